@@ -1,0 +1,166 @@
+"""What the scheduler asks of a place where jobs run, and what it hears back."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+from pathlib import Path
+from typing import ClassVar, NamedTuple
+
+from policy.config import Node, Series
+from policy.units import Instant
+
+
+class BackendUnavailable(Exception):
+    """The backend did not answer. The call may or may not have taken effect, and is safe to repeat."""
+
+
+class AttemptId(NamedTuple):
+    job_id: int
+    number: int
+
+    def __str__(self) -> str:
+        return f"{self.job_id}-{self.number}"
+
+
+class LaunchMode(StrEnum):
+    GANG = "gang"
+    """The command runs once on each node, with that node's cards."""
+    DRIVER = "driver"
+    """The command runs once, as a Ray driver that takes its cards through Ray."""
+
+
+@dataclass(frozen=True, slots=True)
+class Share:
+    node: str
+    cards: tuple[int, ...]
+    """Indexes on the local backend. The others pick the cards themselves, and use only the count."""
+
+
+@dataclass(frozen=True, slots=True)
+class Launch:
+    attempt: AttemptId
+    command: tuple[str, ...]
+    series: Series
+    shares: tuple[Share, ...]
+    """In rank order."""
+    run_dir: Path
+    """Its parent exists. The backend makes it, writable by the job."""
+    log_path: Path
+    """Where the backend keeps the attempt's own output, as it comes. Its parent exists."""
+    grace_us: int
+    username: str
+    env: Mapping[str, str] = field(default_factory=dict)
+    workdir: str | None = None
+    time_left_us: int | None = None
+    """The scheduler stops a job at its time limit; a backend that can do so without the server should too."""
+    mode: LaunchMode = LaunchMode.GANG
+    runtime_env: Mapping[str, object] | None = None
+    image: str | None = None
+    cpus: float | None = None
+    memory_gb: float | None = None
+
+
+class Phase(StrEnum):
+    PENDING = "pending"
+    RUNNING = "running"
+    """It holds its cards."""
+    ENDED = "ended"
+    """Its processes are gone and its cards free. With no `started_at`, it never ran."""
+    LOST = "lost"
+    """It vanished, and its cards are free. `ended_at` is when it was last seen."""
+
+
+@dataclass(frozen=True, slots=True)
+class Report:
+    attempt: AttemptId
+    phase: Phase
+    started_at: Instant | None = None
+    ended_at: Instant | None = None
+    exit_code: int | None = None
+    """128 plus the signal's number where a signal ended it."""
+    stopped: bool = False
+    """`stop` reached it before it had exited by itself."""
+    timed_out: bool = False
+    """The backend itself ended it at its time limit."""
+    message: str | None = None
+    """A sentence for the job's page: why it is still pending, failed to start, or was lost."""
+
+
+@dataclass(frozen=True, slots=True)
+class CardUse:
+    """Cards that some work really holds, for the watchdog."""
+
+    attempt: AttemptId | None
+    """None for work with no job behind it."""
+    gpus: float
+    description: str
+    certain: bool = True
+    """Whether these cards are this attempt's beyond doubt."""
+    idle_gpus: float = 0
+    """Cards given to the attempt that do nothing, as far as the backend can see."""
+
+
+@dataclass(frozen=True, slots=True)
+class Diagnosis:
+    subject: str
+    ok: bool
+    detail: str
+    remedy: str | None = None
+
+
+class Backend(ABC):
+    """Only the leading server opens a backend. No call may block the event loop or wait without a time-out."""
+
+    name: ClassVar[str]
+    places_slices: ClassVar[bool] = False
+    discovers_nodes: ClassVar[bool] = False
+    runs_ray: ClassVar[bool] = False
+    """Whether it takes `LaunchMode.DRIVER` and a runtime environment."""
+
+    host: str | None = None
+    """The one host from which this backend can be led, if it is tied to one."""
+    problem: str | None = None
+    """Why an open backend is out of reach at present. Its attempts are then not reported lost."""
+
+    @abstractmethod
+    async def open(self, listener: Callable[[Report], None]) -> None:
+        """Report every attempt that has not been forgotten, then return; from then on report each change.
+
+        The listener is called on the event loop. A closed backend can be opened again.
+        """
+
+    @abstractmethod
+    async def close(self) -> None:
+        """Stop watching. Jobs go on."""
+
+    @abstractmethod
+    async def start(self, launch: Launch) -> None:
+        """Run the attempt at most once, however often this is called. A start that cannot work is reported ENDED."""
+
+    @abstractmethod
+    async def stop(self, attempt: AttemptId, grace_us: int) -> None:
+        """Have SIGTERM sent now and SIGKILL after the grace, without waiting. A repeat does not restart the grace.
+
+        An attempt that the backend does not know is reported ENDED and stopped.
+        """
+
+    @abstractmethod
+    async def forget(self, attempt: AttemptId) -> None:
+        """The ledger has this attempt's end: drop what was kept of it, but for its log and run directory."""
+
+    async def detect(self) -> list[Series]:
+        """The series to register on the very first start."""
+        return []
+
+    async def nodes(self, series: Sequence[Series]) -> dict[str, tuple[Node, ...]]:
+        """Each series' nodes, in a stable order, where `discovers_nodes` is set."""
+        return {}
+
+    @abstractmethod
+    async def card_use(self) -> list[CardUse] | None:
+        """What really holds cards now, or None where the backend cannot see it."""
+
+    @abstractmethod
+    async def diagnose(self, run_root: Path, series: Sequence[Series]) -> list[Diagnosis]:
+        """Checks for `allot doctor`. Works without `open`, and disturbs no job."""

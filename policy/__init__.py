@@ -1,0 +1,1 @@
+"""The rules as pure functions: no database, clock or chance."""

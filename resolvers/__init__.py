@@ -1,0 +1,1 @@
+"""Queries, mutations and subscriptions, each a call into a service."""

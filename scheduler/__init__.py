@@ -1,0 +1,1 @@
+"""The background task that leads, applies plans and runs chores; the simulator."""

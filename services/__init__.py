@@ -1,0 +1,1 @@
+"""Permissions, transactions and audit, one module per subject."""
