@@ -1,0 +1,44 @@
+"""Where this machine keeps PostgreSQL's programs."""
+
+import glob
+import re
+import shutil
+import subprocess
+from collections.abc import Iterator
+from pathlib import Path
+
+from policy.errors import Invalid
+
+_PLACES = (
+    "/usr/lib/postgresql/*/bin",
+    "/usr/pgsql-*/bin",
+    "/opt/homebrew/opt/postgresql*/bin",
+    "/usr/local/opt/postgresql*/bin",
+    glob.escape(str(Path(__file__).resolve().parent.parent / ".tools/postgres/bin")),
+)
+
+
+def find_program(name: str, major_version: str | None = None) -> Path:
+    """The one on PATH, or else the newest installed. A database's files open only with the version that wrote them."""
+    for program in _candidates(name):
+        if major_version is None or _major_version(program) == major_version:
+            return program
+    wanted = f"PostgreSQL {major_version}" if major_version else "PostgreSQL"
+    raise Invalid(
+        f"{wanted} is not installed: there is no `{name}`. Install it (apt install postgresql, "
+        "brew install postgresql@17, or conda-forge's postgresql), or put its bin folder on PATH."
+    )
+
+
+def _candidates(name: str) -> Iterator[Path]:
+    if on_path := shutil.which(name):
+        yield Path(on_path).absolute()
+    for place in _PLACES:
+        found = glob.glob(f"{place}/{name}")
+        yield from map(Path, sorted(found, key=lambda path: list(map(int, re.findall(r"\d+", path))), reverse=True))
+
+
+def _major_version(program: Path) -> str | None:
+    printed = subprocess.run([program, "--version"], capture_output=True, text=True).stdout
+    found = re.search(r"\d+", printed)
+    return found[0] if found else None
