@@ -1,0 +1,32 @@
+"""What a jobs file must agree with outside itself: the configuration and the clock."""
+
+from collections.abc import Collection, Iterable
+from difflib import get_close_matches
+
+from policy.config import Config
+from policy.units import Instant, to_datetime
+from services.jobs_file.cells import shown
+from services.jobs_file.model import PastJob, at_line
+
+
+def check_jobs(jobs: Iterable[PastJob], config: Config, *, now: Instant | None = None) -> None:
+    """Raises `Invalid` at the first unknown series or team and, given `now`, at a job that ends after it."""
+    for job in jobs:
+        if job.series not in config.series:
+            raise at_line(job.line, _unknown("series", job.series, config.series))
+        if job.team is not None and job.team not in config.teams:
+            raise at_line(job.line, _unknown("team", job.team, config.teams))
+        if now is not None and job.ended_at > now:
+            end = to_datetime(job.ended_at).astimezone(config.settings.zone)
+            raise at_line(job.line, f"the job ends in the future, at {end:%Y-%m-%d %H:%M:%S} {end.tzinfo}.")
+
+
+def paying_team(job: PastJob, config: Config) -> str | None:
+    """The team that the file names, or else the project's. An unknown project has none."""
+    project = config.projects.get(job.project)
+    return job.team or (project.team if project else None)
+
+
+def _unknown(kind: str, name: str, known: Collection[str]) -> str:
+    nearest = get_close_matches(name.lower(), known, n=1)
+    return f"there is no {kind} {shown(name)}. " + (f"Did you mean {nearest[0]!r}?" if nearest else "Add it first.")
