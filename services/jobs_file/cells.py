@@ -27,7 +27,7 @@ def shown(text: str) -> str:
     return repr(text if len(text) <= 60 else text[:60] + "…")
 
 
-def read_id(text: str, column: str) -> str:
+def read_text(text: str, column: str) -> str:
     if not text:
         raise Invalid(f"{column} is empty.")
     if len(text) > MAX_NAME_LENGTH:
@@ -37,8 +37,13 @@ def read_id(text: str, column: str) -> str:
     return text
 
 
-read_name = lru_cache(maxsize=1 << 14)(read_id)
+read_name = lru_cache(maxsize=1 << 14)(read_text)
 """The cache makes a million rows share one copy of each name."""
+
+
+def read_id(text: str, column: str) -> str:
+    """A data frame may save 12 as 12.0, which must not be billed again as another job."""
+    return text[:-2] if text.endswith(".0") and text[:-2].isdecimal() else read_text(text, column)
 
 
 @lru_cache(maxsize=1 << 10)

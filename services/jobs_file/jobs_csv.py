@@ -23,7 +23,7 @@ def read_jobs_csv(table: Table, zone: ZoneInfo, untyped_series: str | None) -> J
     result = JobsFile()
     for line, (id, user, project, series, gpus, submitted, seconds, started, ended, nodes, team) in table.rows():
         try:
-            if read_id(id, "id") in jobs:
+            if (id := read_id(id, "id")) in jobs:
                 raise Invalid(f"id {shown(id)} is also on line {jobs[id].line}.")
             cards = read_count(gpus, "gpus")
             if not cards:

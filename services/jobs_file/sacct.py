@@ -54,12 +54,16 @@ def read_sacct(table: Table, zone: ZoneInfo, untyped_series: str | None) -> Jobs
     runs: dict[str, tuple[_Run, ...]] = {}
     unfinished: set[str] = set()
     ended_waiting: set[str] = set()
+    job_id = None
     for line, (id, user, account, start, end, tres, state, name, submit, elapsed) in table.rows():
         try:
             state = _read_state(state)
-            if "." in read_id(id, "JobID"):
+            # 12.0 is a step of job 12, unless it has a user and no such job comes just before it.
+            if "." in id and (not user or id.startswith(f"{job_id}.") or "." in read_id(id, "JobID")):
                 result.left_out[LeftOut.STEPS] += 1
-            elif state in _STILL_GOING or end in _NO_TIME:
+                continue
+            job_id = id = read_id(id, "JobID")
+            if state in _STILL_GOING or end in _NO_TIME:
                 result.left_out[LeftOut.UNFINISHED] += 1
                 unfinished.add(id)
             elif start in _NO_TIME or not tres:
@@ -137,7 +141,7 @@ def _job_name(text: str) -> str:
 
 @lru_cache(maxsize=1 << 8)
 def _read_state(text: str) -> str:
-    state = read_id(text, "State").split()[0].upper()  # As in "CANCELLED by 1001".
+    state = read_name(text, "State").split()[0].upper()  # As in "CANCELLED by 1001".
     if state not in _FINAL_STATES.keys() | _STILL_GOING | _TO_BE_CONTINUED:
         raise Invalid(f"State {shown(text)} is not one of Slurm's job states.")
     return state

@@ -41,6 +41,7 @@ class Table:
     delimiter: str
     header_line: int
     header: list[str]
+    quoted_header: bool
     lines: Iterator[str]
 
     def has(self, column: str) -> bool:
@@ -51,7 +52,7 @@ class Table:
         names, width = [_plain(cell) for cell in self.header], len(self.header)
         pick = itemgetter(*(names.index(_plain(c)) if self.has(c) else width for c in self.layout.columns))
         header = [cell.strip() for cell in pick([*self.header, ""])]
-        free_text = self.layout.unquoted_column if self.delimiter == "|" else None
+        free_text = self.layout.unquoted_column if self.delimiter == "|" and not self.quoted_header else None
         spill = names.index(_plain(free_text)) if free_text and self.has(free_text) else None
         quote = None if free_text else '"'
         reader = csv.reader(self.lines, delimiter=self.delimiter, quotechar=quote, skipinitialspace=True, strict=True)
@@ -89,7 +90,7 @@ def find_table(file: BinaryIO, layouts: Sequence[Layout]) -> Table:
                 if not missing:
                     if twice := [column for column in layout.columns if names.count(_plain(column)) > 1]:
                         raise at_line(number, f"the header has the column {twice[0]} twice.")
-                    return Table(layout, delimiter, number, header, chain(top[number:], lines))
+                    return Table(layout, delimiter, number, header, '"' in text, chain(top[number:], lines))
                 if (found := len(layout.required) - len(missing)) > most_found:
                     most_found = found
                     nearest = at_line(number, f"the header lacks {', '.join(missing)}. {layout.advice}")

@@ -166,6 +166,17 @@ def test_a_run_on_other_cards_is_billed_as_those_cards():
     assert [(job.id, job.series, job.duration_us) for job in jobs] == [("1", "h100", HOUR), ("1#2", "a100", 2 * HOUR)]
 
 
+def test_ids_saved_as_floats_are_the_same_ids():
+    assert read(CLEAN.replace("b,bo", "12.0,bo")).jobs[1].id == "12"
+    found = read(SACCT + run(id="12.0") + run(id="13") + run(id="13.0"))
+    assert ([job.id for job in found.jobs], found.left_out) == (["12", "13"], {LeftOut.STEPS: 1})
+
+
+def test_sacct_saved_with_every_cell_quoted():
+    quoted = "".join('"' + line.replace("|", '"|"') + '"\n' for line in (SACCT + run()).splitlines())
+    assert facts(quoted) == facts(SACCT + run())
+
+
 def test_a_run_listed_twice_is_refused():
     with pytest.raises(Invalid, match="line 3: JobID '1' is also on line 2"):
         read(SACCT + run() + run())
