@@ -1,0 +1,121 @@
+"""The cluster as a plan in the making leaves it. The snapshot underneath is never changed."""
+
+from typing import NamedTuple
+
+from policy.calendar import window_state
+from policy.gates import Gates
+from policy.jobs import Demand, EndedBy, Job, Placement
+from policy.placement import Shape, fits
+from policy.reasons import GateCode, Reason, Remedy
+from policy.reclaim import age, borrowers
+from policy.snapshot import Snapshot
+from policy.units import Instant
+
+
+class Start(NamedTuple):
+    job: Job
+    nodes: Placement
+    overlooked: tuple[Reason, ...] = ()
+    """The limits that would have held it, were they enforced."""
+
+
+class Stop(NamedTuple):
+    job: Job
+    ended_by: EndedBy
+    taker: Job | None = None
+
+
+class Board:
+    def __init__(self, snapshot: Snapshot, now: Instant) -> None:
+        self.snapshot, self.now, self.settings = snapshot, now, snapshot.config.settings
+        self.tally = snapshot.tally.copy()
+        """Also counts the jobs for which cards are held."""
+        self.pools = {series: pool.copy() for series, pool in snapshot.pools.items()}
+        self.gates = Gates(snapshot, now, self.tally)
+        self.windows = {
+            id: window_state(series.windows, now, self.settings.zone) for id, series in snapshot.config.series.items()
+        }
+        self.starts: dict[int, Start] = {}
+        self.stops: dict[int, Stop] = {}
+        self.takers: dict[int, Job] = {}
+        self.reservations: dict[str, tuple[Placement, int]] = {}
+        self._fits: dict[tuple[str, Shape], bool] = {}
+        self._borrowers: dict[str, list[Job]] = {}
+
+    def start(self, job: Job, nodes: Placement) -> None:
+        self.starts[job.id] = Start(job, nodes, () if self.settings.enforce else tuple(self.gates.limits(job)))
+        pool = self.pools[job.demand.series]
+        pool.add(pool.free, nodes, -job.demand.gpus)
+        self._count(job.demand, 1)
+
+    def stop(self, job: Job, ended_by: EndedBy, taker: Job | None = None) -> None:
+        self.stops[job.id] = Stop(job, ended_by, taker)
+        if job.run and (pool := self.pools.get(job.demand.series)):
+            pool.add(pool.releasing, job.run.nodes, job.demand.gpus)
+        self._count(job.demand, -1)
+
+    def hold(self, job: Job, nodes: Placement) -> None:
+        self.takers[job.id] = job._replace(hold=nodes)
+        self._set_aside(job.demand.series, nodes, job.demand.gpus)
+        self._count(job.demand, 1)
+
+    def let_go(self, job: Job) -> None:
+        self._set_aside(job.demand.series, self.takers.pop(job.id).hold or (), -job.demand.gpus)
+        self._count(job.demand, -1)
+
+    def reserve(self, demand: Demand, shape: Shape) -> None:
+        nodes = self.pools[demand.series].emptiest(shape)
+        self.reservations[demand.series] = nodes, demand.gpus
+        self._set_aside(demand.series, nodes, demand.gpus)
+
+    def end_reservations(self) -> None:
+        while self.reservations:
+            series, (nodes, gpus) = self.reservations.popitem()
+            self._set_aside(series, nodes, -gpus)
+
+    def _set_aside(self, series: str, nodes: Placement, gpus: int) -> None:
+        pool = self.pools[series]
+        pool.add(pool.held, nodes, gpus)
+        self._fits.clear()
+
+    def _count(self, demand: Demand, sign: int) -> None:
+        self.tally.add(demand, sign)
+        self._fits.clear()
+        self._borrowers.clear()
+
+    def is_open(self, series: str) -> bool:
+        return series in self.windows and self.windows[series][0]
+
+    def fits_now(self, series: str, shape: Shape) -> bool:
+        key = series, shape
+        if key not in self._fits:
+            self._fits[key] = fits(self.pools[series].open_now(), shape)
+        return self._fits[key]
+
+    def limits(self, job: Job) -> list[Reason]:
+        """What holds a job back, apart from the state of its series."""
+        found = self.gates.limits(job) if self.settings.enforce else []
+        user = self.snapshot.config.users.get(job.demand.user)
+        if user and not user.enabled:
+            found.append(Reason(GateCode.ACCOUNT_DISABLED, Remedy.ASK_ADMIN))
+        return found
+
+    def within_guarantee(self, demand: Demand) -> bool:
+        guarantees = self.snapshot.guarantees(demand.path, demand.series)
+        return bool(guarantees) and guarantees[-1].admits(self.tally.cards, demand.gpus)
+
+    def borrowers(self, series: str) -> list[Job]:
+        """Youngest first."""
+        if series not in self._borrowers:
+            found = borrowers(self.snapshot, self.tally, series, self.stops)
+            self._borrowers[series] = sorted(found, key=age, reverse=True)
+        return self._borrowers[series]
+
+    def protected_until(self, job: Job) -> Instant | None:
+        """None for a job that is still starting."""
+        started_at = job.run.started_at if job.run else None
+        return None if started_at is None else started_at + self.settings.min_runtime_us
+
+
+def only_borrow_limits(reasons: list[Reason]) -> bool:
+    return all(reason.inner and reason.inner.code is GateCode.BORROW_LIMIT for reason in reasons)

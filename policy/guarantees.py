@@ -1,0 +1,36 @@
+"""A team's card limits, read as guarantees."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from policy.config import Config, TeamPath
+from policy.tally import TallyKey
+
+
+class Guarantee(NamedTuple):
+    """One team's limits on the cards of one series: its total, that series' own, or both."""
+
+    team: str
+    depth: int
+    limits: tuple[tuple[TallyKey, int], ...]
+    borrow_limit: int | None
+
+    def admits(self, cards: Mapping[TallyKey, int], gpus: int) -> bool:
+        return all(cards[key] + gpus <= limit for key, limit in self.limits)
+
+    def is_exceeded(self, cards: Mapping[TallyKey, int]) -> bool:
+        return not self.admits(cards, 0)
+
+
+def guarantees_on(config: Config, path: TeamPath, series: str) -> tuple[Guarantee, ...]:
+    """Those of each team on the path that has a card limit, from the root down: the last is the nearest."""
+    found = []
+    for depth, key in enumerate(path):
+        team = config.teams.get(key)
+        if team is None or team.quota is None:
+            continue
+        in_series = team.quota.series.get(series)
+        stated = (None, team.quota.max_concurrent_gpus), (series, in_series.max_concurrent_gpus if in_series else None)
+        if limits := tuple(((key, which), limit) for which, limit in stated if limit is not None):
+            found.append(Guarantee(key, depth, limits, team.quota.borrow_limit))
+    return tuple(found)

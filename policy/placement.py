@@ -1,0 +1,87 @@
+"""One series' nodes: what is free on each, and where a job would go."""
+
+from collections.abc import Iterable, Sequence
+from copy import copy
+from heapq import nsmallest
+from typing import NamedTuple
+
+from policy.config import Drain, Series
+from policy.jobs import Demand, Placement
+
+
+class Shape(NamedTuple):
+    nodes: int
+    each: int
+
+
+def fits(cards: Sequence[int], shape: Shape) -> bool:
+    if shape.nodes == 1:
+        return max(cards) >= shape.each
+    return sum(free >= shape.each for free in cards) >= shape.nodes
+
+
+class Pool:
+    """Lists are by node, in registry order. Counts go below zero where capacity has shrunk under running jobs."""
+
+    def __init__(self, series: Series, drains: Iterable[Drain]) -> None:
+        self.series = series
+        self.index = {node.name: position for position, node in enumerate(series.nodes)}
+        self.drains: dict[str, Drain] = {}
+        for drain in drains:
+            if drain.series in (None, series.id):
+                self.drains |= {name: drain for name in self.index if drain.node in (None, name)}
+        self.usable = [0 if node.name in self.drains else node.gpus - node.unavailable for node in series.nodes]
+        self.free = list(self.usable)
+        self.releasing = [0] * len(self.usable)
+        self.held = [0] * len(self.usable)
+        self._shapes: dict[tuple[int, int | None], Shape | None] = {}
+
+    def copy(self) -> "Pool":
+        twin = copy(self)
+        twin.free, twin.releasing, twin.held = list(self.free), list(self.releasing), list(self.held)
+        return twin
+
+    def shape(self, demand: Demand) -> Shape | None:
+        """Equal shares on the fewest nodes, or None where the registered nodes could never hold the job."""
+        key = demand.gpus, demand.nodes
+        if key not in self._shapes:
+            sizes = sorted((node.gpus for node in self.series.nodes), reverse=True)
+            shapes = (
+                Shape(nodes, demand.gpus // nodes)
+                for nodes, size in enumerate(sizes, 1)
+                if demand.nodes in (None, nodes) and demand.gpus % nodes == 0 and size * nodes >= demand.gpus
+            )
+            self._shapes[key] = next(shapes, None)
+        return self._shapes[key]
+
+    def add(self, counts: list[int], nodes: Placement, gpus: int) -> None:
+        """Spread cards over one of this pool's lists. A node that has left the registry is passed over."""
+        each = gpus // len(nodes)
+        for name in nodes:
+            if (position := self.index.get(name)) is not None:
+                counts[position] += each
+
+    def open_now(self) -> list[int]:
+        if not any(self.held):
+            return self.free
+        return [free - held for free, held in zip(self.free, self.held, strict=True)]
+
+    def open_soon(self) -> list[int]:
+        """What is open once the jobs that are stopping have gone."""
+        return [now + releasing for now, releasing in zip(self.open_now(), self.releasing, strict=True)]
+
+    def has_room(self, cards: Sequence[int], nodes: Placement, gpus: int) -> bool:
+        return all(name in self.index and cards[self.index[name]] >= gpus // len(nodes) for name in nodes)
+
+    def fullest(self, cards: Sequence[int], shape: Shape) -> Placement:
+        """The fullest nodes that fit, which keeps whole nodes free for large jobs."""
+        fitting = [(free, position) for position, free in enumerate(cards) if free >= shape.each]
+        return self._best(fitting, shape)
+
+    def emptiest(self, shape: Shape) -> Placement:
+        large_enough = [(-free, at) for at, free in enumerate(self.open_soon()) if self.usable[at] >= shape.each]
+        return self._best(large_enough, shape)
+
+    def _best(self, ranked: list[tuple[int, int]], shape: Shape) -> Placement:
+        positions = sorted(position for _, position in nsmallest(shape.nodes, ranked))
+        return tuple(self.series.nodes[position].name for position in positions)
