@@ -1,0 +1,37 @@
+PYTHON ?= python3
+VENV ?= .venv
+PYTEST_ARGS ?=
+
+export PYTHON VENV
+export PATH := $(abspath $(VENV))/bin:$(CURDIR)/.tools/node/bin:$(PATH):$(CURDIR)/.tools/compose/bin
+
+.PHONY: run test lint bench soak schema
+
+run:
+	@scripts/setup python postgres console
+	$(VENV)/bin/allot demo
+
+test:
+	@scripts/setup python-dev postgres console test-tools
+	$(VENV)/bin/python -m pytest $(PYTEST_ARGS)
+
+lint:
+	@scripts/setup python-dev web
+	$(VENV)/bin/ruff check
+	$(VENV)/bin/ruff format --check
+	$(VENV)/bin/mypy
+	$(VENV)/bin/lint-imports
+	cd web && npm run check
+
+bench:
+	@scripts/setup python-dev postgres
+	$(VENV)/bin/python -m benchmarks
+
+soak:
+	@scripts/setup python-dev postgres
+	$(VENV)/bin/python -m tests.soak --long
+
+schema:
+	@scripts/setup python
+	$(VENV)/bin/python -m resolvers > schema/schema.graphql.new
+	mv schema/schema.graphql.new schema/schema.graphql
