@@ -1,0 +1,106 @@
+"""A configuration as the cluster file that would make it."""
+
+import yaml
+
+from policy.config import Config, Node, Profile, Project, Series, Team, User
+from policy.declared_nodes import uniform_gpus
+from policy.pricing import Rate
+from policy.units import format_money, to_datetime
+from services.quota_text import plain, quota_as_text
+from services.settings_text import settings_as_text
+from services.window_text import window_as_text
+
+Entry = dict[str, object]
+
+
+def export_cluster_file(config: Config) -> str:
+    projects: dict[str | None, list[object]] = {}
+    for _, project in sorted(config.projects.items()):
+        projects.setdefault(project.team, []).append(_project(project))
+    sections = _stated(
+        series=[_series(series) for series in config.series.values()],
+        profiles=[_profile(profile) for _, profile in sorted(config.profiles.items())],
+        rates=[_rate(id, rate) for id in config.series for rate in config.rates.get(id, ())],
+        teams=[_team(config.teams[key], projects.get(key, [])) for key in sorted(config.teams, key=config.path)],
+        projects=projects.get(None),
+        users=[_user(user, config) for _, user in sorted(config.users.items())],
+    )
+    return _dump({"settings": settings_as_text(config.settings)}, compact=False) + _dump(sections, compact=True)
+
+
+def _dump(sections: Entry, *, compact: bool) -> str:
+    if not sections:
+        return ""
+    flow = None if compact else False
+    return yaml.safe_dump(sections, sort_keys=False, allow_unicode=True, default_flow_style=flow, width=120)
+
+
+def _stated(**values: object) -> Entry:
+    """Without the keys that say nothing."""
+    return {
+        key: plain(value) for key, value in values.items() if value is not False and value not in (None, (), [], {})
+    }
+
+
+def _series(series: Series) -> Entry:
+    gpus = uniform_gpus(series.nodes)
+    numbered = gpus and all(node.name == f"{series.id}-{number}" for number, node in enumerate(series.nodes, 1))
+    return _stated(
+        id=series.id,
+        display_name=series.display_name,
+        nodes=len(series.nodes) if numbered else [_node(node) for node in series.nodes],
+        gpus_per_node=gpus if numbered else None,
+        k8s_resource=series.k8s_resource,
+        node_labels=dict(sorted(series.node_labels.items())),
+        windows=[window_as_text(window) for window in series.windows],
+    )
+
+
+def _node(node: Node) -> Entry:
+    return _stated(name=node.name, gpus=node.gpus, devices=node.devices)
+
+
+def _profile(profile: Profile) -> Entry:
+    return _stated(
+        id=profile.id,
+        series=profile.series,
+        gpus=profile.gpus,
+        nodes=profile.nodes,
+        cpus=profile.cpus,
+        memory_gb=profile.memory_gb,
+        image=profile.image,
+    )
+
+
+def _rate(series_id: str, rate: Rate) -> Entry:
+    since = None if rate.effective_at is None else to_datetime(rate.effective_at).isoformat().replace("+00:00", "Z")
+    return _stated(series=series_id, price=format_money(rate.price_micros), effective_from=since)
+
+
+def _project(project: Project) -> object:
+    return {"name": project.name, "archived": True} if project.archived else project.name
+
+
+def _team(team: Team, projects: list[object]) -> Entry:
+    budget = team.monthly_budget_micros
+    return (
+        _stated(key=team.key, display_name=None if team.display_name == team.key else team.display_name)
+        | _stated(parent=team.parent, archived=team.archived, cost_centre=team.cost_centre)
+        | ({} if team.quota is None else {"quota": quota_as_text(team.quota)})
+        | _stated(
+            monthly_budget=None if budget is None else format_money(budget),
+            sso_groups=team.sso_groups,
+            members={username: role.value for username, role in sorted(team.members.items())},
+            projects=projects,
+        )
+    )
+
+
+def _user(user: User, config: Config) -> Entry:
+    entry = _stated(username=user.username, display_name=user.display_name, role=user.role.value, sso=user.sso)
+    if not user.enabled:
+        entry["enabled"] = False
+    # Where a new account would get the default quota, having none must be said.
+    if user.quota is not None or config.settings.default_quota is not None:
+        entry["quota"] = quota_as_text(user.quota)
+    return entry
