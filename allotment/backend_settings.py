@@ -1,0 +1,79 @@
+"""Chooses the backend, and gives it its settings from the environment."""
+
+import ipaddress
+from pathlib import Path
+from typing import TypeVar
+
+from pydantic import ValidationError
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from backends.interface import Backend
+from backends.local.backend import LocalBackend
+from backends.local.orders import find_account
+from policy.errors import Invalid
+
+S = TypeVar("S", bound=BaseSettings)
+
+
+class LocalSettings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="ALLOT_LOCAL_", env_ignore_empty=True)
+
+    user: str | None = None
+    trust_users: bool = False
+
+
+def _read(settings: type[S]) -> S:
+    try:
+        return settings()
+    except ValidationError as error:
+        first = error.errors()[0]
+        variable = f"{settings.model_config.get('env_prefix')}{first['loc'][0]}".upper()
+        raise Invalid(f"{variable}: {first['msg']}.", field=variable) from None
+
+
+def _unknown(name: str) -> Invalid:
+    return Invalid(f"ALLOT_BACKEND: {name!r} is not one of local, ray and kuberay.", field="ALLOT_BACKEND")
+
+
+def backend_class(name: str) -> type[Backend]:
+    """What a backend can do, without its settings or its libraries."""
+    if name == "local":
+        return LocalBackend
+    raise _unknown(name)
+
+
+def make_backend(name: str, state_dir: Path, installation: str) -> Backend:
+    """`installation` is a short lower-case id of the database, which keeps two that share a cluster apart."""
+    if name == "local":
+        return LocalBackend(state_dir, _read(LocalSettings).user)
+    raise _unknown(name)
+
+
+def local_trust_problem(host: str) -> str | None:
+    """Why a server with the local backend must not start listening on this address, if there is a reason."""
+    settings = _read(LocalSettings)
+    if settings.user:
+        try:
+            find_account(settings.user)
+        except Invalid as error:
+            return str(error)
+    if settings.user or settings.trust_users or _is_loopback(host):
+        return None
+    return (
+        f"Anyone who can submit a job could read the admin's token, so the server will not listen on {host}. "
+        "Set ALLOT_LOCAL_USER to an account for jobs, or ALLOT_LOCAL_TRUST_USERS=true."
+    )
+
+
+def local_trust_warning() -> str | None:
+    """What a server with the local backend says as it starts, if jobs would share its account."""
+    if _read(LocalSettings).user:
+        return None
+    return "Jobs run as the server's own account and can read its secrets. Set ALLOT_LOCAL_USER to keep them apart."
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"

@@ -1,0 +1,95 @@
+"""This host's GPUs, and who uses them, as NVML sees it."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Set
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from typing import Any
+
+import psutil
+import pynvml
+
+from backends.interface import AttemptId, CardUse
+from policy.config import Node, Series
+
+_BRAND_WORDS = {"nvidia", "tesla", "geforce", "quadro"}
+
+
+@dataclass(frozen=True, slots=True)
+class Tenant:
+    attempt: AttemptId
+    cards: Set[int]
+
+
+@contextmanager
+def _devices() -> Iterator[list[Any]]:
+    pynvml.nvmlInit()
+    try:
+        yield [pynvml.nvmlDeviceGetHandleByIndex(index) for index in range(pynvml.nvmlDeviceGetCount())]
+    finally:
+        pynvml.nvmlShutdown()
+
+
+def series_id(model: str) -> str:
+    """`h100` for `NVIDIA H100 80GB HBM3`: the name up to its first word with a digit, less the brand."""
+    words = [word for word in re.findall("[a-z0-9]+", model.lower()) if word not in _BRAND_WORDS]
+    last = next((index for index, word in enumerate(words) if re.search("[0-9]", word)), len(words))
+    return "-".join(words[: last + 1]) or "gpu"
+
+
+def detect(host: str) -> list[Series]:
+    """A series for each model of card. Empty with no NVIDIA driver."""
+    indexes: dict[str, list[int]] = defaultdict(list)
+    with suppress(pynvml.NVMLError), _devices() as devices:
+        for index, device in enumerate(devices):
+            indexes[pynvml.nvmlDeviceGetName(device)].append(index)
+    found: dict[str, Series] = {}
+    for model, cards in indexes.items():
+        id = series_id(model)
+        if id in found:
+            id = f"{id}-{len(found) + 1}"
+        found[id] = Series(id, (Node(host, len(cards), devices=tuple(cards)),), display_name=model)
+    return list(found.values())
+
+
+def card_use(find_tenants: Callable[[], Mapping[int, Tenant]]) -> list[CardUse] | None:
+    """Tenants are by supervisor's process id: whatever descends from a supervisor is its attempt's beyond doubt."""
+    try:
+        with _devices() as devices:
+            users = [{use.pid for use in pynvml.nvmlDeviceGetComputeRunningProcesses(device)} for device in devices]
+    except pynvml.NVMLError:
+        return None
+    tenants = find_tenants()
+    held: dict[int, set[int]] = defaultdict(set)
+    for card, pids in enumerate(users):
+        for pid in pids:
+            held[_supervisor_of(pid, tenants) or pid].add(card)
+    busy = {card for card, pids in enumerate(users) if pids}
+    uses = []
+    for supervisor, tenant in tenants.items():
+        cards = held.pop(supervisor, set())
+        idle = (tenant.cards & set(range(len(users)))) - busy
+        uses.append(CardUse(tenant.attempt, len(cards), f"processes on {_name(cards)}", idle_gpus=len(idle)))
+    for pid, cards in sorted(held.items()):
+        uses.append(CardUse(None, len(cards), f"{_describe(pid)} on {_name(cards)}", certain=False))
+    return uses
+
+
+def _supervisor_of(pid: int, tenants: Mapping[int, Tenant]) -> int | None:
+    try:
+        return next((parent.pid for parent in psutil.Process(pid).parents() if parent.pid in tenants), None)
+    except psutil.Error:
+        return None
+
+
+def _describe(pid: int) -> str:
+    try:
+        process = psutil.Process(pid)
+        return f"process {pid} ({process.name()}, of {process.username()})"
+    except psutil.Error:
+        return f"process {pid}"
+
+
+def _name(cards: Set[int]) -> str:
+    return f"card{'s' * (len(cards) > 1)} {', '.join(map(str, sorted(cards)))}" if cards else "no card"

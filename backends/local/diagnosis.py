@@ -1,0 +1,78 @@
+"""What `allot doctor` checks of the local backend."""
+
+import shutil
+import subprocess
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+from backends.interface import Diagnosis
+from backends.local import cards
+from backends.local.orders import find_account
+from backends.local.record import Account
+from policy.config import Series
+from policy.errors import Invalid
+from policy.units import GB
+
+_LOW_SPACE = GB // 10
+
+
+def diagnose(state_dir: Path, user: str | None, host: str, run_root: Path, series: Sequence[Series]) -> list[Diagnosis]:
+    return [
+        _account(user, run_root),
+        _space("Job records", state_dir),
+        _space("Space for runs", run_root),
+        _cards(host, series),
+    ]
+
+
+def _nearest_existing(path: Path) -> Path:
+    return next(folder for folder in (path, *path.parents) if folder.exists())
+
+
+def _account(user: str | None, run_root: Path) -> Diagnosis:
+    subject = "Jobs' account"
+    try:
+        account, _ = find_account(user)
+    except Invalid as error:
+        return Diagnosis(subject, False, str(error), "Run the server as root, and name an ordinary account.")
+    if account is None:
+        detail = "Jobs run as the server's account and can read its secrets, unless ALLOT_LOCAL_USER names another."
+        return Diagnosis(subject, True, detail)
+    if not _can_enter(account, _nearest_existing(run_root)):
+        remedy = "Set ALLOT_RUN_ROOT to a folder that this account can reach, such as /srv/allotment/runs."
+        return Diagnosis(subject, False, f"{user} cannot enter {run_root}, so no job can start.", remedy)
+    return Diagnosis(subject, True, f"Jobs run as {user}, who can reach {run_root}.")
+
+
+def _can_enter(account: Account, folder: Path) -> bool:
+    probe = subprocess.run(
+        ["/bin/sh", "-c", 'test -x "$0"', folder],
+        user=account["uid"],
+        group=account["gid"],
+        extra_groups=account["groups"],
+        env={},
+        cwd="/",
+        timeout=30,
+    )
+    return probe.returncode == 0
+
+
+def _space(subject: str, folder: Path) -> Diagnosis:
+    free = shutil.disk_usage(_nearest_existing(folder)).free
+    enough = free >= _LOW_SPACE
+    remedy = None if enough else "Free some space: `allot clean` removes the run directories of finished jobs."
+    return Diagnosis(subject, enough, f"{free / GB:.1f} GB are free for {folder}.", remedy)
+
+
+def _cards(host: str, series: Sequence[Series]) -> Diagnosis:
+    present = sum(found.gpus for found in cards.detect(host))
+    declared = Counter(card for one in series for node in one.nodes for card in node.devices or range(node.gpus))
+    if not present:
+        return Diagnosis("Cards", True, f"NVML finds no GPU, so the {declared.total()} registered cards are nominal.")
+    remedy = "Register each of this host's cards once."
+    if missing := [card for card in declared if card >= present]:
+        return Diagnosis("Cards", False, f"Card {min(missing)} is registered, but NVML finds only {present}.", remedy)
+    if shared := [card for card, count in declared.items() if count > 1]:
+        return Diagnosis("Cards", False, f"Card {min(shared)} is registered twice, so two jobs could share it.", remedy)
+    return Diagnosis("Cards", True, f"{len(declared)} of the {present} cards that NVML finds are registered.")

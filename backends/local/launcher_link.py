@@ -1,0 +1,70 @@
+"""The server's end of the launcher: starts it, and starts another if it dies."""
+
+import asyncio
+import logging
+import socket
+import subprocess
+import sys
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+
+from backends.interface import AttemptId
+
+log = logging.getLogger(__name__)
+
+_PACKAGES = Path(__file__).resolve().parents[2]
+_PROGRAM = "import sys; sys.path.append(sys.argv[1]); from backends.local.launcher import main; main(sys.argv[2])"
+_START_SECONDS = 60
+_RETRY_SECONDS = 1
+
+
+class LauncherLink:
+    def __init__(self, state_dir: Path, env: Mapping[str, str], unclaimed: Callable[[], Iterable[AttemptId]]) -> None:
+        self._state_dir, self._env, self._unclaimed = state_dir, env, unclaimed
+        self._writer: asyncio.StreamWriter | None = None
+        self.problem: str | None = None
+
+    def send(self, attempt: AttemptId) -> None:
+        """With no launcher at present, the attempt is among the unclaimed ones that the next is sent."""
+        if self._writer and not self._writer.is_closing():
+            self._writer.write(f"{attempt}\n".encode())
+
+    async def keep_alive(self) -> None:
+        while True:
+            try:
+                await self._serve_one_launcher()
+            except ConnectionError:
+                pass  # it died with requests unread
+            except (OSError, subprocess.SubprocessError) as error:
+                self.problem = f"The launcher of local jobs cannot start: {error}"
+                log.error(self.problem)
+                await asyncio.sleep(_RETRY_SECONDS)
+
+    async def _serve_one_launcher(self) -> None:
+        ours, theirs = socket.socketpair()
+        with theirs:
+            reader, writer = await asyncio.open_unix_connection(sock=ours)
+            try:
+                await asyncio.to_thread(self._start, theirs)
+                theirs.close()
+                self._writer, self.problem = writer, None
+                for attempt in self._unclaimed():
+                    self.send(attempt)
+                await reader.read()
+            finally:
+                self._writer = None
+                writer.close()
+
+    def _start(self, requests: socket.socket) -> None:
+        with (self._state_dir / "launcher.log").open("ab") as errors:
+            subprocess.run(
+                [sys.executable, "-I", "-S", "-X", "utf8", "-c", _PROGRAM, str(_PACKAGES), str(self._state_dir)],
+                stdin=requests.fileno(),
+                stdout=subprocess.DEVNULL,
+                stderr=errors,
+                env=self._env,
+                cwd="/",
+                start_new_session=True,
+                timeout=_START_SECONDS,
+                check=True,
+            )

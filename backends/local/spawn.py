@@ -1,0 +1,88 @@
+"""Starting a job's command, or saying in plain words why it cannot start."""
+
+import os
+import signal
+from typing import NoReturn
+
+from backends.local.record import Order
+
+# As a shell has them.
+NOT_FOUND = 127
+NOT_RUNNABLE = 126
+
+_CATCHABLE = tuple(signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP})
+
+
+class CannotStart(Exception):
+    def __init__(self, message: str, exit_code: int = NOT_RUNNABLE) -> None:
+        super().__init__(message)
+        self.exit_code = exit_code
+
+
+def reset_signals() -> None:
+    """Undo what `nohup` or a shell's `&` did to the server, which jobs would inherit."""
+    signal.pthread_sigmask(signal.SIG_SETMASK, ())
+    for number in _CATCHABLE:
+        signal.signal(number, signal.SIG_DFL)
+    for number in signal.SIGPIPE, signal.SIGXFSZ:
+        signal.signal(number, lambda *_: None)  # unlike an ignored signal, a handled one is reset by exec
+
+
+def make_run_dir(order: Order) -> None:
+    try:
+        os.makedirs(order["run_dir"], exist_ok=True)
+        if account := order["account"]:
+            os.chown(order["run_dir"], account["uid"], account["gid"], follow_symlinks=False)
+    except OSError as error:
+        raise CannotStart(f"The run directory {order['run_dir']} cannot be made: {error.strerror}.") from error
+
+
+def spawn(order: Order, rank: int, output: int) -> int:
+    """The id of a new process that leads its own session and has become the command."""
+    reader, writer = os.pipe()
+    try:
+        pid = os.fork()
+        if pid == 0:
+            _become_command(order, rank, output, writer)
+    finally:
+        os.close(writer)
+    complaint = os.read(reader, 4096)  # nothing, once exec has closed the other end
+    os.close(reader)
+    if complaint:
+        os.waitpid(pid, 0)
+        raise CannotStart(complaint[1:].decode(errors="replace"), complaint[0])
+    return pid
+
+
+def _become_command(order: Order, rank: int, output: int, complaints: int) -> NoReturn:
+    program, step, code = order["command"][0], "The job cannot take its account", NOT_RUNNABLE
+    try:
+        os.setsid()
+        os.dup2(output, 1)
+        os.dup2(output, 2)
+        if account := order["account"]:
+            os.setgroups(account["groups"])
+            os.setgid(account["gid"])
+            os.setuid(account["uid"])
+        step = f"The working directory {order['workdir']!r} cannot be entered"
+        os.chdir(order["workdir"])
+        step = f"The command {program!r} cannot be run"
+        env = order["env"] | order["rank_envs"][rank]
+        path = program if "/" in program else _find(program, env.get("PATH", os.defpath))
+        if path is None or not os.path.exists(path):
+            step, code = f"The command {program!r} was not found", NOT_FOUND
+            raise ValueError("no such file" if path else "it is in no folder of the job's PATH")
+        os.execve(path, order["command"], env)
+    except (OSError, ValueError) as error:
+        reason = error.strerror if isinstance(error, OSError) else error
+        os.write(complaints, bytes([code]) + f"{step}: {reason}.".encode(errors="replace")[:2000])
+    finally:
+        os._exit(code)
+
+
+def _find(program: str, search_path: str) -> str | None:
+    for folder in search_path.split(os.pathsep):
+        path = os.path.join(folder, program)
+        if os.access(path, os.X_OK) and not os.path.isdir(path):
+            return path
+    return None

@@ -1,0 +1,170 @@
+"""Sees one attempt through from start to end, whether or not a server is running."""
+
+import math
+import os
+import select
+import signal
+import time
+
+from backends.local import process_tree
+from backends.local.record import Record, Status, hint, now_us
+from backends.local.spawn import CannotStart, make_run_dir, spawn
+
+READ_RECORD = signal.SIGUSR1
+"""Sent by the server once it has written a request to stop."""
+
+_HEARTBEAT_SECONDS = 10
+_RECHECK_SECONDS = 0.05
+_CHUNK = 1 << 16
+
+
+def supervise(state_dir: str, name: str) -> None:
+    os.setsid()
+    process_tree.adopt_orphans()
+    signals = process_tree.signal_pipe(signal.SIGCHLD, signal.SIGTERM, READ_RECORD)
+    try:
+        record = Record(state_dir, name)
+    except FileNotFoundError:
+        return  # withdrawn by a later server
+    while not record.try_lock():
+        if record.status():
+            return
+        time.sleep(0.001)  # the server is looking at it
+    if not record.status() and not record.removed():
+        _Supervisor(state_dir, name, record, signals).run()
+
+
+class _Supervisor:
+    def __init__(self, state_dir: str, name: str, record: Record, signals: int) -> None:
+        self._state_dir, self._name, self._record, self._signals = state_dir, name, record, signals
+        self._order = record.order()
+        self._status: Status = {"supervisor": os.getpid()}
+        self._ranks: dict[int, int] = {}
+        """The rank of each of the command's processes that has not exited."""
+        self._groups: set[int] = set()
+        self._sources = [signals]
+        self._output = self._log = -1
+        self._exit_code = 0
+        self._ending = False
+        self._ended_at: int | None = None
+        self._limit_at = self._kill_at = math.inf
+
+    def run(self) -> None:
+        self._record.set_status(self._status)
+        if self._record.stop_grace_us() is not None:
+            self._status["stopped"] = True
+        else:
+            self._start()
+            self._watch()
+            self._status["exit_code"] = self._exit_code
+        self._status["ended_at"] = self._ended_at or now_us()
+        self._publish()
+        if not self._record.removed():
+            self._record.sync()
+
+    def _publish(self) -> None:
+        self._record.set_status(self._status)
+        hint(self._state_dir, self._name)
+
+    def _start(self) -> None:
+        order = self._order
+        try:
+            self._record.sync()  # so that not even a power failure lets the attempt run again
+            make_run_dir(order)
+            self._log = os.open(order["log_path"], os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+            # Through a pipe, `> /dev/stderr` cannot truncate the log, and a full disk does not fail the job's writes.
+            self._output, writer = os.pipe()
+            self._sources.append(self._output)
+            if account := order["account"]:
+                os.fchown(writer, account["uid"], account["gid"])
+            started_at = now_us()
+            for rank in range(len(order["rank_envs"])):
+                pid = spawn(order, rank, writer)
+                self._ranks[pid] = rank
+                self._groups.add(pid)
+            os.close(writer)
+        except (CannotStart, OSError) as error:
+            refusal = error if isinstance(error, CannotStart) else CannotStart(f"The job could not start: {error}.")
+            self._status["message"], self._exit_code = str(refusal), refusal.exit_code
+            self._end(0)
+            return
+        if order["time_left_us"] is not None:
+            self._limit_at = time.monotonic() + order["time_left_us"] / 1e6
+        self._status["started_at"], self._status["ranks"] = started_at, list(self._ranks)
+        self._publish()
+
+    def _watch(self) -> None:
+        heartbeat_at = time.monotonic() + _HEARTBEAT_SECONDS
+        received = b""
+        # Exits are collected before anything is sent, so a job that had already finished never counts as stopped.
+        while self._collect_exits():
+            now = time.monotonic()
+            if READ_RECORD in received and (grace_us := self._record.stop_grace_us()) is not None:
+                self._status.setdefault("stopped", not self._ending)
+                self._end(grace_us)
+            if now >= heartbeat_at:
+                heartbeat_at = now + _HEARTBEAT_SECONDS
+                self._record.mark_seen()
+                if self._record.removed():  # nobody could ever stop this job
+                    self._end(self._order["grace_us"])
+            if not self._ending and now >= self._limit_at:
+                self._status["timed_out"] = True
+                self._conclude()
+            if now >= self._kill_at:
+                self._signal(signal.SIGKILL)
+            received = self._wait(_RECHECK_SECONDS if self._ending else min(heartbeat_at, self._limit_at) - now)
+            if signal.SIGTERM in received and not self._ending:
+                self._status["lost"] = True
+                self._status["message"] = "Its supervisor was told to end, as happens when the host shuts down."
+                self._conclude()
+        while self._output in self._sources and select.select([self._output], [], [], 0)[0]:
+            self._copy_output()
+
+    def _wait(self, seconds: float) -> bytes:
+        """The signals that arrived."""
+        ready = select.select(self._sources, [], [], max(0, seconds))[0]
+        if self._output in ready:
+            self._copy_output()
+        return os.read(self._signals, 256) if self._signals in ready else b""
+
+    def _collect_exits(self) -> bool:
+        """Whether any of the job's processes is left."""
+        exited, children_left = process_tree.reap()
+        for pid, code in exited:
+            rank = self._ranks.pop(pid, None)
+            if rank is not None and code and not self._exit_code:
+                self._exit_code = code
+                if len(self._order["rank_envs"]) > 1 and not self._ending:
+                    self._status["message"] = f"Node {rank} exited with code {code}, which ended the others."
+        if exited or self._ending:
+            self._groups = process_tree.signal_groups(self._groups, 0)
+        left = children_left or bool(self._groups)
+        if left and not self._ending and (self._exit_code or not self._ranks):
+            self._conclude()
+        return left
+
+    def _conclude(self) -> None:
+        """The attempt is over as of now: the grace that its remaining processes get is not metered."""
+        self._ended_at = now_us()
+        self._end(self._order["grace_us"])
+
+    def _end(self, grace_us: int) -> None:
+        self._kill_at = min(self._kill_at, time.monotonic() + grace_us / 1e6)
+        if not self._ending:
+            self._ending = True
+            self._signal(signal.SIGTERM, signal.SIGCONT)
+
+    def _signal(self, *numbers: int) -> None:
+        groups = self._groups | process_tree.descendant_groups()
+        for number in numbers:
+            process_tree.signal_groups(groups, number)
+
+    def _copy_output(self) -> None:
+        chunk = os.read(self._output, _CHUNK)
+        if not chunk:
+            self._sources.remove(self._output)
+        try:
+            while chunk:
+                chunk = chunk[os.write(self._log, chunk) :]
+        except OSError as error:
+            self._status.setdefault("message", f"Some of its output could not be logged: {error.strerror}.")
