@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from policy.config import Config, TeamPath
+from policy.config import Config, Team, TeamPath
 from policy.tally import TallyKey
 
 
@@ -22,6 +22,12 @@ class Guarantee(NamedTuple):
         return not self.admits(cards, 0)
 
 
+def card_limit(team: Team, series: str | None) -> int | None:
+    """The limit that a team states for one series or, with None, for all together."""
+    limits = team.quota if team.quota is None or series is None else team.quota.series.get(series)
+    return limits.max_concurrent_gpus if limits else None
+
+
 def guarantees_on(config: Config, path: TeamPath, series: str) -> tuple[Guarantee, ...]:
     """Those of each team on the path that has a card limit, from the root down: the last is the nearest."""
     found = []
@@ -29,8 +35,7 @@ def guarantees_on(config: Config, path: TeamPath, series: str) -> tuple[Guarante
         team = config.teams.get(key)
         if team is None or team.quota is None:
             continue
-        in_series = team.quota.series.get(series)
-        stated = (None, team.quota.max_concurrent_gpus), (series, in_series.max_concurrent_gpus if in_series else None)
+        stated = ((which, card_limit(team, which)) for which in (None, series))
         if limits := tuple(((key, which), limit) for which, limit in stated if limit is not None):
             found.append(Guarantee(key, depth, limits, team.quota.borrow_limit))
     return tuple(found)
