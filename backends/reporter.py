@@ -19,6 +19,9 @@ class Reporter:
     def knows(self, attempt: AttemptId) -> bool:
         return attempt in self.live or attempt in self._over or attempt in self._forgotten
 
+    def has_forgotten(self, attempt: AttemptId) -> bool:
+        return attempt in self._forgotten
+
     def report(self, report: Report) -> None:
         """An attempt's first end is its last word."""
         attempt = report.attempt

@@ -8,7 +8,7 @@ import fcntl
 import json
 import os
 import time
-from typing import Any, Self, TypedDict
+from typing import Any, TypedDict
 
 _STOP_SIZE = 32
 _STATUS_SIZE = 8160
@@ -98,7 +98,7 @@ class Record:
         self._path = os.path.join(records_dir(state_dir), name)
         self._descriptor = os.open(self._path, os.O_RDWR)
 
-    def __enter__(self) -> Self:
+    def __enter__(self) -> "Record":
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -1,0 +1,135 @@
+"""A real Ray cluster on loopback, with logical GPUs and token auth. Run as a script, this file hosts it."""
+
+import importlib.util
+import json
+import os
+import secrets
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import psutil
+
+GPUS_PER_NODE = 4
+NODES = ("ray-1", "ray-2")
+LABELS = {"ray.io/accelerator-type": "H100"}
+
+
+def ray_installed() -> bool:
+    return importlib.util.find_spec("ray") is not None
+
+
+def loopback_environment(home: Path) -> dict[str, str]:
+    """Without every one of these, Ray contacts addresses outside the machine."""
+    home.mkdir(exist_ok=True)
+    (home / "ray_bootstrap_config.yaml").write_text("{}")
+    return {
+        "HOME": str(home),
+        "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.defpath}",
+        "RAY_USAGE_STATS_ENABLED": "0",
+        "RAY_USAGE_STATS_REPORT_URL": "",
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+        "RAY_GRAFANA_HOST": "DISABLED",
+    }
+
+
+def _free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+class RayCluster:
+    """`ray-1` is the head. Only other nodes can be removed."""
+
+    def __init__(self, folder: Path):
+        self.token = secrets.token_hex(16)
+        self.port = _free_port()
+        self.address = f"http://127.0.0.1:{self.port}"
+        self._log = folder / "host.log"
+        env = loopback_environment(folder / "home") | {
+            "RAY_AUTH_MODE": "token",
+            "RAY_AUTH_TOKEN": self.token,
+            "RAY_TMPDIR": str(folder),
+            "RAY_memory_monitor_refresh_ms": "0",
+        }
+        with self._log.open("w") as log:
+            self._host = subprocess.Popen(
+                [sys.executable, "-P", __file__, str(self.port)],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=log,
+                env=env,
+                cwd=folder,
+                text=True,
+            )
+
+    def add_node(self, name: str, gpus: int = GPUS_PER_NODE, labels: dict[str, str] = LABELS) -> None:
+        self._ask({"add": name, "gpus": gpus, "labels": labels})
+
+    def remove_node(self, name: str) -> None:
+        """As if its power were cut."""
+        self._ask({"remove": name})
+
+    def processes(self) -> list[psutil.Process]:
+        return psutil.Process(self._host.pid).children(recursive=True)
+
+    def close(self) -> None:
+        started = self.processes()
+        with suppress(subprocess.TimeoutExpired):
+            self._host.communicate(timeout=30)
+        self._host.kill()
+        self._host.wait()
+        for process in started:
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
+
+    def _ask(self, request: dict) -> None:
+        print(json.dumps(request), file=self._host.stdin, flush=True)
+        assert self._host.stdout.readline() == "done\n", self._log.read_text()[-3000:]
+
+
+@contextmanager
+def ray_cluster(nodes: tuple[str, ...] = NODES) -> Iterator[RayCluster]:
+    folder = Path(tempfile.mkdtemp(prefix="ray", dir="/tmp"))  # short, for the sockets in it
+    cluster = RayCluster(folder)
+    try:
+        for name in nodes:
+            cluster.add_node(name)
+        yield cluster
+    finally:
+        cluster.close()
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _host(dashboard_port: int) -> None:
+    answers = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)
+    from ray.cluster_utils import Cluster
+
+    head = {"include_dashboard": True, "dashboard_host": "127.0.0.1", "dashboard_port": dashboard_port}
+    cluster, nodes = Cluster(), {}
+    for request in map(json.loads, sys.stdin):
+        if "add" in request:
+            nodes[request["add"]] = cluster.add_node(
+                node_ip_address="127.0.0.1",
+                num_cpus=2,
+                num_gpus=request["gpus"],
+                labels=request["labels"] | {"allotment/node": request["add"]},
+                dashboard_agent_listen_port=_free_port(),
+                **({} if nodes else head),
+            )
+        else:
+            cluster.remove_node(nodes.pop(request["remove"]), allow_graceful=False)
+        print("done", file=answers, flush=True)
+    for node in [*cluster.worker_nodes, cluster.head_node]:
+        node.kill_all_processes(check_alive=False, allow_graceful=False, wait=True)
+
+
+if __name__ == "__main__":
+    _host(int(sys.argv[1]))
