@@ -2,12 +2,11 @@
 
 from typing import NamedTuple
 
-from policy.calendar import window_state
+from policy.borrowers import Borrowers
 from policy.gates import Gates
 from policy.jobs import Demand, EndedBy, Job, Placement
-from policy.placement import Shape, fits
+from policy.placement import Shape
 from policy.reasons import GateCode, Reason, Remedy
-from policy.reclaim import age, borrowers
 from policy.snapshot import Snapshot
 from policy.units import Instant
 
@@ -32,43 +31,48 @@ class Board:
         """Also counts the jobs for which cards are held."""
         self.pools = {series: pool.copy() for series, pool in snapshot.pools.items()}
         self.gates = Gates(snapshot, now, self.tally)
-        self.windows = {
-            id: window_state(series.windows, now, self.settings.zone) for id, series in snapshot.config.series.items()
-        }
+        self.windows = {series: snapshot.window(series, now) for series in snapshot.pools}
         self.starts: dict[int, Start] = {}
         self.stops: dict[int, Stop] = {}
         self.takers: dict[int, Job] = {}
         self.reservations: dict[str, tuple[Placement, int]] = {}
-        self._fits: dict[tuple[str, Shape], bool] = {}
-        self._borrowers: dict[str, list[Job]] = {}
+        self._open: dict[str, list[int]] = {}
+        """By series, the cards open on each node, fewest first."""
+        self._borrowers: dict[str, Borrowers] = {}
+
+    @property
+    def decisions(self) -> tuple[int, int, int]:
+        return len(self.starts), len(self.stops), len(self.takers)
 
     def start(self, job: Job, nodes: Placement) -> None:
         self.starts[job.id] = Start(job, nodes, () if self.settings.enforce else tuple(self.gates.limits(job)))
         pool = self.pools[job.demand.series]
         pool.add(pool.free, nodes, -job.demand.gpus)
-        self._count(job.demand, 1)
+        self._open.pop(job.demand.series, None)
+        self.tally.add(job.demand, 1)
 
     def stop(self, job: Job, ended_by: EndedBy, taker: Job | None = None) -> None:
         self.stops[job.id] = Stop(job, ended_by, taker)
         if job.run and (pool := self.pools.get(job.demand.series)):
             pool.add(pool.releasing, job.run.nodes, job.demand.gpus)
-        self._count(job.demand, -1)
+        self.tally.add(job.demand, -1)
 
     def hold(self, job: Job, nodes: Placement) -> None:
         self.takers[job.id] = job._replace(hold=nodes)
         self._set_aside(job.demand.series, nodes, job.demand.gpus)
-        self._count(job.demand, 1)
+        self.tally.add(job.demand, 1)
 
     def let_go(self, job: Job) -> None:
         self._set_aside(job.demand.series, self.takers.pop(job.id).hold or (), -job.demand.gpus)
-        self._count(job.demand, -1)
+        self.tally.add(job.demand, -1)
 
     def reserve(self, demand: Demand, shape: Shape) -> None:
         nodes = self.pools[demand.series].emptiest(shape)
         self.reservations[demand.series] = nodes, demand.gpus
         self._set_aside(demand.series, nodes, demand.gpus)
 
-    def end_reservations(self) -> None:
+    def begin_pass(self) -> None:
+        self._borrowers.clear()
         while self.reservations:
             series, (nodes, gpus) = self.reservations.popitem()
             self._set_aside(series, nodes, -gpus)
@@ -76,21 +80,21 @@ class Board:
     def _set_aside(self, series: str, nodes: Placement, gpus: int) -> None:
         pool = self.pools[series]
         pool.add(pool.held, nodes, gpus)
-        self._fits.clear()
-
-    def _count(self, demand: Demand, sign: int) -> None:
-        self.tally.add(demand, sign)
-        self._fits.clear()
-        self._borrowers.clear()
+        self._open.pop(series, None)
 
     def is_open(self, series: str) -> bool:
         return series in self.windows and self.windows[series][0]
 
     def fits_now(self, series: str, shape: Shape) -> bool:
-        key = series, shape
-        if key not in self._fits:
-            self._fits[key] = fits(self.pools[series].open_now(), shape)
-        return self._fits[key]
+        return self._open_cards(series)[-shape.nodes] >= shape.each
+
+    def has_open_cards(self, series: str) -> bool:
+        return any(cards > 0 for cards in self._open_cards(series)[-1:])
+
+    def _open_cards(self, series: str) -> list[int]:
+        if series not in self._open:
+            self._open[series] = sorted(self.pools[series].open_now())
+        return self._open[series]
 
     def limits(self, job: Job) -> list[Reason]:
         """What holds a job back, apart from the state of its series."""
@@ -104,17 +108,10 @@ class Board:
         guarantees = self.snapshot.guarantees(demand.path, demand.series)
         return bool(guarantees) and guarantees[-1].admits(self.tally.cards, demand.gpus)
 
-    def borrowers(self, series: str) -> list[Job]:
-        """Youngest first."""
+    def borrowers(self, series: str) -> Borrowers:
         if series not in self._borrowers:
-            found = borrowers(self.snapshot, self.tally, series, self.stops)
-            self._borrowers[series] = sorted(found, key=age, reverse=True)
+            self._borrowers[series] = Borrowers(self.snapshot, self.tally, self.pools[series], self.now, self.stops)
         return self._borrowers[series]
-
-    def protected_until(self, job: Job) -> Instant | None:
-        """None for a job that is still starting."""
-        started_at = job.run.started_at if job.run else None
-        return None if started_at is None else started_at + self.settings.min_runtime_us
 
 
 def only_borrow_limits(reasons: list[Reason]) -> bool:

@@ -40,7 +40,7 @@ class Gates:
                 always.append(full._replace(detail=GateDetail.QUEUE_FULL))
         pool = self._snapshot.pools[demand.series]
         if pool.shape(demand) is None:
-            always.append(too_large(demand, pool.series.gpus))
+            always.append(too_large(demand, pool.total))
         return (personal + always, []) if self._config.settings.enforce else (always, personal)
 
     def _personal_refusals(self, quota: Quota | None, demand: Demand, profile: str, jobs: int) -> Iterator[Reason]:

@@ -141,7 +141,7 @@ class Occupancy:
 
 def _asked_for(snapshot: Snapshot, series: str) -> int:
     cohorts = snapshot.cohorts.get(series, {}).values()
-    waiting = sum(next(iter(cohort.values())).demand.gpus * len(cohort) for cohort in cohorts)
+    waiting = sum(cohort.demand.gpus * len(cohort.jobs) for cohort in cohorts)
     return waiting + sum(job.demand.gpus for job in snapshot.takers.values() if job.demand.series == series)
 
 

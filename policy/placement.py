@@ -1,8 +1,8 @@
 """One series' nodes: what is free on each, and where a job would go."""
 
 from collections.abc import Iterable, Sequence
-from copy import copy
 from heapq import nsmallest
+from operator import add, sub
 from typing import NamedTuple
 
 from policy.config import Drain, Series
@@ -15,16 +15,18 @@ class Shape(NamedTuple):
 
 
 def fits(cards: Sequence[int], shape: Shape) -> bool:
-    if shape.nodes == 1:
-        return max(cards) >= shape.each
-    return sum(free >= shape.each for free in cards) >= shape.nodes
+    return fitting_nodes(cards, shape) >= shape.nodes
+
+
+def fitting_nodes(cards: Sequence[int], shape: Shape) -> int:
+    return len([free for free in cards if free >= shape.each])
 
 
 class Pool:
     """Lists are by node, in registry order. Counts go below zero where capacity has shrunk under running jobs."""
 
     def __init__(self, series: Series, drains: Iterable[Drain]) -> None:
-        self.series = series
+        self.series, self.total = series, series.gpus
         self.index = {node.name: position for position, node in enumerate(series.nodes)}
         self.drains: dict[str, Drain] = {}
         for drain in drains:
@@ -37,7 +39,8 @@ class Pool:
         self._shapes: dict[tuple[int, int | None], Shape | None] = {}
 
     def copy(self) -> "Pool":
-        twin = copy(self)
+        twin = object.__new__(Pool)
+        twin.__dict__.update(self.__dict__)
         twin.free, twin.releasing, twin.held = list(self.free), list(self.releasing), list(self.held)
         return twin
 
@@ -64,19 +67,27 @@ class Pool:
     def open_now(self) -> list[int]:
         if not any(self.held):
             return self.free
-        return [free - held for free, held in zip(self.free, self.held, strict=True)]
+        return list(map(sub, self.free, self.held))
 
     def open_soon(self) -> list[int]:
         """What is open once the jobs that are stopping have gone."""
-        return [now + releasing for now, releasing in zip(self.open_now(), self.releasing, strict=True)]
+        return list(map(add, self.open_now(), self.releasing))
+
+    def is_promised(self, nodes: Placement, gpus: int) -> bool:
+        """Whether these nodes will have room once the jobs that are stopping have gone."""
+        positions = [self.index.get(name) for name in nodes]
+        each = gpus // len(nodes)
+        return all(at is not None and self.free[at] + self.releasing[at] - self.held[at] >= each for at in positions)
 
     def has_room(self, cards: Sequence[int], nodes: Placement, gpus: int) -> bool:
         return all(name in self.index and cards[self.index[name]] >= gpus // len(nodes) for name in nodes)
 
     def fullest(self, cards: Sequence[int], shape: Shape) -> Placement:
         """The fullest nodes that fit, which keeps whole nodes free for large jobs."""
-        fitting = [(free, position) for position, free in enumerate(cards) if free >= shape.each]
-        return self._best(fitting, shape)
+        if shape.nodes == 1:
+            least = min(free for free in set(cards) if free >= shape.each)
+            return (self.series.nodes[cards.index(least)].name,)
+        return self._best([(free, at) for at, free in enumerate(cards) if free >= shape.each], shape)
 
     def emptiest(self, shape: Shape) -> Placement:
         large_enough = [(-free, at) for at, free in enumerate(self.open_soon()) if self.usable[at] >= shape.each]

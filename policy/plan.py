@@ -1,19 +1,16 @@
 """One round of scheduling: a snapshot and an instant in, what to start, stop and hold out."""
 
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable
 from heapq import heapify, heappop, heappush
 
 from policy.board import Board, only_borrow_limits
+from policy.cohorts import Cohort, cohort_of, obstacle_among
 from policy.jobs import EndedBy, Job, Placement
 from policy.placement import Shape, fits
 from policy.reasons import Reason
-from policy.reclaim import Reclaim
-from policy.snapshot import Snapshot, cohort_of
+from policy.snapshot import Snapshot
 from policy.units import Instant
-from policy.waiting import reasons_for_waiting
-
-Lane = tuple[int, int, Job, Iterator[Job]]
-"""A cohort's first job that is still waiting, behind its place in the order, and the rest of the cohort."""
+from policy.waiting import Waiting
 
 
 def plan(snapshot: Snapshot, now: Instant, extra: Job | None = None) -> "Plan":
@@ -27,29 +24,29 @@ class Plan:
     def __init__(self, snapshot: Snapshot, now: Instant, extra: Job | None) -> None:
         self._snapshot, self._now, self._settings = snapshot, now, snapshot.config.settings
         self._board = board = Board(snapshot, now)
-        self._extra = extra
-        self._lanes: dict[str, list[Lane]] = {}
+        self._cohorts = {series: list(snapshot.cohorts[series].values()) for series in snapshot.pools}
+        self._left_queue: dict[Cohort, int] = {}
+        """How many of a cohort's jobs this plan has started or holds cards for."""
+        self._waiting = Waiting(board)
         self._reasons: dict[Hashable, list[Reason]] = {}
-        self._hopeless: set[Hashable] = set()
         self.wake_at: Instant | None = None
         """The next instant at which the answer may change with no other event."""
 
+        if extra:
+            self._join(extra)
         self._stop_what_may_not_run()
         self._restore_holds()
-        decided = -1
-        while decided < len(board.starts) + len(board.stops):
-            decided = len(board.starts) + len(board.stops)
-            self._run_pass()
+        self._run_passes()
 
         self.starts = list(board.starts.values())
         self.stops = list(board.stops.values())
         self.holds: dict[int, Placement | None] = {
             id: nodes
-            for id in (snapshot.takers.keys() | board.takers.keys()) - board.starts.keys()
+            for id in sorted((snapshot.takers.keys() | board.takers.keys()) - board.starts.keys())
             if (nodes := _hold_of(board.takers, id)) != _hold_of(snapshot.takers, id)
         }
         """Only those that change. A job that starts loses its hold too."""
-        self._wake_for_what_runs()
+        self._wake_for_time_limits_and_windows()
 
     @property
     def is_empty(self) -> bool:
@@ -59,10 +56,10 @@ class Plan:
         """Every gate that blocks a queued job once this plan is carried out; none if the plan starts it."""
         if job.id in self._board.starts:
             return []
-        job = self._board.takers.get(job.id) or job._replace(hold=None)
+        job = self._board.takers.get(job.id) or (job._replace(hold=None) if job.hold else job)
         key = cohort_of(job)
         if key not in self._reasons:
-            self._reasons[key] = reasons_for_waiting(self._board, job)
+            self._reasons[key] = self._waiting.reasons(job)
         return self._reasons[key]
 
     def _wake(self, instant: Instant | None) -> None:
@@ -76,91 +73,115 @@ class Plan:
                 if deadline <= self._now:
                     board.stop(snapshot.jobs[id], EndedBy.TIME_LIMIT)
         for series, pool in board.pools.items():
-            if board.is_open(series) and not pool.drains:
+            is_open = board.is_open(series)
+            if is_open and not pool.drains:
                 continue
             for job in snapshot.placed[series].values():
                 if job.run and job.run.stopped_at is None and job.id not in board.stops:
-                    if any(node in pool.drains for node in job.run.nodes):
+                    if not pool.drains.keys().isdisjoint(job.run.nodes):
                         board.stop(job, EndedBy.DRAINED)
-                    elif not board.is_open(series):
+                    elif not is_open:
                         board.stop(job, EndedBy.WINDOW)
 
-    def _wake_for_what_runs(self) -> None:
-        board, snapshot = self._board, self._snapshot
-        self._wake(min((at for at in snapshot.deadlines.values() if at > self._now), default=None))
+    def _wake_for_time_limits_and_windows(self) -> None:
+        snapshot = self._snapshot
+        self._wake(min([at for at in snapshot.deadlines.values() if at > self._now], default=None))
         for start in self.starts:
             if start.job.time_left_us is not None:
                 self._wake(self._now + start.job.time_left_us)
-            self._wake(board.windows[start.job.demand.series][1])
-        # A job that starts on borrowed cards can be reclaimed in its turn.
-        if self._settings.lending and self.starts and any(self._lanes.values()):
-            self._wake(self._now + self._settings.min_runtime_us)
-        for series, (is_open, changes_at) in board.windows.items():
-            if snapshot.placed[series] or (not is_open and (snapshot.cohorts[series] or self._lanes.get(series))):
+        for series, (_, changes_at) in self._board.windows.items():
+            if snapshot.placed[series] or snapshot.queues[series] or self._cohorts[series]:
                 self._wake(changes_at)
 
     def _restore_holds(self) -> None:
         board = self._board
         for job in sorted(self._snapshot.takers.values(), key=self._snapshot.order):
-            pool = board.pools.get(job.demand.series)
-            is_possible = pool and job.hold and pool.has_room(pool.open_soon(), job.hold, job.demand.gpus)
-            if job.hold and is_possible and self._settings.lending and board.is_open(job.demand.series):
+            series = job.demand.series
+            may_keep = self._settings.lending and board.is_open(series)
+            if job.hold and may_keep and board.pools[series].is_promised(job.hold, job.demand.gpus):
                 board.hold(job, job.hold)
             else:
-                self._rejoin(job)
+                self._join(job)
 
-    def _rejoin(self, job: Job) -> None:
-        self._lanes_of(job.demand.series).append(self._lane([job._replace(hold=None)]))
+    def _join(self, job: Job) -> None:
+        """Put in the queue, for this plan only, a job that no cohort of the snapshot has."""
+        cohort = self._snapshot.new_cohort(job.demand)
+        cohort.jobs.append(job._replace(hold=None))
+        self._cohorts.setdefault(job.demand.series, []).append(cohort)
 
-    def _lane(self, cohort: Iterable[Job]) -> Lane:
-        rest = iter(cohort)
-        first = next(rest)
-        return -self._snapshot.priority(first.demand.user), first.id, first, rest
-
-    def _lanes_of(self, series: str) -> list[Lane]:
-        if series not in self._lanes:
-            self._lanes[series] = [self._lane(jobs.values()) for jobs in self._snapshot.cohorts[series].values()]
-            if self._extra and self._extra.demand.series == series:
-                self._lanes[series].append(self._lane([self._extra]))
-        return self._lanes[series]
+    def _run_passes(self) -> None:
+        board = self._board
+        while True:
+            before, self.wake_at = board.decisions, None
+            self._run_pass()
+            # Without lending, a start helps no other job, unless it brings the holder of a reservation to a limit.
+            if board.decisions == before or not (self._settings.lending or board.reservations):
+                return
 
     def _run_pass(self) -> None:
         board = self._board
-        board.end_reservations()
-        self._hopeless.clear()
+        board.begin_pass()
         for taker in sorted(board.takers.values(), key=self._snapshot.order):
             self._consider_taker(taker)
-        lanes: list[Lane] = []
-        for series in board.pools:
-            if self._can_move(series):
-                lanes += self._lanes_of(series)
-                self._lanes[series] = []
         if self._settings.lending:
-            lanes = self._walk(lanes, guaranteed=True)
-        self._walk(lanes, guaranteed=False)
+            stops = len(board.stops)
+            self._walk(guaranteed=True)
+            # A pause can bring other jobs within their guarantees, and those too go before any borrower.
+            if len(board.stops) > stops:
+                return
+        self._walk(guaranteed=False)
 
-    def _can_move(self, series: str) -> bool:
-        """A full series with nothing to reclaim costs nothing, however long its queue."""
-        board, pool = self._board, self._board.pools[series]
-        if not (self._snapshot.cohorts[series] or self._extra or self._lanes.get(series)) or not board.is_open(series):
-            return False
-        if max(pool.free, default=0) > 0:
-            return True
-        return self._settings.lending and bool(any(pool.releasing) or board.borrowers(series))
+    def _walk(self, *, guaranteed: bool) -> None:
+        """Take jobs in order: with `guaranteed`, only those within their guarantee, which may reclaim."""
+        board, left = self._board, self._left_queue
+        line = [
+            (cohort.rank, cohort.jobs[left.get(cohort, 0)].id, cohort)
+            for series in board.pools
+            for cohort in self._hopeful(series, guaranteed=guaranteed)
+        ]
+        heapify(line)
+        while line:
+            rank, _, cohort = heappop(line)
+            position = left.get(cohort, 0)
+            if self._consider(cohort, cohort.jobs[position], guaranteed=guaranteed):
+                left[cohort] = position = position + 1
+                if position < len(cohort.jobs):
+                    heappush(line, (rank, cohort.jobs[position].id, cohort))
+                else:
+                    self._cohorts[cohort.demand.series].remove(cohort)
+                if not guaranteed and not any(map(board.has_open_cards, board.pools)):
+                    return
 
-    def _walk(self, lanes: list[Lane], *, guaranteed: bool) -> list[Lane]:
-        """Take jobs in order. With `guaranteed`, only those within their guarantee: the others are returned."""
-        later = []
-        heapify(lanes)
-        while lanes:
-            rank, _, job, rest = lane = heappop(lanes)
-            if guaranteed and not self._board.within_guarantee(job.demand):
-                later.append(lane)
-            elif not self._consider(job, may_take=guaranteed):
-                self._lanes[job.demand.series].append(lane)
-            elif following := next(rest, None):
-                heappush(lanes, (rank, following.id, following, rest))
-        return later
+    def _hopeful(self, series: str, *, guaranteed: bool) -> list[Cohort]:
+        """A quick sieve, which keeps a pass cheap: it drops only cohorts that `_consider` would pass over."""
+        board, tally, cohorts = self._board, self._board.tally, self._cohorts[series]
+        if not cohorts or not board.is_open(series):
+            return []
+        has_open_cards = board.has_open_cards(series)
+        if guaranteed:
+            cohorts = [c for c in cohorts if c.guarantee and c.guarantee.admits(tally.cards, c.demand.gpus)]
+        elif not has_open_cards:
+            return []
+        cohorts = [c for c in cohorts if not (c.obstacle and c.obstacle.blocks(tally, guaranteed))]
+        shapes = {cohort.shape for cohort in cohorts}
+        hopeful = {shape for shape in shapes if shape and self._is_hopeful(series, shape, guaranteed=guaranteed)}
+        if not (hopeful or has_open_cards):
+            return []
+        after = self._settings.reserve_after_us
+        if after is None or series in board.reservations:
+            return [cohort for cohort in cohorts if cohort.shape in hopeful]
+        return [c for c in cohorts if c.shape in hopeful or c.jobs[0].entered_queue_at + after <= self._now]
+
+    def _is_hopeful(self, series: str, shape: Shape, *, guaranteed: bool) -> bool:
+        return self._board.fits_now(series, shape) or (guaranteed and self._could_take(series, shape))
+
+    def _could_take(self, series: str, shape: Shape) -> bool:
+        borrowers = self._board.borrowers(series)
+        self._wake(borrowers.next_unprotected_at)
+        # A job that this plan starts on borrowed cards can be reclaimed in its turn.
+        if self._board.starts:
+            self._wake(self._now + self._settings.min_runtime_us)
+        return borrowers.could_fit(shape)
 
     def _consider_taker(self, job: Job) -> None:
         board, demand, held = self._board, job.demand, job.hold or ()
@@ -168,7 +189,7 @@ class Plan:
         board.let_go(job)
         shape = pool.shape(demand)
         if shape is None or board.limits(job):
-            self._rejoin(job)
+            self._join(job)
         elif pool.has_room(pool.free, held, demand.gpus):
             board.start(job, held)
         elif board.fits_now(demand.series, shape):
@@ -176,55 +197,40 @@ class Plan:
         else:
             board.hold(job, held)
 
-    def _consider(self, job: Job, *, may_take: bool) -> bool:
+    def _consider(self, cohort: Cohort, job: Job, *, guaranteed: bool) -> bool:
         """Whether the job left the queue, by starting or by having cards held for it."""
-        board, demand = self._board, job.demand
-        pool = board.pools[demand.series]
-        if (shape := pool.shape(demand)) is None:
+        board, demand, shape = self._board, job.demand, cohort.shape
+        if shape is None:
             return False
-        has_room, may_reserve = board.fits_now(demand.series, shape), self._may_reserve(job)
-        may_take = may_take and bool(board.borrowers(demand.series) or any(pool.releasing))
-        if not (has_room or may_take or may_reserve):
+        series, pool = demand.series, board.pools[demand.series]
+        has_room, may_reserve = board.fits_now(series, shape), self._may_reserve(job)
+        if not (may_reserve or self._is_hopeful(series, shape, guaranteed=guaranteed)):
+            return False
+        if guaranteed and not board.within_guarantee(demand):
             return False
         limits = board.limits(job)
         if has_room and not limits:
             board.start(job, pool.fullest(pool.open_now(), shape))
             return True
-        if may_take and only_borrow_limits(limits) and self._take(job, shape):
+        if guaranteed and only_borrow_limits(limits) and self._take(job, shape):
             return True
-        # Waking for a job that some other limit holds for good would keep a simulation from ever ending.
-        untimed = [limit for limit in limits if limit.clears_at is None]
-        if not untimed or (may_take and only_borrow_limits(untimed)):
+        if limits:
+            cohort.obstacle = obstacle_among(limits, demand)
             self._wake(max((limit.clears_at for limit in limits if limit.clears_at), default=None))
-        if may_reserve and not limits and fits(pool.usable, shape):
+        elif may_reserve and fits(pool.usable, shape):
             board.reserve(demand, shape)
         return False
 
     def _may_reserve(self, job: Job) -> bool:
         """Without a reservation, a stream of small jobs would keep a large one waiting for ever."""
         after = self._settings.reserve_after_us
-        if after is None or job.demand.series in self._board.reservations:
-            return False
-        if job.entered_queue_at + after > self._now:
-            self._wake(job.entered_queue_at + after)
-            return False
-        return True
+        is_starving = after is not None and job.entered_queue_at + after <= self._now
+        return is_starving and job.demand.series not in self._board.reservations
 
     def _take(self, job: Job, shape: Shape) -> bool:
-        board, demand = self._board, job.demand
-        attempt = demand.path, demand.series, shape, job.waivers, len(board.starts), len(board.stops)
-        if attempt in self._hopeless:
-            return False
-        unprotected = []
-        for borrower in board.borrowers(demand.series):
-            until = board.protected_until(borrower)
-            if until is not None and until <= self._now:
-                unprotected.append(borrower)
-            else:
-                self._wake(until)
-        found = Reclaim(self._snapshot, board.tally, board.pools[demand.series], job, shape).choose(unprotected)
+        board, series = self._board, job.demand.series
+        found = board.borrowers(series).choose(job, shape) if self._could_take(series, shape) else None
         if found is None:
-            self._hopeless.add(attempt)
             return False
         victims, nodes = found
         for victim in victims:

@@ -1,45 +1,48 @@
 """Which borrowers to pause, so that a job within its guarantee can start."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections import Counter, deque
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
 
 from policy.config import TeamPath
 from policy.gates import is_waived
+from policy.guarantees import Guarantee
 from policy.jobs import Job, Placement
-from policy.placement import Pool, Shape
+from policy.placement import Pool, Shape, fitting_nodes
 from policy.reasons import GateCode
-from policy.snapshot import Snapshot
-from policy.tally import Tally
+from policy.snapshot import Running, Snapshot
+from policy.tally import Tally, TallyKey
+from policy.units import Instant
+
+RETRY_FROM_SCRATCH_UP_TO = 48
+"""Starting afresh after each first pick that is left out costs the square of the number of candidates."""
 
 
-def borrowers(snapshot: Snapshot, tally: Tally, series: str, stopped: Collection[int] = ()) -> list[Job]:
-    """The jobs on a series whose nearest team with a card limit is over it, protected or not."""
-    found = []
-    for scope, jobs in snapshot.placed_in.items():
-        if jobs and scope in snapshot.config.teams and _is_over(snapshot, tally, (scope,), series):
-            for job in jobs.values():
-                if job.demand.series == series and job.run and job.run.stopped_at is None and job.id not in stopped:
-                    if snapshot.guarantees(job.demand.path, series)[-1].team == scope:
-                        found.append(job)
-    return found
-
-
-def reclaimable_from(snapshot: Snapshot, job: Job) -> int | None:
+def reclaimable_from(snapshot: Snapshot, job: Job) -> Instant | None:
     """The instant from which a running job can be reclaimed, or None while its team is not borrowing."""
     settings, run = snapshot.config.settings, job.run
     if not settings.lending or run is None or run.started_at is None or run.stopped_at is not None:
         return None
-    is_over = _is_over(snapshot, snapshot.tally, job.demand.path, job.demand.series)
+    guarantees = snapshot.guarantees(job.demand.path, job.demand.series)
+    is_over = bool(guarantees) and guarantees[-1].is_exceeded(snapshot.tally.cards)
     return run.started_at + settings.min_runtime_us if is_over else None
 
 
-def _is_over(snapshot: Snapshot, tally: Tally, path: TeamPath, series: str) -> bool:
-    guarantees = snapshot.guarantees(path, series)
-    return bool(guarantees) and guarantees[-1].is_exceeded(tally.cards)
+def ceilings(snapshot: Snapshot, job: Job) -> list[tuple[TallyKey, int]]:
+    """The most that each team on a job's path may use with borrowing."""
+    return [
+        (key, limit + guarantee.borrow_limit)
+        for guarantee in snapshot.guarantees(job.demand.path, job.demand.series)
+        if guarantee.borrow_limit is not None and not is_waived(job, guarantee.team, GateCode.BORROW_LIMIT)
+        for key, limit in guarantee.limits
+    ]
 
 
-def age(job: Job) -> tuple[int, int]:
-    """Sorts the oldest attempt first."""
-    return (job.run.started_at or 0) if job.run else 0, job.id
+class Sides(NamedTuple):
+    """The card limits of a taker and a victim below their lowest common ancestor."""
+
+    takers: tuple[Guarantee, ...]
+    victims: tuple[Guarantee, ...]
 
 
 class Reclaim:
@@ -49,109 +52,140 @@ class Reclaim:
         self._snapshot, self._tally, self._pool, self._shape = snapshot, tally, pool, shape
         self._demand = demand = taker.demand
         self._guarantees = snapshot.guarantees(demand.path, demand.series)
-        self._ceilings = [
-            (key, limit + guarantee.borrow_limit)
-            for guarantee in self._guarantees
-            if guarantee.borrow_limit is not None and not is_waived(taker, guarantee.team, GateCode.BORROW_LIMIT)
-            for key, limit in guarantee.limits
-        ]
+        self._ceilings = ceilings(snapshot, taker)
         self._cards = pool.open_soon()
-        self._fitting_nodes = sum(cards >= shape.each for cards in self._cards)
-        self._picks: list[Job] = []
+        self._fitting_nodes = fitting_nodes(self._cards, shape)
+        self._sides: dict[TeamPath, Sides | None] = {}
+        self._picks: dict[int, Running] = {}
+        self._relied_on: Counter[str] = Counter()
+        """For each of the taker's teams, the picks that are allowed only while the taker fits that team's limits."""
 
-    def choose(self, youngest_first: Sequence[Job]) -> tuple[list[Job], Placement] | None:
+    def choose(self, youngest_first: Sequence[Running]) -> tuple[list[Job], Placement] | None:
         """The victims and the nodes to hold. No victims where cards that are already being released suffice."""
-        candidates = [job for job in youngest_first if self._victim_side_is_over(job)]
         try:
-            if not self._pick_enough(candidates):
+            if not (self._pick_in_turn(youngest_first) or self._leave_out_first_picks(youngest_first)):
                 return None
-            while any([self._spare(job) for job in sorted(self._picks, key=age)]):  # noqa: C419 - each one is tried
-                pass
-            return list(self._picks), self._pool.fullest(self._cards, self._shape)
+            self._spare_the_needless()
+            return [pick.job for pick in self._picks.values()], self._pool.fullest(self._cards, self._shape)
         finally:
-            self._set_picks(())
+            self._unpick_all()
 
-    def _pick_enough(self, candidates: list[Job]) -> bool:
-        self._set_picks(candidates)
-        if not self._taker_fits():
-            return False
-        while True:
-            self._set_picks(())
-            self._pick_until_taker_fits(candidates)
-            if self._taker_fits():
-                return True
-            if not self._picks:
-                return False
-            # A useless young victim has used up its team's excess, and may be shielding a useful older one.
-            candidates.remove(self._picks[0])
-
-    def _pick_until_taker_fits(self, candidates: list[Job]) -> None:
-        left, position = list(candidates), 0
-        while position < len(left) and not self._taker_fits():
-            if not self._may_take(left[position]):
-                position += 1
-                continue
-            victim = left.pop(position)
-            self._pick(victim)
-            # Pausing a relative makes room under the shared ancestors, which may entitle the taker to younger jobs.
-            if self._shared_depth(victim):
-                position = 0
-
-    def _spare(self, victim: Job) -> bool:
-        before = list(self._picks)
-        self._set_picks(())
-        for job in before:
-            if job is not victim:
-                if not self._may_take(job):
-                    break
-                self._pick(job)
-        else:
-            if self._taker_fits():
-                return True
-        self._set_picks(before)
+    def _pick_in_turn(self, candidates: Sequence[Running]) -> bool:
+        """Whether the taker fits after picking, time after time, the youngest that may be taken."""
+        if self._taker_fits():
+            return True
+        admitted = -1
+        while admitted < (admitted := self._count_admitting()):
+            for victim in candidates:
+                if victim.id not in self._picks and self._may_take(victim):
+                    self._pick(victim)
+                    if self._taker_fits():
+                        return True
+                    # Pausing a relative makes room under shared ancestors, which may entitle the taker to younger jobs.
+                    if admitted < len(self._guarantees) and admitted < self._count_admitting():
+                        break
         return False
 
+    def _leave_out_first_picks(self, youngest_first: Sequence[Running]) -> bool:
+        """A useless young victim uses up its team's excess, and may be shielding a useful older one."""
+        if not self._picks:
+            return False
+        self._unpick_all()
+        candidates = [victim for victim in youngest_first if self._is_borrowing(victim)]
+        firsts = [victim for victim in candidates if self._may_take(victim)]
+        if len(candidates) > RETRY_FROM_SCRATCH_UP_TO:
+            return self._replace_one_by_one(candidates, firsts)
+        for first in firsts:
+            candidates.remove(first)
+            if self._pick_in_turn(candidates):
+                return True
+            self._unpick_all()
+        return False
+
+    def _replace_one_by_one(self, candidates: Sequence[Running], firsts: Sequence[Running]) -> bool:
+        """Keep the other picks, and fill only the gap that the one left out leaves in its own branch of the teams."""
+        self._pick_in_turn(candidates)
+        branches: dict[str, dict[str, deque[Running]]] = {}
+        for victim in candidates:
+            if victim.id not in self._picks:
+                branches.setdefault(self._branch(victim), {}).setdefault(victim.team, deque()).append(victim)
+        for first in firsts:
+            lines = branches.get(self._branch(first), {})
+            if first.id not in self._picks:
+                lines[first.team].remove(first)
+                continue
+            self._unpick(first)
+            while takeable := [line for line in lines.values() if line and self._may_take(line[0])]:
+                self._pick(max(takeable, key=lambda line: line[0]).popleft())
+            if self._taker_fits():
+                return True
+        return False
+
+    def _spare_the_needless(self) -> None:
+        # Sparing an outsider can make needless a relative that was picked only to entitle the taker to it.
+        count = 0
+        while count != (count := len(self._picks)):
+            for victim in sorted(self._picks.values()):
+                self._unpick(victim)
+                if not self._taker_fits():
+                    self._pick(victim)
+
     def _taker_fits(self) -> bool:
+        if self._fitting_nodes < self._shape.nodes:
+            return False
         cards, gpus = self._tally.cards, self._demand.gpus
-        return self._fitting_nodes >= self._shape.nodes and all(cards[k] + gpus <= most for k, most in self._ceilings)
+        is_entitled = all(own.admits(cards, gpus) for own in self._guarantees if self._relied_on[own.team])
+        return is_entitled and all(cards[key] + gpus <= most for key, most in self._ceilings)
 
-    def _may_take(self, victim: Job) -> bool:
-        """Below their common ancestor, the taker fits every card limit and the victim's side is over each of its."""
-        depth = self._shared_depth(victim)
-        own = [guarantee for guarantee in self._guarantees if guarantee.depth >= depth]
-        fits = bool(own) and all(guarantee.admits(self._tally.cards, self._demand.gpus) for guarantee in own)
-        return fits and self._victim_side_is_over(victim)
+    def _count_admitting(self) -> int:
+        return sum(own.admits(self._tally.cards, self._demand.gpus) for own in self._guarantees)
 
-    def _victim_side_is_over(self, victim: Job) -> bool:
-        depth = self._shared_depth(victim)
-        theirs = [g for g in self._snapshot.guarantees(victim.demand.path, self._demand.series) if g.depth >= depth]
-        return bool(theirs) and all(guarantee.is_exceeded(self._tally.cards) for guarantee in theirs)
+    def _may_take(self, victim: Running) -> bool:
+        cards, gpus = self._tally.cards, self._demand.gpus
+        return self._is_borrowing(victim) and all(own.admits(cards, gpus) for own in self._takers_side(victim))
 
-    def _shared_depth(self, victim: Job) -> int:
-        # Paths are recorded at submission, so after a reorganisation a shared team need not be a shared prefix.
-        theirs = victim.demand.path
-        if not any(team in theirs for team in self._demand.path):
-            return 0
-        pairs = zip(self._demand.path, theirs, strict=False)
-        prefix = next((depth for depth, (a, b) in enumerate(pairs) if a != b), min(len(theirs), len(self._demand.path)))
-        crossed = any(team in theirs for team in self._demand.path[prefix:])
-        return len(self._demand.path) if crossed else prefix
+    def _is_borrowing(self, victim: Running) -> bool:
+        sides = self._sides_of(victim)
+        return sides is not None and not any(theirs.admits(self._tally.cards, 0) for theirs in sides.victims)
 
-    def _set_picks(self, picks: Iterable[Job]) -> None:
-        while self._picks:
-            self._count(self._picks.pop(), -1)
-        for job in picks:
-            self._pick(job)
+    def _takers_side(self, victim: Running) -> Collection[Guarantee]:
+        return sides.takers if (sides := self._sides_of(victim)) else ()
 
-    def _pick(self, victim: Job) -> None:
-        self._picks.append(victim)
+    def _branch(self, victim: Running) -> str:
+        return sides.victims[0].team if (sides := self._sides_of(victim)) else victim.team
+
+    def _sides_of(self, victim: Running) -> Sides | None:
+        """None unless each side has a guarantee of its own."""
+        path = victim.job.demand.path
+        if path not in self._sides:
+            # Paths are recorded at submission, so after a reorganisation the teams they share need not be a prefix.
+            takers = tuple(own for own in self._guarantees if own.team not in path)
+            all_theirs = self._snapshot.guarantees(path, self._demand.series)
+            victims = tuple(theirs for theirs in all_theirs if theirs.team not in self._demand.path)
+            is_apart = takers and takers[-1] is self._guarantees[-1] and victim.team not in self._demand.path
+            self._sides[path] = Sides(takers, victims) if is_apart else None
+        return self._sides[path]
+
+    def _pick(self, victim: Running) -> None:
+        self._picks[victim.id] = victim
         self._count(victim, 1)
 
-    def _count(self, victim: Job, sign: int) -> None:
-        self._tally.add(victim.demand, -sign)
-        nodes = victim.run.nodes if victim.run else ()
+    def _unpick(self, victim: Running) -> None:
+        del self._picks[victim.id]
+        self._count(victim, -1)
+
+    def _unpick_all(self) -> None:
+        while self._picks:
+            self._count(self._picks.popitem()[1], -1)
+
+    def _count(self, victim: Running, sign: int) -> None:
+        demand, run = victim.job.demand, victim.job.run
+        self._tally.add(demand, -sign)
+        for own in self._takers_side(victim):
+            self._relied_on[own.team] += sign
+        nodes = run.nodes if run else ()
         for name in nodes:
             if (position := self._pool.index.get(name)) is not None:
                 fitted = self._cards[position] >= self._shape.each
-                self._cards[position] += sign * victim.demand.gpus // len(nodes)
+                self._cards[position] += sign * demand.gpus // len(nodes)
                 self._fitting_nodes += (self._cards[position] >= self._shape.each) - fitted

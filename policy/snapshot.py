@@ -1,22 +1,32 @@
 """The configuration and the unfinished jobs, indexed so that a pass costs what changed and not the queue's length."""
 
+from bisect import bisect_left, insort
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator
+from typing import NamedTuple, TypeVar
 
-from policy.calendar import day_of, month_of
+from policy.calendar import day_of, month_of, window_state
+from policy.cohorts import Cohort, cohort_of
 from policy.config import Config, QueuePolicy, TeamPath
 from policy.guarantees import Guarantee, guarantees_on
-from policy.jobs import FINISHED_STATES, Job, JobState
+from policy.jobs import FINISHED_STATES, Demand, Job, JobState
 from policy.meter import Meter
 from policy.placement import Pool
 from policy.pricing import exact_cost, round_cost
 from policy.tally import Scope, Tally, TallyKey, user_scope
 from policy.units import Instant
 
+STILL_STARTING: Instant = 2**62
+_Entry = TypeVar("_Entry", "Running", Job, tuple[int, int])
 
-def cohort_of(job: Job) -> Hashable:
-    """Waiting jobs with the same value here get the same verdict, and the first of them has waited longest."""
-    return job.id if job.hold else (job.demand, job.has_run, job.waivers, job.requeued_at)
+
+class Running(NamedTuple):
+    """A job under a guarantee, which makes it a victim whenever that is exceeded. Sorts the oldest attempt first."""
+
+    started_at: Instant
+    id: int
+    team: str
+    job: Job
 
 
 class Snapshot:
@@ -31,11 +41,17 @@ class Snapshot:
         """Starting and running jobs only."""
         self.unfinished: Counter[str] = Counter()
         self.states: Counter[JobState] = Counter()
-        self.cohorts: defaultdict[str, dict[Hashable, dict[int, Job]]] = defaultdict(dict)
+        self.cohorts: defaultdict[str, dict[Hashable, Cohort]] = defaultdict(dict)
+        self.queues: defaultdict[str, list[tuple[int, int]]] = defaultdict(list)
+        """By series, the `order` of every queued job, sorted."""
         self.takers: dict[int, Job] = {}
         self.placed: defaultdict[str, dict[int, Job]] = defaultdict(dict)
         """By series, the jobs that have cards, those being released included."""
         self.placed_in: defaultdict[Scope, dict[int, Job]] = defaultdict(dict)
+        self.running: defaultdict[str, list[Running]] = defaultdict(list)
+        self.nearest_guarantees: defaultdict[str, dict[str, Guarantee]] = defaultdict(dict)
+        """By series and team, every guarantee that a job in `running` is or was under."""
+        self._windows: dict[str, tuple[Instant, bool, Instant | None]] = {}
         self.deadlines: dict[int, Instant] = {}
         self._guarantees: dict[tuple[TeamPath, str], tuple[Guarantee, ...]] = {}
         for job in jobs:
@@ -73,24 +89,52 @@ class Snapshot:
             if run.stopped_at is not None:
                 pool.add(pool.releasing, run.nodes, sign * demand.gpus)
         if run.stopped_at is None:
-            self.tally.add(demand, sign)
-            if sign < 0:
-                self.deadlines.pop(job.id, None)
-            elif run.started_at is not None and job.time_left_us is not None:
-                self.deadlines[job.id] = run.started_at + job.time_left_us
+            self._index_running(job, run.started_at, sign)
+
+    def _index_running(self, job: Job, started_at: Instant | None, sign: int) -> None:
+        series = job.demand.series
+        self.tally.add(job.demand, sign)
+        if sign < 0:
+            self.deadlines.pop(job.id, None)
+        elif started_at is not None and job.time_left_us is not None:
+            self.deadlines[job.id] = started_at + job.time_left_us
+        if guarantees := self.guarantees(job.demand.path, series):
+            nearest = guarantees[-1]
+            self.nearest_guarantees[series][nearest.team] = nearest
+            entry = Running(STILL_STARTING if started_at is None else started_at, job.id, nearest.team, job)
+            _keep_sorted(self.running[series], entry, sign)
 
     def _index_waiting(self, job: Job, sign: int) -> None:
+        demand, order = job.demand, self.order(job)
+        _keep_sorted(self.queues[demand.series], order, sign)
         if job.hold:
             _keep(self.takers, job, sign)
             return
-        cohorts, key = self.cohorts[job.demand.series], cohort_of(job)
-        cohort = cohorts.setdefault(key, {})
-        out_of_order = sign > 0 and cohort and next(reversed(cohort)) > job.id
-        _keep(cohort, job, sign)
-        if out_of_order:
-            cohorts[key] = dict(sorted(cohort.items()))
-        elif not cohort:
+        cohorts, key = self.cohorts[demand.series], cohort_of(job)
+        if (cohort := cohorts.get(key)) is None:
+            cohort = cohorts[key] = self.new_cohort(demand)
+        _keep_sorted(cohort.jobs, job, sign)
+        if not cohort.jobs:
             del cohorts[key]
+
+    def new_cohort(self, demand: Demand) -> Cohort:
+        pool, guarantees = self.pools.get(demand.series), self.guarantees(demand.path, demand.series)
+        shape = pool.shape(demand) if pool else None
+        return Cohort(demand, -self.priority(demand.user), shape, guarantees[-1] if guarantees else None)
+
+    def place(self, job: Job) -> int:
+        """A queued job's place in its series' queue, from 1, or the place that a new job would take."""
+        return bisect_left(self.queues[job.demand.series], self.order(job)) + 1
+
+    def window(self, series: str, now: Instant) -> tuple[bool, Instant | None]:
+        """Whether a series is open, and when to look again."""
+        if not (windows := self.config.series[series].windows):
+            return True, None
+        since, is_open, until = self._windows.get(series, (now, False, now))
+        if until is None or not since <= now < until:
+            is_open, until = window_state(windows, now, self.config.settings.zone)
+            self._windows[series] = now, is_open, until
+        return is_open, until
 
     def priority(self, username: str) -> int:
         user = self.config.users.get(username)
@@ -136,3 +180,12 @@ def _keep(jobs: dict[int, Job], job: Job, sign: int) -> None:
         jobs[job.id] = job
     else:
         del jobs[job.id]
+
+
+def _keep_sorted(entries: list[_Entry], entry: _Entry, sign: int) -> None:
+    if sign < 0:
+        del entries[bisect_left(entries, entry)]
+    elif entries and entry < entries[-1]:
+        insort(entries, entry)
+    else:
+        entries.append(entry)

@@ -1,69 +1,95 @@
 """Why a job that a plan did not start goes on waiting."""
 
-from bisect import bisect_left
+from typing import NamedTuple
 
 from policy.board import Board, only_borrow_limits
+from policy.borrowers import Borrowers
 from policy.gates import too_large
 from policy.jobs import Job
 from policy.placement import Pool, Shape, fits
 from policy.reasons import GateCode, GateDetail, Reason, Remedy
-from policy.reclaim import Reclaim
 from policy.units import Instant
 
 
-def reasons_for_waiting(board: Board, job: Job) -> list[Reason]:
-    demand = job.demand
-    pool = board.pools.get(demand.series)
-    if pool and job.hold:
-        return [_shortage(pool, job, GateDetail.RECLAIMING)]
-    limits = board.limits(job)
-    shape = pool.shape(demand) if pool else None
-    if pool is None or shape is None:
-        return [*limits, too_large(demand, pool.series.gpus if pool else 0)]
-    found = list(limits)
-    is_open, opens_at = board.windows[demand.series]
-    if not is_open:
-        found.append(Reason(GateCode.TIME_WINDOW, Remedy.WAIT, series=demand.series, clears_at=opens_at))
-    if board.fits_now(demand.series, shape):
-        return found
-    if pool.drains and _fits_but_for_drains(pool, shape):
-        note = next(iter(pool.drains.values())).note
-        found.append(Reason(GateCode.MAINTENANCE, Remedy.WAIT, series=demand.series, note=note))
-        if not fits(pool.usable, shape):
+class Room(NamedTuple):
+    """What a series has for one shape that it cannot start now."""
+
+    free: int
+    is_drained: bool
+    """The shape would fit but for a drain."""
+    shortage: GateDetail | None
+
+
+class Waiting:
+    """Reads a board on which the last pass has been made."""
+
+    def __init__(self, board: Board) -> None:
+        self._board = board
+        self._rooms: dict[tuple[str, Shape], Room] = {}
+        self._borrowers: dict[str, Borrowers] = {}
+
+    def reasons(self, job: Job) -> list[Reason]:
+        board, demand = self._board, job.demand
+        pool = board.pools.get(demand.series)
+        shape = pool.shape(demand) if pool else None
+        if pool is None or shape is None:
+            return [*board.limits(job), too_large(demand, pool.total if pool else 0)]
+        if job.hold:
+            return [self._shortage(job, self._room(pool, shape), GateDetail.RECLAIMING)]
+        found = board.limits(job)
+        may_reclaim = board.settings.lending and only_borrow_limits(found) and board.within_guarantee(demand)
+        until = self._borrowers_of(pool).protected_until(job, shape) if may_reclaim else None
+        is_open, opens_at = board.windows[demand.series]
+        if not is_open:
+            found.append(Reason(GateCode.TIME_WINDOW, Remedy.WAIT, series=demand.series, clears_at=opens_at))
+        if board.fits_now(demand.series, shape):
+            # Only an ancestor's borrow limit is in the way, and reclaiming from a relative will lift that.
+            if until and is_open:
+                found.append(self._shortage(job, self._room(pool, shape), GateDetail.PROTECTED, until))
             return found
+        room = self._room(pool, shape)
+        if room.is_drained:
+            note = next(iter(pool.drains.values())).note
+            found.append(Reason(GateCode.MAINTENANCE, Remedy.WAIT, series=demand.series, note=note))
+        if until:
+            found.append(self._shortage(job, room, GateDetail.PROTECTED, until))
+        elif room.shortage:
+            found.append(self._shortage(job, room, room.shortage))
+        return found
+
+    def _borrowers_of(self, pool: Pool) -> Borrowers:
+        board, series = self._board, pool.series.id
+        if series not in self._borrowers:
+            # A reservation is nothing to its holder or to the jobs before it, which are the first to reclaim.
+            pool = pool.copy()
+            if reservation := board.reservations.get(series):
+                pool.add(pool.held, reservation[0], -reservation[1])
+            self._borrowers[series] = Borrowers(board.snapshot, board.tally, pool, board.now, board.stops)
+        return self._borrowers[series]
+
+    def _room(self, pool: Pool, shape: Shape) -> Room:
+        key = pool.series.id, shape
+        if key not in self._rooms:
+            self._rooms[key] = _room_for(pool, shape)
+        return self._rooms[key]
+
+    def _shortage(self, job: Job, room: Room, detail: GateDetail, until: Instant | None = None) -> Reason:
+        demand, total = job.demand, self._board.pools[job.demand.series].total
+        return Reason(
+            GateCode.CAPACITY, Remedy.WAIT, total, total - room.free, demand.gpus, demand.series, until, detail
+        )
+
+
+def _room_for(pool: Pool, shape: Shape) -> Room:
+    free = sum(cards for cards in pool.free if cards > 0)
+    is_drained = False
+    if pool.drains:
+        if not fits(pool.usable, shape):
+            return Room(free, True, None)
+        nodes = zip(pool.series.nodes, pool.open_now(), strict=True)
+        is_drained = fits([node.gpus if node.name in pool.drains else cards for node, cards in nodes], shape)
     if fits(pool.free, shape):
-        return [*found, _shortage(pool, job, GateDetail.HELD)]
-    if only_borrow_limits(limits) and (until := _protected_until(board, job, shape)):
-        return [*found, _shortage(pool, job, GateDetail.PROTECTED)._replace(clears_at=until)]
-    is_scattered = sum(max(0, free) for free in pool.free) >= demand.gpus
-    return [*found, _shortage(pool, job, GateDetail.SCATTERED if is_scattered else GateDetail.NO_FREE_CARDS)]
-
-
-def _fits_but_for_drains(pool: Pool, shape: Shape) -> bool:
-    if not fits(pool.usable, shape):
-        return True
-    nodes = zip(pool.series.nodes, pool.open_now(), strict=True)
-    return fits([node.gpus if node.name in pool.drains else free for node, free in nodes], shape)
-
-
-def _shortage(pool: Pool, job: Job, detail: GateDetail) -> Reason:
-    total = pool.series.gpus
-    taken = total - sum(max(0, free) for free in pool.free)
-    return Reason(GateCode.CAPACITY, Remedy.WAIT, total, taken, job.demand.gpus, job.demand.series, detail=detail)
-
-
-def _protected_until(board: Board, job: Job, shape: Shape) -> Instant | None:
-    """When enough borrowers will have run their minimum for this job to reclaim from them."""
-    if not board.settings.lending or not board.within_guarantee(job.demand):
-        return None
-    series, starting = job.demand.series, board.now + board.settings.min_runtime_us
-    ends = [(board.protected_until(borrower) or starting, borrower) for borrower in board.borrowers(series)]
-    instants = sorted({end for end, _ in ends if end > board.now})
-    reclaim = Reclaim(board.snapshot, board.tally, board.pools[series], job, shape)
-
-    def can_reclaim(at: Instant) -> bool:
-        return reclaim.choose([borrower for end, borrower in ends if end <= at]) is not None
-
-    if not instants or not can_reclaim(instants[-1]):
-        return None
-    return instants[bisect_left(instants, True, key=can_reclaim)]
+        return Room(free, is_drained, GateDetail.HELD)
+    return Room(
+        free, is_drained, GateDetail.SCATTERED if free >= shape.nodes * shape.each else GateDetail.NO_FREE_CARDS
+    )
