@@ -1,0 +1,119 @@
+"""`allot simulate`: the scheduler on a virtual clock, with no server."""
+
+import json
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from policy.errors import Expected, Invalid
+from policy.units import SECOND, format_cents, format_duration, parse_duration
+
+if TYPE_CHECKING:
+    from policy.config import Config
+    from scheduler.simulator import Simulation, Summary
+
+
+def simulate(
+    cluster_file: Annotated[Path, typer.Argument(help="A cluster file, as for `allot apply`.")],
+    jobs_file: Annotated[Path, typer.Argument(help="A jobs CSV, or the output of `sacct -P`.")],
+    overrides: Annotated[
+        list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a setting, such as preemption=true.")
+    ] = None,
+    checkpoint_every: Annotated[
+        str | None, typer.Option(metavar="DURATION", help="A paused job keeps only whole intervals of its attempt.")
+    ] = None,
+    untyped_series: Annotated[
+        str | None, typer.Option(metavar="SERIES", help="The series of the cards whose type sacct does not give.")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print every job, its attempts and the bills.")] = False,
+) -> None:
+    """Run a file of jobs through the scheduler on a virtual clock, with no server."""
+    # Imported here, so that every other command starts without them.
+    from scheduler import simulator
+    from services.jobs_file import check_jobs, read_jobs_file
+
+    every_us = None if checkpoint_every is None else parse_duration(checkpoint_every, "--checkpoint-every")
+    if every_us == 0:
+        raise Invalid("--checkpoint-every: must be longer than 0s. Leave it out to keep all progress.")
+    config = _read_config(cluster_file, overrides or [])
+    with _blaming(jobs_file), jobs_file.open("rb") as file:
+        past = read_jobs_file(file, config.settings.zone, untyped_series=untyped_series)
+        check_jobs(past.jobs, config)
+    if past.left_out:
+        typer.echo("Left out: " + ", ".join(f"{rows:,} {cause}" for cause, rows in past.left_out.items()), err=True)
+    with progress_bar("Simulating") as report:
+        submissions = simulator.submissions_of(past.jobs, config)
+        simulation = simulator.simulate(config, submissions, checkpoint_every_us=every_us, report=report)
+    if as_json:
+        typer.echo(json.dumps(simulator.as_json(simulation)))
+    else:
+        _print_table(simulation, simulator.summarize(simulation.jobs))
+
+
+def _read_config(path: Path, overrides: list[str]) -> "Config":
+    from policy.config import Config
+    from policy.validation import check_config
+    from services.cluster_file import merge_cluster_file
+    from services.settings_text import with_settings
+
+    with _blaming(path):
+        config = merge_cluster_file(Config(), path.read_text(encoding="utf-8-sig"))
+    with _blaming("--set"):
+        values = {}
+        for override in overrides:
+            key, equals, values[key] = override.partition("=")
+            if not equals:
+                raise Invalid(f"{override!r} is not KEY=VALUE, such as preemption=true.")
+        config = replace(config, settings=with_settings(config.settings, values))
+        check_config(config)
+    return config
+
+
+@contextmanager
+def _blaming(source: Path | str) -> Iterator[None]:
+    try:
+        yield
+    except Expected as error:
+        raise type(error)(f"{source}: {error}") from None
+    except OSError as error:
+        raise Invalid(f"{source}: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise Invalid(f"{source}: is not UTF-8 text. Save it as UTF-8.") from None
+
+
+@contextmanager
+def progress_bar(label: str) -> Iterator[Callable[[float], None]]:
+    """Gives a function that takes the share done. It shows only on a terminal."""
+    if not sys.stderr.isatty():
+        yield lambda done: None
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True) as progress:
+        task = progress.add_task(label, total=1)
+        yield lambda done: progress.update(task, completed=done)
+
+
+def wait_text(seconds: float) -> str:
+    return format_duration(round(seconds) * SECOND)
+
+
+def _print_table(simulation: "Simulation", total: "Summary") -> None:
+    cost = f"COST ({simulation.config.settings.currency})"
+    rows: list[tuple[str, ...]] = [
+        ("TEAM", "FINISHED", "REFUSED", "WAITING", "CARD-HOURS", "MEAN WAIT", "P99 WAIT", "RECLAIMS", cost)
+    ]
+    for team, line in (*simulation.by_team().items(), ("(all)", total)):
+        counts = (f"{count:,}" for count in (line.finished, line.refused, line.waiting))
+        waits = wait_text(line.mean_wait_seconds), wait_text(line.p99_wait_seconds)
+        hours, amount = f"{line.gpu_seconds / 3600:,.1f}", format_cents(line.amount_micros)
+        rows.append((team or "(no team)", *counts, hours, *waits, f"{line.reclaims:,}", amount))
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for name, *cells in rows:
+        typer.echo("  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]))

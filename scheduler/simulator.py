@@ -1,0 +1,194 @@
+"""Runs past or invented jobs through the policy on a virtual clock, and sums up what became of them."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import asdict, dataclass
+from enum import StrEnum
+from typing import NamedTuple
+
+from policy.calendar import month_name
+from policy.config import Config
+from policy.jobs import Demand, EndedBy, Job
+from policy.pricing import job_amount
+from policy.reasons import GateCode
+from policy.replay import Arrival, Attempt, Replay
+from policy.snapshot import Snapshot
+from policy.units import SECOND, Instant, to_datetime
+from services.jobs_file import PastJob, paying_team
+
+_STEPS_BETWEEN_REPORTS = 256
+
+
+class Submission(NamedTuple):
+    id: str
+    demand: Demand
+    profile: str
+    submitted_at: Instant
+    duration_us: int
+    wait_for_quota: bool = False
+    grace_us: int | None = None
+
+
+class Outcome(StrEnum):
+    FINISHED = "FINISHED"
+    REFUSED = "REFUSED"
+    WAITING = "WAITING"
+
+
+@dataclass(frozen=True, slots=True)
+class SimulatedJob:
+    submission: Submission
+    refusal: GateCode | None
+    attempts: Sequence[Attempt]
+    amount_micros: int
+
+    @property
+    def outcome(self) -> Outcome:
+        if self.attempts and self.attempts[-1].ended_by is EndedBy.FINISHED:
+            return Outcome.FINISHED
+        return Outcome.REFUSED if self.refusal else Outcome.WAITING
+
+    @property
+    def team(self) -> str | None:
+        return next(reversed(self.submission.demand.path), None)
+
+    @property
+    def ran_us(self) -> int:
+        return sum(attempt.end - attempt.start for attempt in self.attempts)
+
+
+@dataclass(frozen=True, slots=True)
+class Summary:
+    """Waits are those of the jobs that finished."""
+
+    finished: int
+    refused: int
+    waiting: int
+    gpu_seconds: float
+    mean_wait_seconds: float
+    p99_wait_seconds: float
+    max_wait_seconds: float
+    reclaims: int
+    amount_micros: int
+
+
+@dataclass(frozen=True, slots=True)
+class Simulation:
+    config: Config
+    jobs: list[SimulatedJob]
+    """In the order given."""
+    ended_at: Instant
+
+    def by_team(self) -> dict[str | None, Summary]:
+        """Each team's own jobs, in the order of the keys, and last those of no team."""
+        jobs: defaultdict[str | None, list[SimulatedJob]] = defaultdict(list)
+        for job in self.jobs:
+            jobs[job.team].append(job)
+        return {team: summarize(jobs[team]) for team in sorted(jobs, key=_team_order)}
+
+    def bills(self) -> list[tuple[str, str | None, int]]:
+        """Month, team and micros. A job that never finished counts in the month in which the simulation ended."""
+        amounts: Counter[tuple[str, str | None]] = Counter()
+        for job in self.jobs:
+            if job.attempts:
+                end = job.attempts[-1].end if job.outcome is Outcome.FINISHED else self.ended_at
+                amounts[month_name(end, self.config.settings.zone), job.team] += job.amount_micros
+        lines = ((period, team, micros) for (period, team), micros in amounts.items())
+        return sorted(lines, key=lambda line: (line[0], _team_order(line[1])))
+
+
+def submissions_of(jobs: Iterable[PastJob], config: Config) -> list[Submission]:
+    return [
+        Submission(
+            job.id,
+            Demand(job.user, config.path(paying_team(job, config)), job.series, job.gpus, job.nodes),
+            job.series,
+            job.submitted_at,
+            job.duration_us,
+        )
+        for job in jobs
+    ]
+
+
+def simulate(
+    config: Config,
+    submissions: Sequence[Submission],
+    *,
+    checkpoint_every_us: int | None = None,
+    report: Callable[[float], None] = lambda done: None,
+) -> Simulation:
+    """`report` is told now and then how much is done, from 0 to 1."""
+    in_order = sorted(range(len(submissions)), key=lambda position: submissions[position].submitted_at)
+    ids = {position: id for id, position in enumerate(in_order)}
+    arrivals = [_arrival(id, submissions[position]) for position, id in ids.items()]
+    begins_at = arrivals[0].job.submitted_at if arrivals else 0
+    replay = Replay(Snapshot(config), begins_at, arrivals, checkpoint_every_us=checkpoint_every_us)
+    steps = 0
+    while replay.step():
+        if (steps := steps + 1) % _STEPS_BETWEEN_REPORTS == 0:
+            report((len(replay.attempts) + len(replay.refusals)) / len(arrivals))
+    jobs = [_simulated(replay, ids[position], submission) for position, submission in enumerate(submissions)]
+    return Simulation(config, jobs, replay.last_change_at)
+
+
+def summarize(jobs: Sequence[SimulatedJob]) -> Summary:
+    outcomes = Counter(job.outcome for job in jobs)
+    finished = (job for job in jobs if job.outcome is Outcome.FINISHED)
+    waits_us = sorted(job.attempts[-1].end - job.submission.submitted_at - job.ran_us for job in finished) or [0]
+    return Summary(
+        finished=outcomes[Outcome.FINISHED],
+        refused=outcomes[Outcome.REFUSED],
+        waiting=outcomes[Outcome.WAITING],
+        gpu_seconds=_seconds(sum(job.ran_us * job.submission.demand.gpus for job in jobs)),
+        mean_wait_seconds=sum(waits_us) / (len(waits_us) * SECOND),
+        # By nearest rank: the shortest wait that 99% of the jobs did not exceed.
+        p99_wait_seconds=_seconds(waits_us[(99 * len(waits_us) - 1) // 100]),
+        max_wait_seconds=_seconds(waits_us[-1]),
+        reclaims=sum(attempt.ended_by is EndedBy.RECLAIMED for job in jobs for attempt in job.attempts),
+        amount_micros=sum(job.amount_micros for job in jobs),
+    )
+
+
+def as_json(simulation: Simulation) -> dict[str, object]:
+    return {
+        "summary": asdict(summarize(simulation.jobs)),
+        "teams": [{"team": team, **asdict(summary)} for team, summary in simulation.by_team().items()],
+        "jobs": [
+            {
+                "id": job.submission.id,
+                "outcome": job.outcome,
+                "refusal": job.refusal,
+                "amount_micros": job.amount_micros,
+                "attempts": [
+                    {"start": _iso(a.start), "end": _iso(a.end), "ended_by": a.ended_by} for a in job.attempts
+                ],
+            }
+            for job in simulation.jobs
+        ],
+        "bills": [{"period": period, "team": team, "amount_micros": m} for period, team, m in simulation.bills()],
+    }
+
+
+def _arrival(id: int, submission: Submission) -> Arrival:
+    job = Job(id, submission.demand, submission.submitted_at, grace_us=submission.grace_us)
+    return Arrival(job, submission.duration_us, submission.profile, submission.wait_for_quota)
+
+
+def _simulated(replay: Replay, id: int, submission: Submission) -> SimulatedJob:
+    attempts, refusal, demand = replay.attempts.get(id, []), replay.refusals.get(id), submission.demand
+    rates = replay.snapshot.config.rates.get(demand.series, ())
+    amount = job_amount(rates, demand.gpus, ((attempt.start, attempt.end) for attempt in attempts))
+    return SimulatedJob(submission, refusal.code if refusal else None, attempts, amount)
+
+
+def _team_order(team: str | None) -> tuple[bool, str]:
+    return team is None, team or ""
+
+
+def _seconds(duration_us: int) -> float:
+    """Whole seconds stay an integer in JSON."""
+    return duration_us / SECOND if duration_us % SECOND else duration_us // SECOND
+
+
+def _iso(instant: Instant) -> str:
+    return to_datetime(instant).isoformat().replace("+00:00", "Z")
