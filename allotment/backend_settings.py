@@ -4,13 +4,15 @@ import ipaddress
 from pathlib import Path
 from typing import TypeVar
 
-from pydantic import ValidationError
+from pydantic import Field, HttpUrl, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from backends.interface import Backend
 from backends.local.backend import LocalBackend
 from backends.local.orders import find_account
+from backends.ray.backend import RayBackend
 from policy.errors import Invalid
+from policy.units import parse_duration
 
 S = TypeVar("S", bound=BaseSettings)
 
@@ -20,6 +22,14 @@ class LocalSettings(BaseSettings):
 
     user: str | None = None
     trust_users: bool = False
+
+
+class RaySettings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="ALLOT_RAY_", env_ignore_empty=True, str_strip_whitespace=True)
+
+    address: HttpUrl = HttpUrl("http://127.0.0.1:8265")
+    token: str | None = Field(None, pattern="^[!-~]*$", repr=False)
+    start_timeout: str = "10m"
 
 
 def _read(settings: type[S]) -> S:
@@ -39,6 +49,8 @@ def backend_class(name: str) -> type[Backend]:
     """What a backend can do, without its settings or its libraries."""
     if name == "local":
         return LocalBackend
+    if name == "ray":
+        return RayBackend
     raise _unknown(name)
 
 
@@ -46,6 +58,10 @@ def make_backend(name: str, state_dir: Path, installation: str) -> Backend:
     """`installation` is a short lower-case id of the database, which keeps two that share a cluster apart."""
     if name == "local":
         return LocalBackend(state_dir, _read(LocalSettings).user)
+    if name == "ray":
+        ray = _read(RaySettings)
+        timeout_us = parse_duration(ray.start_timeout, "ALLOT_RAY_START_TIMEOUT")
+        return RayBackend(str(ray.address), ray.token, installation, timeout_us)
     raise _unknown(name)
 
 

@@ -40,6 +40,8 @@ class Submission:
     message: str
     error_type: str | None
     exit_code: int | None
+    has_log: bool
+    """Whether it came as far as a node."""
     metadata: Mapping[str, str]
     submitted_at: int
     """In microseconds, by the head node's clock, as is `ended_at`."""
@@ -88,8 +90,10 @@ class RayJobsApi:
         raise self._failure(response)
 
     async def get(self, id: str) -> Submission | None:
+        """By its own id, or by that of a driver which it has started."""
         response = await self._call("GET", f"/api/jobs/{id}")
-        return None if _no_such_job(response) else _submission(self._body(response))
+        job = None if _no_such_job(response) else self._body(response)
+        return _submission(job) if job and job["submission_id"] else None
 
     async def submissions(self) -> list[Submission]:
         return [_submission(job) for job in await self._json("/api/jobs/") if job["submission_id"]]
@@ -121,6 +125,7 @@ class RayJobsApi:
                 close_timeout=0,  # Ray never reads this socket, so it answers neither a close nor a ping
                 ping_interval=None,
                 max_size=None,
+                compression=None,  # the dashboard's proxy agrees to it, and then cannot read its own backend
                 proxy=None,
             ) as socket:
                 async for text in socket:
@@ -178,6 +183,7 @@ def _submission(job: Json) -> Submission:
         message=job.get("message") or "",
         error_type=job.get("error_type"),
         exit_code=job.get("driver_exit_code"),
+        has_log=bool(job.get("driver_node_id")),
         metadata=job.get("metadata") or {},
         submitted_at=job["start_time"] * 1000,
         ended_at=job["end_time"] * 1000 if job.get("end_time") else None,

@@ -1,0 +1,84 @@
+"""Packs a launch, and the code that carries it out, into what Ray's Jobs API takes."""
+
+import base64
+import json
+import math
+import zlib
+from collections.abc import Mapping, Sequence
+from functools import cache
+from pathlib import Path
+
+from backends.environment import check_user_variables, job_environment
+from backends.interface import Launch, LaunchMode
+from backends.ray.remote.protocol import Bundle, Order
+from backends.ray_jobs_api import Json
+from policy.errors import Invalid
+from policy.units import GB, SECOND, Instant
+
+_VARIABLE = "ALLOT_RUNNER"
+ENTRYPOINT = (
+    f"""exec python -c 'import base64,os,zlib;exec(zlib.decompress(base64.b64decode(os.environ["{_VARIABLE}"])))'"""
+)
+
+_PACKAGES = Path(__file__).resolve().parents[2]
+_KEEPER = "backends.local.record backends.local.process_tree backends.local.spawn backends.ray.remote.keeper"
+_RUNNER = (
+    "backends.ray.remote.protocol backends.ray.remote.rank backends.ray.remote.leftovers backends.ray.remote.runner"
+)
+_LOADER = """
+import sys, types
+for name, source in {sources!r}:
+    for package in [name.rsplit(".", depth)[0] for depth in range(name.count("."), -1, -1)]:
+        sys.modules.setdefault(package, types.ModuleType(package))
+    exec(compile(source, name, "exec"), vars(sys.modules[name]))
+main = sys.modules[name].main
+"""
+_LARGEST = 100_000
+"""Ray hands a runtime environment to each worker as one argument, and Linux allows an argument 128 KB."""
+_CLEAN_UP_SECONDS = 120
+
+
+@cache
+def _program(modules: str) -> str:
+    """Source that needs no files, and defines the last module's `main`."""
+    sources = [(name, (_PACKAGES / f"{name.replace('.', '/')}.py").read_text()) for name in modules.split()]
+    return _LOADER.format(sources=sources)
+
+
+def runtime_env(
+    launch: Launch, submission_id: str, node_labels: Sequence[Mapping[str, str]], start_by: Instant
+) -> Json:
+    """`node_labels` selects the node of each share. Raises Invalid for a launch that could never run."""
+    own = dict(launch.runtime_env or {})
+    variables = own.pop("env_vars", None) or {}
+    if not isinstance(variables, dict) or not all(isinstance(value, str) for value in variables.values()):
+        raise Invalid("runtimeEnv: env_vars must map names to strings.")
+    check_user_variables([*launch.env, *variables], runs_ray=True)
+    gang = launch.mode is LaunchMode.GANG
+    nodes = {} if gang else {"ALLOT_RAY_NODE_IDS": ",".join(id for labels in node_labels for id in labels.values())}
+    extras = {"CPU": launch.cpus, "memory": launch.memory_gb and int(launch.memory_gb * GB)}
+    order = Order(
+        submission_id=submission_id,
+        command=list(launch.command),
+        env=variables | job_environment(launch) | nodes,
+        run_dir=str(launch.run_dir),
+        # Ray starts its workers in the copy that it makes of a runtime environment's `working_dir`.
+        workdir=(launch.workdir or ".") if own.get("working_dir") else str(launch.run_dir / (launch.workdir or "")),
+        gang=gang,
+        bundles=[
+            Bundle(resources={"GPU": len(share.cards)} | {k: v for k, v in extras.items() if v}, labels=dict(labels))
+            for share, labels in zip(launch.shares, node_labels, strict=True)
+        ],
+        grace_us=launch.grace_us,
+        time_left_us=launch.time_left_us,
+        start_by=start_by,
+    )
+    program = f"{_program(_RUNNER)}main({order!r}, {_program(_KEEPER) + 'main()'!r})"
+    own["env_vars"] = {
+        _VARIABLE: base64.b64encode(zlib.compress(program.encode())).decode(),
+        # The runner keeps to the grace. Ray's own kill is for a runner that hangs.
+        "RAY_JOB_STOP_WAIT_TIME_S": str(math.ceil(launch.grace_us / SECOND) + _CLEAN_UP_SECONDS),
+    }
+    if len(json.dumps(own)) > _LARGEST:
+        raise Invalid("Its command, variables and runtime environment are together too large for Ray to pass on.")
+    return own

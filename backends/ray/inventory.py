@@ -1,0 +1,145 @@
+"""A Ray cluster's nodes and who holds their cards, from the rows of its State API."""
+
+import math
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from backends.interface import AttemptId, CardUse
+from backends.ray_jobs_api import Json
+from policy.config import Node, Series
+from policy.units import DAY, Instant
+
+NAME_LABEL = "allotment/node"
+MODEL_LABEL = "ray.io/accelerator-type"
+
+_DEAD_NODES_KEPT_US = DAY
+"""For that long a job that needs a dead node waits for it, instead of being refused as too large."""
+
+
+@dataclass(frozen=True, slots=True)
+class RayNode:
+    id: str
+    name: str
+    gpus: int
+    labels: Mapping[str, str]
+    alive: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Holding:
+    driver: str
+    node_id: str
+    gpus: float
+    what: str
+
+
+@dataclass(frozen=True, slots=True)
+class Tenant:
+    attempt: AttemptId
+    running: bool
+    drivers: Sequence[str]
+    shares: Mapping[str, int]
+    """The cards that the plan gave it, by node name."""
+
+
+def read_nodes(rows: Sequence[Json], now: Instant) -> dict[str, RayNode]:
+    """Nodes with cards, by name. Ray's ids change at each restart, so a node takes the name of the one it replaces."""
+    nodes: dict[str, RayNode] = {}
+    died_at: dict[str, float] = {}
+    for row in sorted(rows, key=lambda row: (row["start_time_ms"], row["node_id"])):
+        if gpus := int(row["resources_total"].get("GPU", 0)):
+            name = row["labels"].get(NAME_LABEL) or row["node_name"]
+            if name in nodes and nodes[name].alive:
+                name = f"{name}-{row['node_id'][:8]}"
+            nodes[name] = RayNode(row["node_id"], name, gpus, row["labels"], row["state"] == "ALIVE")
+            died_at[name] = math.inf if nodes[name].alive else row["end_time_ms"] * 1000
+    return {name: nodes[name] for name in sorted(nodes) if died_at[name] > now - _DEAD_NODES_KEPT_US}
+
+
+def series_of(node: RayNode, series: Sequence[Series]) -> Series | None:
+    """The one that asks most of the node's labels, so that no card is counted in two."""
+    fitting = [one for one in series if one.node_labels.items() <= node.labels.items()]
+    return max(fitting, key=lambda one: len(one.node_labels), default=None)
+
+
+def detect(nodes: Mapping[str, RayNode]) -> list[Series]:
+    by_model: dict[str, list[Node]] = defaultdict(list)
+    for node in nodes.values():
+        if node.alive:
+            by_model[node.labels.get(MODEL_LABEL, "")].append(Node(node.name, node.gpus))
+    return [
+        Series(
+            re.sub("[^a-z0-9]+", "-", model.lower()).strip("-") or "gpu",
+            tuple(members),
+            display_name=model or None,
+            node_labels={MODEL_LABEL: model} if model else {},
+        )
+        for model, members in by_model.items()
+    ]
+
+
+def read_holdings(groups: Sequence[Json], actors: Sequence[Json], tasks: Sequence[Json]) -> Iterator[Holding]:
+    """What runs inside a placement group is counted once, with its group."""
+    for group in groups:
+        for bundle in group["bundles"]:
+            if (gpus := bundle["unit_resources"].get("GPU")) and bundle.get("node_id"):
+                yield Holding(group["creator_job_id"], bundle["node_id"], gpus, "a placement group")
+    for kind, name_key, rows in ("actor", "class_name", actors), ("task", "func_or_class_name", tasks):
+        for row in rows:
+            holds = row["state"].startswith(("ALIVE", "RUNNING")) and not _in_group(row)
+            if holds and (gpus := (row["required_resources"] or {}).get("GPU")):
+                yield Holding(row["job_id"], row["node_id"], gpus, f"{kind} {row[name_key]}")
+
+
+def _in_group(row: Json) -> bool:
+    return bool((row.get("placement_group_id") or "").strip("f"))  # Ray writes "none" as all ones
+
+
+def capacity(
+    series: Sequence[Series], nodes: Mapping[str, RayNode], holdings: Sequence[Holding], tenants: Sequence[Tenant]
+) -> dict[str, tuple[Node, ...]]:
+    """A card is unavailable if its node is dead, or if something holds it that no plan put there."""
+    owners = {driver: tenant for tenant in tenants for driver in tenant.drivers}
+    shares = {tenant.attempt: tenant.shares for tenant in tenants}
+    held: dict[str, dict[AttemptId | None, float]] = defaultdict(lambda: defaultdict(float))
+    for holding in holdings:
+        owner = owners.get(holding.driver)
+        held[holding.node_id][owner.attempt if owner else None] += holding.gpus
+    found: dict[str, list[Node]] = {one.id: [] for one in series}
+    for node in nodes.values():
+        if one := series_of(node, series):
+            unplanned = sum(
+                max(0, gpus - (shares[attempt].get(node.name, 0) if attempt else 0))
+                for attempt, gpus in held[node.id].items()
+            )
+            unavailable = min(node.gpus, math.ceil(round(unplanned, 4))) if node.alive else node.gpus
+            found[one.id].append(Node(node.name, node.gpus, unavailable))
+    return {id: tuple(members) for id, members in found.items()}
+
+
+def card_use(holdings: Sequence[Holding], tenants: Sequence[Tenant], complete: bool) -> list[CardUse]:
+    by_driver: dict[str, list[Holding]] = defaultdict(list)
+    for holding in holdings:
+        by_driver[holding.driver].append(holding)
+    uses = []
+    for tenant in tenants:
+        own = [holding for driver in tenant.drivers for holding in by_driver.pop(driver, ())]
+        if tenant.running:
+            idle = max(0, sum(tenant.shares.values()) - _total(own)) if complete else 0
+            uses.append(CardUse(tenant.attempt, _total(own), _describe(own), certain=complete, idle_gpus=idle))
+    for driver, own in sorted(by_driver.items()):
+        uses.append(CardUse(None, _total(own), f"Ray job {driver}: {_describe(own)}", certain=False))
+    return uses
+
+
+def _total(holdings: Sequence[Holding]) -> float:
+    return round(sum(holding.gpus for holding in holdings), 4)  # as finely as Ray divides a card
+
+
+def _describe(holdings: Sequence[Holding]) -> str:
+    cards: Counter[str] = Counter()
+    for holding in holdings:
+        cards[holding.what] += round(holding.gpus * 10_000)
+    return ", ".join(f"{gpus / 10_000:g} in {what}" for what, gpus in cards.most_common(5)) or "no card"

@@ -1,0 +1,76 @@
+"""Keeps one node's processes of an attempt, and kills them if the Ray worker that it serves dies.
+
+Standard input is a socket. An order comes in, and later a line for each request to stop; a line goes out when the
+command has started, when it has exited, and when all of its processes are gone. Standard output is the job's.
+"""
+
+import json
+import math
+import os
+import select
+import signal
+import time
+from contextlib import suppress
+
+from backends.local import process_tree
+from backends.local.record import Order
+from backends.local.spawn import CannotStart, make_run_dir, reset_signals, spawn
+
+_WORKER = 0
+_RECHECK_SECONDS = 0.05
+
+
+def main() -> None:
+    if os.fork():
+        os._exit(0)  # Ray kills a worker's children, and signals an entrypoint's: this must be neither
+    os.setsid()
+    reset_signals()
+    process_tree.adopt_orphans()
+    signals = process_tree.signal_pipe(signal.SIGCHLD)
+    with open(_WORKER, "rb", closefd=False) as worker:
+        order: Order = json.loads(worker.readline())
+    try:
+        make_run_dir(order)
+        _keep(spawn(order, 0, 1), signals, order["grace_us"] / 1e6)
+    except CannotStart as refusal:
+        _tell(exit_code=refusal.exit_code, message=str(refusal))
+    _tell(gone=True)
+
+
+def _tell(**news: object) -> None:
+    with suppress(OSError):
+        os.write(_WORKER, json.dumps(news).encode() + b"\n")
+
+
+def _keep(command: int, signals: int, grace_seconds: float) -> None:
+    _tell(started=True)
+    groups, sources, kill_at, asked, exited = {command}, [signals, _WORKER], math.inf, False, False
+    while True:
+        exits, children_left = process_tree.reap()
+        for pid, code in exits:
+            if pid == command and not exited:
+                exited = True
+                _tell(exit_code=code, signalled=kill_at < math.inf)
+        groups = process_tree.signal_groups(groups, 0)
+        if not children_left and not groups:
+            return
+        if _WORKER not in sources or time.monotonic() >= kill_at:
+            process_tree.signal_groups(groups | process_tree.descendant_groups(), signal.SIGKILL)
+        elif (asked or exited) and kill_at == math.inf:
+            kill_at = time.monotonic() + grace_seconds
+            reached = process_tree.signal_groups(groups | process_tree.descendant_groups(), signal.SIGTERM)
+            process_tree.signal_groups(reached, signal.SIGCONT)
+        ready = select.select(sources, [], [], _RECHECK_SECONDS if asked or exited else None)[0]
+        if signals in ready:
+            os.read(signals, 256)
+        if _WORKER in ready:
+            asked = True
+            if not _receive():
+                sources.remove(_WORKER)
+
+
+def _receive() -> bytes:
+    try:
+        return os.read(_WORKER, 256)
+    except ConnectionResetError:
+        return b""

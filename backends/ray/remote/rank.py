@@ -1,0 +1,62 @@
+"""The command on one node, as the runner sees it. In a gang this is a Ray actor, which holds the node's cards."""
+
+import json
+import os
+import select
+import socket
+import subprocess
+import sys
+from contextlib import suppress
+from typing import Any
+
+import ray
+
+_POLL_SECONDS = 1
+_CHUNK = 1 << 20
+_RAYS_OWN = ("RAY_", "ALLOT_")
+
+
+class Rank:
+    def __init__(self) -> None:
+        self._news: dict[str, Any] = {}
+        self._unread = b""
+
+    def locate(self) -> tuple[str, str, int]:
+        """This node's cards for the attempt, its address, and a port that is free on it."""
+        address = ray.util.get_node_ip_address()
+        with socket.create_server((address, 0), family=socket.AF_INET6 if ":" in address else socket.AF_INET) as probe:
+            return ",".join(map(str, ray.get_gpu_ids())), address, probe.getsockname()[1]
+
+    def start(self, keeper_program: str, order: dict[str, Any]) -> None:
+        """A gang's command is left nothing of Ray's, above all not its token, with which it could take more cards."""
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith(_RAYS_OWN)}
+        env = inherited | order["env"]
+        workdir = os.path.abspath(order["workdir"])
+        self._keeper, theirs = socket.socketpair()
+        self._output, writer = os.pipe()
+        os.set_blocking(self._output, False)
+        command = [sys.executable, "-I", "-S", "-X", "utf8", "-c", keeper_program]
+        subprocess.run(command, stdin=theirs.fileno(), stdout=writer, stderr=writer, env=inherited, check=True)
+        theirs.close()
+        os.close(writer)
+        order = order | {"env": env, "rank_envs": [{}], "workdir": workdir, "account": None}
+        self._keeper.sendall(json.dumps(order).encode() + b"\n")
+
+    def stop(self) -> None:
+        with suppress(OSError):
+            self._keeper.sendall(b"stop\n")
+
+    def poll(self) -> tuple[bytes, dict[str, Any]]:
+        """New output, and all that the keeper has said. `gone` is held back until the output has been handed over."""
+        ready = select.select([self._keeper.fileno(), self._output], [], [], _POLL_SECONDS)[0]
+        if self._keeper.fileno() in ready:
+            received = self._keeper.recv(1 << 16)
+            *lines, self._unread = (self._unread + received).split(b"\n")
+            for line in lines:
+                self._news |= json.loads(line)
+            if not received and "gone" not in self._news:
+                raise ChildProcessError("the process that watched over the command was killed")
+        output = b""
+        with suppress(BlockingIOError):
+            output = os.read(self._output, _CHUNK)
+        return output, self._news | {"gone": self._news.get("gone", False) and not output}

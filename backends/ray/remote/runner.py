@@ -1,0 +1,243 @@
+"""The entrypoint of an attempt's Ray job: takes the cards, runs the command, and says in the log how it goes."""
+
+import json
+import math
+import os
+import queue
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import ray
+from ray.util.scheduling_strategies import PlacementGroupSchedulingStrategy
+
+from backends.ray.remote import rank
+from backends.ray.remote.leftovers import release_leftovers
+from backends.ray.remote.protocol import HEARTBEAT_SECONDS, PREFIX, Event, Order
+
+_TICK_SECONDS = 0.1
+_FLUSH = b"\n" * 10  # Ray passes a log on a second sooner once it has ten lines
+_JOB_CONFIG = "RAY_JOB_CONFIG_JSON_ENV_VAR"
+
+Call = Callable[..., Any]
+"""Calls a method of one Rank, near or far, and waits for the answer."""
+
+
+class _NeverStarted(Exception):
+    pass
+
+
+def main(order: Order, keeper_program: str) -> None:
+    sys.exit(_Runner(order, keeper_program).run())
+
+
+def _now() -> int:
+    return time.time_ns() // 1000
+
+
+def _say(event: Event) -> None:
+    os.write(1, f"{PREFIX}{json.dumps(event)}\n".encode())
+
+
+def _far(actor: Any) -> Call:
+    return lambda method, *arguments: ray.get(getattr(actor, method).remote(*arguments))
+
+
+def _near(local: rank.Rank) -> Call:
+    return lambda method, *arguments: getattr(local, method)(*arguments)
+
+
+class _Runner:
+    def __init__(self, order: Order, keeper_program: str) -> None:
+        self._order, self._keeper_program = order, keeper_program
+        self._state: Event = {}
+        self._said_at = -math.inf
+        self._ranks: list[Call] = []
+        self._heard_at: dict[int, int] = {}
+        """When each rank that still has processes last answered."""
+        self._ending = False
+        self._ended_at: int | None = None
+
+    def run(self) -> int:
+        signal.signal(signal.SIGTERM, self._note_signal)
+        ray.init(log_to_driver=False, logging_level="ERROR")
+        signal.signal(signal.SIGTERM, self._note_signal)  # Ray has put its own handler in
+        bundles = self._order["bundles"]
+        group = ray.util.placement_group(
+            [bundle["resources"] for bundle in bundles],
+            strategy="STRICT_SPREAD",
+            bundle_label_selector=[bundle["labels"] for bundle in bundles],
+        )
+        try:
+            self._wait_to_start(lambda: group.wait(1))
+            self._watch(self._prepare_gang(group) if self._order["gang"] else self._prepare_driver(group))
+        except _NeverStarted:
+            pass
+        except ray.exceptions.RayError as error:
+            self._state.update({"lost": True, "message": f"A node failed as the job was starting: {_cause(error)}"})
+        self._release(group)
+        self._state["ended_at"] = self._ended_at or _now()
+        self._report()
+        os.write(1, _FLUSH)
+        return 1 if self._state.get("lost") else self._state.get("exit_code", 1)
+
+    def _note_signal(self, *_: object) -> None:
+        self._state.setdefault("signalled_at", _now())
+
+    def _report(self) -> None:
+        self._state["seen_at"] = min(self._heard_at.values(), default=_now())
+        self._state["sequence"] = self._state.get("sequence", 0) + 1
+        self._said_at = time.monotonic()
+        _say(self._state.copy())
+
+    def _beat(self) -> None:
+        if time.monotonic() - self._said_at >= HEARTBEAT_SECONDS:
+            self._report()
+
+    def _wait_to_start(self, ready: Callable[[], object]) -> None:
+        while "signalled_at" not in self._state:
+            if _now() > self._order["start_by"]:
+                self._state.update({"lost": True, "message": "Ray did not give it its cards in time."})
+                raise _NeverStarted
+            if ready() and "signalled_at" not in self._state:
+                self._state.pop("message", None)
+                return
+            self._state["message"] = "Waiting for Ray to give it its cards on the chosen nodes."
+            self._beat()
+        self._state.pop("message", None)
+        self._state["stopped"] = True
+        raise _NeverStarted
+
+    def _prepare_gang(self, group: Any) -> list[dict[str, str]]:
+        """Each rank's variables."""
+        ray.cloudpickle.register_pickle_by_value(rank)
+        actor_class: Any = ray.remote(rank.Rank)
+        actors = [
+            actor_class.options(
+                num_cpus=0,
+                num_gpus=bundle["resources"]["GPU"],
+                max_concurrency=2,
+                enable_task_events=False,
+                scheduling_strategy=PlacementGroupSchedulingStrategy(group, index),
+            ).remote()
+            for index, bundle in enumerate(self._order["bundles"])
+        ]
+        answers = [actor.locate.remote() for actor in actors]
+        self._wait_to_start(lambda: not ray.wait(answers, num_returns=len(answers), timeout=1)[1])
+        places = ray.get(answers)
+        self._ranks = [_far(actor) for actor in actors]
+        master = {"MASTER_ADDR": places[0][1], "MASTER_PORT": str(places[0][2])}
+        return [
+            master | {"NODE_RANK": str(index), "CUDA_VISIBLE_DEVICES": place[0]} for index, place in enumerate(places)
+        ]
+
+    def _prepare_driver(self, group: Any) -> list[dict[str, str]]:
+        """The cards have proved free, and are let go for the driver to take."""
+        ray.util.remove_placement_group(group)
+        config = json.loads(os.environ[_JOB_CONFIG])
+        config["runtime_env"]["env_vars"] = self._order["env"]  # for the driver's actors and tasks
+        self._ranks = [_near(rank.Rank())]
+        rays_own = {name: value for name, value in os.environ.items() if name.startswith("RAY_")}
+        return [rays_own | {_JOB_CONFIG: json.dumps(config), "CUDA_VISIBLE_DEVICES": ""}]
+
+    def _follow(self, index: int, env: dict[str, str], answers: "queue.Queue[tuple[int, Any]]") -> None:
+        call = self._ranks[index]
+        try:
+            call("start", self._keeper_program, dict(self._order, env=self._order["env"] | env))
+            gone = False
+            while not gone:
+                output, news = call("poll")
+                answers.put((index, (output, news)))
+                gone = news["gone"]
+        except Exception as error:
+            answers.put((index, error))
+
+    def _watch(self, envs: list[dict[str, str]]) -> None:
+        answers: queue.Queue[tuple[int, Any]] = queue.Queue(maxsize=64)
+        for index, env in enumerate(envs):
+            self._heard_at[index] = _now()
+            threading.Thread(target=self._follow, args=(index, env, answers), daemon=True).start()
+        started: set[int] = set()
+        told: set[int] = set()
+        exited: set[int] = set()
+        while self._heard_at:
+            with suppress(queue.Empty):
+                index, answer = answers.get(timeout=_TICK_SECONDS)
+                if isinstance(answer, Exception):
+                    self._lose(index, answer)
+                else:
+                    self._hear(index, *answer, started, exited)
+            if self._out_of_time():
+                self._state["timed_out"] = True
+                self._conclude(_now())
+            if self._ending or "signalled_at" in self._state:
+                for index in started - told:  # each in a thread, so that a dead node delays no other
+                    threading.Thread(target=self._stop, args=(index,), daemon=True).start()
+                told |= started
+            self._beat()
+
+    def _stop(self, index: int) -> None:
+        with suppress(ray.exceptions.RayError):
+            self._ranks[index]("stop")
+
+    def _hear(self, index: int, output: bytes, news: dict[str, Any], started: set[int], exited: set[int]) -> None:
+        self._heard_at[index] = _now()
+        if news.get("started") and index not in started:
+            started.add(index)
+            if len(started) == len(self._ranks):
+                self._state["started_at"] = _now()
+                self._report()
+                os.write(1, _FLUSH)
+        if output:
+            _say({"output": output.decode(errors="surrogateescape")})
+        if "exit_code" in news and index not in exited:
+            exited.add(index)
+            self._note_exit(index, news, last=len(exited) == len(self._ranks))
+        if news["gone"]:
+            del self._heard_at[index]
+
+    def _note_exit(self, index: int, news: dict[str, Any], last: bool) -> None:
+        code = news["exit_code"]
+        self._state["exit_code"] = self._state.get("exit_code") or code
+        if self._ending or self._state.get("stopped"):
+            return
+        if news.get("signalled"):
+            self._state["stopped"] = True
+        elif code or last:
+            if "message" in news:
+                self._state["message"] = news["message"]
+            elif code and len(self._ranks) > 1:
+                self._state["message"] = f"Node {index} exited with code {code}, which ended the others."
+            self._conclude(_now())
+
+    def _lose(self, index: int, error: Exception) -> None:
+        last_heard = self._heard_at.pop(index)
+        if not self._ending:
+            self._state.update({"lost": True, "message": f"Node {index} of the job was lost: {_cause(error)}"})
+            self._conclude(last_heard)
+
+    def _out_of_time(self) -> bool:
+        left, state = self._order["time_left_us"], self._state
+        if left is None or "started_at" not in state or self._ending or "signalled_at" in state:
+            return False
+        return _now() >= state["started_at"] + left
+
+    def _conclude(self, at: int) -> None:
+        """The attempt is over as of then: the grace that its remaining processes get is not metered."""
+        self._ending, self._ended_at = True, at
+
+    def _release(self, group: Any) -> None:
+        try:
+            ray.util.remove_placement_group(group)
+            if not self._order["gang"]:
+                release_leftovers(self._order["submission_id"])
+        except Exception as error:  # the job's outcome must still be told
+            self._state.setdefault("message", f"Ray may still hold some of its cards: {_cause(error)}")
+
+
+def _cause(error: Exception) -> str:
+    return str(error).strip().rpartition("\n")[2].strip()[:300]

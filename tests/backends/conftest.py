@@ -1,0 +1,59 @@
+"""The rigs that the conformance suite runs on. Each is a fixture that gives a `Rig`."""
+
+import zlib
+
+import psutil
+import pytest
+
+from backends.local.backend import LocalBackend
+from backends.ray.backend import RayBackend
+from policy.config import Node, Series
+from tests.support import ray_cluster
+from tests.support.backend_bench import Rig, open_bench
+from tests.support.require import require
+
+RIGS = [
+    "local_rig",
+    "ray_rig",
+]
+
+
+@pytest.fixture(params=RIGS)
+def rig(request):
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+async def bench(rig, tmp_path):
+    async with open_bench(rig, tmp_path) as opened:
+        yield opened
+
+
+@pytest.fixture(scope="session")
+def local_rig():
+    def kill_supervisor(bench, launch):
+        psutil.Process(bench.pids(launch)[0]).parent().kill()
+
+    series = Series("h100", (Node("one", 4), Node("two", 4)))
+    return Rig(lambda folder: LocalBackend(folder / "state", None), series, kill_supervisor)
+
+
+@pytest.fixture(scope="package")
+def ray():
+    require("ray", ray_cluster.ray_installed())
+    with ray_cluster.ray_cluster() as cluster:
+        yield cluster
+
+
+@pytest.fixture(scope="package")
+def ray_rig(ray):
+    def kill_runner(bench, launch):
+        for process in ray.processes():
+            if process.is_running() and "ALLOT_RUNNER" in " ".join(process.cmdline()[1:3]):
+                process.kill()
+
+    def make_backend(folder):
+        return RayBackend(ray.address, ray.token, f"{zlib.crc32(bytes(folder)):x}")
+
+    nodes = tuple(Node(name, ray_cluster.GPUS_PER_NODE) for name in ray_cluster.NODES)
+    return Rig(make_backend, Series("h100", nodes, node_labels=ray_cluster.LABELS), kill_runner)
