@@ -8,10 +8,9 @@ from functools import lru_cache
 from zoneinfo import ZoneInfo
 
 from policy.errors import Invalid
+from policy.text import check_text, quoted
 from policy.units import MAX_DURATION_US, SECOND, Instant, to_instant
-
-MAX_NAME_LENGTH = 200
-MAX_COUNT = 1_000_000
+from policy.validation import MAX_COUNT, MAX_NAME_LENGTH
 
 _LAST_INSTANT = to_instant(datetime(2900, 1, 1, tzinfo=UTC))
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
@@ -23,17 +22,10 @@ _MOMENT = re.compile(
 )
 
 
-def shown(text: str) -> str:
-    return repr(text if len(text) <= 60 else text[:60] + "…")
-
-
 def read_text(text: str, column: str) -> str:
     if not text:
         raise Invalid(f"{column} is empty.")
-    if len(text) > MAX_NAME_LENGTH:
-        raise Invalid(f"{column} {shown(text)} is longer than {MAX_NAME_LENGTH} characters.")
-    if not text.isprintable() and re.search(r"[\x00-\x1f\x7f-\x9f]", text):
-        raise Invalid(f"{column} {shown(text)} holds a line break or another control character.")
+    check_text(text, column, MAX_NAME_LENGTH)
     return text
 
 
@@ -50,9 +42,9 @@ def read_id(text: str, column: str) -> str:
 def read_count(text: str, column: str) -> int:
     number = _read_number(text, column, point_may_group=True)
     if number > MAX_COUNT:
-        raise Invalid(f"{column} {shown(text)} is more than {MAX_COUNT:,}.")
+        raise Invalid(f"{column} {quoted(text)} is more than {MAX_COUNT:,}.")
     if number % 1:
-        raise Invalid(f"{column} {shown(text)} is not a whole number.")
+        raise Invalid(f"{column} {quoted(text)} is not a whole number.")
     return int(number)
 
 
@@ -61,7 +53,7 @@ def read_seconds(text: str, column: str, *, point_may_group: bool) -> int:
     plain = len(text) < 12 and text.isdecimal()
     duration_us = int((int(text) if plain else _read_number(text, column, point_may_group)) * SECOND)
     if duration_us > MAX_DURATION_US:
-        raise Invalid(f"{column} {shown(text)} is longer than ten years.")
+        raise Invalid(f"{column} {quoted(text)} is longer than ten years.")
     return duration_us
 
 
@@ -69,10 +61,10 @@ def _read_number(text: str, column: str, point_may_group: bool) -> Decimal:
     if not text:
         raise Invalid(f"{column} is empty.")
     if re.fullmatch(r"[-−]\s?[\d.,]+|\([\d.,]+\)", text):
-        raise Invalid(f"{column} {shown(text)} is negative.")
+        raise Invalid(f"{column} {quoted(text)} is negative.")
     if re.fullmatch(r"[1-9]\d{0,2}[,.]\d{3}" if point_may_group else r"[1-9]\d{0,2},\d{3}", text):
         raise Invalid(
-            f"{column} {shown(text)} is ambiguous: its {text[-4]!r} may mark thousands or decimals. "
+            f"{column} {quoted(text)} is ambiguous: its {text[-4]!r} may mark thousands or decimals. "
             "Save the numbers without thousands separators."
         )
     digits = text
@@ -80,7 +72,7 @@ def _read_number(text: str, column: str, point_may_group: bool) -> Decimal:
         is_decimal = re.fullmatch(r"\d+\.\d+", text)
         digits = text if is_decimal else text.replace(grouped[1], "")
     if not re.fullmatch(r"\+?(?:\d{1,20}(?:[.,]\d{0,30})?|[.,]\d{1,30})(?:[eE][+-]?\d\d?)?", digits):
-        raise Invalid(f"{column} {shown(text)} is not a number.")
+        raise Invalid(f"{column} {quoted(text)} is not a number.")
     return Decimal(digits.replace(",", "."))
 
 
@@ -88,7 +80,7 @@ def read_time(text: str, column: str, zone: ZoneInfo) -> Instant:
     first, second = time_readings(text, column, zone)
     if first != second:
         raise Invalid(
-            f"{column} {shown(text)} is ambiguous: it came twice in {zone.key}, as the clocks went back. "
+            f"{column} {quoted(text)} is ambiguous: it came twice in {zone.key}, as the clocks went back. "
             "Add its offset from UTC."
         )
     return first
@@ -105,11 +97,11 @@ def time_readings(text: str, column: str, zone: ZoneInfo) -> tuple[Instant, Inst
             second = to_instant(moment.replace(tzinfo=zone, fold=1))
     if second < first:
         raise Invalid(
-            f"{column} {shown(text)} never came in {zone.key}, as the clocks went forward. "
+            f"{column} {quoted(text)} never came in {zone.key}, as the clocks went forward. "
             "Check the time zone, or add the offset from UTC."
         )
     if not 0 <= first < _LAST_INSTANT:
-        raise Invalid(f"{column} {shown(text)} is {'before 1970' if first < 0 else 'too far in the future'}.")
+        raise Invalid(f"{column} {quoted(text)} is {'before 1970' if first < 0 else 'too far in the future'}.")
     return first, second
 
 
@@ -125,7 +117,7 @@ def _read_moment(text: str, column: str) -> datetime:
         return datetime.fromtimestamp(float(text), UTC)
     with suppress(ValueError):
         return datetime.fromisoformat(_as_iso(text, column))
-    raise Invalid(f"{column} {shown(text)} is not a time such as 2026-03-02 14:05 or 2026-03-02T14:05:00Z.")
+    raise Invalid(f"{column} {quoted(text)} is not a time such as 2026-03-02 14:05 or 2026-03-02T14:05:00Z.")
 
 
 def _as_iso(text: str, column: str) -> str:
@@ -152,7 +144,7 @@ def _read_date(text: str, column: str) -> tuple[int, int, int]:
         day_first = found[2] == "." or first > 12 or first == second
         if year < 100 or not (day_first or second > 12):
             raise Invalid(
-                f"{column} {shown(text)} is ambiguous: the order of day, month and year is not clear. "
+                f"{column} {quoted(text)} is ambiguous: the order of day, month and year is not clear. "
                 "Write the whole year first, as in 2026-03-02."
             )
         return (year, second, first) if day_first else (year, first, second)

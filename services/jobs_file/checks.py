@@ -1,11 +1,10 @@
 """What a jobs file must agree with outside itself: the configuration and the clock."""
 
 from collections.abc import Collection, Iterable
-from difflib import get_close_matches
 
 from policy.config import Config
+from policy.text import quoted, suggestion
 from policy.units import Instant, to_datetime
-from services.jobs_file.cells import shown
 from services.jobs_file.model import PastJob, at_line
 
 
@@ -28,5 +27,4 @@ def paying_team(job: PastJob, config: Config) -> str | None:
 
 
 def _unknown(kind: str, name: str, known: Collection[str]) -> str:
-    nearest = get_close_matches(name.lower(), known, n=1)
-    return f"there is no {kind} {shown(name)}. " + (f"Did you mean {nearest[0]!r}?" if nearest else "Add it first.")
+    return f"there is no {kind} {quoted(name)}." + (suggestion(name.lower(), known) or " Add it first.")

@@ -3,8 +3,9 @@
 from zoneinfo import ZoneInfo
 
 from policy.errors import Invalid
+from policy.text import quoted
 from policy.units import MAX_DURATION_US, MINUTE, Instant
-from services.jobs_file.cells import read_count, read_id, read_name, read_seconds, read_time, shown
+from services.jobs_file.cells import read_count, read_id, read_name, read_seconds, read_time
 from services.jobs_file.model import JobsFile, LeftOut, PastJob, at_line
 from services.jobs_file.table import Layout, Table
 
@@ -24,7 +25,7 @@ def read_jobs_csv(table: Table, zone: ZoneInfo, untyped_series: str | None) -> J
     for line, (id, user, project, series, gpus, submitted, seconds, started, ended, nodes, team) in table.rows():
         try:
             if (id := read_id(id, "id")) in jobs:
-                raise Invalid(f"id {shown(id)} is also on line {jobs[id].line}.")
+                raise Invalid(f"id {quoted(id)} is also on line {jobs[id].line}.")
             cards = read_count(gpus, "gpus")
             if not cards:
                 result.left_out[LeftOut.CPU_ONLY] += 1
@@ -32,7 +33,7 @@ def read_jobs_csv(table: Table, zone: ZoneInfo, untyped_series: str | None) -> J
             submitted_at = read_time(submitted, "submitted_at", zone)
             started_at = read_time(started, "started_at", zone) if started else submitted_at
             if started_at < submitted_at:
-                raise Invalid(f"started_at {shown(started)} is before submitted_at {shown(submitted)}.")
+                raise Invalid(f"started_at {quoted(started)} is before submitted_at {quoted(submitted)}.")
             jobs[id] = PastJob(
                 id=id,
                 line=line,
@@ -65,13 +66,13 @@ def _read_end(started_at: Instant, seconds: str, ended: str, zone: ZoneInfo, poi
         ended_at = started_at + read_seconds(seconds, "duration_seconds", point_may_group=point_may_group)
         # A spreadsheet drops the seconds of a time, so the two may differ by less than a minute.
         if ended and abs(read_time(ended, "ended_at", zone) - ended_at) >= MINUTE:
-            raise Invalid(f"ended_at {shown(ended)} is not duration_seconds after the start. Give one, or started_at.")
+            raise Invalid(f"ended_at {quoted(ended)} is not duration_seconds after the start. Give one, or started_at.")
         return ended_at
     if not ended:
         raise Invalid("duration_seconds is empty, and there is no ended_at.")
     ended_at = read_time(ended, "ended_at", zone)
     if ended_at < started_at:
-        raise Invalid(f"ended_at {shown(ended)} is before the start, which makes the duration negative.")
+        raise Invalid(f"ended_at {quoted(ended)} is before the start, which makes the duration negative.")
     if ended_at - started_at > MAX_DURATION_US:
-        raise Invalid(f"ended_at {shown(ended)} is more than ten years after the start.")
+        raise Invalid(f"ended_at {quoted(ended)} is more than ten years after the start.")
     return ended_at

@@ -9,8 +9,10 @@ from zoneinfo import ZoneInfo
 
 from policy.errors import Invalid
 from policy.pricing import Span
+from policy.text import quoted
 from policy.units import DAY, HOUR, MAX_DURATION_US, MINUTE, SECOND, Instant
-from services.jobs_file.cells import MAX_NAME_LENGTH, read_count, read_id, read_name, shown, time_readings
+from policy.validation import MAX_NAME_LENGTH
+from services.jobs_file.cells import read_count, read_id, read_name, time_readings
 from services.jobs_file.model import FinalState, JobsFile, LeftOut, PastJob, at_line
 from services.jobs_file.table import Layout, Table
 
@@ -108,7 +110,7 @@ def _jobs_of(id: str, runs: list[_Run], state: FinalState) -> list[PastJob]:
     for run in runs:
         if previous and (run.started_at < previous.ended_at or run[1:] == previous[1:]):
             first, second = sorted((previous.line, run.line))
-            raise at_line(second, f"JobID {shown(id)} is also on line {first}, running at the same time.")
+            raise at_line(second, f"JobID {quoted(id)} is also on line {first}, running at the same time.")
         previous = run
         for series, gpus in run.allocation.cards:
             if job := jobs.get(key := (run.user, run.project, series, gpus)):
@@ -136,21 +138,21 @@ def _jobs_of(id: str, runs: list[_Run], state: FinalState) -> list[PastJob]:
 
 @lru_cache(maxsize=1 << 12)
 def _job_name(text: str) -> str:
-    return " ".join(text.split())[:MAX_NAME_LENGTH]
+    return "".join(each if each.isprintable() else " " for each in text[:MAX_NAME_LENGTH]).strip()
 
 
 @lru_cache(maxsize=1 << 8)
 def _read_state(text: str) -> str:
     state = read_name(text, "State").split()[0].upper()  # As in "CANCELLED by 1001".
     if state not in _FINAL_STATES.keys() | _STILL_GOING | _TO_BE_CONTINUED:
-        raise Invalid(f"State {shown(text)} is not one of Slurm's job states.")
+        raise Invalid(f"State {quoted(text)} is not one of Slurm's job states.")
     return state
 
 
 @lru_cache(maxsize=1 << 12)
 def _read_allocation(tres: str, untyped_series: str | None) -> _Allocation:
     if "=" not in tres:
-        raise Invalid(f"AllocTRES {shown(tres)} is not a list such as cpu=8,gres/gpu=2.")
+        raise Invalid(f"AllocTRES {quoted(tres)} is not a list such as cpu=8,gres/gpu=2.")
     counts = {name.strip().lower(): count.strip() for name, _, count in (p.partition("=") for p in tres.split(","))}
     cards = {
         read_name(name.removeprefix("gres/gpu:"), "The GPU type"): read_count(count, name)
@@ -176,7 +178,7 @@ def _read_span(start: str, end: str, elapsed: str, zone: ZoneInfo) -> Span:
         elapsed_us = sum(int(n) * unit for n, unit in zip(found.groups("0"), (DAY, HOUR, MINUTE, SECOND), strict=True))
         span = min(product(starts, ends), key=lambda reading: abs(reading[1] - reading[0] - elapsed_us))
     if span[1] < span[0]:
-        raise Invalid(f"End {shown(end)} is before Start {shown(start)}, which makes the duration negative.")
+        raise Invalid(f"End {quoted(end)} is before Start {quoted(start)}, which makes the duration negative.")
     if span[1] - span[0] > MAX_DURATION_US:
-        raise Invalid(f"End {shown(end)} is more than ten years after Start.")
+        raise Invalid(f"End {quoted(end)} is more than ten years after Start.")
     return span

@@ -94,7 +94,7 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(way):
         ("b,bo", "b,", "line 3: user is empty"),
         ("算法", "算法,一部", "line 2: 8 cells under a header of 7"),
         ("算法", '"算法', "line 2: .* quotation marks"),
-        ("算法", '"a\nb"', "line 2: project .* line break"),
+        ("算法", '"a\nb"', "line 2: project: .* U.000A"),
         ("gpus,", "cards,", "line 1: the header lacks gpus"),
         ("duration_seconds", "hours", "line 1: the header lacks duration_seconds"),
         ("duration_seconds", "duration_seconds,GPUs", "line 1: the header has the column gpus twice"),
