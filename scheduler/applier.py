@@ -1,0 +1,68 @@
+"""The one place where plans and the backend's reports are committed."""
+
+from collections.abc import Collection
+from itertools import islice
+
+from backends.interface import AttemptId, Report, Share
+from policy.board import Start
+from policy.jobs import EndedBy
+from policy.plan import Plan
+from services.cluster import Cluster
+from services.job_records import JobRecord
+from services.lifecycle import lifecycle
+
+
+async def record_reports(cluster: Cluster, term: int, reports: Collection[Report]) -> None:
+    async with cluster.change(None, term=term) as change:
+        current = [report for report in reports if is_open(cluster, report.attempt)]
+        async with lifecycle(change, (report.attempt.job_id for report in current)) as steps:
+            for report in current:
+                steps.observe(steps.jobs[report.attempt.job_id], report)
+
+
+def is_open(cluster: Cluster, attempt: AttemptId) -> bool:
+    known = cluster.mirror.open_attempts.get(attempt.job_id)
+    return known is not None and known.number == attempt.number
+
+
+async def apply_plan(cluster: Cluster, term: int) -> list[JobRecord]:
+    """Returns the jobs that are now starting. The plan is taken under the lock, so it cannot be out of date."""
+    async with cluster.change(None, term=term) as change:
+        plan = cluster.outlook()
+        async with lifecycle(change, _jobs_in(plan)) as steps:
+            for stop in plan.stops:
+                job = steps.jobs[stop.job.id]
+                if stop.ended_by is EndedBy.TIME_LIMIT:
+                    steps.fail_at_time_limit(job)
+                else:
+                    steps.pause(job, stop.ended_by, steps.jobs[stop.taker.id] if stop.taker else None)
+            for id, nodes in plan.holds.items():
+                steps.hold(steps.jobs[id], nodes)
+            cards = _Cards(cluster)
+            for start in plan.starts:
+                steps.start(steps.jobs[start.job.id], cards.give(start), start.overlooked)
+    return [steps.jobs[start.job.id] for start in plan.starts]
+
+
+def _jobs_in(plan: Plan) -> set[int]:
+    takers = {stop.taker.id for stop in plan.stops if stop.taker}
+    return {*plan.holds, *takers, *(start.job.id for start in plan.starts), *(stop.job.id for stop in plan.stops)}
+
+
+class _Cards:
+    """The plan counts cards; this names them."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster = cluster
+        self._taken: dict[tuple[str, str], set[int]] = {}
+
+    def give(self, start: Start) -> tuple[Share, ...]:
+        demand, shares = start.job.demand, []
+        pool = self._cluster.snapshot.pools[demand.series]
+        for name in start.nodes:
+            node, key = pool.series.nodes[pool.index[name]], (demand.series, name)
+            taken = self._taken.setdefault(key, set(self._cluster.mirror.taken_cards[key]))
+            free = (card for card in node.devices or range(node.gpus) if card not in taken)
+            shares.append(Share(name, tuple(islice(free, demand.gpus // len(start.nodes)))))
+            taken.update(shares[-1].cards)
+        return tuple(shares)

@@ -1,0 +1,94 @@
+"""Wait for the lead, hold it, and go back to waiting when it is lost."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
+from backends.interface import Backend, BackendUnavailable
+from policy.units import Instant
+from scheduler.chores import Chore, Office, keep_running
+from scheduler.lease import Lease
+from scheduler.loop import Loop
+from services.cluster import Cluster
+from services.errors import Deposed
+from services.leadership import give_up_lead, read_leadership, take_lead
+from store.database import DatabaseUnavailable
+
+log = logging.getLogger(__name__)
+
+_WAIT_SECONDS = 1
+
+
+class Scheduler:
+    def __init__(
+        self, cluster: Cluster, backend: Backend, chores: Sequence[Chore], server: str, *, may_move_host: bool
+    ) -> None:
+        self._cluster, self._backend, self._chores = cluster, backend, chores
+        self._server, self._may_move_host = server, may_move_host
+        self._opening_problem: str | None = None
+        self.is_leading = False
+        self.refusal: str | None = None
+        """Why this server will not lead, even when nobody does."""
+        self.on_round: Callable[[float], None] = lambda _seconds: None
+
+    async def run(self) -> None:
+        while True:
+            try:
+                await self._lead_if_vacant()
+            except* Deposed:
+                log.warning("Another server leads now")
+            except* DatabaseUnavailable:
+                pass
+            except* Exception:
+                log.exception("The scheduler failed, and starts again")
+            await asyncio.sleep(_WAIT_SECONDS)
+
+    async def _lead_if_vacant(self) -> None:
+        cluster, host = self._cluster, self._backend.host
+        known = await read_leadership(cluster.database)
+        if host and known.backend_host not in (None, host) and not self._may_move_host:
+            if self.refusal is None:
+                self.refusal = (
+                    f"This server will not lead: jobs run on the host {known.backend_host}."
+                    " To move them here, stop that server and start this one once with --move-host."
+                )
+                log.warning("%s", self.refusal)
+            return
+        asked_at = time.monotonic()
+        if known.server in (None, self._server) and (term := await take_lead(cluster, self._server, host)):
+            await self._lead(Lease(cluster, term, asked_at), known.backend_seen_at)
+
+    async def _lead(self, lease: Lease, last_seen: Instant | None) -> None:
+        log.info("Leading, in term %d", lease.term)
+        loop = Loop(self._cluster, self._backend, lease, self.on_round)
+        self._opening_problem = "Connecting to the backend."
+        self.is_leading = True
+        try:
+            async with asyncio.TaskGroup() as group:
+                group.create_task(lease.keep(lambda: self._opening_problem or self._backend.problem))
+                for chore in self._chores:
+                    if not chore.needs_backend:
+                        group.create_task(keep_running(chore, Office(self._cluster, self._backend, lease.term)))
+                await self._open(loop, last_seen)
+                for chore in self._chores:
+                    if chore.needs_backend:
+                        group.create_task(keep_running(chore, Office(self._cluster, self._backend, lease.term)))
+                await loop.run()
+        finally:
+            self.is_leading = False
+            await self._backend.close()
+            with suppress(DatabaseUnavailable):
+                await give_up_lead(self._cluster, lease.term)
+
+    async def _open(self, loop: Loop, last_seen: Instant | None) -> None:
+        while self._opening_problem:
+            try:
+                await loop.open(last_seen)
+                self._opening_problem = None
+            except BackendUnavailable as error:
+                if self._opening_problem != str(error):
+                    log.warning("The backend is out of reach: %s", error)
+                self._opening_problem = str(error) or "The backend is out of reach."
+                await asyncio.sleep(_WAIT_SECONDS)

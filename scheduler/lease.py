@@ -1,0 +1,38 @@
+"""One term of leadership, kept alive."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from services.change import Topic
+from services.cluster import Cluster
+from services.leadership import LEASE_SECONDS, renew_lead
+from store.database import DatabaseUnavailable
+
+_RENEW_SECONDS = 1.5
+
+
+class Lease:
+    def __init__(self, cluster: Cluster, term: int, asked_at: float) -> None:
+        self._cluster, self.term = cluster, term
+        self._good_until = asked_at + LEASE_SECONDS
+
+    async def confirmed(self) -> None:
+        """Wait until no other server can be leading."""
+        while time.monotonic() >= self._good_until:
+            await asyncio.sleep(0.1)
+
+    async def keep(self, backend_problem: Callable[[], str | None]) -> None:
+        """Renew until deposed. While the database is down nobody else can lead either, so that ends nothing."""
+        announced = None
+        while True:
+            with suppress(DatabaseUnavailable):
+                asked_at, problem = time.monotonic(), backend_problem()
+                await renew_lead(self._cluster, self.term, problem)
+                self._good_until = asked_at + LEASE_SECONDS
+                if problem != announced:
+                    async with self._cluster.change(None, term=self.term) as change:
+                        change.touch(Topic.SCHEDULER)
+                    announced = problem
+            await asyncio.sleep(_RENEW_SECONDS)

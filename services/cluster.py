@@ -1,0 +1,136 @@
+"""One server's hold on the shared state: the database, a mirror of it, and the only way to change it."""
+
+import asyncio
+import logging
+import time
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from sqlalchemy import Text, bindparam, func, select, update
+
+from backends.interface import Backend
+from policy.config import Config
+from policy.plan import Plan, plan
+from policy.snapshot import Snapshot
+from policy.units import SECOND, Instant
+from services.change import Change
+from services.errors import Deposed
+from services.mirror import Mirror
+from store import tables
+from store.database import Database, DatabaseUnavailable
+from store.tables.base import Json
+
+log = logging.getLogger(__name__)
+
+_CHANNEL = "allotment"
+_POLL_SECONDS = 5
+_RECONNECT_SECONDS = 0.5
+
+_row = tables.cluster.c
+_LOCK = select(_row.revision, _row.term).with_for_update()
+_PUBLISH = (
+    update(tables.cluster)
+    .values(
+        revision=bindparam("next"), topic_revisions=_row.topic_revisions.op("||")(bindparam("topics", type_=Json))
+    )
+    .returning(func.pg_notify(_CHANNEL, _row.revision.cast(Text)))
+)
+
+
+def system_clock() -> Instant:
+    return time.time_ns() // 1000
+
+
+@dataclass(frozen=True)
+class Site:
+    """What the environment decided about this installation."""
+
+    run_root: Path
+    backend: type[Backend]
+    pinned_settings: Mapping[str, str] = field(default_factory=dict)
+    public_url: str = ""
+
+    def run_dir(self, job_id: int) -> Path:
+        return self.run_root / "jobs" / str(job_id)
+
+    def log_path(self, job_id: int, attempt: int) -> Path:
+        return self.run_root / "logs" / f"{job_id}-{attempt}.log"
+
+
+class Cluster:
+    def __init__(self, database: Database, site: Site, clock: Callable[[], Instant] = system_clock) -> None:
+        self.database, self.site, self.now = database, site, clock
+        self.mirror = Mirror(database, site.pinned_settings, clock)
+        self._writing = asyncio.Lock()
+        self._outlook: tuple[int, Instant, Plan] | None = None
+
+    @property
+    def snapshot(self) -> Snapshot:
+        return self.mirror.snapshot
+
+    @property
+    def config(self) -> Config:
+        return self.mirror.snapshot.config
+
+    def outlook(self, *, fresh: bool = False) -> Plan:
+        """The plan for the present state, shared by the scheduler and all who ask why a job waits. Keep it past no await."""
+        now = self.now()
+        if self._outlook and not fresh:
+            revision, expires_at, known = self._outlook
+            if revision == self.mirror.revision and now < expires_at:
+                return known
+        made = plan(self.snapshot, now)
+        self._outlook = self.mirror.revision, min(now + SECOND, made.wake_at or now + SECOND), made
+        return made
+
+    @asynccontextmanager
+    async def change(self, actor: str | None, *, term: int | None = None) -> AsyncIterator[Change]:
+        """Commits on leaving, and the mirror then shows it. With `term`, only while that leader still leads."""
+        async with self._writing:
+            async with self.database.transaction() as connection:
+                locked = (await connection.execute(_LOCK)).one()
+                if term is not None and term != locked.term:
+                    raise Deposed
+                await self.mirror.catch_up(locked.revision)
+                change = Change(connection, self.snapshot, locked.revision + 1, self.now(), actor)
+                yield change
+                if not change.topics:
+                    return
+                await change.flush()
+                topics = dict.fromkeys(change.topics, change.revision)
+                await connection.execute(_PUBLISH, {"next": change.revision, "topics": topics})
+            # The change is safe, and its caller must hear so even if the database has just gone.
+            with suppress(DatabaseUnavailable):
+                await self.mirror.catch_up(change.revision)
+
+    async def follow(self, on_outage: Callable[[], None] | None = None) -> None:
+        """Keep the mirror up with other servers' changes, for ever. `on_outage` may block."""
+        heard = asyncio.Event()
+
+        def on_notify(revision: str) -> None:
+            if not revision.isdigit() or int(revision) > self.mirror.revision:
+                heard.set()
+
+        async with asyncio.TaskGroup() as group:
+            group.create_task(self._listen(on_notify, on_outage))
+            while True:
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(heard.wait(), _POLL_SECONDS)
+                heard.clear()
+                with suppress(DatabaseUnavailable):
+                    await self.mirror.sync()
+
+    async def _listen(self, on_notify: Callable[[str], None], on_outage: Callable[[], None] | None) -> None:
+        complaint = None
+        while True:
+            try:
+                await self.database.listen(_CHANNEL, on_notify)
+                complaint = None
+            except DatabaseUnavailable as error:
+                if complaint != str(error):
+                    log.warning("%s", complaint := str(error))
+            await asyncio.sleep(_RECONNECT_SECONDS)
+            if on_outage:
+                await asyncio.to_thread(on_outage)

@@ -1,0 +1,129 @@
+"""The one way in which the configuration changes: check the new value, write the difference, audit each part."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+from sqlalchemy import ColumnElement, delete, exists, insert, select, update
+from sqlalchemy.dialects.postgresql import insert as upsert
+
+from policy.config import Config
+from policy.units import format_money, to_datetime
+from policy.validation import check_change, check_config
+from services.change import Change, Topic
+from services.cluster import Cluster, Site
+from services.config_rows import DRAINS, KINDS, SETTINGS
+from services.errors import Conflict
+from services.settings_text import SETTING_VARIABLES, settings_as_text, with_settings
+from store import tables
+
+_jobs = tables.jobs.c
+_HISTORY: dict[str, Callable[[str], ColumnElement[bool]]] = {
+    "user": lambda username: _jobs.username == username,
+    "team": lambda key: _jobs.team_path.contains([key]),
+    "project": lambda name: _jobs.project == name,
+    "series": lambda id: _jobs.series == id,
+}
+
+
+class Difference(NamedTuple):
+    """`before` and `after` hold only the fields that differ; one is None for something made or deleted."""
+
+    noun: str
+    name: str | None
+    before: dict[str, Any] | None
+    after: dict[str, Any] | None
+
+    @property
+    def verb(self) -> str:
+        return "created" if self.before is None else "deleted" if self.after is None else "changed"
+
+    @property
+    def summary(self) -> str:
+        fields = f": {', '.join(self.after)}" if self.before and self.after else ""
+        return f"{self.verb.capitalize()} {self.noun}{f' {self.name}' if self.name else ''}{fields}"
+
+
+def differences(old: Config, new: Config) -> Iterator[Difference]:
+    if old.settings != new.settings:
+        yield _difference("settings", None, settings_as_text(old.settings), settings_as_text(new.settings))
+    for kind in KINDS:
+        were, are = kind.of(old), kind.of(new)
+        for name in {**were, **are}:
+            if (was := were.get(name)) != (now := are.get(name)):
+                yield _difference(kind.noun, name, was and kind.row(was), now and kind.row(now))
+    for series, rates in new.rates.items():
+        for rate in rates[len(old.rates.get(series, ())) :]:
+            since = rate.effective_at and to_datetime(rate.effective_at).isoformat()
+            yield Difference("rate", series, None, {"price": format_money(rate.price_micros), "effective_from": since})
+    for drain in {*old.drains} ^ {*new.drains}:
+        sides = ({"note": drain.note} if drain in config.drains else None for config in (old, new))
+        yield Difference("drain", drain.node or drain.series or "cluster", *sides)
+
+
+def _difference(noun: str, name: str | None, old: dict[str, Any] | None, new: dict[str, Any] | None) -> Difference:
+    if old and new:
+        fields = [field for field in new if old.get(field) != new[field]]
+        old, new = {field: old.get(field) for field in fields}, {field: new[field] for field in fields}
+    return Difference(noun, name, old, new)
+
+
+async def reconfigure(
+    cluster: Cluster, actor: str | None, edit: Callable[[Config], Config], *, dry_run: bool = False
+) -> list[Difference]:
+    """`edit` runs under the lock, so permission checks inside it see the latest roles."""
+    async with cluster.change(actor) as change:
+        return await save_config(change, cluster.site, edit(change.config), dry_run=dry_run)
+
+
+async def save_config(change: Change, site: Site, new: Config, *, dry_run: bool = False) -> list[Difference]:
+    old = change.config
+    found = list(differences(old, new))
+    if not found:
+        return found
+    await _check(change, site, new, found)
+    if dry_run:
+        return found
+    await _write(change, new, found)
+    for difference in found:
+        action = f"{difference.noun}.{difference.verb}"
+        change.audit(action, difference.name, difference.summary, before=difference.before, after=difference.after)
+    change.config = new
+    change.touch(Topic.CONFIG)
+    return found
+
+
+async def _check(change: Change, site: Site, new: Config, found: list[Difference]) -> None:
+    for key, value in site.pinned_settings.items():
+        if with_settings(new.settings, {key: value}) != new.settings:
+            raise Conflict(f"{key} is pinned to {value} by {SETTING_VARIABLES[key]}.", field=key)
+    check_config(new)
+    metered = set()
+    for noun, name, _, after in found:
+        if noun == "rate" and name:
+            ran = exists().where(_jobs.series == name, tables.attempts.c.job_id == _jobs.id)
+            if await change.connection.scalar(select(ran.where(tables.attempts.c.started_at.is_not(None)))):
+                metered.add(name)
+        elif name and after is None and noun in _HISTORY:
+            if await change.connection.scalar(select(exists().where(_HISTORY[noun](name)))):
+                raise Conflict(f"The {noun} {name} has jobs in the ledger, so it cannot be deleted.")
+    check_change(change.config, new, now=change.now, metered_series=metered, places_slices=site.backend.places_slices)
+
+
+async def _write(change: Change, new: Config, found: list[Difference]) -> None:
+    execute = change.connection.execute
+    for kind in KINDS:
+        names, entities = [d.name for d in found if d.noun == kind.noun and d.name is not None], kind.of(new)
+        if rows := [kind.row(entities[name]) for name in names if name in entities]:
+            statement = upsert(kind.table)
+            replace = {column: statement.excluded[column] for column in rows[0]}
+            await execute(statement.on_conflict_do_update(index_elements=[kind.key], set_=replace), rows)
+        if gone := [name for name in names if name not in entities]:
+            await execute(delete(kind.table).where(kind.table.c[kind.key].in_(gone)))
+    for series, rates in new.rates.items():
+        known = len(change.config.rates.get(series, ()))
+        for number, rate in enumerate(rates[known:], known + 1):
+            row = {"series": series, "number": number, "price_micros": rate.price_micros}
+            added = {"effective_at": rate.effective_at, "added_at": change.now, "added_by": change.actor}
+            await execute(insert(tables.rates).values(row | added))
+    settings, drains = SETTINGS.dump_python(new.settings, mode="json"), DRAINS.dump_python(new.drains, mode="json")
+    await execute(update(tables.cluster).values(settings=settings, drains=drains))

@@ -1,0 +1,29 @@
+"""Pages and ids, as callers name them."""
+
+import re
+from typing import Generic, NamedTuple, TypeVar
+
+from policy.errors import Invalid, OverLimit
+
+MAX_PAGE = 500
+
+Item = TypeVar("Item")
+
+
+class Page(NamedTuple, Generic[Item]):
+    items: list[Item]
+    has_next: bool
+    end_cursor: str | None
+
+
+def check_page_size(first: int) -> None:
+    if first > MAX_PAGE:
+        raise OverLimit(f"first may be at most {MAX_PAGE}.", field="first")
+    if first < 0:
+        raise Invalid("first may not be negative.", field="first")
+
+
+def parse_id(text: str, field: str = "id") -> int:
+    if not re.fullmatch("[0-9]{1,18}", text):
+        raise Invalid(f"{field}: {text[:40]!r} is not an id.", field=field)
+    return int(text)

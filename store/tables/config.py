@@ -1,0 +1,83 @@
+"""The configuration. Columns are named after the fields of `policy.config`."""
+
+from sqlalchemy import BigInteger, Boolean, CheckConstraint, Column, Double, ForeignKey, Identity, Integer, Table, Text
+
+from store.tables.base import Json, Timestamp, metadata, required
+
+users = Table(
+    "users",
+    metadata,
+    Column("username", Text, primary_key=True),
+    required("role", Text),
+    Column("quota", Json),
+    required("enabled", Boolean),
+    Column("display_name", Text),
+    required("sso", Boolean),
+    required("imported", Boolean),
+)
+
+teams = Table(
+    "teams",
+    metadata,
+    Column("key", Text, primary_key=True),
+    required("display_name", Text),
+    Column("parent", Text, ForeignKey("teams.key", deferrable=True, initially="DEFERRED")),
+    Column("quota", Json),
+    Column("monthly_budget_micros", BigInteger),
+    Column("cost_centre", Text),
+    required("archived", Boolean),
+    required("sso_groups", Json),
+    required("members", Json),
+)
+
+projects = Table(
+    "projects",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("team", Text, ForeignKey("teams.key", deferrable=True, initially="DEFERRED")),
+    required("archived", Boolean),
+)
+
+series = Table(
+    "series",
+    metadata,
+    Column("id", Text, primary_key=True),
+    required("position", Integer, Identity()),
+    required("nodes", Json),
+    Column("display_name", Text),
+    required("windows", Json),
+    Column("k8s_resource", Text),
+    required("node_labels", Json),
+)
+
+profiles = Table(
+    "profiles",
+    metadata,
+    Column("id", Text, primary_key=True),
+    required("series", Text, ForeignKey("series.id", deferrable=True, initially="DEFERRED")),
+    required("gpus", Integer),
+    Column("nodes", Integer),
+    Column("cpus", Double),
+    Column("memory_gb", Double),
+    Column("image", Text),
+)
+
+rates = Table(
+    "rates",
+    metadata,
+    Column("series", Text, ForeignKey("series.id"), primary_key=True),
+    Column("number", Integer, primary_key=True),
+    required("price_micros", BigInteger),
+    Column("effective_at", Timestamp),
+    required("added_at", Timestamp),
+    Column("added_by", Text),
+    CheckConstraint("price_micros >= 0", name="rates_are_not_negative"),
+)
+
+storage = Table(
+    "storage",
+    metadata,
+    Column("username", Text, ForeignKey("users.username"), primary_key=True),
+    required("bytes", BigInteger),
+    required("measured_at", Timestamp),
+)

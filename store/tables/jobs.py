@@ -1,0 +1,96 @@
+"""Jobs, and the ledger: their metered attempts and, once a job has finished, its frozen charge."""
+
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    CheckConstraint,
+    Column,
+    ForeignKey,
+    Identity,
+    Index,
+    Integer,
+    Table,
+    Text,
+    text,
+)
+from sqlalchemy.dialects.postgresql import ARRAY
+
+from store.tables.base import Json, Timestamp, metadata, required
+
+jobs = Table(
+    "jobs",
+    metadata,
+    Column("id", BigInteger, Identity(), primary_key=True),
+    required("name", Text),
+    required("username", Text),
+    required("project", Text),
+    Column("team", Text),
+    required("team_path", ARRAY(Text, as_tuple=True, dimensions=1)),
+    required("series", Text),
+    required("profile", Text),
+    required("gpus", Integer),
+    Column("nodes", Integer),
+    required("labels", ARRAY(Text, as_tuple=True, dimensions=1), server_default="{}"),
+    Column("launch", Json),
+    Column("time_limit_us", BigInteger),
+    Column("grace_us", BigInteger),
+    required("no_borrow", Boolean, server_default="false"),
+    required("wait_for_quota", Boolean, server_default="false"),
+    Column("idempotency_key", Text),
+    Column("imported_id", Text),
+    Column("retry_of", BigInteger),
+    required("submitted_at", Timestamp),
+    required("state", Text),
+    Column("requeued_at", Timestamp),
+    Column("ended_at", Timestamp),
+    Column("paused_by", Text),
+    required("auto_resume", Boolean, server_default="false"),
+    Column("message", Text),
+    required("used_us", BigInteger, server_default="0"),
+    Column("hold", Json),
+    Column("waivers", Json),
+    Column("overlooked", Json),
+    # The revision of its last change, or of an attempt's. Null for imported history, which no mirror follows.
+    Column("revision", BigInteger),
+    CheckConstraint("(ended_at IS NOT NULL) = (state IN ('SUCCEEDED', 'FAILED', 'CANCELLED'))", name="jobs_end_once"),
+    Index(None, "revision", postgresql_where=text("revision IS NOT NULL")),
+    Index(None, "ended_at", "id"),
+    Index(None, "username", "idempotency_key", unique=True, postgresql_where=text("idempotency_key IS NOT NULL")),
+    Index(None, "imported_id", unique=True, postgresql_where=text("imported_id IS NOT NULL")),
+)
+
+attempts = Table(
+    "attempts",
+    metadata,
+    Column("job_id", BigInteger, ForeignKey("jobs.id"), primary_key=True),
+    Column("number", Integer, primary_key=True),
+    required("shares", Json, server_default="[]"),
+    required("created_at", Timestamp),
+    Column("started_at", Timestamp),
+    Column("ended_at", Timestamp, index=True),
+    # When its cards became free. From then on the database refuses any change to the row.
+    Column("released_at", Timestamp),
+    Column("ended_by", Text),
+    Column("exit_code", Integer),
+    Column("message", Text),
+    Column("reclaimed_for", Text),
+    Column("revision", BigInteger),
+    CheckConstraint("started_at <= ended_at", name="attempts_run_forward"),
+    Index("attempts_one_open_per_job", "job_id", unique=True, postgresql_where=text("released_at IS NULL")),
+)
+
+charges = Table(
+    "charges",
+    metadata,
+    Column("job_id", BigInteger, ForeignKey("jobs.id"), primary_key=True),
+    required("month", Text, index=True),
+    required("username", Text),
+    required("project", Text),
+    Column("team", Text),
+    required("team_path", ARRAY(Text, as_tuple=True, dimensions=1)),
+    required("series", Text),
+    required("gpu_us", BigInteger),
+    # Both are null until the series has a price.
+    Column("amount_micros", BigInteger),
+    Column("carried_in_micros", BigInteger),
+)
