@@ -2,19 +2,17 @@
 
 import ipaddress
 from pathlib import Path
-from typing import TypeVar
 
-from pydantic import Field, HttpUrl, ValidationError
+from pydantic import Field, HttpUrl
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from allotment.environment import read_settings
 from backends.interface import Backend
 from backends.local.backend import LocalBackend
 from backends.local.orders import find_account
 from backends.ray.backend import RayBackend
 from policy.errors import Invalid
 from policy.units import parse_duration
-
-S = TypeVar("S", bound=BaseSettings)
 
 
 class LocalSettings(BaseSettings):
@@ -30,15 +28,6 @@ class RaySettings(BaseSettings):
     address: HttpUrl = HttpUrl("http://127.0.0.1:8265")
     token: str | None = Field(None, pattern="^[!-~]*$", repr=False)
     start_timeout: str = "10m"
-
-
-def _read(settings: type[S]) -> S:
-    try:
-        return settings()
-    except ValidationError as error:
-        first = error.errors()[0]
-        variable = f"{settings.model_config.get('env_prefix')}{first['loc'][0]}".upper()
-        raise Invalid(f"{variable}: {first['msg']}.", field=variable) from None
 
 
 def _unknown(name: str) -> Invalid:
@@ -57,9 +46,9 @@ def backend_class(name: str) -> type[Backend]:
 def make_backend(name: str, state_dir: Path, installation: str) -> Backend:
     """`installation` is a short lower-case id of the database, which keeps two that share a cluster apart."""
     if name == "local":
-        return LocalBackend(state_dir, _read(LocalSettings).user)
+        return LocalBackend(state_dir, read_settings(LocalSettings).user)
     if name == "ray":
-        ray = _read(RaySettings)
+        ray = read_settings(RaySettings)
         timeout_us = parse_duration(ray.start_timeout, "ALLOT_RAY_START_TIMEOUT")
         return RayBackend(str(ray.address), ray.token, installation, timeout_us)
     raise _unknown(name)
@@ -67,7 +56,7 @@ def make_backend(name: str, state_dir: Path, installation: str) -> Backend:
 
 def local_trust_problem(host: str) -> str | None:
     """Why a server with the local backend must not start listening on this address, if there is a reason."""
-    settings = _read(LocalSettings)
+    settings = read_settings(LocalSettings)
     if settings.user:
         try:
             find_account(settings.user)
@@ -83,7 +72,7 @@ def local_trust_problem(host: str) -> str | None:
 
 def local_trust_warning() -> str | None:
     """What a server with the local backend says as it starts, if jobs would share its account."""
-    if _read(LocalSettings).user:
+    if read_settings(LocalSettings).user:
         return None
     return "Jobs run as the server's own account and can read its secrets. Set ALLOT_LOCAL_USER to keep them apart."
 

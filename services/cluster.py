@@ -32,9 +32,7 @@ _row = tables.cluster.c
 _LOCK = select(_row.revision, _row.term).with_for_update()
 _PUBLISH = (
     update(tables.cluster)
-    .values(
-        revision=bindparam("next"), topic_revisions=_row.topic_revisions.op("||")(bindparam("topics", type_=Json))
-    )
+    .values(revision=bindparam("next"), topic_revisions=_row.topic_revisions.op("||")(bindparam("topics", type_=Json)))
     .returning(func.pg_notify(_CHANNEL, _row.revision.cast(Text)))
 )
 
@@ -75,7 +73,7 @@ class Cluster:
         return self.mirror.snapshot.config
 
     def outlook(self, *, fresh: bool = False) -> Plan:
-        """The plan for the present state, shared by the scheduler and all who ask why a job waits. Keep it past no await."""
+        """The present plan, shared by the scheduler and all who ask why a job waits. Stale after an await."""
         now = self.now()
         if self._outlook and not fresh:
             revision, expires_at, known = self._outlook

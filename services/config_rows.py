@@ -47,7 +47,9 @@ DRAINS = TypeAdapter(tuple[Drain, ...])
 async def load_config(connection: AsyncConnection, pinned_settings: Mapping[str, str]) -> Config:
     entities: dict[str, Any] = {}
     for kind in KINDS:
-        rows = await connection.execute(select(kind.table).order_by(kind.table.c.get("position", kind.table.c[kind.key])))
+        rows = await connection.execute(
+            select(kind.table).order_by(kind.table.c.get("position", kind.table.c[kind.key]))
+        )
         entities[kind.table.name] = {row[kind.key]: kind.adapter.validate_python(dict(row)) for row in rows.mappings()}
     rates: dict[str, tuple[Rate, ...]] = {}
     for rate in await connection.execute(select(tables.rates).order_by(tables.rates.c.number)):

@@ -103,9 +103,9 @@ async def _check(change: Change, site: Site, new: Config, found: list[Difference
             ran = exists().where(_jobs.series == name, tables.attempts.c.job_id == _jobs.id)
             if await change.connection.scalar(select(ran.where(tables.attempts.c.started_at.is_not(None)))):
                 metered.add(name)
-        elif name and after is None and noun in _HISTORY:
-            if await change.connection.scalar(select(exists().where(_HISTORY[noun](name)))):
-                raise Conflict(f"The {noun} {name} has jobs in the ledger, so it cannot be deleted.")
+        is_deleted = after is None and noun in _HISTORY
+        if name and is_deleted and await change.connection.scalar(select(exists().where(_HISTORY[noun](name)))):
+            raise Conflict(f"The {noun} {name} has jobs in the ledger, so it cannot be deleted.")
     check_change(change.config, new, now=change.now, metered_series=metered, places_slices=site.backend.places_slices)
 
 

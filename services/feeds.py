@@ -1,11 +1,12 @@
 """Fan changes out to this server's subscribers: one query for all of them, and a bounded buffer for each."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any, Generic, TypeVar
 
 from policy.errors import OverLimit
+from policy.jobs import Job
 from policy.units import SECOND
 from services.access import Caller
 from services.change import Topic
@@ -67,14 +68,14 @@ class Feeds:
         self._verdicts: dict[Hashable, Hashable] = {}
         self._jobs_due, self._notices_due, self._reasons_due = asyncio.Event(), asyncio.Event(), asyncio.Event()
 
-    async def job_updates(self, caller: Caller, wanted: JobFilter) -> AsyncIterator[JobRecord]:
+    async def job_updates(self, caller: Caller, wanted: JobFilter) -> AsyncGenerator[JobRecord, None]:
         if not self._job_boxes:
             self._verdicts = {key: verdict for key, verdict, _ in self._cohort_verdicts()}
         with _subscribed(self._job_boxes, _Mailbox(caller, wanted.matches)) as mailbox:
             async for job in mailbox:
                 yield job
 
-    async def notices(self, caller: Caller, after: int | None) -> AsyncIterator[Notice]:
+    async def notices(self, caller: Caller, after: int | None) -> AsyncGenerator[Notice, None]:
         def is_theirs(notice: Notice) -> bool:
             return notice.username == caller.username
 
@@ -88,7 +89,7 @@ class Feeds:
                 if after is None or notice.id > after:
                     yield notice
 
-    async def topics(self, caller: Caller) -> AsyncIterator[list[Topic]]:
+    async def topics(self, caller: Caller) -> AsyncGenerator[list[Topic], None]:
         """All topics at first, since anything may have changed before the subscription began."""
         with _subscribed(self._topic_boxes, _Mailbox[Topic](caller, bool)) as mailbox:
             yield list(Topic)
@@ -156,19 +157,19 @@ class Feeds:
             began = self._cluster.now()
             if self._job_boxes:
                 old, self._verdicts = self._verdicts, {}
-                for key, verdict, ids in self._cohort_verdicts():
+                for key, verdict, jobs in self._cohort_verdicts():
                     self._verdicts[key] = verdict
                     if old.get(key, verdict) != verdict:
-                        self._changed_jobs.update(ids)
+                        self._changed_jobs.update(job.id for job in jobs)
                         self._jobs_due.set()
             # However many cohorts there are, this takes at most a tenth of the server's time.
             await asyncio.sleep(max(_REASONS_EVERY_SECONDS, min(5, 9 * (self._cluster.now() - began) / SECOND)))
 
-    def _cohort_verdicts(self) -> Iterator[tuple[Hashable, Hashable, Iterable[int]]]:
+    def _cohort_verdicts(self) -> Iterator[tuple[Hashable, Hashable, Iterable[Job]]]:
         outlook = self._cluster.outlook()
         for cohorts in self._cluster.snapshot.cohorts.values():
-            for key, jobs in cohorts.items():
-                yield key, tuple(reason.kind for reason in outlook.reasons(next(reversed(jobs.values())))), jobs
+            for key, cohort in cohorts.items():
+                yield key, tuple(reason.kind for reason in outlook.reasons(cohort.jobs[-1])), cohort.jobs
 
 
 @contextmanager

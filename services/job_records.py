@@ -132,7 +132,10 @@ def _records(rows: Iterable[Row[*tuple[Any, ...]]]) -> dict[int, JobRecord]:
             job.state, job.paused_by = JobState(job.state), job.paused_by and EndedBy(job.paused_by)
         if row[width] is not None:
             attempt = AttemptRecord(*row[width:])
-            attempt.shares, attempt.ended_by = shares_from(row[width + 1]), attempt.ended_by and EndedBy(attempt.ended_by)
+            attempt.shares, attempt.ended_by = (
+                shares_from(row[width + 1]),
+                attempt.ended_by and EndedBy(attempt.ended_by),
+            )
             job.attempts.append(attempt)
     return found
 

@@ -138,7 +138,12 @@ def _launch(request: JobRequest, profile: Profile, backend: type[Backend]) -> La
     if not backend.runs_ray and (request.runtime_env or request.mode is LaunchMode.DRIVER):
         name = "runtimeEnv" if request.runtime_env else "mode"
         raise Invalid(f"{name}: the {backend.name} backend does not run jobs on Ray.", field=name)
-    parts = {"command": request.command, "env": request.env, "workdir": request.workdir, "runtimeEnv": request.runtime_env}
+    parts = {
+        "command": request.command,
+        "env": request.env,
+        "workdir": request.workdir,
+        "runtimeEnv": request.runtime_env,
+    }
     for name, part in parts.items():
         if part and not is_storable(part):
             raise Invalid(f"{name} holds a NUL, broken Unicode, or values nested too deeply.", field=name)

@@ -20,7 +20,17 @@ from store import tables
 MAX_REQUEUES_AFTER_LOSS = 3
 
 _PAUSES = SYSTEM_PAUSES | {EndedBy.PAUSED}
-_JOB_FIELDS = ("state", "requeued_at", "ended_at", "paused_by", "auto_resume", "message", "used_us", "hold", "overlooked")
+_JOB_FIELDS = (
+    "state",
+    "requeued_at",
+    "ended_at",
+    "paused_by",
+    "auto_resume",
+    "message",
+    "used_us",
+    "hold",
+    "overlooked",
+)
 _ATTEMPT_FIELDS = tuple(each.name for each in fields(AttemptRecord))
 _SAVE_JOBS = update(tables.jobs).where(tables.jobs.c.id == bindparam("job_id"))
 _new_attempts = upsert(tables.attempts)

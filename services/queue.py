@@ -58,7 +58,9 @@ class JobFilter:
             and self.project in (None, project)
             and (self.team is None or self.team in path)
             and (self.label is None or self.label in labels)
-            and (not self.search or self.search == str(id) or self.search.lower() in f"{name}\n{user}\n{project}".lower())
+            and (
+                not self.search or self.search == str(id) or self.search.lower() in f"{name}\n{user}\n{project}".lower()
+            )
         )
 
     def of_finished(self) -> list[ColumnElement[bool]]:

@@ -185,7 +185,9 @@ class _Admission:
             message = " ".join(explain(reason, self._change.config.settings) for reason in refusals)
             asked = {"name": job.name, "project": job.project, "profile": job.profile, "gpus": job.gpus}
             after = asked | {"reasons": [reason_as_json(reason) for reason in refusals]}
-            self._change.audit("job.refused", job.username, f"Refused {job.name}: {message}", after=after, actor=batch.actor)
+            self._change.audit(
+                "job.refused", job.username, f"Refused {job.name}: {message}", after=after, actor=batch.actor
+            )
             raise Refused(message, refusals)
         job.overlooked = [reason_as_json(reason) for reason in overlooked] or None
         return job
@@ -193,7 +195,9 @@ class _Admission:
     async def _insert(self) -> None:
         change = self._change
         rows = [{name: getattr(job, name) for name in _COLUMNS} | {"idempotency_key": key} for job, key in self._new]
-        added = await change.connection.execute(_ADD_JOBS, {"rows": rows, "now": change.now, "revision": change.revision})
+        added = await change.connection.execute(
+            _ADD_JOBS, {"rows": rows, "now": change.now, "revision": change.revision}
+        )
         for (job, _), id in zip(self._new, sorted(added.scalars()), strict=True):
             job.id = id
         change.touch(Topic.JOBS)

@@ -48,7 +48,9 @@ class Database:
         self._readers = create_async_engine(self.url, isolation_level="AUTOCOMMIT", **options)
         self._writers = create_async_engine(self.url, **options)
 
-    async def rows(self, statement: Executable, values: Mapping[str, Any] | None = None) -> Sequence[Row[*tuple[Any, ...]]]:
+    async def rows(
+        self, statement: Executable, values: Mapping[str, Any] | None = None
+    ) -> Sequence[Row[*tuple[Any, ...]]]:
         """One statement that stands alone."""
         with _outages():
             async with self._readers.connect() as connection:

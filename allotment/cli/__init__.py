@@ -1,0 +1,28 @@
+"""The `allot` command. Its modules import the server and other heavy parts only inside the commands that need them."""
+
+import sys
+
+import typer
+
+from allotment.cli import jobs, serve, simulate, submit
+from allotment.cli.admin import admin
+from policy.errors import Expected
+
+app = typer.Typer(
+    help="Share one GPU cluster between teams: quotas, lending and bills.",
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.add_typer(submit.commands)
+app.add_typer(jobs.commands)
+app.add_typer(serve.commands)
+app.command()(simulate.simulate)
+app.add_typer(admin, name="admin")
+
+
+def main() -> None:
+    try:
+        app()
+    except Expected as error:
+        sys.exit(f"allot: {error}")

@@ -1,0 +1,103 @@
+"""The command line's side of the GraphQL API."""
+
+import json
+import os
+from collections.abc import Iterator
+from functools import cache
+from typing import Any, NamedTuple
+
+import httpx
+
+from policy.errors import Expected
+
+_DEFAULT_URL = "http://127.0.0.1:8080"
+
+
+class ApiError(Expected):
+    """The server said no, or could not be reached."""
+
+    code = "API"
+
+
+class Unreachable(ApiError):
+    pass
+
+
+class Login(NamedTuple):
+    url: str
+    token: str
+
+
+@cache
+def login() -> Login:
+    token = os.environ.get("ALLOT_TOKEN", "").strip()
+    if not token:
+        raise ApiError("Set ALLOT_URL and ALLOT_TOKEN, or run `allot login`.")
+    return Login((os.environ.get("ALLOT_URL") or _DEFAULT_URL).rstrip("/"), token)
+
+
+@cache
+def http() -> httpx.Client:
+    url, token = login()
+    headers = {b"Authorization": f"Bearer {token}".encode(errors="replace")}
+    # Loading the certificate authorities takes longer than most commands do.
+    return httpx.Client(headers=headers, timeout=httpx.Timeout(300, connect=10), verify=url.startswith("https:"))
+
+
+def ask(operation: str, /, **variables: object) -> Any:
+    """The value of the operation's first field."""
+    return next(iter(ask_all(operation, **variables).values()))
+
+
+def ask_all(operation: str, /, **variables: object) -> dict[str, Any]:
+    url, body = login().url, json.dumps({"query": operation, "variables": variables})
+    try:
+        reply = http().post(f"{url}/graphql", content=body, headers={"Content-Type": "application/json"})
+    except httpx.LocalProtocolError:
+        raise ApiError("The token holds characters that no token does.") from None
+    except (httpx.HTTPError, httpx.InvalidURL) as error:
+        raise Unreachable(f"Cannot reach Allotment at {url}: {error}") from error
+    if "json" not in reply.headers.get("content-type", ""):
+        raise Unreachable(f"{url} answered with HTTP {reply.status_code}, and not as Allotment does.")
+    return _data(reply.json())
+
+
+def pages(operation: str, /, **variables: object) -> Iterator[Any]:
+    """Every node of a connection. The operation takes `$after` and selects `pageInfo { hasNextPage endCursor }`."""
+    after = None
+    while True:
+        page = ask(operation, after=after, **variables)
+        yield from page["nodes"]
+        if not page["pageInfo"]["hasNextPage"]:
+            return
+        after = page["pageInfo"]["endCursor"]
+
+
+def subscribe(*operations: str, **variables: object) -> Iterator[tuple[str, Any]]:
+    """Each event's field name and value, until the first of the operations completes."""
+    from websockets.exceptions import WebSocketException
+    from websockets.sync.client import connect
+    from websockets.typing import Subprotocol
+
+    url, token = login()
+    try:
+        address = f"{url.replace('http', 'ws', 1)}/graphql"
+        with connect(address, subprotocols=[Subprotocol("graphql-transport-ws")], max_size=None) as socket:
+            socket.send(json.dumps({"type": "connection_init", "payload": {"authorization": f"Bearer {token}"}}))
+            socket.recv()
+            for id, operation in enumerate(operations):
+                payload = {"query": operation, "variables": variables}
+                socket.send(json.dumps({"id": str(id), "type": "subscribe", "payload": payload}))
+            while (message := json.loads(socket.recv()))["type"] != "complete":
+                if message["type"] in ("next", "error"):
+                    result = message["payload"] if message["type"] == "next" else {"errors": message["payload"]}
+                    yield next(iter(_data(result).items()))
+    except (OSError, WebSocketException) as error:
+        raise Unreachable(f"Lost the connection to Allotment at {url}: {error}") from error
+
+
+def _data(result: dict[str, Any]) -> dict[str, Any]:
+    if errors := result.get("errors"):
+        raise ApiError(" ".join(errors[0]["message"].split()))
+    data: dict[str, Any] = result["data"]
+    return data

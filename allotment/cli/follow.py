@@ -1,0 +1,64 @@
+"""Stay with a job until it ends: its output on standard output, and what happens to it on standard error."""
+
+import sys
+import time
+from typing import Any
+
+from allotment.cli.client import Unreachable, ask, subscribe
+from allotment.cli.output import plain
+
+_JOB = "state exitCode message gateReasons { code message }"
+_LOGS = "subscription($id: ID!, $tail: Int!) { jobLogs(id: $id, tail: $tail) }"
+_UPDATES = f"subscription($id: ID!) {{ jobUpdates(filter: {{id: $id}}) {{ {_JOB} }} }}"
+_NOTICES = "subscription($after: ID) { notifications(after: $after) { id message job { id } } }"
+_NOW = f"query($id: ID!) {{ job(id: $id) {{ {_JOB} }} }}"
+_RECONNECT_TRIES = 60
+
+
+def follow_job(id: str, tail: int = 100_000) -> int:
+    """Returns the job's exit code."""
+    latest = ask("{ myNotifications(first: 1) { nodes { id } } }")["nodes"]
+    after, failures, narrator = latest[0]["id"] if latest else "0", 0, _Narrator(id)
+    narrator.tell(ask(_NOW, id=id))
+    while True:
+        try:
+            for field, event in subscribe(_LOGS, _UPDATES, _NOTICES, id=id, tail=tail, after=after):
+                failures = 0
+                if field == "jobLogs":
+                    print(event, end="", flush=True)
+                    tail = 0
+                elif field == "jobUpdates":
+                    narrator.tell(event)
+                else:
+                    after = event["id"]
+                    if event["job"] == {"id": id}:
+                        _say(event["message"])
+            job = ask(_NOW, id=id)
+        except Unreachable:
+            failures += 1
+            if failures == 1:
+                _say(f"Lost the server; trying again. The job goes on, and `allot logs {id}` will have all its output.")
+            elif failures > _RECONNECT_TRIES:
+                raise
+            time.sleep(1)
+        else:
+            narrator.tell(job)
+            return 0 if job["state"] == "SUCCEEDED" else job["exitCode"] or 1
+
+
+class _Narrator:
+    def __init__(self, id: str) -> None:
+        self._id = id
+        self._told: object = None
+
+    def tell(self, job: dict[str, Any] | None) -> None:
+        if job is None or self._told == (news := (job["state"], [reason["code"] for reason in job["gateReasons"]])):
+            return
+        self._told = news
+        code = f" with exit code {job['exitCode']}" if job["state"] == "FAILED" and job["exitCode"] else ""
+        more = [job["message"] or "", *(reason["message"] for reason in job["gateReasons"])]
+        _say(" ".join(filter(None, [f"Job {self._id}: {job['state'].lower()}{code}.", *more])))
+
+
+def _say(text: str) -> None:
+    print(plain(text), file=sys.stderr, flush=True)

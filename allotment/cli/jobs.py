@@ -1,0 +1,181 @@
+"""Look at the queue, and act on jobs."""
+
+from collections.abc import Sequence
+from itertools import islice
+from typing import Annotated, Any
+
+import typer
+
+from allotment.cli.client import ApiError, ask, pages, subscribe
+from allotment.cli.follow import follow_job
+from allotment.cli.output import AsJson, local_time, plain, print_json, print_table, table
+from policy.errors import Invalid
+
+commands = typer.Typer()
+
+JobIds = Annotated[list[str] | None, typer.Argument(metavar="JOB...")]
+Label = Annotated[str | None, typer.Option(help="Every job with this label on which you may do it.")]
+
+_UNFINISHED = ["QUEUED", "STARTING", "RUNNING", "PAUSED"]
+_HEADERS = "ID", "NAME", "USER", "TEAM", "CARDS", "STATE", "WHY"
+_BATCH = 1000
+_ROW = """id name state gpus series project user { username } team { key } submittedAt pausedBy autoResume exitCode
+    reclaimableFrom gateReasons { code message teamKey clearsAt inner { code } }"""
+_JOBS = """query($filter: JobFilter, $first: Int!, $after: String) {
+    jobs(filter: $filter, first: $first, after: $after) { nodes { %s } pageInfo { hasNextPage endCursor } } }"""
+_PAUSES = {
+    "PAUSED": "Paused by a person, until `allot resume`.",
+    "RECLAIMED": "Its borrowed cards were needed.",
+    "WINDOW": "Its time window closed.",
+    "DRAINED": "Its nodes are being drained.",
+}
+
+
+@commands.command()
+def queue(
+    user: Annotated[str | None, typer.Option(help="Only this submitter's.")] = None,
+    team: Annotated[str | None, typer.Option(help="Only this team's, and those below it.")] = None,
+    project: Annotated[str | None, typer.Option(help="Only this project's.")] = None,
+    label: Annotated[str | None, typer.Option(help="Only those with this label.")] = None,
+    finished_too: Annotated[bool, typer.Option("--all", help="Finished jobs too, newest first.")] = False,
+    limit: Annotated[int | None, typer.Option(min=1, help="At most this many. [default: 200; with --json all]")] = None,
+    watch: Annotated[bool, typer.Option("--watch", help="Keep it up to date until Ctrl-C.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """List unfinished jobs in queue order, each with why it waits."""
+    wanted = {"user": user, "team": team, "project": project, "label": label}
+    wanted_states = wanted | {"states": None if finished_too else _UNFINISHED}
+    most = limit or (None if as_json else 200)
+
+    def read() -> list[dict[str, Any]]:
+        return list(islice(pages(_JOBS % _ROW, filter=wanted_states, first=min(most or 500, 500)), most))
+
+    if watch:
+        from rich.live import Live
+
+        with Live(auto_refresh=False) as screen:
+            for _, topics in subscribe("subscription { changes }"):
+                if {"JOBS", "CONFIG"} & set(topics):
+                    screen.update(table(_HEADERS, map(_row, read()), ["ID"]), refresh=True)
+    elif as_json:
+        print_json(read())
+    else:
+        print_table(_HEADERS, map(_row, jobs := read()), ["ID"])
+        if limit is None and len(jobs) == most:
+            typer.echo(f"Only the first {most} are shown; --limit shows more.", err=True)
+
+
+def _row(job: dict[str, Any]) -> Sequence[object]:
+    who = job["user"]["username"], job["team"] and job["team"]["key"]
+    return job["id"], job["name"], *who, f"{job['gpus']} {job['series']}", job["state"].lower(), " ".join(_notes(job))
+
+
+def _notes(job: dict[str, Any]) -> list[str]:
+    if job["pausedBy"]:
+        return [_PAUSES[job["pausedBy"]], *(["It will resume by itself."] if job["autoResume"] else [])]
+    if job["reclaimableFrom"]:
+        return [f"Its team is borrowing: it can be reclaimed from {local_time(job['reclaimableFrom'])}."]
+    if job["state"] == "FAILED" and job["exitCode"]:
+        return [f"Exit code {job['exitCode']}."]
+    return [reason["message"] for reason in job["gateReasons"]]
+
+
+def _find(id: str, fields: str, **variables: int) -> dict[str, Any]:
+    declared = "".join(f", ${name}: Int!" for name in variables)
+    job: dict[str, Any] | None = ask(f"query($id: ID!{declared}) {{ job(id: $id) {{ {fields} }} }}", id=id, **variables)
+    if job is None:
+        raise ApiError(f"There is no job {id}.")
+    return job
+
+
+@commands.command()
+def why(job: str, as_json: AsJson = False) -> None:
+    """Say what a job is doing, and everything that it waits for."""
+    found = _find(job, f"{_ROW} message attempts {{ message }} overlookedReasons {{ code message }}")
+    if as_json:
+        print_json(found)
+        return
+    print(plain(f"Job {found['id']} ({found['name']}): {found['state'].lower()}."))
+    starting = [found["attempts"][-1]["message"]] if found["state"] == "STARTING" else []
+    overlooked = [f"Not enforced: {reason['message']}" for reason in found["overlookedReasons"]]
+    for line in filter(None, [*_notes(found), found["message"], *starting, *overlooked]):
+        print(f"  {plain(line)}")
+    if found["state"] in ("QUEUED", "STARTING"):
+        status = ask("{ scheduler { hasLeader backendProblem } }")
+        if problem := status["backendProblem"] if status["hasLeader"] else "No server is scheduling at present.":
+            print(f"  {plain(problem)}")
+
+
+@commands.command()
+def logs(
+    job: str,
+    follow: Annotated[bool, typer.Option("--follow", "-f", help="Go on until the job ends.")] = False,
+    tail: Annotated[int, typer.Option(min=0, help="How many of the last lines, within 2 MB.")] = 100_000,
+) -> None:
+    """Print a job's output, across its attempts."""
+    text = _find(job, "logs(tail: $tail)", tail=0 if follow else tail)["logs"]
+    if text is None:
+        raise ApiError("A job's logs are for its submitter, its team and admins.")
+    if follow:
+        follow_job(job, tail)
+    else:
+        print(text, end="")
+
+
+def _act(verb: str, ids: list[str] | None, label: str | None) -> None:
+    if bool(ids) == bool(label):
+        raise Invalid(f"Name the jobs to {verb}, or give --label.")
+    action = verb.upper()
+    if ids and len(ids) == 1:
+        _report(verb, [ask(f"mutation($id: ID!) {{ {verb}Job(id: $id) {{ id state retryOf }} }}", id=ids[0])])
+        return
+    if not ids:
+        # Of a sweep, only what went wrong is worth running again.
+        wanted = {"label": label, "states": ["FAILED", "CANCELLED"] if verb == "retry" else _UNFINISHED}
+        ids = [job["id"] for job in pages(_JOBS % "id actions", filter=wanted, first=500) if action in job["actions"]]
+        if not ids:
+            raise ApiError(f"No job with the label {label} is one that you can {verb}.")
+    mutation = (
+        "mutation($action: JobAction!, $ids: [ID!]!) { controlJobs(action: $action, ids: $ids) { id state retryOf } }"
+    )
+    # Last first, or each job stopped would hand its cards to the next one in the list.
+    ordered = ids[::-1] if verb in ("cancel", "pause") else sorted(ids, key=lambda id: (len(id), id))
+    done = 0
+    for start in range(0, len(ordered), _BATCH):
+        _report(verb, changed := ask(mutation, action=action, ids=ordered[start : start + _BATCH]))
+        done += len(changed)
+    if done < len(set(ids)) and not label:
+        raise ApiError(f"{len(set(ids)) - done} of the jobs were in no state to {verb}, and were left alone.")
+
+
+def _report(verb: str, jobs: list[dict[str, Any]]) -> None:
+    for job in jobs:
+        print(
+            f"Job {job['id']} is a retry of job {job['retryOf']}."
+            if verb == "retry"
+            else f"Job {job['id']}: {job['state'].lower()}."
+        )
+
+
+@commands.command()
+def cancel(jobs: JobIds = None, label: Label = None) -> None:
+    """End jobs."""
+    _act("cancel", jobs, label)
+
+
+@commands.command()
+def pause(jobs: JobIds = None, label: Label = None) -> None:
+    """Stop jobs, or keep them from starting, until they are resumed."""
+    _act("pause", jobs, label)
+
+
+@commands.command()
+def resume(jobs: JobIds = None, label: Label = None) -> None:
+    """Put paused jobs back in their places in the queue."""
+    _act("resume", jobs, label)
+
+
+@commands.command()
+def retry(jobs: JobIds = None, label: Label = None) -> None:
+    """Submit finished jobs again. With --label, those that failed or were cancelled."""
+    _act("retry", jobs, label)

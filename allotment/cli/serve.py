@@ -1,0 +1,36 @@
+"""Commands that run a server."""
+
+import logging
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+commands = typer.Typer()
+
+DataDir = Annotated[
+    Path | None,
+    typer.Option(help="Where the server keeps its data. [default: ALLOT_DATA_DIR or ~/.local/share/allotment]"),
+]
+Port = Annotated[int, typer.Option(min=0, max=65535, help="The port to listen on; 0 takes a free one.")]
+
+
+@commands.command()
+def serve(
+    data_dir: DataDir = None,
+    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+    port: Port = 8080,
+    move_host: Annotated[
+        bool, typer.Option("--move-host", help="Take the local backend over from another host.")
+    ] = False,
+) -> None:
+    """Run the API, the console and the scheduler."""
+    from allotment import server
+    from allotment.environment import Environment, read_settings
+
+    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
+    for chatty in "alembic", "uvicorn", "httpx":
+        logging.getLogger(chatty).setLevel(logging.WARNING)
+    environment = read_settings(Environment)
+    folder = (data_dir or environment.data_dir).expanduser().absolute()
+    server.serve(server.ServeOptions(environment, folder, host, port, move_host))

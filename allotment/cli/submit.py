@@ -1,0 +1,168 @@
+"""`allot submit`."""
+
+import json
+import os
+import shlex
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from allotment.cli.client import ApiError, ask
+from allotment.cli.follow import follow_job
+from allotment.cli.output import AsJson, plain, print_json
+from policy.errors import Invalid, OverLimit
+from policy.units import format_cents
+
+commands = typer.Typer()
+
+_BATCH = 1000
+_MAX_SWEEP_BYTES = 10_000_000
+_MAX_SWEEP_JOBS = 20_000
+_SHELL_OPERATORS = {"|", "||", "&", "&&", ";", ">", ">>", "<", "2>", "2>&1"}
+_CHECK = """query($input: SubmitJobInput!) { checkJob(input: $input) {
+    admitted gpus pricePerHour team { key } reasons { code message } overlookedReasons { code message } } }"""
+
+
+class Mode(StrEnum):
+    GANG = "gang"
+    DRIVER = "driver"
+
+
+@commands.command(context_settings={"allow_interspersed_args": False})
+def submit(
+    project: Annotated[str, typer.Option(help="Decides which team pays.")],
+    profile: Annotated[str, typer.Option(help="A series of cards, or a named profile.")],
+    command: Annotated[list[str] | None, typer.Argument(metavar="-- CMD...", help="No shell is involved.")] = None,
+    gpus: Annotated[int | None, typer.Option(help="Cards on all nodes together.")] = None,
+    nodes: Annotated[int | None, typer.Option(help="By default the fewest that divide the cards evenly.")] = None,
+    name: Annotated[str | None, typer.Option(help="Everyone can see it.")] = None,
+    label: Annotated[list[str] | None, typer.Option(help="A tag, to act on jobs together later.")] = None,
+    workdir: Annotated[Path | None, typer.Option(help="By default the job's run directory.")] = None,
+    env: Annotated[list[str] | None, typer.Option(metavar="K=V", help="A variable; K alone passes on yours.")] = None,
+    image: Annotated[str | None, typer.Option(help="On Kubernetes, the image.")] = None,
+    mode: Annotated[Mode, typer.Option(help="On Ray: once on each node, or once as a Ray driver.")] = Mode.GANG,
+    runtime_env: Annotated[str | None, typer.Option(metavar="JSON", help="A Ray runtime environment.")] = None,
+    time_limit: Annotated[str | None, typer.Option(help="Such as 6h, over all attempts.")] = None,
+    grace: Annotated[str | None, typer.Option(help="Such as 5m, between SIGTERM and SIGKILL.")] = None,
+    no_borrow: Annotated[bool, typer.Option("--no-borrow", help="Start only within the team's guarantee.")] = False,
+    wait_for_quota: Annotated[bool, typer.Option("--wait-for-quota", help="Queue it past a personal limit.")] = False,
+    from_file: Annotated[
+        Path | None, typer.Option("--from", help="A sweep: one job a line, waiting for quota.")
+    ] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Say what would happen, and submit nothing.")] = False,
+    follow: Annotated[bool, typer.Option("--follow", help="Show its output, and exit as it does.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Queue a job, and print its id."""
+    if bool(command) == bool(from_file):
+        raise Invalid("Give either a command, after --, or --from FILE.")
+    if follow and from_file:
+        raise Invalid("--follow shows one job. Watch a sweep with `allot queue --watch`.")
+    stated = {
+        "project": project,
+        "profile": profile,
+        "gpus": gpus,
+        "nodes": nodes,
+        "name": name,
+        "labels": label,
+        "workdir": workdir and str(workdir.absolute()),
+        "env": [_variable(text) for text in env or ()],
+        "image": image,
+        "mode": mode.name,
+        "runtimeEnv": runtime_env and _json_object(runtime_env),
+        "timeLimit": time_limit,
+        "gracePeriod": grace,
+        "noBorrow": no_borrow,
+        "waitForQuota": wait_for_quota or bool(from_file),
+    }
+    shared = {key: value for key, value in stated.items() if value is not None}
+    inputs = [shared | {"command": each} for each in (_read_sweep(from_file) if from_file else [command])]
+    if dry_run:
+        _preview(inputs, as_json)
+        return
+    jobs = _send(inputs, as_json)
+    if follow:
+        raise typer.Exit(follow_job(jobs[0]["id"]))
+    if not from_file and not as_json:
+        for reason in jobs[0]["gateReasons"]:
+            print(f"Waiting: {plain(reason['message'])}", file=sys.stderr)
+
+
+def _send(inputs: list[dict[str, Any]], as_json: bool) -> list[dict[str, Any]]:
+    fields = "id" if len(inputs) > 1 else "id name state gateReasons { code message }"
+    mutation = f"mutation($inputs: [SubmitJobInput!]!) {{ submitJobs(inputs: $inputs) {{ {fields} }} }}"
+    jobs: list[dict[str, Any]] = []
+    for start in range(0, len(inputs), _BATCH):
+        try:
+            jobs += ask(mutation, inputs=inputs[start : start + _BATCH])
+        except ApiError as error:
+            if not jobs:
+                raise
+            raise ApiError(
+                f"The first {start:,} jobs were submitted, but not the rest. In the next batch: {error}"
+            ) from None
+        if not as_json:
+            print(*(job["id"] for job in jobs[start:]), sep="\n", flush=True)
+    if as_json:
+        print_json(jobs)
+    return jobs
+
+
+def _preview(inputs: list[dict[str, Any]], as_json: bool) -> None:
+    check = ask(_CHECK, input=inputs[0])
+    if as_json:
+        print_json(check)
+    else:
+        subject = "It" if len(inputs) == 1 else f"The first of {len(inputs):,} jobs"
+        fate = "be refused" if not check["admitted"] else "wait" if check["reasons"] else "start at once"
+        price = f", and cost {format_cents(int(check['pricePerHour']))} an hour" if check["pricePerHour"] else ""
+        print(f"{subject} would {fate}{price if check['admitted'] else ''}.")
+        for reason in check["reasons"]:
+            print(f"  {plain(reason['message'])}")
+        for reason in check["overlookedReasons"]:
+            print(f"  Not enforced: {plain(reason['message'])}")
+    if not check["admitted"]:
+        raise typer.Exit(1)
+
+
+def _variable(text: str) -> dict[str, str]:
+    name, equals, value = text.partition("=")
+    if not equals and name not in os.environ:
+        raise Invalid(f"--env {name}: write {name}=VALUE, or set {name} to pass it on.")
+    return {"name": name, "value": value if equals else os.environ[name]}
+
+
+def _json_object(text: str) -> object:
+    try:
+        return json.loads(text)
+    except ValueError as error:
+        raise Invalid(f"--runtime-env is not JSON: {error}.") from None
+
+
+def _read_sweep(path: Path) -> list[list[str]]:
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            text = file.read(_MAX_SWEEP_BYTES + 1)
+    except UnicodeError:
+        raise Invalid(f"{path} is not UTF-8. Save it as UTF-8 and try again.") from None
+    except OSError as error:
+        raise Invalid(f"Cannot read {path}: {error.strerror}.") from None
+    lines = [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()[:1] not in ("", "#")]
+    if len(text) > _MAX_SWEEP_BYTES or len(lines) > _MAX_SWEEP_JOBS:
+        raise OverLimit(f"A sweep may have {_MAX_SWEEP_JOBS:,} jobs, in {_MAX_SWEEP_BYTES // 10**6} MB.")
+    if not lines:
+        raise Invalid(f"{path} holds no command.")
+    return [_words(line, f"{path}, line {number}") for number, line in lines]
+
+
+def _words(line: str, place: str) -> list[str]:
+    try:
+        words = shlex.split(line)
+    except ValueError as error:
+        raise Invalid(f"{place}: {str(error).lower()}.") from None
+    if operator := next((word for word in words if word in _SHELL_OPERATORS and f" {word} " in f"{line} "), None):
+        raise Invalid(f"{place}: no shell is involved, so {operator} would be an argument. Write: sh -c '…'")
+    return words

@@ -1,0 +1,182 @@
+"""The one place where a server is put together: database, mirror, API and scheduler."""
+
+import asyncio
+import gc
+import logging
+import os
+import signal
+import socket
+from collections.abc import Callable, Coroutine, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import uvicorn
+import uvloop
+
+from allotment.app import make_app
+from allotment.backend_settings import backend_class, local_trust_problem, local_trust_warning, make_backend
+from allotment.environment import Environment, pinned_settings
+from backends.interface import Backend
+from policy.errors import Invalid
+from scheduler.chores import Chore
+from scheduler.discovery import DISCOVERY
+from scheduler.leader import Scheduler
+from schema.context import Services
+from services.cluster import Cluster, Site
+from services.feeds import Feeds
+from services.first_start import set_up
+from services.installation import installation_id, shared_run_root
+from services.submissions import Submissions
+from store.data_dir import lock_data_dir
+from store.database import Database
+from store.migrate import migrate
+from store.private_postgres import PrivatePostgres
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class ServeOptions:
+    environment: Environment
+    data_dir: Path
+    host: str
+    port: int
+    move_host: bool = False
+    companion: Callable[[Services], Coroutine[None, None, None]] | None = None
+    """Runs beside the server, from the moment that it is set up."""
+
+
+def serve(options: ServeOptions) -> None:
+    """Runs until SIGTERM or SIGINT."""
+    environment, pinned = options.environment, pinned_settings()
+    backend_class(environment.backend)
+    if environment.backend == "local" and (problem := local_trust_problem(options.host)):
+        raise Invalid(problem)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with ExitStack() as stack:
+        stack.enter_context(lock_data_dir(options.data_dir))
+        listener = stack.enter_context(_listen(options.host, options.port))
+        postgres = None if environment.database_url else PrivatePostgres(options.data_dir)
+        if postgres:
+            stack.callback(postgres.stop)
+        url = postgres.start() if postgres else environment.database_url or ""
+        uvloop.run(_run(options, pinned, Database(url), postgres, listener))
+
+
+@contextmanager
+def _listen(host: str, port: int) -> Iterator[socket.socket]:
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        listener = socket.create_server((host, port), family=family, backlog=2048)
+    except OSError as error:
+        why = os.strerror(error.errno) if error.errno and error.errno > 0 else error
+        raise Invalid(f"Cannot listen on {host}, port {port}: {why}. Choose another --host or --port.") from error
+    with listener:
+        yield listener
+
+
+def _chores(backend: Backend) -> Sequence[Chore]:
+    return [
+        *([DISCOVERY] if backend.discovers_nodes else []),
+    ]
+
+
+async def _run(
+    options: ServeOptions,
+    pinned: dict[str, str],
+    database: Database,
+    postgres: PrivatePostgres | None,
+    listener: socket.socket,
+) -> None:
+    stopping = asyncio.Event()
+    for number in signal.SIGINT, signal.SIGTERM:
+        asyncio.get_running_loop().add_signal_handler(number, stopping.set)
+    try:
+        await migrate(database)
+        cluster, backend = await _open_cluster(options, pinned, database, listener.getsockname()[1])
+        services = Services(cluster, Submissions(cluster), Feeds(cluster))
+        name = f"{socket.gethostname()}:{options.data_dir}"
+        scheduler = Scheduler(
+            cluster, backend, _chores(backend), name, may_move_host=options.move_host or bool(postgres)
+        )
+        web = _WebServer(
+            uvicorn.Config(
+                make_app(services, scheduler),
+                log_config=None,
+                access_log=False,
+                lifespan="off",
+                timeout_graceful_shutdown=3,
+            )
+        )
+        # What exists by now lasts, and need not be looked at by every full collection.
+        gc.freeze()
+        async with asyncio.TaskGroup() as group:
+            tasks = [
+                group.create_task(cluster.follow(postgres.ensure_running if postgres else None)),
+                group.create_task(services.feeds.run()),
+                group.create_task(scheduler.run()),
+            ]
+            if options.companion:
+                tasks.append(group.create_task(options.companion(services)))
+            serving = group.create_task(web.serve([listener]))
+            log.info("Allotment is at %s", cluster.site.public_url)
+            await stopping.wait()
+            web.should_exit = True
+            await serving
+            for task in tasks:
+                task.cancel()
+    finally:
+        await database.close()
+
+
+async def _open_cluster(
+    options: ServeOptions, pinned: dict[str, str], database: Database, port: int
+) -> tuple[Cluster, Backend]:
+    environment, own_root = options.environment, options.data_dir / "runs"
+    run_root = environment.run_root or (
+        await shared_run_root(database, own_root) if environment.database_url else own_root
+    )
+    run_root = _make_run_root(run_root)
+    backend = make_backend(environment.backend, run_root / "state", await installation_id(database))
+    host = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}.get(options.host) or (
+        f"[{options.host}]" if ":" in options.host else options.host
+    )
+    public_url = (environment.public_url or f"http://{host}:{port}").rstrip("/")
+    cluster = Cluster(database, Site(run_root, type(backend), pinned, public_url))
+    await cluster.mirror.load()
+    if environment.backend == "local" and (warning := local_trust_warning()):
+        log.warning("%s", warning)
+    if not cluster.config.users:
+        token_file = options.data_dir / "admin-token"
+        if await set_up(cluster, await backend.detect(), lambda token: _keep_secret(token_file, token)):
+            log.info("Made the account admin. Its API token is in %s", token_file)
+    return cluster, backend
+
+
+def _make_run_root(run_root: Path) -> Path:
+    """Jobs' accounts may pass through to their own directories, but not read logs or the backend's records."""
+    root = run_root.expanduser().absolute()
+    try:
+        root.parent.mkdir(parents=True, exist_ok=True)
+        for folder, mode in (root, 0o711), (root / "jobs", 0o711), (root / "logs", 0o700):
+            if not folder.exists():
+                folder.mkdir(exist_ok=True)
+                folder.chmod(mode)
+    except OSError as error:
+        raise Invalid(f"Cannot use {root} as the run root: {error.strerror}.") from error
+    return root
+
+
+def _keep_secret(path: Path, secret: str) -> None:
+    path.unlink(missing_ok=True)
+    with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as file:
+        print(secret, file=file, flush=True)
+        os.fsync(file.fileno())
+
+
+class _WebServer(uvicorn.Server):
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        """The server handles signals itself, since the scheduler and the database must stop after the API."""
+        yield

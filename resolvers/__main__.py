@@ -1,0 +1,3 @@
+from resolvers.root import schema
+
+print(schema.as_str())

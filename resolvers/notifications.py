@@ -1,0 +1,70 @@
+"""Read and follow one's notifications."""
+
+from collections.abc import AsyncGenerator, Container
+from contextlib import aclosing
+from typing import Annotated
+
+import strawberry
+
+from schema.base import After, First, PageInfo, arg, object_type, resolver, subscription
+from schema.context import Info
+from schema.notifications import Notification, NotificationConnection
+from services import notifications
+from services.change import NotificationKind
+from services.paging import parse_id
+
+Since = Annotated[strawberry.ID | None, arg("The id of the last notification received.")]
+
+
+@object_type
+class NotificationQueries:
+    @resolver
+    async def my_notifications(
+        self,
+        info: Info,
+        unread_only: Annotated[bool, arg("Leave out those marked as read.")] = False,
+        first: First = 50,
+        after: After = None,
+    ) -> NotificationConnection:
+        """The caller's notifications, newest first."""
+        page = await notifications.list_notices(info.context.caller, first, after, unread_only=unread_only)
+        return NotificationConnection(nodes=[Notification.of(each) for each in page.items], page_info=PageInfo.of(page))
+
+    @resolver
+    async def unread_notification_count(self, info: Info) -> int:
+        """How many of the caller's notifications are not marked as read."""
+        return await notifications.count_unread(info.context.caller)
+
+
+@object_type
+class NotificationMutations:
+    @resolver
+    async def mark_notifications_read(
+        self, info: Info, ids: Annotated[list[strawberry.ID] | None, arg("Up to 500. By default all.")] = None
+    ) -> int:
+        """Mark the caller's notifications as read, and return how many were not."""
+        chosen = None if ids is None else [parse_id(id, "ids") for id in ids]
+        return await notifications.mark_read(info.context.caller, chosen)
+
+
+async def _follow(
+    info: Info, after: str | None, kinds: Container[NotificationKind]
+) -> AsyncGenerator[Notification, None]:
+    since = None if after is None else parse_id(after, "after")
+    async with aclosing(info.context.services.feeds.notices(info.context.caller, since)) as notices:
+        async for notice in notices:
+            if notice.kind in kinds:
+                yield Notification.of(notice)
+
+
+@object_type
+class NotificationSubscriptions:
+    @subscription
+    async def notifications(self, info: Info, after: Since = None) -> AsyncGenerator[Notification, None]:
+        """The caller's notifications. With after, those missed since that id come first, in order, none twice."""
+        return _follow(info, after, set(NotificationKind))
+
+    @subscription
+    async def preemption_notices(self, info: Info, after: Since = None) -> AsyncGenerator[Notification, None]:
+        """The caller's notifications of kind JOB_RECLAIMED."""
+        return _follow(info, after, {NotificationKind.JOB_RECLAIMED})

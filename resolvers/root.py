@@ -1,0 +1,57 @@
+"""The one schema. `python -m resolvers` prints it, as schema/schema.graphql keeps it."""
+
+import strawberry
+from graphql import GraphQLError
+from strawberry.extensions import ParserCache, ValidationCache
+from strawberry.schema.config import StrawberryConfig
+from strawberry.types import ExecutionContext
+
+from resolvers.accounts import AccountMutations, AccountQueries
+from resolvers.errors import classify
+from resolvers.jobs import JobMutations, JobQueries, JobSubscriptions
+from resolvers.notifications import NotificationMutations, NotificationQueries, NotificationSubscriptions
+from resolvers.status import StatusQueries, StatusSubscriptions
+from schema.base import SCALARS, object_type
+
+
+@object_type
+class Query(
+    AccountQueries,
+    JobQueries,
+    NotificationQueries,
+    StatusQueries,
+):
+    """Everything here needs a signed-in caller."""
+
+
+@object_type
+class Mutation(
+    AccountMutations,
+    JobMutations,
+    NotificationMutations,
+):
+    """A mutation that fails changes nothing."""
+
+
+@object_type
+class Subscription(
+    JobSubscriptions,
+    NotificationSubscriptions,
+    StatusSubscriptions,
+):
+    """Over graphql-transport-ws."""
+
+
+class Schema(strawberry.Schema):
+    def process_errors(self, errors: list[GraphQLError], execution_context: ExecutionContext | None = None) -> None:
+        for error in errors:
+            classify(error, execution_context.context if execution_context else None)
+
+
+schema = Schema(
+    Query,
+    Mutation,
+    Subscription,
+    extensions=[ParserCache, ValidationCache],
+    config=StrawberryConfig(scalar_map=SCALARS, sort_schema=True),
+)

@@ -1,0 +1,29 @@
+"""The state of the service, and word of what has changed in it."""
+
+from collections.abc import AsyncGenerator
+
+from schema.base import object_type, resolver, subscription
+from schema.context import Info
+from schema.status import SchedulerStatus
+from services.change import Topic
+from services.leadership import read_leadership
+
+
+@object_type
+class StatusQueries:
+    @resolver
+    async def scheduler(self, info: Info) -> SchedulerStatus:
+        """Whether jobs can start at present."""
+        cluster = info.context.cluster
+        lead = await read_leadership(cluster.database)
+        return SchedulerStatus(
+            backend=cluster.site.backend.name, has_leader=lead.server is not None, backend_problem=lead.backend_problem
+        )
+
+
+@object_type
+class StatusSubscriptions:
+    @subscription
+    async def changes(self, info: Info) -> AsyncGenerator[list[Topic], None]:
+        """Which parts have changed, so that a page can ask again: all at first, then at most five times a second."""
+        return info.context.services.feeds.topics(info.context.caller)

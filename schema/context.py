@@ -1,0 +1,59 @@
+"""What a resolver works with."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import strawberry
+from strawberry.dataloader import DataLoader
+
+from policy.config import Config
+from services.access import Caller
+from services.cluster import Cluster
+from services.errors import Unauthenticated
+from services.feeds import Feeds
+from services.job_records import JobRecord, load_jobs
+from services.submissions import Submissions
+
+
+@dataclass(frozen=True)
+class Services:
+    """The parts of a server that last as long as it does."""
+
+    cluster: Cluster
+    submissions: Submissions
+    feeds: Feeds
+
+
+@dataclass
+class Context:
+    """One request's, or one socket's. A socket lasts, so loaders batch and never cache."""
+
+    services: Services
+    signed_in: Caller | None = None
+    connection_params: dict[str, object] | None = None
+    """Set by Strawberry, on a socket."""
+
+    @property
+    def caller(self) -> Caller:
+        if self.signed_in is None:
+            raise Unauthenticated("Sign in first.")
+        return self.signed_in
+
+    @property
+    def cluster(self) -> Cluster:
+        return self.services.cluster
+
+    @property
+    def config(self) -> Config:
+        return self.services.cluster.config
+
+    @cached_property
+    def jobs(self) -> DataLoader[int, JobRecord | None]:
+        async def load(ids: list[int]) -> list[JobRecord | None]:
+            found = await load_jobs(self.cluster.database, ids)
+            return [found.get(id) for id in ids]
+
+        return DataLoader(load, cache=False)
+
+
+Info = strawberry.Info[Context, None]

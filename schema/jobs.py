@@ -1,0 +1,249 @@
+"""Jobs and their attempts."""
+
+from typing import Annotated
+
+import strawberry
+
+from backends.interface import LaunchMode
+from policy.jobs import EndedBy, JobState
+from policy.pricing import job_amount, price_at
+from policy.reclaim import reclaimable_from
+from policy.units import SECOND
+from schema.base import Micros, PageInfo, Time, about, arg, object_type, publish_enum, resolver, time_of
+from schema.context import Context, Info
+from schema.reasons import GateReason, gate_reasons
+from schema.teams import Team
+from schema.users import User
+from services import queue
+from services.job_control import JobAction, applies
+from services.job_logs import tail_of_logs
+from services.job_records import AttemptRecord, JobRecord, reason_from_json
+
+publish_enum(JobState, "A queued job has been admitted: waiting is not a failure.")
+publish_enum(EndedBy, "What ended an attempt. FINISHED: the command itself, whatever its exit code.")
+publish_enum(LaunchMode, "GANG runs the command once on each node; DRIVER runs it once, as a Ray driver.")
+publish_enum(JobAction, "What a person can do to a job.")
+
+
+@object_type
+class NodeShare:
+    """An attempt's cards on one node."""
+
+    node: str = about("The node's name.")
+    cards: list[int] = about("The cards' indexes. On Ray and Kubernetes only their number matters.")
+
+
+@object_type
+class Attempt:
+    """One run of a job. startedAt to endedAt is the metered time."""
+
+    number: int = about("From 1.")
+    created_at: Time = about("When it was given its cards.")
+    started_at: Time | None = about("When it began to run. Null if it has not, or never did.")
+    ended_at: Time | None = about("When it ended or was told to stop.")
+    released_at: Time | None = about("When its processes were gone and its cards free.")
+    ended_by: EndedBy | None = about("What ended it.")
+    exit_code: int | None = about("128 plus the signal's number where a signal ended it.")
+    message: str | None = about("What the backend says of it, for a caller who may read the job's logs.")
+    reclaimed_for: str | None = about("With RECLAIMED: the key of the team that needed the cards.")
+    shares: list[NodeShare] = about("Where it ran.")
+
+    @classmethod
+    def of(cls, record: AttemptRecord, *, may_read: bool) -> "Attempt":
+        return cls(
+            number=record.number,
+            created_at=Time(record.created_at),
+            started_at=time_of(record.started_at),
+            ended_at=time_of(record.ended_at),
+            released_at=time_of(record.released_at),
+            ended_by=record.ended_by,
+            exit_code=record.exit_code,
+            message=record.message if may_read else None,
+            reclaimed_for=record.reclaimed_for,
+            shares=[NodeShare(node=share.node, cards=list(share.cards)) for share in record.shares],
+        )
+
+
+@object_type
+class JobLaunch:
+    """How a job is run."""
+
+    command: list[str] = about("The program and its arguments.")
+    env_names: list[str] = about("The names of its own variables. Their values are never returned.")
+    workdir: str | None = about("Its working directory, if not its run directory.")
+    run_dir: str = about("Its directory, kept across attempts.")
+    image: str | None = about("Its container image.")
+    mode: LaunchMode = about("How the command is launched.")
+
+
+@object_type
+class Job:
+    """A command, and the cards that it needs."""
+
+    record: strawberry.Private[JobRecord]
+    id: strawberry.ID = about("Ids rise in the order of submission.")
+    name: str = about("Chosen by the submitter; by default the program's name.")
+    state: JobState = about("Where it is in its life.")
+    gpus: int = about("Its cards, on all nodes together.")
+    nodes: int | None = about("The number of nodes, if it asked for one.")
+    series: str = about("The kind of card.")
+    profile: str = about("The profile that it asked for.")
+    project: str = about("Its project's name.")
+    labels: list[str] = about("Tags by which jobs can be found together.")
+    no_borrow: bool = about("Whether it starts only within its team's guarantee.")
+    submitted_at: Time = about("When it was admitted.")
+    ended_at: Time | None = about("When it finished.")
+    paused_by: EndedBy | None = about("While PAUSED: why.")
+    auto_resume: bool = about("While PAUSED: whether it returns to the queue by itself once its cards are released.")
+    imported_id: str | None = about("For imported history: its id in the file.")
+
+    @classmethod
+    def of(cls, record: JobRecord) -> "Job":
+        return cls(
+            record=record,
+            id=strawberry.ID(str(record.id)),
+            name=record.name,
+            state=record.state,
+            gpus=record.gpus,
+            nodes=record.nodes,
+            series=record.series,
+            profile=record.profile,
+            project=record.project,
+            labels=list(record.labels),
+            no_borrow=record.no_borrow,
+            submitted_at=Time(record.submitted_at),
+            ended_at=time_of(record.ended_at),
+            paused_by=record.paused_by,
+            auto_resume=record.auto_resume,
+            imported_id=record.imported_id,
+        )
+
+    @resolver
+    def user(self, info: Info) -> User:
+        """Its submitter."""
+        return User.named(info.context.config, self.record.username)
+
+    @resolver
+    def team(self, info: Info) -> Team | None:
+        """The team that pays, as it was at submission."""
+        return Team.keyed(info.context.config, self.record.team)
+
+    @resolver
+    def gate_reasons(self, info: Info) -> list[GateReason]:
+        """Every gate that blocks it. Empty unless it is QUEUED, and in the moment before it starts."""
+        if self.state is not JobState.QUEUED:
+            return []
+        return gate_reasons(queue.reasons_for(info.context.cluster, self.record.id), info.context.caller)
+
+    @resolver
+    def overlooked_reasons(self, info: Info) -> list[GateReason]:
+        """What would have refused or held it, had quotas been enforced."""
+        return gate_reasons(map(reason_from_json, self.record.overlooked or ()), info.context.caller)
+
+    @resolver
+    def attempts(self, info: Info) -> list[Attempt]:
+        """Its runs, earliest first."""
+        may_read = info.context.caller.may_read(self.record)
+        return [Attempt.of(attempt, may_read=may_read) for attempt in self.record.attempts]
+
+    @resolver
+    def message(self, info: Info) -> str | None:
+        """How it ended, where there is more to say than its exit code. For a caller who may read its logs."""
+        return self.record.message if info.context.caller.may_read(self.record) else None
+
+    @resolver
+    def exit_code(self) -> int | None:
+        """That of its last attempt, once it has finished."""
+        return self.record.attempts[-1].exit_code if self.record.is_finished and self.record.attempts else None
+
+    @resolver
+    def gpu_seconds(self, info: Info) -> float:
+        """Cards times metered seconds, so far."""
+        return self.record.gpu_us(info.context.cluster.now()) / SECOND
+
+    @resolver
+    def amount(self, info: Info) -> Micros | None:
+        """Its cost so far. Null where its series has no price, or the caller may not see it."""
+        job, context = self.record, info.context
+        rates = context.config.rates.get(job.series)
+        if not rates or not context.caller.may_see_cost(job):
+            return None
+        return Micros(job_amount(rates, job.gpus, job.spans(context.cluster.now())))
+
+    @resolver
+    def price_per_hour(self, info: Info) -> Micros | None:
+        """What all its cards cost for an hour at today's price. Null as for amount."""
+        return price_per_hour(info.context, self.record)
+
+    @resolver
+    def time_limit_seconds(self) -> float | None:
+        """How long it may run, over all attempts."""
+        return None if self.record.time_limit_us is None else self.record.time_limit_us / SECOND
+
+    @resolver
+    def grace_seconds(self, info: Info) -> float:
+        """How long it has between SIGTERM and SIGKILL."""
+        own = self.record.grace_us
+        return (info.context.config.settings.grace_period_us if own is None else own) / SECOND
+
+    @resolver
+    def reclaimable_from(self, info: Info) -> Time | None:
+        """While it runs and its team is borrowing: from when it can be paused for another team. Otherwise null."""
+        snapshot = info.context.cluster.snapshot
+        live = snapshot.jobs.get(self.record.id)
+        return time_of(reclaimable_from(snapshot, live)) if live else None
+
+    @resolver
+    def retry_of(self) -> strawberry.ID | None:
+        """The id of the job of which this is a retry."""
+        return None if self.record.retry_of is None else strawberry.ID(str(self.record.retry_of))
+
+    @resolver
+    def actions(self, info: Info) -> list[JobAction]:
+        """What the caller may do to it now."""
+        may = info.context.caller.may_control(self.record)
+        return [action for action in JobAction if may and applies(action, self.record)]
+
+    @resolver
+    def launch(self, info: Info) -> JobLaunch | None:
+        """Its command. Null for imported history, and for a caller who may not read it."""
+        spec = self.record.launch
+        if spec is None or not info.context.caller.may_read(self.record):
+            return None
+        return JobLaunch(
+            command=spec["command"],
+            env_names=sorted(spec.get("env", ())),
+            workdir=spec.get("workdir"),
+            run_dir=str(info.context.cluster.site.run_dir(self.record.id)),
+            image=spec.get("image"),
+            mode=LaunchMode(spec["mode"]),
+        )
+
+    @resolver
+    async def logs(self, info: Info, tail: Annotated[int, arg("How many lines, within 2 MB.")] = 200) -> str | None:
+        """The last lines of output, across attempts. Null for a caller who may not read them."""
+        return await tail_of_logs(info.context.caller, self.record, tail)
+
+
+def price_per_hour(context: Context, job: JobRecord) -> Micros | None:
+    price = price_at(context.config.rates.get(job.series, ()), context.cluster.now())
+    return Micros(price * job.gpus) if price is not None and context.caller.may_see_cost(job) else None
+
+
+async def load_job(context: Context, id: int | None) -> Job | None:
+    record = None if id is None else await context.jobs.load(id)
+    return Job.of(record) if record else None
+
+
+@object_type
+class JobConnection:
+    """A page of jobs."""
+
+    wanted: strawberry.Private[queue.JobFilter]
+    nodes: list[Job] = about("The jobs.")
+    page_info: PageInfo = about("Where the page lies.")
+
+    @resolver
+    async def total_count(self, info: Info) -> int:
+        """How many jobs match, on all pages."""
+        return await queue.count_jobs(info.context.cluster, self.wanted)

@@ -1,0 +1,15 @@
+"""The state of the service itself."""
+
+from schema.base import about, object_type, publish_enum
+from services.change import Topic
+
+publish_enum(Topic, "A part of the cluster's state. CONFIG is all that admins set; HISTORY is imported jobs.")
+
+
+@object_type
+class SchedulerStatus:
+    """Whether jobs can start at present."""
+
+    backend: str = about("Where jobs run: local, ray or kuberay.")
+    has_leader: bool = about("Whether a server is scheduling.")
+    backend_problem: str | None = about("Why the backend is out of reach. Jobs then keep their state until it is back.")

@@ -1,0 +1,155 @@
+"""What is sent to submit or find jobs, and the answers to a check or a refusal."""
+
+import strawberry
+from strawberry.scalars import JSON
+
+from backends.interface import LaunchMode
+from policy.jobs import JobState
+from policy.units import parse_duration
+from schema.base import Micros, PageInfo, Time, about, input_type, object_type, resolver
+from schema.context import Info
+from schema.jobs import price_per_hour
+from schema.reasons import GateReason, gate_reasons
+from schema.teams import Team
+from services import queue, submissions
+from services.job_requests import JobRequest
+from services.paging import parse_id
+
+
+@input_type
+class EnvVarInput:
+    """One environment variable."""
+
+    name: str = about("Letters, digits and underscores.")
+    value: str = about("Never returned by the API.")
+
+
+@input_type
+class SubmitJobInput:
+    """A job to run."""
+
+    project: str = about("Decides which team pays.")
+    profile: str = about("A series' id, or a named profile.")
+    command: list[str] = about("Program and arguments; no shell is involved.")
+    gpus: int | None = about("Cards on all nodes together. By default the profile's, or 1.", default=None)
+    nodes: int | None = about("By default the fewest that divide the cards evenly.", default=None)
+    name: str | None = about("Everyone can see it. By default the program's name.", default=None)
+    labels: list[str] | None = about("Up to 20 tags, by which jobs can be found together.", default=None)
+    env: list[EnvVarInput] | None = about("Its own environment variables.", default=None)
+    workdir: str | None = about("An absolute path. By default its run directory.", default=None)
+    image: str | None = about("On Kubernetes: the image, in place of the profile's.", default=None)
+    mode: LaunchMode | None = about("By default GANG. DRIVER needs Ray or KubeRay.", default=None)
+    runtime_env: JSON | None = about("On Ray or KubeRay: a Ray runtime environment.", default=None)
+    time_limit: str | None = about("Such as 6h, over all attempts. The job fails when it is reached.", default=None)
+    grace_period: str | None = about("Such as 5m: the time between SIGTERM and SIGKILL.", default=None)
+    no_borrow: bool = about("Start only within the team's guarantee.", default=False)
+    wait_for_quota: bool = about("Queue it where a personal limit will clear by itself.", default=False)
+    idempotency_key: str | None = about("Sending the same key again returns the first job.", default=None)
+
+    def request(self) -> JobRequest:
+        return JobRequest(
+            self.project,
+            self.profile,
+            self.command,
+            gpus=self.gpus,
+            nodes=self.nodes,
+            name=self.name or None,
+            labels=self.labels or (),
+            env={variable.name: variable.value for variable in self.env or ()},
+            workdir=self.workdir,
+            image=self.image,
+            mode=self.mode or LaunchMode.GANG,
+            runtime_env=self.runtime_env,
+            time_limit_us=None if self.time_limit is None else parse_duration(self.time_limit, "timeLimit"),
+            grace_us=None if self.grace_period is None else parse_duration(self.grace_period, "gracePeriod"),
+            no_borrow=self.no_borrow,
+            wait_for_quota=self.wait_for_quota,
+            idempotency_key=self.idempotency_key,
+        )
+
+
+@input_type
+class JobFilter:
+    """A job must match every part that is given."""
+
+    states: list[JobState] | None = about("Any of these states.", default=None)
+    team: str | None = about("This team, or one that was below it at submission.", default=None)
+    project: str | None = about("This project.", default=None)
+    user: str | None = about("This submitter.", default=None)
+    series: str | None = about("This series.", default=None)
+    label: str | None = about("This label among its labels.", default=None)
+    search: str | None = about("Part of its name, submitter or project, in any case; or its id.", default=None)
+    id: strawberry.ID | None = about("This one job.", default=None)
+
+
+def wanted_by(given: JobFilter | None) -> queue.JobFilter:
+    if given is None:
+        return queue.JobFilter()
+    return queue.JobFilter(
+        frozenset(JobState if given.states is None else given.states),
+        None if given.id is None else parse_id(given.id),
+        given.team,
+        given.project,
+        given.user,
+        given.series,
+        given.label,
+        given.search or None,
+    )
+
+
+@object_type
+class JobCheck:
+    """What would become of a job if it were submitted now."""
+
+    check: strawberry.Private[submissions.JobCheck]
+
+    @resolver
+    def admitted(self) -> bool:
+        """False if it would be refused. An admitted job with no reasons would start at once."""
+        return self.check.admitted
+
+    @resolver
+    def reasons(self, info: Info) -> list[GateReason]:
+        """What would refuse it or, if it is admitted, what it would wait for."""
+        return gate_reasons(self.check.reasons, info.context.caller)
+
+    @resolver
+    def overlooked_reasons(self, info: Info) -> list[GateReason]:
+        """What would refuse it, were quotas enforced."""
+        return gate_reasons(self.check.overlooked, info.context.caller)
+
+    @resolver
+    def gpus(self) -> int:
+        """The cards that it would take."""
+        return self.check.draft.gpus
+
+    @resolver
+    def team(self, info: Info) -> Team | None:
+        """The team that would pay."""
+        return Team.keyed(info.context.config, self.check.draft.team)
+
+    @resolver
+    def price_per_hour(self, info: Info) -> Micros | None:
+        """What all its cards would cost for an hour. Null where the series has no price."""
+        return price_per_hour(info.context, self.check.draft)
+
+
+@object_type
+class Refusal:
+    """A submission that was refused."""
+
+    id: strawberry.ID = about("That of its entry in the audit log.")
+    at: Time = about("When.")
+    name: str = about("The name that the job would have had.")
+    project: str = about("Its project.")
+    profile: str = about("Its profile.")
+    gpus: int = about("The cards asked for.")
+    reasons: list[GateReason] = about("What refused it, with the numbers of that moment.")
+
+
+@object_type
+class RefusalConnection:
+    """A page of refusals."""
+
+    nodes: list[Refusal] = about("Newest first.")
+    page_info: PageInfo = about("Where the page lies.")
