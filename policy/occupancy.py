@@ -60,9 +60,9 @@ class Occupancy:
             for series in None, *config.series:
                 self._share_out_lending(series)
 
-    def share(self, team: str, series: str | None) -> TeamShare:
-        key = team, series
-        stated = [card_limit(self.config.teams[team], which) for which in {None, series}]
+    def share(self, team: Team, series: str | None) -> TeamShare:
+        key = team.key, series
+        stated = [card_limit(team, which) for which in {None, series}]
         guarantee = min((limit for limit in stated if limit is not None), default=None)
         return TeamShare(series, guarantee, self._cards[key], self._borrowed[key], self._lent[key])
 

@@ -8,18 +8,26 @@ from strawberry.types import ExecutionContext
 
 from resolvers.accounts import AccountMutations, AccountQueries
 from resolvers.errors import classify
+from resolvers.hardware import HardwareMutations, HardwareQueries
 from resolvers.jobs import JobMutations, JobQueries, JobSubscriptions
 from resolvers.notifications import NotificationMutations, NotificationQueries, NotificationSubscriptions
+from resolvers.settings import SettingsMutations, SettingsQueries
 from resolvers.status import StatusQueries, StatusSubscriptions
+from resolvers.teams import TeamMutations, TeamQueries
+from resolvers.users import UserMutations, UserQueries
 from schema.base import SCALARS, object_type
 
 
 @object_type
 class Query(
     AccountQueries,
+    HardwareQueries,
     JobQueries,
     NotificationQueries,
+    SettingsQueries,
     StatusQueries,
+    TeamQueries,
+    UserQueries,
 ):
     """Everything here needs a signed-in caller."""
 
@@ -27,8 +35,12 @@ class Query(
 @object_type
 class Mutation(
     AccountMutations,
+    HardwareMutations,
     JobMutations,
     NotificationMutations,
+    SettingsMutations,
+    TeamMutations,
+    UserMutations,
 ):
     """A mutation that fails changes nothing."""
 

@@ -7,6 +7,7 @@ import strawberry
 from strawberry.dataloader import DataLoader
 
 from policy.config import Config
+from policy.occupancy import Occupancy
 from services.access import Caller
 from services.cluster import Cluster
 from services.errors import Unauthenticated
@@ -46,6 +47,10 @@ class Context:
     @property
     def config(self) -> Config:
         return self.services.cluster.config
+
+    @property
+    def occupancy(self) -> Occupancy:
+        return self.services.cluster.occupancy()
 
     @cached_property
     def jobs(self) -> DataLoader[int, JobRecord | None]:

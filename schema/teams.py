@@ -1,9 +1,42 @@
-"""Teams."""
+"""Teams and projects."""
+
+from typing import Annotated
 
 import strawberry
 
 from policy import config
-from schema.base import object_type, resolver
+from policy.quota_meters import team_meters
+from schema.base import Micros, PageInfo, about, arg, input_type, object_type, publish_enum, resolver
+from schema.context import Context, Info
+from schema.inputs import optional
+from schema.quotas import Quota, QuotaMeter
+from services.administration import may_manage
+from services.directory import takes_jobs_from
+
+publish_enum(config.TeamRole, "A viewer looks, a member also submits, and an owner also manages members and projects.")
+
+IncludeArchived = Annotated[bool, arg("Whether to list archived ones too.")]
+
+
+@object_type
+class TeamMember:
+    """Someone's place in a team."""
+
+    username: str = about("Their account's name.")
+    display_name: str | None = about("Their name for people, if known.")
+    enabled: bool = about("Whether their account is enabled.")
+    role: config.TeamRole = about("What they may do in the team.")
+
+
+@object_type
+class TeamShare:
+    """How a team, with those below it, stands against its guarantee."""
+
+    series: str | None = about("Null for all series together.")
+    guarantee: int | None = about("Its own card limit: for a series, the lower of its total and that series' own.")
+    in_use: int = about("Cards of starting and running jobs.")
+    borrowed: int = about("Those of them beyond the guarantee. 0 unless enforce and preemption are on.")
+    lent: int = about("Its part of the idle guarantees that borrowers are using, in proportion to its idle cards.")
 
 
 @object_type
@@ -22,6 +55,149 @@ class Team:
         """The name that people see."""
         return self.record.display_name
 
+    @resolver
+    def archived(self) -> bool:
+        """Whether its projects take no more jobs."""
+        return self.record.archived
+
+    @resolver
+    def parent(self, info: Info) -> "Team | None":
+        """The team above it."""
+        return Team.keyed(info.context.config, self.record.parent)
+
+    @resolver
+    def path(self, info: Info) -> list[str]:
+        """The keys from the root down to its own."""
+        return list(self._path(info.context))
+
+    @resolver
+    def children(self, info: Info, include_archived: IncludeArchived = False) -> list["Team"]:
+        """The teams directly below it, by key."""
+        below = (team for team in info.context.config.teams.values() if team.parent == self.record.key)
+        return [Team(record=team) for team in below if include_archived or not team.archived]
+
+    @resolver
+    def members(self, info: Info) -> list[TeamMember]:
+        """Its own people, by username."""
+        users = info.context.config.users
+        return [
+            TeamMember(username=name, display_name=users[name].display_name, enabled=users[name].enabled, role=role)
+            for name, role in sorted(self.record.members.items())
+        ]
+
+    @resolver
+    def projects(self, info: Info, include_archived: IncludeArchived = False) -> list["Project"]:
+        """Its own projects, by name."""
+        own = (project for project in info.context.config.projects.values() if project.team == self.record.key)
+        return [Project(record=project) for project in own if include_archived or not project.archived]
+
+    @resolver
+    def quota(self) -> Quota | None:
+        """Its limits, which count the teams below it too. With none it is unlimited."""
+        return Quota.of(self.record.quota)
+
+    @resolver
+    def meters(self, info: Info) -> list[QuotaMeter]:
+        """Each limit beside its use."""
+        cluster = info.context.cluster
+        return [QuotaMeter.of(meter) for meter in team_meters(cluster.snapshot, self.record, cluster.now())]
+
+    @resolver
+    def share(self, info: Info) -> TeamShare:
+        """Guarantee, in use, borrowed and lent, over all series."""
+        return TeamShare(**info.context.occupancy.share(self.record, None)._asdict())
+
+    @resolver
+    def shares(self, info: Info) -> list[TeamShare]:
+        """The same for each series, in registry order."""
+        occupancy = info.context.occupancy
+        return [TeamShare(**occupancy.share(self.record, id)._asdict()) for id in occupancy.config.series]
+
+    @resolver
+    def monthly_budget(self, info: Info) -> Micros | None:
+        """What it and the teams below it may spend in a month. Null if unset, or the caller may not see its money."""
+        budget = self.record.monthly_budget_micros
+        return Micros(budget) if budget is not None and self._shows_money(info.context) else None
+
+    @resolver
+    def cost_centre(self, info: Info) -> str | None:
+        """Shown beside it on bills. Null if unset, or the caller may not see its money."""
+        return self.record.cost_centre if self._shows_money(info.context) else None
+
+    @resolver
+    def sso_groups(self, info: Info) -> list[str] | None:
+        """The identity provider's groups, in full, whose people are its members. Null unless the caller is an admin."""
+        return list(self.record.sso_groups) if info.context.caller.is_admin else None
+
+    @resolver
+    def my_role(self, info: Info) -> config.TeamRole | None:
+        """The caller's place in this team itself."""
+        return info.context.caller.teams.get(self.record.key)
+
+    @resolver
+    def can_manage(self, info: Info) -> bool:
+        """Whether the caller may change its members, and make and archive its projects."""
+        return may_manage(info.context.caller, self.record.key)
+
+    @resolver
+    def can_see_money(self, info: Info) -> bool:
+        """Whether the caller may see its budget and bills."""
+        return self._shows_money(info.context)
+
+    def _path(self, context: Context) -> config.TeamPath:
+        key = self.record.key
+        return context.config.path(key) if key in context.config.teams else (key,)
+
+    def _shows_money(self, context: Context) -> bool:
+        return context.caller.may_see_money(self._path(context))
+
     @classmethod
     def keyed(cls, known: config.Config, key: str | None) -> "Team | None":
         return cls(record=known.teams[key]) if key is not None and key in known.teams else None
+
+
+@input_type
+class TeamInput:
+    """Changes to a team. A field that is left out stays as it is, and null clears it."""
+
+    display_name: str | None = optional("The name that people see. Null makes it the key.")
+    parent: str | None = optional("The key of the team above it. Jobs already submitted keep their old path.")
+    cost_centre: str | None = optional("Shown beside it on bills.")
+    sso_groups: list[str] | None = optional("The identity provider's groups, in full, whose people are its members.")
+    archived: bool | None = optional("Whether its projects take no more jobs.")
+
+
+@object_type
+class Project:
+    """What a job is submitted to. It decides which team pays."""
+
+    record: strawberry.Private[config.Project]
+
+    @resolver
+    def name(self) -> str:
+        """Its permanent name."""
+        return self.record.name
+
+    @resolver
+    def team(self, info: Info) -> Team | None:
+        """With none, it is open to all and meets no team's limits."""
+        return Team.keyed(info.context.config, self.record.team)
+
+    @resolver
+    def archived(self) -> bool:
+        """Whether it takes no more jobs."""
+        return self.record.archived
+
+    @resolver
+    def can_submit(self, info: Info) -> bool:
+        """Whether it takes the caller's jobs."""
+        return takes_jobs_from(info.context.caller, self.record)
+
+
+@object_type
+class ProjectConnection:
+    """A page of projects."""
+
+    nodes: list[Project] = about("The projects.")
+    total_count: int = about("How many match, on all pages.")
+    page_info: PageInfo = about("Where the page lies.")

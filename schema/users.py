@@ -3,9 +3,23 @@
 import strawberry
 
 from policy import config
-from schema.base import object_type, publish_enum, resolver
+from policy.quota_meters import user_meters
+from schema.base import PageInfo, about, input_type, object_type, publish_enum, resolver
+from schema.context import Info
+from schema.inputs import optional
+from schema.quotas import Quota, QuotaMeter
+from schema.teams import Team
+from services.directory import may_see_account
 
 publish_enum(config.Role, "What an account may do. An operator, shown as Member, submits and watches jobs.")
+
+
+@object_type
+class Membership:
+    """One of a person's teams."""
+
+    team: Team = about("The team.")
+    role: config.TeamRole = about("What they may do in it.")
 
 
 @object_type
@@ -24,6 +38,65 @@ class User:
         """What it may do."""
         return self.record.role
 
+    @resolver
+    def display_name(self) -> str | None:
+        """The person's name, if known."""
+        return self.record.display_name
+
+    @resolver
+    def enabled(self) -> bool:
+        """Whether it can be used."""
+        return self.record.enabled
+
+    @resolver
+    def imported(self) -> bool:
+        """Whether it is known only from imported history."""
+        return self.record.imported
+
+    @resolver
+    def sso(self, info: Info) -> bool | None:
+        """Whether it was made in advance for single sign-on. Null for a caller who is neither its user nor an admin."""
+        return self.record.sso if may_see_account(info.context.caller, self.record.username) else None
+
+    @resolver
+    def memberships(self, info: Info) -> list[Membership]:
+        """Its teams, by key."""
+        known = info.context.config
+        roles = known.memberships.get(self.record.username, {})
+        return [Membership(team=Team(record=known.teams[key]), role=role) for key, role in sorted(roles.items())]
+
+    @resolver
+    def quota(self, info: Info) -> Quota | None:
+        """Without one an operator cannot submit. Also null for a caller who is neither its user nor an admin."""
+        return Quota.of(self.record.quota) if may_see_account(info.context.caller, self.record.username) else None
+
+    @resolver
+    def meters(self, info: Info) -> list[QuotaMeter] | None:
+        """Each limit beside its use; none binds an admin. Null for a caller who is neither its user nor an admin."""
+        cluster = info.context.cluster
+        if not may_see_account(info.context.caller, self.record.username):
+            return None
+        return [QuotaMeter.of(meter) for meter in user_meters(cluster.snapshot, self.record, cluster.now())]
+
     @classmethod
     def named(cls, known: config.Config, username: str) -> "User":
         return cls(record=known.users.get(username) or config.User(username, enabled=False))
+
+
+@object_type
+class UserConnection:
+    """A page of accounts."""
+
+    nodes: list[User] = about("The accounts.")
+    total_count: int = about("How many match, on all pages.")
+    page_info: PageInfo = about("Where the page lies.")
+
+
+@input_type
+class UserInput:
+    """Changes to an account. A field that is left out stays as it is. The last enabled admin must stay one."""
+
+    role: config.Role | None = optional("What it may do.")
+    enabled: bool | None = optional("False stops its tokens, sign-ins and subscriptions at once; its jobs stay.")
+    display_name: str | None = optional("The person's name. Null clears it.")
+    sso: bool | None = optional("Whether the first single sign-on with this name takes the account.")

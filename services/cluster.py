@@ -12,6 +12,7 @@ from sqlalchemy import Text, bindparam, func, select, update
 
 from backends.interface import Backend
 from policy.config import Config
+from policy.occupancy import Occupancy
 from policy.plan import Plan, plan
 from policy.snapshot import Snapshot
 from policy.units import SECOND, Instant
@@ -63,6 +64,7 @@ class Cluster:
         self.mirror = Mirror(database, site.pinned_settings, clock)
         self._writing = asyncio.Lock()
         self._outlook: tuple[int, Instant, Plan] | None = None
+        self._occupancy: tuple[tuple[int, int], Occupancy] | None = None
 
     @property
     def snapshot(self) -> Snapshot:
@@ -82,6 +84,14 @@ class Cluster:
         made = plan(self.snapshot, now)
         self._outlook = self.mirror.revision, min(now + SECOND, made.wake_at or now + SECOND), made
         return made
+
+    def occupancy(self) -> Occupancy:
+        """Who holds which cards, shared by all who ask at one revision and in one second."""
+        now = self.now()
+        moment = self.mirror.revision, now // SECOND
+        if self._occupancy is None or self._occupancy[0] != moment:
+            self._occupancy = moment, Occupancy(self.snapshot, now)
+        return self._occupancy[1]
 
     @asynccontextmanager
     async def change(self, actor: str | None, *, term: int | None = None) -> AsyncIterator[Change]:

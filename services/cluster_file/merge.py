@@ -5,12 +5,12 @@ from dataclasses import replace
 
 from policy.config import Config, Node, Profile, Project, Role, Series, Team, TeamRole, User
 from policy.declared_nodes import numbered_nodes, with_declared_nodes
-from policy.edits import admitted_user
 from policy.pricing import Rate
 from policy.text import quoted
 from policy.units import format_money
 from policy.validation import MAX_GPUS_PER_NODE, check_config, check_number
 from services.cluster_file.syntax import parse_yaml
+from services.edits.users import admitted_user
 from services.quota_text import merge_quota
 from services.settings_text import merge_settings
 from services.window_text import read_windows
@@ -48,7 +48,14 @@ _TEAM_KEYS = (*_TEAM, "display_name", "quota", "monthly_budget", "members", "pro
 
 def merge_cluster_file(base: Config, text: str) -> Config:
     """The configuration that the file asks for. It has passed `check_config`; `check_change` is the caller's."""
-    sections = dict.fromkeys(_SECTIONS, Written(Raw(None))) | Written(parse_yaml(text)).keys(_SECTIONS)
+    return merge_sections(base, read_sections(text))
+
+
+def read_sections(text: str) -> dict[str, Written]:
+    return dict.fromkeys(_SECTIONS, Written(Raw(None))) | Written(parse_yaml(text)).keys(_SECTIONS)
+
+
+def merge_sections(base: Config, sections: dict[str, Written]) -> Config:
     config = replace(base, settings=merge_settings(base.settings, sections["settings"]))
     config = _merge_series(config, sections["series"])
     config = _merge_profiles(config, sections["profiles"])

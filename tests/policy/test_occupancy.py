@@ -33,7 +33,7 @@ def occupancy(config, *rows):
 
 def standing(picture, series="h"):
     """Each team's cards in use, borrowed and lent."""
-    return {key: picture.share(key, series)[2:] for key in picture.config.teams}
+    return {key: picture.share(team, series)[2:] for key, team in picture.config.teams.items()}
 
 
 def test_the_youngest_cards_are_the_borrowed_ones_and_idle_teams_lend_in_proportion():

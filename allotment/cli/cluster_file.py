@@ -1,0 +1,102 @@
+"""`allot apply` and `allot export`."""
+
+import json
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from allotment.cli.client import ask
+from allotment.cli.output import AsJson, plain, print_json
+from policy.errors import Invalid, OverLimit
+from policy.units import format_money
+
+commands = typer.Typer()
+
+_APPLY = """mutation($text: String!, $dryRun: Boolean!) {
+    applyClusterFile(text: $text, dryRun: $dryRun) { kind entity name summary before after } }"""
+_MARKS = {"CREATED": "+", "CHANGED": "~", "DELETED": "-"}
+_NAME_FIELDS = "username", "key", "name", "id"
+
+
+@commands.command()
+def apply(
+    file: Annotated[Path, typer.Argument(help="A cluster file, or - for standard input.", allow_dash=True)],
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Print the difference and change nothing.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Apply a cluster file, all or nothing, and print the difference. What it leaves out stays."""
+    differences = ask(_APPLY, text=read_cluster_file(file), dryRun=dry_run)
+    if as_json:
+        print_json(differences)
+        return
+    for difference in differences:
+        print(plain(f"{_MARKS[difference['kind']]} {difference['entity']} {difference['name'] or ''}".rstrip()))
+        for line in changed_fields(difference["before"], difference["after"]):
+            print(f"    {plain(line)}")
+    count = f"{len(differences)} change{'s' * (len(differences) != 1)}"
+    print("No changes." if not differences else f"{count} would be made (dry run)." if dry_run else f"{count} made.")
+
+
+@commands.command()
+def export() -> None:
+    """Print the live configuration as a cluster file."""
+    sys.stdout.buffer.write(ask("{ clusterFile }").encode())
+
+
+def read_cluster_file(file: Path) -> str:
+    from services.cluster_file import MAX_FILE_BYTES
+
+    try:
+        with sys.stdin.buffer if str(file) == "-" else file.open("rb") as opened:
+            data = opened.read(MAX_FILE_BYTES + 1)
+        if len(data) > MAX_FILE_BYTES:
+            raise OverLimit(f"{file} is larger than the limit of {MAX_FILE_BYTES:,} bytes.")
+        return data.decode()
+    except OSError as error:
+        raise Invalid(f"Cannot read {file}: {error.strerror}.") from error
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise Invalid(f"{file}: line {line} is not UTF-8. Save the file as UTF-8.") from error
+
+
+def changed_fields(before: dict[str, Any] | None, after: dict[str, Any] | None) -> Iterator[str]:
+    """A line for each value that differs, such as `quota.max_concurrent_gpus: 4 -> 8`."""
+    old, new = dict(_leaves(before or {})), dict(_leaves(after or {}))
+    for path in old | new:
+        was, now = old.get(path), new.get(path)
+        if before is not None and after is not None:
+            if was != now:
+                yield f"{path}: {was or 'none'} -> {now or 'none'}"
+        elif path not in _NAME_FIELDS and (was or now) != "false":
+            yield f"{path}: {was or now}"
+    if before and after and old == new and "nodes" in after:
+        yield "nodes: other names, card indexes or availability"
+
+
+def _leaves(fields: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+    """The values that say something, as a cluster file would name and write them."""
+    for name, value in fields.items():
+        if value in (None, [], {}) or (name in ("daily_gpu_hours", "storage_gb", "priority") and value == 0):
+            continue
+        if isinstance(value, dict):
+            yield from _leaves(value, f"{prefix}{name}.")
+        elif name == "monthly_budget_micros" and not prefix:
+            yield "monthly_budget", format_money(value)
+        else:
+            yield f"{prefix}{name}", _shown(name, value)
+
+
+def _shown(name: str, value: Any) -> str:
+    if isinstance(value, list) and name == "nodes":
+        return f"{len(value)} with {sum(node['gpus'] for node in value)} cards"
+    if isinstance(value, list) and name == "windows":
+        from policy.calendar import Window
+        from services.window_text import window_as_text
+
+        value = [window_as_text(Window(**window)) for window in value]
+    if isinstance(value, float):
+        return f"{value:.15g}"
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

@@ -1,0 +1,111 @@
+"""Series, profiles and drains."""
+
+from typing import Annotated
+
+from policy.config import Config
+from schema.base import arg, object_type, resolver
+from schema.context import Info
+from schema.hardware import Drain, Profile, ProfileInput, Series, SeriesInput
+from services.administration import as_admin, save_series
+from services.edits import hardware
+from services.edits.lookup import find
+
+SeriesId = Annotated[str, arg("The series' permanent id, such as h100.")]
+SeriesFields = Annotated[SeriesInput, arg("What to set.")]
+ProfileId = Annotated[str, arg("The profile's permanent id.")]
+ProfileFields = Annotated[ProfileInput, arg("What to set.")]
+DrainedSeries = Annotated[str | None, arg("A series' id. With neither this nor node, the whole cluster.")]
+DrainedNode = Annotated[str | None, arg("A node's name.")]
+
+
+def _series(info: Info, id: str) -> Series:
+    occupancy = info.context.occupancy
+    return Series.of(occupancy, find(occupancy.config.series, id, "series").id)
+
+
+def _profile(info: Info, id: str) -> Profile:
+    return Profile.of(find(info.context.config.profiles, id, "profile"))
+
+
+@object_type
+class HardwareQueries:
+    @resolver
+    def series(self, info: Info) -> list[Series]:
+        """Every series in registry order, with its nodes and who holds their cards."""
+        occupancy = info.context.occupancy
+        return [Series.of(occupancy, id) for id in occupancy.config.series]
+
+    @resolver
+    def profiles(self, info: Info) -> list[Profile]:
+        """All that a job can ask for: each series, then the named profiles."""
+        config = info.context.config
+        return [Profile.of(profile) for id in (*config.series, *config.profiles) if (profile := config.profile(id))]
+
+    @resolver
+    def drains(self, info: Info) -> list[Drain]:
+        """The drains in force."""
+        return [Drain.of(drain) for drain in info.context.config.drains]
+
+
+@object_type
+class HardwareMutations:
+    @resolver
+    async def create_series(self, info: Info, id: SeriesId, input: SeriesFields) -> Series:
+        """Register a kind of card. For admins."""
+        await save_series(info.context.caller, id, input.changes(), is_new=True)
+        return _series(info, id)
+
+    @resolver
+    async def update_series(self, info: Info, id: SeriesId, input: SeriesFields) -> Series:
+        """Change a series. Its capacity may shrink below what is in use: running jobs go on. For admins."""
+        await save_series(info.context.caller, id, input.changes(), is_new=False)
+        return _series(info, id)
+
+    @resolver
+    async def delete_series(self, info: Info, id: SeriesId) -> bool:
+        """Delete a series that has no jobs or prices, and that no quota or profile names. For admins."""
+        await as_admin(info.context.caller, lambda config: hardware.delete_series(config, id))
+        return True
+
+    @resolver
+    async def create_profile(self, info: Info, id: ProfileId, input: ProfileFields) -> Profile:
+        """Add a named profile. For admins."""
+        await as_admin(info.context.caller, lambda config: hardware.create_profile(config, id, **input.changes()))
+        return _profile(info, id)
+
+    @resolver
+    async def update_profile(self, info: Info, id: ProfileId, input: ProfileFields) -> Profile:
+        """Change a named profile. Jobs already submitted keep what they were given. For admins."""
+        await as_admin(info.context.caller, lambda config: hardware.update_profile(config, id, **input.changes()))
+        return _profile(info, id)
+
+    @resolver
+    async def delete_profile(self, info: Info, id: ProfileId) -> bool:
+        """Delete a named profile that no quota names. For admins."""
+        await as_admin(info.context.caller, lambda config: hardware.delete_profile(config, id))
+        return True
+
+    @resolver
+    async def start_drain(
+        self,
+        info: Info,
+        note: Annotated[str, arg("Why, for those whose jobs wait.")],
+        series: DrainedSeries = None,
+        node: DrainedNode = None,
+    ) -> Drain:
+        """Start nothing there, and pause what runs there. Draining a place again changes its note. For admins."""
+        saved = []
+
+        def edit(config: Config) -> Config:
+            config = hardware.start_drain(config, series, node, note, info.context.cluster.now())
+            saved.append(config.drains[-1])
+            return config
+
+        await as_admin(info.context.caller, edit)
+        return Drain.of(saved[0])
+
+    @resolver
+    async def end_drain(self, info: Info, series: DrainedSeries = None, node: DrainedNode = None) -> bool:
+        """End a drain, so that its jobs resume. For admins."""
+        await as_admin(info.context.caller, lambda config: hardware.end_drain(config, series, node))
+        return True

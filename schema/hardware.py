@@ -1,0 +1,252 @@
+"""Series, nodes, profiles and drains."""
+
+from enum import Enum
+from typing import Any
+
+import strawberry
+
+from policy import config
+from policy.calendar import WEEKDAYS
+from policy.occupancy import Holding, NodeUse, Occupancy
+from schema.base import Time, about, input_type, object_type, publish_enum, resolver, time_of
+from schema.context import Context, Info
+from schema.inputs import given, optional
+from schema.teams import Team
+from services.window_text import clock_text, read_windows
+from services.written import Raw, Written
+
+
+class Weekday(Enum):
+    MON = "mon"
+    TUE = "tue"
+    WED = "wed"
+    THU = "thu"
+    FRI = "fri"
+    SAT = "sat"
+    SUN = "sun"
+
+
+publish_enum(Weekday, "A day of the week in the service's time zone.")
+
+
+@object_type
+class Window:
+    """A weekly time in which a series runs jobs."""
+
+    days: list[Weekday] = about("The days on which it opens.")
+    opens: str = about("A time on the service's wall clock, such as 20:00.", name="from")
+    closes: str = about("When it closes: on the next day if that is no later than `from`.", name="to")
+
+
+@object_type
+class NodeLabel:
+    """A label that a node must have to belong to a series."""
+
+    key: str = about("The label's name.")
+    value: str = about("Its value.")
+
+
+@object_type
+class Drain:
+    """A place where nothing starts, and whose jobs are paused. With neither series nor node, the whole cluster."""
+
+    record: strawberry.Private[config.Drain]
+    series: str | None = about("The series that is drained.")
+    node: str | None = about("The node that is drained, in every series that it serves.")
+    note: str = about("Why. Waiting jobs show it.")
+    since: Time = about("When it began.")
+
+    @classmethod
+    def of(cls, drain: config.Drain) -> "Drain":
+        return cls(record=drain, series=drain.series, node=drain.node, note=drain.note, since=Time(drain.since))
+
+    @resolver
+    def remaining_jobs(self, info: Info) -> int:
+        """How many jobs still have processes there."""
+        return len(info.context.occupancy.jobs_under(self.record))
+
+    @resolver
+    def empty(self, info: Info) -> bool:
+        """Whether all jobs have gone, so that the work can begin."""
+        return not info.context.occupancy.jobs_under(self.record)
+
+
+@object_type
+class NodeHolding:
+    """One job's cards on one node."""
+
+    job_id: strawberry.ID = about("The job's id.")
+    job_name: str = about("The job's name.")
+    username: str = about("Its submitter.")
+    team: Team | None = about("The team that pays.")
+    gpus: int = about("Its cards on this node.")
+    borrowed_gpus: int = about("Those of them beyond its team's guarantee, which covers the oldest attempts first.")
+    stopping: bool = about("Whether it has been told to stop, so that the cards will soon be free.")
+
+    @classmethod
+    def of(cls, context: Context, holding: Holding) -> "NodeHolding":
+        job, listing = holding.job, context.cluster.mirror.listings.get(holding.job.id)
+        return cls(
+            job_id=strawberry.ID(str(job.id)),
+            job_name=listing.name if listing else "",
+            username=job.demand.user,
+            team=Team.keyed(context.config, job.demand.path[-1] if job.demand.path else None),
+            gpus=holding.gpus,
+            borrowed_gpus=holding.borrowed_gpus,
+            stopping=job.run is not None and job.run.stopped_at is not None,
+        )
+
+
+@object_type
+class Node:
+    """A machine's cards of one series."""
+
+    use: strawberry.Private[NodeUse]
+    name: str = about("Its name.")
+    total: int = about("Its cards.")
+    in_use: int = about("Those that jobs hold, stopping ones too.")
+    free: int = about("Those that a job could be given.")
+    blocked: int = about("Those that are idle, but drained, unavailable or outside the series' windows.")
+    drain: Drain | None = about("The drain that covers it.")
+
+    @classmethod
+    def of(cls, use: NodeUse) -> "Node":
+        node, drain = use.node, Drain.of(use.drain) if use.drain else None
+        return cls(
+            use=use, name=node.name, total=node.gpus, in_use=use.in_use, free=use.free, blocked=use.blocked, drain=drain
+        )
+
+    @resolver
+    def holdings(self, info: Info) -> list[NodeHolding]:
+        """Who holds its cards, in the order of submission."""
+        return [NodeHolding.of(info.context, holding) for holding in self.use.holdings]
+
+
+@object_type
+class Series:
+    """A kind of card, with its nodes."""
+
+    id: str = about("Its permanent id, which is also that of a profile.")
+    display_name: str | None = about("The name that people see, if not its id.")
+    k8s_resource: str | None = about("The Kubernetes resource that stands for one of its cards.")
+    node_labels: list[NodeLabel] = about("By which the ray and kuberay backends find its nodes.")
+    windows: list[Window] = about("When it runs jobs. With none, always.")
+    open: bool = about("Whether it is inside one of its windows, or has none.")
+    opens_at: Time | None = about("While it is closed: when it next opens.")
+    total: int = about("Its cards.")
+    in_use: int = about("Those that jobs hold, stopping ones too. Above total where capacity has shrunk.")
+    free: int = about("Those that a job could be given.")
+    blocked: int = about("Those that are idle, but drained, unavailable or outside its windows.")
+    asked_for: int = about("The cards of all its queued jobs.")
+    nodes: list[Node] = about("In registry order.")
+
+    @classmethod
+    def of(cls, occupancy: Occupancy, id: str) -> "Series":
+        series, (is_open, changes_at) = occupancy.config.series[id], occupancy.windows[id]
+        nodes = [Node.of(use) for use in occupancy.nodes[id]]
+        return cls(
+            id=id,
+            display_name=series.display_name,
+            k8s_resource=series.k8s_resource,
+            node_labels=[NodeLabel(key=key, value=value) for key, value in sorted(series.node_labels.items())],
+            windows=[
+                Window(
+                    days=[Weekday(WEEKDAYS[day]) for day in window.days],
+                    opens=clock_text(window.opens_minute),
+                    closes=clock_text(window.closes_minute),
+                )
+                for window in series.windows
+            ],
+            open=is_open,
+            opens_at=None if is_open else time_of(changes_at),
+            total=series.gpus,
+            in_use=sum(job.demand.gpus for job in occupancy.placed if job.demand.series == id),
+            free=sum(node.free for node in nodes),
+            blocked=sum(node.blocked for node in nodes),
+            asked_for=occupancy.asked_for[id],
+            nodes=nodes,
+        )
+
+
+@object_type
+class Profile:
+    """What a job can ask for."""
+
+    id: str = about("Its permanent id.")
+    named: bool = about("False for the profile that each series is by itself.")
+    series: str = about("The kind of card.")
+    gpus: int = about("Its cards, unless the job names a number.")
+    nodes: int | None = about("Its nodes. Null is the fewest that hold the cards.")
+    cpus: float | None = about("CPUs on each node.")
+    memory_gb: float | None = about("Memory on each node.")
+    image: str | None = about("Its container image.")
+
+    @classmethod
+    def of(cls, profile: config.Profile) -> "Profile":
+        return cls(
+            id=profile.id,
+            named=profile.id != profile.series,
+            series=profile.series,
+            gpus=profile.gpus,
+            nodes=profile.nodes,
+            cpus=profile.cpus,
+            memory_gb=profile.memory_gb,
+            image=profile.image,
+        )
+
+
+@input_type
+class WindowInput:
+    """A weekly time in which a series runs jobs."""
+
+    days: list[Weekday] | None = about("The days on which it opens. By default all.", default=None)
+    opens: str = about("From 00:00 to 23:59 on the service's wall clock.", name="from")
+    closes: str = about("From 00:00 to 24:00: on the next day if that is no later than `from`.", name="to")
+
+    def as_text(self) -> dict[str, object]:
+        days = {} if self.days is None else {"days": [day.value for day in self.days]}
+        return {**days, "from": self.opens, "to": self.closes}
+
+
+@input_type
+class NodeLabelInput:
+    """A label that a node must have to belong to a series."""
+
+    key: str = about("The label's name.")
+    value: str = about("Its value.")
+
+
+@input_type
+class SeriesInput:
+    """Changes to a series. A field that is left out stays as it is."""
+
+    display_name: str | None = optional("The name that people see. Null clears it.")
+    nodes: int | None = optional("How many nodes to declare. Only for the local backend.")
+    gpus_per_node: int | None = optional("The cards on each declared node.")
+    k8s_resource: str | None = optional("Such as nvidia.com/mig-3g.40gb. Null clears it.")
+    node_labels: list[NodeLabelInput] | None = optional("In place of all that there were.")
+    windows: list[WindowInput] | None = optional("In place of all that there were. With none it is always open.")
+
+    def changes(self) -> dict[str, Any]:
+        changes = given(self, clearable=("display_name", "k8s_resource", "node_labels", "windows"))
+        if "node_labels" in changes:
+            changes["node_labels"] = {label.key: label.value for label in self.node_labels or ()}
+        if "windows" in changes:
+            written = Raw.of([window.as_text() for window in self.windows or ()])
+            changes["windows"] = read_windows(Written(written, "windows", "windows"))
+        return changes
+
+
+@input_type
+class ProfileInput:
+    """Changes to a named profile. A field that is left out stays as it is."""
+
+    series: str | None = optional("The kind of card. A new profile needs it.")
+    gpus: int | None = optional("Its cards. 1 in a new profile.")
+    nodes: int | None = optional("Its nodes. Null is the fewest that hold the cards.")
+    cpus: float | None = optional("CPUs on each node. Null clears it.")
+    memory_gb: float | None = optional("Memory on each node. Null clears it.")
+    image: str | None = optional("Its container image. Null clears it.")
+
+    def changes(self) -> dict[str, Any]:
+        return given(self, clearable=("nodes", "cpus", "memory_gb", "image"))

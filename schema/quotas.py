@@ -1,0 +1,103 @@
+"""Quotas, and their use."""
+
+from policy import config, quota_meters
+from policy.errors import Invalid
+from policy.reasons import GateCode
+from policy.text import quoted
+from schema import reasons  # noqa: F401 - publishes GateCode
+from schema.base import Time, about, input_type, object_type, time_of
+from schema.inputs import given, optional
+from services.edits.quotas import QuotaChanges
+
+
+@object_type
+class SeriesLimit:
+    """A quota's limits on one series."""
+
+    series: str = about("The series' id.")
+    max_concurrent_gpus: int | None = about("Its cards at once. Null is no limit.")
+    daily_gpu_hours: float = about("Its card-hours a day. 0 is no limit.")
+
+
+@object_type
+class Quota:
+    """A user's or a team's limits, each independent of the others."""
+
+    max_concurrent_gpus: int | None = about("Cards at once. With preemption, a team's guarantee. Null is no limit.")
+    max_concurrent_jobs: int | None = about("A user's unfinished jobs, or a team's running ones. Null is no limit.")
+    daily_gpu_hours: float = about("Card-hours a day. 0 is no limit.")
+    series: list[SeriesLimit] = about("Limits on single series.")
+    storage_gb: float = about("For users: the size of their run directories. 0 is no limit.")
+    allowed_profiles: list[str] = about("For users: the profiles that they may ask for. Empty is all.")
+    priority: int = about("For users: higher goes first under priority-fifo.")
+    borrow_limit: int | None = about("For teams: cards beyond the guarantee. Null is no limit.")
+
+    @classmethod
+    def of(cls, quota: config.Quota | None) -> "Quota | None":
+        if quota is None:
+            return None
+        return cls(
+            max_concurrent_gpus=quota.max_concurrent_gpus,
+            max_concurrent_jobs=quota.max_concurrent_jobs,
+            daily_gpu_hours=quota.daily_gpu_hours,
+            series=[
+                SeriesLimit(series=id, max_concurrent_gpus=its.max_concurrent_gpus, daily_gpu_hours=its.daily_gpu_hours)
+                for id, its in sorted(quota.series.items())
+            ],
+            storage_gb=quota.storage_gb,
+            allowed_profiles=list(quota.allowed_profiles),
+            priority=quota.priority,
+            borrow_limit=quota.borrow_limit,
+        )
+
+
+@object_type
+class QuotaMeter:
+    """One limit beside its use."""
+
+    code: GateCode = about("CONCURRENT_GPUS, CONCURRENT_JOBS, DAILY_GPU_HOURS or STORAGE.")
+    series: str | None = about("Null for all series together.")
+    limit: float | None = about("In cards, jobs, card-hours or GB. Null where none applies.")
+    used: float = about("In the same unit.")
+    resets_at: Time | None = about("When a daily limit starts again.")
+
+    @classmethod
+    def of(cls, meter: quota_meters.QuotaMeter) -> "QuotaMeter":
+        resets_at = time_of(meter.resets_at)
+        return cls(code=meter.code, series=meter.series, limit=meter.limit, used=meter.used, resets_at=resets_at)
+
+
+@input_type
+class SeriesLimitInput:
+    """Limits on one series."""
+
+    series: str = about("The series' id.")
+    max_concurrent_gpus: int | None = about("Its cards at once.", default=None)
+    daily_gpu_hours: float | None = about("Its card-hours a day.", default=None)
+
+
+@input_type
+class QuotaInput:
+    """Changes to a quota. A field that is left out stays as it is, and null removes that limit."""
+
+    max_concurrent_gpus: int | None = optional("Cards at once. A personal quota must have it.")
+    max_concurrent_jobs: int | None = optional("A user's unfinished jobs, or a team's running ones.")
+    daily_gpu_hours: float | None = optional("Card-hours a day. 0 is no limit.")
+    series: list[SeriesLimitInput] | None = optional("Limits on single series, in place of all that there were.")
+    storage_gb: float | None = optional("For users: the size of their run directories. 0 is no limit.")
+    allowed_profiles: list[str] | None = optional("For users: the profiles that they may ask for. Empty is all.")
+    priority: int | None = optional("For users: higher goes first under priority-fifo.")
+    borrow_limit: int | None = optional("For teams: cards beyond the guarantee.")
+
+
+def quota_changes(quota: QuotaInput | None) -> QuotaChanges:
+    if quota is None:
+        return None
+    changes = given(quota, clearable=vars(quota))
+    if "series" in changes:
+        changes["series"] = {}
+        for limit in quota.series or ():
+            if limit.series in changes["series"]:
+                raise Invalid(f"series: {quoted(limit.series)} is there twice.", field="series")
+            changes["series"][limit.series] = {name: value for name, value in vars(limit).items() if name != "series"}
+    return changes
