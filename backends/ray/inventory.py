@@ -9,11 +9,13 @@ from dataclasses import dataclass
 from backends.interface import AttemptId, CardUse
 from backends.ray_jobs_api import Json
 from policy.config import Node, Series
-from policy.units import DAY, Instant
+from policy.units import DAY, MINUTE, Instant
 
 NAME_LABEL = "allotment/node"
 MODEL_LABEL = "ray.io/accelerator-type"
 
+_SLOW_TO_MISS_US = 2 * MINUTE
+"""A node may be back before Ray has declared its former self dead."""
 _DEAD_NODES_KEPT_US = DAY
 """For that long a job that needs a dead node waits for it, instead of being refused as too large."""
 
@@ -51,7 +53,7 @@ def read_nodes(rows: Sequence[Json], now: Instant) -> dict[str, RayNode]:
     for row in sorted(rows, key=lambda row: (row["start_time_ms"], row["node_id"])):
         if gpus := int(row["resources_total"].get("GPU", 0)):
             name = row["labels"].get(NAME_LABEL) or row["node_name"]
-            if name in nodes and nodes[name].alive:
+            if died_at.get(name, 0) > row["start_time_ms"] * 1000 + _SLOW_TO_MISS_US:
                 name = f"{name}-{row['node_id'][:8]}"
             nodes[name] = RayNode(row["node_id"], name, gpus, row["labels"], row["state"] == "ALIVE")
             died_at[name] = math.inf if nodes[name].alive else row["end_time_ms"] * 1000

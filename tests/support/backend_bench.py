@@ -3,7 +3,7 @@
 import asyncio
 import itertools
 import time
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -36,6 +36,13 @@ async def until(what: str, probe: Callable[[], object]):
         assert time.monotonic() < deadline, f"never happened: {what}"
         await asyncio.sleep(0.02)
     return found
+
+
+async def eventually(ask: Callable[[], Awaitable[object]], wanted: object) -> None:
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while (found := await ask()) != wanted:
+        assert time.monotonic() < deadline, f"wanted {wanted}, but it stays {found}"
+        await asyncio.sleep(0.2)
 
 
 def alive(pid: int) -> bool:

@@ -36,7 +36,7 @@ def release_leftovers(submission_id: str) -> None:
 
 def _release_one_driver(driver: str) -> bool:
     """Whether it still held any card."""
-    options = {"detail": True, "limit": _MOST_ROWS, "raise_on_missing_output": False}
+    options: dict[str, Any] = {"detail": True, "limit": _MOST_ROWS, "raise_on_missing_output": False}
     actors = state.list_actors(filters=[("job_id", "=", driver), ("state", "!=", "DEAD")], **options)
     groups = state.list_placement_groups(
         filters=[("creator_job_id", "=", driver), ("state", "!=", "REMOVED")], **options

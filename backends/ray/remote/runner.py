@@ -59,6 +59,8 @@ class _Runner:
         self._ranks: list[Call] = []
         self._heard_at: dict[int, int] = {}
         """When each rank that still has processes last answered."""
+        self._started: set[int] = set()
+        self._exited: set[int] = set()
         self._ending = False
         self._ended_at: int | None = None
 
@@ -161,42 +163,40 @@ class _Runner:
         for index, env in enumerate(envs):
             self._heard_at[index] = _now()
             threading.Thread(target=self._follow, args=(index, env, answers), daemon=True).start()
-        started: set[int] = set()
         told: set[int] = set()
-        exited: set[int] = set()
         while self._heard_at:
             with suppress(queue.Empty):
                 index, answer = answers.get(timeout=_TICK_SECONDS)
                 if isinstance(answer, Exception):
                     self._lose(index, answer)
                 else:
-                    self._hear(index, *answer, started, exited)
+                    self._hear(index, *answer)
             if self._out_of_time():
                 self._state["timed_out"] = True
                 self._conclude(_now())
             if self._ending or "signalled_at" in self._state:
-                for index in started - told:  # each in a thread, so that a dead node delays no other
+                for index in self._started - told:  # each in a thread, so that a dead node delays no other
                     threading.Thread(target=self._stop, args=(index,), daemon=True).start()
-                told |= started
+                told |= self._started
             self._beat()
 
     def _stop(self, index: int) -> None:
         with suppress(ray.exceptions.RayError):
             self._ranks[index]("stop")
 
-    def _hear(self, index: int, output: bytes, news: dict[str, Any], started: set[int], exited: set[int]) -> None:
+    def _hear(self, index: int, output: bytes, news: dict[str, Any]) -> None:
         self._heard_at[index] = _now()
-        if news.get("started") and index not in started:
-            started.add(index)
-            if len(started) == len(self._ranks):
+        if news.get("started") and index not in self._started:
+            self._started.add(index)
+            if len(self._started) == len(self._ranks):
                 self._state["started_at"] = _now()
                 self._report()
                 os.write(1, _FLUSH)
         if output:
             _say({"output": output.decode(errors="surrogateescape")})
-        if "exit_code" in news and index not in exited:
-            exited.add(index)
-            self._note_exit(index, news, last=len(exited) == len(self._ranks))
+        if "exit_code" in news and index not in self._exited:
+            self._exited.add(index)
+            self._note_exit(index, news, last=len(self._exited) == len(self._ranks))
         if news["gone"]:
             del self._heard_at[index]
 

@@ -1,0 +1,88 @@
+"""GPUs cannot be had in tests, so NVML is faked. The processes that it names are real."""
+
+import os
+from types import SimpleNamespace
+
+import pynvml
+import pytest
+
+from backends.interface import Phase, Share
+from backends.local.cards import series_id
+from policy.config import Node, Series
+
+H100, A100 = "NVIDIA H100 80GB HBM3", "NVIDIA A100-SXM4-40GB"
+
+
+@pytest.fixture
+def rig(local_rig):
+    return local_rig
+
+
+@pytest.fixture
+def cards(monkeypatch):
+    found = [SimpleNamespace(model=model, pids=[]) for model in (H100, A100, H100, H100)]
+    answers = {
+        "nvmlInit": lambda: None,
+        "nvmlShutdown": lambda: None,
+        "nvmlDeviceGetCount": lambda: len(found),
+        "nvmlDeviceGetHandleByIndex": found.__getitem__,
+        "nvmlDeviceGetName": lambda card: card.model,
+        "nvmlDeviceGetComputeRunningProcesses": lambda card: [SimpleNamespace(pid=pid) for pid in card.pids],
+    }
+    for name, answer in answers.items():
+        monkeypatch.setattr(pynvml, name, answer)
+    return found
+
+
+@pytest.mark.parametrize(
+    ("model", "id"),
+    [(H100, "h100"), ("Tesla V100-SXM2-32GB", "v100"), ("NVIDIA GeForce RTX 4090", "rtx-4090"), ("NVIDIA", "gpu")],
+)
+def test_a_series_is_named_after_its_model(model, id):
+    assert series_id(model) == id
+
+
+async def test_each_model_is_a_series_with_its_own_indexes(bench, cards):
+    found = [(one.id, one.display_name, one.gpus, one.nodes[0].devices) for one in await bench.backend.detect()]
+    assert found == [("h100", H100, 3, (0, 2, 3)), ("a100", A100, 1, (1,))]
+
+
+async def test_without_a_driver_nothing_is_detected_or_seen(bench, monkeypatch):
+    def fail():
+        raise pynvml.NVMLError(pynvml.NVML_ERROR_LIBRARY_NOT_FOUND)
+
+    monkeypatch.setattr(pynvml, "nvmlInit", fail)
+    assert (await bench.backend.detect(), await bench.backend.card_use()) == ([], None)
+
+
+async def test_card_use_tells_an_over_user_an_idler_and_a_stranger_apart(bench, cards):
+    script = "sleep 300 & echo $! > pids; echo ready; wait"
+    greedy = await bench.start(script, shares=(Share("one", (0,)),))
+    idle = await bench.start(script, shares=(Share("one", (3,)),))
+    for launch in greedy, idle:
+        await bench.reach(launch, Phase.RUNNING)
+        await bench.says(launch, "ready")
+    cards[0].pids = cards[1].pids = bench.pids(greedy)
+    cards[2].pids = [os.getpid()]
+
+    uses = {use.attempt: use for use in await bench.backend.card_use()}
+    assert {attempt: (use.gpus, use.idle_gpus, use.certain) for attempt, use in uses.items()} == {
+        greedy.attempt: (2, 0, True),
+        idle.attempt: (0, 1, True),
+        None: (1, 0, False),
+    }
+    assert f"process {os.getpid()}" in uses[None].description
+
+
+@pytest.mark.parametrize(
+    ("nodes", "ok", "detail"),
+    [
+        ((Node("a", 2), Node("b", 2, devices=(2, 3))), True, "4 of the 4 cards"),
+        ((Node("a", 8),), False, "Card 4 is registered, but NVML finds only 4."),
+        ((Node("a", 2), Node("b", 2)), False, "Card 0 is registered twice"),
+    ],
+)
+async def test_the_doctor_compares_the_registry_with_the_cards(bench, cards, nodes, ok, detail):
+    found = await bench.backend.diagnose(bench.folder, [Series("h100", nodes)])
+    (check,) = (check for check in found if check.subject == "Cards")
+    assert (check.ok, detail in check.detail) == (ok, True)
