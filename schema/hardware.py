@@ -1,6 +1,6 @@
 """Series, nodes, profiles and drains."""
 
-from enum import Enum
+from enum import StrEnum
 from typing import Any
 
 import strawberry
@@ -16,7 +16,7 @@ from services.window_text import clock_text, read_windows
 from services.written import Raw, Written
 
 
-class Weekday(Enum):
+class Weekday(StrEnum):
     MON = "mon"
     TUE = "tue"
     WED = "wed"

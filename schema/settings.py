@@ -1,6 +1,6 @@
 """Settings, warnings about the configuration, and differences between two configurations."""
 
-from enum import Enum
+from enum import StrEnum
 from typing import Any
 
 from strawberry.scalars import JSON
@@ -15,7 +15,7 @@ from services.cluster import Cluster
 from services.settings_text import SETTING_VARIABLES, settings_as_text
 
 
-class DifferenceKind(Enum):
+class DifferenceKind(StrEnum):
     CREATED = "created"
     CHANGED = "changed"
     DELETED = "deleted"
