@@ -10,6 +10,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from policy.config import Config
 from policy.snapshot import Snapshot
 from policy.units import Instant
+from services.webhook.endpoint import Webhook, outbox_row
 from store import tables
 
 
@@ -42,13 +43,20 @@ class NotificationKind(StrEnum):
 
 _ADD_AUDIT_ENTRIES = insert(tables.audit_log)
 _ADD_NOTIFICATIONS = insert(tables.notifications)
+_ADD_POSTS = insert(tables.webhook_outbox)
 
 
 class Change:
     """`snapshot` is exactly what the database held when the lock was taken. It does not show this change's writes."""
 
     def __init__(
-        self, connection: AsyncConnection, snapshot: Snapshot, revision: int, now: Instant, actor: str | None
+        self,
+        connection: AsyncConnection,
+        snapshot: Snapshot,
+        revision: int,
+        now: Instant,
+        actor: str | None,
+        webhook: Webhook | None,
     ) -> None:
         self.connection, self.snapshot, self.revision, self.now = connection, snapshot, revision, now
         self.actor = actor
@@ -57,6 +65,8 @@ class Change:
         self.topics: set[Topic] = set()
         self._audit_entries: list[dict[str, Any]] = []
         self._notifications: list[dict[str, Any]] = []
+        self._webhook = webhook
+        self._posts: list[dict[str, Any]] = []
 
     def touch(self, topic: Topic) -> None:
         self.topics.add(topic)
@@ -86,9 +96,22 @@ class Change:
         """`data` holds the names and numbers in the message, so that a console can say it in another language."""
         self.touch(Topic.NOTIFICATIONS)
         notice = {"kind": kind, "message": message, "data": data, "job_id": job_id, "created_at": self.now}
+        usernames = list(usernames)
         self._notifications += ({"username": username, **notice} for username in usernames)
+        if self._webhook and kind in self._webhook.notification_kinds:
+            about = {"kind": kind, "message": message, "users": usernames, "job": job_id and str(job_id)}
+            self.post(f"notification.{kind.lower()}", {**about, "details": data})
+
+    def post(self, event: str, data: Mapping[str, object]) -> None:
+        """To the webhook, if there is one, once this change has committed."""
+        if self._webhook:
+            self._posts.append(outbox_row(event, data, self.now))
 
     async def flush(self) -> None:
-        for statement, rows in (_ADD_AUDIT_ENTRIES, self._audit_entries), (_ADD_NOTIFICATIONS, self._notifications):
+        for statement, rows in (
+            (_ADD_AUDIT_ENTRIES, self._audit_entries),
+            (_ADD_NOTIFICATIONS, self._notifications),
+            (_ADD_POSTS, self._posts),
+        ):
             if rows:
                 await self.connection.execute(statement, rows)

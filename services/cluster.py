@@ -4,11 +4,12 @@ import asyncio
 import logging
 import time
 from collections.abc import AsyncIterator, Callable, Mapping
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from sqlalchemy import Text, bindparam, func, select, update
+from sqlalchemy.ext.asyncio import AsyncConnection
 
 from backends.interface import Backend
 from policy.config import Config
@@ -19,6 +20,7 @@ from policy.units import SECOND, Instant
 from services.change import Change
 from services.errors import Deposed
 from services.mirror import Mirror
+from services.webhook.endpoint import Webhook
 from store import tables
 from store.database import Database, DatabaseUnavailable
 from store.tables.base import Json
@@ -50,6 +52,7 @@ class Site:
     backend: type[Backend]
     pinned_settings: Mapping[str, str] = field(default_factory=dict)
     public_url: str = ""
+    webhook: Webhook | None = None
 
     def run_dir(self, job_id: int) -> Path:
         return self.run_root / "jobs" / str(job_id)
@@ -94,21 +97,28 @@ class Cluster:
         return self._occupancy[1]
 
     @asynccontextmanager
-    async def change(self, actor: str | None, *, term: int | None = None) -> AsyncIterator[Change]:
-        """Commits on leaving, and the mirror then shows it. With `term`, only while that leader still leads."""
+    async def change(
+        self, actor: str | None, *, term: int | None = None, joining: AsyncConnection | None = None
+    ) -> AsyncIterator[Change]:
+        """Commits on leaving, and the mirror then shows it. With `term`, only while that leader still leads.
+
+        With `joining`, it ends that transaction, whose slow work was done without the lock.
+        """
         async with self._writing:
-            async with self.database.transaction() as connection:
+            async with nullcontext(joining) if joining else self.database.transaction() as connection:
                 locked = (await connection.execute(_LOCK)).one()
                 if term is not None and term != locked.term:
                     raise Deposed
                 await self.mirror.catch_up(locked.revision)
-                change = Change(connection, self.snapshot, locked.revision + 1, self.now(), actor)
+                change = Change(connection, self.snapshot, locked.revision + 1, self.now(), actor, self.site.webhook)
                 yield change
                 if not change.topics:
                     return
                 await change.flush()
                 topics = dict.fromkeys(change.topics, change.revision)
                 await connection.execute(_PUBLISH, {"next": change.revision, "topics": topics})
+                if joining:
+                    await joining.commit()
             # The change is safe, and its caller must hear so even if the database has just gone.
             with suppress(DatabaseUnavailable):
                 await self.mirror.catch_up(change.revision)

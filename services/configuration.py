@@ -13,6 +13,7 @@ from services.change import Change, Topic
 from services.cluster import Cluster, Site
 from services.config_rows import DRAINS, KINDS, SETTINGS
 from services.errors import Conflict
+from services.ledger import price_history
 from services.settings_text import SETTING_VARIABLES, settings_as_text, with_settings
 from store import tables
 
@@ -125,5 +126,7 @@ async def _write(change: Change, new: Config, found: list[Difference]) -> None:
             row = {"series": series, "number": number, "price_micros": rate.price_micros}
             added = {"effective_at": rate.effective_at, "added_at": change.now, "added_by": change.actor}
             await execute(insert(tables.rates).values(row | added))
+        if rates and not known:
+            await price_history(change.connection, series, rates[0].price_micros)
     settings, drains = SETTINGS.dump_python(new.settings, mode="json"), DRAINS.dump_python(new.drains, mode="json")
     await execute(update(tables.cluster).values(settings=settings, drains=drains))

@@ -1,15 +1,19 @@
 """Every table. Importing this package registers them all in `metadata`."""
 
 from store.tables.accounts import tokens
+from store.tables.approvals import approvals, budget_notices, webhook_outbox
 from store.tables.base import metadata
 from store.tables.cluster import cluster, leadership
 from store.tables.config import profiles, projects, rates, series, storage, teams, users
-from store.tables.jobs import attempts, charges, jobs
+from store.tables.jobs import attempts, charge_totals, charges, jobs
 from store.tables.records import audit_log, notifications
 
 __all__ = [
+    "approvals",
     "attempts",
     "audit_log",
+    "budget_notices",
+    "charge_totals",
     "charges",
     "cluster",
     "jobs",
@@ -24,4 +28,5 @@ __all__ = [
     "teams",
     "tokens",
     "users",
+    "webhook_outbox",
 ]

@@ -9,6 +9,8 @@ from sqlalchemy import (
     Identity,
     Index,
     Integer,
+    LargeBinary,
+    Numeric,
     Table,
     Text,
     text,
@@ -89,8 +91,29 @@ charges = Table(
     Column("team", Text),
     required("team_path", ARRAY(Text, as_tuple=True, dimensions=1)),
     required("series", Text),
+    required("imported", Boolean, server_default="false"),
     required("gpu_us", BigInteger),
+    required("carried_in_gpu_us", BigInteger, server_default="0"),
     # Both are null until the series has a price.
     Column("amount_micros", BigInteger),
     Column("carried_in_micros", BigInteger),
+)
+
+# The sums of `charges`, kept by its triggers alone, so that a bill costs the same however many jobs it has.
+charge_totals = Table(
+    "charge_totals",
+    metadata,
+    Column("month", Text, primary_key=True),
+    # Of the next five, which may be too long for an index, and of `imported`: a long import locks only its own rows.
+    Column("digest", LargeBinary, primary_key=True),
+    required("username", Text),
+    required("project", Text),
+    Column("team", Text),
+    required("team_path", ARRAY(Text, as_tuple=True, dimensions=1)),
+    required("series", Text),
+    required("jobs", BigInteger),
+    required("gpu_us", Numeric),
+    required("carried_in_gpu_us", Numeric),
+    Column("amount_micros", Numeric),
+    Column("carried_in_micros", Numeric),
 )

@@ -15,11 +15,43 @@ _FROZEN = {
     "rates": "true",
     "attempts": "OLD.released_at IS NOT NULL",
     "charges": "OLD.amount_micros IS NOT NULL",
+    "approvals": "OLD.state <> 'PENDING'",
 }
+
+# The only update that a charge ever has is its first amount, so an update adds no jobs and no time.
+_ADD_TO_TOTALS = """
+CREATE FUNCTION add_to_charge_totals() RETURNS trigger LANGUAGE plpgsql AS $$
+DECLARE is_new integer := (TG_OP = 'INSERT')::integer;
+BEGIN
+    INSERT INTO charge_totals AS old_sums (
+        month, digest, username, project, team, team_path, series,
+        jobs, gpu_us, carried_in_gpu_us, amount_micros, carried_in_micros
+    )
+    SELECT month, sha256(convert_to(ROW(username, project, team, team_path, series, imported)::text, 'UTF8')),
+        username, project, team, team_path, series,
+        is_new * count(*), is_new * sum(gpu_us), is_new * sum(carried_in_gpu_us),
+        sum(amount_micros), sum(carried_in_micros)
+    FROM written GROUP BY month, username, project, team, team_path, series, imported
+    ON CONFLICT (month, digest) DO UPDATE SET
+        jobs = old_sums.jobs + excluded.jobs,
+        gpu_us = old_sums.gpu_us + excluded.gpu_us,
+        carried_in_gpu_us = old_sums.carried_in_gpu_us + excluded.carried_in_gpu_us,
+        amount_micros = coalesce(old_sums.amount_micros, 0) + excluded.amount_micros,
+        carried_in_micros = coalesce(old_sums.carried_in_micros, 0) + excluded.carried_in_micros;
+    RETURN NULL;
+END $$
+"""
 
 
 def upgrade() -> None:
     _create_tables()
+    _create_billing_tables()
+    op.execute(_ADD_TO_TOTALS)
+    for event in "insert", "update":
+        op.execute(
+            f"CREATE TRIGGER charges_totalled_on_{event} AFTER {event} ON charges REFERENCING NEW TABLE AS written"
+            " FOR EACH STATEMENT EXECUTE FUNCTION add_to_charge_totals()"
+        )
     op.execute(
         "CREATE FUNCTION refuse_change() RETURNS trigger LANGUAGE plpgsql AS"
         " $$ BEGIN RAISE EXCEPTION 'this row of % can no longer be changed', TG_TABLE_NAME; END $$"
@@ -31,6 +63,67 @@ def upgrade() -> None:
         )
     op.execute("INSERT INTO cluster (installation) VALUES (left(gen_random_uuid()::text, 8))")
     op.execute("INSERT INTO leadership (term) VALUES (0)")
+
+
+def _create_billing_tables() -> None:
+    op.create_table(
+        "charge_totals",
+        sa.Column("month", sa.Text(), nullable=False),
+        sa.Column("digest", sa.LargeBinary(), nullable=False),
+        sa.Column("username", sa.Text(), nullable=False),
+        sa.Column("project", sa.Text(), nullable=False),
+        sa.Column("team", sa.Text()),
+        sa.Column("team_path", ARRAY(sa.Text), nullable=False),
+        sa.Column("series", sa.Text(), nullable=False),
+        sa.Column("jobs", sa.BigInteger(), nullable=False),
+        sa.Column("gpu_us", sa.Numeric(), nullable=False),
+        sa.Column("carried_in_gpu_us", sa.Numeric(), nullable=False),
+        sa.Column("amount_micros", sa.Numeric()),
+        sa.Column("carried_in_micros", sa.Numeric()),
+        sa.PrimaryKeyConstraint("month", "digest", name="charge_totals_key"),
+    )
+    op.create_table(
+        "approvals",
+        sa.Column("id", sa.BigInteger(), sa.Identity(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("state", sa.Text(), server_default="PENDING", nullable=False),
+        sa.Column("requester", sa.Text(), nullable=False),
+        sa.Column("reason", sa.Text(), nullable=False),
+        sa.Column("team", sa.Text()),
+        sa.Column("job_id", sa.BigInteger()),
+        sa.Column("attempts_before", sa.Integer()),
+        sa.Column("limits", JSONB, server_default="[]", nullable=False),
+        sa.Column("quota_changes", JSONB),
+        sa.Column("budget_micros", sa.BigInteger()),
+        sa.Column("created_at", TIMESTAMP, nullable=False),
+        sa.Column("expires_at", TIMESTAMP, nullable=False),
+        sa.Column("closed_at", TIMESTAMP),
+        sa.Column("decided_by", sa.Text()),
+        sa.Column("note", sa.Text()),
+        sa.ForeignKeyConstraint(["job_id"], ["jobs.id"], name="approvals_job_id_reference"),
+        sa.PrimaryKeyConstraint("id", name="approvals_key"),
+    )
+    op.create_index("approvals_job_id_index", "approvals", ["job_id"])
+    is_open = sa.text("state = 'PENDING'")
+    op.create_index("approvals_one_open_per_job", "approvals", ["job_id"], unique=True, postgresql_where=is_open)
+    op.create_table(
+        "budget_notices",
+        sa.Column("month", sa.Text(), nullable=False),
+        sa.Column("team", sa.Text(), nullable=False),
+        sa.Column("percent", sa.Integer(), nullable=False),
+        sa.PrimaryKeyConstraint("month", "team", name="budget_notices_key"),
+    )
+    op.create_table(
+        "webhook_outbox",
+        sa.Column("id", sa.BigInteger(), sa.Identity(), nullable=False),
+        sa.Column("message_id", sa.Text(), nullable=False),
+        sa.Column("body", sa.Text(), nullable=False),
+        sa.Column("created_at", TIMESTAMP, nullable=False),
+        sa.Column("next_try_at", TIMESTAMP, nullable=False),
+        sa.Column("tries", sa.Integer(), server_default="0", nullable=False),
+        sa.Column("last_error", sa.Text()),
+        sa.PrimaryKeyConstraint("id", name="webhook_outbox_key"),
+    )
 
 
 def _create_tables() -> None:
@@ -208,7 +301,9 @@ def _create_tables() -> None:
         sa.Column("team", sa.Text()),
         sa.Column("team_path", ARRAY(sa.Text), nullable=False),
         sa.Column("series", sa.Text(), nullable=False),
+        sa.Column("imported", sa.Boolean(), server_default="false", nullable=False),
         sa.Column("gpu_us", sa.BigInteger(), nullable=False),
+        sa.Column("carried_in_gpu_us", sa.BigInteger(), server_default="0", nullable=False),
         sa.Column("amount_micros", sa.BigInteger()),
         sa.Column("carried_in_micros", sa.BigInteger()),
         sa.ForeignKeyConstraint(["job_id"], ["jobs.id"], name="charges_job_id_reference"),
