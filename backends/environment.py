@@ -11,6 +11,7 @@ STANDARD_VARIABLES = frozenset(
         "ALLOT_ATTEMPT",
         "ALLOT_RUN_DIR",
         "CUDA_VISIBLE_DEVICES",
+        "NVIDIA_VISIBLE_DEVICES",
         "NNODES",
         "NODE_RANK",
         "MASTER_ADDR",

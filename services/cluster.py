@@ -14,6 +14,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from backends.interface import Backend
 from policy.config import Config
 from policy.occupancy import Occupancy
+from policy.errors import Expected
 from policy.plan import Plan, plan
 from policy.snapshot import Snapshot
 from policy.units import SECOND, Instant
@@ -144,11 +145,11 @@ class Cluster:
         complaint = None
         while True:
             try:
+                if on_outage:
+                    await asyncio.to_thread(on_outage)
                 await self.database.listen(_CHANNEL, on_notify)
                 complaint = None
-            except DatabaseUnavailable as error:
+            except (Expected, OSError) as error:
                 if complaint != str(error):
                     log.warning("%s", complaint := str(error))
             await asyncio.sleep(_RECONNECT_SECONDS)
-            if on_outage:
-                await asyncio.to_thread(on_outage)

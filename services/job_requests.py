@@ -8,6 +8,7 @@ from typing import Any, cast
 
 from pydantic_core import to_json
 
+from backends.environment import check_user_variables
 from backends.interface import Backend, LaunchMode
 from policy.config import Config, Profile, Project
 from policy.errors import Invalid, OverLimit
@@ -24,9 +25,6 @@ MAX_LAUNCH_BYTES = 100_000
 
 _VARIABLE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
-_SET_BY_ALLOTMENT = re.compile(
-    "ALLOT_(JOB_ID|ATTEMPT|RUN_DIR)|CUDA_VISIBLE_DEVICES|NVIDIA_VISIBLE_DEVICES|NNODES|NODE_RANK|MASTER_(ADDR|PORT)"
-)
 
 
 @dataclass(frozen=True, slots=True)
@@ -129,8 +127,7 @@ def _launch(request: JobRequest, profile: Profile, backend: type[Backend]) -> La
     for name in request.env:
         if not _VARIABLE_NAME.fullmatch(name):
             raise Invalid(f"env: {name[:MAX_NAME_LENGTH]!r} is not the name of a variable.", field="env")
-        if _SET_BY_ALLOTMENT.fullmatch(name) or (backend.runs_ray and name.startswith("RAY_")):
-            raise Invalid(f"env: {name} is set by Allotment, and a job may not set it.", field="env")
+    check_user_variables(request.env, runs_ray=backend.runs_ray)
     if request.workdir is not None and not request.workdir.startswith("/"):
         raise Invalid("workdir must be an absolute path.", field="workdir")
     if request.runtime_env is not None and not isinstance(request.runtime_env, dict):
