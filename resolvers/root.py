@@ -1,7 +1,7 @@
 """The one schema. `python -m resolvers` prints it, as schema/schema.graphql keeps it."""
 
 import strawberry
-from graphql import GraphQLError
+from graphql import GraphQLError, build_schema, lexicographic_sort_schema, print_schema
 from strawberry.extensions import ParserCache, ValidationCache
 from strawberry.schema.config import StrawberryConfig
 from strawberry.types import ExecutionContext
@@ -55,6 +55,10 @@ class Subscription(
 
 
 class Schema(strawberry.Schema):
+    def as_str(self) -> str:
+        # Strawberry's own `sort_schema` rebuilds the enums, whose arguments then arrive as bare values, not members.
+        return print_schema(lexicographic_sort_schema(build_schema(super().as_str())))
+
     def process_errors(self, errors: list[GraphQLError], execution_context: ExecutionContext | None = None) -> None:
         for error in errors:
             classify(error, execution_context.context if execution_context else None)
@@ -65,5 +69,5 @@ schema = Schema(
     Mutation,
     Subscription,
     extensions=[ParserCache, ValidationCache],
-    config=StrawberryConfig(scalar_map=SCALARS, sort_schema=True),
+    config=StrawberryConfig(scalar_map=SCALARS),
 )
