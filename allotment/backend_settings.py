@@ -1,7 +1,9 @@
 """Chooses the backend, and gives it its settings from the environment."""
 
+import importlib.util
 import ipaddress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pydantic import Field, HttpUrl
 from pydantic_settings import BaseSettings, SettingsConfigDict
@@ -13,6 +15,9 @@ from backends.local.orders import find_account
 from backends.ray.backend import RayBackend
 from policy.errors import Invalid
 from policy.units import parse_duration
+
+if TYPE_CHECKING:
+    from backends.kuberay.backend import KubeRayBackend
 
 
 class LocalSettings(BaseSettings):
@@ -40,6 +45,8 @@ def backend_class(name: str) -> type[Backend]:
         return LocalBackend
     if name == "ray":
         return RayBackend
+    if name == "kuberay":
+        return _kuberay()
     raise _unknown(name)
 
 
@@ -51,7 +58,20 @@ def make_backend(name: str, state_dir: Path, installation: str) -> Backend:
         ray = read_settings(RaySettings)
         timeout_us = parse_duration(ray.start_timeout, "ALLOT_RAY_START_TIMEOUT")
         return RayBackend(str(ray.address), ray.token, installation, timeout_us)
+    if name == "kuberay":
+        backend = _kuberay()
+        from allotment.kuberay_settings import KubeRaySettings
+
+        return backend(read_settings(KubeRaySettings).site(installation))
     raise _unknown(name)
+
+
+def _kuberay() -> "type[KubeRayBackend]":
+    if importlib.util.find_spec("kubernetes") is None:
+        raise Invalid("ALLOT_BACKEND: kuberay needs its extra: pip install 'allotment[kuberay]'.")
+    from backends.kuberay.backend import KubeRayBackend
+
+    return KubeRayBackend
 
 
 def local_trust_problem(host: str) -> str | None:

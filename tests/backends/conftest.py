@@ -10,11 +10,14 @@ from backends.ray.backend import RayBackend
 from policy.config import Node, Series
 from tests.support import ray_cluster
 from tests.support.backend_bench import Rig, open_bench
+from tests.support.kuberay import WHOLE, kuberay_cluster
+from tests.support.kubernetes import PODS
 from tests.support.require import require
 
 RIGS = [
     "local_rig",
     "ray_rig",
+    "kuberay_rig",
 ]
 
 
@@ -57,3 +60,19 @@ def ray_rig(ray):
 
     nodes = tuple(Node(name, ray_cluster.GPUS_PER_NODE) for name in ray_cluster.NODES)
     return Rig(make_backend, Series("h100", nodes, node_labels=ray_cluster.LABELS), kill_runner)
+
+
+@pytest.fixture(scope="package")
+def kuberay(ray):
+    with kuberay_cluster(ray) as cluster:
+        yield cluster
+
+
+@pytest.fixture(scope="package")
+def kuberay_rig(kuberay):
+    def force_delete_pod(bench, launch):
+        name = kuberay.site(bench.folder).name(launch.attempt)
+        kuberay.plane.delete(f"{PODS}/{name}-0", gracePeriodSeconds=0)
+        kuberay.operator.kill(name)
+
+    return Rig(kuberay.backend, WHOLE, force_delete_pod)

@@ -36,9 +36,15 @@ def test_jobs_share_the_servers_account_only_on_loopback_or_by_choice(monkeypatc
         ("ray", "ALLOT_RAY_ADDRESS", "ray://head:10001"),
         ("ray", "ALLOT_RAY_START_TIMEOUT", "soon"),
         ("ray", "ALLOT_RAY_TOKEN", "two words"),
+        ("kuberay", "ALLOT_RUN_ROOT", ""),
+        ("kuberay", "ALLOT_KUBERAY_NAMESPACE", "My Jobs"),
+        ("kuberay", "ALLOT_KUBERAY_NODE_TIMEOUT", "120"),
+        ("kuberay", "ALLOT_KUBERAY_KUBECONFIG", "/no/such/file"),
+        ("kuberay", "ALLOT_KUBERAY_POD_SPEC", __file__),
     ],
 )
 def test_a_bad_setting_is_refused_by_name(monkeypatch, tmp_path, backend, name, value):
+    monkeypatch.setenv("ALLOT_RUN_ROOT", str(tmp_path))
     monkeypatch.setenv(name, value)
     with pytest.raises(Invalid, match=f"^{name}: "):
         make_backend(backend, tmp_path, "test")

@@ -1,0 +1,65 @@
+"""The cluster as last seen, and the part of it that is one attempt's."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+from backends.interface import AttemptId
+from backends.kuberay.api import NODES, PODS, KubernetesApi
+from backends.kuberay.objects import (
+    ATTEMPT_LABEL,
+    INSTALLATION_LABEL,
+    KubeNode,
+    Pod,
+    RayJob,
+    read_node,
+    read_pod,
+    read_rayjob,
+)
+from backends.kuberay.site import Site
+from backends.kuberay.watch import Watched
+
+
+@dataclass(slots=True)
+class Objects:
+    rayjob: RayJob | None = None
+    pods: list[Pod] = field(default_factory=list)
+
+
+class Cluster:
+    def __init__(self, site: Site) -> None:
+        self.site = site
+        self.api = KubernetesApi(site.kubeconfig)
+        self._ours = f"{INSTALLATION_LABEL}={site.installation}"
+        self._read_pod = partial(read_pod, jobs_namespace=site.namespace, installation=site.installation)
+        self._read_rayjob = partial(read_rayjob, installation=site.installation)
+        self.nodes = Watched(self.api, NODES, read_node)
+        self.pods = Watched(self.api, PODS, self._read_pod)
+        self.rayjobs = Watched(self.api, site.rayjobs_path, self._read_rayjob, labelSelector=self._ours)
+        self.watched: tuple[Watched[Any], ...] = (self.nodes, self.pods, self.rayjobs)
+        self.by_attempt: Mapping[AttemptId, Objects] = {}
+        self.by_name: Mapping[str, KubeNode] = {}
+
+    @property
+    def problem(self) -> str | None:
+        return next((each.problem for each in self.watched if each.problem), None)
+
+    def index(self) -> None:
+        found: defaultdict[AttemptId, Objects] = defaultdict(Objects)
+        for rayjob in self.rayjobs.items:
+            found[rayjob.attempt].rayjob = rayjob
+        for pod in self.pods.items:
+            if pod.attempt:
+                found[pod.attempt].pods.append(pod)
+        self.by_attempt = dict(found)
+        self.by_name = {node.name: node for node in self.nodes.items}
+
+    async def look_up(self, attempt: AttemptId) -> Objects:
+        """Straight from the API server. A watch lags, so what it lacks is not yet known to be missing."""
+        selector = f"{self._ours},{ATTEMPT_LABEL}={attempt}"
+        pods_path = f"/api/v1/namespaces/{self.site.namespace}/pods"
+        rayjobs = await Watched(self.api, self.site.rayjobs_path, self._read_rayjob, labelSelector=selector).load()
+        pods = await Watched(self.api, pods_path, self._read_pod, labelSelector=selector).load()
+        return Objects(next(iter(rayjobs), None), pods)

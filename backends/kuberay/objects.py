@@ -1,0 +1,155 @@
+"""The little that the backend needs to know of a Node, a Pod and a RayJob."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime
+
+from kubernetes.utils import parse_quantity
+
+from backends.interface import AttemptId
+from backends.kuberay.api import Json
+from policy.config import Series
+from policy.units import Instant, to_instant
+
+ATTEMPT_LABEL = "allotment/attempt"
+INSTALLATION_LABEL = "allotment/installation"
+WHOLE_CARD = "nvidia.com/gpu"
+
+_ORDINARY_WAITS = {None, "ContainerCreating", "PodInitializing"}
+
+
+def resource_of(series: Series) -> str:
+    return series.k8s_resource or WHOLE_CARD
+
+
+@dataclass(frozen=True, slots=True)
+class KubeNode:
+    name: str
+    labels: Mapping[str, str]
+    capacity: Mapping[str, int]
+    allocatable: Mapping[str, int]
+    """Less than the capacity where the device plug-in finds a card unhealthy. It does not fall as pods arrive."""
+    cordoned: bool
+    taints: tuple[Json, ...]
+    down_since: Instant | None
+
+
+@dataclass(frozen=True, slots=True)
+class Pod:
+    namespace: str
+    name: str
+    attempt: AttemptId | None
+    node: str | None
+    cards: Mapping[str, int]
+    finished: bool
+    """Its containers have stopped for good, so it holds nothing."""
+    deleted: bool
+    exit_code: int | None
+    """Of a container that failed by itself, and not because Kubernetes took the pod away."""
+    trouble: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class RayJob:
+    attempt: AttemptId
+    deleted: bool
+    deployment_status: str | None
+    reason: str | None
+    message: str | None
+    dashboard: str | None
+
+
+def read_node(body: Json) -> KubeNode:
+    metadata, spec, status = body["metadata"], body["spec"], body["status"]
+    ready: Json = next((each for each in status.get("conditions", ()) if each["type"] == "Ready"), {})
+    changed_at = ready.get("lastTransitionTime") or metadata["creationTimestamp"]
+    return KubeNode(
+        name=metadata["name"],
+        labels=metadata.get("labels", {}),
+        capacity=_extended(status.get("capacity", {})),
+        allocatable=_extended(status.get("allocatable", {})),
+        cordoned=spec.get("unschedulable", False),
+        taints=tuple(taint for taint in spec.get("taints", ()) if taint["effect"] != "PreferNoSchedule"),
+        down_since=None if ready.get("status") == "True" else to_instant(datetime.fromisoformat(changed_at)),
+    )
+
+
+def read_pod(body: Json, jobs_namespace: str, installation: str) -> Pod | None:
+    """None for the many pods that are neither an attempt's nor hold any device."""
+    metadata, status = body["metadata"], body["status"]
+    attempt = _attempt(metadata, installation) if metadata["namespace"] == jobs_namespace else None
+    cards = _requested(body["spec"])
+    if not (attempt or cards):
+        return None
+    conditions = {condition["type"]: condition for condition in status.get("conditions", ())}
+    disruption = conditions.get("DisruptionTarget", {})
+    evicted = disruption.get("status") == "True"
+    deleted = "deletionTimestamp" in metadata
+    containers = [*status.get("initContainerStatuses", ()), *status.get("containerStatuses", ())]
+    ends = (container["state"].get("terminated", {}) for container in containers)
+    failure: Json = next((end for end in ends if end.get("exitCode")), {})
+    waits = (container["state"].get("waiting", {}) for container in containers)
+    obstacle: Json = next((wait for wait in waits if wait.get("reason") not in _ORDINARY_WAITS), {})
+    unplaced = conditions["PodScheduled"] if conditions.get("PodScheduled", {}).get("status") == "False" else {}
+    return Pod(
+        namespace=metadata["namespace"],
+        name=metadata["name"],
+        attempt=attempt,
+        node=body["spec"].get("nodeName"),
+        cards=cards,
+        finished=status.get("phase") in ("Succeeded", "Failed"),
+        deleted=deleted,
+        exit_code=None if evicted or deleted else failure.get("exitCode"),
+        trouble=_cause(disruption if evicted else unplaced or failure or obstacle or status) or None,
+    )
+
+
+def read_rayjob(body: Json, installation: str) -> RayJob | None:
+    attempt = _attempt(body["metadata"], installation)
+    if attempt is None:
+        return None
+    status = body.get("status", {})  # A new RayJob has none.
+    return RayJob(
+        attempt=attempt,
+        deleted="deletionTimestamp" in body["metadata"],
+        deployment_status=status.get("jobDeploymentStatus"),
+        reason=status.get("reason"),
+        message=status.get("message"),
+        dashboard=status.get("dashboardURL"),
+    )
+
+
+def _attempt(metadata: Json, installation: str) -> AttemptId | None:
+    labels = metadata.get("labels", {})
+    return parse_attempt(labels.get(ATTEMPT_LABEL, "")) if labels.get(INSTALLATION_LABEL) == installation else None
+
+
+def parse_attempt(text: str) -> AttemptId | None:
+    found = re.fullmatch(r"([0-9]{1,18})-([0-9]{1,9})", text)
+    return AttemptId(int(found[1]), int(found[2])) if found else None
+
+
+def _extended(resources: Mapping[str, str]) -> Counter[str]:
+    """Devices have a vendor's domain in their name; CPUs, memory and disk do not."""
+    return +Counter({name: int(parse_quantity(amount)) for name, amount in resources.items() if "/" in name})
+
+
+def _requested(spec: Json) -> Counter[str]:
+    """As kube-scheduler counts: init containers run one by one, and sidecars stay on beside all that follow."""
+    lasting: Counter[str] = Counter()
+    peak: Counter[str] = Counter()
+    for container in spec.get("initContainers", ()):
+        peak |= lasting + _limits(container)
+        if container.get("restartPolicy") == "Always":
+            lasting += _limits(container)
+    return peak | sum(map(_limits, spec["containers"]), lasting)
+
+
+def _limits(container: Json) -> Counter[str]:
+    return _extended(container.get("resources", {}).get("limits", {}))
+
+
+def _cause(state: Json) -> str:
+    return ": ".join(state[key].strip().rstrip(".") for key in ("reason", "message") if state.get(key))

@@ -1,0 +1,167 @@
+"""Decides whether an attempt is over, and why, from what its runner wrote and what Kubernetes shows."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from backends.interface import AttemptId, Phase, Report
+from backends.kuberay.objects import KubeNode, Pod, RayJob
+from backends.kuberay.record import Record
+from backends.kuberay.site import Site
+from backends.ray.remote.protocol import Event
+from backends.ray_jobs_api import last_line
+from policy.units import SECOND, Instant, format_duration
+
+_STOP_MARGIN_US = 20 * SECOND
+"""Past the grace, for the signal to arrive and the runner to have its last word."""
+
+_OVER = {"Complete", "Failed", "ValidationFailed", "Suspended"}
+_HOPELESS_IMAGE = re.compile(
+    "InvalidImageName|ErrImageNeverPull|(ErrImagePull|ImagePullBackOff).*(not found|manifest unknown|access denied)",
+    re.DOTALL,
+)
+_DELETED = "Its RayJob was deleted from Kubernetes, not through Allotment."
+
+
+@dataclass(frozen=True, slots=True)
+class Evidence:
+    attempt: AttemptId
+    site: Site
+    record: Record
+    state: Event
+    """Read after the objects were: a job that had ended when they were seen has said so here."""
+    remark: str
+    """The last line that was not the runner's."""
+    rayjob: RayJob | None
+    pods: list[Pod]
+    casualty: Pod | None
+    """The first pod seen to fail or be deleted. KubeRay soon removes it, and the reason with it."""
+    nodes: Mapping[str, KubeNode]
+    now: Instant
+
+    @property
+    def abandoned(self) -> bool:
+        return self.rayjob is None or self.rayjob.deleted
+
+    def dead(self, node: str | None) -> bool:
+        """Down for so long that nothing on it is waited for. Kubernetes would keep its pods until it came back."""
+        found = self.nodes.get(node or "")
+        if found is None:
+            return node is not None
+        return found.down_since is not None and self.now - found.down_since >= self.site.node_timeout_us
+
+    def holding(self) -> list[Pod]:
+        return [pod for pod in self.pods if not pod.finished and not self.dead(pod.node)]
+
+
+def judge(evidence: Evidence) -> Report | None:
+    if "ended_at" in evidence.state:
+        return _as_the_runner_says(evidence)
+    return _cut_short(evidence) if "started_at" in evidence.state else _never_started(evidence)
+
+
+def why_pending(evidence: Evidence) -> str:
+    if troubled := next((pod for pod in evidence.pods if pod.trouble), None):
+        return f"Its pod {'cannot start' if troubled.node else 'cannot be placed'}: {troubled.trouble}."
+    if evidence.rayjob is None or not evidence.rayjob.deployment_status:
+        return "Waiting for the KubeRay operator to take up its RayJob."
+    if len(evidence.pods) < len(evidence.record.nodes):
+        return "Waiting for KubeRay to create its pods, which a ResourceQuota or an admission policy can prevent."
+    return "Its pods are starting." if not evidence.rayjob.dashboard else "Ray is setting the job up."
+
+
+def _as_the_runner_says(evidence: Evidence) -> Report:
+    state = evidence.state
+    if state.get("lost"):
+        return _vanished(evidence, state["ended_at"], state.get("message"))
+    if state.get("stopped") and evidence.record.stop_by is None:
+        return _vanished(evidence, state["signalled_at"], "It was stopped through Ray, not through Allotment.")
+    return _report(
+        evidence,
+        Phase.ENDED,
+        state.get("message"),
+        at=state["ended_at"],
+        exit_code=state.get("exit_code"),
+        stopped=state.get("stopped", False),
+        timed_out=state.get("timed_out", False),
+    )
+
+
+def _cut_short(evidence: Evidence) -> Report | None:
+    """A pod that is being deleted still has its grace, so only what is really gone ends a running attempt."""
+    record, seen_at = evidence.record, evidence.state["seen_at"]
+    if record.stop_by is not None and evidence.now > record.stop_by + _STOP_MARGIN_US:
+        message = "Ray did not stop it within the grace period, so its pods were deleted."
+        return _report(evidence, Phase.ENDED, message, stopped=True)
+    served = {pod.node for pod in evidence.pods if not pod.finished}
+    for node in record.nodes:
+        if evidence.dead(node) and evidence.now - seen_at >= evidence.site.node_timeout_us:
+            return _report(evidence, Phase.LOST, f"Node {node} is down.")
+        if node not in served:
+            return _vanished(evidence, seen_at, f"Its pod on {node} is gone.")
+    if evidence.rayjob and evidence.rayjob.deployment_status in _OVER:
+        return _vanished(evidence, seen_at, _operators_word(evidence.rayjob))
+    return None
+
+
+def _never_started(evidence: Evidence) -> Report | None:
+    record, rayjob, casualty = evidence.record, evidence.rayjob, evidence.casualty
+    if record.stop_by is not None:
+        about_to_start = evidence.state and evidence.now <= record.stop_by + _STOP_MARGIN_US
+        return None if about_to_start else _report(evidence, Phase.ENDED, None, stopped=True)
+    if rayjob is None or rayjob.deleted:
+        return _report(evidence, Phase.LOST, _DELETED)
+    if casualty and casualty.exit_code is not None:
+        message = f"Its pod exited with code {casualty.exit_code} before the job began ({casualty.trouble})."
+        return _report(evidence, Phase.ENDED, f"{message} The image must have bash, Python and Ray.")
+    if any(_HOPELESS_IMAGE.match(pod.trouble or "") for pod in evidence.pods):
+        return _report(evidence, Phase.ENDED, why_pending(evidence))
+    if dead := next((node for node in record.nodes if evidence.dead(node)), None):
+        return _report(evidence, Phase.LOST, f"Node {dead} is down.")
+    if rayjob.deployment_status in _OVER and rayjob.reason != "PreRunningDeadlineExceeded":
+        if casualty or rayjob.deployment_status == "Suspended":
+            return _vanished(evidence, evidence.now, _operators_word(rayjob))
+        return _report(evidence, Phase.ENDED, f"It could not start. {evidence.remark or _operators_word(rayjob)}")
+    if casualty and not casualty.deleted:
+        return _vanished(evidence, evidence.now, None)
+    if record.start_by is not None and evidence.now > record.start_by:
+        # Pods that had their nodes would fare no better on others. Ones that had none deserve another try.
+        placed = sum(pod.node is not None for pod in evidence.pods) >= len(record.nodes)
+        message = f"It had not started after {format_duration(evidence.site.start_timeout_us)}. {why_pending(evidence)}"
+        return _report(evidence, Phase.ENDED if placed else Phase.LOST, message)
+    return None
+
+
+def _vanished(evidence: Evidence, at: Instant, fallback: str | None) -> Report:
+    """Lost, and so tried again, unless it ran out of memory: that would only happen again."""
+    pod = evidence.casualty
+    if pod and pod.exit_code is not None and (pod.trouble or "").startswith("OOMKilled"):
+        message = f"Its pod on {pod.node} ran out of memory."
+        return _report(evidence, Phase.ENDED, message, at=at, exit_code=pod.exit_code)
+    if evidence.abandoned:
+        return _report(evidence, Phase.LOST, _DELETED, at=at)
+    if pod:
+        fate = "was deleted" if pod.deleted else "failed"
+        cause = f": {pod.trouble}." if pod.trouble else "."
+        return _report(evidence, Phase.LOST, f"Its pod on {pod.node} {fate}{cause}", at=at)
+    return _report(evidence, Phase.LOST, fallback, at=at)
+
+
+def _operators_word(rayjob: RayJob) -> str:
+    said = last_line(rayjob.message or rayjob.reason or "").rstrip(".")
+    return f"KubeRay says {rayjob.deployment_status}{': ' if said else ''}{said}."
+
+
+def _report(
+    evidence: Evidence,
+    phase: Phase,
+    message: str | None,
+    *,
+    at: Instant | None = None,
+    exit_code: int | None = None,
+    stopped: bool = False,
+    timed_out: bool = False,
+) -> Report:
+    started_at = evidence.state.get("started_at")
+    ended_at = evidence.now if started_at is None else max(at or evidence.state["seen_at"], started_at)
+    return Report(evidence.attempt, phase, started_at, ended_at, exit_code, stopped, timed_out, message)

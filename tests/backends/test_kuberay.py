@@ -1,0 +1,307 @@
+"""What only Kubernetes can do to a job, on a real control plane. The operator and the kubelets are played."""
+
+import asyncio
+import json
+from contextlib import asynccontextmanager
+from dataclasses import replace
+
+import pytest
+
+pytest.importorskip("kubernetes")
+
+from backends.interface import BackendUnavailable, CardUse, LaunchMode, Phase, Share
+from backends.kuberay.api import PODS as ALL_PODS
+from backends.kuberay.api import KubernetesApi, Rejected
+from backends.kuberay.watch import Watched
+from policy.config import Node, Series
+from policy.units import SECOND
+from tests.support.backend_bench import alive, open_bench, until
+from tests.support.kuberay import CARD, SLICE, SLICED, WHOLE
+from tests.support.kuberay_operator import IMAGE_WITHOUT_RAY, MISSING_IMAGE, SLOW_IMAGE
+from tests.support.kubernetes import JOBS_NAMESPACE, PODS, RAYJOBS, SECRETS
+from tests.support.relay import Relay
+
+WAIT = "(echo ready; exec sleep 300) & wait"
+CHECKPOINTS = f"trap 'sleep 1; echo saved > checkpoint; exit 0' TERM; echo $$ > pids; {WAIT}"
+
+
+@pytest.fixture
+def rig(kuberay_rig):
+    return kuberay_rig
+
+
+@pytest.fixture
+def bench_with(kuberay, rig, tmp_path):
+    return lambda **site: open_bench(replace(rig, make_backend=lambda root: kuberay.backend(root, **site)), tmp_path)
+
+
+@pytest.fixture
+def name_of(kuberay, tmp_path):
+    return lambda launch: kuberay.site(tmp_path).name(launch.attempt)
+
+
+@pytest.fixture
+def spare_node(kuberay):
+    kuberay.plane.add_node("spare", {CARD: 4}, {"pool": "spare"})
+    yield Series("spare", (Node("spare", 4),), node_labels={"pool": "spare"})
+    kuberay.operator.dead_nodes.clear()
+    for pod in kuberay.plane.items(ALL_PODS, fieldSelector="spec.nodeName=spare"):
+        kuberay.plane.delete(
+            "/api/v1/namespaces/{namespace}/pods/{name}".format(**pod["metadata"]), gracePeriodSeconds=0
+        )
+    kuberay.plane.delete("/api/v1/nodes/spare")
+
+
+async def unavailable_becomes(bench, series, count):
+    async with asyncio.timeout(60):
+        while [node.unavailable for node in (await bench.backend.nodes([series]))[series.id]] != [count]:
+            await asyncio.sleep(0.05)
+
+
+async def says_of(bench, launch, text):
+    await until(text, lambda: text in (bench.heard(launch)[-1].message or ""))
+
+
+@asynccontextmanager
+async def api_of(kuberay):
+    api = KubernetesApi(kuberay.plane.kubeconfig)
+    try:
+        yield api
+    finally:
+        await api.close()
+
+
+async def test_pods_land_on_the_planned_nodes_and_only_the_secret_has_what_the_user_wrote(kuberay, bench_with, name_of):
+    additions = {
+        "imagePullSecrets": [{"name": "registry"}],
+        "containers": [{"env": [{"name": "NCCL_DEBUG", "value": "INFO"}], "image": "not-this"}],
+    }
+    async with bench_with(pod_spec=additions) as bench:
+        shares = (Share("gpu-2", (0, 1)), Share("gpu-1", (0, 1)))
+        launch = await bench.start(
+            "echo hunter2", env={"KEY": "hunter2"}, shares=shares, image=SLOW_IMAGE, cpus=1.5, memory_gb=8
+        )
+        paths = [f"{PODS}/{name_of(launch)}-{number}" for number in range(2)]
+        await until("both are placed", lambda: all("nodeName" in str(kuberay.plane.get(path)) for path in paths))
+        pods = [kuberay.plane.get(path) for path in paths]
+
+        assert [pod["spec"]["nodeName"] for pod in pods] == ["gpu-2", "gpu-1"]
+        for pod in pods:
+            spec, (container,) = pod["spec"], pod["spec"]["containers"]
+            assert container["image"] == SLOW_IMAGE
+            assert container["resources"]["limits"] == {CARD: "2", "cpu": "1500m", "memory": "8G"}
+            assert container["env"][0] == {"name": "NCCL_DEBUG", "value": "INFO"}
+            run_dir = {"name": "runs", "mountPath": str(launch.run_dir), "subPath": launch.run_dir.name}
+            assert container["volumeMounts"][0] == run_dir
+            assert spec["volumes"] == [{"name": "runs", "persistentVolumeClaim": {"claimName": "allotment-runs"}}]
+            assert (spec["nodeSelector"], spec["imagePullSecrets"]) == (WHOLE.node_labels, [{"name": "registry"}])
+            assert (spec["automountServiceAccountToken"], spec["terminationGracePeriodSeconds"]) == (False, 90)
+        rayjob = kuberay.plane.get(f"{RAYJOBS}/{name_of(launch)}")
+        assert "hunter2" not in json.dumps([rayjob, pods])
+        assert json.loads(rayjob["spec"]["runtimeEnvYAML"]) == {}
+
+        await bench.stop(launch)
+        assert (await bench.ended(launch)).started_at is None
+        left = [*paths, f"{RAYJOBS}/{name_of(launch)}", f"{SECRETS}/{name_of(launch)}"]
+        assert not any(map(kuberay.plane.get, left))
+        await bench.backend.forget(launch.attempt)
+        assert not list(kuberay.site(bench.folder).records.iterdir())
+
+
+async def test_the_server_can_read_no_secret_and_create_nothing_beside_its_own(kuberay):
+    async with api_of(kuberay) as api:
+        for method, path in [
+            ("GET", SECRETS),
+            ("GET", "/api/v1/namespaces/allotment/secrets/allotment"),
+            ("POST", PODS),
+            ("POST", RAYJOBS.replace(JOBS_NAMESPACE, "allotment")),
+            ("DELETE", "/api/v1/nodes/none"),
+        ]:
+            with pytest.raises(Rejected, match="forbidden"):
+                await api.call(method, path)
+
+
+async def test_a_driver_takes_its_cards_through_ray(bench):
+    program = """
+import os, ray
+ray.init()
+task = ray.remote(num_gpus=1)(lambda: (len(ray.get_gpu_ids()), os.environ["GREETING"]))
+print("answer", ray.get(task.remote()))
+"""
+    launch = await bench.start(["python", "-c", program], mode=LaunchMode.DRIVER, env={"GREETING": "hello"})
+    assert (await bench.ended(launch)).exit_code == 0, bench.log(launch)
+    assert "answer (1, 'hello')" in bench.log(launch)
+
+
+async def test_capacity_is_the_nodes_less_what_is_not_ours_to_give(kuberay, bench, spare_node):
+    plane, path = kuberay.plane, "/api/v1/nodes/spare"
+    await until("the node is seen", lambda: "spare" in bench.backend._cluster.by_name)
+    found = await bench.backend.nodes([WHOLE, SLICED, spare_node, Series("everything")])
+    assert found == {"h100": WHOLE.nodes, "h100-3g": SLICED.nodes, "spare": spare_node.nodes, "everything": ()}
+
+    theirs = plane.add_pod("notebook", "spare", {CARD: 3})
+    await unavailable_becomes(bench, spare_node, 3)
+    assert await bench.backend.card_use() == [CardUse(None, 3, "pod default/notebook on spare")]
+    plane.delete(theirs)
+    for change, undo in [
+        ({"unschedulable": True}, {"unschedulable": None}),
+        ({"taints": [{"key": "repair", "effect": "NoSchedule"}]}, {"taints": [{"key": CARD, "effect": "NoSchedule"}]}),
+    ]:
+        plane.patch(path, {"spec": change})
+        await unavailable_becomes(bench, spare_node, 4)
+        plane.patch(path, {"spec": undo})
+        await unavailable_becomes(bench, spare_node, 3)  # a deleted pod holds its cards until it is really gone
+    plane.patch(f"{theirs}/status", {"status": {"phase": "Succeeded"}})
+    await unavailable_becomes(bench, spare_node, 0)
+    plane.patch(f"{path}/status", {"status": {"allocatable": {CARD: "3"}}})
+    await unavailable_becomes(bench, spare_node, 1)
+    plane.set_ready("spare", False)
+    await unavailable_becomes(bench, spare_node, 4)
+
+
+async def test_a_start_that_cannot_complete_says_why_and_leaves_nothing(kuberay, bench_with):
+    async with bench_with(start_timeout_us=8 * SECOND) as bench:
+        cases = [
+            ({"image": MISSING_IMAGE}, Phase.ENDED, "Its pod cannot start: ErrImagePull: missing:latest: not found."),
+            ({"image": IMAGE_WITHOUT_RAY}, Phase.ENDED, "exited with code 127 before the job began"),
+            ({"image": SLOW_IMAGE}, Phase.ENDED, "It had not started after 8s. Its pod cannot start: ImagePullBackOff"),
+            ({"memory_gb": 9000}, Phase.LOST, "Insufficient memory"),
+            ({"env": {"RAY_ADDRESS": "x"}}, Phase.ENDED, "RAY_ADDRESS is refused"),
+        ]
+        launches = [await bench.start("touch ran", **options) for options, _, _ in cases]
+        await says_of(bench, launches[3], "Its pod cannot be placed")
+        for launch, (_, phase, text) in zip(launches, cases, strict=True):
+            end = await bench.reach(launch, phase)
+            assert text in end.message
+            assert (end.started_at, end.stopped) == (None, False)
+        selector = f"allotment/installation={kuberay.site(bench.folder).installation}"
+        assert not any(kuberay.plane.items(path, labelSelector=selector) for path in (PODS, RAYJOBS, SECRETS))
+
+
+async def test_cards_are_free_only_when_the_pods_are_gone(kuberay, bench, name_of):
+    launch = await bench.start(CHECKPOINTS, series=SLICED, shares=(Share("mig-1", (0,)),))
+    await bench.says(launch, "ready")
+    pod = kuberay.plane.get(f"{PODS}/{name_of(launch)}-0")
+    assert pod["spec"]["containers"][0]["resources"]["limits"] == {SLICE: "1"}
+    await unavailable_becomes(bench, SLICED, 0)
+    assert [(use.attempt, use.gpus) for use in await bench.backend.card_use()] == [(launch.attempt, 1)]
+
+    kuberay.operator.dead_nodes.add("mig-1")
+    try:
+        await bench.stop(launch)
+        await says_of(bench, launch, "Its cards are free once")
+        assert (launch.run_dir / "checkpoint").exists()
+        await bench.backend.close()
+        await bench.open()
+        await says_of(bench, launch, "Its cards are free once")
+        assert bench.heard(launch)[-1].phase is Phase.RUNNING
+    finally:
+        kuberay.operator.dead_nodes.clear()
+    end = await bench.ended(launch)
+    assert (end.stopped, end.exit_code) == (True, 0)
+
+
+async def test_a_job_deleted_behind_our_back_still_checkpoints_and_is_not_started_again(kuberay, bench, name_of):
+    launch = await bench.start(CHECKPOINTS)
+    await bench.says(launch, "ready")
+    await bench.backend.close()
+    kuberay.plane.delete(f"{RAYJOBS}/{name_of(launch)}")
+    await until("its pod is gone", lambda: not kuberay.plane.get(f"{PODS}/{name_of(launch)}-0"))
+
+    await bench.open()
+    await bench.backend.start(launch)
+    lost = await bench.reach(launch, Phase.LOST)
+    assert lost.message == "Its RayJob was deleted from Kubernetes, not through Allotment."
+    assert lost.started_at < lost.ended_at <= (launch.run_dir / "checkpoint").stat().st_mtime_ns // 1000
+    assert bench.log(launch) == "ready\n"
+
+
+async def test_a_dead_node_loses_its_job_and_one_out_of_memory_fails(kuberay, bench_with, spare_node, name_of):
+    async with bench_with(node_timeout_us=3 * SECOND) as bench:
+        stranded = await bench.start(CHECKPOINTS, series=spare_node, shares=(Share("spare", (0, 1)),))
+        greedy = await bench.start(CHECKPOINTS)
+        for launch in stranded, greedy:
+            await bench.says(launch, "ready")
+        kuberay.operator.dead_nodes.add("spare")
+        kuberay.operator.kill(name_of(stranded))
+        kuberay.plane.set_ready("spare", False)
+        kuberay.operator.fail_pod(f"{name_of(greedy)}-0", "OOMKilled", 137)
+
+        end = await bench.ended(greedy)
+        assert (end.exit_code, end.message) == (137, "Its pod on gpu-1 ran out of memory.")
+        assert (await bench.reach(stranded, Phase.LOST)).message == "Node spare is down."
+        kuberay.plane.set_ready("spare", True)
+        await unavailable_becomes(bench, spare_node, 2)  # until its kubelet confirms that the pod is gone
+
+
+async def test_an_outage_ends_nothing_and_a_stop_gets_through_it(kuberay, bench_with):
+    with Relay(kuberay.plane.port) as relay:
+        async with bench_with(kubeconfig=kuberay.plane.kubeconfig_for("allotment", relay.port)) as bench:
+            running = await bench.start(CHECKPOINTS)
+            await bench.says(running, "ready")
+            relay.cut()
+            await until("the outage is noticed", lambda: bench.backend.problem)
+            with pytest.raises(BackendUnavailable):
+                await bench.backend.nodes([WHOLE])
+            waiting = await bench.start("echo once")
+            await says_of(bench, waiting, "The Kubernetes API server cannot be reached")
+            await bench.stop(running)
+            await until("it has checkpointed", lambda: not alive(bench.pids(running)[0]))
+            assert {report.phase for report in bench.reports} == {Phase.PENDING, Phase.RUNNING}
+
+            relay.mend()
+            assert (await bench.ended(running)).exit_code == 0
+            await bench.ended(waiting)
+            assert (bench.log(waiting), bench.backend.problem) == ("once\n", None)
+
+
+async def test_an_expired_watch_lists_again_and_misses_nothing(kuberay, spare_node):
+    async with api_of(kuberay) as api:
+        with pytest.raises(Rejected, match="too old"):
+            await anext(api.watch(ALL_PODS, "1"))
+        pods = Watched(api, "/api/v1/namespaces/default/pods", lambda body: body["metadata"]["name"])
+        await pods.load()
+        kuberay.plane.add_pod("during", "spare", {})
+        pods._version = "1"
+        problems = []
+        following = asyncio.create_task(pods.follow(lambda: problems.append(pods.problem)))
+        await until("the list is read again", lambda: pods.items == ["during"])
+        kuberay.plane.add_pod("after", "spare", {})
+        await until("the new watch works", lambda: pods.items == ["during", "after"])
+        following.cancel()
+        assert not any(problems)
+
+
+async def test_a_deposed_leaders_late_start_is_taken_down(kuberay, bench, name_of):
+    launch = bench.launch("true", image=SLOW_IMAGE)
+    deposed = kuberay.backend(bench.folder)
+    await deposed.open(lambda report: None)
+    await bench.stop(launch)
+    await bench.ended(launch)
+    await bench.backend.forget(launch.attempt)
+
+    kuberay.plane.create(
+        SECRETS, {"metadata": {"name": name_of(launch)}}
+    )  # so that there is surely something to remove
+    await deposed.start(launch)
+    await deposed.close()
+    await until(
+        "it is gone", lambda: not any(kuberay.plane.get(f"{at}/{name_of(launch)}") for at in (RAYJOBS, SECRETS))
+    )
+
+
+async def test_doctor_names_what_is_wrong(kuberay, tmp_path):
+    async def failures(series=(WHOLE, SLICED), **site):
+        found = await kuberay.backend(tmp_path, **site).diagnose(tmp_path, series)
+        assert all(each.remedy for each in found if not each.ok)
+        return " ".join(each.detail for each in found if not each.ok)
+
+    assert await failures() == ""
+    assert "No node labelled pool=none offers nvidia.com/gpu." in await failures(
+        [Series("x", node_labels={"pool": "none"})]
+    )
+    assert "An earlier series" in await failures([WHOLE, Series("again")])
+    assert "may not list rayjobs in default" in await failures(namespace="default")
+    assert 'unknown field "spec.rayClusterSpec' in await failures(pod_spec={"runtimeClass": "nvidia"})
+    assert "No Kubernetes credentials" in await failures(kubeconfig=tmp_path / "absent")
+    assert not kuberay.plane.items(RAYJOBS, labelSelector="allotment/attempt=0-0")
