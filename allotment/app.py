@@ -5,6 +5,7 @@ from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route, WebSocketRoute
 
+from allotment.http.files import file_routes
 from allotment.http.graphql import GraphQLEndpoint, error_response
 from policy.errors import Expected
 from scheduler.leader import Scheduler
@@ -24,6 +25,7 @@ def make_app(services: Services, scheduler: Scheduler) -> Starlette:
     routes = [
         Route("/graphql", graphql),
         WebSocketRoute("/graphql", graphql),
+        *file_routes(services.cluster),
         Route("/healthz", healthz),
         Route("/readyz", readyz),
     ]

@@ -17,11 +17,13 @@ import uvloop
 from allotment.app import make_app
 from allotment.backend_settings import backend_class, local_trust_problem, local_trust_warning, make_backend
 from allotment.environment import Environment, pinned_settings
+from allotment.webhook_settings import configured_webhook
 from backends.interface import Backend
 from policy.errors import Invalid
 from scheduler.chores import Chore
 from scheduler.discovery import DISCOVERY
 from scheduler.leader import Scheduler
+from scheduler.money_chores import BUDGET_NOTICES, LAPSED_APPROVALS, webhook_chore
 from schema.context import Services
 from services.cluster import Cluster, Site
 from services.feeds import Feeds
@@ -76,9 +78,12 @@ def _listen(host: str, port: int) -> Iterator[socket.socket]:
         yield listener
 
 
-def _chores(backend: Backend) -> Sequence[Chore]:
+def _chores(backend: Backend, site: Site) -> Sequence[Chore]:
     return [
         *([DISCOVERY] if backend.discovers_nodes else []),
+        BUDGET_NOTICES,
+        LAPSED_APPROVALS,
+        *([webhook_chore(site.webhook)] if site.webhook else []),
     ]
 
 
@@ -98,7 +103,7 @@ async def _run(
         services = Services(cluster, Submissions(cluster), Feeds(cluster))
         name = f"{socket.gethostname()}:{options.data_dir}"
         scheduler = Scheduler(
-            cluster, backend, _chores(backend), name, may_move_host=options.move_host or bool(postgres)
+            cluster, backend, _chores(backend, cluster.site), name, may_move_host=options.move_host or bool(postgres)
         )
         web = _WebServer(
             uvicorn.Config(
@@ -143,7 +148,7 @@ async def _open_cluster(
         f"[{options.host}]" if ":" in options.host else options.host
     )
     public_url = (environment.public_url or f"http://{host}:{port}").rstrip("/")
-    cluster = Cluster(database, Site(run_root, type(backend), pinned, public_url))
+    cluster = Cluster(database, Site(run_root, type(backend), pinned, public_url, configured_webhook()))
     await cluster.mirror.load()
     if environment.backend == "local" and (warning := local_trust_warning()):
         log.warning("%s", warning)

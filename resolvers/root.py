@@ -7,6 +7,8 @@ from strawberry.schema.config import StrawberryConfig
 from strawberry.types import ExecutionContext
 
 from resolvers.accounts import AccountMutations, AccountQueries
+from resolvers.approvals import ApprovalMutations, ApprovalQueries
+from resolvers.billing import BillingMutations, BillingQueries
 from resolvers.errors import classify
 from resolvers.hardware import HardwareMutations, HardwareQueries
 from resolvers.jobs import JobMutations, JobQueries, JobSubscriptions
@@ -21,6 +23,8 @@ from schema.base import SCALARS, object_type
 @object_type
 class Query(
     AccountQueries,
+    ApprovalQueries,
+    BillingQueries,
     HardwareQueries,
     JobQueries,
     NotificationQueries,
@@ -35,6 +39,8 @@ class Query(
 @object_type
 class Mutation(
     AccountMutations,
+    ApprovalMutations,
+    BillingMutations,
     HardwareMutations,
     JobMutations,
     NotificationMutations,

@@ -6,7 +6,7 @@ import strawberry
 
 from backends.interface import LaunchMode
 from policy.jobs import EndedBy, JobState
-from policy.pricing import job_amount, price_at
+from policy.pricing import job_amount
 from policy.reclaim import reclaimable_from
 from policy.units import SECOND
 from schema.base import Micros, PageInfo, Time, about, arg, object_type, publish_enum, resolver, time_of
@@ -14,7 +14,7 @@ from schema.context import Context, Info
 from schema.reasons import GateReason, gate_reasons
 from schema.teams import Team
 from schema.users import User
-from services import queue
+from services import prices, queue
 from services.job_control import JobAction, applies
 from services.job_logs import tail_of_logs
 from services.job_records import AttemptRecord, JobRecord, reason_from_json
@@ -226,8 +226,8 @@ class Job:
 
 
 def price_per_hour(context: Context, job: JobRecord) -> Micros | None:
-    price = price_at(context.config.rates.get(job.series, ()), context.cluster.now())
-    return Micros(price * job.gpus) if price is not None and context.caller.may_see_cost(job) else None
+    price = prices.price_per_hour(context.config, job.series, job.gpus, context.cluster.now())
+    return Micros(price) if price is not None and context.caller.may_see_cost(job) else None
 
 
 async def load_job(context: Context, id: int | None) -> Job | None:

@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -50,16 +51,38 @@ def ask(operation: str, /, **variables: object) -> Any:
 
 
 def ask_all(operation: str, /, **variables: object) -> dict[str, Any]:
-    url, body = login().url, json.dumps({"query": operation, "variables": variables})
-    try:
+    body = json.dumps({"query": operation, "variables": variables})
+    with _reaching() as url:
         reply = http().post(f"{url}/graphql", content=body, headers={"Content-Type": "application/json"})
+    return data_of(reply)
+
+
+@contextmanager
+def transfer(method: str, path: str, **options: Any) -> Iterator[httpx.Response]:
+    """A file going up or coming down, for as long as it takes. The reply has yet to be read."""
+    patient = httpx.Timeout(None, connect=10)
+    with _reaching() as url, http().stream(method, url + path, timeout=patient, **options) as reply:
+        if not reply.is_success:
+            data_of(reply)
+            reply.raise_for_status()
+        yield reply
+
+
+def data_of(reply: httpx.Response) -> dict[str, Any]:
+    if "json" not in reply.headers.get("content-type", ""):
+        raise Unreachable(f"{login().url} answered with HTTP {reply.status_code}, and not as Allotment does.")
+    return _data(json.loads(reply.read()))
+
+
+@contextmanager
+def _reaching() -> Iterator[str]:
+    url = login().url
+    try:
+        yield url
     except httpx.LocalProtocolError:
         raise ApiError("The token holds characters that no token does.") from None
     except (httpx.HTTPError, httpx.InvalidURL) as error:
         raise Unreachable(f"Cannot reach Allotment at {url}: {error}") from error
-    if "json" not in reply.headers.get("content-type", ""):
-        raise Unreachable(f"{url} answered with HTTP {reply.status_code}, and not as Allotment does.")
-    return _data(reply.json())
 
 
 def pages(operation: str, /, **variables: object) -> Iterator[Any]:

@@ -1,0 +1,163 @@
+"""`allot usage` and `allot bill`."""
+
+from collections.abc import Iterator, Sequence
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from allotment.cli.client import ask, transfer
+from allotment.cli.output import AsJson, local_time, plain, print_json, print_table, working
+from policy.errors import Invalid
+from policy.units import format_cents
+
+commands = typer.Typer()
+
+
+class By(StrEnum):
+    TEAM = "team"
+    PROJECT = "project"
+    USER = "user"
+
+
+Period = Annotated[str | None, typer.Option(metavar="YYYY-MM", help="The month. [default: the current one]")]
+Grouping = Annotated[By, typer.Option(case_sensitive=False, help="What the lines are.")]
+Team = Annotated[str | None, typer.Option(help="Only this team's jobs, and those of the teams below it.")]
+Project = Annotated[str | None, typer.Option(help="Only this project's jobs.")]
+User = Annotated[str | None, typer.Option(help="Only this submitter's jobs.")]
+Series = Annotated[str | None, typer.Option(help="Only this series' jobs.")]
+Days = Annotated[bool, typer.Option("--days", help="List the days in place of the lines.")]
+Jobs = Annotated[int | None, typer.Option(min=1, max=500, metavar="N", help="List N jobs: unfinished, then largest.")]
+
+_QUERY = """query($period: String, $by: GroupBy!, $team: String, $project: String, $user: String, $series: String) {
+    %s(period: $period, groupBy: $by, team: $team, project: $project, user: $user, series: $series) { %s } }"""
+_TIME = "period jobCount gpuSeconds unfinishedGpuSeconds carriedInGpuSeconds"
+_LINE_TIME = "key parent jobCount gpuSeconds unfinishedGpuSeconds subtreeGpuSeconds"
+_USAGE = f"{_TIME} lines(includeParents: true) {{ {_LINE_TIME} }}"
+_BILL = f"""{_TIME} currency total unfinishedAmount carriedInAmount partial notes unpricedSeries {{ series gpuSeconds }}
+    lines(includeParents: true) {{ {_LINE_TIME} amount unfinishedAmount carriedInAmount subtreeAmount costCentre }}"""
+_JOBS = """ jobs(first: %d) { nodes { gpuSeconds amount unfinished
+    job { id name project series gpus endedAt user { username } team { key } } } }"""
+_NO_TEAM = "(no team)"
+
+
+@commands.command()
+def usage(
+    period: Period = None,
+    by: Grouping = By.TEAM,
+    team: Team = None,
+    project: Project = None,
+    user: User = None,
+    series: Series = None,
+    days: Days = False,
+    jobs: Jobs = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show a month's card-hours. A job counts in the month in which it ended."""
+    fields = _USAGE + " days { date gpuSeconds }" * days + (_JOBS % jobs if jobs else "")
+    found = ask(
+        _QUERY % ("usage", fields), period=period, by=by.name, team=team, project=project, user=user, series=series
+    )
+    if as_json:
+        print_json(found)
+        return
+    print(f"Usage in {found['period']}\n")
+    columns = {"JOBS": "jobCount", "CARD-HOURS": "gpuSeconds", "UNFINISHED": "unfinishedGpuSeconds"}
+    if any(line["parent"] for line in found["lines"]):
+        columns["WITH SUB-TEAMS"] = "subtreeGpuSeconds"
+    _print(found, by, columns)
+
+
+@commands.command()
+def bill(
+    period: Period = None,
+    by: Grouping = By.TEAM,
+    team: Team = None,
+    project: Project = None,
+    user: User = None,
+    series: Series = None,
+    days: Days = False,
+    jobs: Jobs = None,
+    xlsx: Annotated[Path | None, typer.Option(metavar="FILE", help="Write it as an Excel workbook.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show a month's bill, for the jobs whose cost you may see."""
+    fields = (
+        "workbookPath" if xlsx else _BILL + " days { date gpuSeconds amount }" * days + (_JOBS % jobs if jobs else "")
+    )
+    found = ask(
+        _QUERY % ("bill", fields), period=period, by=by.name, team=team, project=project, user=user, series=series
+    )
+    if xlsx:
+        _download(found["workbookPath"], xlsx)
+        typer.echo(f"Wrote {xlsx}", err=True)
+        return
+    if as_json:
+        print_json(found)
+        return
+    print(f"Bill for {found['period']}, in {found['currency']}\n")
+    columns = {"JOBS": "jobCount", "CARD-HOURS": "gpuSeconds", "AMOUNT": "amount"}
+    for title, field in ("UNFINISHED", "unfinishedAmount"), ("CARRIED IN", "carriedInAmount"):
+        if int(found[field]):
+            columns[title] = field
+    for title, field, sign in (
+        ("WITH SUB-TEAMS", "subtreeAmount", "parent"),
+        ("COST CENTRE", "costCentre", "costCentre"),
+    ):
+        if any(line[sign] for line in found["lines"]):
+            columns[title] = field
+    _print(found | {"amount": found["total"]}, by, columns)
+    if found["notes"]:
+        print("", *map(plain, found["notes"]), sep="\n")
+
+
+def _print(found: dict[str, Any], by: By, columns: dict[str, str]) -> None:
+    if "days" in found:
+        shown = {title: field for title, field in columns.items() if field in ("gpuSeconds", "amount")}
+        rows = ([day["date"], *(_cell(day, field) for field in shown.values())] for day in found["days"])
+        print_table(["DAY", *shown], rows, shown)
+    if "jobs" in found:
+        headers = "ID", "NAME", "USER", "PROJECT", "TEAM", "CARDS", "ENDED", "CARD-HOURS", "AMOUNT"
+        print_table(headers, map(_job_row, found["jobs"]["nodes"]), ["ID", "CARD-HOURS", "AMOUNT"])
+    if "days" not in found and "jobs" not in found:
+        named = [*_indented(found["lines"]), ("Total", found)]
+        rows = ([name, *(_cell(line, field) for field in columns.values())] for name, line in named)
+        print_table([by.name, *columns], rows, columns.keys() - {"COST CENTRE"})
+
+
+def _indented(lines: Sequence[dict[str, Any]]) -> Iterator[tuple[str, dict[str, Any]]]:
+    depths: dict[str | None, int] = {}
+    for line in lines:
+        depth = depths[line["key"]] = depths.get(line["parent"], -1) + 1 if line["parent"] else 0
+        yield "  " * depth + (line["key"] or _NO_TEAM), line
+
+
+def _cell(row: dict[str, Any], field: str) -> str | None:
+    value, name = row.get(field), field.lower()
+    if value is None:
+        return None
+    if name.endswith("amount"):
+        return format_cents(int(value))
+    return f"{value / 3600:,.2f}" if name.endswith("seconds") else f"{value:,}" if name.endswith("count") else value
+
+
+def _job_row(charge: dict[str, Any]) -> Sequence[object]:
+    job = charge["job"]
+    who = job["user"]["username"], job["project"], job["team"]["key"] if job["team"] else _NO_TEAM
+    cards, ended = f"{job['gpus']} {job['series']}", local_time(job["endedAt"]) or "unfinished"
+    return job["id"], job["name"], *who, cards, ended, _cell(charge, "gpuSeconds"), _cell(charge, "amount")
+
+
+def _download(path: str, target: Path) -> None:
+    """A download that fails leaves whatever was at `target` as it was."""
+    partial = target.parent / f".{target.name}.partial"
+    try:
+        with partial.open("wb") as file, working("Making the workbook"), transfer("GET", path) as reply:
+            file.writelines(reply.iter_bytes())
+        partial.replace(target)
+    except OSError as error:
+        raise Invalid(f"Cannot write {target}: {error.strerror}.") from error
+    finally:
+        if partial.exists():
+            partial.unlink()

@@ -1,0 +1,92 @@
+"""What is too large for GraphQL: a bill's workbook going out, and a jobs file coming in."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Collection
+from contextlib import aclosing
+from dataclasses import is_dataclass
+from enum import Enum
+
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import JSONResponse, Response, StreamingResponse
+from starlette.routing import Route
+from starlette.types import Receive, Scope, Send
+from strawberry.utils.str_converters import to_camel_case
+
+from policy.errors import Invalid
+from policy.text import quoted, suggestion
+from schema.bills import WORKBOOK_PATH
+from schema.imports import ImportReport
+from services.accounts import authenticate
+from services.billing.export import Exports
+from services.billing.selection import GroupBy, select_jobs
+from services.cluster import Cluster
+from services.imports.importer import import_jobs
+from services.imports.staging import ImportOptions
+from services.jobs_file import check_size
+from services.written import Raw, Written
+
+IMPORT_PATH = "/files/import"
+
+_XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
+
+
+def file_routes(cluster: Cluster) -> list[Route]:
+    exports = Exports()
+
+    async def download_bill(request: Request) -> Response:
+        caller = await authenticate(cluster, request.headers.get("authorization"))
+        query = _query(request, ("period", "by", "team", "project", "user", "series"))
+        period, group_by = query.pop("period", None), Written(Raw(query.pop("by", "team")), "by", "by").choice(GroupBy)
+        selection = select_jobs(caller, period, group_by, is_bill=True, **query)
+        return _Download(exports.workbook(selection), f"bill-{selection.month}-by-{group_by}.xlsx")
+
+    async def upload_jobs(request: Request) -> Response:
+        caller = await authenticate(cluster, request.headers.get("authorization"))
+        query = _query(request, ("dryRun", "untypedSeries", "idPrefix"))
+        dry_run = Written(Raw(query.get("dryRun", "false")), "dryRun", "dryRun").flag()
+        check_size(int(request.headers.get("content-length", 0)))
+        options = ImportOptions(dry_run, query.get("untypedSeries"), query.get("idPrefix"))
+        try:
+            report = await import_jobs(caller, request.stream(), options)
+        except ClientDisconnect:
+            raise Invalid("The upload was cut short, and nothing was imported.") from None
+        return JSONResponse(
+            {"data": {"importJobs": _as_json(ImportReport.of(report, cluster.config.settings.currency))}}
+        )
+
+    return [Route(WORKBOOK_PATH, download_bill), Route(IMPORT_PATH, upload_jobs, methods=["POST"])]
+
+
+def _query(request: Request, known: Collection[str]) -> dict[str, str]:
+    """A misspelt dryRun must not become a real import."""
+    for name in request.query_params:
+        if name not in known:
+            raise Invalid(f"There is no parameter {quoted(name)}.{suggestion(name, known)}")
+    return dict(request.query_params)
+
+
+def _as_json(value: object, name: str = "") -> object:
+    """A report as GraphQL would give it, with every field selected."""
+    if is_dataclass(value):
+        return {to_camel_case(name): _as_json(field, name) for name, field in vars(value).items()}
+    if isinstance(value, list):
+        return [_as_json(item) for item in value]
+    return value.name if isinstance(value, Enum) else str(value) if name == "amount" else value
+
+
+class _Download(StreamingResponse):
+    """Stops the work as soon as the client goes, even before there is anything to send, and lets it clean up."""
+
+    def __init__(self, chunks: AsyncGenerator[bytes, None], filename: str) -> None:
+        headers = {"Content-Disposition": f'attachment; filename="{filename}"', "Cache-Control": "no-store"}
+        super().__init__(chunks, headers=headers, media_type=_XLSX)
+        self._chunks = chunks
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async with aclosing(self._chunks), asyncio.TaskGroup() as group:
+            tasks = [
+                group.create_task(self.stream_response(send)),
+                group.create_task(self.listen_for_disconnect(receive)),
+            ]
+            for unfinished in (await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED))[1]:
+                unfinished.cancel()

@@ -1,0 +1,29 @@
+"""The webhook, as the environment gives it."""
+
+from pydantic import AnyHttpUrl
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from allotment.environment import read_settings
+from policy.errors import Invalid
+from policy.text import quoted
+from services.change import NotificationKind
+from services.webhook.endpoint import Webhook
+from services.webhook.signing import parse_secrets
+
+
+class WebhookSettings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="ALLOT_WEBHOOK_", env_ignore_empty=True)
+
+    url: AnyHttpUrl | None = None
+    secret: str = ""
+    notifications: str = ""
+
+
+def configured_webhook() -> Webhook | None:
+    settings = read_settings(WebhookSettings)
+    if settings.url is None:
+        return None
+    kinds = frozenset(settings.notifications.upper().replace(",", " ").split())
+    if unknown := sorted(kinds - set(NotificationKind)):
+        raise Invalid(f"ALLOT_WEBHOOK_NOTIFICATIONS: {quoted(unknown[0])} is not one of {', '.join(NotificationKind)}.")
+    return Webhook(str(settings.url), parse_secrets(settings.secret, "ALLOT_WEBHOOK_SECRET"), kinds)

@@ -1,0 +1,127 @@
+"""Usage, bills, prices, spending, and importing past jobs."""
+
+from collections.abc import AsyncIterator
+from typing import Annotated
+
+from schema.base import Micros, Time, arg, object_type, resolver
+from schema.bills import Bill, TeamSpend
+from schema.context import Info
+from schema.imports import ImportReport
+from schema.rates import BillChange, Rate, RatePreview
+from schema.usage import Usage
+from services import budgets, prices
+from services.billing.selection import GroupBy, select_jobs
+from services.billing.statements import load_statement
+from services.imports.importer import import_jobs
+from services.imports.staging import ImportOptions
+
+Period = Annotated[str | None, arg("A month, such as 2026-09. By default the current one.")]
+Grouping = Annotated[GroupBy, arg("What the lines are.")]
+OfTeam = Annotated[str | None, arg("Only the jobs of this team, and of those below it.")]
+OfProject = Annotated[str | None, arg("Only this project's jobs.")]
+OfUser = Annotated[str | None, arg("Only this submitter's jobs.")]
+OfSeries = Annotated[str | None, arg("Only this series'.")]
+SeriesId = Annotated[str, arg("The series' id.")]
+Price = Annotated[Micros, arg("For one card and one hour.")]
+EffectiveFrom = Annotated[
+    Time | None, arg("By default now. In the past only while the series has no metered hours, or for its first price.")
+]
+
+
+@object_type
+class BillingQueries:
+    @resolver
+    async def usage(
+        self,
+        info: Info,
+        period: Period = None,
+        group_by: Grouping = GroupBy.TEAM,
+        team: OfTeam = None,
+        project: OfProject = None,
+        user: OfUser = None,
+        series: OfSeries = None,
+    ) -> Usage:
+        """A month's card time."""
+        only = {"team": team, "project": project, "user": user, "series": series}
+        selection = select_jobs(info.context.caller, period, group_by, is_bill=False, **only)
+        return Usage(statement=await load_statement(selection))
+
+    @resolver
+    async def bill(
+        self,
+        info: Info,
+        period: Period = None,
+        group_by: Grouping = GroupBy.TEAM,
+        team: OfTeam = None,
+        project: OfProject = None,
+        user: OfUser = None,
+        series: OfSeries = None,
+    ) -> Bill:
+        """A month's money: of the caller's own jobs, their teams' and those of teams below one that they own. Admins
+        see all."""
+        only = {"team": team, "project": project, "user": user, "series": series}
+        selection = select_jobs(info.context.caller, period, group_by, is_bill=True, **only)
+        return Bill(statement=await load_statement(selection))
+
+    @resolver
+    async def team_spend(
+        self, info: Info, team: Annotated[str, arg("The team's key.")], period: Period = None
+    ) -> TeamSpend:
+        """A team's spending against its budget. For its people, the owners of the teams above it, and admins."""
+        selection = select_jobs(info.context.caller, period, GroupBy.TEAM, is_bill=True, team=team)
+        budget = selection.config.teams[team].monthly_budget_micros
+        return TeamSpend(
+            selection=selection,
+            period=selection.month,
+            budget=None if budget is None else Micros(budget),
+            spent=Micros(await budgets.spent_micros(selection, team)),
+            resets_at=Time(selection.period[1]),
+        )
+
+    @resolver
+    async def rates(self, info: Info, series: OfSeries = None) -> list[Rate]:
+        """The price list, by series and earliest first."""
+        cluster = info.context.cluster
+        return [Rate.of(rate, cluster.now()) for rate in await prices.list_rates(cluster, series)]
+
+    @resolver
+    async def preview_rate(
+        self, info: Info, series: SeriesId, price_per_hour: Price, effective_from: EffectiveFrom = None
+    ) -> RatePreview:
+        """What addRate would do, failing where it would. For admins."""
+        found = await prices.preview_rate(info.context.caller, series, price_per_hour, effective_from)
+        return RatePreview(
+            rate=Rate.of(found.rate, info.context.cluster.now()),
+            previous_price_per_hour=None if found.previous_micros is None else Micros(found.previous_micros),
+            months=[BillChange.of(month) for month in found.months],
+            running_gpus=found.running_gpus,
+        )
+
+
+@object_type
+class BillingMutations:
+    @resolver
+    async def add_rate(
+        self, info: Info, series: SeriesId, price_per_hour: Price, effective_from: EffectiveFrom = None
+    ) -> Rate:
+        """Add a price, for good. A series' first price covers all history. For admins."""
+        rate = await prices.add_rate(info.context.caller, series, price_per_hour, effective_from)
+        return Rate.of(rate, info.context.cluster.now())
+
+    @resolver
+    async def import_jobs(
+        self,
+        info: Info,
+        text: Annotated[str, arg("A jobs CSV, or the output of sacct -P.")],
+        dry_run: Annotated[bool, arg("Only say what would change.")] = False,
+        untyped_series: Annotated[str | None, arg("The series of cards whose type the file does not give.")] = None,
+        id_prefix: Annotated[str | None, arg("Put before each id, to tell one cluster's from another's.")] = None,
+    ) -> ImportReport:
+        """Put past jobs into the ledger, all or none, skipping known ids. For admins. A file of any size can be the
+        body of a POST to /files/import, with the other arguments in the query string."""
+
+        async def content() -> AsyncIterator[bytes]:
+            yield text.encode(errors="surrogatepass")
+
+        report = await import_jobs(info.context.caller, content(), ImportOptions(dry_run, untyped_series, id_prefix))
+        return ImportReport.of(report, info.context.config.settings.currency)

@@ -1,0 +1,33 @@
+"""The background tasks behind budgets, approvals and the webhook."""
+
+from policy.wording import count, local_time
+from scheduler.chores import Chore, Office
+from services.approvals.decisions import sweep_approvals
+from services.budgets import send_budget_notices
+from services.change import Topic
+from services.webhook.delivery import deliver_due, read_backlog
+from services.webhook.endpoint import Webhook
+
+
+async def _send_budget_notices(office: Office) -> str:
+    return f"Sent {count(await send_budget_notices(office.cluster, office.term), 'notice')}."
+
+
+async def _close_approvals(office: Office) -> str:
+    return f"Closed {count(await sweep_approvals(office.cluster, office.term), 'request')}."
+
+
+BUDGET_NOTICES = Chore("budget-notices", 10, _send_budget_notices, frozenset({Topic.JOBS, Topic.CONFIG, Topic.HISTORY}))
+LAPSED_APPROVALS = Chore("lapsed-approvals", 10, _close_approvals, frozenset({Topic.JOBS}))
+
+
+def webhook_chore(webhook: Webhook) -> Chore:
+    async def deliver(office: Office) -> str:
+        outcome = f"Delivered {count(await deliver_due(office.cluster, webhook), 'message')}."
+        backlog = await read_backlog(office.cluster)
+        if backlog.oldest_at is None or backlog.last_error is None:
+            return outcome
+        since = local_time(backlog.oldest_at, office.cluster.config.settings)
+        return f"{outcome} {backlog.waiting:,} still to go, the oldest since {since}: {backlog.last_error}."
+
+    return Chore("webhook", 2, deliver, frozenset({Topic.APPROVALS, Topic.NOTIFICATIONS}))

@@ -1,0 +1,1 @@
+"""Requests to pass a limit once or to change it, and their outcomes."""

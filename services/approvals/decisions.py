@@ -1,0 +1,116 @@
+"""Closing a request. It happens under the cluster's lock, so of two decisions at once the second finds it closed."""
+
+from dataclasses import replace
+from typing import Any
+
+from sqlalchemy import select, update
+
+from policy.approvals import ApprovalKind, ApprovalState
+from policy.config import Config
+from policy.text import check_text
+from policy.validation import MAX_NOTE_LENGTH
+from services.access import Caller
+from services.approvals.announcements import announce
+from services.approvals.records import IS_OPEN, ApprovalRecord, load_approvals, select_approvals, state_at
+from services.change import Change, Topic
+from services.cluster import Cluster
+from services.configuration import save_config
+from services.edits.quotas import set_team_quota, set_user_quota
+from services.edits.teams import update_team
+from services.errors import Conflict, Forbidden, NotFound
+from store.tables import approvals, jobs
+
+_row = approvals.c
+_WHY_CLOSED = {
+    ApprovalState.APPROVED: "has already been approved",
+    ApprovalState.REJECTED: "has already been rejected",
+    ApprovalState.EXPIRED: "has expired",
+    ApprovalState.MOOT: "is moot: its job has started or ended",
+}
+
+
+async def decide(caller: Caller, id: int, *, approve: bool, note: str | None) -> ApprovalRecord:
+    if note := (note or "").strip() or None:
+        check_text(note, "note", MAX_NOTE_LENGTH, multiline=True)
+    async with caller.cluster.change(caller.username) as change:
+        found = await load_approvals(change.connection, select_approvals(change.now).where(_row.id == id))
+        if not found:
+            raise NotFound(f"There is no request {id}.")
+        (request,) = found
+        _check_right(caller, request, approve)
+        if request.state is not ApprovalState.PENDING:
+            by = f" by {request.decided_by}" if request.decided_by else ""
+            raise Conflict(f"Request {id} {_WHY_CLOSED[request.state]}{by}.")
+        if approve and request.kind is ApprovalKind.EXCEPTION:
+            await _waive(change, request)
+        elif approve:
+            await save_config(change, caller.cluster.site, config_if_approved(change.config, request))
+        state = ApprovalState.APPROVED if approve else ApprovalState.REJECTED
+        return await _close(change, replace(request, state=state, decided_by=caller.username, note=note))
+
+
+def _check_right(caller: Caller, request: ApprovalRecord, approve: bool) -> None:
+    if caller.user.username == request.requester:
+        if approve:
+            raise Forbidden("Nobody approves their own request. You may withdraw it, by rejecting it.")
+    elif caller.username not in request.deciders(caller.cluster.config):
+        owners_decide = caller.is_admin  # An admin is passed over only where owners decide.
+        who = f"the owners of team {request.team}" if owners_decide else "others"
+        raise Forbidden(f"Request {request.id} is for {who} to decide.")
+
+
+async def _waive(change: Change, request: ApprovalRecord) -> None:
+    its_job = jobs.c.id == request.job_id
+    earlier = await change.connection.scalar(select(jobs.c.waivers).where(its_job)) or ()
+    waivers = {*map(tuple, earlier), *((limit.team, limit.inner.code) for limit in request.limits if limit.inner)}
+    await change.connection.execute(
+        update(jobs).where(its_job).values(waivers=sorted(waivers), revision=change.revision)
+    )
+    change.touch(Topic.JOBS)
+
+
+def config_if_approved(config: Config, request: ApprovalRecord) -> Config:
+    return granted(config, request.kind, request.requester, request.team, request.quota_changes, request.budget_micros)
+
+
+def granted(
+    config: Config,
+    kind: ApprovalKind,
+    requester: str,
+    team: str | None,
+    quota_changes: dict[str, Any] | None,
+    budget_micros: int | None,
+) -> Config:
+    """The configuration with a quota change applied. Limits that the request does not name stay as they are now."""
+    if team is None:
+        return set_user_quota(config, requester, quota_changes)
+    if kind is ApprovalKind.TEAM_BUDGET:
+        return update_team(config, team, monthly_budget_micros=budget_micros)
+    return set_team_quota(config, team, quota_changes)
+
+
+async def sweep_approvals(cluster: Cluster, term: int | None) -> int:
+    """Write down, and announce, the requests that have expired or become moot. Returns how many."""
+    lapsed = select(_row.id).where(IS_OPEN, state_at(cluster.now()) != ApprovalState.PENDING)
+    if await cluster.database.scalar(lapsed.limit(1)) is None:
+        return 0
+    async with cluster.change(None, term=term) as change:
+        return await close_lapsed(change)
+
+
+async def close_lapsed(change: Change) -> int:
+    query = select_approvals(change.now).where(IS_OPEN, state_at(change.now) != ApprovalState.PENDING)
+    lapsed = await load_approvals(change.connection, query.order_by(_row.id))
+    actor, change.actor = change.actor, None  # Nobody did this, whoever happened to notice it.
+    for request in lapsed:
+        await _close(change, request)
+    change.actor = actor
+    return len(lapsed)
+
+
+async def _close(change: Change, request: ApprovalRecord) -> ApprovalRecord:
+    closed = replace(request, closed_at=change.now)
+    outcome = {name: getattr(closed, name) for name in ("state", "closed_at", "decided_by", "note")}
+    await change.connection.execute(update(approvals).where(_row.id == request.id).values(outcome))
+    await announce(change, closed)
+    return closed

@@ -1,0 +1,92 @@
+"""Asking: for one job to pass its team limits, or for a quota or a budget to change."""
+
+from typing import Any
+
+from sqlalchemy import ColumnElement, insert, select
+
+from policy.approvals import ApprovalKind
+from policy.config import Config
+from policy.errors import Invalid
+from policy.jobs import JobState
+from policy.reasons import GateCode
+from policy.text import check_text
+from policy.validation import MAX_NOTE_LENGTH, check_config
+from services.access import Caller
+from services.administration import may_manage
+from services.approvals.announcements import announce
+from services.approvals.decisions import close_lapsed, granted
+from services.approvals.records import IS_OPEN, ApprovalRecord, load_approvals, select_approvals
+from services.change import Change
+from services.edits.lookup import find
+from services.errors import Conflict, Forbidden, NotFound
+from services.job_records import load_jobs, reason_as_json
+from services.queue import reasons_for
+from store.tables import approvals
+
+_row = approvals.c
+
+
+async def request_exception(caller: Caller, job_id: int, reason: str) -> ApprovalRecord:
+    async with caller.cluster.change(caller.username) as change:
+        if (job := (await load_jobs(change.connection, [job_id])).get(job_id)) is None:
+            raise NotFound(f"There is no job {job_id}.")
+        if job.username != caller.username:
+            raise Forbidden(f"Only its submitter may ask for an exception for job {job_id}.")
+        if job.state is not JobState.QUEUED:
+            raise Conflict(f"Job {job_id} is {job.state.lower()}, and an exception is for a queued job.")
+        limits = [each for each in reasons_for(caller.cluster, job_id) if each.code is GateCode.TEAM_QUOTA]
+        if not limits:
+            raise Conflict(f"No team limit holds job {job_id}, and an exception passes nothing else.")
+        asked = {
+            "kind": ApprovalKind.EXCEPTION,
+            "job_id": job_id,
+            "attempts_before": len(job.attempts),
+            "team": next(team for team in job.team_path if any(limit.team == team for limit in limits)),
+            "limits": [reason_as_json(limit) for limit in limits],
+        }
+        return await _open(change, reason, asked, _row.job_id == job_id)
+
+
+async def request_quota(caller: Caller, team: str | None, changes: dict[str, Any], reason: str) -> ApprovalRecord:
+    """With no team, the caller's own. `changes` is a quota as the cluster file has it; what it omits stays."""
+    kind = ApprovalKind.USER_QUOTA if team is None else ApprovalKind.TEAM_QUOTA
+    return await _request_change(caller, kind, team, reason, {"quota_changes": changes})
+
+
+async def request_budget(caller: Caller, team: str, budget_micros: int | None, reason: str) -> ApprovalRecord:
+    return await _request_change(caller, ApprovalKind.TEAM_BUDGET, team, reason, {"budget_micros": budget_micros})
+
+
+async def _request_change(
+    caller: Caller, kind: ApprovalKind, team: str | None, reason: str, wish: dict[str, Any]
+) -> ApprovalRecord:
+    async with caller.cluster.change(caller.username) as change:
+        config = change.config
+        if team is not None:
+            _check_owner(caller, config, team)
+        new = granted(config, kind, caller.username, team, wish.get("quota_changes"), wish.get("budget_micros"))
+        check_config(new)
+        if new == config:
+            field = "budget" if kind is ApprovalKind.TEAM_BUDGET else "quota"
+            raise Invalid(f"{field}: that is what it already is.", field=field)
+        whose = _row.requester == caller.username if team is None else _row.team == team
+        return await _open(change, reason, {"kind": kind, "team": team, **wish}, (_row.kind == kind) & whose)
+
+
+def _check_owner(caller: Caller, config: Config, team: str) -> None:
+    find(config.teams, team, "team")
+    if not may_manage(caller, team):
+        raise Forbidden(f"Only an owner of team {team} may ask to change its quota or budget.")
+
+
+async def _open(change: Change, reason: str, asked: dict[str, Any], same: ColumnElement[bool]) -> ApprovalRecord:
+    check_text(reason, "reason", MAX_NOTE_LENGTH, multiline=True)
+    await close_lapsed(change)
+    if earlier := await change.connection.scalar(select(_row.id).where(IS_OPEN, same)):
+        raise Conflict(f"Request {earlier} for this is still open. Wait for its answer, or withdraw it.")
+    times = {"created_at": change.now, "expires_at": change.now + change.config.settings.approval_ttl_us}
+    row = {"requester": change.actor, "reason": reason.strip(), **times, **asked}
+    id = await change.connection.scalar(insert(approvals).values(row).returning(_row.id))
+    (request,) = await load_approvals(change.connection, select_approvals(change.now).where(_row.id == id))
+    await announce(change, request)
+    return request

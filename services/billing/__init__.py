@@ -1,0 +1,1 @@
+"""Bills and usage: views of the one ledger."""

@@ -1,0 +1,28 @@
+"""What a reader of a bill must be told."""
+
+from policy.units import HOUR, format_cents
+from policy.wording import count, local_time
+from services.billing.statements import Statement
+
+
+def bill_notes(statement: Statement) -> list[str]:
+    selection, total = statement.selection, statement.total
+    settings, notes = selection.config.settings, []
+    if total.unfinished_jobs:
+        notes.append(
+            f"The total includes {format_cents(total.unfinished_micros)} {settings.currency} for "
+            f"{count(total.unfinished_jobs, 'unfinished job')}, as of {local_time(selection.now, settings)}. "
+            "Each is billed in the month in which it ends."
+        )
+    if total.carried_in_micros:
+        notes.append(
+            f"The total includes {format_cents(total.carried_in_micros)} {settings.currency} carried in: "
+            "time that these jobs ran in earlier months."
+        )
+    notes += (
+        f"The series {series} has no price, so its {count(gpu_us / HOUR, 'card-hour')} count as 0."
+        for series, gpu_us in sorted(statement.unpriced_gpu_us.items())
+    )
+    if statement.is_partial:
+        notes.append(f"Only the jobs whose cost {selection.caller.username} may see are included.")
+    return notes

@@ -1,0 +1,96 @@
+"""Which jobs a bill or a usage report covers, and which of their amounts the caller may see."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any
+
+from sqlalchemy import ColumnElement, Table, false, func, or_, true
+
+from policy.calendar import Period, month_name, month_named
+from policy.config import Config, TeamRole
+from policy.units import Instant
+from services.access import Caller
+from services.edits.lookup import find
+from services.errors import Forbidden
+
+
+class GroupBy(StrEnum):
+    TEAM = "team"
+    PROJECT = "project"
+    USER = "user"
+
+    @property
+    def column(self) -> str:
+        """Jobs, charges and their totals all have it."""
+        return "username" if self is GroupBy.USER else self.value
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Made at one instant, so that a bill's lines, days and jobs agree on what is still running."""
+
+    caller: Caller
+    config: Config
+    now: Instant
+    month: str
+    period: Period
+    group_by: GroupBy
+    is_bill: bool
+    """Card time is open to all, as the queue is. A bill holds only the jobs whose cost the caller may see."""
+    team: str | None
+    project: str | None
+    user: str | None
+    series: str | None
+
+    @property
+    def is_current(self) -> bool:
+        return self.period[0] <= self.now < self.period[1]
+
+    @property
+    def narrowed_to(self) -> dict[str, str]:
+        named = {"team": self.team, "project": self.project, "user": self.user, "series": self.series}
+        return {kind: name for kind, name in named.items() if name is not None}
+
+    def asked_for(self, table: Table) -> list[ColumnElement[bool]]:
+        equal: dict[str, Any] = {"project": self.project, "username": self.user, "series": self.series}
+        found = [table.c[name] == value for name, value in equal.items() if value is not None]
+        return found if self.team is None else [*found, table.c.team_path.contains([self.team])]
+
+    def cost_is_visible(self, table: Table) -> ColumnElement[bool]:
+        """`Caller.may_see_cost`, in SQL."""
+        caller, row = self.caller, table.c
+        if caller.is_admin:
+            return true()
+        owned = [team for team, role in caller.teams.items() if role is TeamRole.OWNER]
+        theirs = or_(row.username == caller.username, row.team.in_(caller.teams), row.team_path.overlap(owned))
+        return func.coalesce(theirs, false())
+
+    def covers(self, table: Table) -> list[ColumnElement[bool]]:
+        return [*self.asked_for(table), self.cost_is_visible(table) if self.is_bill else true()]
+
+
+def select_jobs(
+    caller: Caller,
+    period: str | None,
+    group_by: GroupBy,
+    *,
+    is_bill: bool,
+    team: str | None = None,
+    project: str | None = None,
+    user: str | None = None,
+    series: str | None = None,
+) -> Selection:
+    config, now = caller.cluster.config, caller.cluster.now()
+    month = month_name(now, config.settings.zone) if period is None else period
+    bounds = month_named(month, config.settings.zone)
+    for field, name, known in (
+        ("team", team, config.teams),
+        ("project", project, config.projects),
+        ("user", user, config.users),
+        ("series", series, config.series),
+    ):
+        if name is not None:
+            find(known, name, field)
+    if is_bill and team is not None and user != caller.username and not caller.may_see_money(config.path(team)):
+        raise Forbidden(f"The money of team {team} is for its people, the owners of the teams above it, and admins.")
+    return Selection(caller, config, now, month, bounds, group_by, is_bill, team, project, user, series)

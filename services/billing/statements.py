@@ -1,0 +1,168 @@
+"""A month's lines and totals. Bills and usage are both this."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from sqlalchemy import func, select, text, union
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from policy.charges import Charge, charge_for
+from policy.config import TeamPath
+from services.billing.selection import GroupBy, Selection
+from services.job_records import JobRecord, load_jobs
+from store.tables import attempts, charge_totals, jobs
+
+_UNCHARGED_IDS = union(
+    select(jobs.c.id).where(jobs.c.ended_at.is_(None), jobs.c.used_us > 0),
+    select(attempts.c.job_id).where(attempts.c.released_at.is_(None), attempts.c.started_at.is_not(None)),
+)
+
+
+class JobCharge(NamedTuple):
+    job: JobRecord
+    charge: Charge
+
+
+@dataclass(slots=True)
+class Sums:
+    """What is unfinished, and what is carried in, are parts of the whole."""
+
+    jobs: int = 0
+    gpu_us: int = 0
+    amount_micros: int = 0
+    carried_in_gpu_us: int = 0
+    carried_in_micros: int = 0
+    unfinished_jobs: int = 0
+    unfinished_gpu_us: int = 0
+    unfinished_micros: int = 0
+
+    def add(self, count: int, charge: Charge, *, is_finished: bool) -> None:
+        self.jobs += count
+        self.gpu_us += charge.gpu_us
+        self.amount_micros += charge.amount_micros or 0
+        self.carried_in_gpu_us += charge.carried_in_gpu_us
+        self.carried_in_micros += charge.carried_in_micros or 0
+        if not is_finished:
+            self.unfinished_jobs += count
+            self.unfinished_gpu_us += charge.gpu_us
+            self.unfinished_micros += charge.amount_micros or 0
+
+
+@dataclass(slots=True)
+class Line:
+    key: str | None
+    """None for the jobs of no team."""
+    own: Sums = field(default_factory=Sums)
+    subtree: Sums | None = None
+    """For a team: its own jobs and those of the teams that were below it when they were submitted."""
+    parent: str | None = None
+    is_partial: bool = False
+    """Some of its jobs, or of its subtree's, were left out because the caller may not see their cost."""
+
+
+class Statement:
+    def __init__(self, selection: Selection) -> None:
+        self.selection = selection
+        self.total = Sums()
+        self.gpu_us_by_series: Counter[str] = Counter()
+        self.unpriced_gpu_us: Counter[str] = Counter()
+        self.uncharged: list[JobCharge] = []
+        """Jobs that have run and have no frozen charge yet: the unfinished, and any that is still stopping."""
+        self.is_partial = False
+        self._lines: dict[str | None, Line] = {}
+
+    def lines(self, *, include_parents: bool) -> list[Line]:
+        """By key, no team last. A parent here is a team whose subtree has jobs although it has none itself."""
+        shown = (
+            line for line in self._lines.values() if line.own.jobs or (include_parents and line.subtree is not None)
+        )
+        return sorted(shown, key=self._position)
+
+    def display_name(self, line: Line) -> str | None:
+        config, group_by = self.selection.config, self.selection.group_by
+        named = (config.teams if group_by is GroupBy.TEAM else config.users).get(line.key or "")
+        return (named.display_name if named and group_by is not GroupBy.PROJECT else None) or line.key
+
+    def _position(self, line: Line) -> tuple[bool, TeamPath]:
+        """A team follows its parent."""
+        path = [line.key or ""]
+        while line.parent is not None and line.parent not in path:
+            line = self._lines[line.parent]
+            path.append(line.key or "")
+        return line.key is None, tuple(reversed(path))
+
+    def add(
+        self, key: str | None, path: TeamPath, series: str, count: int, charge: Charge, *, is_finished: bool
+    ) -> None:
+        self.gpu_us_by_series[series] += charge.gpu_us
+        if charge.amount_micros is None and charge.gpu_us:
+            self.unpriced_gpu_us[series] += charge.gpu_us
+        sums, parent = [self.total, self._line(key).own], None
+        for team in self._teams_on(path):
+            line = self._line(team)
+            line.subtree, line.parent, parent = line.subtree or Sums(), line.parent or parent, team
+            sums.append(line.subtree)
+        for each in sums:
+            each.add(count, charge, is_finished=is_finished)
+
+    def leave_out(self, key: str | None, path: TeamPath) -> None:
+        self.is_partial = True
+        for each in key, *self._teams_on(path):
+            self._line(each).is_partial = True
+
+    def _teams_on(self, path: TeamPath) -> TeamPath:
+        if self.selection.group_by is not GroupBy.TEAM:
+            return ()
+        return path if self.selection.team is None else path[path.index(self.selection.team) :]
+
+    def _line(self, key: str | None) -> Line:
+        return self._lines.get(key) or self._lines.setdefault(key, Line(key))
+
+
+async def load_statement(selection: Selection) -> Statement:
+    async with selection.caller.cluster.database.consistent_read() as connection:
+        return await read_statement(connection, selection)
+
+
+async def read_statement(connection: AsyncConnection, selection: Selection) -> Statement:
+    """The reads must see one moment, or a job that ends between them would count twice or not at all."""
+    statement, row = Statement(selection), charge_totals.c
+    visible = selection.cost_is_visible(charge_totals).label("visible")
+    group = row[selection.group_by.column], row.team_path, row.series
+    sums = (func.sum(row[name]) for name in ("jobs", *Charge._fields[1:]))
+    finished = select(*group, visible, *sums).where(row.month == selection.month, *selection.asked_for(charge_totals))
+    for key, path, series, is_visible, *numbers in await connection.execute(finished.group_by(*group, text("visible"))):
+        if is_visible or not selection.is_bill:
+            count, *parts = (number if number is None else int(number) for number in numbers)
+            statement.add(key, path, series, count, Charge._make((selection.month, *parts)), is_finished=True)
+        else:
+            statement.leave_out(key, path)
+    for job, charge in await _uncharged(connection, selection):
+        key = getattr(job, selection.group_by.column)
+        if not selection.is_bill or selection.caller.may_see_cost(job):
+            statement.add(key, job.team_path, job.series, 1, charge, is_finished=job.is_finished)
+            statement.uncharged.append(JobCharge(job, charge))
+        else:
+            statement.leave_out(key, job.team_path)
+    return statement
+
+
+async def _uncharged(connection: AsyncConnection, selection: Selection) -> list[JobCharge]:
+    wanted = select(jobs.c.id).where(jobs.c.id.in_(_UNCHARGED_IDS), *selection.asked_for(jobs))
+    if not selection.is_current:
+        wanted = wanted.where(jobs.c.ended_at.is_not(None))
+    found = []
+    for job in (await load_jobs(connection, await connection.scalars(wanted))).values():
+        until = job.ended_at or selection.now
+        charge = charge_for(selection.config, job.series, job.gpus, job.spans(until), until)
+        if charge.month == selection.month:
+            found.append(JobCharge(job, charge))
+    return found
+
+
+async def billed_months(selection: Selection) -> list[str]:
+    """The selection's own month and every other in which it has jobs, latest first."""
+    months = select(charge_totals.c.month).where(*selection.covers(charge_totals)).distinct()
+    found = {month for (month,) in await selection.caller.cluster.database.rows(months)}
+    return sorted(found | {selection.month}, reverse=True)

@@ -1,0 +1,1 @@
+"""Puts past jobs into the ledger."""
