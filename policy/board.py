@@ -38,6 +38,7 @@ class Board:
         self.reservations: dict[str, tuple[Placement, int]] = {}
         self._open: dict[str, list[int]] = {}
         """By series, the cards open on each node, fewest first."""
+        self._free: dict[str, list[int]] = {}
         self._borrowers: dict[str, Borrowers] = {}
 
     @property
@@ -49,6 +50,7 @@ class Board:
         pool = self.pools[job.demand.series]
         pool.add(pool.free, nodes, -job.demand.gpus)
         self._open.pop(job.demand.series, None)
+        self._free.pop(job.demand.series, None)
         self.tally.add(job.demand, 1)
 
     def stop(self, job: Job, ended_by: EndedBy, taker: Job | None = None) -> None:
@@ -70,6 +72,8 @@ class Board:
         nodes = self.pools[demand.series].emptiest(shape)
         self.reservations[demand.series] = nodes, demand.gpus
         self._set_aside(demand.series, nodes, demand.gpus)
+        if borrowers := self._borrowers.get(demand.series):
+            borrowers.recount()
 
     def begin_pass(self) -> None:
         self._borrowers.clear()
@@ -88,8 +92,14 @@ class Board:
     def fits_now(self, series: str, shape: Shape) -> bool:
         return self._open_cards(series)[-shape.nodes] >= shape.each
 
+    def fits_but_for_holds(self, series: str, shape: Shape) -> bool:
+        if series not in self._free:
+            self._free[series] = sorted(self.pools[series].free)
+        return self._free[series][-shape.nodes] >= shape.each
+
     def has_open_cards(self, series: str) -> bool:
-        return any(cards > 0 for cards in self._open_cards(series)[-1:])
+        cards = self._open_cards(series)
+        return bool(cards) and cards[-1] > 0
 
     def _open_cards(self, series: str) -> list[int]:
         if series not in self._open:

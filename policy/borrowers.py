@@ -1,15 +1,27 @@
 """One series' borrowers during one pass, shared by all of its takers."""
 
 from bisect import bisect_left
-from collections.abc import Collection, Hashable
+from collections.abc import Collection, Hashable, Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 from policy.jobs import Job, Placement
 from policy.placement import Pool, Shape, fits
 from policy.reclaim import Reclaim, ceilings
 from policy.snapshot import STILL_STARTING, Running, Snapshot
 from policy.tally import Tally
-from policy.units import Instant
+from policy.units import MINUTE, Instant
+
+_LONG_SEARCH = 10_000
+_REST_AFTER_LONG_SEARCH_US = MINUTE
+
+
+class Search(NamedTuple):
+    victims: Sequence[Job] = ()
+    nodes: Placement | None = None
+    """Where to hold cards for the taker. None if nothing was found."""
+    effort: int = 0
+    retry_at: Instant | None = None
 
 
 class Borrowers:
@@ -26,6 +38,7 @@ class Borrowers:
         """Youngest first."""
         self._protected = found[ripe:]
         """Oldest first."""
+        self._most_cards: list[int] = []
         self._could_fit: dict[Shape, bool] = {}
         self._hopeless: set[Hashable] = set()
         self._protected_until: dict[Hashable, Instant | None] = {}
@@ -38,19 +51,38 @@ class Borrowers:
     def could_fit(self, shape: Shape) -> bool:
         """Whether a shape would fit if every borrower that can be reclaimed were."""
         if shape not in self._could_fit:
-            self._could_fit[shape] = fits(self._cards_without_unprotected, shape)
+            self._could_fit[shape] = fits(self._most_cards or self.recount(), shape)
         return self._could_fit[shape]
 
-    def choose(self, taker: Job, shape: Shape) -> tuple[list[Job], Placement] | None:
-        """Victims, whom the caller must then stop, and the nodes to hold."""
-        if not self.could_fit(shape) or (outlook := self._outlook(taker, shape)) in self._hopeless:
-            return None
-        found = Reclaim(self._snapshot, self._tally, self._pool, taker, shape).choose(self._unprotected)
-        if found is None:
-            self._hopeless.add(outlook)
-        elif victims := {job.id for job in found[0]}:
+    def recount(self) -> list[int]:
+        self._could_fit.clear()
+        self._most_cards = self._cards_without(self._unprotected)
+        return self._most_cards
+
+    def search(self, taker: Job, shape: Shape) -> Search:
+        """The caller must stop the victims found."""
+        outlook, snapshot = self._outlook(taker, shape), self._snapshot
+        if outlook in self._hopeless:
+            return Search()
+        key = self._pool.series.id, outlook
+        circumstances = snapshot.placements_changed, len(self._unprotected), tuple(self._pool.open_soon())
+        if failure := snapshot.searched_in_vain.get(key):
+            if failure[1] == circumstances:
+                return Search()
+            if self._now < failure[0] + _REST_AFTER_LONG_SEARCH_US:
+                return Search(retry_at=failure[0] + _REST_AFTER_LONG_SEARCH_US)
+            del snapshot.searched_in_vain[key]
+        reclaim = Reclaim(snapshot, self._tally, self._pool, taker, shape)
+        if found := reclaim.choose(self._unprotected):
+            victims = {job.id for job in found[0]}
             self._unprotected = [job for job in self._unprotected if job.id not in victims]
-        return found
+            return Search(*found, reclaim.effort + len(self._unprotected) // 10)
+        self._hopeless.add(outlook)
+        if reclaim.effort < _LONG_SEARCH:
+            # Were short failures charged to the plan, enough of them could keep later takers from ever being tried.
+            return Search()
+        snapshot.searched_in_vain[key] = self._now, circumstances
+        return Search(effort=reclaim.effort)
 
     def protected_until(self, taker: Job, shape: Shape) -> Instant | None:
         """When enough borrowers will have run their minimum for this job to reclaim from them."""
@@ -58,10 +90,10 @@ class Borrowers:
             return None
         outlook = self._outlook(taker, shape)
         if outlook not in self._protected_until:
-            self._protected_until[outlook] = self._search(taker, shape)
+            self._protected_until[outlook] = self._find_end_of_protection(taker, shape)
         return self._protected_until[outlook]
 
-    def _search(self, taker: Job, shape: Shape) -> Instant | None:
+    def _find_end_of_protection(self, taker: Job, shape: Shape) -> Instant | None:
         reclaim = Reclaim(self._snapshot, self._tally, self._pool, taker, shape)
 
         def suffice(last: int) -> bool:
@@ -98,10 +130,6 @@ class Borrowers:
     def _teams_with_borrowers(self) -> set[str]:
         paths = {borrower.job.demand.path for borrower in (*self._protected, *self._unprotected)}
         return {team for path in paths for team in path}
-
-    @cached_property
-    def _cards_without_unprotected(self) -> list[int]:
-        return self._cards_without(self._unprotected)
 
     def _cards_without(self, borrowers: list[Running]) -> list[int]:
         cards = self._pool.open_soon()

@@ -40,7 +40,11 @@ def wall_clock(day: date, minute: int, zone: ZoneInfo) -> Instant:
 
 
 def day_of(instant: Instant, zone: ZoneInfo) -> Period:
-    day = local_date(instant, zone)
+    return _day_from(local_date(instant, zone), zone)
+
+
+@lru_cache(maxsize=256)
+def _day_from(day: date, zone: ZoneInfo) -> Period:
     return wall_clock(day, 0, zone), wall_clock(day + timedelta(days=1), 0, zone)
 
 
@@ -58,6 +62,7 @@ def month_of(instant: Instant, zone: ZoneInfo) -> Period:
     return _month_from(local_date(instant, zone).replace(day=1), zone)
 
 
+@lru_cache(maxsize=256)
 def _month_from(first: date, zone: ZoneInfo) -> Period:
     return wall_clock(first, 0, zone), wall_clock((first + timedelta(days=31)).replace(day=1), 0, zone)
 

@@ -48,6 +48,7 @@ def obstacle_among(limits: Iterable[Reason], demand: Demand) -> Obstacle | None:
 @dataclass(slots=True, eq=False)
 class Cohort:
     demand: Demand
+    gpus: int
     rank: int
     """Lower goes first."""
     shape: Shape | None

@@ -1,14 +1,14 @@
 """All quota arithmetic: what refuses a submission, and which limits keep a job waiting."""
 
-from collections.abc import Iterator
-from functools import cache
+from collections.abc import Callable, Iterator
+from functools import cache, cached_property
 
 from policy.calendar import day_of, month_of
 from policy.config import Quota, Role, Team
 from policy.jobs import Demand, Job
 from policy.reasons import GateCode, GateDetail, Reason, Remedy, of_team
 from policy.snapshot import Snapshot
-from policy.tally import Scope, Tally, user_scope
+from policy.tally import Scope, Tally, TallyKey, user_scope
 from policy.units import GB, HOUR, Instant
 
 MAX_UNFINISHED_JOBS = 20_000
@@ -20,8 +20,14 @@ class Gates:
     def __init__(self, snapshot: Snapshot, now: Instant, tally: Tally | None = None) -> None:
         self._snapshot, self._now, self._config = snapshot, now, snapshot.config
         self._tally = tally or snapshot.tally
-        self._gpu_us_today = cache(snapshot.gpu_us_today)
-        self._spent_micros = cache(snapshot.spent_micros)
+
+    @cached_property
+    def _gpu_us_today(self) -> Callable[[TallyKey, Instant], int]:
+        return cache(self._snapshot.gpu_us_today)
+
+    @cached_property
+    def _spent_micros(self) -> Callable[[str, Instant], int]:
+        return cache(self._snapshot.spent_micros)
 
     def admission(
         self, demand: Demand, profile: str, *, wait_for_quota: bool, ahead: int = 0

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 from heapq import heapify, heappop, heappush
+from math import inf
 
 from policy.board import Board, only_borrow_limits
 from policy.cohorts import Cohort, cohort_of, obstacle_among
@@ -11,6 +12,10 @@ from policy.reasons import Reason
 from policy.snapshot import Snapshot
 from policy.units import Instant
 from policy.waiting import Waiting
+
+_ONE_CARD = Shape(1, 1)
+_EFFORT_PER_PLAN = 20_000
+"""After looking at this many candidates, a plan leaves further reclaims to the next, which follows at once."""
 
 
 def plan(snapshot: Snapshot, now: Instant, extra: Job | None = None) -> "Plan":
@@ -27,6 +32,7 @@ class Plan:
         self._cohorts = {series: list(snapshot.cohorts[series].values()) for series in snapshot.pools}
         self._left_queue: dict[Cohort, int] = {}
         """How many of a cohort's jobs this plan has started or holds cards for."""
+        self._effort = 0
         self._waiting = Waiting(board)
         self._reasons: dict[Hashable, list[Reason]] = {}
         self.wake_at: Instant | None = None
@@ -114,6 +120,9 @@ class Plan:
         while True:
             before, self.wake_at = board.decisions, None
             self._run_pass()
+            if not (board.takers or any(self._cohorts.values())):
+                self.wake_at = None
+                return
             # Without lending, a start helps no other job, unless it brings the holder of a reservation to a limit.
             if board.decisions == before or not (self._settings.lending or board.reservations):
                 return
@@ -134,45 +143,58 @@ class Plan:
     def _walk(self, *, guaranteed: bool) -> None:
         """Take jobs in order: with `guaranteed`, only those within their guarantee, which may reclaim."""
         board, left = self._board, self._left_queue
-        line = [
-            (cohort.rank, cohort.jobs[left.get(cohort, 0)].id, cohort)
-            for series in board.pools
-            for cohort in self._hopeful(series, guaranteed=guaranteed)
-        ]
-        heapify(line)
+        line = self._line({s: self._unblocked(s, guaranteed=guaranteed) for s in board.pools}, guaranteed=guaranteed)
         while line:
             rank, _, cohort = heappop(line)
-            position = left.get(cohort, 0)
-            if self._consider(cohort, cohort.jobs[position], guaranteed=guaranteed):
+            series, position = cohort.demand.series, left.get(cohort, 0)
+            job = cohort.jobs[position]
+            if not (self._is_hopeful(series, cohort.shape, guaranteed=guaranteed) or self._may_reserve(job)):
+                # Its shape has lost its chance, and so has every other cohort of that shape.
+                rest = {s: [c for _, _, c in line if c.demand.series == s] for s in board.pools}
+                line = self._line(rest, guaranteed=guaranteed)
+            elif self._consider(cohort, job, guaranteed=guaranteed):
                 left[cohort] = position = position + 1
                 if position < len(cohort.jobs):
                     heappush(line, (rank, cohort.jobs[position].id, cohort))
                 else:
-                    self._cohorts[cohort.demand.series].remove(cohort)
-                if not guaranteed and not any(map(board.has_open_cards, board.pools)):
-                    return
+                    self._cohorts[series].remove(cohort)
+            if not guaranteed and not any(map(board.has_open_cards, board.pools)):
+                return
 
-    def _hopeful(self, series: str, *, guaranteed: bool) -> list[Cohort]:
-        """A quick sieve, which keeps a pass cheap: it drops only cohorts that `_consider` would pass over."""
+    def _unblocked(self, series: str, *, guaranteed: bool) -> list[Cohort]:
+        """This sieve and the next keep a pass cheap. They drop only cohorts that `_consider` would pass over."""
         board, tally, cohorts = self._board, self._board.tally, self._cohorts[series]
         if not cohorts or not board.is_open(series):
             return []
-        has_open_cards = board.has_open_cards(series)
+        if not (board.has_open_cards(series) or (guaranteed and self._could_take(series, _ONE_CARD))):
+            return []
         if guaranteed:
-            cohorts = [c for c in cohorts if c.guarantee and c.guarantee.admits(tally.cards, c.demand.gpus)]
-        elif not has_open_cards:
-            return []
-        cohorts = [c for c in cohorts if not (c.obstacle and c.obstacle.blocks(tally, guaranteed))]
-        shapes = {cohort.shape for cohort in cohorts}
-        hopeful = {shape for shape in shapes if shape and self._is_hopeful(series, shape, guaranteed=guaranteed)}
-        if not (hopeful or has_open_cards):
-            return []
-        after = self._settings.reserve_after_us
-        if after is None or series in board.reservations:
-            return [cohort for cohort in cohorts if cohort.shape in hopeful]
-        return [c for c in cohorts if c.shape in hopeful or c.jobs[0].entered_queue_at + after <= self._now]
+            cohorts = [c for c in cohorts if c.guarantee and c.guarantee.admits(tally.cards, c.gpus)]
+        return [c for c in cohorts if not (c.obstacle and c.obstacle.blocks(tally, guaranteed))]
 
-    def _is_hopeful(self, series: str, shape: Shape, *, guaranteed: bool) -> bool:
+    def _line(self, by_series: dict[str, list[Cohort]], *, guaranteed: bool) -> list[tuple[int, int, Cohort]]:
+        """A heap of the cohorts whose shape has a chance, or whose first job may reserve."""
+        left, after, line = self._left_queue, self._settings.reserve_after_us, []
+        for series, cohorts in by_series.items():
+            if not cohorts:
+                continue
+            shapes = {cohort.shape for cohort in cohorts}
+            hopeful = {shape for shape in shapes if self._is_hopeful(series, shape, guaranteed=guaranteed)}
+            may_reserve = after is not None and series not in self._board.reservations
+            starving_since = self._now - after if may_reserve and after is not None else -inf
+            line += [
+                (cohort.rank, job.id, cohort)
+                for cohort in cohorts
+                if may_reserve or cohort.shape in hopeful
+                for job in (cohort.jobs[left.get(cohort, 0)],)
+                if cohort.shape in hopeful or job.entered_queue_at <= starving_since
+            ]
+        heapify(line)
+        return line
+
+    def _is_hopeful(self, series: str, shape: Shape | None, *, guaranteed: bool) -> bool:
+        if shape is None:
+            return False
         return self._board.fits_now(series, shape) or (guaranteed and self._could_take(series, shape))
 
     def _could_take(self, series: str, shape: Shape) -> bool:
@@ -192,7 +214,7 @@ class Plan:
             self._join(job)
         elif pool.has_room(pool.free, held, demand.gpus):
             board.start(job, held)
-        elif board.fits_now(demand.series, shape):
+        elif board.fits_but_for_holds(demand.series, shape) and board.fits_now(demand.series, shape):
             board.start(job, pool.fullest(pool.open_now(), shape))
         else:
             board.hold(job, held)
@@ -203,13 +225,10 @@ class Plan:
         if shape is None:
             return False
         series, pool = demand.series, board.pools[demand.series]
-        has_room, may_reserve = board.fits_now(series, shape), self._may_reserve(job)
-        if not (may_reserve or self._is_hopeful(series, shape, guaranteed=guaranteed)):
-            return False
         if guaranteed and not board.within_guarantee(demand):
             return False
         limits = board.limits(job)
-        if has_room and not limits:
+        if not limits and board.fits_now(series, shape):
             board.start(job, pool.fullest(pool.open_now(), shape))
             return True
         if guaranteed and only_borrow_limits(limits) and self._take(job, shape):
@@ -217,7 +236,7 @@ class Plan:
         if limits:
             cohort.obstacle = obstacle_among(limits, demand)
             self._wake(max((limit.clears_at for limit in limits if limit.clears_at), default=None))
-        elif may_reserve and fits(pool.usable, shape):
+        elif self._may_reserve(job) and fits(pool.usable, shape):
             board.reserve(demand, shape)
         return False
 
@@ -229,13 +248,19 @@ class Plan:
 
     def _take(self, job: Job, shape: Shape) -> bool:
         board, series = self._board, job.demand.series
-        found = board.borrowers(series).choose(job, shape) if self._could_take(series, shape) else None
-        if found is None:
+        if not self._could_take(series, shape):
             return False
-        victims, nodes = found
-        for victim in victims:
+        if self._effort > _EFFORT_PER_PLAN:
+            self._wake(self._now)
+            return False
+        search = board.borrowers(series).search(job, shape)
+        self._effort += search.effort
+        self._wake(search.retry_at)
+        if search.nodes is None:
+            return False
+        for victim in search.victims:
             board.stop(victim, EndedBy.RECLAIMED, job)
-        board.hold(job, nodes)
+        board.hold(job, search.nodes)
         return True
 
 

@@ -57,6 +57,8 @@ class Reclaim:
         self._fitting_nodes = fitting_nodes(self._cards, shape)
         self._sides: dict[TeamPath, Sides | None] = {}
         self._picks: dict[int, Running] = {}
+        self.effort = 0
+        """How many times it has looked at a candidate."""
         self._relied_on: Counter[str] = Counter()
         """For each of the taker's teams, the picks that are allowed only while the taker fits that team's limits."""
 
@@ -145,6 +147,7 @@ class Reclaim:
         return self._is_borrowing(victim) and all(own.admits(cards, gpus) for own in self._takers_side(victim))
 
     def _is_borrowing(self, victim: Running) -> bool:
+        self.effort += 1
         sides = self._sides_of(victim)
         return sides is not None and not any(theirs.admits(self._tally.cards, 0) for theirs in sides.victims)
 

@@ -51,6 +51,9 @@ class Snapshot:
         self.running: defaultdict[str, list[Running]] = defaultdict(list)
         self.nearest_guarantees: defaultdict[str, dict[str, Guarantee]] = defaultdict(dict)
         """By series and team, every guarantee that a job in `running` is or was under."""
+        self.placements_changed = 0
+        self.searched_in_vain: dict[Hashable, tuple[Instant, Hashable]] = {}
+        """Plans note here when a long search for victims failed, and in what circumstances."""
         self._windows: dict[str, tuple[Instant, bool, Instant | None]] = {}
         self.deadlines: dict[int, Instant] = {}
         self._guarantees: dict[tuple[TeamPath, str], tuple[Guarantee, ...]] = {}
@@ -82,6 +85,7 @@ class Snapshot:
             self._index_waiting(job, sign)
         if run is None:
             return
+        self.placements_changed += 1
         for jobs in self.placed[demand.series], *(self.placed_in[s] for s in (user_scope(demand.user), *demand.path)):
             _keep(jobs, job, sign)
         if pool := self.pools.get(demand.series):
@@ -120,7 +124,7 @@ class Snapshot:
     def new_cohort(self, demand: Demand) -> Cohort:
         pool, guarantees = self.pools.get(demand.series), self.guarantees(demand.path, demand.series)
         shape = pool.shape(demand) if pool else None
-        return Cohort(demand, -self.priority(demand.user), shape, guarantees[-1] if guarantees else None)
+        return Cohort(demand, demand.gpus, -self.priority(demand.user), shape, guarantees[-1] if guarantees else None)
 
     def place(self, job: Job) -> int:
         """A queued job's place in its series' queue, from 1, or the place that a new job would take."""

@@ -1,0 +1,250 @@
+"""Judges a scheduler's decisions against the rules, by brute force, from its own books.
+
+It imports nothing of the product: it reads the configuration's fields, and is told of submissions and decisions.
+Times are microseconds, and the service's zone is UTC.
+"""
+
+from collections import Counter
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+MINUTE = 60_000_000
+HOUR = 60 * MINUTE
+DAY = 24 * HOUR
+
+
+class Breach(AssertionError):
+    pass
+
+
+def require(condition, rule):
+    if not condition:
+        raise Breach(rule)
+
+
+@dataclass(eq=False)
+class Entry:
+    id: int
+    demand: object
+    queued_at: int
+    work: int | None
+    grace: int
+    nodes: tuple = ()
+    since: int | None = None
+    """While it runs."""
+    frees_at: int | None = None
+    hold: tuple = ()
+    has_run: bool = False
+
+
+class Auditor:
+    def __init__(self, config):
+        self.config, self.settings = config, config.settings
+        self.lends = self.settings.enforce and self.settings.preemption
+        self.jobs, self.ledger, self.now = {}, [], 0
+        self.seen = Counter()
+
+    def submit(self, id, demand, at, work, grace):
+        self.jobs[id] = Entry(id, demand, at, work, max(grace or 0, self.settings.grace_period_us))
+
+    def advance(self, now):
+        self.now = now
+        for job in list(self.jobs.values()):
+            if job.since is not None and job.work is not None and job.since + job.work <= now:
+                require(job.since + job.work == now, "an ending was missed")
+                self.ledger.append((job.demand, job.since, now))
+                del self.jobs[job.id]
+            elif job.frees_at is not None and job.frees_at <= now:
+                job.nodes, job.frees_at, job.queued_at = (), None, now
+
+    def waiting(self):
+        return [job for job in self.jobs.values() if not job.nodes]
+
+    def running(self):
+        return [job for job in self.jobs.values() if job.since is not None]
+
+    def counted(self):
+        """What counts against quota."""
+        return [job for job in self.jobs.values() if job.since is not None or job.hold]
+
+    # Decisions, in the order in which they were made.
+
+    def close_window(self, id):
+        require(not self.is_open(self.jobs[id].demand.series), "a job was paused inside its window")
+        self.seen["window pauses"] += 1
+        self._pause(self.jobs[id])
+
+    def let_go(self, id):
+        self.jobs[id].hold = ()
+
+    def take(self, id, victim_ids, nodes):
+        taker, victims = self.jobs[id], [self.jobs[victim] for victim in victim_ids]
+        require(self.lends, "cards were reclaimed with borrowing off")
+        require(self.within_guarantee(taker), "the taker does not stay within its guarantee")
+        for victim in victims:
+            require(victim.since is not None, "a victim was not running")
+            require(victim.demand.series == taker.demand.series, "a victim is on another series")
+            require(self.now - victim.since >= self.settings.min_runtime_us, "a victim was still protected")
+        require(self._may_take(taker, victims), "a victim was not borrowing from the taker's side")
+        require(self._helps(taker, victims), "the taker cannot start after the evictions")
+        if not self._someone_starves(taker):
+            for victim in victims:
+                rest = [other for other in victims if other is not victim]
+                require(not (self._helps(taker, rest) and self._may_take(taker, rest)), "a victim was needless")
+        for victim in victims:
+            self._pause(victim)
+        self.hold(id, nodes)
+        self.seen["victims"] += len(victims)
+        self.seen["reclaims of several"] += len(victims) > 1
+        self.seen["reclaims from relatives"] += any(v.demand.path[0] == taker.demand.path[0] for v in victims)
+
+    def hold(self, id, nodes):
+        job = self.jobs[id]
+        self._require_room(job, nodes, self.room(job.demand.series, soon=True), "a card was promised twice")
+        job.hold = nodes
+
+    def start(self, id, nodes, *, was_taker):
+        job = self.jobs[id]
+        require(not job.nodes, "a job started twice")
+        require(self.is_open(job.demand.series), "a job started outside its window")
+        self._require_room(job, nodes, self.room(job.demand.series, holds=False), "a card was given twice")
+        if not was_taker:
+            self._require_room(job, nodes, self.room(job.demand.series), "a held card was given to another job")
+        broken = self.limits(job, self.counted(), was_taker=was_taker)
+        require(not broken, f"a limit was passed: {broken}")
+        job.nodes, job.since, job.has_run = nodes, self.now, True
+        self.seen["starts"] += 1
+
+    def settle(self, reasons):
+        """After the last decision of an instant. `reasons` has those of each waiting job."""
+        require(all(self.is_open(job.demand.series) for job in self.running()), "a job runs outside its window")
+        for job in self.waiting():
+            require(reasons[job.id], "a job waits without a reason")
+            self.seen["waits"] += 1
+            if job.hold or not self.is_open(job.demand.series) or self._someone_starves(job):
+                continue
+            if self.limits(job, self.counted()):
+                continue
+            require(not self._fits(job, self.room(job.demand.series)), "a job waits although it could start")
+            if self.lends and self.within_guarantee(job):
+                for victim in self.running():
+                    is_ripe = self.now - victim.since >= self.settings.min_runtime_us
+                    if is_ripe and victim.demand.series == job.demand.series and self._may_take(job, [victim]):
+                        require(not self._helps(job, [victim]), "a job waits although it could reclaim")
+
+    # The rules.
+
+    def is_open(self, series):
+        minute = self.now % DAY // MINUTE
+        windows = self.config.series[series].windows
+        return not windows or any(
+            (minute - w.opens_minute) % 1440 < (w.closes_minute - w.opens_minute) % 1440 for w in windows
+        )
+
+    def room(self, series, *, soon=False, holds=True, without=()):
+        cards = {node.name: node.gpus for node in self.config.series[series].nodes}
+        for job in self.jobs.values():
+            if job.demand.series == series and job not in without and not (soon and job.frees_at is not None):
+                nodes = job.nodes or (job.hold if holds else ())
+                for node in nodes:
+                    cards[node] -= job.demand.gpus // len(nodes)
+        return cards
+
+    def limits(self, job, counted, *, was_taker=False):
+        """The limits that this job would break, beside these others."""
+        if not self.settings.enforce:
+            return []
+        demand, broken = job.demand, []
+        nearest = [team for team in demand.path if self._card_limits(team, demand.series)][-1:]
+        for team in demand.path:
+            quota, budget = self.config.teams[team].quota, self.config.teams[team].monthly_budget_micros
+            inside = [other.demand for other in counted if team in other.demand.path]
+            must_not_borrow = not self.lends or (demand.no_borrow and not was_taker and [team] == nearest)
+            extra = 0 if must_not_borrow else quota and quota.borrow_limit
+            if extra is not None and not self._admits(team, demand, counted, demand.gpus - extra):
+                broken.append(f"cards of {team}")
+            broken += self._other_limits(job, quota, inside, lambda other, team=team: team in other.path)
+            if budget is not None and not job.has_run:
+                day = datetime.fromtimestamp(self.now // 10**6, UTC).day
+                used = self._used_since(self.now - self.now % DAY - (day - 1) * DAY, lambda d, t=team: t in d.path)
+                broken += ["budget"] * (used * self.config.rates[demand.series][0].price_micros >= budget * HOUR)
+        if user := self.config.users.get(demand.user):
+            own = [other.demand for other in counted if other.demand.user == demand.user]
+            broken += ["own cards"] * (sum(d.gpus for d in own) + demand.gpus > user.quota.max_concurrent_gpus)
+            broken += self._other_limits(job, user.quota, own, lambda other: other.user == demand.user)
+        return broken
+
+    def _other_limits(self, job, quota, inside, is_inside):
+        if quota and quota.max_concurrent_jobs is not None and len(inside) >= quota.max_concurrent_jobs:
+            yield "jobs"
+        if quota and quota.daily_gpu_hours and not job.has_run:
+            yield from ["hours"] * (self._used_since(self.now // DAY * DAY, is_inside) >= quota.daily_gpu_hours * HOUR)
+
+    def _used_since(self, since, is_inside):
+        spans = self.ledger + [(job.demand, job.since, self.now) for job in self.running()]
+        return sum(d.gpus * max(0, end - max(start, since)) for d, start, end in spans if is_inside(d))
+
+    def _card_limits(self, team, series):
+        quota = self.config.teams[team].quota
+        stated = {None: quota, series: quota.series.get(series)} if quota else {}
+        return {k: v.max_concurrent_gpus for k, v in stated.items() if v and v.max_concurrent_gpus is not None}
+
+    def _admits(self, team, demand, counted, more):
+        inside = [job.demand for job in counted if team in job.demand.path]
+        return all(
+            sum(d.gpus for d in inside if series in (None, d.series)) + more <= limit
+            for series, limit in self._card_limits(team, demand.series).items()
+        )
+
+    def within_guarantee(self, job):
+        limited = [team for team in job.demand.path if self._card_limits(team, job.demand.series)]
+        return bool(limited) and self._admits(limited[-1], job.demand, self.counted(), job.demand.gpus)
+
+    def _may_take(self, taker, victims, gone=()):
+        """Whether there is an order in which each victim, counted afresh, may be picked."""
+        wanted, counted = taker.demand, [job for job in self.counted() if job not in gone]
+
+        def side(path, other):
+            return [team for team in path if team not in other and self._card_limits(team, wanted.series)]
+
+        for victim in victims:
+            ours, theirs = side(wanted.path, victim.demand.path), side(victim.demand.path, wanted.path)
+            if (
+                ours
+                and theirs
+                and all(self._admits(team, wanted, counted, wanted.gpus) for team in ours)
+                and not any(self._admits(team, wanted, counted, 0) for team in theirs)
+                and self._may_take(taker, [other for other in victims if other is not victim], (*gone, victim))
+            ):
+                return True
+        return not victims
+
+    def _helps(self, taker, victims):
+        counted = [job for job in self.counted() if job not in victims]
+        room = self.room(taker.demand.series, soon=True, without=victims)
+        return self._fits(taker, room) and not self.limits(taker, counted)
+
+    def _node_count(self, demand):
+        sizes = [node.gpus for node in self.config.series[demand.series].nodes]
+        counts = [demand.nodes] if demand.nodes else range(1, len(sizes) + 1)
+        return min(n for n in counts if demand.gpus % n == 0 and sum(size * n >= demand.gpus for size in sizes) >= n)
+
+    def _fits(self, job, room):
+        count = self._node_count(job.demand)
+        return sum(cards * count >= job.demand.gpus for cards in room.values()) >= count
+
+    def _require_room(self, job, nodes, room, rule):
+        require(len(set(nodes)) == len(nodes) == self._node_count(job.demand), "a job has the wrong shape")
+        require(all(room[node] * len(nodes) >= job.demand.gpus for node in nodes), rule)
+
+    def _someone_starves(self, job):
+        """Then cards that look free may be reserved."""
+        after = self.settings.reserve_after_us
+        others = (other for other in self.waiting() if other is not job and other.demand.series == job.demand.series)
+        return after is not None and any(self.now - other.queued_at >= after for other in others)
+
+    def _pause(self, job):
+        self.ledger.append((job.demand, job.since, self.now))
+        if job.work is not None:
+            job.work -= self.now - job.since
+        job.since, job.frees_at = None, self.now + job.grace

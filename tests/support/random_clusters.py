@@ -1,0 +1,67 @@
+"""Small random clusters with nested teams, several series and uneven nodes, and jobs that crowd them."""
+
+from dataclasses import replace
+
+from policy.calendar import Window
+from policy.config import Config, Node, QueuePolicy, Quota, Series, SeriesLimit, Settings, Team, User
+from policy.jobs import Demand, Job
+from policy.pricing import Rate
+from policy.replay import Arrival
+from policy.units import HOUR, MICROS, MINUTE
+from tests.support.stories import ZERO
+
+BEGINS = ZERO + 28 * 24 * HOUR + 23 * HOUR
+"""An hour before midnight and the turn of the month."""
+
+
+def maybe(random, chance, value, otherwise=None):
+    return value if random.random() < chance else otherwise
+
+
+def random_config(random, *, timed=True):
+    """Without `timed` there are no windows, daily hours or budgets."""
+    series = {}
+    for id in ("g", "t")[: random.choice((1, 1, 2))]:
+        nodes = tuple(Node(f"{id}-{n}", random.choice((2, 4, 4, 8))) for n in range(random.randint(1, 3)))
+        window = Window(random.choice((22, 23)) * 60 + 20, random.choice((0, 1)) * 60 + 10)
+        series[id] = Series(id, nodes, windows=maybe(random, 0.15 * timed, (window,), ()))
+    total = sum(one.gpus for one in series.values())
+    teams = {}
+    for key in "abcdef"[: random.randint(2, 6)]:
+        own = {random.choice(list(series)): SeriesLimit(random.randint(0, total // 2))}
+        quota = Quota(
+            max_concurrent_gpus=maybe(random, 0.9, random.randint(0, total * 2 // 3)),
+            max_concurrent_jobs=maybe(random, 0.1, random.randint(1, 3)),
+            daily_gpu_hours=maybe(random, 0.1 * timed, 1, 0),
+            series=maybe(random, 0.2, own, {}),
+            borrow_limit=maybe(random, 0.2, random.randint(0, 4)),
+        )
+        parent = maybe(random, 0.45, random.choice(list(teams))) if teams else None
+        teams[key] = Team(key, key, parent, maybe(random, 0.9, quota), maybe(random, 0.1 * timed, MICROS))
+    limited = Quota(random.randint(4, 8), random.randint(2, 4), maybe(random, 0.3 * timed, 1, 0), priority=1)
+    settings = Settings(
+        enforce=random.random() < 0.95,
+        preemption=random.random() < 0.85,
+        queue_policy=random.choice(list(QueuePolicy)),
+        min_runtime_us=random.choice((0, 5, 10)) * MINUTE,
+        grace_period_us=random.choice((0, 1, 3)) * MINUTE,
+        reserve_after_us=random.choice((None, 15 * MINUTE, 12 * HOUR)),
+    )
+    rates = dict.fromkeys(series, (Rate(MICROS),))
+    return Config(settings, {"ada": User("ada", quota=limited)}, teams, series=series, rates=rates)
+
+
+def random_arrivals(random, config, count):
+    arrivals = []
+    for id, minute in enumerate(sorted(random.randint(0, 70) for _ in range(count))):
+        path = config.path(maybe(random, 0.97, random.choice(list(config.teams))))
+        series, gpus = random.choice(list(config.series)), random.choice((1, 1, 1, 2, 2, 3, 4, 4, 8))
+        nodes = maybe(random, 0.1, 2) if gpus % 2 == 0 else None
+        demand = Demand(maybe(random, 0.2, "ada", "bo"), path, series, gpus, nodes, random.random() < 0.1)
+        job = Job(id, demand, BEGINS + minute * MINUTE, grace_us=maybe(random, 0.15, 6 * MINUTE))
+        arrivals.append(Arrival(job, random.randint(5, 120) * MINUTE, series, random.random() < 0.7))
+    return arrivals
+
+
+def lending(config):
+    return replace(config, settings=replace(config.settings, enforce=True, preemption=True))

@@ -1,0 +1,102 @@
+"""Scheduling cases in one row of text each.
+
+A row is `cluster | jobs | expected`. The cluster is words:
+
+    2x8, t4=1x4     nodes x cards of the series `g`, or of a named one
+    a:4             a team with a card limit; `a:-` has none, `a:4+2` has a borrow limit, `p/a:4` has the parent p
+    grace_period=1m a setting; the defaults here are enforce, preemption, a minimum runtime of 10m and no grace
+
+A job is `id team cards minute-submitted minutes-of-work`, then perhaps `user=`, `series=`, `nodes=`, `grace=` (minutes),
+`no-borrow` or `wait`. Expected are its attempts in minutes, marked R (reclaimed) or W (window closed).
+"""
+
+import re
+from datetime import datetime
+
+import yaml
+
+from policy.config import Config
+from policy.jobs import Demand, EndedBy, Job, JobState, Run
+from policy.units import MINUTE, to_instant
+from scheduler.simulator import Outcome, Submission, simulate
+from services.cluster_file import merge_cluster_file
+
+ZERO = to_instant(datetime.fromisoformat("2027-05-03T00:00:00Z"))
+"""A Monday."""
+MARKS = {EndedBy.FINISHED: "", EndedBy.RECLAIMED: "R", EndedBy.WINDOW: "W"}
+
+
+def cluster(words, *changes):
+    settings = {"enforce": True, "preemption": True, "min_runtime": "10m", "grace_period": "0s"}
+    series, teams = [], []
+    for word in words.split():
+        if found := re.fullmatch(r"(?:(\w+)=)?(\d+)x(\d+)", word):
+            series.append({"id": found[1] or "g", "nodes": int(found[2]), "gpus_per_node": int(found[3])})
+        elif found := re.fullmatch(r"(?:(\w+)/)?(\w+):(?:-|(\d+)(?:\+(\d+))?)", word):
+            quota = found[3] and {"max_concurrent_gpus": found[3], "borrow_limit": found[4]}
+            teams.append({"key": found[2], "parent": found[1], "quota": quota, "projects": [found[2]]})
+        else:
+            key, settings[key] = word.split("=")
+    config = Config()
+    for text in yaml.safe_dump({"settings": settings, "series": series, "teams": teams}), *changes:
+        config = merge_cluster_file(config, text)
+    return config
+
+
+def _demand(config, team, gpus, options):
+    path = config.path(None if team == "-" else team)
+    nodes = int(options["nodes"]) if "nodes" in options else None
+    return Demand(
+        options.get("user", "ada"), path, options.get("series", "g"), int(gpus), nodes, "no-borrow" in options
+    )
+
+
+def _options(words):
+    return {key: value for key, _, value in (word.partition("=") for word in words)}
+
+
+def _minutes(options, key):
+    return int(options[key]) * MINUTE if key in options else None
+
+
+def submissions(config, rows, zero=ZERO):
+    found = []
+    for row in rows.split(","):
+        id, team, gpus, at, work, *rest = row.split()
+        options = _options(rest)
+        demand = _demand(config, team, gpus, options)
+        times = zero + int(at) * MINUTE, int(work) * MINUTE
+        found.append(Submission(id, demand, demand.series, *times, "wait" in options, _minutes(options, "grace")))
+    return found
+
+
+def unfinished(config, rows):
+    """Jobs with ids from 1, each `team cards`, then perhaps `on=node+node`, `since=`, `stopped=` and `limit=` in
+    minutes, and `hold=node`."""
+    jobs = []
+    for id, row in enumerate(rows.split(","), 1):
+        team, gpus, *rest = row.split()
+        options = _options(rest)
+        since = ZERO + (_minutes(options, "since") or 0)
+        job = Job(id, _demand(config, team, gpus, options), since, time_left_us=_minutes(options, "limit"))
+        if "hold" in options:
+            job = job._replace(hold=tuple(options["hold"].split("+")))
+        if "on" in options:
+            stopped_at = ZERO + _minutes(options, "stopped") if "stopped" in options else None
+            state = JobState.PAUSED if stopped_at else JobState.RUNNING
+            job = job._replace(state=state, has_run=True, run=Run(tuple(options["on"].split("+")), since, stopped_at))
+        jobs.append(job)
+    return jobs
+
+
+def told(job, zero):
+    spans = [f"{(a.start - zero) / MINUTE:g}-{(a.end - zero) / MINUTE:g}{MARKS[a.ended_by]}" for a in job.attempts]
+    return job.refusal or " ".join(spans + ["waits"] * (job.outcome is Outcome.WAITING))
+
+
+def check(row, *changes, zero=ZERO, **options):
+    words, jobs, expected = row.split("|")
+    config = cluster(words, *changes)
+    simulation = simulate(config, submissions(config, jobs, zero), **options)
+    wanted = dict(part.strip().split(" ", 1) for part in expected.split(","))
+    assert {job.submission.id: told(job, zero) for job in simulation.jobs if job.submission.id in wanted} == wanted
