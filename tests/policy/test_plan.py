@@ -142,10 +142,11 @@ def test_a_long_search_that_failed_is_tried_again_within_a_minute_of_a_change():
 WAITS = {
     "NO_FREE_CARDS": "1x4 a:- | a 3 on=g-1, a 2 | It needs 2 g cards; 1 of 4 are free.",
     "SCATTERED": (
-        "2x4 a:- | a 3 on=g-1, a 3 on=g-2, a 2 | It needs 2 g cards; 2 of 8 are free, but scattered over too many nodes."
+        "2x4 a:- | a 3 on=g-1, a 3 on=g-2, a 2| It needs 2 g cards; 2 of 8 are free, but scattered over too many nodes."
     ),
     "HELD": (
-        "1x4 a:- reserve_after=1m | a 2 on=g-1, a 4, a 1 | It needs 1 g card; those that are free are held for another job."
+        "1x4 a:- reserve_after=1m | a 2 on=g-1, a 4, a 1"
+        "| It needs 1 g card; those that are free are held for another job."
     ),
     "RECLAIMING": "1x4 a:4 b:0 | b 4 on=g-1, a 2 | It needs 2 g cards, held for it while the jobs on them stop.",
     "PROTECTED": (

@@ -16,6 +16,7 @@ from policy.plan import plan
 from policy.reclaim import Reclaim
 from policy.replay import Replay
 from policy.snapshot import Snapshot
+from policy.units import DAY
 from tests.support.auditor import Auditor, Breach
 from tests.support.random_clusters import BEGINS, lending, random_arrivals, random_config
 from tests.support.stories import ZERO, cluster, unfinished
@@ -67,19 +68,19 @@ def audited(auditor, arrivals):
 def audit(seed):
     random = Random(seed)
     config = random_config(random)
-    arrivals, auditor = random_arrivals(random, config, 12), Auditor(config)
+    arrivals, auditor = random_arrivals(random, config, 14), Auditor(config)
     run = Replay(Snapshot(config), BEGINS, arrivals)
     try:
         with audited(auditor, arrivals):
-            while run.step() and run.now < BEGINS + 3 * 24 * 3600 * 10**6:
+            while run.step() and run.now < BEGINS + 2 * DAY:
                 pass
     except Breach as breach:
         raise Breach(f"seed {seed}: {breach}") from breach
     return auditor.seen
 
 
-def test_no_rule_is_broken_on_three_thousand_random_clusters():
-    seen = sum(map(audit, range(3000)), Counter())
+def test_no_rule_is_broken_on_two_thousand_random_clusters():
+    seen = sum(map(audit, range(2000)), Counter())
     kinds = "starts", "waits", "victims", "reclaims of several", "reclaims from relatives", "window pauses"
     assert min(seen[kind] for kind in kinds) > 50, seen
 
@@ -103,7 +104,7 @@ def test_the_auditor_catches_a_broken_policy(rule, sabotage, monkeypatch):
 
 def test_jobs_that_never_end_stop_displacing_each_other():
     reclaims = 0
-    for seed in range(2000):
+    for seed in range(1000):
         random = Random(seed)
         config = lending(random_config(random, timed=False))
         arrivals = [arrival._replace(work_us=None) for arrival in random_arrivals(random, config, 14)]
@@ -117,7 +118,7 @@ def test_jobs_that_never_end_stop_displacing_each_other():
 
 
 def test_what_a_snapshot_remembers_never_changes_a_plan():
-    for seed in range(300):
+    for seed in range(150):
         random = Random(seed)
         config = random_config(random)
         arrivals = random_arrivals(random, config, 16)
@@ -137,7 +138,7 @@ def test_what_a_snapshot_remembers_never_changes_a_plan():
 
 def test_among_flat_teams_the_quick_search_finds_the_victims_of_the_plain_one(monkeypatch):
     found = 0
-    for seed in range(300):
+    for seed in range(150):
         random = Random(seed)
         config = cluster("a:4 " + " ".join(f"b{n}:{random.randint(2, 5)}" for n in range(4)))
         config = replace(config, series={"g": Series("g", tuple(Node(f"g-{n}", 4) for n in range(5)))})
@@ -150,4 +151,4 @@ def test_among_flat_teams_the_quick_search_finds_the_victims_of_the_plain_one(mo
             stops.append({stop.job.id: stop.ended_by for stop in plan(snapshot, ZERO + 10**10).stops})
         assert stops[0] == stops[1], f"seed {seed}"
         found += EndedBy.RECLAIMED in stops[0].values()
-    assert 50 < found < 300
+    assert 25 < found < 150

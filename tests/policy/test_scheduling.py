@@ -27,11 +27,12 @@ QUEUE = {
     "a grandparent's cap binds": "1x8 r:4 r/p:- p/a:8 r/b:8 preemption=false | x a 3 0 9, y b 2 1 5 | y 9-14",
     "a project with no team meets no team gate": "1x8 a:0 preemption=false | x - 8 0 5, y a 1 0 5 | x 0-5, y waits",
     "soft mode neither caps nor reclaims": "1x4 a:4 b:0 enforce=false | x b 4 0 50, y a 4 20 5 | x 0-50, y 50-55",
-    "a starving job holds a node": "1x4 a:- reserve_after=5m | x a 2 0 20, big a 4 1 5, s a 2 6 30 | big 20-25, s 25-55",
+    "a starving job reserves": "1x4 a:- reserve_after=5m | x a 2 0 20, big a 4 1 5, s a 2 6 30 | big 20-25, s 25-55",
     "not before it has starved": "1x4 a:- reserve_after=5m | x a 2 0 20, big a 4 1 5, s a 2 5 30 | s 5-35, big 35-40",
     "nor with reserve_after off": "1x4 a:- reserve_after=off | x a 2 0 900, big a 4 1 5, s a 2 800 9 | s 800-809",
     "it holds only the emptiest node": (
-        "2x4 a:- reserve_after=1m | x a 3 0 30, y a 2 0 20, big a 4 1 5, s a 1 5 9, t a 1 6 9 | s 5-14, t 14-23, big 20-25"
+        "2x4 a:- reserve_after=1m | x a 3 0 30, y a 2 0 20, big a 4 1 5, s a 1 5 9, t a 1 6 9"
+        "| s 5-14, t 14-23, big 20-25"
     ),
     "a job that a cap holds reserves nothing": (
         "1x4 a:2 b:- reserve_after=1m preemption=false | x a 2 0 30, big a 2 1 5, s b 2 9 5 | s 9-14"
@@ -46,7 +47,8 @@ RECLAIM = {
     "the youngest goes": "1x4 a:2 b:2 | old b 2 0 60, new b 2 1 60, t a 2 15 5 | old 0-60, new 1-15R 20-66, t 15-20",
     "of equal age, the later submitted": "1x4 a:2 b:2 | p b 2 0 60, q b 2 0 60, t a 2 15 5 | p 0-60, q 0-15R 20-65",
     "age is that of the attempt": (
-        "1x4 a:2 b:0 c:2 | p b 2 0 99, k c 2 0 30, t a 2 11 30, q b 2 12 99, u a 2 55 5 | p 0-11R 30-118, q 41-55R 60-145"
+        "1x4 a:2 b:0 c:2 | p b 2 0 99, k c 2 0 30, t a 2 11 30, q b 2 12 99, u a 2 55 5"
+        "| p 0-11R 30-118, q 41-55R 60-145"
     ),
     "protection ends to the minute": "1x4 a:4 b:0 | x b 4 2 60, t a 1 3 5 | x 2-12R 17-67, t 12-17",
     "each attempt is protected anew": "1x4 a:4 b:0 | x b 4 0 40, t a 4 10 5, u a 4 16 5 | x 0-10R 15-25R 30-50",

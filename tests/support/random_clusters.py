@@ -30,7 +30,7 @@ def random_config(random, *, timed=True):
     for key in "abcdef"[: random.randint(2, 6)]:
         own = {random.choice(list(series)): SeriesLimit(random.randint(0, total // 2))}
         quota = Quota(
-            max_concurrent_gpus=maybe(random, 0.9, random.randint(0, total * 2 // 3)),
+            max_concurrent_gpus=maybe(random, 0.9, random.choice((0, 1, total // 3, total // 2, total))),
             max_concurrent_jobs=maybe(random, 0.1, random.randint(1, 3)),
             daily_gpu_hours=maybe(random, 0.1 * timed, 1, 0),
             series=maybe(random, 0.2, own, {}),
@@ -54,13 +54,22 @@ def random_config(random, *, timed=True):
 def random_arrivals(random, config, count):
     arrivals = []
     for id, minute in enumerate(sorted(random.randint(0, 70) for _ in range(count))):
-        path = config.path(maybe(random, 0.97, random.choice(list(config.teams))))
-        series, gpus = random.choice(list(config.series)), random.choice((1, 1, 1, 2, 2, 3, 4, 4, 8))
+        # Teams with small guarantees tend to come first, so that there is something to reclaim.
+        drawn = sorted(random.choices(list(config.teams.values()), k=2), key=_guarantee, reverse=id > count / 2)
+        path = config.path(maybe(random, 0.97, drawn[0].key))
+        series, gpus = (
+            random.choice(list(config.series)),
+            random.choice((1, 1, 2, 2, 3) if id < count / 2 else (1, 2, 3, 4, 4, 8)),
+        )
         nodes = maybe(random, 0.1, 2) if gpus % 2 == 0 else None
         demand = Demand(maybe(random, 0.2, "ada", "bo"), path, series, gpus, nodes, random.random() < 0.1)
         job = Job(id, demand, BEGINS + minute * MINUTE, grace_us=maybe(random, 0.15, 6 * MINUTE))
-        arrivals.append(Arrival(job, random.randint(5, 120) * MINUTE, series, random.random() < 0.7))
+        arrivals.append(Arrival(job, random.randint(15, 120) * MINUTE, series, random.random() < 0.7))
     return arrivals
+
+
+def _guarantee(team):
+    return (team.quota and team.quota.max_concurrent_gpus) or 0
 
 
 def lending(config):

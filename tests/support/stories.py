@@ -6,8 +6,8 @@ A row is `cluster | jobs | expected`. The cluster is words:
     a:4             a team with a card limit; `a:-` has none, `a:4+2` has a borrow limit, `p/a:4` has the parent p
     grace_period=1m a setting; the defaults here are enforce, preemption, a minimum runtime of 10m and no grace
 
-A job is `id team cards minute-submitted minutes-of-work`, then perhaps `user=`, `series=`, `nodes=`, `grace=` (minutes),
-`no-borrow` or `wait`. Expected are its attempts in minutes, marked R (reclaimed) or W (window closed).
+A job is `id team cards minute-submitted minutes-of-work`, then perhaps `user=`, `series=`, `nodes=`, `grace=`,
+`no-borrow` or `wait`. Times are minutes. Expected are its attempts, marked R (reclaimed) or W (window closed).
 """
 
 import re
