@@ -106,7 +106,8 @@ async def _check(change: Change, site: Site, new: Config, found: list[Difference
                 metered.add(name)
         is_deleted = after is None and noun in _HISTORY
         if name and is_deleted and await change.connection.scalar(select(exists().where(_HISTORY[noun](name)))):
-            raise Conflict(f"The {noun} {name} has jobs in the ledger, so it cannot be deleted.")
+            instead = "Remove its nodes" if noun == "series" else "Archive it"
+            raise Conflict(f"The {noun} {name} has jobs in the ledger, so it cannot be deleted. {instead} instead.")
     check_change(change.config, new, now=change.now, metered_series=metered, places_slices=site.backend.places_slices)
 
 

@@ -15,6 +15,12 @@ def read_windows(written: Written) -> tuple[Window, ...]:
     return tuple(_window(item) for item in written.items())
 
 
+def read_days(written: Written) -> tuple[int, ...]:
+    if not (days := {_day(item) for item in written.items()}):
+        raise written.invalid("name at least one day, or leave it out for every day.")
+    return tuple(sorted(days))
+
+
 def window_as_text(window: Window) -> dict[str, object]:
     days = {"days": [WEEKDAYS[day] for day in window.days]} if len(window.days) < len(WEEKDAYS) else {}
     return {**days, "from": clock_text(window.opens_minute), "to": clock_text(window.closes_minute)}
@@ -27,11 +33,7 @@ def clock_text(minute: int) -> str:
 def _window(written: Written) -> Window:
     entries = written.keys(("from", "to", "days"), required=("from", "to"))
     opens, closes = _minute(entries["from"], _MIDNIGHT - 1), _minute(entries["to"], _MIDNIGHT)
-    if "days" not in entries:
-        return Window(opens, closes)
-    if not (days := {_day(item) for item in entries["days"].items()}):
-        raise entries["days"].invalid("name at least one day, or leave it out for every day.")
-    return Window(opens, closes, tuple(sorted(days)))
+    return Window(opens, closes, read_days(entries["days"])) if "days" in entries else Window(opens, closes)
 
 
 def _minute(written: Written, latest: int) -> int:

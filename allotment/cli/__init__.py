@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from allotment.cli import billing, cluster_file, imports, jobs, serve, simulate, submit
+from allotment.cli import billing, cluster_file, imports, jobs, quotas, serve, simulate, submit
 from allotment.cli.admin import admin
 from policy.errors import Expected
 
@@ -17,6 +17,7 @@ app = typer.Typer(
 app.add_typer(submit.commands)
 app.add_typer(jobs.commands)
 app.add_typer(billing.commands)
+app.add_typer(quotas.commands)
 app.add_typer(cluster_file.commands)
 app.add_typer(imports.commands)
 app.add_typer(serve.commands)

@@ -2,8 +2,13 @@
 
 import typer
 
-from allotment.cli import accounts, prices
+from allotment.cli import accounts, hardware, prices, quotas, settings, teams, users
 
 admin = typer.Typer(help="Manage people, teams, hardware, prices and settings.", no_args_is_help=True)
+admin.add_typer(users.admin_commands)
 admin.add_typer(accounts.admin_commands)
+admin.add_typer(quotas.admin_commands)
+admin.add_typer(teams.admin_commands)
+admin.add_typer(hardware.admin_commands)
+admin.add_typer(settings.admin_commands)
 admin.add_typer(prices.admin_commands)

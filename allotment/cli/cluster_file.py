@@ -10,14 +10,17 @@ import typer
 
 from allotment.cli.client import ask
 from allotment.cli.output import AsJson, plain, print_json
+from policy.calendar import Window
 from policy.errors import Invalid, OverLimit
 from policy.units import format_money
+from services.window_text import window_as_text
 
 commands = typer.Typer()
 
 _APPLY = """mutation($text: String!, $dryRun: Boolean!) {
     applyClusterFile(text: $text, dryRun: $dryRun) { kind entity name summary before after } }"""
 _MARKS = {"CREATED": "+", "CHANGED": "~", "DELETED": "-"}
+_UNLIMITED_AT_ZERO = "daily_gpu_hours", "storage_gb", "priority"
 _NAME_FIELDS = "username", "key", "name", "id"
 
 
@@ -28,7 +31,11 @@ def apply(
     as_json: AsJson = False,
 ) -> None:
     """Apply a cluster file, all or nothing, and print the difference. What it leaves out stays."""
-    differences = ask(_APPLY, text=read_cluster_file(file), dryRun=dry_run)
+    apply_and_report(read_cluster_file(file), dry_run=dry_run, as_json=as_json)
+
+
+def apply_and_report(text: str, *, dry_run: bool = False, as_json: bool = False) -> None:
+    differences = ask(_APPLY, text=text, dryRun=dry_run)
     if as_json:
         print_json(differences)
         return
@@ -70,7 +77,7 @@ def changed_fields(before: dict[str, Any] | None, after: dict[str, Any] | None) 
         if before is not None and after is not None:
             if was != now:
                 yield f"{path}: {was or 'none'} -> {now or 'none'}"
-        elif path not in _NAME_FIELDS and (was or now) != "false":
+        elif path not in _NAME_FIELDS and (was or now) != ("true" if path == "enabled" else "false"):
             yield f"{path}: {was or now}"
     if before and after and old == new and "nodes" in after:
         yield "nodes: other names, card indexes or availability"
@@ -79,7 +86,7 @@ def changed_fields(before: dict[str, Any] | None, after: dict[str, Any] | None) 
 def _leaves(fields: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
     """The values that say something, as a cluster file would name and write them."""
     for name, value in fields.items():
-        if value in (None, [], {}) or (name in ("daily_gpu_hours", "storage_gb", "priority") and value == 0):
+        if value in (None, [], {}) or (name in _UNLIMITED_AT_ZERO and value == 0):
             continue
         if isinstance(value, dict):
             yield from _leaves(value, f"{prefix}{name}.")
@@ -93,9 +100,6 @@ def _shown(name: str, value: Any) -> str:
     if isinstance(value, list) and name == "nodes":
         return f"{len(value)} with {sum(node['gpus'] for node in value)} cards"
     if isinstance(value, list) and name == "windows":
-        from policy.calendar import Window
-        from services.window_text import window_as_text
-
         value = [window_as_text(Window(**window)) for window in value]
     if isinstance(value, float):
         return f"{value:.15g}"

@@ -8,6 +8,7 @@ from policy.errors import Invalid, OverLimit
 from policy.pricing import Rate
 from policy.units import HOUR, SECOND
 from services.cluster_file import MAX_FILE_BYTES, export_cluster_file, merge_cluster_file
+from services.edits.hardware import keeping_nodes_of
 from services.settings_text import SETTING_VARIABLES, settings_as_text, with_settings
 
 FILE = """\
@@ -203,3 +204,11 @@ def test_settings_survive_being_written_and_read():
     )
     assert with_settings(Settings(), settings_as_text(settings)) == settings
     assert set(settings_as_text(settings)) == {*SETTING_VARIABLES, "default_quota"}
+
+
+def test_a_backend_that_discovers_nodes_ignores_declared_ones():
+    found = Config(series={"h100": Series("h100", (Node("gpu-a", 8),))})
+    applied = keeping_nodes_of(found, merged(FILE, base=found))
+    assert [series.nodes for series in applied.series.values()] == [(Node("gpu-a", 8),), ()]
+    assert applied.series["h100"].windows
+    assert keeping_nodes_of(applied, merged(FILE, base=applied)) == applied

@@ -1,0 +1,260 @@
+"""`allot admin` for series, profiles and drains."""
+
+import re
+import sys
+from typing import Annotated, Any
+
+import typer
+
+from allotment.cli.client import ApiError, ask, subscribe
+from allotment.cli.options import CLEAR, clearable, finite_number, pair, require_some, stated, whole_number
+from allotment.cli.output import AsJson, local_time, plain, print_json, print_table
+from policy.calendar import WEEKDAYS
+from policy.errors import Invalid
+from services.window_text import read_days
+from services.written import Raw, Written
+
+admin_commands = typer.Typer()
+
+DisplayName = Annotated[str | None, typer.Option(help=f"The name that people see, or {CLEAR}.")]
+Nodes = Annotated[int | None, typer.Option(help="How many nodes to declare, on the local backend.")]
+GpusPerNode = Annotated[int | None, typer.Option(help="The cards on each.")]
+Resource = Annotated[str | None, typer.Option(help=f"Such as nvidia.com/mig-3g.40gb, or {CLEAR}.")]
+Labels = Annotated[list[str] | None, typer.Option(metavar=f"KEY=VALUE|{CLEAR}", help="Finds its nodes. Replaces all.")]
+Windows = Annotated[list[str] | None, typer.Option(help='Such as "mon,tue 20:00-08:00" or 20:00-08:00. Replaces all.')]
+Cards = Annotated[int | None, typer.Option(help="Its cards.")]
+Spread = Annotated[str | None, typer.Option(metavar=f"N|{CLEAR}", help="Its nodes.")]
+Cpus = Annotated[str | None, typer.Option(metavar=f"N|{CLEAR}", help="CPUs on each node.")]
+Memory = Annotated[str | None, typer.Option(metavar=f"N|{CLEAR}", help="Memory on each node.")]
+Image = Annotated[str | None, typer.Option(help=f"Its container image, or {CLEAR}.")]
+DrainedSeries = Annotated[str | None, typer.Option(help="Only this series.")]
+DrainedNode = Annotated[str | None, typer.Option(help="Only this node.")]
+
+_COUNTS = "total", "inUse", "free", "blocked"
+_COUNT_HEADERS = "TOTAL", "IN USE", "FREE", "BLOCKED"
+_SERIES = f"""{{ series {{ id displayName {" ".join(_COUNTS)} askedFor open opensAt k8sResource
+    nodeLabels {{ key value }} windows {{ days from to }} }} }}"""
+_NODES = f"""{{ series {{ id nodes {{ name {" ".join(_COUNTS)} drain {{ note }}
+    holdings {{ jobId jobName username team {{ key }} gpus borrowedGpus stopping }} }} }} }}"""
+_DRAINS = "{ drains { series node note since remainingJobs empty } }"
+
+
+@admin_commands.command("series")
+def list_series(as_json: AsJson = False) -> None:
+    """List the kinds of card, and how many of each are in use, free, blocked and asked for."""
+    found = ask(_SERIES)
+    if as_json:
+        print_json(found)
+        return
+    numbers = *_COUNT_HEADERS, "ASKED FOR"
+    rows = ((each["id"], *(each[name] for name in _COUNTS), each["askedFor"], _hours(each)) for each in found)
+    print_table(("ID", *numbers, "WINDOWS"), rows, numbers)
+
+
+def _hours(series: dict[str, Any]) -> str:
+    windows = (
+        f"{','.join(each['days']).lower() if len(each['days']) < 7 else 'daily'} {each['from']}-{each['to']}"
+        for each in series["windows"]
+    )
+    closed = "" if series["open"] else f" (closed until {local_time(series['opensAt'])})"
+    return ("; ".join(windows) or "always open") + closed
+
+
+@admin_commands.command("nodes")
+def list_nodes(as_json: AsJson = False) -> None:
+    """List the nodes, and who holds their cards."""
+    found = [{"series": series["id"], **node} for series in ask(_NODES) for node in series["nodes"]]
+    if as_json:
+        print_json(found)
+        return
+    rows = ((node["name"], node["series"], *(node[name] for name in _COUNTS), _holders(node)) for node in found)
+    print_table(("NODE", "SERIES", *_COUNT_HEADERS, "HELD BY"), rows, _COUNT_HEADERS)
+
+
+def _holders(node: dict[str, Any]) -> str:
+    parts = [
+        f"job {held['jobId']} of {held['team']['key'] if held['team'] else held['username']}: {held['gpus']}"
+        + f" ({held['borrowedGpus']} borrowed)" * bool(held["borrowedGpus"])
+        + " (stopping)" * held["stopping"]
+        for held in node["holdings"]
+    ]
+    return "; ".join(parts + ([f"drained: {node['drain']['note']}"] if node["drain"] else []))
+
+
+@admin_commands.command()
+def series_add(
+    id: str,
+    nodes: Nodes = None,
+    gpus_per_node: GpusPerNode = None,
+    display_name: DisplayName = None,
+    k8s_resource: Resource = None,
+    node_label: Labels = None,
+    window: Windows = None,
+) -> None:
+    """Register a kind of card."""
+    _save_series("create", id, _series_input(nodes, gpus_per_node, display_name, k8s_resource, node_label, window))
+
+
+@admin_commands.command()
+def series_set(
+    id: str,
+    nodes: Nodes = None,
+    gpus_per_node: GpusPerNode = None,
+    display_name: DisplayName = None,
+    k8s_resource: Resource = None,
+    node_label: Labels = None,
+    window: Windows = None,
+    no_windows: Annotated[bool, typer.Option("--no-windows", help="Keep it always open.")] = False,
+) -> None:
+    """Change a series: only the flags given."""
+    changes = _series_input(nodes, gpus_per_node, display_name, k8s_resource, node_label, window)
+    _save_series("update", id, require_some(({"windows": []} if no_windows else {}) | changes))
+
+
+def _series_input(
+    nodes: int | None,
+    gpus_per_node: int | None,
+    display_name: str | None,
+    resource: str | None,
+    labels: list[str] | None,
+    windows: list[str] | None,
+) -> dict[str, Any]:
+    changes = stated(nodes=nodes, gpusPerNode=gpus_per_node) | clearable(displayName=display_name, k8sResource=resource)
+    if labels:
+        pairs = (pair(label, "--node-label") for label in labels if label != CLEAR)
+        changes["nodeLabels"] = [{"key": key, "value": value} for key, value in pairs]
+    if windows:
+        changes["windows"] = [_window(text) for text in windows]
+    return changes
+
+
+def _window(text: str) -> dict[str, object]:
+    if not (found := re.fullmatch(r"\s*([A-Za-z, ]*?)\s*([0-9:]+)\s*-\s*([0-9:]+)\s*", text)):
+        raise Invalid(f'--window: {text!r} is not like "mon,tue 20:00-08:00" or "20:00-08:00".')
+    names = found[1].replace(",", " ").split()
+    days = [WEEKDAYS[day].upper() for day in read_days(Written(Raw.of(names), "--window"))] if names else None
+    return {"days": days, "from": found[2], "to": found[3]}
+
+
+def _save_series(verb: str, id: str, changes: dict[str, Any]) -> None:
+    mutation = f"mutation($id: String!, $input: SeriesInput!) {{ {verb}Series(id: $id, input: $input) {{ total }} }}"
+    print(f"The series {id} has {ask(mutation, id=id, input=changes)['total']} cards.")
+
+
+@admin_commands.command()
+def series_delete(id: str) -> None:
+    """Delete a series that has no jobs or prices."""
+    ask("mutation($id: String!) { deleteSeries(id: $id) }", id=id)
+    print(f"Deleted the series {id}.")
+
+
+@admin_commands.command()
+def profiles(as_json: AsJson = False) -> None:
+    """List all that a job can ask for."""
+    columns = "id", "series", "gpus", "nodes", "cpus", "memoryGb", "image"
+    found = ask(f"{{ profiles {{ named {' '.join(columns)} }} }}")
+    if as_json:
+        print_json(found)
+        return
+    numbers = "CARDS", "NODES", "CPUS", "MEMORY GB"
+    print_table(("ID", "SERIES", *numbers, "IMAGE"), ([each[name] for name in columns] for each in found), numbers)
+
+
+@admin_commands.command()
+def profile_add(
+    id: str,
+    series: Annotated[str, typer.Option(help="The kind of card.")],
+    gpus: Cards = None,
+    nodes: Spread = None,
+    cpus: Cpus = None,
+    memory_gb: Memory = None,
+    image: Image = None,
+) -> None:
+    """Add a named profile."""
+    _save_profile("create", id, _profile_input(series, gpus, nodes, cpus, memory_gb, image))
+
+
+@admin_commands.command()
+def profile_set(
+    id: str,
+    series: Annotated[str | None, typer.Option(help="The kind of card.")] = None,
+    gpus: Cards = None,
+    nodes: Spread = None,
+    cpus: Cpus = None,
+    memory_gb: Memory = None,
+    image: Image = None,
+) -> None:
+    """Change a named profile: only the flags given."""
+    _save_profile("update", id, require_some(_profile_input(series, gpus, nodes, cpus, memory_gb, image)))
+
+
+def _profile_input(
+    series: str | None, gpus: int | None, nodes: str | None, cpus: str | None, memory: str | None, image: str | None
+) -> dict[str, Any]:
+    amounts = clearable(whole_number, nodes=nodes) | clearable(finite_number, cpus=cpus, memoryGb=memory)
+    return stated(series=series, gpus=gpus) | amounts | clearable(image=image)
+
+
+def _save_profile(verb: str, id: str, changes: dict[str, Any]) -> None:
+    mutation = f"""mutation($id: String!, $input: ProfileInput!) {{
+        {verb}Profile(id: $id, input: $input) {{ gpus series }} }}"""
+    saved = ask(mutation, id=id, input=changes)
+    print(f"The profile {id} is {saved['gpus']} × {saved['series']}.")
+
+
+@admin_commands.command()
+def profile_delete(id: str) -> None:
+    """Delete a named profile."""
+    ask("mutation($id: String!) { deleteProfile(id: $id) }", id=id)
+    print(f"Deleted the profile {id}.")
+
+
+@admin_commands.command()
+def drain(
+    note: Annotated[str, typer.Option(help="Why, for those whose jobs wait.")],
+    series: DrainedSeries = None,
+    node: DrainedNode = None,
+    wait: Annotated[bool, typer.Option("--wait", help="Return once all jobs have gone.")] = False,
+) -> None:
+    """Start nothing on the cluster, a series or a node, and pause what runs there."""
+    mutation = """mutation($note: String!, $series: String, $node: String) {
+        startDrain(note: $note, series: $series, node: $node) { series node remainingJobs } }"""
+    status = ask(mutation, note=note, series=series, node=node)
+    if wait and status["remainingJobs"]:
+        print(plain(f"Waiting for the jobs on {_place(status)} to stop."), file=sys.stderr)
+        for _ in subscribe("subscription { changes }"):
+            status = next((each for each in ask(_DRAINS) if (each["series"], each["node"]) == (series, node)), None)
+            if status is None:
+                raise ApiError("Someone ended the drain before it was empty.")
+            if status["empty"]:
+                break
+        else:
+            raise ApiError("The server stopped reporting. `allot admin drains` shows the status.")
+    print(plain(f"Drained {_place(status)}: {_progress(status)}."))
+
+
+@admin_commands.command()
+def undrain(series: DrainedSeries = None, node: DrainedNode = None) -> None:
+    """End a drain, so that its jobs resume."""
+    ask("mutation($series: String, $node: String) { endDrain(series: $series, node: $node) }", series=series, node=node)
+    print(plain(f"Ended the drain of {_place({'series': series, 'node': node})}."))
+
+
+@admin_commands.command()
+def drains(as_json: AsJson = False) -> None:
+    """List the drains, and whether each is empty yet."""
+    found = ask(_DRAINS)
+    if as_json:
+        print_json(found)
+        return
+    rows = ((_place(each), local_time(each["since"]), _progress(each), each["note"]) for each in found)
+    print_table(("PLACE", "SINCE", "STATUS", "NOTE"), rows)
+
+
+def _place(drain: dict[str, Any]) -> str:
+    return next((f"{kind} {drain[kind]}" for kind in ("node", "series") if drain[kind]), "the cluster")
+
+
+def _progress(drain: dict[str, Any]) -> str:
+    jobs = drain["remainingJobs"]
+    return f"{jobs} job{'s' * (jobs != 1)} still stopping" if jobs else "empty"

@@ -1,0 +1,54 @@
+"""Flags that change only what is given."""
+
+from collections.abc import Callable
+from typing import Any
+
+from policy.errors import Invalid
+from services.written import Raw, Written
+
+CLEAR = "none"
+
+
+def stated(**values: object) -> dict[str, Any]:
+    """Without the flags that were left out."""
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def clearable(read: Callable[[Written], object] = Written.text, /, **values: str | None) -> dict[str, Any]:
+    """The flags that were given, each read as in a cluster file, with null for those given as `none`."""
+    return {
+        name: None if text == CLEAR else read(Written(Raw(text), _flag(name)))
+        for name, text in stated(**values).items()
+    }
+
+
+def whole_number(written: Written) -> int:
+    """One that GraphQL can carry, so that the server can answer with the field's own range."""
+    number = written.whole_number()
+    if abs(number) >= 2**31:
+        raise written.invalid(f"{number} is far too large.")
+    return number
+
+
+def finite_number(written: Written) -> float:
+    number = written.number()
+    if abs(number) == float("inf"):
+        raise written.invalid("is far too large.")
+    return number
+
+
+def require_some(changes: dict[str, Any]) -> dict[str, Any]:
+    if not changes:
+        raise Invalid("Nothing to change. --help lists the flags.")
+    return changes
+
+
+def pair(text: str, flag: str) -> tuple[str, str]:
+    key, equals, value = text.partition("=")
+    if not equals:
+        raise Invalid(f"{flag}: {text!r} is not KEY=VALUE.")
+    return key, value
+
+
+def _flag(name: str) -> str:
+    return "--" + "".join(f"-{letter.lower()}" if letter.isupper() else letter for letter in name)

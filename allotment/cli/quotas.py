@@ -1,0 +1,210 @@
+"""`allot quota`, and the commands that set quotas."""
+
+from collections.abc import Callable, Iterator
+from typing import Annotated, Any
+
+import typer
+
+from allotment.cli.client import ApiError, ask, ask_all
+from allotment.cli.options import CLEAR, clearable, finite_number, require_some, whole_number
+from allotment.cli.output import AsJson, local_time, plain, print_json, print_table
+from policy.errors import Invalid
+
+commands = typer.Typer()
+admin_commands = typer.Typer()
+
+QUOTA = """maxConcurrentGpus maxConcurrentJobs dailyGpuHours storageGb allowedProfiles priority borrowLimit
+    series { series maxConcurrentGpus dailyGpuHours }"""
+_LIMITS = f"quota {{ {QUOTA} }} meters {{ code series limit used resetsAt }}"
+_TEAM = f"key {_LIMITS} share {{ guarantee inUse borrowed lent }}"
+_USER = f"username role {_LIMITS} memberships {{ role team {{ {_TEAM} }} }}"
+_METERS = {
+    "CONCURRENT_GPUS": "cards",
+    "CONCURRENT_JOBS": "jobs",
+    "DAILY_GPU_HOURS": "card-hours today",
+    "STORAGE": "GB stored",
+}
+
+
+def _limit(help: str) -> Any:
+    return typer.Option(metavar=f"N|{CLEAR}", help=help)
+
+
+Gpus = Annotated[str | None, _limit("Cards at once.")]
+Jobs = Annotated[str | None, _limit("A user's unfinished jobs, or a team's running ones.")]
+Hours = Annotated[str | None, _limit("Card-hours a day.")]
+Storage = Annotated[str | None, _limit("The size of their run directories.")]
+Priority = Annotated[str | None, _limit("Higher goes first.")]
+Profiles = Annotated[str | None, typer.Option(metavar=f"A,B|{CLEAR}", help="The profiles that they may ask for.")]
+OneSeries = Annotated[str | None, typer.Option(help="The card and hour limits given are for this series alone.")]
+Remove = Annotated[bool, typer.Option("--remove", help="Remove the whole quota.")]
+
+
+@commands.command()
+def quota(
+    username: Annotated[str | None, typer.Argument(help="For admins: whose. By default your own.")] = None,
+    team: Annotated[str | None, typer.Option(help="This team's alone.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show your limits and your teams', beside their use."""
+    if team is not None:
+        subject, variables = f"team(key: $name) {{ {_TEAM} }}", {"name": team}
+    elif username is not None:
+        subject, variables = f"user(username: $name) {{ {_USER} }}", {"name": username}
+    else:
+        subject, variables = f"me {{ {_USER} }}", {}
+    answer = ask_all(
+        f"query{'($name: String!)' * bool(variables)} {{ it: {subject} settings {{ enforce }} }}", **variables
+    )
+    if (found := answer["it"]) is None:
+        raise ApiError(f"There is no {'user' if team is None else 'team'} {variables['name']!r}.")
+    if found["meters"] is None:
+        raise ApiError("Only an admin may see someone else's quota.")
+    if as_json:
+        print_json(found)
+        return
+    holders = [found, *(membership["team"] for membership in found.get("memberships", ()))]
+    rows = (row for holder in holders for row in _meter_rows(holder))
+    print_table(("QUOTA OF", "WHAT", "USED", "LIMIT", "NOTE"), rows, ("USED", "LIMIT"))
+    if found.get("role") == "ADMIN":
+        print("Admins are exempt from personal quota, but not from their teams'.")
+    elif team is None and found["quota"] is None:
+        print("There is no personal quota, and submitting needs one. Ask an admin, or `allot approvals request`.")
+    elif team is None and found["quota"]["allowedProfiles"]:
+        print(f"Allowed profiles: {', '.join(found['quota']['allowedProfiles'])}")
+    if not answer["settings"]["enforce"]:
+        print("Quotas are not enforced at present.")
+
+
+def _meter_rows(holder: dict[str, Any]) -> Iterator[tuple[object, ...]]:
+    name = holder.get("username") or f"team {holder['key']}"
+    for meter in holder["meters"]:
+        what, note = f"{meter['series'] or ''} {_METERS[meter['code']]}".strip(), ""
+        if meter["resetsAt"] and meter["limit"] is not None:
+            note = f"resets {local_time(meter['resetsAt'])}"
+        elif what == "cards" and "share" in holder:
+            note = ", ".join(f"{holder['share'][how]} {how}" for how in ("borrowed", "lent") if holder["share"][how])
+        yield name, what, _number(meter["used"]), "-" if meter["limit"] is None else _number(meter["limit"]), note
+
+
+def _number(value: float) -> str:
+    return f"{round(value, 2):.12g}"
+
+
+def quota_in_words(quota: dict[str, Any] | None) -> str:
+    if quota is None:
+        return "none"
+    parts = [*_in_words(quota), *(f"{its['series']}: {part}" for its in quota["series"] for part in _in_words(its))]
+    if quota["allowedProfiles"]:
+        parts.append(f"only {'/'.join(quota['allowedProfiles'])}")
+    return ", ".join(parts) or "no limits"
+
+
+def _in_words(limits: dict[str, Any]) -> Iterator[str]:
+    counts = {"maxConcurrentGpus": "{} cards", "maxConcurrentJobs": "{} jobs", "borrowLimit": "borrows {}"}
+    yield from (words.format(limits[name]) for name, words in counts.items() if limits.get(name) is not None)
+    amounts = {"dailyGpuHours": "{:.12g} card-hours a day", "storageGb": "{:.12g} GB", "priority": "priority {}"}
+    yield from (words.format(limits[name]) for name, words in amounts.items() if limits.get(name))
+
+
+@admin_commands.command()
+def set_quota(
+    username: str,
+    max_concurrent_gpus: Gpus = None,
+    max_concurrent_jobs: Jobs = None,
+    daily_gpu_hours: Hours = None,
+    storage_gb: Storage = None,
+    allowed_profiles: Profiles = None,
+    priority: Priority = None,
+    series: OneSeries = None,
+    remove: Remove = False,
+) -> None:
+    """Change a personal quota: only the flags given."""
+
+    def current() -> Any:
+        user = ask(f"query($name: String!) {{ user(username: $name) {{ quota {{ {QUOTA} }} }} }}", name=username)
+        return user and user["quota"]
+
+    flags = _limits(max_concurrent_gpus, max_concurrent_jobs, daily_gpu_hours)
+    flags |= _personal_limits(storage_gb, allowed_profiles, priority)
+    mutation = f"""mutation($name: String!, $quota: QuotaInput) {{
+        setUserQuota(username: $name, quota: $quota) {{ quota {{ {QUOTA} }} }} }}"""
+    saved = ask(mutation, name=username, quota=_changes(flags, series, remove, current))
+    print(plain(f"Quota of {username}: {quota_in_words(saved['quota'])}"))
+
+
+@admin_commands.command()
+def set_team_quota(
+    team: str,
+    max_concurrent_gpus: Gpus = None,
+    max_concurrent_jobs: Jobs = None,
+    daily_gpu_hours: Hours = None,
+    borrow_limit: Annotated[str | None, _limit("Cards beyond its guarantee.")] = None,
+    series: OneSeries = None,
+    remove: Remove = False,
+) -> None:
+    """Change a team's quota: only the flags given."""
+
+    def current() -> Any:
+        found = ask(f"query($key: String!) {{ team(key: $key) {{ quota {{ {QUOTA} }} }} }}", key=team)
+        return found and found["quota"]
+
+    flags = _limits(max_concurrent_gpus, max_concurrent_jobs, daily_gpu_hours)
+    flags |= clearable(whole_number, borrowLimit=borrow_limit)
+    mutation = f"""mutation($key: String!, $quota: QuotaInput) {{
+        setTeamQuota(team: $key, quota: $quota) {{ quota {{ {QUOTA} }} }} }}"""
+    saved = ask(mutation, key=team, quota=_changes(flags, series, remove, current))
+    print(f"Quota of team {team}: {quota_in_words(saved['quota'])}")
+
+
+@admin_commands.command()
+def set_default_quota(
+    max_concurrent_gpus: Gpus = None,
+    max_concurrent_jobs: Jobs = None,
+    daily_gpu_hours: Hours = None,
+    storage_gb: Storage = None,
+    allowed_profiles: Profiles = None,
+    priority: Priority = None,
+    series: OneSeries = None,
+    remove: Remove = False,
+) -> None:
+    """Change the quota that new accounts get: only the flags given."""
+
+    def current() -> Any:
+        return ask(f"{{ settings {{ defaultQuota {{ {QUOTA} }} }} }}")["defaultQuota"]
+
+    flags = _limits(max_concurrent_gpus, max_concurrent_jobs, daily_gpu_hours)
+    flags |= _personal_limits(storage_gb, allowed_profiles, priority)
+    mutation = f"""mutation($quota: QuotaInput) {{
+        updateSettings(input: {{defaultQuota: $quota}}) {{ defaultQuota {{ {QUOTA} }} }} }}"""
+    saved = ask(mutation, quota=_changes(flags, series, remove, current))
+    print(f"Default quota: {quota_in_words(saved['defaultQuota'])}")
+
+
+def _limits(gpus: str | None, jobs: str | None, hours: str | None) -> dict[str, Any]:
+    counts = clearable(whole_number, maxConcurrentGpus=gpus, maxConcurrentJobs=jobs)
+    return counts | clearable(finite_number, dailyGpuHours=hours)
+
+
+def _personal_limits(storage: str | None, profiles: str | None, priority: str | None) -> dict[str, Any]:
+    return (
+        clearable(finite_number, storageGb=storage)
+        | clearable(whole_number, priority=priority)
+        | clearable(lambda written: written.text().replace(",", " ").split(), allowedProfiles=profiles)
+    )
+
+
+def _changes(flags: dict[str, Any], series: str | None, remove: bool, current: Callable[[], Any]) -> Any:
+    if remove and (flags or series):
+        raise Invalid(f"--remove takes no other flag. To remove one limit, give it as {CLEAR}.")
+    if remove:
+        return None
+    require_some(flags)
+    if series is None:
+        return flags
+    own = {name: flags.pop(name) for name in ("maxConcurrentGpus", "dailyGpuHours") if name in flags}
+    if flags:
+        raise Invalid("--series goes only with --max-concurrent-gpus and --daily-gpu-hours.")
+    limits = {its["series"]: its for its in (current() or {"series": []})["series"]}
+    limits[series] = limits.get(series, {"series": series}) | own
+    return {"series": list(limits.values())}

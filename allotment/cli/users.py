@@ -1,0 +1,93 @@
+"""`allot admin` for accounts."""
+
+from typing import Annotated, Any
+
+import typer
+
+from allotment.cli.client import ask, pages
+from allotment.cli.options import CLEAR, clearable, require_some, stated
+from allotment.cli.output import AsJson, plain, print_json, print_table
+from allotment.cli.quotas import QUOTA, quota_in_words
+from policy.config import Role
+
+admin_commands = typer.Typer()
+
+_USERS = f"""query($search: String, $after: String) {{ users(search: $search, first: 500, after: $after) {{
+    nodes {{ username displayName role enabled sso imported quota {{ {QUOTA} }} memberships {{ role team {{ key }} }} }}
+    pageInfo {{ hasNextPage endCursor }} }} }}"""
+_SSO_HELP = "The first single sign-on with this name takes the account."
+
+
+@admin_commands.command()
+def users(
+    search: Annotated[str | None, typer.Argument(help="Part of a name.")] = None, as_json: AsJson = False
+) -> None:
+    """List accounts, with their teams and quotas."""
+    found = list(pages(_USERS, search=search))
+    if as_json:
+        print_json(found)
+    else:
+        print_table(("USERNAME", "NAME", "ROLE", "STATE", "TEAMS", "QUOTA"), map(_row, found))
+
+
+def _row(user: dict[str, Any]) -> tuple[object, ...]:
+    state = "enabled" if user["enabled"] else "imported" if user["imported"] else "disabled"
+    teams = ", ".join(f"{place['team']['key']} ({place['role'].lower()})" for place in user["memberships"])
+    # The server shows `sso`, like the quota, only to the account's user and to admins.
+    quota = "hidden" if user["sso"] is None else "exempt" if user["role"] == "ADMIN" else quota_in_words(user["quota"])
+    return user["username"], user["displayName"], user["role"].lower(), state, teams, quota
+
+
+@admin_commands.command()
+def user_add(
+    username: str,
+    role: Annotated[Role, typer.Option(case_sensitive=False, help="What they may do.")] = Role.OPERATOR,
+    display_name: Annotated[str | None, typer.Option(help="The person's name.")] = None,
+    sso: Annotated[bool, typer.Option("--sso", help=_SSO_HELP)] = False,
+) -> None:
+    """Open an account."""
+    mutation = f"""mutation($username: String!, $role: Role!, $name: String, $sso: Boolean!) {{
+        createUser(username: $username, role: $role, displayName: $name, sso: $sso) {{ quota {{ {QUOTA} }} }} }}"""
+    made = ask(mutation, username=username, role=role.name, name=display_name, sso=sso)
+    if role is Role.ADMIN:
+        print(plain(f"Added the admin {username}."))
+    elif made["quota"]:
+        print(plain(f"Added {username}, with the default quota: {quota_in_words(made['quota'])}."))
+    else:
+        print(plain(f"Added {username}. Submitting needs a quota: see `allot admin set-quota`."))
+
+
+@admin_commands.command()
+def user_set(
+    username: str,
+    display_name: Annotated[str | None, typer.Option(help=f"The person's name, or {CLEAR}.")] = None,
+    sso: Annotated[bool | None, typer.Option("--sso/--no-sso", help=_SSO_HELP)] = None,
+) -> None:
+    """Change an account: only the flags given."""
+    _update(username, require_some(clearable(displayName=display_name) | stated(sso=sso)), "is changed")
+
+
+@admin_commands.command()
+def set_role(username: str, role: Annotated[Role, typer.Argument(case_sensitive=False)]) -> None:
+    """Make someone an operator or an admin."""
+    _update(username, {"role": role.name}, f"is an {role}")
+
+
+@admin_commands.command()
+def user_disable(username: str) -> None:
+    """Stop an account's tokens, sign-ins and subscriptions. Its waiting jobs stay waiting."""
+    _update(username, {"enabled": False}, "is disabled")
+
+
+@admin_commands.command()
+def user_enable(username: str) -> None:
+    """Let a disabled account be used again."""
+    _update(username, {"enabled": True}, "is enabled")
+
+
+def _update(username: str, changes: dict[str, Any], outcome: str) -> None:
+    mutation = (
+        "mutation($name: String!, $input: UserInput!) { updateUser(username: $name, input: $input) { username } }"
+    )
+    ask(mutation, name=username, input=changes)
+    print(plain(f"{username} {outcome}."))
