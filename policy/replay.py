@@ -173,4 +173,4 @@ class Replay:
         self.snapshot.put(job._replace(run=None))
 
     def _grace_us(self, job: Job) -> int:
-        return max(job.grace_us or 0, self.snapshot.config.settings.grace_period_us)
+        return self.snapshot.config.settings.grace_period_us if job.grace_us is None else job.grace_us

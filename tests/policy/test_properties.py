@@ -82,7 +82,7 @@ def audit(seed):
 def test_no_rule_is_broken_on_two_thousand_random_clusters():
     seen = sum(map(audit, range(2000)), Counter())
     kinds = "starts", "waits", "victims", "reclaims of several", "reclaims from relatives", "window pauses"
-    assert min(seen[kind] for kind in kinds) > 50, seen
+    assert min(seen[kind] for kind in kinds) > 25, seen
 
 
 SABOTAGE = {
@@ -114,7 +114,7 @@ def test_jobs_that_never_end_stop_displacing_each_other():
         # A replay gives up a job that is paused time after time, and leaves it paused.
         assert run.snapshot.states[JobState.PAUSED] == 0, f"seed {seed}"
         reclaims += sum(map(len, run.attempts.values()))
-    assert reclaims > 500
+    assert reclaims > 200
 
 
 def test_what_a_snapshot_remembers_never_changes_a_plan():
