@@ -17,6 +17,10 @@ import uvloop
 from allotment.app import make_app
 from allotment.backend_settings import backend_class, local_trust_problem, local_trust_warning, make_backend
 from allotment.environment import Environment, pinned_settings
+from allotment.http.graphql import MAX_BODY_BYTES
+from allotment.on_server import ADDRESS_FILE
+from allotment.private_file import write_private
+from allotment.sso_settings import single_sign_on
 from allotment.webhook_settings import configured_webhook
 from backends.interface import Backend
 from policy.errors import Invalid
@@ -26,10 +30,13 @@ from scheduler.leader import Scheduler
 from scheduler.money_chores import BUDGET_NOTICES, LAPSED_APPROVALS, webhook_chore
 from schema.context import Services
 from services.cluster import Cluster, Site
+from services.credential_watch import CredentialWatch
 from services.feeds import Feeds
-from services.first_start import set_up
+from services.first_start import FIRST_ADMIN, set_up
 from services.installation import installation_id, shared_run_root
+from services.sessions import issue_link
 from services.submissions import Submissions
+from services.throttle import Throttle
 from store.data_dir import lock_data_dir
 from store.database import Database
 from store.migrate import migrate
@@ -74,8 +81,16 @@ def _listen(host: str, port: int) -> Iterator[socket.socket]:
     except OSError as error:
         why = os.strerror(error.errno) if error.errno and error.errno > 0 else error
         raise Invalid(f"Cannot listen on {host}, port {port}: {why}. Choose another --host or --port.") from error
+    if hasattr(socket, "TCP_USER_TIMEOUT"):
+        # Connections inherit it. Without it, one whose client never reads again would wait for ever to be closed.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, 60_000)
     with listener:
         yield listener
+
+
+def _request_rate(environment: Environment) -> Throttle:
+    rate = environment.rate_limit
+    return Throttle(rate, 5 * rate, f"A person may send {rate:,} requests a second.")
 
 
 def _chores(backend: Backend, site: Site) -> Sequence[Chore]:
@@ -98,19 +113,24 @@ async def _run(
     for number in signal.SIGINT, signal.SIGTERM:
         asyncio.get_running_loop().add_signal_handler(number, stopping.set)
     try:
+        sso = single_sign_on()
         await migrate(database)
         cluster, backend = await _open_cluster(options, pinned, database, listener.getsockname()[1])
-        services = Services(cluster, Submissions(cluster), Feeds(cluster))
+        services = Services(cluster, Submissions(cluster), Feeds(cluster), _request_rate(options.environment))
+        watch = CredentialWatch(cluster)
         name = f"{socket.gethostname()}:{options.data_dir}"
         scheduler = Scheduler(
             cluster, backend, _chores(backend, cluster.site), name, may_move_host=options.move_host or bool(postgres)
         )
         web = _WebServer(
             uvicorn.Config(
-                make_app(services, scheduler),
+                make_app(services, scheduler, watch, sso),
                 log_config=None,
                 access_log=False,
                 lifespan="off",
+                server_header=False,
+                ws_max_size=MAX_BODY_BYTES,
+                ws_per_message_deflate=False,
                 timeout_graceful_shutdown=3,
             )
         )
@@ -120,6 +140,7 @@ async def _run(
             tasks = [
                 group.create_task(cluster.follow(postgres.ensure_running if postgres else None)),
                 group.create_task(services.feeds.run()),
+                group.create_task(watch.run()),
                 group.create_task(scheduler.run()),
             ]
             if options.companion:
@@ -147,15 +168,19 @@ async def _open_cluster(
     host = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}.get(options.host) or (
         f"[{options.host}]" if ":" in options.host else options.host
     )
-    public_url = (environment.public_url or f"http://{host}:{port}").rstrip("/")
+    public_url = environment.public_url or f"http://{host}:{port}"
+    (options.data_dir / ADDRESS_FILE).write_text(f"{public_url}\n")
     cluster = Cluster(database, Site(run_root, type(backend), pinned, public_url, configured_webhook()))
     await cluster.mirror.load()
     if environment.backend == "local" and (warning := local_trust_warning()):
         log.warning("%s", warning)
     if not cluster.config.users:
         token_file = options.data_dir / "admin-token"
-        if await set_up(cluster, await backend.detect(), lambda token: _keep_secret(token_file, token)):
+        if await set_up(cluster, await backend.detect(), lambda token: write_private(token_file, token)):
             log.info("Made the account admin. Its API token is in %s", token_file)
+            async with cluster.change(None) as change:
+                link = await issue_link(change, public_url, FIRST_ADMIN)
+            print(f"Sign in as {FIRST_ADMIN}, once, at {link}", flush=True)
     return cluster, backend
 
 
@@ -171,13 +196,6 @@ def _make_run_root(run_root: Path) -> Path:
     except OSError as error:
         raise Invalid(f"Cannot use {root} as the run root: {error.strerror}.") from error
     return root
-
-
-def _keep_secret(path: Path, secret: str) -> None:
-    path.unlink(missing_ok=True)
-    with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as file:
-        print(secret, file=file, flush=True)
-        os.fsync(file.fileno())
 
 
 class _WebServer(uvicorn.Server):

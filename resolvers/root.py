@@ -2,7 +2,6 @@
 
 import strawberry
 from graphql import GraphQLError, build_schema, lexicographic_sort_schema, print_schema
-from strawberry.extensions import ParserCache, ValidationCache
 from strawberry.schema.config import StrawberryConfig
 from strawberry.types import ExecutionContext
 
@@ -12,6 +11,7 @@ from resolvers.billing import BillingMutations, BillingQueries
 from resolvers.errors import classify
 from resolvers.hardware import HardwareMutations, HardwareQueries
 from resolvers.jobs import JobMutations, JobQueries, JobSubscriptions
+from resolvers.limits import CountingExecutor, Limits
 from resolvers.notifications import NotificationMutations, NotificationQueries, NotificationSubscriptions
 from resolvers.settings import SettingsMutations, SettingsQueries
 from resolvers.status import StatusQueries, StatusSubscriptions
@@ -74,6 +74,7 @@ schema = Schema(
     Query,
     Mutation,
     Subscription,
-    extensions=[ParserCache, ValidationCache],
+    extensions=[Limits],
+    execution_context_class=CountingExecutor,
     config=StrawberryConfig(scalar_map=SCALARS),
 )

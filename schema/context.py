@@ -14,6 +14,7 @@ from services.errors import Unauthenticated
 from services.feeds import Feeds
 from services.job_records import JobRecord, load_jobs
 from services.submissions import Submissions
+from services.throttle import Throttle
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,8 @@ class Services:
     cluster: Cluster
     submissions: Submissions
     feeds: Feeds
+    requests: Throttle
+    """Each person's request rate."""
 
 
 @dataclass
@@ -31,8 +34,6 @@ class Context:
 
     services: Services
     signed_in: Caller | None = None
-    connection_params: dict[str, object] | None = None
-    """Set by Strawberry, on a socket."""
 
     @property
     def caller(self) -> Caller:

@@ -13,6 +13,8 @@ from services.job_records import JobRecord
 class Caller:
     cluster: Cluster
     username: str
+    credential_id: int | None = None
+    """The token or browser session by which they came."""
 
     @property
     def user(self) -> User:

@@ -1,61 +1,111 @@
 """API tokens, and finding out who is calling."""
 
-import hashlib
-import secrets
+from dataclasses import dataclass
 
-from sqlalchemy import bindparam, insert, select
+from sqlalchemy import ColumnElement, bindparam, select, update
 
 from policy.errors import Invalid
-from policy.units import DAY
-from policy.validation import check_text
+from policy.text import check_text, quoted
+from policy.units import DAY, Instant
 from services.access import Caller
 from services.change import Change, Topic
 from services.cluster import Cluster
+from services.credentials import Credential, Kind, hashed, issue
 from services.errors import NotFound, Unauthenticated
+from services.paging import Page, check_page_size, parse_id
 from store import tables
 
 DEFAULT_TOKEN_DAYS = 90
 MAX_TOKEN_DAYS = 3650
 
 _token = tables.tokens.c
+IN_FORCE = (_token.expires_at > bindparam("now")) & _token.revoked_at.is_(None)
 # The revision comes along, so that every request sees all that any server has committed before it.
-_FIND_TOKEN = select(_token.username, select(tables.cluster.c.revision).scalar_subquery()).where(
-    _token.hash == bindparam("hash"), _token.expires_at > bindparam("now"), _token.revoked_at.is_(None)
+_FIND = select(_token.id, _token.username, select(tables.cluster.c.revision).scalar_subquery()).where(
+    _token.hash == bindparam("hash"), _token.kind == bindparam("kind"), IN_FORCE
 )
 
 
-def _hash(secret: str) -> str:
-    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
+@dataclass(frozen=True, slots=True)
+class ApiToken:
+    id: int
+    username: str
+    name: str
+    created_at: Instant
+    expires_at: Instant
+    revoked_at: Instant | None
 
 
-async def authenticate(cluster: Cluster, authorization: str | None) -> Caller:
+_API_TOKENS = select(*(_token[name] for name in ApiToken.__slots__)).where(_token.kind == Kind.TOKEN)
+
+
+async def authenticate(cluster: Cluster, authorization: str | None, session: str | None = None) -> Caller:
+    """By the `Authorization` header or, with none, by the browser's session."""
     scheme, _, secret = (authorization or "").partition(" ")
-    if scheme.lower() != "bearer":
+    if scheme.lower() == "bearer":
+        kind, secret, refusal = Kind.TOKEN, secret.strip(), "This token is unknown, expired or revoked."
+    elif session:
+        kind, secret, refusal = Kind.SESSION, session, "Your session has ended. Sign in again."
+    else:
         raise Unauthenticated("Sign in, or send an API token as `Authorization: Bearer …`.")
-    found = await cluster.database.rows(_FIND_TOKEN, {"hash": _hash(secret.strip()), "now": cluster.now()})
+    found = await cluster.database.rows(_FIND, {"hash": hashed(secret), "kind": kind, "now": cluster.now()})
     if not found:
-        raise Unauthenticated("This token is unknown, expired or revoked.")
-    username, revision = found[0]
+        raise Unauthenticated(refusal)
+    id, username, revision = found[0]
     await cluster.mirror.catch_up(revision)
-    return Caller(cluster, Caller(cluster, username).user.username)
+    return Caller(cluster, Caller(cluster, username).user.username, id)
 
 
-async def issue_token(change: Change, username: str, name: str, days: int = DEFAULT_TOKEN_DAYS) -> str:
+def require_user(change: Change, username: str) -> None:
+    if username not in change.config.users:
+        raise NotFound(f"There is no user {quoted(username)}.", field="username")
+
+
+async def issue_token(change: Change, username: str, name: str, days: int = DEFAULT_TOKEN_DAYS) -> Credential:
     check_text(name, "name", 100)
     if not 1 <= days <= MAX_TOKEN_DAYS:
         raise Invalid(f"days must be between 1 and {MAX_TOKEN_DAYS}.", field="days")
-    if username not in change.config.users:
-        raise NotFound(f"There is no user {username!r}.", field="username")
-    secret = f"allot_{secrets.token_urlsafe(32)}"
-    row = {"username": username, "name": name, "created_at": change.now, "expires_at": change.now + days * DAY}
-    await change.connection.execute(insert(tables.tokens).values(hash=_hash(secret), **row))
+    require_user(change, username)
     change.audit("token.created", username, f"Made the token {name} for {username}")
     change.touch(Topic.TOKENS)
-    return secret
+    return await issue(change, Kind.TOKEN, username, name, days * DAY)
 
 
-async def create_token(caller: Caller, username: str | None, name: str, days: int) -> str:
+async def create_token(caller: Caller, username: str | None, name: str, days: int) -> Credential:
     async with caller.cluster.change(caller.username) as change:
-        if username not in (None, caller.username):
-            caller.require_admin()
-        return await issue_token(change, username or caller.username, name, days)
+        return await issue_token(change, _self_or_by_admin(caller, username), name, days)
+
+
+async def list_tokens(caller: Caller, username: str | None, first: int, after: str | None) -> Page[ApiToken]:
+    """Newest first."""
+    check_page_size(first)
+    owner = _self_or_by_admin(caller, username)
+    if owner not in caller.cluster.config.users:
+        raise NotFound(f"There is no user {quoted(owner)}.", field="username")
+    where: list[ColumnElement[bool]] = [_token.username == owner]
+    if after is not None:
+        where.append(_token.id < parse_id(after, "after"))
+    rows = await caller.cluster.database.rows(_API_TOKENS.where(*where).order_by(_token.id.desc()).limit(first + 1))
+    shown = [ApiToken(*row) for row in rows[:first]]
+    return Page(shown, len(rows) > first, str(shown[-1].id) if shown else None)
+
+
+async def revoke_token(caller: Caller, id: int) -> ApiToken:
+    async with caller.cluster.change(caller.username) as change:
+        wanted = _API_TOKENS.where(_token.id == id)
+        row = (await change.connection.execute(wanted)).first()
+        if row is None:
+            raise NotFound(f"There is no token {id}.", field="id")
+        _self_or_by_admin(caller, row.username)
+        if row.revoked_at is None:
+            await change.connection.execute(update(tables.tokens).where(_token.id == id).values(revoked_at=change.now))
+            change.audit("token.revoked", row.username, f"Revoked the token {row.name} of {row.username}")
+            change.touch(Topic.TOKENS)
+        return ApiToken(*(await change.connection.execute(wanted)).one())
+
+
+def _self_or_by_admin(caller: Caller, username: str | None) -> str:
+    if username is None or username == caller.username:
+        return caller.username
+    caller.require_admin()
+    return username

@@ -12,6 +12,7 @@ from policy.validation import check_change, check_config
 from services.change import Change, Topic
 from services.cluster import Cluster, Site
 from services.config_rows import DRAINS, KINDS, SETTINGS
+from services.credentials import end_sign_ins
 from services.errors import Conflict
 from services.ledger import price_history
 from services.settings_text import SETTING_VARIABLES, settings_as_text, with_settings
@@ -88,6 +89,8 @@ async def save_config(change: Change, site: Site, new: Config, *, dry_run: bool 
     for difference in found:
         action = f"{difference.noun}.{difference.verb}"
         change.audit(action, difference.name, difference.summary, before=difference.before, after=difference.after)
+        if difference.noun == "user" and difference.name and (difference.after or {}).get("enabled") is False:
+            await end_sign_ins(change, difference.name)
     change.config = new
     change.touch(Topic.CONFIG)
     return found

@@ -23,5 +23,5 @@ async def set_up(cluster: Cluster, detected: Sequence[Series], keep_token: Calla
             series={series.id: series for series in detected},
         )
         await save_config(change, cluster.site, config)
-        keep_token(await issue_token(change, FIRST_ADMIN, "first start"))
+        keep_token((await issue_token(change, FIRST_ADMIN, "first start")).secret)
     return True

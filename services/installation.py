@@ -19,3 +19,8 @@ async def shared_run_root(database: Database, own: Path) -> Path:
     first = update(tables.cluster).values(run_root=func.coalesce(_row.run_root, str(own))).returning(_row.run_root)
     recorded = Path(await database.scalar(first))
     return recorded if recorded.parent.is_dir() else own
+
+
+async def recorded_run_root(database: Database) -> Path | None:
+    recorded = await database.scalar(select(_row.run_root))
+    return Path(recorded) if recorded and Path(recorded).parent.is_dir() else None

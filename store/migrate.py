@@ -4,6 +4,8 @@ from pathlib import Path
 
 from alembic import command
 from alembic.config import Config
+from alembic.runtime.migration import MigrationContext
+from alembic.script import ScriptDirectory
 from alembic.util import CommandError
 from sqlalchemy import Connection, func, select, text
 
@@ -21,10 +23,23 @@ async def migrate(database: Database) -> None:
         await connection.run_sync(_upgrade)
 
 
-def _upgrade(connection: Connection) -> None:
+async def require_current(database: Database) -> None:
+    """For commands that use the tables but must not change them under a server of another version."""
+    async with database.transaction() as connection:
+        found = await connection.run_sync(lambda sync: MigrationContext.configure(sync).get_current_revision())
+    if found != ScriptDirectory.from_config(_config(None)).get_current_head():
+        state = "is empty" if found is None else "was written by another version of Allotment"
+        raise Invalid(f"The database {state}. Run this version's `allot serve` on it first.")
+
+
+def _config(connection: Connection | None) -> Config:
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", str(Path(__file__).with_name("migrations")).replace("%", "%%"))
+    return config
+
+
+def _upgrade(connection: Connection) -> None:
     try:
-        command.upgrade(config, "head")
+        command.upgrade(_config(connection), "head")
     except CommandError as error:
         raise Invalid(f"The database was written by a later version of Allotment ({error}).") from error

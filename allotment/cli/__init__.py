@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from allotment.cli import billing, cluster_file, imports, jobs, quotas, serve, simulate, submit
+from allotment.cli import accounts, billing, cluster_file, imports, jobs, quotas, serve, simulate, submit
 from allotment.cli.admin import admin
 from policy.errors import Expected
 
@@ -20,6 +20,7 @@ app.add_typer(billing.commands)
 app.add_typer(quotas.commands)
 app.add_typer(cluster_file.commands)
 app.add_typer(imports.commands)
+app.add_typer(accounts.commands)
 app.add_typer(serve.commands)
 app.command()(simulate.simulate)
 app.add_typer(admin, name="admin")

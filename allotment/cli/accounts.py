@@ -1,12 +1,61 @@
-"""Tokens."""
+"""Signing in, and tokens."""
 
+import json
+import sys
 from typing import Annotated
 
 import typer
 
-from allotment.cli.client import ask
+from allotment.cli.client import DEFAULT_URL, ask, pages, use_login
+from allotment.cli.output import AsJson, local_time, plain, print_json, print_table
+from allotment.cli.saved_login import Login, login_file
+from allotment.cli.serve import DataDir
+from allotment.private_file import write_private
+from policy.errors import Invalid
 
+commands = typer.Typer()
 admin_commands = typer.Typer()
+
+
+@commands.command()
+def login(url: Annotated[str, typer.Argument(envvar="ALLOT_URL", help="The server's address.")] = DEFAULT_URL) -> None:
+    """Save a server's address and an API token from its console. The token is asked for, or read from a pipe."""
+    if not url.startswith(("http://", "https://")):
+        raise Invalid(f"{url!r} is not an address such as https://allotment.example.com.")
+    token = typer.prompt(f"API token from {url}", hide_input=True) if sys.stdin.isatty() else sys.stdin.readline()
+    given = Login(url.rstrip("/"), token.strip())
+    use_login(given)
+    username = ask("{ me { username } }")["username"]
+    try:
+        login_file().parent.mkdir(parents=True, exist_ok=True)
+        write_private(login_file(), json.dumps(given._asdict()))
+    except OSError as error:
+        raise Invalid(f"Cannot write {login_file()}: {error.strerror}.") from error
+    print(f"Signed in to {given.url} as {plain(username)}.")
+
+
+@commands.command()
+def login_link(username: str, data_dir: DataDir = None) -> None:
+    """On the server: print a link that signs someone in, once."""
+    import asyncio
+
+    from allotment.environment import read_environment
+    from allotment.on_server import database_url, open_cluster
+    from services.sessions import issue_link
+
+    async def make_link(url: str) -> str:
+        async with open_cluster(environment, url) as cluster, cluster.change(None) as change:
+            return await issue_link(change, cluster.site.public_url, username)
+
+    environment = read_environment(data_dir)
+    with database_url(environment) as url:
+        print(asyncio.run(make_link(url)))
+
+
+@admin_commands.command("login-link")
+def login_link_by_admin(username: str) -> None:
+    """Print a link that signs someone in, once."""
+    print(ask("mutation($username: String!) { createSignInLink(username: $username) }", username=username))
 
 
 @admin_commands.command()
@@ -19,3 +68,31 @@ def token_create(
     mutation = """mutation($username: String, $name: String!, $days: Int!) {
         createToken(username: $username, name: $name, days: $days) { secret } }"""
     print(ask(mutation, username=username, name=name, days=days)["secret"])
+
+
+@admin_commands.command()
+def tokens(username: str, as_json: AsJson = False) -> None:
+    """List someone's API tokens."""
+    query = """query($username: String, $after: String) { tokens(username: $username, first: 500, after: $after) {
+        nodes { id name createdAt expiresAt revokedAt } pageInfo { hasNextPage endCursor } } }"""
+    found = list(pages(query, username=username))
+    if as_json:
+        print_json(found)
+        return
+    times = "createdAt", "expiresAt", "revokedAt"
+    rows = ([token["id"], token["name"], *(local_time(token[key]) for key in times)] for token in found)
+    print_table(["ID", "NAME", "MADE", "EXPIRES", "REVOKED"], rows)
+
+
+@admin_commands.command()
+def token_revoke(id: str) -> None:
+    """End an API token."""
+    token = ask("mutation($id: ID!) { revokeToken(id: $id) { name username } }", id=id)
+    print(plain(f"Revoked the token {token['name']} of {token['username']}."))
+
+
+@admin_commands.command()
+def sso_unlink(username: str) -> None:
+    """Part an account from its identity at the sign-in provider, so that another identity of that name can take it."""
+    had_one = ask("mutation($username: String!) { unlinkIdentity(username: $username) }", username=username)
+    print(plain(f"Unlinked {username}." if had_one else f"{username} had no identity."))

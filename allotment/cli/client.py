@@ -5,13 +5,14 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import httpx
 
+from allotment.cli.saved_login import Login, saved_login
 from policy.errors import Expected
 
-_DEFAULT_URL = "http://127.0.0.1:8080"
+DEFAULT_URL = "http://127.0.0.1:8080"
 
 
 class ApiError(Expected):
@@ -24,17 +25,25 @@ class Unreachable(ApiError):
     pass
 
 
-class Login(NamedTuple):
-    url: str
-    token: str
-
-
 @cache
 def login() -> Login:
-    token = os.environ.get("ALLOT_TOKEN", "").strip()
-    if not token:
-        raise ApiError("Set ALLOT_URL and ALLOT_TOKEN, or run `allot login`.")
-    return Login((os.environ.get("ALLOT_URL") or _DEFAULT_URL).rstrip("/"), token)
+    url, token = os.environ.get("ALLOT_URL", "").rstrip("/"), os.environ.get("ALLOT_TOKEN", "").strip()
+    if url and token:
+        return Login(url, token)
+    saved = saved_login()
+    if token:
+        return Login(saved.url if saved else DEFAULT_URL, token)
+    # A saved token goes to its own server and no other.
+    if saved and url in ("", saved.url):
+        return saved
+    raise ApiError("Set ALLOT_URL and ALLOT_TOKEN, or run `allot login`.")
+
+
+def use_login(given: Login) -> None:
+    """For the rest of this command. Call it before anything is asked."""
+    if not given.token:
+        raise ApiError("No token was given. Make one in the console.")
+    os.environ.update(ALLOT_URL=given.url, ALLOT_TOKEN=given.token)
 
 
 @cache

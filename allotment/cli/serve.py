@@ -1,6 +1,5 @@
 """Commands that run a server."""
 
-import logging
 from pathlib import Path
 from typing import Annotated
 
@@ -26,11 +25,9 @@ def serve(
 ) -> None:
     """Run the API, the console and the scheduler."""
     from allotment import server
-    from allotment.environment import Environment, read_settings
+    from allotment.environment import read_environment
+    from allotment.logs import start_logging
 
-    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
-    for chatty in "alembic", "uvicorn", "httpx":
-        logging.getLogger(chatty).setLevel(logging.WARNING)
-    environment = read_settings(Environment)
-    folder = (data_dir or environment.data_dir).expanduser().absolute()
-    server.serve(server.ServeOptions(environment, folder, host, port, move_host))
+    environment = read_environment(data_dir)
+    start_logging(environment)
+    server.serve(server.ServeOptions(environment, environment.data_dir, host, port, move_host))

@@ -12,14 +12,14 @@ from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 from strawberry.utils.str_converters import to_camel_case
 
+from allotment.http.callers import caller_of
 from policy.errors import Invalid
 from policy.text import quoted, suggestion
 from schema.bills import WORKBOOK_PATH
+from schema.context import Services
 from schema.imports import ImportReport
-from services.accounts import authenticate
 from services.billing.export import Exports
 from services.billing.selection import GroupBy, select_jobs
-from services.cluster import Cluster
 from services.imports.importer import import_jobs
 from services.imports.staging import ImportOptions
 from services.jobs_file import check_size
@@ -30,18 +30,18 @@ IMPORT_PATH = "/files/import"
 _XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
 
 
-def file_routes(cluster: Cluster) -> list[Route]:
-    exports = Exports()
+def file_routes(services: Services) -> list[Route]:
+    cluster, exports = services.cluster, Exports()
 
     async def download_bill(request: Request) -> Response:
-        caller = await authenticate(cluster, request.headers.get("authorization"))
+        caller = await caller_of(services, request)
         query = _query(request, ("period", "by", "team", "project", "user", "series"))
         period, group_by = query.pop("period", None), Written(Raw(query.pop("by", "team")), "by", "by").choice(GroupBy)
         selection = select_jobs(caller, period, group_by, is_bill=True, **query)
         return _Download(exports.workbook(selection), f"bill-{selection.month}-by-{group_by}.xlsx")
 
     async def upload_jobs(request: Request) -> Response:
-        caller = await authenticate(cluster, request.headers.get("authorization"))
+        caller = await caller_of(services, request)
         query = _query(request, ("dryRun", "untypedSeries", "idPrefix"))
         dry_run = Written(Raw(query.get("dryRun", "false")), "dryRun", "dryRun").flag()
         check_size(int(request.headers.get("content-length", 0)))

@@ -1,53 +1,55 @@
-"""GraphQL over HTTP and over a socket."""
+"""GraphQL over HTTP."""
 
-from typing import Any
+import json
+from collections.abc import Mapping
+from typing import Any, NamedTuple, Self
 
 from starlette.requests import Request
-from starlette.responses import JSONResponse, Response
-from starlette.websockets import WebSocket
-from strawberry.asgi import GraphQL
-from strawberry.exceptions import ConnectionRejectionError
-from strawberry.subscriptions import GRAPHQL_TRANSPORT_WS_PROTOCOL
+from starlette.responses import Response
+from strawberry.http import process_result
+from strawberry.schema.exceptions import CannotGetOperationTypeError, InvalidOperationTypeError
+from strawberry.types.graphql import OperationType
 
-from policy.errors import Expected
+from allotment.http.callers import caller_of, read_json
+from allotment.http.errors import ACCESS_STATUSES
+from policy.errors import Invalid
 from resolvers.root import schema
 from schema.context import Context, Services
-from services.accounts import authenticate
 
-STATUS_OF_CODE = {"UNAUTHENTICATED": 401, "FORBIDDEN": 403}
+MAX_BODY_BYTES = 10_000_000
 
-
-def error_response(_: Request, error: Exception) -> Response:
-    """An expected failure outside an operation, with the same body as one inside."""
-    code = error.code if isinstance(error, Expected) else "INTERNAL"
-    status = STATUS_OF_CODE.get(code) or {"UNAVAILABLE": 503, "NOT_FOUND": 404}.get(code, 400)
-    return JSONResponse({"data": None, "errors": [{"message": str(error), "extensions": {"code": code}}]}, status)
+_OVER_HTTP = {OperationType.QUERY, OperationType.MUTATION}
+compact_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
-class GraphQLEndpoint(GraphQL[Context, None]):
-    def __init__(self, services: Services) -> None:
-        super().__init__(
-            schema,
-            graphql_ide=None,
-            allow_queries_via_get=False,
-            subscription_protocols=[GRAPHQL_TRANSPORT_WS_PROTOCOL],
-        )
-        self._services = services
+class GraphQLRequest(NamedTuple):
+    query: str
+    variables: dict[str, Any] | None
+    operation_name: str | None
 
-    async def get_context(self, request: Request | WebSocket, response: Response | WebSocket) -> Context:
-        if isinstance(request, WebSocket):
-            return Context(self._services)
-        return Context(self._services, await authenticate(self._services.cluster, request.headers.get("authorization")))
+    @classmethod
+    def of(cls, body: Mapping[str, Any]) -> Self:
+        query, variables, name = body.get("query"), body.get("variables"), body.get("operationName")
+        if not query or not isinstance(query, str):
+            raise Invalid("query: must be given, as text.", field="query")
+        if not isinstance(variables, dict | None):
+            raise Invalid("variables: must be an object.", field="variables")
+        if not isinstance(name, str | None):
+            raise Invalid("operationName: must be text.", field="operationName")
+        return cls(query, variables, name or None)
 
-    async def on_ws_connect(self, context: Context) -> None:
-        parameters = context.connection_params or {}
-        try:
-            context.signed_in = await authenticate(self._services.cluster, str(parameters.get("authorization")))
-        except Expected as error:
-            raise ConnectionRejectionError from error
 
-    def create_response(self, response_data: Any, sub_response: Response) -> Response:
-        for error in response_data.get("errors", ()):
-            if status := STATUS_OF_CODE.get(error.get("extensions", {}).get("code")):
-                sub_response.status_code = status
-        return super().create_response(response_data, sub_response)
+async def answer_graphql(services: Services, request: Request) -> Response:
+    context = Context(services, await caller_of(services, request))
+    if request.method != "POST":
+        raise Invalid("POST a JSON object with a `query`.")
+    query, variables, name = GraphQLRequest.of(await read_json(request, MAX_BODY_BYTES))
+    try:
+        result = await schema.execute(query, variables, context, None, name, _OVER_HTTP)
+    except CannotGetOperationTypeError as error:
+        raise Invalid(error.as_http_error_reason(), field="operationName") from None
+    except InvalidOperationTypeError:
+        raise Invalid("Subscriptions run over a websocket, with the protocol graphql-transport-ws.") from None
+    codes = (str((error.extensions or {}).get("code")) for error in result.errors or ())
+    status = min((ACCESS_STATUSES[code] for code in codes if code in ACCESS_STATUSES), default=200)
+    return Response(compact_json(process_result(result)), status, media_type="application/json")

@@ -5,11 +5,9 @@ key works at once, and a withdrawn one stops working at once.
 """
 
 import asyncio
-import secrets
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from typing import Any, Self, cast
+from typing import Any, cast
 
 from authlib.common.urls import add_params_to_uri
 from authlib.oauth2.rfc7636 import create_s256_code_challenge
@@ -19,25 +17,13 @@ from joserfc.jwk import KeySet, KeySetSerialization
 from joserfc.jws import JWSRegistry
 
 from services.sign_in_errors import Refusal, SignInFailed
+from services.sso.challenge import Challenge
 from services.sso.providers import Json, provider_for
 from services.sso.settings import SsoSettings
 
 # Public-key algorithms only: `none`, or an HMAC keyed with the public key, would let anyone write a token.
 _ALGORITHMS = ["RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "ES384", "ES512", "EdDSA", "Ed25519"]
 _CLOCK_SKEW_SECONDS = 60
-
-
-@dataclass(frozen=True, slots=True)
-class Challenge:
-    """What the browser keeps between leaving for the provider and coming back."""
-
-    state: str
-    nonce: str
-    verifier: str
-
-    @classmethod
-    def new(cls) -> Self:
-        return cls(secrets.token_urlsafe(16), secrets.token_urlsafe(16), secrets.token_urlsafe(48))
 
 
 class SingleSignOn:

@@ -1,6 +1,6 @@
 """Every table. Importing this package registers them all in `metadata`."""
 
-from store.tables.accounts import tokens
+from store.tables.accounts import identities, passwords, tokens
 from store.tables.approvals import approvals, budget_notices, webhook_outbox
 from store.tables.base import metadata
 from store.tables.cluster import cluster, leadership
@@ -16,10 +16,12 @@ __all__ = [
     "charge_totals",
     "charges",
     "cluster",
+    "identities",
     "jobs",
     "leadership",
     "metadata",
     "notifications",
+    "passwords",
     "profiles",
     "projects",
     "rates",

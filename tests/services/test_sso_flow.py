@@ -5,7 +5,8 @@ import httpx
 import pytest
 
 from services.sign_in_errors import Refusal, SignInFailed
-from services.sso.flow import Challenge, SingleSignOn
+from services.sso.challenge import Challenge
+from services.sso.flow import SingleSignOn
 from services.sso.providers import Discovered, Keycloak, provider_for
 from services.sso.settings import SsoSettings
 from tests.support.identity_provider import KEYCLOAK_PATH, ORDINARY_PATH, identity_provider

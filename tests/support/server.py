@@ -134,11 +134,14 @@ class Server:
         return first["extensions"] | {"message": first["message"], "status": reply.status_code}
 
     def cli(self, *words, user="admin", check=True, input=None):
-        env = self.env | {"ALLOT_URL": self.url, "ALLOT_TOKEN": self.token(user)}
-        command = [*ALLOT, *map(str, words)]
-        run = subprocess.run(command, env=env, input=input or "", capture_output=True, text=True, timeout=120)
+        run = self.run(*words, input=input, ALLOT_URL=self.url, ALLOT_TOKEN=self.token(user))
         assert not check or run.returncode == 0, run.stderr
         return run
+
+    def run(self, *words, input=None, **env):
+        """`allot` in the server's environment, with no address or token."""
+        command, env = [*ALLOT, *map(str, words)], self.env | env
+        return subprocess.run(command, env=env, input=input or "", capture_output=True, text=True, timeout=120)
 
     def apply(self, cluster_file):
         """YAML text, or what it would load as."""

@@ -355,15 +355,36 @@ def _create_tables() -> None:
         sa.PrimaryKeyConstraint("username", name="storage_key"),
     )
     op.create_table(
+        "passwords",
+        sa.Column("username", sa.Text(), nullable=False),
+        sa.Column("hash", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["username"], ["users.username"], name="passwords_username_reference", ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("username", name="passwords_key"),
+    )
+    op.create_table(
+        "identities",
+        sa.Column("issuer", sa.Text(), nullable=False),
+        sa.Column("subject", sa.Text(), nullable=False),
+        sa.Column("username", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["username"], ["users.username"], name="identities_username_reference", ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("issuer", "subject", name="identities_key"),
+        sa.UniqueConstraint("username", name="identities_username_unique"),
+    )
+    op.create_table(
         "tokens",
         sa.Column("id", sa.BigInteger(), sa.Identity(), nullable=False),
         sa.Column("username", sa.Text(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("hash", sa.Text(), nullable=False),
         sa.Column("created_at", TIMESTAMP, nullable=False),
         sa.Column("expires_at", TIMESTAMP, nullable=False),
         sa.Column("revoked_at", TIMESTAMP),
-        sa.ForeignKeyConstraint(["username"], ["users.username"], name="tokens_username_reference"),
+        sa.ForeignKeyConstraint(["username"], ["users.username"], name="tokens_username_reference", ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("id", name="tokens_key"),
         sa.UniqueConstraint("hash", name="tokens_hash_unique"),
     )

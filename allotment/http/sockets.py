@@ -1,0 +1,185 @@
+"""GraphQL over a websocket. A socket lasts only while its credential is good and its client keeps reading."""
+
+import asyncio
+from collections import Counter
+from contextlib import suppress
+from datetime import timedelta
+from typing import Any, cast
+
+from graphql import GraphQLError, OperationType, get_operation_ast
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.websockets import WebSocket
+from strawberry.asgi import ASGIWebSocketAdapter, GraphQL
+from strawberry.http.exceptions import NonJsonMessageReceived, WebSocketDisconnected
+from strawberry.subscriptions import GRAPHQL_TRANSPORT_WS_PROTOCOL
+from strawberry.subscriptions.protocols.graphql_transport_ws.handlers import BaseGraphQLTransportWSHandler, Operation
+from strawberry.subscriptions.protocols.graphql_transport_ws.types import (
+    ConnectionInitMessage,
+    Message,
+    SubscribeMessage,
+)
+
+from allotment.http.callers import caller_of, json_object
+from allotment.http.errors import as_graphql_error
+from allotment.http.graphql import GraphQLRequest, compact_json
+from policy.errors import Expected, Invalid, OverLimit
+from resolvers.limits import read_document
+from resolvers.root import schema
+from schema.context import Context, Services
+from services.credential_watch import CredentialWatch
+from services.errors import Unauthenticated
+
+MAX_OPERATIONS_PER_SOCKET = 200
+MAX_PER_PERSON = 1000
+"""Of sockets, and of open operations on all of them."""
+PATIENCE_SECONDS = 10
+
+# Clients of graphql-ws connect again after each of these.
+_FORBIDDEN, _TRY_AGAIN_LATER = 4403, 1013
+
+
+class _Handler(BaseGraphQLTransportWSHandler[Context, None]):
+    view: "GraphQLSockets"
+    _authorization: str | None = None
+    _ending: tuple[Expected, list[str]] | None = None
+
+    async def handle(self) -> None:
+        try:
+            async with asyncio.timeout(None) as self._life:
+                await super().handle()
+        except TimeoutError:
+            with suppress(TimeoutError, WebSocketDisconnected, RuntimeError):
+                await asyncio.wait_for(self._say_why(), 1)
+        finally:
+            if caller := self.context.signed_in:
+                self.view.watch.discard(self._on_revoked)
+                self.view.sockets[caller.username] -= 1
+
+    def _end(self, why: Expected) -> None:
+        if self._ending is None:
+            self._ending = why, list(self.operations)
+            self._life.reschedule(0)
+
+    def _on_revoked(self) -> None:
+        self._end(Unauthenticated("This sign-in or token has ended."))
+
+    async def _say_why(self) -> None:
+        assert self._ending
+        why, open_ids = self._ending
+        for id in open_ids:
+            await self.websocket.send_json({"id": id, "type": "error", "payload": [as_graphql_error(why)]})
+        code = _FORBIDDEN if isinstance(why, Unauthenticated) else _TRY_AGAIN_LATER
+        await self.websocket.close(code, f"{why.code}: {why}".encode("ascii", "ignore")[:120].decode())
+
+    async def _caller(self) -> Any:
+        return await caller_of(
+            self.context.services, cast(ASGIWebSocketAdapter, self.websocket).ws, self._authorization
+        )
+
+    async def handle_connection_init(self, message: ConnectionInitMessage) -> None:
+        parameters = message["payload"] = message.get("payload") or {}
+        if isinstance(parameters, dict) and not self.connection_init_received:
+            given = parameters.get("authorization") or parameters.get("Authorization")
+            self._authorization = str(given) if given else None
+            try:
+                caller = await self._caller()
+                if self.view.sockets[caller.username] >= MAX_PER_PERSON:
+                    raise OverLimit(f"A person may have {MAX_PER_PERSON:,} sockets open.")
+            except Expected as error:
+                self._end(error)
+                await asyncio.Future()
+            self.context.signed_in = caller
+            self.view.sockets[caller.username] += 1
+            self.view.watch.add(caller, self._on_revoked)
+        await super().handle_connection_init(message)
+
+    async def handle_subscribe(self, message: SubscribeMessage) -> None:
+        if not isinstance(message["id"], str) or not isinstance(message["payload"], dict):
+            await self.handle_invalid_message("Failed to parse message")
+            return
+        if self.connection_acknowledged and message["id"] not in self.operations:
+            try:
+                await self._admit(GraphQLRequest.of(message["payload"]))
+            except (Expected, GraphQLError) as error:
+                refusal = as_graphql_error(error) if isinstance(error, Expected) else _syntax_error(error)
+                await self.send_message(cast(Message, {"id": message["id"], "type": "error", "payload": [refusal]}))
+                return
+        await super().handle_subscribe(message)
+
+    async def _admit(self, request: GraphQLRequest) -> None:
+        username = self.context.caller.username
+        if len(self.operations) >= MAX_OPERATIONS_PER_SOCKET:
+            raise OverLimit(f"A socket may have {MAX_OPERATIONS_PER_SOCKET} operations open.")
+        if self.view.operations[username] >= MAX_PER_PERSON:
+            raise OverLimit(f"A person may have {MAX_PER_PERSON:,} subscriptions open.")
+        self.context.services.requests.take(username)
+        operation = get_operation_ast(read_document(request.query).tree, request.operation_name)
+        if operation is None:
+            raise Invalid("operationName: must name one operation of the query.", field="operationName")
+        # As over HTTP, it then sees all that was committed before it. A subscription must begin listening at once.
+        if operation.operation is not OperationType.SUBSCRIPTION:
+            self.context.services.requests.give_back(username)
+            await self._caller()
+
+    async def run_operation(self, operation: Operation[Context, None]) -> None:
+        username = self.context.caller.username
+        self.view.operations[username] += 1
+        try:
+            await super().run_operation(operation)
+        finally:
+            self.view.operations[username] -= 1
+
+    async def handle_complete(self, message: Any) -> None:
+        await self.cleanup_operation(str(message["id"]))
+
+    async def handle_task_exception(self, error: Exception) -> None:
+        if not isinstance(error, WebSocketDisconnected):
+            await super().handle_task_exception(error)
+
+    async def send_message(self, message: Message) -> None:
+        try:
+            async with asyncio.timeout(PATIENCE_SECONDS):
+                await self.websocket.send_json(message)
+        except TimeoutError:
+            self._end(OverLimit(f"Nothing was read from this socket for {PATIENCE_SECONDS} seconds."))
+            raise WebSocketDisconnected from None
+        except RuntimeError:  # It has been closed.
+            raise WebSocketDisconnected from None
+        # Sending seldom waits, and a long backlog must not keep the server from everyone else.
+        await asyncio.sleep(0)
+
+
+def _syntax_error(error: GraphQLError) -> dict[str, Any]:
+    return {**error.formatted, "extensions": {"code": "INVALID"}}
+
+
+class GraphQLSockets(GraphQL[Context, None]):
+    graphql_transport_ws_handler_class = _Handler
+
+    def __init__(self, services: Services, watch: CredentialWatch) -> None:
+        super().__init__(
+            schema,
+            subscription_protocols=[GRAPHQL_TRANSPORT_WS_PROTOCOL],
+            connection_init_wait_timeout=timedelta(seconds=PATIENCE_SECONDS),
+            max_subscriptions_per_connection=None,
+        )
+        self._services, self.watch = services, watch
+        self.sockets: Counter[str] = Counter()
+        self.operations: Counter[str] = Counter()
+
+    async def get_context(self, request: Request | WebSocket, response: Response | WebSocket) -> Context:
+        return Context(self._services)
+
+    def _check_websocket_origin(self, request: WebSocket) -> bool:
+        """The guard has, for every route."""
+        return True
+
+    def encode_json(self, data: object) -> str:
+        return compact_json(data)
+
+    def decode_json(self, data: str | bytes) -> object:
+        try:
+            return json_object(str(data))
+        except Invalid as error:
+            raise NonJsonMessageReceived from error
