@@ -28,6 +28,8 @@ from scheduler.chores import Chore
 from scheduler.discovery import DISCOVERY
 from scheduler.leader import Scheduler
 from scheduler.money_chores import BUDGET_NOTICES, LAPSED_APPROVALS, webhook_chore
+from scheduler.storage import STORAGE
+from scheduler.watchdog import watchdog_chore
 from schema.context import Services
 from services.cluster import Cluster, Site
 from services.credential_watch import CredentialWatch
@@ -98,6 +100,8 @@ def _chores(backend: Backend, site: Site) -> Sequence[Chore]:
         *([DISCOVERY] if backend.discovers_nodes else []),
         BUDGET_NOTICES,
         LAPSED_APPROVALS,
+        STORAGE,
+        watchdog_chore(),
         *([webhook_chore(site.webhook)] if site.webhook else []),
     ]
 

@@ -76,3 +76,11 @@ def format_cents(micros: int) -> str:
     """The amount for display, rounded half up."""
     whole, cents = divmod((abs(micros) + 5_000) // 10_000, 100)
     return f"{'-' * (micros < 0)}{whole:,}.{cents:02}"
+
+
+def format_bytes(size: float) -> str:
+    """In the powers of 1,000 that storage limits are set in."""
+    for unit, scale in ("TB", 1000 * GB), ("GB", GB), ("MB", 10**6), ("kB", 1000):
+        if size >= scale:
+            return f"{size / scale:,.1f} {unit}"
+    return f"{size:.0f} B"

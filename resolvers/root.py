@@ -16,6 +16,7 @@ from resolvers.notifications import NotificationMutations, NotificationQueries, 
 from resolvers.settings import SettingsMutations, SettingsQueries
 from resolvers.status import StatusQueries, StatusSubscriptions
 from resolvers.teams import TeamMutations, TeamQueries
+from resolvers.upkeep import UpkeepMutations, UpkeepQueries
 from resolvers.users import UserMutations, UserQueries
 from schema.base import SCALARS, object_type
 
@@ -31,6 +32,7 @@ class Query(
     SettingsQueries,
     StatusQueries,
     TeamQueries,
+    UpkeepQueries,
     UserQueries,
 ):
     """Everything here needs a signed-in caller."""
@@ -46,6 +48,7 @@ class Mutation(
     NotificationMutations,
     SettingsMutations,
     TeamMutations,
+    UpkeepMutations,
     UserMutations,
 ):
     """A mutation that fails changes nothing."""

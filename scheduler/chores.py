@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from backends.interface import Backend, BackendUnavailable
+from services.background_tasks import TaskRun, is_requested, record_run
 from services.change import Topic
 from services.cluster import Cluster
 from services.errors import Deposed
@@ -38,30 +39,51 @@ class Chore:
 
 
 async def keep_running(chore: Chore, office: Office) -> None:
-    woken = asyncio.Event()
+    cluster, heard, woken = office.cluster, set[Topic](), asyncio.Event()
 
     def on_change(topics: set[Topic], _: Sequence[int]) -> None:
-        if topics & chore.wakes_on:
+        if relevant := topics & {*chore.wakes_on, Topic.TASKS}:
+            heard.update(relevant)
             woken.set()
 
-    office.cluster.mirror.listeners.append(on_change)
+    async def wait() -> bool:
+        """Until the chore is due, or an admin asks for it. Returns whether one did."""
+        with suppress(TimeoutError, DatabaseUnavailable):
+            async with asyncio.timeout(chore.every_seconds):
+                while await woken.wait():
+                    topics = heard.copy()
+                    heard.clear()
+                    woken.clear()
+                    requested = Topic.TASKS in topics and await is_requested(cluster, chore.name)
+                    if requested or topics & chore.wakes_on:
+                        return requested
+        return False
+
+    cluster.mirror.listeners.append(on_change)
     try:
+        requested, was_well = False, True
         while True:
-            woken.clear()
-            await _run_once(chore, office)
+            revision, started_at = cluster.mirror.revision, cluster.now()
+            is_well, outcome = await _run_once(chore, office)
+            with suppress(DatabaseUnavailable):
+                await record_run(cluster, chore.name, revision, TaskRun(started_at, cluster.now(), is_well, outcome))
+                if requested or is_well != was_well:
+                    async with cluster.change(None, term=office.term) as change:
+                        change.touch(Topic.TASKS)
             await asyncio.sleep(_LEAST_GAP_SECONDS)
-            with suppress(TimeoutError):
-                await asyncio.wait_for(woken.wait(), chore.every_seconds)
+            requested, was_well = await wait(), is_well
     finally:
-        office.cluster.mirror.listeners.remove(on_change)
+        cluster.mirror.listeners.remove(on_change)
 
 
-async def _run_once(chore: Chore, office: Office) -> None:
+async def _run_once(chore: Chore, office: Office) -> tuple[bool, str]:
     try:
-        await chore.run(office)
+        return True, await chore.run(office)
     except Deposed:
         raise
     except (BackendUnavailable, DatabaseUnavailable) as error:
         log.debug("The task %s must wait: %s", chore.name, error)
-    except Exception:
+        return False, str(error)
+    except Exception as error:
         log.exception("The task %s failed", chore.name)
+        return False, f"{type(error).__name__}, of which the server's log says more."

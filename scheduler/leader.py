@@ -11,6 +11,7 @@ from policy.units import Instant
 from scheduler.chores import Chore, Office, keep_running
 from scheduler.lease import Lease
 from scheduler.loop import Loop
+from services.background_tasks import declare_tasks
 from services.cluster import Cluster
 from services.errors import Deposed
 from services.leadership import give_up_lead, read_leadership, take_lead
@@ -68,6 +69,7 @@ class Scheduler:
         try:
             async with asyncio.TaskGroup() as group:
                 group.create_task(lease.keep(lambda: self._opening_problem or self._backend.problem))
+                await declare_tasks(self._cluster, lease.term, {each.name: each.every_seconds for each in self._chores})
                 for chore in self._chores:
                     if not chore.needs_backend:
                         group.create_task(keep_running(chore, Office(self._cluster, self._backend, lease.term)))

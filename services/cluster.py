@@ -13,8 +13,8 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from backends.interface import Backend
 from policy.config import Config
-from policy.occupancy import Occupancy
 from policy.errors import Expected
+from policy.occupancy import Occupancy
 from policy.plan import Plan, plan
 from policy.snapshot import Snapshot
 from policy.units import SECOND, Instant
@@ -55,8 +55,12 @@ class Site:
     public_url: str = ""
     webhook: Webhook | None = None
 
+    @property
+    def run_dirs(self) -> Path:
+        return self.run_root / "jobs"
+
     def run_dir(self, job_id: int) -> Path:
-        return self.run_root / "jobs" / str(job_id)
+        return self.run_dirs / str(job_id)
 
     def log_path(self, job_id: int, attempt: int) -> Path:
         return self.run_root / "logs" / f"{job_id}-{attempt}.log"

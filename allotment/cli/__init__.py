@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from allotment.cli import accounts, billing, cluster_file, imports, jobs, quotas, serve, simulate, submit
+from allotment.cli import accounts, billing, cluster_file, imports, jobs, quotas, serve, simulate, submit, upkeep
 from allotment.cli.admin import admin
 from policy.errors import Expected
 
@@ -16,6 +16,7 @@ app = typer.Typer(
 )
 app.add_typer(submit.commands)
 app.add_typer(jobs.commands)
+app.add_typer(upkeep.commands)
 app.add_typer(billing.commands)
 app.add_typer(quotas.commands)
 app.add_typer(cluster_file.commands)

@@ -7,15 +7,18 @@ from store.tables.cluster import cluster, leadership
 from store.tables.config import profiles, projects, rates, series, storage, teams, users
 from store.tables.jobs import attempts, charge_totals, charges, jobs
 from store.tables.records import audit_log, notifications
+from store.tables.upkeep import background_tasks, findings
 
 __all__ = [
     "approvals",
     "attempts",
     "audit_log",
+    "background_tasks",
     "budget_notices",
     "charge_totals",
     "charges",
     "cluster",
+    "findings",
     "identities",
     "jobs",
     "leadership",

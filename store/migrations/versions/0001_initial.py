@@ -347,6 +347,34 @@ def _create_tables() -> None:
         sa.PrimaryKeyConstraint("series", "number", name="rates_key"),
     )
     op.create_table(
+        "background_tasks",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("every_seconds", sa.Double(), nullable=False),
+        sa.Column("started_at", TIMESTAMP),
+        sa.Column("ended_at", TIMESTAMP),
+        sa.Column("succeeded", sa.Boolean()),
+        sa.Column("outcome", sa.Text()),
+        sa.Column("requested_revision", sa.BigInteger()),
+        sa.PrimaryKeyConstraint("name", name="background_tasks_key"),
+    )
+    op.create_table(
+        "findings",
+        sa.Column("id", sa.BigInteger(), sa.Identity(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("subject", sa.Text(), nullable=False),
+        sa.Column("job_id", sa.BigInteger()),
+        sa.Column("gpus", sa.Double(), nullable=False),
+        sa.Column("detail", sa.Text(), nullable=False),
+        sa.Column("certain", sa.Boolean(), nullable=False),
+        sa.Column("stopped", sa.Boolean(), server_default="false", nullable=False),
+        sa.Column("found_at", TIMESTAMP, nullable=False),
+        sa.Column("cleared_at", TIMESTAMP),
+        sa.ForeignKeyConstraint(["job_id"], ["jobs.id"], name="findings_job_id_reference"),
+        sa.PrimaryKeyConstraint("id", name="findings_key"),
+    )
+    op.create_index("findings_job_id_index", "findings", ["job_id"])
+    op.create_index("findings_cleared_at_index", "findings", ["cleared_at"])
+    op.create_table(
         "storage",
         sa.Column("username", sa.Text(), nullable=False),
         sa.Column("bytes", sa.BigInteger(), nullable=False),

@@ -1,0 +1,139 @@
+"""`allot clean`, and the admin's view of background tasks and of the watchdog's findings."""
+
+import sys
+import time
+from itertools import islice
+from typing import Annotated, Any
+
+import typer
+
+from allotment.cli.client import ApiError, ask, pages
+from allotment.cli.output import AsJson, local_time, plain, print_json, print_table
+from policy.errors import Invalid
+from policy.units import format_bytes, parse_duration, to_datetime
+from policy.wording import count
+
+commands = typer.Typer()
+admin_commands = typer.Typer()
+
+_BATCH = 1000
+_MORE = "pageInfo { hasNextPage endCursor }"
+_RUN_DIRECTORIES = f"""query($filter: RunDirectoryFilter, $after: String) {{
+    runDirectories(filter: $filter, first: 500, after: $after) {{
+        nodes {{ job {{ id name state endedAt }} path bytes }} {_MORE} }} }}"""
+_REMOVE = "mutation($ids: [ID!]!) { removeRunDirectories(jobIds: $ids) { removedJobIds remainingJobIds freedBytes } }"
+_TASKS = "{ backgroundTasks { name everySeconds lastStartedAt lastEndedAt succeeded outcome nextRunAt requested } }"
+_FINDINGS = f"""query($open: Boolean!, $after: String) {{ findings(openOnly: $open, first: 500, after: $after) {{
+    nodes {{ id kind message gpus certain stopped foundAt clearedAt job {{ id user {{ username }} }} }} {_MORE} }} }}"""
+
+
+@commands.command()
+def clean(
+    jobs: Annotated[list[str] | None, typer.Argument(metavar="[JOB]...", help="By default all of yours.")] = None,
+    label: Annotated[str | None, typer.Option(help="Only jobs with this label.")] = None,
+    older_than: Annotated[str | None, typer.Option(help="Only jobs that ended this long ago, such as 30d.")] = None,
+    user: Annotated[str | None, typer.Option(help="Another person's jobs, for admins.")] = None,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Remove all that are listed without asking.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only list them.")] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Only list them, as JSON.")] = False,
+) -> None:
+    """Remove the run directories of finished jobs, after showing their sizes and asking which."""
+    if yes and as_json:
+        raise Invalid("--json only lists, so it does not go with --yes.")
+    wanted = {"user": user, "jobIds": jobs or None, "label": label}
+    if older_than is not None:
+        ended_before = time.time_ns() // 1000 - parse_duration(older_than, "--older-than")
+        wanted["endedBefore"] = to_datetime(ended_before).isoformat()
+    found = sorted(pages(_RUN_DIRECTORIES, filter=wanted), key=lambda each: each["bytes"])
+    if as_json:
+        print_json(found)
+    elif not found:
+        print("No such finished job has a run directory.")
+    else:
+        print_table(("JOB", "NAME", "STATE", "ENDED", "SIZE", "PATH"), map(_directory_row, found), ["JOB", "SIZE"])
+        print(f"{count(len(found), 'job')}, {format_bytes(sum(each['bytes'] for each in found))}.")
+        listed = [each["job"]["id"] for each in found]
+        if not dry_run:
+            _remove(listed if yes else _choose(listed))
+
+
+def _directory_row(found: dict[str, Any]) -> list[object]:
+    job = found["job"]
+    size = format_bytes(found["bytes"])
+    return [job["id"], job["name"], job["state"].lower(), local_time(job["endedAt"]), size, found["path"]]
+
+
+def _choose(listed: list[str]) -> list[str]:
+    print("A run directory may hold the only copy of a model, and cannot be brought back.")
+    print("Remove which? Type their jobs' ids, or all; Enter keeps them: ", end="", flush=True)
+    if not (answer := sys.stdin.readline()):
+        print()
+        raise Invalid("Nothing was removed, since there was no answer. In a script, give --yes.")
+    words = answer.lower().replace(",", " ").split()
+    if words in (["all"], ["y"], ["yes"]):
+        return listed
+    if words in (["n"], ["no"], ["none"]):
+        return []
+    if unknown := [word for word in words if word not in listed]:
+        raise Invalid(f"Nothing was removed: {plain(unknown[0])} is not one of the jobs listed.")
+    return words
+
+
+def _remove(ids: list[str]) -> None:
+    results = [ask(_REMOVE, ids=ids[start : start + _BATCH]) for start in range(0, len(ids), _BATCH)]
+    removed, freed = sum(len(each["removedJobIds"]) for each in results), sum(each["freedBytes"] for each in results)
+    print(f"Cleaned {count(removed, 'job')}, which freed {format_bytes(freed)}." if ids else "Nothing was removed.")
+    if remaining := [id for each in results for id in each["remainingJobIds"]]:
+        raise ApiError(f"The server's account may not remove some files of these jobs: {', '.join(remaining)}.")
+
+
+@admin_commands.command()
+def tasks(
+    run: Annotated[str | None, typer.Option(metavar="TASK", help="Run this one now, and wait for it.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """List the background tasks: last run, outcome and next run."""
+    found = ask(_TASKS) if run is None else [_run_now(run)]
+    if as_json:
+        print_json(found)
+    else:
+        print_table(("TASK", "LAST RUN", "OUTCOME", "NEXT RUN"), map(_task_row, found))
+    if run is not None and not found[0]["succeeded"]:
+        raise ApiError(f"The task {run} failed.")
+
+
+def _task_row(task: dict[str, Any]) -> list[object]:
+    outcome = f"Failed: {task['outcome']}" if task["succeeded"] is False else task["outcome"]
+    return [task["name"], local_time(task["lastStartedAt"]) or "never", outcome, local_time(task["nextRunAt"])]
+
+
+def _run_now(name: str) -> dict[str, Any]:
+    ask("mutation($name: String!) { runBackgroundTask(name: $name) { name } }", name=name)
+    while True:
+        time.sleep(0.5)
+        task: dict[str, Any] = next(each for each in ask(_TASKS) if each["name"] == name)
+        if not task["requested"]:
+            return task
+        if not ask("{ scheduler { hasLeader } }")["hasLeader"]:
+            raise ApiError(f"No server is leading at present. The task {name} will run when one does.")
+
+
+@admin_commands.command()
+def findings(
+    cleared_too: Annotated[bool, typer.Option("--all", help="Those that have cleared too.")] = False,
+    limit: Annotated[int, typer.Option(min=1, help="At most this many, newest first.")] = 200,
+    as_json: AsJson = False,
+) -> None:
+    """List what the watchdog has found: over-use, work with no job, and idle cards."""
+    found = list(islice(pages(_FINDINGS, open=not cleared_too), limit))
+    if as_json:
+        print_json(found)
+    elif found:
+        print_table(("FOUND", "CLEARED", "KIND", "USER", "WHAT"), map(_finding_row, found))
+    else:
+        print("No findings." if cleared_too else "No open findings. --all shows those that have cleared.")
+
+
+def _finding_row(finding: dict[str, Any]) -> list[object]:
+    times = local_time(finding["foundAt"]), local_time(finding["clearedAt"])
+    return [*times, finding["kind"].lower(), finding["job"] and finding["job"]["user"]["username"], finding["message"]]

@@ -1,0 +1,93 @@
+"""Compares the cards that are really in use with the ledger, since admission is only a gate before the start."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from backends.interface import AttemptId, CardUse
+from policy.config import WatchdogMode
+from policy.jobs import JobState
+from policy.units import MINUTE, Instant
+from policy.wording import count
+from scheduler.chores import Chore, Office
+from services.cluster import Cluster
+from services.findings import FindingKind, Key, Sighting, recent_findings, record_findings
+
+_EVERY_SECONDS = 15
+_IDLE_US = 10 * MINUTE
+"""Jobs load data and write checkpoints with their cards idle, and that is no finding."""
+_DETAIL_LENGTH = 300
+
+Ledger = Mapping[AttemptId, int | None]
+"""The cards that each open attempt declared. None while it is starting or stopping."""
+
+
+class Check(NamedTuple):
+    findings: dict[Key, Sighting]
+    over_users: set[Key]
+    """Those that were certain on this check and the one before."""
+
+
+class Watchdog:
+    def __init__(self) -> None:
+        self._before: dict[Key, Sighting] = {}
+        self._since: dict[Key, Instant] = {}
+        self._term: int | None = None
+
+    def check(self, uses: Sequence[CardUse], ledger: Ledger, reported: Collection[Key], now: Instant) -> Check:
+        """`reported` are the open findings, which need not prove themselves again to a new leader."""
+        seen = dict(_sightings(uses, ledger))
+        before, self._before = self._before, seen
+        self._since = {key: self._since.get(key, now) for key in seen}
+
+        def lasts(key: Key) -> bool:
+            if key[0] is FindingKind.IDLE:
+                return now - self._since[key] >= _IDLE_US
+            # A job that has just begun or ended can look like nobody's for a moment.
+            return key[0] is FindingKind.OVERUSE or key in before
+
+        twice = {key for key in seen.keys() & before.keys() if seen[key].certain and before[key].certain}
+        findings = {key: sighting for key, sighting in seen.items() if key in reported or lasts(key)}
+        return Check(findings, {key for key in twice if key[0] is FindingKind.OVERUSE})
+
+    async def run(self, office: Office) -> str:
+        cluster, mode = office.cluster, office.cluster.config.settings.watchdog
+        # Checks are in a row only if this server made both, with no failed one between them.
+        before, self._before = self._before if office.term == self._term else {}, {}
+        uses = None if mode is WatchdogMode.OFF else await office.backend.card_use()
+        known = await recent_findings(cluster)
+        self._before, self._term = before, office.term
+        reported = {key for key, finding in known.items() if finding.cleared_at is None}
+        findings, over_users = self.check(uses or (), _ledger(cluster), reported, cluster.now())
+        await record_findings(cluster, office.term, known, findings, over_users if mode is WatchdogMode.STOP else ())
+        if uses is None:
+            return "Turned off" if mode is WatchdogMode.OFF else "The backend cannot see what uses the cards"
+        return f"{count(sum(use.gpus for use in uses), 'card')} in use, {count(len(findings), 'finding')}"
+
+
+def watchdog_chore() -> Chore:
+    return Chore("watchdog", _EVERY_SECONDS, Watchdog().run, needs_backend=True)
+
+
+def _ledger(cluster: Cluster) -> Ledger:
+    jobs = cluster.snapshot.jobs
+    return {
+        AttemptId(id, attempt.number): jobs[id].demand.gpus if jobs[id].state is JobState.RUNNING else None
+        for id, attempt in cluster.mirror.open_attempts.items()
+    }
+
+
+def _sightings(uses: Sequence[CardUse], ledger: Ledger) -> Iterator[tuple[Key, Sighting]]:
+    for use in uses:
+        # It holds names that users chose, of processes and of Ray actors.
+        detail = "".join(c if c.isprintable() else " " for c in use.description[:_DETAIL_LENGTH])
+        if use.attempt is None or use.attempt not in ledger:
+            if use.attempt is not None:
+                detail = f"closed attempt {use.attempt}: {detail}"
+            if use.gpus:
+                # Its name comes first, and what it holds, after the colon, may change from check to check.
+                yield (FindingKind.UNACCOUNTED, detail.partition(":")[0]), Sighting(None, use.gpus, detail, use.certain)
+        elif (declared := ledger[use.attempt]) is not None:
+            if use.gpus > declared:
+                yield (FindingKind.OVERUSE, str(use.attempt)), Sighting(use.attempt, use.gpus, detail, use.certain)
+            elif use.idle_gpus >= 1:
+                yield (FindingKind.IDLE, str(use.attempt)), Sighting(use.attempt, use.idle_gpus, detail, use.certain)
