@@ -14,7 +14,7 @@ from policy.pricing import Rate
 from policy.text import check_name, check_text, quoted, suggestion
 from policy.units import DAY, MAX_DURATION_US, MAX_MICROS, MICROS, Instant, format_duration, to_datetime
 
-__all__ = ["check_change", "check_config", "check_number", "check_quota", "check_text"]
+__all__ = ["check_change", "check_config", "check_number", "check_quota", "check_text", "check_time_zone"]
 
 MAX_NAME_LENGTH = 128
 MAX_USERNAME_LENGTH = 254
@@ -114,6 +114,11 @@ def check_quota(config: Config, quota: Quota, *, personal: bool) -> None:
             check_number(limit.daily_gpu_hours, "daily_gpu_hours", 0, MAX_QUANTITY)
 
 
+def check_time_zone(name: str) -> None:
+    if name != "UTC":
+        _check_known(name, _time_zones(), "timezone", "time zone")
+
+
 def check_number(value: float | None, field: str, least: int, most: int) -> None:
     # Written so that NaN fails too.
     if value is not None and not least <= value <= most:
@@ -156,8 +161,7 @@ def _time_zones() -> frozenset[str]:
 
 
 def _check_settings(config: Config, settings: Settings) -> None:
-    if settings.timezone != "UTC":
-        _check_known(settings.timezone, _time_zones(), "timezone", "time zone")
+    check_time_zone(settings.timezone)
     _check_form(settings.currency, "currency", ("[A-Z]{3}", "a three-letter code such as USD"))
     for field in "min_runtime", "grace_period", "max_grace_period", "reserve_after", "approval_ttl":
         if not 0 <= (getattr(settings, f"{field}_us") or 0) <= MAX_DURATION_US:

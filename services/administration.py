@@ -8,7 +8,7 @@ from policy.config import Config, TeamRole
 from policy.errors import Invalid
 from policy.risks import Risk, guarantee_risks
 from services.access import Caller
-from services.cluster_file import export_cluster_file, merge_sections, read_sections
+from services.cluster_file import export_cluster_file, merge_cluster_file
 from services.configuration import Difference, reconfigure
 from services.edits import hardware, teams
 from services.errors import Forbidden
@@ -60,15 +60,16 @@ async def save_series(caller: Caller, id: str, fields: dict[str, Any], *, is_new
 
 
 async def cluster_file_edit(caller: Caller, text: str) -> Edit:
-    """Reading a large file takes a while, so that is done before the cluster's lock is taken."""
+    """A large file takes a while, so it is merged before the lock is taken, and again only if that is out of date."""
     caller.require_admin()
-    sections = await asyncio.to_thread(read_sections, text)
 
-    def edit(config: Config) -> Config:
-        merged = merge_sections(config, sections)
+    def merge(config: Config) -> Config:
+        merged = merge_cluster_file(config, text)
         return hardware.keeping_nodes_of(config, merged) if caller.cluster.site.backend.discovers_nodes else merged
 
-    return edit
+    base = caller.cluster.config
+    prepared = await asyncio.to_thread(merge, base)
+    return lambda config: prepared if config is base else merge(config)
 
 
 async def apply_cluster_file(caller: Caller, text: str, *, dry_run: bool) -> list[Difference]:

@@ -32,7 +32,9 @@ def _dump(sections: Entry, *, compact: bool) -> str:
     if not sections:
         return ""
     flow = None if compact else False
-    return yaml.safe_dump(sections, sort_keys=False, allow_unicode=True, default_flow_style=flow, width=120)
+    return yaml.dump(
+        sections, Dumper=yaml.CSafeDumper, sort_keys=False, allow_unicode=True, default_flow_style=flow, width=120
+    )
 
 
 def _stated(**values: object) -> Entry:

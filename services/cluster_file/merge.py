@@ -8,7 +8,7 @@ from policy.declared_nodes import numbered_nodes, with_declared_nodes
 from policy.pricing import Rate
 from policy.text import quoted
 from policy.units import format_money
-from policy.validation import MAX_GPUS_PER_NODE, check_config, check_number
+from policy.validation import MAX_GPUS_PER_NODE, check_config, check_number, check_time_zone
 from services.cluster_file.syntax import parse_yaml
 from services.edits.users import admitted_user
 from services.quota_text import merge_quota
@@ -48,22 +48,14 @@ _TEAM_KEYS = (*_TEAM, "display_name", "quota", "monthly_budget", "members", "pro
 
 def merge_cluster_file(base: Config, text: str) -> Config:
     """The configuration that the file asks for. It has passed `check_config`; `check_change` is the caller's."""
-    return merge_sections(base, read_sections(text))
-
-
-def read_sections(text: str) -> dict[str, Written]:
-    return dict.fromkeys(_SECTIONS, Written(Raw(None))) | Written(parse_yaml(text)).keys(_SECTIONS)
-
-
-def merge_sections(base: Config, sections: dict[str, Written]) -> Config:
+    sections = dict.fromkeys(_SECTIONS, Written(Raw(None))) | Written(parse_yaml(text)).keys(_SECTIONS)
     config = replace(base, settings=merge_settings(base.settings, sections["settings"]))
     config = _merge_series(config, sections["series"])
     config = _merge_profiles(config, sections["profiles"])
     config = _merge_users(config, sections["users"], sections["teams"])
     config = _merge_teams(config, sections["teams"])
     config = _merge_projects(config, sections["projects"], sections["teams"])
-    # Times in prices are read in the service's zone, which must be known to be one by then.
-    check_config(config)
+    check_time_zone(config.settings.timezone)
     config = _merge_rates(config, sections["rates"])
     check_config(config)
     return config

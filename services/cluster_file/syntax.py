@@ -15,6 +15,7 @@ from services.written import Raw
 MAX_FILE_BYTES = 4_000_000
 _MAX_VALUES = 500_000
 _MAX_DEPTH = 20
+_LOOKALIKES = {"\xa0": "a no-break space", "\u3000": "a full-width space", "\uff1a": "a full-width colon"}
 _NULLS = ("", "~", "null", "Null", "NULL")
 
 
@@ -38,11 +39,17 @@ def parse_yaml(text: str) -> Raw:
 
 def _syntax_error(error: yaml.MarkedYAMLError, text: str) -> Invalid:
     line = error.problem_mark.line + 1 if error.problem_mark else 1
-    content = "".join(text.splitlines()[line - 1 : line])
+    lines = text.split("\n")
+    content = "".join(lines[line - 1 : line])
     if "\t" in content[: len(content) - len(content.lstrip())]:
         return Invalid(f"line {line}: is indented with a tab. YAML needs spaces.")
+    # These are hard to see, and the parser may stumble only on the line after.
+    for number, near in list(enumerate(lines[:line], 1))[-2:]:
+        for character, name in _LOOKALIKES.items():
+            if character in near:
+                return Invalid(f"line {number}: not valid YAML, probably because of {name} (U+{ord(character):04X}).")
     began = f" ({error.context} from line {error.context_mark.line + 1})" if error.context_mark else ""
-    return Invalid(f"line {line}: not valid YAML: {error.problem}{began}.")
+    return Invalid(f"line {line}: not valid YAML at {quoted(content.strip())}: {error.problem}{began}.")
 
 
 def _line(event: yaml.Event) -> int:

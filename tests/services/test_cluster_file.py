@@ -1,9 +1,23 @@
 from dataclasses import replace
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from policy.calendar import Window
-from policy.config import Config, Node, Quota, Series, SeriesLimit, Settings, TeamRole, User, WatchdogMode
+from policy.config import (
+    Config,
+    Node,
+    Project,
+    Quota,
+    Series,
+    SeriesLimit,
+    Settings,
+    Team,
+    TeamRole,
+    User,
+    WatchdogMode,
+)
 from policy.errors import Invalid, OverLimit
 from policy.pricing import Rate
 from policy.units import HOUR, SECOND
@@ -84,6 +98,19 @@ def test_applying_twice_or_applying_an_export_changes_nothing():
     assert merged(export_cluster_file(config)) == config
 
 
+AWKWARD = st.sampled_from(
+    [*"~#:,-*&!%@`'\"\\[]{}|>?=. 01", "null", "<<", "no", "\ufeff", "\xa0", "算", "👩‍🔬", "x" * 40]
+)
+
+
+@settings(derandomize=True, deadline=None, database=None)
+@given(st.lists(AWKWARD, max_size=3).map("".join).map(str.strip).filter(bool))
+def test_any_name_survives_an_export(name):
+    team = Team("a", name, cost_centre=name, members={name: TeamRole.OWNER})
+    config = Config(users={name: User(name)}, teams={"a": team}, projects={name: Project(name, "a")})
+    assert merged(export_cluster_file(config)) == config
+
+
 def test_an_export_leaves_discovered_nodes_and_imported_users_alone():
     nodes = (Node("gpu-a", 8, unavailable=3), Node("gpu-b", 4))
     config = Config(series={"h100": Series("h100", nodes)}, users={"old": User("old", enabled=False, imported=True)})
@@ -155,6 +182,8 @@ def test_anchors_and_merge_keys_are_followed():
         ("teams:\n- key: a\n- key: a", "line 3: teams[1].key: 'a' is already on line 2."),
         ("teams:\n\t- key: a", "line 2: is indented with a tab."),
         ("teams: [{key: a}\nusers: []", "line 2: not valid YAML"),
+        ("teams:\n- key:\xa0a\n  parent: b", "line 2: not valid YAML, probably because of a no-break space"),
+        ("```yaml\nteams: []\n```", "line 1: not valid YAML at '```yaml'"),
         ("teams: {key: a}", "line 1: teams: expected a list"),
         ("teams: [{parent: a}]", "teams[0]: the key 'key' is missing."),
         ("teams: [{key: a, members: {ada, bo}}]", "members.ada: needs a role"),
