@@ -1,5 +1,6 @@
 """The `allot` command. Its modules import the server and other heavy parts only inside the commands that need them."""
 
+import io
 import sys
 
 import typer
@@ -28,6 +29,9 @@ app.add_typer(admin, name="admin")
 
 
 def main() -> None:
+    # A name that the terminal's encoding lacks must not turn a change that was made into a traceback.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app()
     except Expected as error:

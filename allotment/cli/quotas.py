@@ -101,8 +101,10 @@ def quota_in_words(quota: dict[str, Any] | None) -> str:
 
 
 def _in_words(limits: dict[str, Any]) -> Iterator[str]:
-    counts = {"maxConcurrentGpus": "{} cards", "maxConcurrentJobs": "{} jobs", "borrowLimit": "borrows {}"}
-    yield from (words.format(limits[name]) for name, words in counts.items() if limits.get(name) is not None)
+    counts = {"maxConcurrentGpus": "{} card{}", "maxConcurrentJobs": "{} job{}", "borrowLimit": "may borrow {}"}
+    for name, words in counts.items():
+        if (count := limits.get(name)) is not None:
+            yield words.format(count, "s" * (count != 1))
     amounts = {"dailyGpuHours": "{:.12g} card-hours a day", "storageGb": "{:.12g} GB", "priority": "priority {}"}
     yield from (words.format(limits[name]) for name, words in amounts.items() if limits.get(name))
 

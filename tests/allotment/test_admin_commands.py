@@ -110,7 +110,7 @@ def test_set_quota_changes_only_the_flags_given(server, allot):
     allot("admin set-quota bo --series a --max-concurrent-gpus none")
     assert list(exported(allot, "users", "username", "bo")["quota"]["series"]) == ["b"]
     assert allot("admin set-quota bo --remove") == "Quota of bo: none\n"
-    assert allot("admin set-default-quota --max-concurrent-gpus 1") == "Default quota: 1 cards\n"
+    assert allot("admin set-default-quota --max-concurrent-gpus 1") == "Default quota: 1 card\n"
     assert allot("admin set-default-quota --remove") == "Default quota: none\n"
 
 
@@ -173,6 +173,9 @@ def test_apply_prints_the_difference_and_a_bad_file_is_one_line_on_standard_erro
     assert allot(f"apply {file} --dry-run") == f"{difference}1 change would be made (dry run).\n"
     assert allot(f"apply {file}") == f"{difference}1 change made.\n"
     assert server.cli("apply", "-", input=allot("export")).stdout == "No changes.\n"
+    server.env["PYTHONIOENCODING"] = "ascii"
+    assert server.cli("apply", "-", input="projects: [café]").stdout.startswith("+ project caf\\xe9")
+    del server.env["PYTHONIOENCODING"]
     file.write_text("projects: []\nteams: [{key: a, display_name: 算法}]", "gbk")
     failed = server.cli("apply", file, check=False)
     assert (failed.returncode, failed.stdout) == (1, "")
