@@ -93,7 +93,8 @@ class RayJobsApi:
         """By its own id, or by that of a driver which it has started."""
         response = await self._call("GET", f"/api/jobs/{id}")
         job = None if _no_such_job(response) else self._body(response)
-        return _submission(job) if job and job["submission_id"] else None
+        # A job deleted just as it ends comes back as a failed husk with no start time.
+        return _submission(job) if job and job["submission_id"] and job["start_time"] else None
 
     async def submissions(self) -> list[Submission]:
         return [_submission(job) for job in await self._json("/api/jobs/") if job["submission_id"]]
@@ -185,6 +186,6 @@ def _submission(job: Json) -> Submission:
         exit_code=job.get("driver_exit_code"),
         has_log=bool(job.get("driver_node_id")),
         metadata=job.get("metadata") or {},
-        submitted_at=job["start_time"] * 1000,
+        submitted_at=(job["start_time"] or 0) * 1000,
         ended_at=job["end_time"] * 1000 if job.get("end_time") else None,
     )

@@ -44,6 +44,8 @@ class LocalBackend(Backend):
         self._state_path, self._user = state_dir.absolute(), user
         self._state_dir = str(self._state_path)
         self._hints: int | None = None
+        self._start_failed = False
+        """Since the last sweep."""
         self._tasks: list[asyncio.Task[None]] = []
         self._lost: dict[AttemptId, Status] = {}
         """Without a supervisor, and to be reported once their processes are known to be gone."""
@@ -86,7 +88,9 @@ class LocalBackend(Backend):
             self._refresh(attempt)
         except OSError as error:
             # Nothing is wrong with the job, and failing it would go on to fail the whole queue.
-            raise BackendUnavailable(f"No job can start on {self.host}: {error.strerror or error}.") from error
+            self.problem = f"No job can start on {self.host}: {error.strerror or error}."
+            self._start_failed = True
+            raise BackendUnavailable(self.problem) from error
         else:
             self._reporter.report(Report(attempt, Phase.PENDING))
         self._launcher.send(attempt)
@@ -174,7 +178,7 @@ class LocalBackend(Backend):
         except FileNotFoundError:
             if last := self._reporter.live.get(attempt):
                 status = Status(started_at=last.started_at) if last.started_at else Status()
-                self._lose(attempt, status, now_us(), "Its record was removed from the data directory.")
+                self._lose(attempt, status, now_us(), "Its record was removed from the run root.")
         except OSError as error:
             log.warning("The record of attempt %s cannot be read at present: %s", attempt, error)
         else:
@@ -207,7 +211,9 @@ class LocalBackend(Backend):
         due: list[AttemptId] = []
         while True:
             await asyncio.sleep(_SWEEP_SECONDS)
-            self.problem = self._launcher.problem
+            if not self._start_failed:
+                self.problem = self._launcher.problem
+            self._start_failed = False
             due = due or list(self._reporter.live)
             for attempt in due[-_SWEEP_BATCH:]:
                 if attempt in self._reporter.live:

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import logging
 import re
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
@@ -13,14 +14,17 @@ from backends.interface import AttemptId, Backend, BackendUnavailable, CardUse, 
 from backends.local.record import now_us
 from backends.ray import bundle, diagnosis, inventory
 from backends.ray.follower import LOG_KEY, SHARES_KEY, Follower, NodeGone
+from backends.ray.remote.protocol import NODE_ID_LABEL
 from backends.ray_jobs_api import RayJobsApi, Submission
 from backends.reporter import Reporter
 from policy.config import Node, Series
 from policy.units import MINUTE
 
+log = logging.getLogger(__name__)
+
 _HEALTH_SECONDS = 3
 _SWEEP_EVERY = 20
-_DELETE_TRIES = 5
+_DELETE_AFTER_SECONDS = 5
 
 
 class RayBackend(Backend):
@@ -126,19 +130,17 @@ class RayBackend(Backend):
         nodes, id = await _nodes(self._api), self._id(launch.attempt)
         for share in launch.shares:
             if share.node not in nodes or not nodes[share.node].alive:
-                raise NodeGone(f"Its node {share.node} left the Ray cluster before the job could start.")
-        labels = [{"ray.io/node-id": nodes[share.node].id} for share in launch.shares]
+                raise NodeGone(f"Its node {share.node} has left the Ray cluster.")
+        labels = [{NODE_ID_LABEL: nodes[share.node].id} for share in launch.shares]
         runtime_env = bundle.runtime_env(launch, id, labels, now_us() + self._start_timeout_us)
         metadata = {LOG_KEY: str(launch.log_path), SHARES_KEY: json.dumps(_shares(launch)), "user": launch.username}
         await self._api.submit(id, bundle.ENTRYPOINT, runtime_env, metadata)
 
     async def _delete(self, attempt: AttemptId) -> None:
-        """A runner tells of its end a moment before Ray does. What is missed here, a sweep deletes."""
-        for delay in range(_DELETE_TRIES):
-            await asyncio.sleep(delay)
-            with suppress(BackendUnavailable):
-                await self._api.delete(self._id(attempt))
-                return
+        """A runner tells of its end before Ray has done with it. What is missed here, a sweep deletes."""
+        await asyncio.sleep(_DELETE_AFTER_SECONDS)
+        with suppress(BackendUnavailable):
+            await self._api.delete(self._id(attempt))
 
     async def _watch_cluster(self) -> None:
         rounds = 0
@@ -150,6 +152,8 @@ class RayBackend(Backend):
                 self.problem = None
             except BackendUnavailable as error:
                 self.problem = str(error)
+            except Exception:
+                log.exception("Ray's jobs cannot be listed")
 
     async def _sweep(self) -> None:
         """Take over this installation's submissions that nobody follows, such as a deposed leader's late one."""

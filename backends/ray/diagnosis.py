@@ -64,15 +64,17 @@ def _series(one: Series, series: Sequence[Series], nodes: Mapping[str, inventory
 
 
 async def _run_root(api: RayJobsApi, run_root: Path, nodes: Mapping[str, inventory.RayNode]) -> Diagnosis:
-    subject, remedy = "Run root on the nodes", f"Mount {run_root} on every node, writable by the account that runs Ray."
+    folder = run_root / "jobs" if (run_root / "jobs").is_dir() else run_root
+    subject = "Run root on the nodes"
+    remedy = f"Mount {run_root} on every node, and let the account that runs Ray write to {folder}."
     try:
-        with tempfile.NamedTemporaryFile(dir=run_root, prefix=".doctor-") as marker:
+        with tempfile.NamedTemporaryFile(dir=folder, prefix=".doctor-") as marker:
             blind = await _probe(api, marker.name, {name: node.id for name, node in nodes.items()})
     except (OSError, BackendUnavailable, RayRefusal) as error:
         return Diagnosis(subject, False, f"It could not be tried: {str(error) or 'the trial timed out.'}", remedy)
     if blind:
-        return Diagnosis(subject, False, f"{', '.join(blind)} cannot write to the server's {run_root}.", remedy)
-    return Diagnosis(subject, True, f"All {len(nodes)} nodes can write to the server's {run_root}.")
+        return Diagnosis(subject, False, f"{', '.join(blind)} cannot write to the server's {folder}.", remedy)
+    return Diagnosis(subject, True, f"All {len(nodes)} nodes can write to the server's {folder}.")
 
 
 async def _probe(api: RayJobsApi, marker: str, node_ids: Mapping[str, str]) -> list[str]:

@@ -14,7 +14,7 @@ from backends.ray.remote.protocol import HEARTBEAT_SECONDS
 from backends.ray.transcript import Transcript
 from backends.ray_jobs_api import JobStatus, RayJobsApi, RayRefusal, Submission, last_line
 from policy.errors import Invalid
-from policy.units import format_duration
+from policy.units import SECOND, format_duration
 
 log = logging.getLogger(__name__)
 
@@ -27,10 +27,12 @@ _RETRY_SECONDS = 2
 _SILENCE_SECONDS = 3 * HEARTBEAT_SECONDS
 _DEAD_CONNECTION_SECONDS = 30
 _LOG_TRIES = 20
+_NODE_GONE_SECONDS = 15
+"""Time for the scheduler to hear of it, or it would send the job straight back there until the job had failed."""
 _RUNTIME_ENV_FAILED = "RUNTIME_ENV_SETUP_FAILURE"
 
 
-class NodeGone(Exception):
+class NodeGone(BackendUnavailable):
     """A node that the plan chose has left the cluster."""
 
 
@@ -41,7 +43,7 @@ class Follower:
         self, api: RayJobsApi, attempt: AttemptId, id: str, timeout_us: int, report: Callable[[Report], None]
     ) -> None:
         self._api, self._attempt, self._id, self._timeout_us, self._tell = api, attempt, id, timeout_us, report
-        self._followed_since = now_us()
+        self._node_gone_at: float | None = None
         self._known_to_ray = False
         self._heard_at = 0.0
         self._stop_asked = self._read_whole = False
@@ -94,6 +96,9 @@ class Follower:
             await submit()
         except NodeGone as error:
             if await self._api.get(self._id) is None:
+                self._node_gone_at = self._node_gone_at or time.monotonic()
+                if time.monotonic() - self._node_gone_at < min(_NODE_GONE_SECONDS, self._timeout_us / SECOND):
+                    raise
                 self._end(Phase.LOST, str(error))
         except (Invalid, RayRefusal) as error:
             self._end(Phase.ENDED, f"Ray cannot take the job: {error}")
@@ -202,7 +207,7 @@ class Follower:
             self._tell(Report(self._attempt, phase, started_at, message=message))
             return
         lost, ended_at = state.get("lost", False), state["ended_at"]
-        if state.get("stopped") and not self._stop_asked and state["signalled_at"] > self._followed_since:
+        if state.get("stopped") and not self._stop_asked:
             lost, ended_at, message = True, state["signalled_at"], "It was stopped through Ray, not through Allotment."
         self._finish(
             Report(

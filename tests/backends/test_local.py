@@ -226,10 +226,12 @@ async def test_a_full_disk_holds_new_jobs_back_and_loses_no_end(bench):
     with limited(resource.RLIMIT_FSIZE, 100):
         with pytest.raises(BackendUnavailable, match="No job can start"):
             await bench.backend.start(launch)
+        assert "No job can start" in bench.backend.problem
         await bench.stop(running)
     assert (await bench.ended(running)).stopped
     await bench.backend.start(launch)
     assert (await bench.ended(launch)).exit_code == 0
+    await until("the problem is over", lambda: bench.backend.problem is None)
 
 
 @pytest.mark.skipif(not os.path.exists("/dev/full"), reason="there is no /dev/full")

@@ -80,7 +80,9 @@ async def test_an_attempt_is_metered_only_once_it_holds_its_cards_and_gives_up_i
     await impatient.open(reports.append)
     try:
         never = bench.launch("touch ran", shares=too_many)
+        nowhere = bench.launch("touch ran", shares=(Share("ray-9", (0,)),))
         await impatient.start(never)
+        await impatient.start(nowhere)
         first = await bench.start(WAITS, gpus=4)
         await bench.says(first, "ready")
         second = await bench.start("true", gpus=4)
@@ -100,6 +102,9 @@ async def test_an_attempt_is_metered_only_once_it_holds_its_cards_and_gives_up_i
 
         lost = await bench.reach(never, Phase.LOST, Phase.ENDED)
         assert (lost.started_at, never.run_dir.exists(), bool(lost.message)) == (None, False, True)
+        assert [(report.phase, report.message) for report in bench.heard(nowhere)[1:]] == [
+            (phase, "Its node ray-9 has left the Ray cluster.") for phase in (Phase.PENDING, Phase.LOST)
+        ]
     finally:
         await impatient.close()
 
@@ -113,12 +118,11 @@ async def test_starts_that_cannot_work_say_why_and_do_not_stall_the_rest(bench, 
         "RAY_ADDRESS is refused": {"runtime_env": {"env_vars": {"RAY_ADDRESS": "local"}}},
         "too large": {"env": {"NOISE": random.Random(1).randbytes(120_000).hex()}},
         "runtime environment could not be set up": {"runtime_env": missing},
-        "ray-9 left the Ray cluster": {"shares": (Share("ray-9", (0,)),)},
     }
     launches = {complaint: await bench.start("touch ran", **more) for complaint, more in cases.items()}
     limited = await bench.start(["sleep", "300"], time_left_us=SECOND)
     for complaint, launch in launches.items():
-        end = await bench.reach(launch, Phase.ENDED, Phase.LOST)
+        end = await bench.ended(launch)
         assert (complaint in end.message, end.started_at, launch.run_dir.exists()) == (True, None, False), end
     end = await bench.ended(limited)
     assert (end.timed_out, end.stopped) == (True, False)

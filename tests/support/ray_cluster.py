@@ -57,6 +57,9 @@ class RayCluster:
             "RAY_AUTH_TOKEN": self.token,
             "RAY_TMPDIR": str(folder),
             "RAY_memory_monitor_refresh_ms": "0",
+            # A dead node is missed within seconds; a merely slow one has as long to answer as ever.
+            "RAY_health_check_initial_delay_ms": "1000",
+            "RAY_health_check_period_ms": "500",
         }
         with self._log.open("w") as log:
             self._host = subprocess.Popen(
@@ -66,6 +69,7 @@ class RayCluster:
                 stderr=log,
                 env=env,
                 cwd=folder,
+                start_new_session=True,  # an interrupted test run then ends it tidily, by closing its input
                 text=True,
             )
 

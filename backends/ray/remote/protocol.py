@@ -6,6 +6,7 @@ PREFIX = "@allotment "
 """Starts each line that holds an Event. The log's other lines are Ray's own."""
 
 HEARTBEAT_SECONDS = 2
+NODE_ID_LABEL = "ray.io/node-id"
 
 
 class Bundle(TypedDict):

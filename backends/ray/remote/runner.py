@@ -17,7 +17,7 @@ from ray.util.scheduling_strategies import PlacementGroupSchedulingStrategy
 
 from backends.ray.remote import rank
 from backends.ray.remote.leftovers import release_leftovers
-from backends.ray.remote.protocol import HEARTBEAT_SECONDS, PREFIX, Event, Order
+from backends.ray.remote.protocol import HEARTBEAT_SECONDS, NODE_ID_LABEL, PREFIX, Event, Order
 
 _TICK_SECONDS = 0.1
 _FLUSH = b"\n" * 10  # Ray passes a log on a second sooner once it has ten lines
@@ -44,7 +44,16 @@ def _say(event: Event) -> None:
 
 
 def _far(actor: Any) -> Call:
-    return lambda method, *arguments: ray.get(getattr(actor, method).remote(*arguments))
+    def call(method: str, *arguments: object) -> Any:
+        while True:
+            try:
+                return ray.get(getattr(actor, method).remote(*arguments))
+            except ray.exceptions.ActorUnavailableError:  # a hiccup of the network, or else Ray will declare it dead
+                if method == "start":
+                    raise
+                time.sleep(1)
+
+    return call
 
 
 def _near(local: rank.Rank) -> Call:
@@ -108,11 +117,18 @@ class _Runner:
             if ready() and "signalled_at" not in self._state:
                 self._state.pop("message", None)
                 return
+            if self._chosen_node_died():
+                self._state.update({"lost": True, "message": "One of its nodes died before the job could start."})
+                raise _NeverStarted
             self._state["message"] = "Waiting for Ray to give it its cards on the chosen nodes."
             self._beat()
         self._state.pop("message", None)
         self._state["stopped"] = True
         raise _NeverStarted
+
+    def _chosen_node_died(self) -> bool:
+        chosen = {bundle["labels"].get(NODE_ID_LABEL) for bundle in self._order["bundles"]}
+        return any(node["NodeID"] in chosen and not node["Alive"] for node in ray.nodes())
 
     def _prepare_gang(self, group: Any) -> list[dict[str, str]]:
         """Each rank's variables."""
