@@ -46,7 +46,8 @@ def price_per_hour(config: Config, series: str, gpus: int, now: Instant) -> int 
 
 async def list_rates(cluster: Cluster, series: str | None) -> list[ListedRate]:
     row, found = tables.rates.c, []
-    until = func.lead(row.effective_at, type_=row.effective_at.type).over(row.series, row.number).label("until")
+    following = func.lead(row.effective_at, type_=row.effective_at.type)
+    until = following.over(partition_by=row.series, order_by=row.number).label("until")
     for each in await cluster.database.rows(select(tables.rates, until).order_by(row.series, row.number)):
         if series in (None, each.series):
             since = None if each.number == 1 else each.effective_at

@@ -5,7 +5,19 @@ import sys
 
 import typer
 
-from allotment.cli import accounts, billing, cluster_file, imports, jobs, quotas, serve, simulate, submit, upkeep
+from allotment.cli import (
+    accounts,
+    approvals,
+    billing,
+    cluster_file,
+    imports,
+    jobs,
+    quotas,
+    serve,
+    simulate,
+    submit,
+    upkeep,
+)
 from allotment.cli.admin import admin
 from policy.errors import Expected
 
@@ -25,6 +37,7 @@ app.add_typer(imports.commands)
 app.add_typer(accounts.commands)
 app.add_typer(serve.commands)
 app.command()(simulate.simulate)
+app.add_typer(approvals.commands, name="approvals")
 app.add_typer(admin, name="admin")
 
 

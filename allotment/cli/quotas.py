@@ -35,6 +35,7 @@ Jobs = Annotated[str | None, _limit("A user's unfinished jobs, or a team's runni
 Hours = Annotated[str | None, _limit("Card-hours a day.")]
 Storage = Annotated[str | None, _limit("The size of their run directories.")]
 Priority = Annotated[str | None, _limit("Higher goes first.")]
+Borrowing = Annotated[str | None, _limit("A team's cards beyond its guarantee.")]
 Profiles = Annotated[str | None, typer.Option(metavar=f"A,B|{CLEAR}", help="The profiles that they may ask for.")]
 OneSeries = Annotated[str | None, typer.Option(help="The card and hour limits given are for this series alone.")]
 Remove = Annotated[bool, typer.Option("--remove", help="Remove the whole quota.")]
@@ -127,11 +128,11 @@ def set_quota(
         user = ask(f"query($name: String!) {{ user(username: $name) {{ quota {{ {QUOTA} }} }} }}", name=username)
         return user and user["quota"]
 
-    flags = _limits(max_concurrent_gpus, max_concurrent_jobs, daily_gpu_hours)
-    flags |= _personal_limits(storage_gb, allowed_profiles, priority)
+    flags = limit_flags(max_concurrent_gpus, max_concurrent_jobs, daily_gpu_hours)
+    flags |= personal_limit_flags(storage_gb, allowed_profiles, priority)
     mutation = f"""mutation($name: String!, $quota: QuotaInput) {{
         setUserQuota(username: $name, quota: $quota) {{ quota {{ {QUOTA} }} }} }}"""
-    saved = ask(mutation, name=username, quota=_changes(flags, series, remove, current))
+    saved = ask(mutation, name=username, quota=quota_input(flags, series, remove, current))
     print(plain(f"Quota of {username}: {quota_in_words(saved['quota'])}"))
 
 
@@ -141,7 +142,7 @@ def set_team_quota(
     max_concurrent_gpus: Gpus = None,
     max_concurrent_jobs: Jobs = None,
     daily_gpu_hours: Hours = None,
-    borrow_limit: Annotated[str | None, _limit("Cards beyond its guarantee.")] = None,
+    borrow_limit: Borrowing = None,
     series: OneSeries = None,
     remove: Remove = False,
 ) -> None:
@@ -151,11 +152,11 @@ def set_team_quota(
         found = ask(f"query($key: String!) {{ team(key: $key) {{ quota {{ {QUOTA} }} }} }}", key=team)
         return found and found["quota"]
 
-    flags = _limits(max_concurrent_gpus, max_concurrent_jobs, daily_gpu_hours)
+    flags = limit_flags(max_concurrent_gpus, max_concurrent_jobs, daily_gpu_hours)
     flags |= clearable(whole_number, borrowLimit=borrow_limit)
     mutation = f"""mutation($key: String!, $quota: QuotaInput) {{
         setTeamQuota(team: $key, quota: $quota) {{ quota {{ {QUOTA} }} }} }}"""
-    saved = ask(mutation, key=team, quota=_changes(flags, series, remove, current))
+    saved = ask(mutation, key=team, quota=quota_input(flags, series, remove, current))
     print(f"Quota of team {team}: {quota_in_words(saved['quota'])}")
 
 
@@ -175,20 +176,20 @@ def set_default_quota(
     def current() -> Any:
         return ask(f"{{ settings {{ defaultQuota {{ {QUOTA} }} }} }}")["defaultQuota"]
 
-    flags = _limits(max_concurrent_gpus, max_concurrent_jobs, daily_gpu_hours)
-    flags |= _personal_limits(storage_gb, allowed_profiles, priority)
+    flags = limit_flags(max_concurrent_gpus, max_concurrent_jobs, daily_gpu_hours)
+    flags |= personal_limit_flags(storage_gb, allowed_profiles, priority)
     mutation = f"""mutation($quota: QuotaInput) {{
         updateSettings(input: {{defaultQuota: $quota}}) {{ defaultQuota {{ {QUOTA} }} }} }}"""
-    saved = ask(mutation, quota=_changes(flags, series, remove, current))
+    saved = ask(mutation, quota=quota_input(flags, series, remove, current))
     print(f"Default quota: {quota_in_words(saved['defaultQuota'])}")
 
 
-def _limits(gpus: str | None, jobs: str | None, hours: str | None) -> dict[str, Any]:
+def limit_flags(gpus: str | None, jobs: str | None, hours: str | None) -> dict[str, Any]:
     counts = clearable(whole_number, maxConcurrentGpus=gpus, maxConcurrentJobs=jobs)
     return counts | clearable(finite_number, dailyGpuHours=hours)
 
 
-def _personal_limits(storage: str | None, profiles: str | None, priority: str | None) -> dict[str, Any]:
+def personal_limit_flags(storage: str | None, profiles: str | None, priority: str | None) -> dict[str, Any]:
     return (
         clearable(finite_number, storageGb=storage)
         | clearable(whole_number, priority=priority)
@@ -196,7 +197,7 @@ def _personal_limits(storage: str | None, profiles: str | None, priority: str | 
     )
 
 
-def _changes(flags: dict[str, Any], series: str | None, remove: bool, current: Callable[[], Any]) -> Any:
+def quota_input(flags: dict[str, Any], series: str | None, remove: bool, current: Callable[[], Any]) -> Any:
     if remove and (flags or series):
         raise Invalid(f"--remove takes no other flag. To remove one limit, give it as {CLEAR}.")
     if remove:

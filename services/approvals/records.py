@@ -74,4 +74,5 @@ async def load_approvals(source: Database | AsyncConnection, query: Select[*tupl
 def _record_from(row: dict[str, Any]) -> ApprovalRecord:
     limits = tuple(map(reason_from_json, row["limits"]))
     typed = {"kind": ApprovalKind(row["kind"]), "state": ApprovalState(row["state"]), "limits": limits}
-    return ApprovalRecord(**row | typed)
+    row.update(typed)
+    return ApprovalRecord(**row)

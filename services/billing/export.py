@@ -103,7 +103,7 @@ def _summary(statement: Statement) -> Iterator[Part]:
 
 def _labels(line: Line, config: Config) -> tuple[str | None, ...]:
     team = config.teams.get(line.key or "")
-    return line.key or NO_TEAM, team and team.display_name, line.parent, team and team.cost_centre
+    return (team.key, team.display_name, line.parent, team.cost_centre) if team else (NO_TEAM, None, None, None)
 
 
 def _numbers(sums: Sums) -> Row:

@@ -132,10 +132,12 @@ async def read_statement(connection: AsyncConnection, selection: Selection) -> S
     group = row[selection.group_by.column], row.team_path, row.series
     sums = (func.sum(row[name]) for name in ("jobs", *Charge._fields[1:]))
     finished = select(*group, visible, *sums).where(row.month == selection.month, *selection.asked_for(charge_totals))
-    for key, path, series, is_visible, *numbers in await connection.execute(finished.group_by(*group, text("visible"))):
+    for key, path, series, is_visible, count, *numbers in await connection.execute(
+        finished.group_by(*group, text("visible"))
+    ):
         if is_visible or not selection.is_bill:
-            count, *parts = (number if number is None else int(number) for number in numbers)
-            statement.add(key, path, series, count, Charge._make((selection.month, *parts)), is_finished=True)
+            parts = (number if number is None else int(number) for number in numbers)
+            statement.add(key, path, series, int(count), Charge._make((selection.month, *parts)), is_finished=True)
         else:
             statement.leave_out(key, path)
     for job, charge in await _uncharged(connection, selection):
