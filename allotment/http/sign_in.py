@@ -14,8 +14,10 @@ from starlette.routing import Route
 from allotment.http.callers import SESSION_COOKIE, read_json
 from policy.errors import Invalid
 from policy.units import SECOND
+from services.accounts import authenticate
 from services.cluster import Cluster
 from services.credentials import Credential
+from services.errors import Unauthenticated
 from services.passwords import sign_in_by_password
 from services.sessions import sign_in_by_link, sign_out
 from services.sign_in_errors import Refusal, SignInFailed
@@ -52,9 +54,17 @@ class SignIn:
             Route(_CALLBACK, self._from_provider),
         ]
 
-    async def _options(self, _: Request) -> Response:
+    async def _options(self, request: Request) -> Response:
         sso = self._sso and {"label": self._sso.settings.label}
-        return JSONResponse({"sso": sso, "errors": {refusal.name: refusal.value for refusal in Refusal}})
+        errors = {refusal.name: refusal.value for refusal in Refusal}
+        return JSONResponse({"signedIn": await self._has_session(request), "sso": sso, "errors": errors})
+
+    async def _has_session(self, request: Request) -> bool:
+        try:
+            await authenticate(self._cluster, None, request.cookies.get(SESSION_COOKIE))
+        except Unauthenticated:
+            return False
+        return True
 
     async def _by_link(self, request: Request) -> Response:
         (link,) = _texts(await read_json(request, _MAX_BODY_BYTES), "link")
