@@ -1,0 +1,14 @@
+schema: ../schema/schema.graphql
+documents: ["src/**/*.{ts,tsx}", "!src/gql/**"]
+generates:
+  src/gql/:
+    preset: client
+    presetConfig:
+      fragmentMasking: false
+    config:
+      documentMode: string
+      enumsAsTypes: true
+      skipTypename: true
+      strictScalars: true
+      useTypeImports: true
+      scalars: { DateTime: string, Micros: string, JSON: unknown }

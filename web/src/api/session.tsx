@@ -1,0 +1,77 @@
+import { Center } from "@mantine/core";
+import { createContext, use, useEffect, useMemo, useState, type ReactNode } from "react";
+import { Navigate, useLocation } from "react-router";
+import { assignColours } from "@/format/colours";
+import { graphql } from "@/gql";
+import type { SessionQuery } from "@/gql/graphql";
+import { LoadProblem } from "@/ui/Loaded";
+import { callAuth, type AuthOptions } from "./auth";
+import { useLiveQuery } from "./live";
+
+const Session = graphql(`
+  query Session {
+    me {
+      username
+      displayName
+      role
+    }
+    settings {
+      timezone
+      currency
+      enforce
+      preemption
+    }
+    teams(includeArchived: true) {
+      key
+      displayName
+      archived
+    }
+  }
+`);
+
+function describe({ me, settings, teams }: SessionQuery) {
+  const names = new Map(teams.map((team) => [team.key, team.displayName]));
+  return {
+    me,
+    isAdmin: me.role === "ADMIN",
+    settings,
+    teams,
+    teamName: (key: string) => names.get(key) ?? key,
+    teamColour: assignColours([...names.keys()]),
+  };
+}
+
+const SessionContext = createContext<ReturnType<typeof describe> | null>(null);
+
+/** Who is signed in, the settings that every page needs, and the teams' names and colours. All of it is live. */
+export function useSession() {
+  return use(SessionContext)!;
+}
+
+export function SignedIn({ children }: { children: ReactNode }) {
+  const { pathname, search } = useLocation();
+  const [hasCookie, setHasCookie] = useState<boolean>();
+  const { data, problem, refresh } = useLiveQuery(Session, {}, ["CONFIG"], { skip: !hasCookie });
+  const session = useMemo(() => data && describe(data), [data]);
+
+  // Asked first, so that a visitor's first request is not a 401. If it fails, the query says why.
+  useEffect(() => {
+    callAuth<AuthOptions>("options").then(
+      ({ signedIn }) => setHasCookie(signedIn),
+      () => setHasCookie(true),
+    );
+  }, []);
+
+  if (hasCookie === false || problem?.details.code === "UNAUTHENTICATED") {
+    const next = pathname === "/" ? "" : `?${new URLSearchParams({ next: pathname + search })}`;
+    return <Navigate to={`/sign-in${next}`} replace />;
+  }
+  if (problem) {
+    return (
+      <Center component="main" mih="100dvh">
+        <LoadProblem problem={problem} onRetry={refresh} />
+      </Center>
+    );
+  }
+  return session && <SessionContext value={session}>{children}</SessionContext>;
+}

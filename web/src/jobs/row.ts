@@ -1,0 +1,9 @@
+import { graphql } from "@/gql";
+
+graphql(`
+  fragment JobRow on Job {
+    id
+    name
+    state
+  }
+`);

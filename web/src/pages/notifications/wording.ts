@@ -1,0 +1,93 @@
+import { useSession } from "@/api/session";
+import { useFormat } from "@/format";
+import { graphql } from "@/gql";
+import type { NoticeFragment } from "@/gql/graphql";
+import type { Tone } from "@/ui/Pill";
+import { useTexts } from "./texts";
+
+graphql(`
+  fragment Notice on Notification {
+    id
+    kind
+    message
+    data
+    createdAt
+    readAt
+    job {
+      id
+    }
+  }
+`);
+
+/** The parts of `Notification.data` that decide its words. Each kind has some of them. */
+interface NoticeData {
+  team: string | null;
+  cause: "WINDOW" | "DRAINED";
+  failed: boolean;
+  period: string;
+  spent: string;
+  budget: string;
+  enforced: boolean;
+  approvalKind: "EXCEPTION" | "USER_QUOTA" | "TEAM_QUOTA" | "TEAM_BUDGET";
+  state: "APPROVED" | "REJECTED" | "EXPIRED" | "MOOT";
+  reason: string;
+  note: string | null;
+}
+
+/** Puts a notification into the reader's language, and says where it leads. */
+export function useNoticeWording() {
+  const t = useTexts();
+  const format = useFormat();
+  const { teamName } = useSession();
+
+  return ({
+    kind,
+    job,
+    message,
+    data: json,
+  }: NoticeFragment): { title: string; body: string; tone: Tone; to: string } => {
+    const data = json as NoticeData;
+    const say = (key: Parameters<typeof t>[0], more = {}) =>
+      t(key, { ...data, teamName: data.team && teamName(data.team), ...more });
+    const to = `/jobs/${job?.id}`;
+
+    switch (kind) {
+      case "JOB_RECLAIMED":
+        return { title: say(kind), body: say("reclaimed"), tone: "special", to };
+      case "JOB_PAUSED":
+        return {
+          title: say(kind),
+          body: say(data.cause === "WINDOW" ? "windowClosed" : "drained"),
+          tone: "special",
+          to,
+        };
+      case "JOB_RESUMED":
+        return { title: say(kind), body: say("resumed"), tone: "good", to };
+      case "JOB_LOST":
+        return { title: say(kind), body: say(data.failed ? "lostTooOften" : "requeued"), tone: "bad", to };
+      case "BUDGET_WARNING":
+      case "BUDGET_SPENT": {
+        const isSpent = kind === "BUDGET_SPENT";
+        const body = say(isSpent && data.enforced ? "spentAndHeld" : "spent", {
+          spent: format.money(data.spent),
+          budget: format.money(data.budget),
+          month: format.month(data.period),
+        });
+        return { title: say(kind), body, tone: isSpent ? "bad" : "warn", to: `/teams/${data.team}` };
+      }
+      case "APPROVAL_REQUESTED": {
+        const title = say(kind, { subject: say(`subject.${data.approvalKind}`) });
+        return { title, body: data.reason, tone: "info", to: "/approvals" };
+      }
+      case "APPROVAL_CLOSED":
+        return {
+          title: say(`closed.${data.state}`),
+          body: say(data.note ? "youAskedNote" : "youAsked", { subject: say(`subject.${data.approvalKind}`) }),
+          tone: data.state === "APPROVED" ? "good" : "neutral",
+          to: job ? to : "/approvals",
+        };
+      case "WATCHDOG_FINDING":
+        return { title: say(kind), body: message, tone: "warn", to: job ? to : "/admin/watchdog" };
+    }
+  };
+}

@@ -1,0 +1,71 @@
+import { useSession } from "@/api/session";
+import { useFormat } from "@/format";
+import { graphql } from "@/gql";
+import type { LimitFragment, ReasonFragment } from "@/gql/graphql";
+import { useLanguage } from "@/i18n";
+import { useCommon } from "@/i18n/common";
+import { useTexts } from "./texts";
+
+// Spread `...Reason` into any field of type GateReason.
+graphql(`
+  fragment Limit on GateReason {
+    code
+    detail
+    series
+    limit
+    used
+    requested
+    budget
+    spent
+    note
+  }
+
+  fragment Reason on GateReason {
+    ...Limit
+    teamKey
+    clearsAt
+    remedy
+    inner {
+      ...Limit
+    }
+  }
+`);
+
+function caseOf({ code, detail }: LimitFragment) {
+  return detail ?? (code === "CAPACITY" || code === "TEAM_QUOTA" ? "NO_FREE_CARDS" : code);
+}
+
+/** Puts a gate's code and numbers into the reader's language. */
+export function useReasonWording() {
+  const t = useTexts();
+  const common = useCommon();
+  const format = useFormat();
+  const gap = useLanguage() === "en" ? "" : " ";
+  const { teamName } = useSession();
+
+  return (reason: ReasonFragment) => {
+    const gate = reason.inner ?? reason;
+    const [limit, used, requested] = [gate.limit ?? 0, gate.used ?? 0, gate.requested ?? 0];
+    const series = gate.series ? `${gap}${gate.series} ` : "";
+    const amounts = gate.budget && gate.spent && { budget: format.money(gate.budget), spent: format.money(gate.spent) };
+    const sentence = t(amounts ? "budgetWithAmounts" : caseOf(gate), {
+      ...amounts,
+      owner: reason.teamKey ? t("team", { team: teamName(reason.teamKey) }) : t("submitter"),
+      series,
+      note: gate.note,
+      limit: format.number(limit),
+      used: format.number(used),
+      free: format.number(Math.max(0, limit - used)),
+      requested: format.number(requested),
+      limitCards: t("cards", { count: limit, series }),
+      wantedCards: t("cards", { count: requested, series }),
+      limitJobs: common("jobCount", { count: limit }),
+    });
+    return {
+      title: t(`title.${caseOf(gate)}`),
+      sentence,
+      clears: reason.clearsAt ? t("clearsAt", { time: format.dateTime(reason.clearsAt) }) : undefined,
+      remedy: t(`remedy.${reason.remedy}`),
+    };
+  };
+}

@@ -1,0 +1,96 @@
+import { Anchor } from "@mantine/core";
+import { IconShieldOff, IconTool } from "@tabler/icons-react";
+import { Link } from "react-router";
+import { useLiveQuery } from "@/api/live";
+import { useSession } from "@/api/session";
+import { graphql } from "@/gql";
+import { Callout } from "@/ui/Callout";
+import { useTexts } from "./texts";
+
+const Warnings = graphql(`
+  query Warnings($isAdmin: Boolean!) {
+    scheduler {
+      backend
+      backendProblem
+      hasLeader
+    }
+    drains {
+      series
+      node
+      note
+    }
+    guaranteeRisks @include(if: $isAdmin) {
+      code
+      teamKey
+      project
+      series
+      guaranteed
+      available
+    }
+  }
+`);
+
+/** What is true of the whole cluster and changes what any page means. */
+export function Banners() {
+  const t = useTexts();
+  const { isAdmin, settings, teamName } = useSession();
+  // A leader that dies announces nothing, so this also asks by the clock.
+  const { data } = useLiveQuery(Warnings, { isAdmin }, ["CONFIG", "SCHEDULER"], { everyMs: 30_000 });
+  const { scheduler, drains = [], guaranteeRisks = [] } = data ?? {};
+  const [drain] = drains;
+  const [risk, ...otherRisks] = guaranteeRisks.map((each) =>
+    t(`risk.${each.code}`, {
+      ...each,
+      team: teamName(each.teamKey ?? ""),
+      series: each.series ? `${each.series} ` : "",
+    }),
+  );
+  const linkTo = (page: string, label: Parameters<typeof t>[0]) =>
+    isAdmin && (
+      <Anchor component={Link} to={`/admin/${page}`} inherit fw={560} c="var(--tone)" underline="always">
+        {t(label)}
+      </Anchor>
+    );
+
+  return (
+    <>
+      {scheduler && (!scheduler.hasLeader || scheduler.backendProblem) && (
+        <Callout tone="bad" title={t(scheduler.hasLeader ? "backendDown" : "noLeader", scheduler)}>
+          {t("nothingStarts")} {isAdmin && scheduler.backendProblem}
+        </Callout>
+      )}
+      {!settings.enforce && (
+        <Callout icon={IconShieldOff} title={t("soft")} action={linkTo("settings", "settings")}>
+          {t("softBody")}
+        </Callout>
+      )}
+      {drain && (
+        <Callout
+          tone="warn"
+          icon={IconTool}
+          title={
+            drains.length > 1
+              ? t("drainedMany", { count: drains.length })
+              : t(drain.node ? "drainedNode" : drain.series ? "drainedSeries" : "drainedCluster", drain)
+          }
+          action={linkTo("hardware", "hardware")}
+        >
+          {[...new Set(drains.map(({ note }) => note))].join(" · ")}
+        </Callout>
+      )}
+      {risk && (
+        <Callout tone="warn" title={t("atRisk")} action={linkTo("teams", "teamsAndProjects")}>
+          {risk}
+          {otherRisks.length > 0 && (
+            <details>
+              <summary>{t("moreRisks", { count: otherRisks.length })}</summary>
+              {otherRisks.map((other) => (
+                <div key={other}>{other}</div>
+              ))}
+            </details>
+          )}
+        </Callout>
+      )}
+    </>
+  );
+}

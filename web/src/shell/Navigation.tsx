@@ -1,0 +1,73 @@
+import {
+  IconAdjustmentsHorizontal,
+  IconChartHistogram,
+  IconChecks,
+  IconClockCog,
+  IconFlask,
+  IconHistory,
+  IconLayoutBoard,
+  IconListNumbers,
+  IconRadar2,
+  IconReceipt,
+  IconSend,
+  IconServer2,
+  IconSitemap,
+  IconTag,
+  IconUser,
+  IconUsersGroup,
+  type Icon,
+} from "@tabler/icons-react";
+import { Link, NavLink } from "react-router";
+import { useSession } from "@/api/session";
+import logo from "./logo.svg";
+import classes from "./shell.module.css";
+import { useTexts } from "./texts";
+
+export function Brand() {
+  return (
+    <Link to="/" className={classes.brand}>
+      <img src={logo} alt="" width={24} height={24} />
+      Allotment
+    </Link>
+  );
+}
+
+export function Navigation({ toDecide, onNavigate }: { toDecide?: number; onNavigate?: () => void }) {
+  const t = useTexts();
+  const { isAdmin, settings } = useSession();
+  const link = (to: string, label: Parameters<typeof t>[0], Picture: Icon, count = 0) => (
+    <NavLink to={to} className={() => classes.link} onClick={onNavigate}>
+      <Picture size={17} stroke={1.7} aria-hidden />
+      {t(label)}
+      {count > 0 && <span className={classes.count}>{count}</span>}
+    </NavLink>
+  );
+  return (
+    <nav className={classes.navigation} aria-label={t("navigation")}>
+      <Brand />
+      {link("/", "overview", IconLayoutBoard)}
+      {link("/queue", "queue", IconListNumbers)}
+      {link("/submit", "submit", IconSend)}
+      <div className={classes.group}>{t("group.teams")}</div>
+      {link("/teams", "teams", IconUsersGroup)}
+      {link("/usage", "usage", IconChartHistogram)}
+      {link("/billing", "billing", IconReceipt)}
+      {link("/approvals", "approvals", IconChecks, toDecide)}
+      {isAdmin && (
+        <>
+          <div className={classes.group}>{t("group.admin")}</div>
+          {link("/admin/users", "users", IconUser)}
+          {link("/admin/teams", "teamsAndProjects", IconSitemap)}
+          {link("/admin/hardware", "hardware", IconServer2)}
+          {link("/admin/prices", "prices", IconTag)}
+          {link("/admin/settings", "settings", IconAdjustmentsHorizontal)}
+          {link("/admin/what-if", "whatIf", IconFlask)}
+          {link("/admin/watchdog", "watchdog", IconRadar2)}
+          {link("/admin/tasks", "tasks", IconClockCog)}
+          {link("/admin/audit", "audit", IconHistory)}
+        </>
+      )}
+      <div className={classes.zone}>{t("zone", { zone: settings.timezone })}</div>
+    </nav>
+  );
+}

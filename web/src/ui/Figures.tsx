@@ -1,0 +1,67 @@
+import { Group, Stack, Text } from "@mantine/core";
+import { Fragment, type ReactNode } from "react";
+import { Panel } from "./Page";
+import classes from "./ui.module.css";
+
+/** One headline number. Put several in a `SimpleGrid`. */
+export function Stat({ label, value, note }: { label: string; value: ReactNode; note?: ReactNode }) {
+  return (
+    <Panel>
+      <Text size="sm" c="dimmed">
+        {label}
+      </Text>
+      <Text component="div" className="figures" fz="1.625rem" fw={620} lh={1.3} lts="-0.02em">
+        {value}
+      </Text>
+      {note && (
+        <Text component="div" size="xs" c="dimmed">
+          {note}
+        </Text>
+      )}
+    </Panel>
+  );
+}
+
+interface MeterProps {
+  label: string;
+  /** How much of the limit is taken: 1 is all of it. */
+  share: number;
+  /** The numbers in words, such as "3 of 8". */
+  text: string;
+  /** By default green, turning amber at 80% and red when full. */
+  colour?: string;
+}
+
+export function Meter({ label, share, text, colour }: MeterProps) {
+  const percent = Math.min(100, 100 * share || 0);
+  const warning = percent >= 100 ? "#d9534a" : percent >= 80 ? "#e0a030" : "var(--mantine-color-leaf-6)";
+  return (
+    <Stack gap={5}>
+      <Group justify="space-between" gap="xs" wrap="nowrap">
+        <Text size="sm">{label}</Text>
+        <Text size="sm" c="dimmed" className="figures" flex="none">
+          {text}
+        </Text>
+      </Group>
+      <div className={classes.track} role="meter" aria-label={label} aria-valuenow={percent} aria-valuetext={text}>
+        <div className={classes.fill} style={{ width: `${percent}%`, backgroundColor: colour ?? warning }} />
+      </div>
+    </Stack>
+  );
+}
+
+/** Labelled values. Those that are null, undefined or false are left out. */
+export function Facts({ facts }: { facts: [label: string, value: ReactNode][] }) {
+  return (
+    <dl className={classes.facts}>
+      {facts
+        .filter(([, value]) => value != null && value !== false)
+        .map(([label, value]) => (
+          <Fragment key={label}>
+            <dt>{label}</dt>
+            <dd>{value}</dd>
+          </Fragment>
+        ))}
+    </dl>
+  );
+}

@@ -1,0 +1,178 @@
+import { Button, Group, Modal, Stack, type ModalProps } from "@mantine/core";
+import { useLayoutEffect, useRef, useState, type ChangeEvent, type ReactNode } from "react";
+import { refreshAll } from "@/api/live";
+import { expectProblem, type Problem } from "@/api/problem";
+import { useCommon } from "@/i18n/common";
+import { Callout } from "./Callout";
+import { useProblemText } from "./Loaded";
+
+/** `quota.max_concurrent_gpus` and `maxConcurrentGpus` name the same field. */
+export function isAbout(problem: Problem | undefined, name: string): boolean {
+  const plain = (field: string) => field.split(".").at(-1)!.replaceAll("_", "").toLowerCase();
+  return problem?.details.field !== undefined && plain(problem.details.field) === plain(name);
+}
+
+/** Name the values as the server names its fields. A `Problem` that `send` throws is shown, and nothing typed is lost. */
+export function useForm<Values extends object>(initial: Values, send: (values: Values) => Promise<unknown>) {
+  const [values, setValues] = useState(initial);
+  const [problem, setProblem] = useState<Problem>();
+  const [isBusy, setBusy] = useState(false);
+  const explain = useProblemText();
+
+  function set(changes: Partial<Values>) {
+    setValues((old) => ({ ...old, ...changes }));
+    if (Object.keys(changes).some((name) => isAbout(problem, name))) setProblem(undefined);
+  }
+  const errorOf = (name: string) => (problem && isAbout(problem, name) ? explain(problem) : undefined);
+
+  return {
+    values,
+    set,
+    problem,
+    isBusy,
+    errorOf,
+    /** Props for any input with a `value`. */
+    field: <Name extends keyof Values & string>(name: Name) => ({
+      value: values[name],
+      error: errorOf(name),
+      onChange: (change: unknown) => {
+        const value = (change as Partial<ChangeEvent<HTMLInputElement>> | null)?.currentTarget?.value ?? change;
+        set({ [name]: value } as Partial<Values>);
+      },
+    }),
+    /** Props for a checkbox or a switch. */
+    toggle: (name: keyof Values & string) => ({
+      checked: Boolean(values[name]),
+      error: errorOf(name),
+      onChange: (event: ChangeEvent<HTMLInputElement>) =>
+        set({ [name]: event.currentTarget.checked } as Partial<Values>),
+    }),
+    async submit() {
+      if (isBusy) return;
+      setBusy(true);
+      setProblem(undefined);
+      try {
+        await send(values);
+        refreshAll();
+      } catch (error) {
+        setProblem(expectProblem(error));
+      } finally {
+        setBusy(false);
+      }
+    },
+  };
+}
+
+export type FormState<Values extends object> = ReturnType<typeof useForm<Values>>;
+type AnyForm = Pick<FormState<object>, "problem" | "isBusy" | "submit">;
+
+interface FormProps {
+  form: AnyForm;
+  /** With it, the form ends in its submit button. */
+  submitLabel?: string;
+  danger?: boolean;
+  onCancel?: () => void;
+  children?: ReactNode;
+}
+
+/** A problem goes beside its field, which takes the focus. One with no field on the screen goes above the buttons. */
+export function Form({ form, submitLabel, danger, onCancel, children }: FormProps) {
+  const t = useCommon();
+  const explain = useProblemText();
+  const element = useRef<HTMLFormElement>(null);
+  const [placed, setPlaced] = useState<Problem>();
+  const { problem } = form;
+
+  useLayoutEffect(() => {
+    const field = problem?.details.field && element.current?.querySelector<HTMLElement>("[aria-invalid=true]");
+    if (!field) return;
+    field.focus();
+    setPlaced(problem);
+  }, [problem]);
+
+  return (
+    <form
+      ref={element}
+      onSubmit={(event) => {
+        event.preventDefault();
+        event.stopPropagation();
+        void form.submit();
+      }}
+    >
+      <Stack gap="md">
+        {children}
+        {problem && problem !== placed && (
+          <Callout tone="bad" role="alert">
+            {explain(problem)}
+          </Callout>
+        )}
+        {submitLabel && (
+          <Group justify="flex-end" gap="xs">
+            {onCancel && (
+              <Button variant="default" onClick={onCancel}>
+                {t("cancel")}
+              </Button>
+            )}
+            <Button type="submit" color={danger ? "red.9" : undefined} loading={form.isBusy}>
+              {submitLabel}
+            </Button>
+          </Group>
+        )}
+      </Stack>
+    </form>
+  );
+}
+
+interface DialogProps {
+  title: string;
+  onClose: () => void;
+  size?: ModalProps["size"];
+  children?: ReactNode;
+}
+
+/** Open for as long as it is rendered, so that each opening starts afresh. */
+export function Dialog({ title, onClose, size, children }: DialogProps) {
+  const t = useCommon();
+  const [opener] = useState(document.activeElement);
+  useLayoutEffect(
+    () => () =>
+      void setTimeout(() => document.activeElement === document.body && (opener as HTMLElement | null)?.focus()),
+    [opener],
+  );
+  return (
+    <Modal
+      opened
+      title={title}
+      onClose={onClose}
+      size={size}
+      radius="lg"
+      padding="lg"
+      closeOnClickOutside={false}
+      closeButtonProps={{ "aria-label": t("close") }}
+      overlayProps={{ backgroundOpacity: 0.45 }}
+      styles={{ title: { fontWeight: 620, fontSize: "1rem", minWidth: 0 } }}
+    >
+      {children}
+    </Modal>
+  );
+}
+
+/** The form's `send` closes it, once that has succeeded. */
+export function FormDialog({ title, onClose, size, ...form }: DialogProps & Omit<FormProps, "onCancel">) {
+  return (
+    <Dialog title={title} onClose={onClose} size={size}>
+      <Form onCancel={onClose} {...form} />
+    </Dialog>
+  );
+}
+
+interface ConfirmProps extends DialogProps, Pick<FormProps, "danger"> {
+  confirmLabel: string;
+  onConfirm: () => Promise<unknown>;
+}
+
+/** Asks before something that cannot be taken back. It closes itself on success, and shows a failure. */
+export function ConfirmDialog({ confirmLabel, onConfirm, ...dialog }: ConfirmProps) {
+  const form = useForm({}, () => onConfirm().then(dialog.onClose));
+  return <FormDialog form={form} submitLabel={confirmLabel} {...dialog} />;
+}
