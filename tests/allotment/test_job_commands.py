@@ -1,0 +1,61 @@
+import json
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from tests.support.server import CHECKPOINTING, until
+
+SUBMIT = "submit", "--project", "detector", "--profile", "test"
+
+
+def test_follow_shows_the_output_and_exits_as_the_job_does(two_teams):
+    run = two_teams.cli(
+        *SUBMIT, "--env", "A=b=c", "--follow", "--", "sh", "-c", "echo $A; exit 7", user="ada", check=False
+    )
+    assert (run.returncode, run.stdout.split()[1:]) == (7, ["b=c"])
+    assert "failed with exit code 7" in run.stderr
+
+
+def test_follow_shows_a_reclaim(two_teams):
+    two_teams.apply("settings: {preemption: true}")
+    with ThreadPoolExecutor() as pool:
+        following = pool.submit(two_teams.cli, *SUBMIT, "--gpus", 8, "--follow", "--", *CHECKPOINTING, user="ada")
+        running = "{ jobs(filter: {states: [RUNNING]}) { nodes { logs } } }"
+        until("it is ready", lambda: two_teams.ask("ada", running)["nodes"] == [{"logs": "ready\n"}])
+        two_teams.submit("bo", "asr", 4, ["true"])
+        run = following.result()
+    assert run.stdout.split()[1:] == ["ready", "resumed"]
+    assert "team speech needed" in run.stderr
+
+
+def test_a_sweep_as_an_editor_saved_it_is_queued_and_cancelled_by_label(two_teams, tmp_path):
+    sweep = tmp_path / "commands.txt"
+    sweep.write_bytes("\ufeff# rates\r\necho 'a b' 算法\r\n\r\n  echo c\r\n".encode())
+    ids = two_teams.cli(*SUBMIT, "--gpus", 5, "--label", "lr", "--from", sweep, user="ada").stdout.split()
+    commands = [two_teams.job(id, fields="launch { command }")["launch"]["command"] for id in ids]
+    assert commands == [["echo", "a b", "算法"], ["echo", "c"]]
+    assert "Team vision may use 4 cards" in two_teams.cli("why", ids[0]).stdout
+    assert [job["id"] for job in json.loads(two_teams.cli("queue", "--json").stdout)] == ids
+    two_teams.cli("cancel", "--label", "lr", user="ada")
+    assert {two_teams.job(id)["state"] for id in ids} == {"CANCELLED"}
+
+
+@pytest.mark.parametrize(
+    ("content", "complaint"),
+    [(b"true\necho 'open\n", "line 2"), (b"a.py > out\n", "no shell"), ("true".encode("utf-16"), "not UTF-8")],
+)
+def test_a_bad_sweep_names_its_fault_and_submits_nothing(two_teams, tmp_path, content, complaint):
+    (tmp_path / "sweep").write_bytes(content)
+    run = two_teams.cli(*SUBMIT, "--from", tmp_path / "sweep", check=False)
+    assert (run.returncode, run.stdout, complaint in run.stderr, run.stderr.count("\n")) == (1, "", True, 1)
+
+
+def test_a_dry_run_says_what_would_happen(two_teams):
+    assert two_teams.cli(*SUBMIT, "--dry-run", "--", "true", user="ada").stdout.startswith("It would start at once")
+    refused = two_teams.cli(*SUBMIT, "--dry-run", "--", "true", user="olga", check=False)
+    assert (refused.returncode, "has no quota" in refused.stdout) == (1, True)
+
+
+def test_names_are_shown_as_text(two_teams):
+    two_teams.submit("ada", "detector", 5, name="[bold]x[/bold]")
+    assert "[bold]x[/bold]" in two_teams.cli("queue").stdout

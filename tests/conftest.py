@@ -1,0 +1,42 @@
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from store.private_postgres import PrivatePostgres
+from tests.support.desk import empty_database, open_desk
+from tests.support.server import Server
+from tests.support.two_teams import TWO_TEAMS
+
+
+@pytest.fixture(scope="session")
+def _two_teams_server():
+    with Server() as server:
+        yield server
+
+
+@pytest.fixture
+def two_teams(_two_teams_server):
+    """A server that many tests share, with no unfinished job."""
+    _two_teams_server.apply(TWO_TEAMS)
+    yield _two_teams_server
+    _two_teams_server.cancel_all()
+
+
+@pytest.fixture(scope="session")
+def postgres_url():
+    folder = Path(tempfile.mkdtemp(prefix="allot-test-"))
+    folder.chmod(0o711)
+    postgres = PrivatePostgres(folder)
+    try:
+        yield postgres.start()
+    finally:
+        postgres.stop()
+        shutil.rmtree(folder)
+
+
+@pytest.fixture
+async def desk(postgres_url, tmp_path):
+    async with empty_database(postgres_url) as database:
+        yield await open_desk(database, tmp_path, TWO_TEAMS)

@@ -1,0 +1,38 @@
+import pytest
+
+from tests.support.server import CHECKPOINTING, until
+
+
+def test_a_paused_job_resumes_from_its_checkpoint_when_told_to(two_teams):
+    id = two_teams.submit("ada", "detector", 2, CHECKPOINTING)
+    two_teams.await_output(id, "ready")
+    assert two_teams.act("ada", "pause", id)["state"] == "PAUSED"
+    until("its cards are released", lambda: two_teams.job(id)["attempts"][0]["releasedAt"])
+    assert two_teams.job(id, "ada", "state actions") == {"state": "PAUSED", "actions": ["CANCEL", "RESUME"]}
+    two_teams.act("olga", "resume", id)
+    done = two_teams.reach(id, "SUCCEEDED")
+    assert (done["logs"], [a["endedBy"] for a in done["attempts"]]) == ("ready\nresumed\n", ["PAUSED", "FINISHED"])
+
+
+@pytest.mark.parametrize("verb", ["cancel", "pause", "resume", "retry"])
+@pytest.mark.parametrize("user", ["bo", "vip"])
+def test_neither_a_stranger_nor_a_colleague_controls_a_job(two_teams, verb, user):
+    id = two_teams.submit("ada", "detector", 5)
+    error = two_teams.error(user, f"mutation($id: ID!) {{ {verb}Job(id: $id) {{ id }} }}", id=id)
+    assert (error["status"], error["code"], two_teams.job(id)["state"]) == (403, "FORBIDDEN", "QUEUED")
+
+
+def test_a_retry_is_a_new_job_of_the_same_submitter(two_teams):
+    id = two_teams.submit("ada", "detector", 2, ["sh", "-c", "echo $A; exit 3"], env=[{"name": "A", "value": "b"}])
+    assert two_teams.reach(id, "FAILED")["exitCode"] == 3
+    again = two_teams.act("olga", "retry", id)["id"]
+    two_teams.reach(again, "FAILED")
+    fields = "retryOf gpus logs user { username }"
+    assert two_teams.job(again, fields=fields) == {"retryOf": id, "gpus": 2, "logs": "b\n", "user": {"username": "ada"}}
+    assert two_teams.error("ada", "mutation($id: ID!) { cancelJob(id: $id) { id } }", id=id)["code"] == "CONFLICT"
+
+
+def test_a_time_limit_fails_a_job(two_teams):
+    job = two_teams.reach(two_teams.submit("ada", "detector", 2, timeLimit="0.5s"), "FAILED")
+    assert job["message"] == "It reached its time limit of 0.5s."
+    until("the meter is closed at the limit", lambda: two_teams.job(job["id"])["gpuSeconds"] == 1)

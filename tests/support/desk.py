@@ -1,0 +1,85 @@
+"""The services and the applier in this process, on real PostgreSQL. The clock is faked and the test plays the backend."""
+
+from contextlib import asynccontextmanager
+from datetime import UTC, datetime
+from uuid import uuid4
+
+from backends.interface import AttemptId, Phase, Report
+from backends.local.backend import LocalBackend
+from policy.units import to_instant
+from scheduler.applier import apply_plan, record_reports
+from services.access import Caller
+from services.cluster import Cluster, Site
+from services.cluster_file import merge_cluster_file
+from services.configuration import reconfigure
+from services.first_start import set_up
+from services.job_control import control
+from services.job_records import load_jobs
+from services.job_requests import JobRequest
+from services.leadership import take_lead
+from services.submissions import Submissions
+from store.database import Database
+from store.migrate import migrate
+
+
+class Desk:
+    def __init__(self, database, run_root):
+        self.database, self._run_root = database, run_root
+        self.now = to_instant(datetime(2026, 3, 31, 20, tzinfo=UTC))
+
+    async def another_server(self):
+        cluster = Cluster(self.database, Site(self._run_root, LocalBackend), lambda: self.now)
+        await cluster.mirror.load()
+        return cluster
+
+    async def apply(self, text):
+        await reconfigure(self.cluster, "admin", lambda config: merge_cluster_file(config, text))
+
+    async def submit(self, user="ada", project="detector", **more):
+        request = JobRequest(project, "test", ["true"], **more)
+        return (await Submissions(self.cluster).submit(Caller(self.cluster, user), [request]))[0].id
+
+    async def schedule(self):
+        return [job.id for job in await apply_plan(self.cluster, self.term)]
+
+    async def run(self, user="ada", project="detector", **more):
+        id = await self.submit(user, project, **more)
+        await self.start_running(id)
+        return id
+
+    async def start_running(self, id):
+        assert await self.schedule() == [id]
+        await self.report(id, Phase.RUNNING, started_at=self.now)
+
+    async def report(self, id, phase, **more):
+        attempt = AttemptId(id, self.cluster.mirror.open_attempts[id].number)
+        await record_reports(self.cluster, self.term, [Report(attempt, phase, **more)])
+
+    async def act(self, action, id):
+        await control(Caller(self.cluster, "admin"), action, [id], skip_others=False)
+
+    async def job(self, id):
+        return (await load_jobs(self.database, [id]))[id]
+
+
+@asynccontextmanager
+async def empty_database(postgres_url):
+    server, name = Database(postgres_url), f"test_{uuid4().hex}"
+    async with server._readers.connect() as connection:
+        await connection.exec_driver_sql(f"CREATE DATABASE {name}")
+    await server.close()
+    database = Database(server.url.set(database=name).render_as_string(hide_password=False))
+    try:
+        await migrate(database)
+        yield database
+    finally:
+        await database.close()
+
+
+async def open_desk(database, run_root, cluster_file):
+    desk = Desk(database, run_root)
+    desk.cluster = await desk.another_server()
+    await set_up(desk.cluster, [], lambda token: None)
+    await desk.apply(cluster_file)
+    desk.term = await take_lead(desk.cluster, "test", None)
+    return desk
