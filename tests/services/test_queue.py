@@ -3,7 +3,8 @@ import pytest
 from tests.support.two_teams import SUBMIT_MANY, never_starting
 
 PAGE = """query($filter: JobFilter, $first: Int!, $after: String) {
-    jobs(filter: $filter, first: $first, after: $after) { totalCount nodes { id } pageInfo { hasNextPage endCursor } } }"""
+    jobs(filter: $filter, first: $first, after: $after) {
+        totalCount nodes { id } pageInfo { hasNextPage endCursor } } }"""
 
 
 def walk(server, first, **wanted):

@@ -1,4 +1,4 @@
-"""The services and the applier in this process, on real PostgreSQL. The clock is faked and the test plays the backend."""
+"""Services and the applier in this process, on real PostgreSQL. The clock is faked; the test plays the backend."""
 
 from contextlib import asynccontextmanager
 from datetime import UTC, datetime

@@ -5,7 +5,10 @@ settings: {enforce: true, preemption: false, min_runtime: 0s, grace_period: 60s,
 series: [{id: test, nodes: 1, gpus_per_node: 8}]
 rates: [{series: test, price: "3600"}]
 teams:
-  - {key: vision, quota: {max_concurrent_gpus: 4}, members: {ada: member, olga: owner, vip: member}, projects: [detector]}
+  - key: vision
+    quota: {max_concurrent_gpus: 4}
+    members: {ada: member, olga: owner, vip: member}
+    projects: [detector]
   - {key: speech, quota: {max_concurrent_gpus: 4}, members: {bo: member, few: member}, projects: [asr]}
 users:
   - {username: ada, quota: {max_concurrent_gpus: 8}}
