@@ -1,0 +1,78 @@
+"""An organisation with nested teams, and short ways to fill and read its ledger in this process."""
+
+from contextlib import asynccontextmanager
+from types import SimpleNamespace
+
+from tests.support.desk import empty_database, open_desk
+
+from backends.interface import Phase
+from resolvers.root import schema
+from schema.context import Context
+from services.access import Caller
+from services.imports.importer import import_jobs
+from services.imports.staging import ImportOptions
+
+HEADER = "id,user,project,series,gpus,submitted_at,duration_seconds\n"
+DEPARTMENT = """
+settings: {enforce: true}
+series: [{id: test, nodes: 2, gpus_per_node: 8}, {id: old, nodes: 1, gpus_per_node: 8}]
+rates: [{series: test, price: "1.00"}]
+teams:
+  - {key: research, cost_centre: CC-1, members: {dean: owner, clerk: viewer}}
+  - {key: vision, parent: research, members: {ada: member, olga: owner, omar: owner}, projects: [detector]}
+  - {key: speech, parent: research, members: {bo: member}, projects: [asr]}
+projects: [sandbox]
+users:
+  - {username: ada, quota: {max_concurrent_gpus: 16}}
+  - {username: bo, quota: {max_concurrent_gpus: 16}}
+  - {username: olga, quota: {max_concurrent_gpus: 16}}
+  - {username: omar}
+  - {username: dean}
+  - {username: clerk}
+  - {username: root, role: admin}
+"""
+
+
+class Books:
+    def __init__(self, desk):
+        self.desk = desk
+
+    def caller(self, user="admin"):
+        return Caller(self.desk.cluster, user)
+
+    async def execute(self, user, query, /, *, cluster=None, **variables):
+        cluster = cluster or self.desk.cluster
+        context = Context(SimpleNamespace(cluster=cluster), Caller(cluster, user))
+        return await schema.execute(query, variables, context)
+
+    async def ask(self, user, query, /, **variables):
+        result = await self.execute(user, query, **variables)
+        assert not result.errors, result.errors
+        return next(iter(result.data.values()))
+
+    async def error(self, user, query, /, **variables):
+        """`CODE: message` of the first error."""
+        result = await self.execute(user, query, **variables)
+        assert result.errors, result.data
+        return f"{result.errors[0].extensions['code']}: {result.errors[0].message}"
+
+    async def load(self, text, **options):
+        async def content():
+            yield text.encode()
+
+        return await import_jobs(self.caller(), content(), ImportOptions(**options))
+
+    async def finish(self, id, after_us=0):
+        self.desk.now += after_us
+        await self.desk.report(id, Phase.ENDED, ended_at=self.desk.now, exit_code=0)
+
+    async def notices(self, user):
+        """Oldest first."""
+        return (await self.ask(user, "{ myNotifications { nodes { kind message data } } }"))["nodes"][::-1]
+
+
+@asynccontextmanager
+async def open_books(postgres_url, folder, cluster_file=DEPARTMENT):
+    """The clock starts at 20:00 UTC on 31 March 2026."""
+    async with empty_database(postgres_url) as database:
+        yield Books(await open_desk(database, folder, cluster_file))
