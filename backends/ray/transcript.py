@@ -3,8 +3,12 @@
 import json
 import os
 from pathlib import Path
+from typing import cast, get_origin, get_type_hints
 
 from backends.ray.remote.protocol import PREFIX, Event
+
+_TYPES = {name: get_origin(hint) or hint for name, hint in get_type_hints(Event).items()}
+_LAST_INSTANT = 1 << 55
 
 
 class Transcript:
@@ -29,13 +33,12 @@ class Transcript:
         output = []
         for line in lines:
             try:
-                event: Event = json.loads(line.partition(PREFIX)[2])
-            except ValueError:
-                self.last_remark = line.strip()[:400] or self.last_remark
+                event = _event(line)
+                output.append(event.get("output", "").encode(errors="surrogateescape"))
+            except (ValueError, RecursionError):
+                self.last_remark = _one_line(line) or self.last_remark
                 continue
-            if "output" in event:
-                output.append(event["output"].encode(errors="surrogateescape"))
-            elif event.get("sequence", 0) > self.state.get("sequence", 0):
+            if event.get("sequence", 0) > self.state.get("sequence", 0):
                 self.state = event
         self._copy(b"".join(output))
 
@@ -50,3 +53,22 @@ class Transcript:
                 file.write(output[copied - start :])
         except OSError as error:
             self.trouble = f"Some of its output could not be logged: {error.strerror}."
+
+
+def _event(line: str) -> Event:
+    """A job can write to its runner's log, and nothing that it puts there may upset the scheduler."""
+    found = json.loads(line.partition(PREFIX)[2])
+    if not isinstance(found, dict) or any(type(value) is not _TYPES.get(name) for name, value in found.items()):
+        raise ValueError("not an event")
+    event = cast(Event, found)
+    in_range = all(0 <= value < _LAST_INSTANT for value in found.values() if type(value) is int)
+    whole = "output" in event or ("seen_at" in event and ("stopped" not in event or "signalled_at" in event))
+    if not in_range or not whole or event.get("exit_code", 0) > 255 or {"output", "sequence"} <= event.keys():
+        raise ValueError("not an event")
+    if "message" in event:
+        event["message"] = _one_line(event["message"])
+    return event
+
+
+def _one_line(text: str) -> str:
+    return "".join(c if c.isprintable() else " " for c in text.strip()[:600])
