@@ -5,7 +5,6 @@ import json
 import os
 import secrets
 import shutil
-import socket
 import ssl
 import subprocess
 import time
@@ -15,6 +14,8 @@ import httpx
 import yaml
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec
+
+from tests.support.server import free_port, until
 
 ROOT = Path(__file__).parents[2]
 PROGRAMS = ("etcd", "kube-apiserver", "kube-scheduler", "kube-controller-manager")
@@ -29,19 +30,6 @@ SECRETS = f"/api/v1/namespaces/{JOBS_NAMESPACE}/secrets"
 
 def find_program(name):
     return shutil.which(name, path=f"{ROOT / '.tools/kubernetes/bin'}{os.pathsep}{os.environ['PATH']}")
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
-
-
-def wait_until(condition, what, timeout_s=120):
-    deadline = time.monotonic() + timeout_s
-    while not (found := condition()):
-        assert time.monotonic() < deadline, f"timed out waiting for {what}"
-        time.sleep(0.1)
-    return found
 
 
 class ControlPlane:
@@ -61,7 +49,9 @@ class ControlPlane:
         for name in yaml.safe_load((MANIFESTS / "kustomization.yaml").read_text())["resources"]:
             for manifest in yaml.safe_load_all((MANIFESTS / name).read_text()):
                 self.create(_collection(manifest), manifest)
-        wait_until(lambda: self.http.get(RAYJOBS).is_success, "the RayJob CRD")
+        # The garbage collector reads this list as it starts, and then only every 30 seconds.
+        discovery = {"Accept": "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList"}
+        until("RayJobs are served", lambda: '"rayjobs"' in self.http.get("/apis", headers=discovery).text)
 
         admin = self._write_kubeconfig("admin", self._token, self.port)
         common = (f"--kubeconfig={admin}", "--leader-elect=false", "--secure-port=0", "--bind-address=127.0.0.1")
@@ -69,7 +59,7 @@ class ControlPlane:
         plugins = f"--flex-volume-plugin-dir={self.folder / 'plugins'}"
         self._spawn("kube-controller-manager", *common, controllers, plugins, "--kube-api-qps=200")
         claim = f"/api/v1/namespaces/{JOBS_NAMESPACE}/persistentvolumeclaims/allotment-runs"
-        wait_until(lambda: self.get(claim)["status"]["phase"] == "Bound", "the run root's claim")
+        until("the run root's claim is bound", lambda: self.get(claim)["status"]["phase"] == "Bound")
         self._spawn("kube-scheduler", *common)
         self.kubeconfig = self.kubeconfig_for("allotment")
 
@@ -102,9 +92,10 @@ class ControlPlane:
         response = self.http.delete(path, params=query)
         return None if response.status_code == 404 else _checked(response)
 
-    def add_node(self, name, cards, labels=None):
+    def add_node(self, name, cards, labels):
         """A Node object with no machine behind it. `cards` maps resource names to counts."""
-        self.create("/api/v1/nodes", {"metadata": {"name": name, "labels": labels or {}}})
+        labels = labels | {"kubernetes.io/hostname": name}
+        self.create("/api/v1/nodes", {"metadata": {"name": name, "labels": labels}})
         room = {"cpu": "64", "memory": "512Gi", "pods": "110"} | {key: str(count) for key, count in cards.items()}
         self.patch(f"/api/v1/nodes/{name}/status", {"status": {"capacity": room, "allocatable": room}})
         self.set_ready(name, True)
@@ -157,14 +148,14 @@ class ControlPlane:
             f"--service-account-signing-key-file={key}",
             f"--token-auth-file={tokens}",
         )
-        wait_until(self._certificate.with_suffix(".key").exists, "the API server's certificate")
+        until("the API server has its certificate", self._certificate.with_suffix(".key").exists)
         self.http = httpx.Client(
             base_url=f"https://127.0.0.1:{self.port}",
             headers={"Authorization": f"Bearer {self._token}"},
             verify=ssl.create_default_context(cafile=self._certificate),
             timeout=60,
         )
-        wait_until(self._ready, "the API server")
+        until("the API server is ready", self._ready, 180)
 
     def _ready(self):
         for name, process in self._processes.items():
