@@ -9,6 +9,7 @@ from pydantic import Field, HttpUrl
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from allotment.environment import read_settings
+from allotment.kuberay_settings import KubeRaySettings
 from backends.interface import Backend
 from backends.local.backend import LocalBackend
 from backends.local.orders import find_account
@@ -59,10 +60,7 @@ def make_backend(name: str, state_dir: Path, installation: str) -> Backend:
         timeout_us = parse_duration(ray.start_timeout, "ALLOT_RAY_START_TIMEOUT")
         return RayBackend(str(ray.address), ray.token, installation, timeout_us)
     if name == "kuberay":
-        backend = _kuberay()
-        from allotment.kuberay_settings import KubeRaySettings
-
-        return backend(read_settings(KubeRaySettings).site(installation))
+        return _kuberay()(read_settings(KubeRaySettings).site(installation))
     raise _unknown(name)
 
 
@@ -82,7 +80,7 @@ def local_trust_problem(host: str) -> str | None:
             find_account(settings.user)
         except Invalid as error:
             return str(error)
-    if settings.user or settings.trust_users or _is_loopback(host):
+    if settings.user or settings.trust_users or is_loopback(host):
         return None
     return (
         f"Anyone who can submit a job could read the admin's token, so the server will not listen on {host}. "
@@ -97,7 +95,7 @@ def local_trust_warning() -> str | None:
     return "Jobs run as the server's own account and can read its secrets. Set ALLOT_LOCAL_USER to keep them apart."
 
 
-def _is_loopback(host: str) -> bool:
+def is_loopback(host: str) -> bool:
     try:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:

@@ -1,15 +1,17 @@
-"""The KubeRay backend's settings in the environment. Importing this needs the `kubernetes` client."""
+"""The KubeRay backend's settings in the environment."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import yaml
 from pydantic import Field, FilePath
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from backends.kuberay.site import Site
 from policy.errors import Invalid
 from policy.units import parse_duration
+
+if TYPE_CHECKING:
+    from backends.kuberay.site import Site
 
 _POD_SPEC = "ALLOT_KUBERAY_POD_SPEC"
 
@@ -28,7 +30,9 @@ class KubeRaySettings(BaseSettings):
     start_timeout: str = "20m"
     node_timeout: str = "2m"
 
-    def site(self, installation: str) -> Site:
+    def site(self, installation: str) -> "Site":
+        from backends.kuberay.site import Site  # It needs the `kubernetes` client, which is an extra.
+
         if self.run_root is None:
             raise Invalid("ALLOT_RUN_ROOT: the kuberay backend needs the path at which the shared volume is mounted.")
         return Site(

@@ -43,13 +43,18 @@ async def open_cluster(environment: Environment, url: str) -> AsyncIterator[Clus
     database = Database(url)
     try:
         await require_current(database)
-        run_root = environment.run_root or await recorded_run_root(database) or environment.data_dir / "runs"
+        run_root = await run_root_of(environment, database)
         site = Site(run_root, backend_class(environment.backend), pinned_settings(), _public_url(environment))
         cluster = Cluster(database, site)
         await cluster.mirror.load()
         yield cluster
     finally:
         await database.close()
+
+
+async def run_root_of(environment: Environment, database: Database) -> Path:
+    shared = await recorded_run_root(database) if environment.database_url else None
+    return environment.run_root or shared or environment.data_dir / "runs"
 
 
 def _public_url(environment: Environment) -> str:

@@ -22,7 +22,8 @@ from allotment.on_server import ADDRESS_FILE
 from allotment.private_file import write_private
 from allotment.sso_settings import single_sign_on
 from allotment.webhook_settings import configured_webhook
-from backends.interface import Backend
+from backends.interface import Backend, BackendUnavailable
+from policy.config import Series
 from policy.errors import Invalid
 from scheduler.chores import Chore
 from scheduler.discovery import DISCOVERY
@@ -180,12 +181,20 @@ async def _open_cluster(
         log.warning("%s", warning)
     if not cluster.config.users:
         token_file = options.data_dir / "admin-token"
-        if await set_up(cluster, await backend.detect(), lambda token: write_private(token_file, token)):
+        if await set_up(cluster, await _detect(backend), lambda token: write_private(token_file, token)):
             log.info("Made the account admin. Its API token is in %s", token_file)
             async with cluster.change(None) as change:
                 link = await issue_link(change, public_url, FIRST_ADMIN)
             print(f"Sign in as {FIRST_ADMIN}, once, at {link}", flush=True)
     return cluster, backend
+
+
+async def _detect(backend: Backend) -> list[Series]:
+    try:
+        return await backend.detect()
+    except BackendUnavailable as error:
+        log.warning("No series is registered, so add them with `allot apply` or in the console: %s", error)
+        return []
 
 
 def _make_run_root(run_root: Path) -> Path:

@@ -7,6 +7,8 @@ from backends.interface import AttemptId, Report, Share
 from policy.board import Start
 from policy.jobs import EndedBy
 from policy.plan import Plan
+from policy.units import SECOND
+from scheduler.metrics import WAIT_SECONDS
 from services.cluster import Cluster
 from services.job_records import JobRecord
 from services.lifecycle import lifecycle
@@ -16,8 +18,12 @@ async def record_reports(cluster: Cluster, term: int, reports: Collection[Report
     async with cluster.change(None, term=term) as change:
         current = [report for report in reports if is_open(cluster, report.attempt)]
         async with lifecycle(change, (report.attempt.job_id for report in current)) as steps:
+            yet_to_run = [job for job in steps.jobs.values() if job.attempts[0].started_at is None]
             for report in current:
                 steps.observe(steps.jobs[report.attempt.job_id], report)
+    for job in yet_to_run:
+        if (started_at := job.attempts[0].started_at) is not None:
+            WAIT_SECONDS.labels(job.series).observe((started_at - job.submitted_at) / SECOND)
 
 
 def is_open(cluster: Cluster, attempt: AttemptId) -> bool:

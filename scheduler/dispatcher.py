@@ -8,6 +8,7 @@ from backends.interface import AttemptId, Backend, BackendUnavailable, Launch, L
 from policy.jobs import Job
 from scheduler.applier import is_open
 from scheduler.lease import Lease
+from scheduler.metrics import BACKEND_ERRORS
 from services.cluster import Cluster
 from services.job_records import JobRecord, load_jobs
 
@@ -86,6 +87,7 @@ class Dispatcher:
                 await call()
                 break
             except Exception as error:
+                BACKEND_ERRORS.inc()
                 if complaint != str(error):
                     complaint, expected = str(error), isinstance(error, BackendUnavailable)
                     log.warning("The backend failed on attempt %s: %s", attempt, error, exc_info=not expected)

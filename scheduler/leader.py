@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 
 from backends.interface import Backend, BackendUnavailable
@@ -11,6 +11,7 @@ from policy.units import Instant
 from scheduler.chores import Chore, Office, keep_running
 from scheduler.lease import Lease
 from scheduler.loop import Loop
+from scheduler.metrics import BACKEND_ERRORS
 from services.background_tasks import declare_tasks
 from services.cluster import Cluster
 from services.errors import Deposed
@@ -32,7 +33,6 @@ class Scheduler:
         self.is_leading = False
         self.refusal: str | None = None
         """Why this server will not lead, even when nobody does."""
-        self.on_round: Callable[[float], None] = lambda _seconds: None
 
     async def run(self) -> None:
         while True:
@@ -63,7 +63,7 @@ class Scheduler:
 
     async def _lead(self, lease: Lease, last_seen: Instant | None) -> None:
         log.info("Leading, in term %d", lease.term)
-        loop = Loop(self._cluster, self._backend, lease, self.on_round)
+        loop = Loop(self._cluster, self._backend, lease)
         self._opening_problem = "Connecting to the backend."
         self.is_leading = True
         try:
@@ -90,6 +90,7 @@ class Scheduler:
                 await loop.open(last_seen)
                 self._opening_problem = None
             except BackendUnavailable as error:
+                BACKEND_ERRORS.inc()
                 if self._opening_problem != str(error):
                     log.warning("The backend is out of reach: %s", error)
                 self._opening_problem = str(error) or "The backend is out of reach."

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 
 from backends.interface import AttemptId, Backend, Phase, Report
@@ -11,6 +11,7 @@ from policy.units import SECOND, Instant
 from scheduler.applier import apply_plan, is_open, record_reports
 from scheduler.dispatcher import Dispatcher
 from scheduler.lease import Lease
+from scheduler.metrics import PASS_SECONDS
 from services.change import Topic
 from services.cluster import Cluster
 from services.errors import Deposed
@@ -25,8 +26,8 @@ _OVER = (Phase.ENDED, Phase.LOST)
 
 
 class Loop:
-    def __init__(self, cluster: Cluster, backend: Backend, lease: Lease, on_round: Callable[[float], None]) -> None:
-        self._cluster, self._backend, self._term, self._on_round = cluster, backend, lease.term, on_round
+    def __init__(self, cluster: Cluster, backend: Backend, lease: Lease) -> None:
+        self._cluster, self._backend, self._term = cluster, backend, lease.term
         self._dispatcher = Dispatcher(cluster, backend, lease)
         self._woken = asyncio.Event()
         self._reports: dict[AttemptId, Report] = {}
@@ -86,7 +87,7 @@ class Loop:
                 log.exception("A round of scheduling failed")
             await asyncio.sleep(_RETRY_SECONDS)
             return self._cluster.now()
-        self._on_round(time.perf_counter() - began)
+        PASS_SECONDS.observe(time.perf_counter() - began)
         return wake_at
 
     async def _round(self) -> Instant | None:

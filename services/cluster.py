@@ -24,6 +24,7 @@ from services.mirror import Mirror
 from services.webhook.endpoint import Webhook
 from store import tables
 from store.database import Database, DatabaseUnavailable
+from store.stalled import end_stalled_writers
 from store.tables.base import Json
 
 log = logging.getLogger(__name__)
@@ -138,12 +139,21 @@ class Cluster:
 
         async with asyncio.TaskGroup() as group:
             group.create_task(self._listen(on_notify, on_outage))
+            group.create_task(self._outlast_frozen_servers())
             while True:
                 with suppress(TimeoutError):
                     await asyncio.wait_for(heard.wait(), _POLL_SECONDS)
                 heard.clear()
                 with suppress(DatabaseUnavailable):
                     await self.mirror.sync()
+
+    async def _outlast_frozen_servers(self) -> None:
+        while True:
+            await asyncio.sleep(1)
+            if self._writing.locked():
+                with suppress(DatabaseUnavailable):
+                    if await end_stalled_writers(self.database):
+                        log.warning("Ended the transaction of a server that held the cluster's lock and did nothing")
 
     async def _listen(self, on_notify: Callable[[str], None], on_outage: Callable[[], None] | None) -> None:
         complaint = None

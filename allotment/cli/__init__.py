@@ -11,6 +11,7 @@ from allotment.cli import (
     billing,
     cluster_file,
     imports,
+    installation,
     jobs,
     quotas,
     serve,
@@ -36,6 +37,7 @@ app.add_typer(cluster_file.commands)
 app.add_typer(imports.commands)
 app.add_typer(accounts.commands)
 app.add_typer(serve.commands)
+app.add_typer(installation.commands)
 app.command()(simulate.simulate)
 app.add_typer(approvals.commands, name="approvals")
 app.add_typer(admin, name="admin")

@@ -1,6 +1,7 @@
 """GraphQL over a websocket. A socket lasts only while its credential is good and its client keeps reading."""
 
 import asyncio
+import logging
 from collections import Counter
 from contextlib import suppress
 from datetime import timedelta
@@ -27,8 +28,11 @@ from policy.errors import Expected, Invalid, OverLimit
 from resolvers.limits import read_document
 from resolvers.root import schema
 from schema.context import Context, Services
+from services.access import Caller
 from services.credential_watch import CredentialWatch
 from services.errors import Unauthenticated
+
+log = logging.getLogger(__name__)
 
 MAX_OPERATIONS_PER_SOCKET = 200
 MAX_PER_PERSON = 1000
@@ -58,6 +62,8 @@ class _Handler(BaseGraphQLTransportWSHandler[Context, None]):
 
     def _end(self, why: Expected) -> None:
         if self._ending is None:
+            if caller := self.context.signed_in:
+                log.info("Closing a socket of %s: %s", caller.username, why)
             self._ending = why, list(self.operations)
             self._life.reschedule(0)
 
@@ -72,7 +78,7 @@ class _Handler(BaseGraphQLTransportWSHandler[Context, None]):
         code = _FORBIDDEN if isinstance(why, Unauthenticated) else _TRY_AGAIN_LATER
         await self.websocket.close(code, f"{why.code}: {why}".encode("ascii", "ignore")[:120].decode())
 
-    async def _caller(self) -> Any:
+    async def _caller(self) -> Caller:
         return await caller_of(
             self.context.services, cast(ASGIWebSocketAdapter, self.websocket).ws, self._authorization
         )

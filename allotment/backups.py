@@ -1,0 +1,53 @@
+"""Backing an installation up, and bringing it back."""
+
+import asyncio
+import os
+import re
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+from allotment.environment import Environment
+from allotment.on_server import database_url, run_root_of
+from policy.errors import Invalid
+from store import backup
+from store.data_dir import lock_data_dir
+from store.database import Database
+from store.private_postgres import PrivatePostgres
+
+
+def back_up(environment: Environment, file: Path) -> None:
+    with database_url(environment) as url:
+        backup.dump(Database(url).url, file)
+
+
+def restore_from(environment: Environment, file: Path, *, replace: bool) -> None:
+    backup.check(file)
+    with ExitStack() as stack:
+        url = environment.database_url
+        if url is None:
+            stack.enter_context(lock_data_dir(environment.data_dir))
+            postgres = PrivatePostgres(environment.data_dir)
+            stack.callback(postgres.stop)
+            url = postgres.start()
+        asyncio.run(_restore(environment, Database(url), file, replace))
+
+
+async def _restore(environment: Environment, database: Database, file: Path, replace: bool) -> None:
+    try:
+        if await backup.has_servers(database):
+            raise Invalid("A server is using this database. Stop them all first.")
+        if not replace and not await backup.is_empty(database):
+            raise Invalid("The database is not empty. Add --force to replace all that it holds.")
+        backup.load(database.url, file)
+        # Jobs submitted after the backup left run directories and logs, which no new job must inherit with its id.
+        await backup.skip_job_ids(database, _last_job_in(await run_root_of(environment, database)))
+    finally:
+        await database.close()
+
+
+def _last_job_in(run_root: Path) -> int:
+    names = []
+    for folder in "jobs", "logs":
+        with suppress(OSError):
+            names += os.listdir(run_root / folder)
+    return max((int(id[0]) for name in names if (id := re.match("[0-9]{1,15}", name))), default=0)

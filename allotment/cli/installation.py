@@ -1,0 +1,61 @@
+"""Commands that look after an installation, on its server's host."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from allotment.cli.output import AsJson, plain, print_json
+from allotment.cli.serve import DataDir
+from policy.errors import Invalid
+
+commands = typer.Typer()
+
+
+@commands.command()
+def doctor(data_dir: DataDir = None, as_json: AsJson = False) -> None:
+    """On the server, with its environment: check the installation, and say how to mend what is wrong."""
+    from allotment.doctor import examine
+    from allotment.environment import read_environment
+
+    found = examine(read_environment(data_dir))
+    if as_json:
+        print_json([asdict(each) for each in found])
+    else:
+        for each in found:
+            print(plain(f"{'ok  ' if each.ok else 'FAIL'}  {each.subject}: {each.detail}"))
+            if each.remedy and not each.ok:
+                print(plain(f"      {each.remedy}"))
+    if failed := sum(not each.ok for each in found):
+        raise Invalid(f"{failed} of {len(found)} checks failed.")
+
+
+@commands.command()
+def backup(
+    file: Annotated[Path, typer.Argument(help="The file to write.")],
+    data_dir: DataDir = None,
+    force: Annotated[bool, typer.Option("--force", help="Replace the file if it exists.")] = False,
+) -> None:
+    """On the server: copy the database to a file. The server may be running."""
+    from allotment.backups import back_up
+    from allotment.environment import read_environment
+
+    if file.exists() and not force:
+        raise Invalid(f"{file} exists. Choose another name, or add --force.")
+    back_up(read_environment(data_dir), file)
+    print(f"Wrote {file} ({file.stat().st_size:,} bytes). Run directories and logs are not in it.")
+
+
+@commands.command()
+def restore(
+    file: Annotated[Path, typer.Argument(help="A file from `allot backup`.")],
+    data_dir: DataDir = None,
+    force: Annotated[bool, typer.Option("--force", help="Replace a database that is not empty.")] = False,
+) -> None:
+    """On the server, with all servers stopped: fill the database from a backup, wholly or not at all."""
+    from allotment.backups import restore_from
+    from allotment.environment import read_environment
+
+    restore_from(read_environment(data_dir), file, replace=force)
+    print(f"Restored {file}. Tokens and passwords are those of the backup; `allot login-link admin` signs you in.")

@@ -1,0 +1,26 @@
+"""Every variable that Allotment reads from the environment."""
+
+from pydantic_settings import BaseSettings
+
+from allotment.backend_settings import LocalSettings, RaySettings
+from allotment.environment import Environment
+from allotment.kuberay_settings import KubeRaySettings
+from allotment.sso_settings import OidcSettings
+from allotment.webhook_settings import WebhookSettings
+from services.settings_text import SETTING_VARIABLES
+
+_GROUPS: tuple[type[BaseSettings], ...] = (
+    Environment,
+    LocalSettings,
+    RaySettings,
+    KubeRaySettings,
+    OidcSettings,
+    WebhookSettings,
+)
+
+SERVER_VARIABLES = frozenset(SETTING_VARIABLES.values()) | {
+    str(field.validation_alias or f"{group.model_config.get('env_prefix')}{name}").upper()
+    for group in _GROUPS
+    for name, field in group.model_fields.items()
+}
+CLIENT_VARIABLES = frozenset({"ALLOT_URL", "ALLOT_TOKEN"})
