@@ -36,10 +36,12 @@ from services.cluster import Cluster, Site
 from services.credential_watch import CredentialWatch
 from services.feeds import Feeds
 from services.first_start import FIRST_ADMIN, set_up
+from services.forecasts import Forecasts
 from services.installation import installation_id, shared_run_root
 from services.sessions import issue_link
 from services.submissions import Submissions
 from services.throttle import Throttle
+from services.what_if.runs import WhatIfs
 from store.data_dir import lock_data_dir
 from store.database import Database
 from store.migrate import migrate
@@ -121,7 +123,14 @@ async def _run(
         sso = single_sign_on()
         await migrate(database)
         cluster, backend = await _open_cluster(options, pinned, database, listener.getsockname()[1])
-        services = Services(cluster, Submissions(cluster), Feeds(cluster), _request_rate(options.environment))
+        services = Services(
+            cluster,
+            Submissions(cluster),
+            Feeds(cluster),
+            _request_rate(options.environment),
+            Forecasts(cluster),
+            WhatIfs(cluster, "scheduler.what_if"),
+        )
         watch = CredentialWatch(cluster)
         name = f"{socket.gethostname()}:{options.data_dir}"
         scheduler = Scheduler(
@@ -155,6 +164,7 @@ async def _run(
             await stopping.wait()
             web.should_exit = True
             await serving
+            await services.what_ifs.close()
             for task in tasks:
                 task.cancel()
     finally:

@@ -57,16 +57,17 @@ class Replay:
         self._releases: list[tuple[Instant, int]] = []
         """A heap of `_release_times`, and of earlier values that a pause has made void."""
         self._fruitless: Counter[int] = Counter()
-        self._next_at: Instant | None = now
+        self.next_at: Instant | None = now
+        self.has_given_up = False
         for jobs in snapshot.placed.values():
             for job in list(jobs.values()):
                 self._adopt(job)
 
     def step(self) -> Plan | None:
         """Go to the next instant: endings, then submissions, then scheduling. None when nothing more can happen."""
-        if self._next_at is None:
+        if self.next_at is None:
             return None
-        self.now = self._next_at
+        self.now = self.next_at
         while (at := self._next_release()) is not None and at <= self.now:
             self._release(self.snapshot.jobs[heappop(self._releases)[1]])
         while self._arrivals and self._arrivals[0].job.submitted_at <= self.now:
@@ -78,7 +79,7 @@ class Replay:
             self.snapshot.put(self.snapshot.jobs[id]._replace(hold=nodes))
         for start in decided.starts:
             self._start(start)
-        self._next_at = self._next_instant(decided.wake_at)
+        self.next_at = self._next_instant(decided.wake_at)
         return decided
 
     def _next_instant(self, wake_at: Instant | None) -> Instant | None:
@@ -134,6 +135,8 @@ class Replay:
         self.attempts[job.id].append(Attempt(job.run.started_at, self.now, stop.ended_by))
         if self._keeps_trying(job, self.now - job.run.started_at):
             self._resuming.add(job.id)
+        else:
+            self.has_given_up = True
         run = job.run._replace(stopped_at=self.now)
         self.snapshot.put(job._replace(state=JobState.PAUSED, run=run))
         self._release_at(self.now + self._grace_us(job), job.id)

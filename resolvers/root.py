@@ -18,6 +18,7 @@ from resolvers.status import StatusQueries, StatusSubscriptions
 from resolvers.teams import TeamMutations, TeamQueries
 from resolvers.upkeep import UpkeepMutations, UpkeepQueries
 from resolvers.users import UserMutations, UserQueries
+from resolvers.what_if import WhatIfMutations, WhatIfQueries
 from schema.base import SCALARS, object_type
 
 
@@ -34,6 +35,7 @@ class Query(
     TeamQueries,
     UpkeepQueries,
     UserQueries,
+    WhatIfQueries,
 ):
     """Everything here needs a signed-in caller."""
 
@@ -50,6 +52,7 @@ class Mutation(
     TeamMutations,
     UpkeepMutations,
     UserMutations,
+    WhatIfMutations,
 ):
     """A mutation that fails changes nothing."""
 

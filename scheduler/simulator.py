@@ -79,12 +79,15 @@ class Simulation:
     """In the order given."""
     ended_at: Instant
 
-    def by_team(self) -> dict[str | None, Summary]:
+    def jobs_by_team(self) -> dict[str | None, list[SimulatedJob]]:
         """Each team's own jobs, in the order of the keys, and last those of no team."""
         jobs: defaultdict[str | None, list[SimulatedJob]] = defaultdict(list)
         for job in self.jobs:
             jobs[job.team].append(job)
-        return {team: summarize(jobs[team]) for team in sorted(jobs, key=_team_order)}
+        return {team: jobs[team] for team in sorted(jobs, key=team_order)}
+
+    def by_team(self) -> dict[str | None, Summary]:
+        return {team: summarize(jobs) for team, jobs in self.jobs_by_team().items()}
 
     def bills(self) -> list[tuple[str, str | None, int]]:
         """Month, team and micros. A job that never finished counts in the month in which the simulation ended."""
@@ -94,7 +97,7 @@ class Simulation:
                 end = job.attempts[-1].end if job.outcome is Outcome.FINISHED else self.ended_at
                 amounts[month_name(end, self.config.settings.zone), job.team] += job.amount_micros
         lines = ((period, team, micros) for (period, team), micros in amounts.items())
-        return sorted(lines, key=lambda line: (line[0], _team_order(line[1])))
+        return sorted(lines, key=lambda line: (line[0], team_order(line[1])))
 
 
 def submissions_of(jobs: Iterable[PastJob], config: Config) -> list[Submission]:
@@ -181,7 +184,7 @@ def _simulated(replay: Replay, id: int, submission: Submission) -> SimulatedJob:
     return SimulatedJob(submission, refusal.code if refusal else None, attempts, amount)
 
 
-def _team_order(team: str | None) -> tuple[bool, str]:
+def team_order(team: str | None) -> tuple[bool, str]:
     return team is None, team or ""
 
 

@@ -12,9 +12,11 @@ from services.access import Caller
 from services.cluster import Cluster
 from services.errors import Unauthenticated
 from services.feeds import Feeds
+from services.forecasts import Forecasts
 from services.job_records import JobRecord, load_jobs
 from services.submissions import Submissions
 from services.throttle import Throttle
+from services.what_if.runs import WhatIfs
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,8 @@ class Services:
     feeds: Feeds
     requests: Throttle
     """Each person's request rate."""
+    forecasts: Forecasts
+    what_ifs: WhatIfs
 
 
 @dataclass

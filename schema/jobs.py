@@ -11,6 +11,7 @@ from policy.reclaim import reclaimable_from
 from policy.units import SECOND
 from schema.base import Micros, PageInfo, Time, about, arg, object_type, publish_enum, resolver, time_of
 from schema.context import Context, Info
+from schema.forecasts import StartForecast
 from schema.reasons import GateReason, gate_reasons
 from schema.teams import Team
 from schema.users import User
@@ -134,6 +135,22 @@ class Job:
         if self.state is not JobState.QUEUED:
             return []
         return gate_reasons(queue.reasons_for(info.context.cluster, self.record.id), info.context.caller)
+
+    @resolver
+    def queue_place(self, info: Info) -> int | None:
+        """While QUEUED: its place in its series' queue, from 1. Jobs that can start pass those that cannot."""
+        snapshot = info.context.cluster.snapshot
+        live = snapshot.jobs.get(self.record.id)
+        return snapshot.place(live) if live and live.state is JobState.QUEUED else None
+
+    @resolver
+    async def forecast(self, info: Info) -> StartForecast | None:
+        """While it is QUEUED, or PAUSED with autoResume: when it is expected to start."""
+        live = info.context.cluster.snapshot.jobs.get(self.record.id)
+        if live is None or not (self.state is JobState.QUEUED or self.auto_resume):
+            return None
+        expected = await info.context.services.forecasts.of_waiting(live)
+        return StartForecast.of(expected, info.context.config.settings) if expected else None
 
     @resolver
     def overlooked_reasons(self, info: Info) -> list[GateReason]:

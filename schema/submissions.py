@@ -8,6 +8,7 @@ from policy.jobs import JobState
 from policy.units import parse_duration
 from schema.base import Micros, PageInfo, Time, about, input_type, object_type, resolver
 from schema.context import Info
+from schema.forecasts import StartForecast
 from schema.jobs import price_per_hour
 from schema.reasons import GateReason, gate_reasons
 from schema.teams import Team
@@ -112,6 +113,19 @@ class JobCheck:
     def reasons(self, info: Info) -> list[GateReason]:
         """What would refuse it or, if it is admitted, what it would wait for."""
         return gate_reasons(self.check.reasons, info.context.caller)
+
+    @resolver
+    def queue_place(self, info: Info) -> int | None:
+        """If it would wait: the place that it would take in its series' queue, from 1."""
+        return info.context.cluster.snapshot.place(self.check.job) if self.check.would_wait else None
+
+    @resolver
+    async def forecast(self, info: Info) -> StartForecast | None:
+        """If it would wait: when it would be expected to start."""
+        if not self.check.would_wait:
+            return None
+        expected = await info.context.services.forecasts.of_unsubmitted(self.check.job)
+        return StartForecast.of(expected, info.context.config.settings)
 
     @resolver
     def overlooked_reasons(self, info: Info) -> list[GateReason]:

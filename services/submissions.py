@@ -48,6 +48,10 @@ class JobCheck(NamedTuple):
     """What refuses it or, if it is admitted, what it would wait for."""
     overlooked: list[Reason]
 
+    @property
+    def would_wait(self) -> bool:
+        return self.admitted and bool(self.reasons)
+
 
 def check_job(caller: Caller, request: JobRequest) -> JobCheck:
     cluster = caller.cluster

@@ -18,6 +18,7 @@ from allotment.cli import (
     simulate,
     submit,
     upkeep,
+    what_if,
 )
 from allotment.cli.admin import admin
 from policy.errors import Expected
@@ -40,6 +41,7 @@ app.add_typer(serve.commands)
 app.add_typer(installation.commands)
 app.command()(simulate.simulate)
 app.add_typer(approvals.commands, name="approvals")
+app.add_typer(what_if.commands)
 app.add_typer(admin, name="admin")
 
 

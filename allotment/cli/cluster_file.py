@@ -10,6 +10,7 @@ import typer
 
 from allotment.cli.client import ask
 from allotment.cli.output import AsJson, plain, print_json
+from allotment.cli.preview import print_preview
 from policy.calendar import Window
 from policy.errors import Invalid, OverLimit
 from policy.units import format_money
@@ -27,7 +28,7 @@ _NAME_FIELDS = "username", "key", "name", "id"
 @commands.command()
 def apply(
     file: Annotated[Path, typer.Argument(help="A cluster file, or - for standard input.", allow_dash=True)],
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Print the difference and change nothing.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show the difference and its effect.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Apply a cluster file, all or nothing, and print the difference. What it leaves out stays."""
@@ -45,6 +46,8 @@ def apply_and_report(text: str, *, dry_run: bool = False, as_json: bool = False)
             print(f"    {plain(line)}")
     count = f"{len(differences)} change{'s' * (len(differences) != 1)}"
     print("No changes." if not differences else f"{count} would be made (dry run)." if dry_run else f"{count} made.")
+    if dry_run and differences:
+        print_preview(text)
 
 
 @commands.command()

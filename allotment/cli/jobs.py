@@ -8,7 +8,7 @@ import typer
 
 from allotment.cli.client import ApiError, ask, pages, subscribe
 from allotment.cli.follow import follow_job
-from allotment.cli.output import AsJson, local_time, plain, print_json, print_table, table
+from allotment.cli.output import AsJson, local_time, plain, print_json, print_table, prospects, table
 from policy.errors import Invalid
 
 commands = typer.Typer()
@@ -17,9 +17,10 @@ JobIds = Annotated[list[str] | None, typer.Argument(metavar="JOB...")]
 Label = Annotated[str | None, typer.Option(help="Every job with this label on which you may do it.")]
 
 _UNFINISHED = ["QUEUED", "STARTING", "RUNNING", "PAUSED"]
-_HEADERS = "ID", "NAME", "USER", "TEAM", "CARDS", "STATE", "WHY"
+_HEADERS = "ID", "NAME", "USER", "TEAM", "CARDS", "STATE", "PLACE", "EXPECTED START", "WHY"
 _BATCH = 1000
 _ROW = """id name state gpus series project user { username } team { key } submittedAt pausedBy autoResume exitCode
+    queuePlace forecast { expectedStart status assumptions message }
     reclaimableFrom gateReasons { code message teamKey clearsAt inner { code } }"""
 _JOBS = """query($filter: JobFilter, $first: Int!, $after: String) {
     jobs(filter: $filter, first: $first, after: $after) { nodes { %s } pageInfo { hasNextPage endCursor } } }"""
@@ -67,7 +68,8 @@ def queue(
 
 def _row(job: dict[str, Any]) -> Sequence[object]:
     who = job["user"]["username"], job["team"] and job["team"]["key"]
-    return job["id"], job["name"], *who, f"{job['gpus']} {job['series']}", job["state"].lower(), " ".join(_notes(job))
+    outlook = job["state"].lower(), job["queuePlace"], local_time(job["forecast"] and job["forecast"]["expectedStart"])
+    return job["id"], job["name"], *who, f"{job['gpus']} {job['series']}", *outlook, " ".join(_notes(job))
 
 
 def _notes(job: dict[str, Any]) -> list[str]:
@@ -98,7 +100,7 @@ def why(job: str, as_json: AsJson = False) -> None:
     print(plain(f"Job {found['id']} ({found['name']}): {found['state'].lower()}."))
     starting = [found["attempts"][-1]["message"]] if found["state"] == "STARTING" else []
     overlooked = [f"Not enforced: {reason['message']}" for reason in found["overlookedReasons"]]
-    for line in filter(None, [*_notes(found), found["message"], *starting, *overlooked]):
+    for line in filter(None, [*_notes(found), *prospects(found), found["message"], *starting, *overlooked]):
         print(f"  {plain(line)}")
     if found["state"] in ("QUEUED", "STARTING"):
         status = ask("{ scheduler { hasLeader backendProblem } }")

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from datetime import datetime
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -62,3 +62,9 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]], number
     with console.capture() as captured:
         console.print(table(headers, rows, numbers))
     print("\n".join(line.rstrip() for line in captured.get().splitlines()))
+
+
+def prospects(job: dict[str, Any]) -> list[str]:
+    """The place and the expected start of a job, or of a check, that has them."""
+    place = [f"Place in its series' queue: {job['queuePlace']:,}."] if job["queuePlace"] else []
+    return place + ([job["forecast"]["message"]] if job["forecast"] else [])

@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from allotment.cli.cluster_file import read_cluster_file
+from allotment.cli.output import print_table
 from policy.errors import Expected, Invalid
 from policy.units import SECOND, format_cents, format_duration, parse_duration
 
@@ -61,8 +63,9 @@ def _read_config(path: Path, overrides: list[str]) -> "Config":
     from services.cluster_file import merge_cluster_file
     from services.settings_text import with_settings
 
+    text = read_cluster_file(path)
     with _blaming(path):
-        config = merge_cluster_file(Config(), path.read_text(encoding="utf-8-sig"))
+        config = merge_cluster_file(Config(), text)
     with _blaming("--set"):
         values = {}
         for override in overrides:
@@ -81,9 +84,7 @@ def _blaming(source: Path | str) -> Iterator[None]:
     except Expected as error:
         raise type(error)(f"{source}: {error}") from None
     except OSError as error:
-        raise Invalid(f"{source}: {error.strerror}.") from None
-    except UnicodeDecodeError:
-        raise Invalid(f"{source}: is not UTF-8 text. Save it as UTF-8.") from None
+        raise Invalid(f"Cannot read {source}: {error.strerror}.") from None
 
 
 @contextmanager
@@ -106,14 +107,11 @@ def wait_text(seconds: float) -> str:
 
 def _print_table(simulation: "Simulation", total: "Summary") -> None:
     cost = f"COST ({simulation.config.settings.currency})"
-    rows: list[tuple[str, ...]] = [
-        ("TEAM", "FINISHED", "REFUSED", "WAITING", "CARD-HOURS", "MEAN WAIT", "P99 WAIT", "RECLAIMS", cost)
-    ]
+    headers = "TEAM", "FINISHED", "REFUSED", "WAITING", "CARD-HOURS", "MEAN WAIT", "P99 WAIT", "RECLAIMS", cost
+    rows = []
     for team, line in (*simulation.by_team().items(), ("(all)", total)):
         counts = (f"{count:,}" for count in (line.finished, line.refused, line.waiting))
         waits = wait_text(line.mean_wait_seconds), wait_text(line.p99_wait_seconds)
         hours, amount = f"{line.gpu_seconds / 3600:,.1f}", format_cents(line.amount_micros)
         rows.append((team or "(no team)", *counts, hours, *waits, f"{line.reclaims:,}", amount))
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for name, *cells in rows:
-        typer.echo("  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]))
+    print_table(headers, rows, headers[1:])

@@ -12,7 +12,7 @@ import typer
 
 from allotment.cli.client import ApiError, ask
 from allotment.cli.follow import follow_job
-from allotment.cli.output import AsJson, plain, print_json
+from allotment.cli.output import AsJson, plain, print_json, prospects
 from policy.errors import Invalid, OverLimit
 from policy.units import format_cents
 
@@ -23,6 +23,7 @@ _MAX_SWEEP_BYTES = 10_000_000
 _MAX_SWEEP_JOBS = 20_000
 _SHELL_OPERATORS = {"|", "||", "&", "&&", ";", ">", ">>", "<", "2>", "2>&1"}
 _CHECK = """query($input: SubmitJobInput!) { checkJob(input: $input) {
+    queuePlace forecast { expectedStart status assumptions message }
     admitted gpus pricePerHour team { key } reasons { code message } overlookedReasons { code message } } }"""
 
 
@@ -122,6 +123,8 @@ def _preview(inputs: list[dict[str, Any]], as_json: bool) -> None:
         print(f"{subject} would {fate}{price if check['admitted'] else ''}.")
         for reason in check["reasons"]:
             print(f"  {plain(reason['message'])}")
+        for line in prospects(check):
+            print(f"  {line}")
         for reason in check["overlookedReasons"]:
             print(f"  Not enforced: {plain(reason['message'])}")
     if not check["admitted"]:

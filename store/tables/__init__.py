@@ -8,6 +8,7 @@ from store.tables.config import profiles, projects, rates, series, storage, team
 from store.tables.jobs import attempts, charge_totals, charges, jobs
 from store.tables.records import audit_log, notifications
 from store.tables.upkeep import background_tasks, findings
+from store.tables.what_ifs import what_ifs
 
 __all__ = [
     "approvals",
@@ -34,4 +35,5 @@ __all__ = [
     "tokens",
     "users",
     "webhook_outbox",
+    "what_ifs",
 ]

@@ -46,6 +46,7 @@ END $$
 def upgrade() -> None:
     _create_tables()
     _create_billing_tables()
+    _create_what_ifs()
     op.execute(_ADD_TO_TOTALS)
     for event in "insert", "update":
         op.execute(
@@ -123,6 +124,25 @@ def _create_billing_tables() -> None:
         sa.Column("tries", sa.Integer(), server_default="0", nullable=False),
         sa.Column("last_error", sa.Text()),
         sa.PrimaryKeyConstraint("id", name="webhook_outbox_key"),
+    )
+
+
+def _create_what_ifs() -> None:
+    op.create_table(
+        "what_ifs",
+        sa.Column("id", sa.BigInteger(), sa.Identity(), nullable=False),
+        sa.Column("requested_by", sa.Text(), nullable=False),
+        sa.Column("created_at", TIMESTAMP, nullable=False),
+        sa.Column("changes", sa.Text(), nullable=False),
+        sa.Column("since", TIMESTAMP, nullable=False),
+        sa.Column("until", TIMESTAMP, nullable=False),
+        sa.Column("submitted", sa.Integer(), nullable=False),
+        sa.Column("state", sa.Text(), server_default="RUNNING", nullable=False),
+        sa.Column("progress", sa.Double(), server_default="0", nullable=False),
+        sa.Column("seen_at", TIMESTAMP, nullable=False),
+        sa.Column("error", sa.Text()),
+        sa.Column("result", JSONB()),
+        sa.PrimaryKeyConstraint("id", name="what_ifs_key"),
     )
 
 

@@ -1,0 +1,122 @@
+"""`allot what-if`, and the report on soft mode."""
+
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from allotment.cli.client import ApiError, ask
+from allotment.cli.cluster_file import read_cluster_file
+from allotment.cli.output import AsJson, local_time, print_json, print_table
+from allotment.cli.simulate import progress_bar, wait_text
+from policy.units import format_cents
+
+commands = typer.Typer()
+admin_commands = typer.Typer()
+
+_FROM = typer.Option("--from", metavar="DATE", help="Such as 2026-09-01, in the service's time zone.")
+_TO = typer.Option("--to", metavar="DATE", help="The first day, or time, after the span.")
+_POLL_SECONDS = 0.25
+_START = """mutation($changes: String!, $from: String!, $to: String!) {
+    startWhatIf(changes: $changes, from: $from, to: $to) { id } }"""
+# The names are those of `allot simulate --json`.
+_FOLLOW = """query($id: ID!) { whatIf(id: $id) { state progress error submitted result {
+    replayed current { ...summary } proposed { ...summary } current_gpus: currentGpus proposed_gpus: proposedGpus
+    times current_use: currentUse proposed_use: proposedUse
+    teams { team: teamKey current { ...summary } proposed { ...summary } worse_in: worseIn
+        current_use: currentUse proposed_use: proposedUse } } } }
+    fragment summary on SimulationSummary { finished refused waiting gpu_seconds: gpuSeconds
+        mean_wait_seconds: meanWaitSeconds p99_wait_seconds: p99WaitSeconds max_wait_seconds: maxWaitSeconds
+        reclaims amount_micros: amount }"""
+_COLUMNS = {
+    "MEAN WAIT": ("mean_wait_seconds", wait_text),
+    "P99 WAIT": ("p99_wait_seconds", wait_text),
+    "RECLAIMS": ("reclaims", "{:,}".format),
+    "REFUSED": ("refused", "{:,}".format),
+    "WAITING": ("waiting", "{:,}".format),
+    "COST": ("amount_micros", format_cents),
+}
+_BARS = " ▁▂▃▄▅▆▇█"
+_REPORT = """query($from: String, $to: String) { softModeReport(from: $from, to: $to) {
+    refused held byUser { ...line } byTeam { ...line } byLimit { ...line } lines { ...line } } }
+    fragment line on SoftModeLine { username teamKey code limitTeamKey series refused held lastAt }"""
+
+
+@commands.command("what-if")
+def what_if(
+    changes: Annotated[Path, typer.Argument(help="A partial cluster file, or - for standard input.", allow_dash=True)],
+    since: Annotated[str, _FROM],
+    until: Annotated[str, _TO],
+    as_json: AsJson = False,
+) -> None:
+    """Replay the jobs submitted in a span, as things are and with some changes. Nothing is saved."""
+    run = _follow(ask(_START, changes=read_cluster_file(changes), **{"from": since, "to": until})["id"])
+    result = run["result"]
+    for line in result, *result["teams"]:
+        for side in line["current"], line["proposed"]:
+            side["amount_micros"] = int(side["amount_micros"])
+    if left_out := run["submitted"] - result["replayed"]:
+        typer.echo(f"Left out: {left_out:,} that never ran, and so have no duration.", err=True)
+    if as_json:
+        print_json(result)
+    else:
+        _print_comparison(result)
+
+
+def _follow(id: str) -> Any:
+    try:
+        with progress_bar("Replaying") as report:
+            while (run := ask(_FOLLOW, id=id))["state"] == "RUNNING":
+                report(run["progress"])
+                time.sleep(_POLL_SECONDS)
+    except KeyboardInterrupt:
+        with suppress(ApiError):
+            ask("mutation($id: ID!) { cancelWhatIf(id: $id) { id } }", id=id)
+        raise
+    if run["state"] != "DONE":
+        raise ApiError(run["error"] or "The what-if was cancelled.")
+    return run
+
+
+def _print_comparison(result: dict[str, Any]) -> None:
+    def cells(line: dict[str, Any]) -> list[str]:
+        sides = ([show(line[side][key]) for side in ("current", "proposed")] for key, show in _COLUMNS.values())
+        return [before if before == after else f"{before} -> {after}" for before, after in sides]
+
+    rows = [
+        (team["team"] or "(no team)", *cells(team), ", ".join(team["worse_in"]).lower().replace("_", " "))
+        for team in result["teams"]
+    ]
+    print_table(("TEAM", *_COLUMNS, "WORSE OFF IN"), [*rows, ("(all)", *cells(result), "")], _COLUMNS)
+    most = max(result["current_gpus"], result["proposed_gpus"], 1)
+    print(f"\nCards in use over the span, by {result['replayed']:,} jobs:")
+    for side in "current", "proposed":
+        use = result[f"{side}_use"]
+        pairs = zip(use[::2], use[1::2], strict=True)
+        bars = "".join(_BARS[round((len(_BARS) - 1) * sum(pair) / (2 * most))] for pair in pairs)
+        print(f"{side:<8} |{bars}| mean {sum(use) / len(use):,.1f} of {result[f'{side}_gpus']:,}")
+
+
+@admin_commands.command("soft-mode-report")
+def soft_mode_report(
+    since: Annotated[str | None, _FROM] = None, until: Annotated[str | None, _TO] = None, as_json: AsJson = False
+) -> None:
+    """Show what would have been refused or held while enforcement was off."""
+    report = ask(_REPORT, **{"from": since, "to": until})
+    if as_json:
+        print_json(report)
+        return
+    if report["lines"]:
+        rows = [
+            (line["username"], line["teamKey"], _limit(line), line["refused"], line["held"], local_time(line["lastAt"]))
+            for line in report["lines"]
+        ]
+        print_table(("USER", "TEAM", "LIMIT", "REFUSED", "HELD", "LAST"), rows, ("REFUSED", "HELD"))
+    print(f"Jobs that would have been refused: {report['refused']:,}. Held: {report['held']:,}.")
+
+
+def _limit(line: dict[str, Any]) -> str:
+    series = f" on {line['series']}" if line["series"] else ""
+    return f"{line['code']}{series}" + (f" of team {line['limitTeamKey']}" if line["limitTeamKey"] else "")

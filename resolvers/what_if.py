@@ -1,0 +1,117 @@
+"""Seeing a change before making it: on past jobs, on the live queue, and on what soft mode let through."""
+
+from typing import Annotated
+
+import strawberry
+
+from policy.config import Config
+from schema.base import arg, object_type, resolver
+from schema.context import Info
+from schema.jobs import Job
+from schema.previews import ChangeInput, ChangePreview, PreviewedPause, PreviewedStart, PreviewedWait, SoftModeReport
+from schema.quotas import quota_changes
+from schema.reasons import gate_reasons
+from schema.what_if import WhatIf
+from services.access import Caller
+from services.administration import Edit, cluster_file_edit
+from services.edits import hardware, quotas, teams
+from services.edits.settings import update_settings
+from services.job_records import load_jobs
+from services.paging import parse_id
+from services.previews import MAX_LISTED, preview_change
+from services.soft_mode import soft_mode_report
+from services.what_if.runs import cancel_what_if, list_what_ifs
+
+WhatIfId = Annotated[strawberry.ID, arg("The what-if's id.")]
+_FROM = strawberry.argument(
+    name="from", description="A date or time such as 2026-09-01, in the service's zone unless it has an offset."
+)
+_TO = strawberry.argument(name="to", description="The same, for the first instant after the span.")
+
+
+async def _edit_for(caller: Caller, change: ChangeInput) -> Edit:
+    file_edit = None if change.cluster_file is None else await cluster_file_edit(caller, change.cluster_file)
+
+    def edit(config: Config) -> Config:
+        if file_edit:
+            config = file_edit(config)
+        if change.settings:
+            config = update_settings(config, change.settings.changes())
+        if of_team := change.team_quota:
+            config = quotas.set_team_quota(config, of_team.team, quota_changes(of_team.quota))
+        if of_user := change.user_quota:
+            config = quotas.set_user_quota(config, of_user.username, quota_changes(of_user.quota))
+        if money := change.team_budget:
+            config = teams.update_team(config, money.team, monthly_budget_micros=money.budget)
+        if place := change.start_drain:
+            config = hardware.start_drain(config, place.series, place.node, "this change.", caller.cluster.now())
+        if place := change.end_drain:
+            config = hardware.end_drain(config, place.series, place.node)
+        return config
+
+    return edit
+
+
+@object_type
+class WhatIfQueries:
+    @resolver
+    async def what_if(self, info: Info, id: WhatIfId) -> WhatIf | None:
+        """One what-if, or null. For admins."""
+        return next(map(WhatIf.of, await list_what_ifs(info.context.caller, parse_id(id))), None)
+
+    @resolver
+    async def what_ifs(self, info: Info) -> list[WhatIf]:
+        """The last 20 what-ifs, newest first. For admins."""
+        return [WhatIf.of(run) for run in await list_what_ifs(info.context.caller)]
+
+    @resolver
+    async def preview_change(self, info: Info, input: Annotated[ChangeInput, arg("The change.")]) -> ChangePreview:
+        """Which jobs would start, be paused or wait if this change were saved now. For admins."""
+        caller = info.context.caller
+        preview = await preview_change(caller, await _edit_for(caller, input))
+        starts, pauses = list(preview.starts)[:MAX_LISTED], preview.pauses[:MAX_LISTED]
+        ids = *starts, *(stop.job.id for stop in pauses), *(wait.job_id for wait in preview.waits)
+        jobs = {id: Job.of(record) for id, record in (await load_jobs(caller.cluster.database, ids)).items()}
+        return ChangePreview(
+            starts=[PreviewedStart(job=jobs[id], after_reclaim=preview.starts[id]) for id in starts],
+            start_count=len(preview.starts),
+            pauses=[
+                PreviewedPause(
+                    job=jobs[job.id], paused_by=cause, reclaimed_for=taker.demand.path[-1] if taker else None
+                )
+                for job, cause, taker in pauses
+            ],
+            pause_count=len(preview.pauses),
+            waits=[
+                PreviewedWait(job=jobs[id], reasons=gate_reasons(reasons, caller), newly_held=is_new)
+                for id, reasons, is_new in preview.waits
+            ],
+            wait_count=preview.waiting,
+            newly_held_count=preview.newly_held,
+        )
+
+    @resolver
+    async def soft_mode_report(
+        self, info: Info, since: Annotated[str | None, _FROM] = None, until: Annotated[str | None, _TO] = None
+    ) -> SoftModeReport:
+        """What unenforced limits would have done to the jobs submitted in a span, by default all. For admins."""
+        return SoftModeReport.of(await soft_mode_report(info.context.caller, since, until))
+
+
+@object_type
+class WhatIfMutations:
+    @resolver
+    async def start_what_if(
+        self,
+        info: Info,
+        changes: Annotated[str, arg("A partial cluster file.")],
+        since: Annotated[str, _FROM],
+        until: Annotated[str, _TO],
+    ) -> WhatIf:
+        """Replay up to 250,000 jobs in the background, with and without the changes. Saves none. For admins."""
+        return WhatIf.of(await info.context.services.what_ifs.start(info.context.caller, changes, since, until))
+
+    @resolver
+    async def cancel_what_if(self, info: Info, id: WhatIfId) -> WhatIf:
+        """Stop a what-if. One that has ended stays as it is. For admins."""
+        return WhatIf.of(await cancel_what_if(info.context.caller, parse_id(id)))

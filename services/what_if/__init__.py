@@ -1,0 +1,1 @@
+"""Replays of the ledger's jobs, under today's configuration and under a changed one."""

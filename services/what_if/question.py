@@ -1,0 +1,50 @@
+"""What a server hands to the process that replays. That process imports this, so it imports nothing heavy."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+from policy.config import Config, TeamPath
+from policy.pricing import Span
+from policy.units import Instant
+
+
+class RanJob(NamedTuple):
+    user: str
+    project: str
+    team: str | None
+    is_imported: bool
+    series: str
+    profile: str
+    gpus: int
+    nodes: int | None
+    no_borrow: bool
+    wait_for_quota: bool
+    grace_us: int | None
+    submitted_at: Instant
+    duration_us: int
+
+
+class Question(NamedTuple):
+    """The jobs follow it, in lists, and then None."""
+
+    current: Config
+    proposed: Config
+    span: Span
+
+    def path(self, job: RanJob, config: Config) -> TeamPath:
+        """The project decides, as it would today, unless an import named the team and the change leaves it alone."""
+        today, then = (each.projects.get(job.project) for each in (self.current, config))
+        team = then.team if then else None
+        if job.is_imported and job.team in config.teams and team == (today.team if today else None):
+            team = job.team
+        return config.path(team)
+
+
+def for_replay(config: Config) -> Config:
+    """Without what is true only of this moment: drains, nodes that are down, and accounts since disabled."""
+    users = {name: replace(user, enabled=True) for name, user in config.users.items() if not user.imported}
+    series = {
+        id: replace(its, nodes=tuple(replace(node, unavailable=0) for node in its.nodes))
+        for id, its in config.series.items()
+    }
+    return replace(config, users=users, series=series, drains=())

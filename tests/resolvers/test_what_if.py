@@ -1,0 +1,167 @@
+"""What-ifs on imported history, each in a real process beside a real server."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import psutil
+import pytest
+
+from store.private_postgres import PrivatePostgres
+from tests.support.server import ALLOT, Server, until
+
+VENUS = Path(os.environ.get("ALLOT_SHARED_DIR", Path(__file__).parents[3] / "shared")) / "data/helios-venus"
+CLUSTER = """
+settings: {enforce: true, preemption: false, grace_period: 0s, timezone: Asia/Tokyo}
+series: [{id: test, nodes: 1, gpus_per_node: 4}]
+rates: [{series: test, price: "2"}]
+users: [{username: ada}]
+teams:
+  - {key: a, quota: {max_concurrent_gpus: 2}, projects: [a]}
+  - {key: b, quota: {max_concurrent_gpus: 2}, projects: [b]}
+"""
+HISTORY = """id,user,project,series,gpus,submitted_at,duration_seconds
+before,bo,b,test,2,2024-02-29T23:59:59,3600
+1,bo,b,test,2,2024-03-01T00:00:00,3600
+2,bo,b,test,2,2024-03-01T00:00:00,3600
+3,cy,a,test,2,2024-03-01T00:04:00,600
+after,bo,b,test,2,2024-03-02T00:00:00,3600
+"""
+SPAN = {"from": "2024-03-01", "to": "2024-03-02"}
+START = """mutation($changes: String!, $from: String!, $to: String!) {
+    startWhatIf(changes: $changes, from: $from, to: $to) { id state } }"""
+STATE = "query($id: ID!) { whatIf(id: $id) { state progress error result { replayed } } }"
+CANCEL = "mutation($id: ID!) { cancelWhatIf(id: $id) { state } }"
+
+
+@pytest.fixture(scope="module")
+def server():
+    with Server() as server:
+        server.apply(CLUSTER)
+        (history := server.folder / "history.csv").write_text(HISTORY)
+        server.cli("import", history)
+        yield server
+
+
+def what_if(server, changes, *options, span=SPAN):
+    return server.cli("what-if", "-", "--from", span["from"], "--to", span["to"], *options, input=changes).stdout
+
+
+def sides(line, field):
+    return line["current"][field], line["proposed"][field]
+
+
+def test_borrowing_is_shown_side_by_side_with_who_is_worse_off_and_nothing_changes(server):
+    state = "{ clusterFile auditLog { nodes { summary } } }"
+    before = server.post("admin", state).json()
+    result = json.loads(what_if(server, "settings: {preemption: true}", "--json"))
+
+    a, b = result["teams"]
+    assert sides(result, "finished") == (3, 3)
+    assert (sides(a, "mean_wait_seconds"), a["worse_in"]) == ((0, 360), ["MEAN_WAIT", "P99_WAIT"])
+    assert (sides(b, "mean_wait_seconds"), b["worse_in"]) == ((1800, 300), [])
+    assert sides(b, "reclaims") == (0, 1)
+    assert sides(b, "amount_micros") == (8_000_000, 8_000_000)
+    # Each part of the day is twelve minutes.
+    assert result["proposed_use"][:7] == [4, 4, 4, 4, 4, 1.67, 0]
+    assert a["current_use"][:3] == [1.33, 0.33, 0]
+    assert server.post("admin", state).json() == before
+
+
+def test_the_table_shows_only_what_differs(server):
+    lines = [line.split() for line in what_if(server, "rates: [{series: test, price: '3'}]").splitlines()]
+    assert lines[2] == ["b", "30m", "1h", "0", "0", "0", "8.00", "->", "12.00", "cost"]
+
+
+@pytest.mark.parametrize(
+    ("changes", "field", "expected"),
+    [
+        ("{series: [{id: test, nodes: 2}], teams: [{key: b, quota: null}]}", "max_wait_seconds", (3600, 0)),
+        ("teams: [{key: a, monthly_budget: '0'}]", "waiting", (0, 1)),
+        ("users: [{username: bo, quota: {max_concurrent_gpus: 1}}]", "refused", (0, 2)),
+        ("projects: [b]", "max_wait_seconds", (3600, 3360)),
+        ("rates: [{series: test, price: '0', effective_from: 2024-03-01T01:00:00}]", "amount", ("8666667", "4666667")),
+    ],
+)
+def test_each_kind_of_change_is_replayed(server, changes, field, expected):
+    id = server.ask("admin", START, changes=changes, **SPAN)["id"]
+    summary = "{ max_wait_seconds: maxWaitSeconds waiting refused amount }"
+    query = f"query($id: ID!) {{ whatIf(id: $id) {{ result {{ current {summary} proposed {summary} }} }} }}"
+    assert sides(until("it is done", lambda: server.ask("admin", query, id=id)["result"]), field) == expected
+
+
+@pytest.mark.parametrize(
+    ("given", "words"),
+    [
+        ({"changes": "setings: {}"}, "settings"),
+        ({"changes": "teams: [{key: a, parent: a}]"}, "parent"),
+        ({"from": "March"}, "from: "),
+        ({"to": "2024-03-01"}, "to: must be later"),
+        ({"from": "0001-01-01", "to": "2001-01-01"}, "No job was submitted"),
+    ],
+)
+def test_a_bad_question_is_refused_at_once(server, given, words):
+    error = server.error("admin", START, **{"changes": "{}"} | SPAN | given)
+    assert error["code"] == "INVALID"
+    assert words in error["message"]
+
+
+def test_what_ifs_are_for_admins(server):
+    assert server.error("ada", START, changes="{}", **SPAN)["status"] == 403
+    assert [server.error("ada", query, id="1")["status"] for query in (STATE, CANCEL)] == [403, 403]
+
+
+def replayers(server):
+    children = psutil.Process(server.process.pid).children()
+    return [child for child in children if child.status() != "zombie" and "scheduler.what_if" in child.cmdline()]
+
+
+def start_frozen(server):
+    """A what-if that cannot end before the test has looked at it: its process is stopped as it starts up."""
+    known = replayers(server)
+    id = server.ask("admin", START, changes="{}", **SPAN)["id"]
+    (process,) = until("its process runs", lambda: [each for each in replayers(server) if each not in known])
+    process.suspend()
+    return id, process
+
+
+def test_any_server_can_follow_and_cancel_one_and_only_two_run_at_once(server):
+    with Server(ALLOT_DATABASE_URL=PrivatePostgres(server.data_dir).running_url()) as other:
+        other.tokens["admin"] = server.token("admin")
+        (cancelled, process), (interrupted, _) = start_frozen(server), start_frozen(other)
+        assert other.error("admin", START, changes="{}", **SPAN)["code"] == "LIMIT"
+
+        assert other.ask("admin", STATE, id=cancelled)["state"] == "RUNNING"
+        assert other.ask("admin", CANCEL, id=cancelled)["state"] == "CANCELLED"
+        until("its process has gone", lambda: not process.is_running())
+        assert server.ask("admin", STATE, id=cancelled)["state"] == "CANCELLED"
+    assert "stopped" in server.ask("admin", STATE, id=interrupted)["error"]
+
+
+def test_a_replay_that_dies_is_reported(server):
+    id, process = start_frozen(server)
+    process.kill()
+    until("it has failed", lambda: server.ask("admin", STATE, id=id)["state"] == "FAILED")
+
+
+@pytest.mark.skipif(not VENUS.is_dir(), reason=f"The Venus trace is not in {VENUS}")
+def test_on_the_venus_trace_a_what_if_agrees_with_the_simulator_and_lending_cuts_the_wait(server):
+    files = VENUS / "cluster.yaml", VENUS / "jobs.csv"
+    server.apply(files[0].read_text())
+    server.apply("settings: {preemption: false}")
+    server.cli("import", files[1])
+    id = server.ask(
+        "admin", START, changes="settings: {preemption: true}", **{"from": "2020-09-01", "to": "2020-10-01"}
+    )["id"]
+
+    def simulated(preemption):
+        command = [*ALLOT, "simulate", *files, "--json", "--set", f"preemption={preemption}"]
+        summary = json.loads(subprocess.run(command, check=True, capture_output=True).stdout)["summary"]
+        return {"finished": 23_859, "meanWaitSeconds": summary["mean_wait_seconds"], "reclaims": summary["reclaims"]}
+
+    expected = {"current": simulated("false"), "proposed": simulated("true")}
+    summary = "{ finished meanWaitSeconds reclaims }"
+    query = f"query($id: ID!) {{ whatIf(id: $id) {{ result {{ current {summary} proposed {summary} }} }} }}"
+    assert until("it is done", lambda: server.ask("admin", query, id=id)["result"], 280) == expected
+    assert expected["proposed"]["meanWaitSeconds"] < expected["current"]["meanWaitSeconds"] / 20
