@@ -1,6 +1,6 @@
 """The variables that a job gets, on every backend."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from backends.interface import Launch
 from policy.errors import Invalid
@@ -20,13 +20,22 @@ STANDARD_VARIABLES = frozenset(
 )
 
 
-def check_user_variables(names: Iterable[str], *, runs_ray: bool) -> None:
+def check_user_variables(names: Iterable[str], *, runs_ray: bool, field: str = "env") -> None:
     """Refuse variables with which a job would leave the cards that it was given."""
     for name in names:
         if name in STANDARD_VARIABLES:
-            raise Invalid(f"env: {name} is set by Allotment for every job.", field="env")
-        if runs_ray and name.upper().startswith("RAY_"):
-            raise Invalid(f"env: {name} is refused, since RAY_ variables change how Ray gives out cards.", field="env")
+            raise Invalid(f"{field}: {name} is set by Allotment, and a job may not set it.", field=field)
+        if runs_ray and name.startswith("RAY_"):
+            raise Invalid(f"{field}: {name} is refused: RAY_ variables change how Ray gives out cards.", field=field)
+
+
+def runtime_variables(runtime_env: Mapping[str, object] | None) -> dict[str, str]:
+    """The variables in a Ray runtime environment, which are held to the same rules."""
+    variables = (runtime_env or {}).get("env_vars") or {}
+    if not isinstance(variables, dict) or not all(isinstance(value, str) for value in variables.values()):
+        raise Invalid("runtimeEnv: env_vars must map names to strings.", field="runtimeEnv")
+    check_user_variables(variables, runs_ray=True, field="runtimeEnv")
+    return variables
 
 
 def job_environment(launch: Launch) -> dict[str, str]:

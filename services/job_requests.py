@@ -8,7 +8,7 @@ from typing import Any, cast
 
 from pydantic_core import to_json
 
-from backends.environment import check_user_variables
+from backends.environment import check_user_variables, runtime_variables
 from backends.interface import Backend, LaunchMode
 from policy.config import Config, Profile, Project
 from policy.errors import Invalid, OverLimit
@@ -144,6 +144,7 @@ def _launch(request: JobRequest, profile: Profile, backend: type[Backend]) -> La
     for name, part in parts.items():
         if part and not is_storable(part):
             raise Invalid(f"{name} holds a NUL, broken Unicode, or values nested too deeply.", field=name)
+    runtime_variables(request.runtime_env)
     stated: dict[str, Any] = {
         "command": list(request.command),
         "env": dict(request.env),

@@ -72,7 +72,7 @@ def card_use(find_tenants: Callable[[], Mapping[int, Tenant]]) -> list[CardUse] 
         idle = (tenant.cards & set(range(len(users)))) - busy
         uses.append(CardUse(tenant.attempt, len(cards), f"processes on {_name(cards)}", idle_gpus=len(idle)))
     for pid, cards in sorted(held.items()):
-        uses.append(CardUse(None, len(cards), f"{_describe(pid)} on {_name(cards)}", certain=False))
+        uses.append(CardUse(None, len(cards), f"{_describe(pid)}: {_name(cards)}", certain=False))
     return uses
 
 

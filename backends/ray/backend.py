@@ -161,7 +161,9 @@ class RayBackend(Backend):
             attempt = self._attempt_of(submission)
             if attempt is None or attempt in self._followers:
                 continue
-            if not self._reporter.knows(attempt):
+            if not submission.submitted_at:  # the husk of a deleted job
+                await self._api.delete(submission.id)
+            elif not self._reporter.knows(attempt):
                 follower = self._follower(attempt)
                 follower.take_over(submission)
                 self._spawn(self._follow(attempt, follower, None))

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
 
-from backends.environment import check_user_variables, job_environment
+from backends.environment import check_user_variables, job_environment, runtime_variables
 from backends.interface import Launch, LaunchMode
 from backends.ray.remote.protocol import Bundle, Order
 from backends.ray_jobs_api import Json
@@ -50,10 +50,8 @@ def runtime_env(
 ) -> Json:
     """`node_labels` selects the node of each share. Raises Invalid for a launch that could never run."""
     own = dict(launch.runtime_env or {})
-    variables = own.pop("env_vars", None) or {}
-    if not isinstance(variables, dict) or not all(isinstance(value, str) for value in variables.values()):
-        raise Invalid("runtimeEnv: env_vars must map names to strings.")
-    check_user_variables([*launch.env, *variables], runs_ray=True)
+    variables = runtime_variables(own)
+    check_user_variables(launch.env, runs_ray=True)
     gang = launch.mode is LaunchMode.GANG
     nodes = {} if gang else {"ALLOT_RAY_NODE_IDS": ",".join(id for labels in node_labels for id in labels.values())}
     extras = {"CPU": launch.cpus, "memory": launch.memory_gb and int(launch.memory_gb * GB)}

@@ -45,6 +45,7 @@ class Follower:
         self._api, self._attempt, self._id, self._timeout_us, self._tell = api, attempt, id, timeout_us, report
         self._node_gone_at: float | None = None
         self._known_to_ray = False
+        self._ray_ended_at: int | None = None
         self._heard_at = 0.0
         self._stop_asked = self._read_whole = False
         self._read_after_end = 0
@@ -146,7 +147,7 @@ class Follower:
             log_path = submission.metadata.get(LOG_KEY)
             self._transcript = Transcript(Path(log_path) if log_path else None)
             self.shares = json.loads(submission.metadata.get(SHARES_KEY, "{}"))
-        self._known_to_ray = True
+        self._known_to_ray, self._ray_ended_at = True, submission.ended_at
         if submission.status is JobStatus.PENDING:
             self._tell(Report(self._attempt, Phase.PENDING, message="Ray is setting the job up."))
 
@@ -226,7 +227,7 @@ class Follower:
         """For an attempt whose runner has not had the last word."""
         state = self._transcript.state
         started_at = state.get("started_at")
-        last_seen = max(state["seen_at"], started_at) if started_at else now_us()
+        last_seen = max(state["seen_at"], started_at) if started_at else self._ray_ended_at or now_us()
         stopped = self._stop_asked and phase is Phase.ENDED
         self._finish(Report(self._attempt, phase, started_at, last_seen, stopped=stopped, message=message))
 
