@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from policy.board import Start, Stop
 from policy.gates import Gates
-from policy.jobs import EndedBy, Job, JobState, Run
+from policy.jobs import EndedBy, Job, JobState, Placement, Run
 from policy.plan import Plan, plan
 from policy.reasons import Reason
 from policy.snapshot import Snapshot
@@ -103,8 +103,10 @@ class Replay:
             return
         if job.run.stopped_at is not None:
             self._release_at(job.run.stopped_at + self._grace_us(job), job.id)
+        elif job.run.started_at is None:
+            self._run(job, job.run.nodes)
         else:
-            self._run(job, job.run if job.run.started_at is not None else job.run._replace(started_at=self.now))
+            self._expect_end(job, job.run.started_at)
 
     def _submit(self, arrival: Arrival) -> None:
         job, gates = arrival.job, Gates(self.snapshot, self.now)
@@ -120,13 +122,15 @@ class Replay:
 
     def _start(self, start: Start) -> None:
         self.last_change_at = self.now
-        self._run(start.job, Run(start.nodes, self.now))
+        self._run(start.job, start.nodes)
 
-    def _run(self, job: Job, run: Run) -> None:
-        self.snapshot.put(job._replace(state=JobState.RUNNING, hold=None, has_run=True, run=run))
-        spans = [us for us in (self._work_left_us.get(job.id), job.time_left_us) if us is not None]
-        if spans and run.started_at is not None:
-            self._release_at(run.started_at + min(spans), job.id)
+    def _run(self, job: Job, nodes: Placement) -> None:
+        self.snapshot.put(job._replace(state=JobState.RUNNING, hold=None, has_run=True, run=Run(nodes, self.now)))
+        self._expect_end(job, self.now)
+
+    def _expect_end(self, job: Job, started_at: Instant) -> None:
+        if spans := [us for us in (self._work_left_us.get(job.id), job.time_left_us) if us is not None]:
+            self._release_at(started_at + min(spans), job.id)
 
     def _stop(self, stop: Stop) -> None:
         job = self.snapshot.jobs[stop.job.id]

@@ -1,5 +1,6 @@
 """What-ifs on imported history, each in a real process beside a real server."""
 
+import asyncio
 import json
 import os
 import subprocess
@@ -7,7 +8,10 @@ from pathlib import Path
 
 import psutil
 import pytest
+from sqlalchemy import text
 
+from services.what_if.runs import MAX_JOBS
+from store.database import Database
 from store.private_postgres import PrivatePostgres
 from tests.support.server import ALLOT, Server, until
 
@@ -105,6 +109,23 @@ def test_a_bad_question_is_refused_at_once(server, given, words):
     error = server.error("admin", START, **{"changes": "{}"} | SPAN | given)
     assert error["code"] == "INVALID"
     assert words in error["message"]
+
+
+def test_a_span_with_too_many_jobs_is_refused(server):
+    flood = """
+        INSERT INTO jobs (name, username, project, team_path, series, profile, gpus, state, submitted_at, ended_at)
+        SELECT 'x', 'bo', 'b', '{}', 'test', 'test', 1, 'CANCELLED', '2010-06-01', '2010-06-01'
+        FROM generate_series(0, :last)"""
+
+    async def fill():
+        database = Database(PrivatePostgres(server.data_dir).running_url())
+        async with database.transaction() as connection:
+            await connection.execute(text(flood), {"last": MAX_JOBS})
+        await database.close()
+
+    asyncio.run(fill())
+    error = server.error("admin", START, changes="{}", **{"from": "2010-01-01", "to": "2011-01-01"})
+    assert (error["code"], error["message"][:22]) == ("LIMIT", "More than 250,000 jobs")
 
 
 def test_what_ifs_are_for_admins(server):
