@@ -10,7 +10,7 @@ from backends.interface import Backend, BackendUnavailable
 from services.background_tasks import TaskRun, is_requested, record_run
 from services.change import Topic
 from services.cluster import Cluster
-from services.errors import Deposed
+from services.errors import Deposed, Unavailable
 from store.database import DatabaseUnavailable
 
 log = logging.getLogger(__name__)
@@ -81,7 +81,7 @@ async def _run_once(chore: Chore, office: Office) -> tuple[bool, str]:
         return True, await chore.run(office)
     except Deposed:
         raise
-    except (BackendUnavailable, DatabaseUnavailable) as error:
+    except (BackendUnavailable, DatabaseUnavailable, Unavailable) as error:
         log.debug("The task %s must wait: %s", chore.name, error)
         return False, str(error)
     except Exception as error:

@@ -5,6 +5,7 @@ from scheduler.chores import Chore, Office
 from services.approvals.decisions import sweep_approvals
 from services.budgets import send_budget_notices
 from services.change import Topic
+from services.errors import Unavailable
 from services.webhook.delivery import deliver_due, read_backlog
 from services.webhook.endpoint import Webhook
 
@@ -28,6 +29,6 @@ def webhook_chore(webhook: Webhook) -> Chore:
         if backlog.oldest_at is None or backlog.last_error is None:
             return outcome
         since = local_time(backlog.oldest_at, office.cluster.config.settings)
-        return f"{outcome} {backlog.waiting:,} still to go, the oldest since {since}: {backlog.last_error}."
+        raise Unavailable(f"{backlog.waiting:,} still to go, the oldest since {since}: {backlog.last_error}.")
 
     return Chore("webhook", 2, deliver, frozenset({Topic.APPROVALS, Topic.NOTIFICATIONS}))

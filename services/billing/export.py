@@ -168,4 +168,4 @@ def _wall_time(instant: Instant | None, zone: ZoneInfo) -> datetime | None:
 def _width(names: Iterable[str | None]) -> int:
     """A character outside ASCII may be twice as wide."""
     widths = (sum(2 - character.isascii() for character in name) for name in names if name)
-    return min(_WIDEST, max(len(NO_TEAM), *widths, 0) + 3)
+    return min(_WIDEST, max(len(NO_TEAM), *widths, 0) + 4)

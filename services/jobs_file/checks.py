@@ -9,12 +9,15 @@ from services.jobs_file.model import PastJob, at_line
 
 
 def check_jobs(jobs: Iterable[PastJob], config: Config, *, now: Instant | None = None) -> None:
-    """Raises `Invalid` at the first unknown series or team and, given `now`, at a job that ends after it."""
+    """Raises `Invalid` at the first unknown series or team and, given `now`, at a job that ends after it.
+
+    A series or team that is written in another letter case is given its proper name.
+    """
     for job in jobs:
         if job.series not in config.series:
-            raise at_line(job.line, _unknown("series", job.series, config.series))
+            job.series = _proper_name("series", job.series, config.series, job.line)
         if job.team is not None and job.team not in config.teams:
-            raise at_line(job.line, _unknown("team", job.team, config.teams))
+            job.team = _proper_name("team", job.team, config.teams, job.line)
         if now is not None and job.ended_at > now:
             end = to_datetime(job.ended_at).astimezone(config.settings.zone)
             raise at_line(job.line, f"the job ends in the future, at {end:%Y-%m-%d %H:%M:%S} {end.tzinfo}.")
@@ -26,5 +29,8 @@ def paying_team(job: PastJob, config: Config) -> str | None:
     return job.team or (project.team if project else None)
 
 
-def _unknown(kind: str, name: str, known: Collection[str]) -> str:
-    return f"there is no {kind} {quoted(name)}." + (suggestion(name.lower(), known) or " Add it first.")
+def _proper_name(kind: str, name: str, known: Collection[str], line: int) -> str:
+    alike = [each for each in known if each.lower() == name.lower()]
+    if len(alike) != 1:
+        raise at_line(line, f"there is no {kind} {quoted(name)}.{suggestion(name, known) or ' Add it first.'}")
+    return alike[0]

@@ -67,20 +67,20 @@ class _SheetWriter:
         self._page.sheet_properties.pageSetUpPr.fitToPage = True
         self._page.page_setup.orientation, self._page.page_setup.fitToHeight = "landscape", 0
         for number, column in enumerate(columns, 1):
-            self._page.column_dimensions[get_column_letter(number)].width = max(column.width, len(column.title) + 3)
+            self._page.column_dimensions[get_column_letter(number)].width = max(column.width, len(column.title) + 4)
         # Each row is written as it is appended, so one styled cell for each column serves them all.
         self._cells = [self._cell(column) for column in columns]
         header = [WriteOnlyCell(self._page) for _ in columns]
         for cell, column in zip(header, columns, strict=True):
             cell.font = Font(name="Calibri", size=11, bold=True, color="FFFFFF")
             cell.fill = PatternFill("solid", fgColor="1F3864")
-            cell.alignment = Alignment(horizontal="left" if column.format == TEXT else "right")
+            cell.alignment = _aligned(column)
         self._rows = 0
         self._append(header, [column.title for column in columns])
 
     def _cell(self, column: Column) -> Cell:
         cell = WriteOnlyCell(self._page)
-        cell.number_format = column.format
+        cell.number_format, cell.alignment = column.format, _aligned(column)
         return cell
 
     def _append(self, cells: list[Cell], row: Row) -> None:
@@ -92,3 +92,8 @@ class _SheetWriter:
                 cell.value = value
         self._page.append(cells)
         self._rows += 1
+
+
+def _aligned(column: Column) -> Alignment:
+    """The indent keeps a text clear of the number to its left."""
+    return Alignment(horizontal="left", indent=1) if column.format == TEXT else Alignment(horizontal="right")

@@ -113,6 +113,7 @@ def test_a_message_outlives_a_refusal_and_a_crash_and_arrives_under_one_id(serve
     receiver.status = 503
     server.cli("approvals", "request", "--max-concurrent-gpus", "32", "--reason", "a sweep", user="bo")
     until("the receiver has refused it", tries)
+    until("admins can see that", lambda: "HTTP 503" in server.cli("admin", "tasks").stdout)
     server.kill()
     receiver.status = 204
     server.start()

@@ -202,10 +202,11 @@ def test_jobs_are_checked_against_the_configuration_and_the_clock():
     assert [paying_team(job, config) for job in jobs] == [None, "vision"]
     with pytest.raises(Invalid, match="line 3: the job ends in the future"):
         check_jobs(jobs, config, now=jobs[1].ended_at - 1)
-    with pytest.raises(Invalid, match=r"line 2: there is no series 'H100'. Did you mean 'h100'"):
-        check_jobs(read(CLEAN.replace("h100", "H100")).jobs, config)
-    jobs[1].team = "speech"
-    assert paying_team(jobs[1], config) == "speech"
+    with pytest.raises(Invalid, match=r"line 2: there is no series 'h200'. Did you mean 'h100'"):
+        check_jobs(read(CLEAN.replace("h100", "h200")).jobs, config)
+    jobs[1].team, jobs[1].series = "Speech", "H100"
+    check_jobs(jobs, config)
+    assert (paying_team(jobs[1], config), jobs[1].series) == ("speech", "h100")
     jobs[1].team = "robots"
     with pytest.raises(Invalid, match="line 3: there is no team 'robots'"):
         check_jobs(jobs, config)
