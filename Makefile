@@ -25,7 +25,7 @@ lint:
 
 bench:
 	@scripts/setup python-dev postgres
-	$(VENV)/bin/python -m benchmarks
+	$(VENV)/bin/python -m benchmarks $(if $(SLURM),--slurm $(SLURM))
 
 soak:
 	@scripts/setup python-dev postgres

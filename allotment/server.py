@@ -58,7 +58,7 @@ class ServeOptions:
     port: int
     move_host: bool = False
     companion: Callable[[Services], Coroutine[None, None, None]] | None = None
-    """Runs beside the server, from the moment that it is set up."""
+    """Runs beside the server and hands out its sign-in links. It is cancelled while the scheduler still runs."""
 
 
 def serve(options: ServeOptions) -> None:
@@ -117,7 +117,8 @@ async def _run(
     listener: socket.socket,
 ) -> None:
     stopping = asyncio.Event()
-    for number in signal.SIGINT, signal.SIGTERM:
+    under_nohup = signal.getsignal(signal.SIGHUP) is signal.SIG_IGN
+    for number in signal.SIGINT, signal.SIGTERM, *([] if under_nohup else [signal.SIGHUP]):
         asyncio.get_running_loop().add_signal_handler(number, stopping.set)
     try:
         sso = single_sign_on()
@@ -157,14 +158,16 @@ async def _run(
                 group.create_task(watch.run()),
                 group.create_task(scheduler.run()),
             ]
-            if options.companion:
-                tasks.append(group.create_task(options.companion(services)))
+            companion = group.create_task(options.companion(services)) if options.companion else None
             serving = group.create_task(web.serve([listener]))
             log.info("Allotment is at %s", cluster.site.public_url)
             await stopping.wait()
             web.should_exit = True
             await serving
             await services.what_ifs.close()
+            if companion:
+                companion.cancel()
+                await asyncio.wait([companion])
             for task in tasks:
                 task.cancel()
     finally:
@@ -193,9 +196,10 @@ async def _open_cluster(
         token_file = options.data_dir / "admin-token"
         if await set_up(cluster, await _detect(backend), lambda token: write_private(token_file, token)):
             log.info("Made the account admin. Its API token is in %s", token_file)
-            async with cluster.change(None) as change:
-                link = await issue_link(change, public_url, FIRST_ADMIN)
-            print(f"Sign in as {FIRST_ADMIN}, once, at {link}", flush=True)
+            if not options.companion:
+                async with cluster.change(None) as change:
+                    link = await issue_link(change, public_url, FIRST_ADMIN)
+                print(f"Sign in as {FIRST_ADMIN}, once, at {link}", flush=True)
     return cluster, backend
 
 

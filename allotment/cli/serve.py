@@ -1,6 +1,8 @@
 """Commands that run a server."""
 
+import os
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Annotated
 
 import typer
@@ -31,3 +33,23 @@ def serve(
     environment = read_environment(data_dir)
     start_logging(environment)
     server.serve(server.ServeOptions(environment, environment.data_dir, host, port, move_host))
+
+
+@commands.command()
+def demo(port: Port = 8080) -> None:
+    """Run a server with an invented organisation at work in it, and forget it all afterwards."""
+    from allotment import server
+    from allotment.demo.story import Story
+    from allotment.environment import read_environment
+    from allotment.logs import start_logging
+
+    # A real installation's settings must not point the demo at its database, cluster or webhook.
+    for variable in [name for name in os.environ if name.startswith("ALLOT_")]:
+        del os.environ[variable]
+    with TemporaryDirectory(prefix="allot-demo-", ignore_cleanup_errors=True) as folder:
+        environment = read_environment(Path(folder))
+        start_logging(environment)
+        options = server.ServeOptions(
+            environment, environment.data_dir, "127.0.0.1", port, companion=lambda services: Story(services).play()
+        )
+        server.serve(options)

@@ -133,7 +133,7 @@ class Server:
         first = reply.json()["errors"][0]
         return first["extensions"] | {"message": first["message"], "status": reply.status_code}
 
-    def cli(self, *words, user="admin", check=True, input=None):
+    def cli(self, *words, user="admin", check=True, input=None, timeout=120):
         run = self.run(*words, input=input, ALLOT_URL=self.url, ALLOT_TOKEN=self.token(user))
         assert not check or run.returncode == 0, run.stderr
         return run
@@ -141,7 +141,7 @@ class Server:
     def run(self, *words, input=None, **env):
         """`allot` in the server's environment, with no address or token."""
         command, env = [*ALLOT, *map(str, words)], self.env | env
-        return subprocess.run(command, env=env, input=input or "", capture_output=True, text=True, timeout=120)
+        return subprocess.run(command, env=env, input=input or "", capture_output=True, text=True, timeout=timeout)
 
     def apply(self, cluster_file):
         """YAML text, or what it would load as."""

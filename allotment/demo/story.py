@@ -1,0 +1,124 @@
+"""What the invented people do while a visitor watches."""
+
+import asyncio
+import sys
+from collections.abc import AsyncIterator, Callable
+from contextlib import suppress
+from pathlib import Path
+
+from allotment.demo.history import sample_history
+from policy.config import Role
+from policy.errors import Expected
+from policy.jobs import JobState
+from policy.units import HOUR, MICROS, MINUTE, SECOND, format_money
+from schema.context import Services
+from services.access import Caller
+from services.approvals.requests import request_exception, request_quota
+from services.cluster_file import merge_cluster_file
+from services.configuration import reconfigure
+from services.first_start import FIRST_ADMIN
+from services.imports.importer import import_jobs
+from services.imports.staging import ImportOptions
+from services.job_control import JobAction, control
+from services.job_requests import JobRequest
+from services.sessions import create_link
+from services.submissions import MAX_BATCH
+
+_HERE = Path(__file__).parent
+_STEP_US = SECOND // 2
+_ROLES = (
+    ("bo", "Member, whose borrowed cards are taken back"),
+    ("olga", "Team owner, with an exception to decide"),
+    ("vera", "Viewer of every team, as finance might be"),
+    (FIRST_ADMIN, "Admin, with a quota change to decide"),
+)
+
+
+class Story:
+    def __init__(self, services: Services) -> None:
+        self._services, self._cluster = services, services.cluster
+        self._admin = Caller(self._cluster, FIRST_ADMIN)
+
+    async def play(self) -> None:
+        try:
+            await self._apply((_HERE / "cluster.yaml").read_text(encoding="utf-8"))
+            await import_jobs(self._admin, self._history(), ImportOptions())
+            await self._fill_the_cluster()
+            await self._raise_requests()
+            await self._invite()
+            await self._lend_and_reclaim()
+        finally:
+            await self._end_all_jobs()
+
+    async def _history(self) -> AsyncIterator[bytes]:
+        yield sample_history(self._cluster.now()).encode()
+
+    async def _apply(self, text: str) -> None:
+        await reconfigure(self._cluster, FIRST_ADMIN, lambda config: merge_cluster_file(config, text))
+
+    async def _submit(self, user: str, project: str, name: str, series: str, gpus: int, work_us: int) -> int:
+        command = sys.executable, "-I", str(_HERE / "train.py"), "--steps", str(work_us // _STEP_US)
+        limit_us = work_us + work_us // 10 + MINUTE
+        request = JobRequest(project, series, command, gpus, name=name, labels=["sample"], time_limit_us=limit_us)
+        return (await self._services.submissions.submit(Caller(self._cluster, user), [request]))[0].id
+
+    async def _fill_the_cluster(self) -> None:
+        await self._submit("chen", "segmentation", "segmenter-pretrain", "h100", 8, 6 * HOUR)
+        await self._submit("bo", "asr", "conformer-large", "h100", 8, 8 * HOUR)
+        await self._submit("kai", "grasping", "grasp-policy", "h100", 4, 4 * HOUR)
+        await self._submit("olga", "grasping", "sim-to-real", "h100", 2, 2 * HOUR)
+        await self._submit("mei", "ranking", "ranker-nightly", "a100", 8, HOUR)
+        await self._submit("noor", "search", "query-encoder", "a100", 4, 3 * HOUR)
+        await self._submit("mei", "ranking", "ranker-ablation", "a100", 8, 2 * HOUR)
+        await self._until(lambda: self._cluster.snapshot.states[JobState.RUNNING] >= 6)
+
+    async def _raise_requests(self) -> None:
+        # Whatever the day of the month, the team has just passed its budget.
+        spent = self._cluster.snapshot.spent_micros("robotics", self._cluster.now())
+        await self._apply(
+            f'teams: [{{key: robotics, monthly_budget: "{format_money(spent - spent % (100 * MICROS))}"}}]'
+        )
+        urgent = await self._submit("kai", "grasping", "grasp-eval", "h100", 2, 20 * MINUTE)
+        await request_exception(Caller(self._cluster, "kai"), urgent, "The last evaluation before Friday's deadline.")
+        wish = {"max_concurrent_gpus": 8}
+        await request_quota(Caller(self._cluster, "noor"), None, wish, "The new encoder does not fit on four cards.")
+
+    async def _invite(self) -> None:
+        lines = ["", "The demo is running. Each link signs you in once; use a private window for a second person.", ""]
+        for username, role in _ROLES:
+            lines += [f"  {role} ({username})", f"    {await create_link(self._admin, username)}"]
+        lines += [
+            "",
+            "Every minute, Computer Vision takes back the cards that Speech has borrowed.",
+            "Ctrl-C ends it all.",
+        ]
+        print(*lines, sep="\n", flush=True)
+
+    async def _lend_and_reclaim(self) -> None:
+        borrower = taker = 0
+        while True:
+            # The visitor may have changed anything, and the story then does without.
+            with suppress(Expected):
+                if borrower not in self._cluster.snapshot.jobs:
+                    borrower = await self._submit("bo", "asr", "conformer-sweep", "h100", 8, 4 * HOUR)
+            await asyncio.sleep(25)
+            with suppress(Expected):
+                if taker not in self._cluster.snapshot.jobs:
+                    taker = await self._submit("ada", "detector", "detector-eval", "h100", 8, 12 * SECOND)
+            await asyncio.sleep(35)
+
+    async def _end_all_jobs(self) -> None:
+        """Jobs outlive a server, and these must not."""
+        cluster = self._cluster
+        admin = next(user for user in cluster.config.users.values() if user.enabled and user.role is Role.ADMIN)
+        ids = list(reversed(cluster.snapshot.jobs))
+        with suppress(Expected, TimeoutError):
+            async with asyncio.timeout(30):
+                for start in range(0, len(ids), MAX_BATCH):
+                    batch = ids[start : start + MAX_BATCH]
+                    await control(Caller(cluster, admin.username), JobAction.CANCEL, batch, skip_others=True)
+                await self._until(lambda: not cluster.snapshot.jobs)
+
+    async def _until(self, holds: Callable[[], bool]) -> None:
+        while not holds():
+            await asyncio.sleep(0.05)

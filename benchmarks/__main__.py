@@ -1,0 +1,81 @@
+"""`python -m benchmarks [NAME...] [--slurm FILE]` prints a Markdown table. docs/performance.md gives the method."""
+
+import argparse
+import json
+import sys
+from contextlib import redirect_stdout
+from functools import reduce
+from pathlib import Path
+from typing import Any
+
+from benchmarks import large_cluster, small_cluster, watchers
+from benchmarks.rig import Figures
+
+BENCHMARKS = {
+    each.__name__: each
+    for each in (
+        small_cluster.long_queue,
+        small_cluster.start,
+        small_cluster.reclaim,
+        small_cluster.trivial_jobs,
+        small_cluster.durability,
+        watchers.idle,
+        watchers.subscribers,
+        large_cluster.large_cluster,
+    )
+}
+# Each figure's title, and where Slurm's JSON has the same measure.
+ROWS = {
+    "single_per_s": ("Single submissions, 8 clients, a second", "queue.submit_per_s.sbatch_x8.median"),
+    "batched_per_s": ("Submissions in batches, a second", "queue.submit_per_s.libslurm_x8.median"),
+    "start_ms": ("Submit to process start, ms", "start.sbatch_to_start_ms.p50"),
+    "command_start_ms": ("The same from `allot submit`, ms", "start.sbatch_to_start_ms.p50"),
+    "hand_over_ms": ("One job's end to the next one's start, 10,000 waiting, ms", "queue.handoff_ms.p50"),
+    "reclaim_ms": ("Taker's submit to its start through a reclaim, ms", "preempt.sbatch_claim_to_start_ms.p50"),
+    "page_ms": ("First 50 queue rows with reasons, 10,000 waiting, ms", "queue.squeue_first50_ms.median"),
+    "trivial_per_s": ("500 trivial jobs end to end, a second", "short.sbatch_jobs_per_s.median"),
+    "lost_of_200": ("Acknowledged jobs lost to `kill -9`, of 200", "durable.lost_of_200_after_sigkill.0"),
+    "memory_mb": ("Server memory with 10,000 waiting, MB", None),
+    "idle_percent": ("Idle server and database, % of a core", None),
+    "subscriber_ms": ("A change reaches the median of 500 subscribers, ms", None),
+    "large_hand_over_ms": ("Large cluster: hand-over, ms", None),
+    "large_page_ms": ("Large cluster: first 50 queue rows, ms", None),
+    "large_restart_s": ("Large cluster: `kill -9` to scheduling again, s", None),
+    "large_memory_mb": ("Large cluster: server memory, MB", None),
+}
+
+
+def slurm_figure(slurm: Any, path: str | None) -> float | None:
+    try:
+        return path and reduce(lambda part, key: part[int(key) if key.isdigit() else key], path.split("."), slurm)
+    except KeyError:
+        return None
+
+
+def shown(number: float | None) -> str:
+    return "" if number is None else f"{number:,.{0 if number >= 10 or not number else 1}f}"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"by default all of: {', '.join(BENCHMARKS)}")
+    parser.add_argument("--slurm", type=Path, help="Slurm's figures from the same machine and sitting, as JSON")
+    options = parser.parse_args()
+    if unknown := set(options.names) - BENCHMARKS.keys():
+        parser.error(f"no such benchmark: {', '.join(unknown)}")
+    slurm = json.loads(options.slurm.read_text()) if options.slurm else {}
+    figures: Figures = {}
+    for name in options.names or BENCHMARKS:
+        with redirect_stdout(sys.stderr):
+            figures |= (measured := BENCHMARKS[name]())
+            print(name, measured, flush=True)
+    print("| Measure | Allotment | Slurm | Ratio |\n|---|--:|--:|--:|")
+    for key, (title, path) in ROWS.items():
+        if key in figures:
+            theirs = slurm_figure(slurm, path)
+            print(
+                f"| {title} | {shown(figures[key])} | {shown(theirs)} | {f'{figures[key] / theirs:.2f}×' if theirs else ''} |"
+            )
+
+
+main()

@@ -1,0 +1,105 @@
+"""Holds the API against what clients were promised and what the jobs wrote down. It imports none of the product."""
+
+import math
+from collections import Counter, defaultdict
+from datetime import datetime
+from itertools import pairwise
+
+# How long a busy machine may take between a process's note and its supervisor's.
+SLACK_SECONDS = 5
+
+
+def seconds(text):
+    return text and datetime.fromisoformat(text).timestamp()
+
+
+def read_journal(text):
+    """By job, attempt and rank: its notes as (kind, time, cards)."""
+    notes = defaultdict(list)
+    for line in text.splitlines():
+        kind, job, attempt, rank, at, _, cards = line.split()
+        notes[job, int(attempt), int(rank)].append((kind, float(at), cards.split(",")))
+    return notes
+
+
+def promises_kept(jobs, promises):
+    by_name = defaultdict(list)
+    for job in jobs:
+        by_name[job["name"]].append(job["id"])
+        ends = [attempt["endedBy"] == "FINISHED" for attempt in job["attempts"]]
+        if job["state"] not in ("SUCCEEDED", "FAILED", "CANCELLED") or any(ends[:-1]):
+            yield f"job {job['id']} did not end once: {job}"
+        if job["id"] in promises.cancelled and job["state"] != "CANCELLED":
+            yield f"job {job['id']} was cancelled, but is {job['state']}"
+    for name, ids in by_name.items():
+        if len(ids) > 1:
+            yield f"{name} was submitted once, but is jobs {ids}"
+    for name, id in promises.submitted.items():
+        if id not in by_name[name]:
+            yield f"job {id} ({name}) was acknowledged, and is gone"
+
+
+def nothing_ran_twice(notes):
+    spans = defaultdict(list)
+    for (job, attempt, rank), written in notes.items():
+        if Counter(kind for kind, _, _ in written)["start"] > 1:
+            yield f"attempt {attempt} of job {job} ran twice"
+        for resource in f"rank {rank} of job {job}", *(f"card {card}" for card in written[0][2]):
+            spans[resource].append((written[0][1], written[-1][1], job, attempt))
+    for resource, used in spans.items():
+        for earlier, later in pairwise(sorted(used)):
+            if later[0] < earlier[1]:
+                yield f"{resource} was in two attempts at once: {earlier} and {later}"
+
+
+def limits_held(jobs, changes, first_limit, borrow_limit):
+    held = defaultdict(list)
+    for job in jobs:
+        for attempt in job["attempts"]:
+            span = seconds(attempt["createdAt"]), seconds(attempt["endedAt"]), job["gpus"]
+            held[job["user"]["username"], 0].append(span)
+            held[job["team"]["key"], borrow_limit].append(span)
+    for (scope, extra), spans in held.items():
+        history = [(first_limit, 0, 0), *(change[1:] for change in changes if change[0] == scope)]
+        for at, _, _ in spans:
+            # A limit may be in force from when it was sent until a later one was acknowledged.
+            possible = [
+                cards
+                for position, (cards, sent_at, _) in enumerate(history)
+                if sent_at
+                <= at
+                <= min((acknowledged for _, _, acknowledged in history[position + 1 :]), default=math.inf)
+            ]
+            used = sum(gpus for start, end, gpus in spans if start <= at < end)
+            if used > max(possible) + extra:
+                yield f"{scope} held {used} cards at {at}, past its limit of {max(possible) + extra}"
+
+
+def ledger_matches(jobs, notes, bill):
+    attempts = {(job["id"], attempt["number"]): (job, attempt) for job in jobs for attempt in job["attempts"]}
+    written = defaultdict(list)
+    for (job, number, _), lines in notes.items():
+        written[job, number] += lines
+    for key in written.keys() - attempts.keys():
+        yield f"attempt {key} ran, and is not in the ledger"
+    for key, (job, attempt) in attempts.items():
+        start, end = seconds(attempt["startedAt"]), seconds(attempt["endedAt"])
+        times, finished = [at for _, at, _ in written[key]], attempt["endedBy"] == "FINISHED"
+        if start is not None and end > max([start, *times]) + SLACK_SECONDS:
+            yield f"attempt {key} is billed for time that it did not run: {attempt}, {times}"
+        if times and start is None and min(times) < end:
+            yield f"attempt {key} ran unmetered: {attempt}, {times}"
+        if times and start is not None and abs(start - min(times)) > SLACK_SECONDS:
+            yield f"attempt {key} is metered from {start}, but began at {min(times)}"
+        if finished and job["state"] == "SUCCEEDED":
+            ends = [at for kind, at, _ in written[key] if kind == "end"]
+            if len(ends) != len(attempt["shares"]) or max(ends) > end:
+                yield f"job {job['id']} succeeded at {end}, but its processes ended at {ends}"
+    metered = sum(
+        job["gpus"] * (seconds(attempt["endedAt"]) - seconds(attempt["startedAt"]))
+        for job, attempt in attempts.values()
+        if attempt["startedAt"]
+    )
+    # The price is one unit of the currency for each card-second.
+    if abs(bill / 1e6 - metered) > 0.01:
+        yield f"the bill is {bill / 1e6}, for {metered} card-seconds"

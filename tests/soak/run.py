@@ -1,0 +1,95 @@
+"""Keep a server busy, hurt it, let it settle, and audit what is left."""
+
+import random
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
+
+import psutil
+
+from tests.soak import auditor
+from tests.soak.faults import FAULTS
+from tests.soak.workload import BORROW_LIMIT, CLUSTER, FIRST_LIMIT, TEAMS, Workload
+from tests.support.server import Server, until
+
+ALL_JOBS = """query($after: String) { jobs(first: 500, after: $after) { pageInfo { hasNextPage endCursor } nodes {
+    id name state gpus endedAt user { username } team { key }
+    attempts { number createdAt startedAt endedAt releasedAt endedBy shares { node } } } } }"""
+
+
+class Evidence(NamedTuple):
+    jobs: list
+    notes: dict
+    promises: object
+    bill: int
+    leftovers: list
+
+    def findings(self):
+        return [
+            *(f"an unexpected error: {error}" for error in self.promises.surprises),
+            *(f"a process was left behind: {process}" for process in self.leftovers),
+            *auditor.promises_kept(self.jobs, self.promises),
+            *auditor.nothing_ran_twice(self.notes),
+            *auditor.limits_held(self.jobs, self.promises.limits, FIRST_LIMIT, BORROW_LIMIT),
+            *auditor.ledger_matches(self.jobs, self.notes, self.bill),
+        ]
+
+    def endings(self):
+        return Counter(attempt["endedBy"] for job in self.jobs for attempt in job["attempts"])
+
+
+def soak(seed, rounds):
+    """Each round has every fault, in an order of its own. The seed fixes the choices, though not the timing."""
+    chance = random.Random(seed)
+    with Server() as server:
+        server.apply(CLUSTER)
+        journal = server.folder / "journal"
+        journal.touch()
+        workload = Workload(server, journal)
+        tasks = [(workload.submit, team, user) for team, users in TEAMS.items() for user in users if server.token(user)]
+        tasks += [(workload.control,), (workload.control,), (workload.change_quotas,)]
+        with ThreadPoolExecutor(len(tasks)) as pool:
+            clients = [pool.submit(task, random.Random(chance.random()), *more) for task, *more in tasks]
+            try:
+                for _ in range(rounds):
+                    for fault in chance.sample(FAULTS, len(FAULTS)):
+                        time.sleep(chance.uniform(1, 3))
+                        fault(server, journal, chance)
+            finally:
+                workload.stopping.set()
+        for client in clients:
+            client.result()
+        return _settle(server, workload)
+
+
+def _settle(server, workload):
+    def is_empty():
+        jobs = workload.unfinished()
+        if paused := [job["id"] for job in jobs or () if job["state"] == "PAUSED"]:
+            workload.call(
+                "admin", "mutation($ids: [ID!]!) { controlJobs(action: RESUME, ids: $ids) { id } }", ids=paused
+            )
+        time.sleep(0.3)
+        return jobs == []
+
+    until("the queue has run empty", is_empty, 240)
+    until("all cards are released", lambda: all(a["releasedAt"] for job in _all_jobs(server) for a in job["attempts"]))
+    jobs = _all_jobs(server)
+    months = {job["endedAt"][:7] for job in jobs}
+    bill = sum(
+        int(server.ask("admin", "query($p: String) { bill(period: $p) { total } }", p=m)["total"]) for m in months
+    )
+    journal = workload.journal
+    leftovers = [p.info for p in psutil.process_iter(["pid", "cmdline"]) if str(journal) in (p.info["cmdline"] or ())]
+    return Evidence(jobs, auditor.read_journal(journal.read_text()), workload.promises, bill, leftovers)
+
+
+def _all_jobs(server):
+    jobs, after = [], None
+    while True:
+        page = server.ask("admin", ALL_JOBS, after=after)
+        jobs += page["nodes"]
+        if not page["pageInfo"]["hasNextPage"]:
+            return jobs
+        after = page["pageInfo"]["endCursor"]

@@ -1,0 +1,117 @@
+"""Clients that keep a server busy, and note what it promised them."""
+
+import math
+import threading
+import time
+from dataclasses import dataclass, field
+
+import httpx
+
+TEAMS = {"red": ["r1", "r2"], "green": ["g1", "g2"], "blue": ["b1"]}
+BORROW_LIMIT = 6
+FIRST_LIMIT = 5
+CLUSTER = {
+    "settings": {"enforce": True, "preemption": True, "min_runtime": "0.3s", "grace_period": "0.5s"},
+    "series": [{"id": "test", "nodes": 4, "gpus_per_node": 4}],
+    "rates": [{"series": "test", "price": "3600"}],
+    "teams": [
+        {
+            "key": team,
+            "quota": {"max_concurrent_gpus": FIRST_LIMIT, "borrow_limit": BORROW_LIMIT},
+            "members": dict.fromkeys(users, "member"),
+            "projects": [team],
+        }
+        for team, users in TEAMS.items()
+    ],
+    "users": [
+        {"username": u, "quota": {"max_concurrent_gpus": FIRST_LIMIT}} for users in TEAMS.values() for u in users
+    ],
+}
+# Arguments: the journal, beats to live for, exit code, and what to do on SIGTERM.
+JOB = """
+note() { echo "$1 $ALLOT_JOB_ID $ALLOT_ATTEMPT $NODE_RANK $EPOCHREALTIME $$ $CUDA_VISIBLE_DEVICES" >> "$0"; }
+trap "$3" TERM
+note start
+for ((beat = 0; beat < $1; beat++)); do sleep 0.2 & wait $!; note beat; done
+note end
+exit $2
+"""
+MOST_UNFINISHED = 40
+
+
+@dataclass
+class Promises:
+    submitted: dict = field(default_factory=dict)
+    """Each acknowledged job's id, by its name."""
+    cancelled: set = field(default_factory=set)
+    limits: list = field(default_factory=list)
+    """Scope, cards, when it was sent and when acknowledged; never, if no answer came."""
+    surprises: list = field(default_factory=list)
+
+
+class Workload:
+    def __init__(self, server, journal):
+        self.server, self.journal = server, journal
+        self.promises, self.stopping = Promises(), threading.Event()
+
+    def call(self, user, query, **variables):
+        """The first field's value, or None where no answer came or the answer was an expected no."""
+        try:
+            body = self.server.post(user, query, **variables).json()
+        except httpx.TransportError:
+            return None
+        for error in body.get("errors", ()):
+            if error["extensions"]["code"] not in ("UNAVAILABLE", "CONFLICT", "REFUSED"):
+                self.promises.surprises.append(error)
+            return None
+        return next(iter(body["data"].values()))
+
+    def unfinished(self):
+        found = self.call(
+            "admin",
+            "{ jobs(first: 100, filter: {states: [QUEUED, STARTING, RUNNING, PAUSED]}) { nodes { id state } } }",
+        )
+        return found["nodes"] if found else None
+
+    def submit(self, chance, team, user):
+        while not self.stopping.wait(chance.uniform(0, 0.4)):
+            if (jobs := self.unfinished()) is None or len(jobs) > MOST_UNFINISHED:
+                continue
+            name, on_term = (
+                f"{user}-{chance.getrandbits(48):x}",
+                chance.choice(["note stop; exit", "note stop; exit", ""]),
+            )
+            gpus, nodes = chance.choice([(1, 1), (1, 1), (2, 1), (2, 2), (3, 1), (4, 1), (4, 2)])
+            command = ["bash", "-c", JOB, str(self.journal), str(chance.randrange(12)), chance.choice("0001"), on_term]
+            job = {"project": team, "profile": "test", "gpus": gpus, "nodes": nodes, "command": command}
+            job |= {"name": name, "idempotencyKey": name, "waitForQuota": True}
+            # As a careful script would: the same key again until an answer comes.
+            while not self.stopping.is_set():
+                if answer := self.call(
+                    user, "mutation($job: SubmitJobInput!) { submitJob(input: $job) { id } }", job=job
+                ):
+                    self.promises.submitted[name] = answer["id"]
+                    break
+                time.sleep(0.2)
+
+    def control(self, chance):
+        while not self.stopping.wait(chance.uniform(0, 0.4)):
+            if jobs := self.unfinished():
+                job = chance.choice([job for job in jobs if job["state"] != "QUEUED"] or jobs)
+                verb = chance.choice(
+                    ["cancel", "resume", "resume"] if job["state"] == "PAUSED" else ["cancel", "pause"]
+                )
+                answer = self.call("admin", f"mutation($id: ID!) {{ {verb}Job(id: $id) {{ id }} }}", id=job["id"])
+                if answer and verb == "cancel":
+                    self.promises.cancelled.add(job["id"])
+
+    def change_quotas(self, chance):
+        while not self.stopping.wait(chance.uniform(0, 1.5)):
+            team, cards = chance.choice(list(TEAMS)), chance.randint(4, 9)
+            scope = chance.choice([team, *TEAMS[team]])
+            entity = f"teams: [{{key: {scope}" if scope == team else f"users: [{{username: {scope}"
+            text, sent_at = f"{entity}, quota: {{max_concurrent_gpus: {cards}}}}}]", time.time()
+            answer = self.call(
+                "admin", "mutation($text: String!) { applyClusterFile(text: $text) { __typename } }", text=text
+            )
+            self.promises.limits.append((scope, cards, sent_at, math.inf if answer is None else time.time()))
