@@ -73,9 +73,8 @@ def main() -> None:
     for key, (title, path) in ROWS.items():
         if key in figures:
             theirs = slurm_figure(slurm, path)
-            print(
-                f"| {title} | {shown(figures[key])} | {shown(theirs)} | {f'{figures[key] / theirs:.2f}×' if theirs else ''} |"
-            )
+            ratio = f"{figures[key] / theirs:.2f}×" if theirs else ""
+            print(f"| {title} | {shown(figures[key])} | {shown(theirs)} | {ratio} |")
 
 
 main()

@@ -48,8 +48,8 @@ class Reason(NamedTuple):
 
     code: GateCode
     remedy: Remedy
-    limit: float | None = None
-    used: float | None = None
+    limit: int | float | None = None
+    used: int | float | None = None
     requested: int | None = None
     series: str | None = None
     clears_at: Instant | None = None

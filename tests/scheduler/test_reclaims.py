@@ -60,8 +60,9 @@ def test_a_crash_in_the_middle_of_a_reclaim_loses_neither_the_hold_nor_the_victi
         server.start()
 
         sneak = server.submit("few", "asr", 2)
-        details = [server.job(id)["gateReasons"][0]["detail"] for id in (own, sneak)]
-        assert details == ["RECLAIMING", "HELD"]
+        jobs = [server.job(id) for id in (lent, own, sneak)]
+        details = [[reason["detail"] for reason in job["gateReasons"]] for job in jobs]
+        assert details == [[], ["RECLAIMING"], ["HELD"]], jobs
         let_go(server, lent)
         server.reach(own, "RUNNING")
         assert server.job(lent)["state"] == "QUEUED"

@@ -134,11 +134,11 @@ class Server:
         return first["extensions"] | {"message": first["message"], "status": reply.status_code}
 
     def cli(self, *words, user="admin", check=True, input=None, timeout=120):
-        run = self.run(*words, input=input, ALLOT_URL=self.url, ALLOT_TOKEN=self.token(user))
+        run = self.run(*words, input=input, timeout=timeout, ALLOT_URL=self.url, ALLOT_TOKEN=self.token(user))
         assert not check or run.returncode == 0, run.stderr
         return run
 
-    def run(self, *words, input=None, **env):
+    def run(self, *words, input=None, timeout=120, **env):
         """`allot` in the server's environment, with no address or token."""
         command, env = [*ALLOT, *map(str, words)], self.env | env
         return subprocess.run(command, env=env, input=input or "", capture_output=True, text=True, timeout=timeout)
