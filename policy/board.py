@@ -60,7 +60,7 @@ class Board:
         self.tally.add(job.demand, -1)
 
     def hold(self, job: Job, nodes: Placement) -> None:
-        self.takers[job.id] = job._replace(hold=nodes)
+        self.takers[job.id] = job._replace(hold=nodes, held_since=job.held_since if job.hold else self.now)
         self._set_aside(job.demand.series, nodes, job.demand.gpus)
         self.tally.add(job.demand, 1)
 

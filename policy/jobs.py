@@ -80,6 +80,7 @@ class Job(NamedTuple):
     time_left_us: int | None = None
     """Its time limit, less the attempts before `run`."""
     grace_us: int | None = None
+    held_since: Instant | None = None
 
     @property
     def entered_queue_at(self) -> Instant:

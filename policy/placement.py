@@ -79,9 +79,6 @@ class Pool:
         each = gpus // len(nodes)
         return all(at is not None and self.free[at] + self.releasing[at] - self.held[at] >= each for at in positions)
 
-    def has_room(self, cards: Sequence[int], nodes: Placement, gpus: int) -> bool:
-        return all(name in self.index and cards[self.index[name]] >= gpus // len(nodes) for name in nodes)
-
     def fullest(self, cards: Sequence[int], shape: Shape) -> Placement:
         """The fullest nodes that fit, which keeps whole nodes free for large jobs."""
         if shape.nodes == 1:

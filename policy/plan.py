@@ -1,5 +1,6 @@
 """One round of scheduling: a snapshot and an instant in, what to start, stop and hold out."""
 
+from collections import Counter
 from collections.abc import Hashable
 from heapq import heapify, heappop, heappush
 from math import inf
@@ -101,13 +102,16 @@ class Plan:
 
     def _restore_holds(self) -> None:
         board = self._board
-        for job in sorted(self._snapshot.takers.values(), key=self._snapshot.order):
+        for job in sorted(self._snapshot.takers.values(), key=self._seniority):
             series = job.demand.series
             may_keep = self._settings.lending and board.is_open(series)
             if job.hold and may_keep and board.pools[series].is_promised(job.hold, job.demand.gpus):
                 board.hold(job, job.hold)
             else:
                 self._join(job)
+
+    def _seniority(self, taker: Job) -> tuple[Instant, int, int]:
+        return taker.held_since or 0, *self._snapshot.order(taker)
 
     def _join(self, job: Job) -> None:
         """Put in the queue, for this plan only, a job that no cohort of the snapshot has."""
@@ -130,8 +134,10 @@ class Plan:
     def _run_pass(self) -> None:
         board = self._board
         board.begin_pass()
-        for taker in sorted(board.takers.values(), key=self._snapshot.order):
-            self._consider_taker(taker)
+        # A taker may start on cards that are held for a later one, and never on those held for an earlier one.
+        held_earlier: Counter[tuple[str, str]] = Counter()
+        for taker in sorted(board.takers.values(), key=self._seniority):
+            self._consider_taker(taker, held_earlier)
         if self._settings.lending:
             stops = len(board.stops)
             self._walk(guaranteed=True)
@@ -205,19 +211,20 @@ class Plan:
             self._wake(self._now + self._settings.min_runtime_us)
         return borrowers.could_fit(shape)
 
-    def _consider_taker(self, job: Job) -> None:
+    def _consider_taker(self, job: Job, held_earlier: Counter[tuple[str, str]]) -> None:
         board, demand, held = self._board, job.demand, job.hold or ()
         pool = board.pools[demand.series]
         board.let_go(job)
-        shape = pool.shape(demand)
+        shape, each = pool.shape(demand), demand.gpus // len(held)
         if shape is None or board.limits(job):
             self._join(job)
-        elif pool.has_room(pool.free, held, demand.gpus):
+        elif all(pool.free[pool.index[node]] - held_earlier[demand.series, node] >= each for node in held):
             board.start(job, held)
         elif board.fits_but_for_holds(demand.series, shape) and board.fits_now(demand.series, shape):
             board.start(job, pool.fullest(pool.open_now(), shape))
         else:
             board.hold(job, held)
+            held_earlier.update({(demand.series, node): each for node in held})
 
     def _consider(self, cohort: Cohort, job: Job, *, guaranteed: bool) -> bool:
         """Whether the job left the queue, by starting or by having cards held for it."""

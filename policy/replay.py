@@ -76,7 +76,7 @@ class Replay:
         for stop in decided.stops:
             self._stop(stop)
         for id, nodes in decided.holds.items():
-            self.snapshot.put(self.snapshot.jobs[id]._replace(hold=nodes))
+            self.snapshot.put(self.snapshot.jobs[id]._replace(hold=nodes, held_since=self.now))
         for start in decided.starts:
             self._start(start)
         self.next_at = self._next_instant(decided.wake_at)

@@ -79,6 +79,7 @@ class JobRecord:
     used_us: int = 0
     """The metered time of its released attempts."""
     hold: Sequence[str] | None = None
+    held_since: Instant | None = None
     overlooked: list[dict[str, Any]] | None = None
     """What would have stopped it had quotas been enforced, as `reason_as_json` writes it."""
     attempts: list[AttemptRecord] = field(default_factory=list)

@@ -29,6 +29,7 @@ _JOB_FIELDS = (
     "message",
     "used_us",
     "hold",
+    "held_since",
     "overlooked",
 )
 _ATTEMPT_FIELDS = tuple(each.name for each in fields(AttemptRecord))
@@ -66,7 +67,7 @@ class Lifecycle:
             job.overlooked = [*(job.overlooked or ()), *new]
 
     def hold(self, job: JobRecord, nodes: Placement | None) -> None:
-        self._changed[job.id], job.hold = job, nodes
+        self._changed[job.id], job.hold, job.held_since = job, nodes, self._now if nodes else None
 
     def pause(self, job: JobRecord, cause: EndedBy, taker: JobRecord | None = None) -> None:
         self._stop_meter(job, cause)
@@ -153,7 +154,8 @@ class Lifecycle:
 
     def _set_state(self, job: JobRecord, state: JobState) -> None:
         self._changed[job.id] = job
-        job.state, job.hold, job.paused_by, job.auto_resume = state, None, None, False
+        job.state, job.paused_by, job.auto_resume = state, None, False
+        job.hold = job.held_since = None
 
     async def save(self) -> None:
         change = self._change

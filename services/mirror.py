@@ -26,7 +26,7 @@ _job, _attempt = _jobs.c, _attempts.c
 _COLUMNS = (
     *(_job[name] for name in ("id", "name", "project", "labels", "username", "team_path", "series", "gpus", "nodes")),
     *(_job[name] for name in ("no_borrow", "submitted_at", "state", "requeued_at", "used_us", "waivers", "hold")),
-    *(_job[name] for name in ("time_limit_us", "grace_us")),
+    *(_job[name] for name in ("held_since", "time_limit_us", "grace_us")),
     *(_attempt[name] for name in ("number", "shares", "started_at", "ended_at", "released_at")),
 )
 _ITS_OPEN_ATTEMPT = and_(_attempt.job_id == _job.id, _attempt.released_at.is_(None))
@@ -142,8 +142,8 @@ class Mirror:
         snapshot, opened = self.snapshot, []
         for row in rows:
             (id, name, project, labels, username, path, series, gpus, nodes, no_borrow, submitted_at) = row[2:13]
-            (state, requeued_at, used_us, waivers, hold, time_limit_us, grace_us) = row[13:20]
-            (number, shares, started_at, ended_at, released_at) = row[20:]
+            (state, requeued_at, used_us, waivers, hold, held_since, time_limit_us, grace_us) = row[13:21]
+            (number, shares, started_at, ended_at, released_at) = row[21:]
             demand = self._shared(Demand(username, path, series, gpus, nodes, no_borrow))
             if previous := self.open_attempts.pop(id, None):
                 for share in previous.shares:
@@ -167,6 +167,7 @@ class Mirror:
                 run=run,
                 time_left_us=None if time_limit_us is None else time_limit_us - used_us,
                 grace_us=grace_us,
+                held_since=held_since,
             )
             snapshot.put(job)
             if job.state in FINISHED_STATES and run is None:

@@ -50,6 +50,7 @@ jobs = Table(
     Column("message", Text),
     required("used_us", BigInteger, server_default="0"),
     Column("hold", Json),
+    Column("held_since", Timestamp),
     Column("waivers", Json),
     Column("overlooked", Json),
     # The revision of its last change, or of an attempt's. Null for imported history, which no mirror follows.

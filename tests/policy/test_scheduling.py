@@ -99,6 +99,9 @@ FAULTS = {
     "two takers counting the same cards": (
         "1x4 a:2 c:2 b:0 grace_period=2m | x b 2 0 60, y b 2 1 60, t a 2 15 9, u c 2 16 9 | t 17-26, u 18-27"
     ),
+    "a later taker starting on the free cards that are held for an earlier one": (
+        "1x6 a:4 c:2 b:0 grace_period=2m | x b 2 0 60, y b 2 1 60, u c 2 16 9, t a 4 15 9 | t 17-26, u 18-27"
+    ),
     "a second victim although the first frees enough for both": (
         "1x6 a:2 c:2 b:0 grace_period=2m | x b 2 0 60, y b 4 1 60, t a 2 15 9, u c 2 16 9 | x 0-60, t 17-26, u 17-26"
     ),

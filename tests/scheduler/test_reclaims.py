@@ -59,10 +59,11 @@ def test_a_crash_in_the_middle_of_a_reclaim_loses_neither_the_hold_nor_the_victi
         server.kill()
         server.start()
 
+        # Within its own guarantee, so a second taker; but the two free cards are the first one's.
         sneak = server.submit("few", "asr", 2)
         jobs = [server.job(id) for id in (lent, own, sneak)]
         details = [[reason["detail"] for reason in job["gateReasons"]] for job in jobs]
-        assert details == [[], ["RECLAIMING"], ["HELD"]], jobs
+        assert details == [[], ["RECLAIMING"], ["RECLAIMING"]]
         let_go(server, lent)
         server.reach(own, "RUNNING")
         assert server.job(lent)["state"] == "QUEUED"

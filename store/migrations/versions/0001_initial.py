@@ -201,6 +201,7 @@ def _create_tables() -> None:
         sa.Column("message", sa.Text()),
         sa.Column("used_us", sa.BigInteger(), server_default="0", nullable=False),
         sa.Column("hold", JSONB),
+        sa.Column("held_since", TIMESTAMP),
         sa.Column("waivers", JSONB),
         sa.Column("overlooked", JSONB),
         sa.Column("revision", sa.BigInteger()),
