@@ -3,6 +3,7 @@ import { defineTexts } from ".";
 /** Words that many pages share. One word per thing: card 卡, series 系列, job 作业, guarantee 保障, reclaim 收回. */
 export const useCommon = defineTexts("common", {
   cancel: ["Cancel", "取消"],
+  goBack: ["Go back", "返回"],
   close: ["Close", "关闭"],
   save: ["Save", "保存"],
   edit: ["Edit", "编辑"],

@@ -13,7 +13,10 @@ export function isAbout(problem: Problem | undefined, name: string): boolean {
 }
 
 /** Name the values as the server names its fields. A `Problem` that `send` throws is shown, and nothing typed is lost. */
-export function useForm<Values extends object>(initial: Values, send: (values: Values) => Promise<unknown>) {
+export function useForm<Values extends object>(
+  initial: Values,
+  send: (values: Values, reset: () => void) => Promise<unknown>,
+) {
   const [values, setValues] = useState(initial);
   const [problem, setProblem] = useState<Problem>();
   const [isBusy, setBusy] = useState(false);
@@ -52,7 +55,7 @@ export function useForm<Values extends object>(initial: Values, send: (values: V
       setBusy(true);
       setProblem(undefined);
       try {
-        await send(values);
+        await send(values, () => setValues(initial));
         refreshAll();
       } catch (error) {
         setProblem(expectProblem(error));
@@ -70,13 +73,14 @@ interface FormProps {
   form: AnyForm;
   /** With it, the form ends in its submit button. */
   submitLabel?: string;
+  cancelLabel?: string;
   danger?: boolean;
   onCancel?: () => void;
   children?: ReactNode;
 }
 
 /** A problem goes beside its field, which takes the focus. One with no field on the screen goes above the buttons. */
-export function Form({ form, submitLabel, danger, onCancel, children }: FormProps) {
+export function Form({ form, submitLabel, cancelLabel, danger, onCancel, children }: FormProps) {
   const t = useCommon();
   const explain = useProblemText();
   const element = useRef<HTMLFormElement>(null);
@@ -110,7 +114,7 @@ export function Form({ form, submitLabel, danger, onCancel, children }: FormProp
           <Group justify="flex-end" gap="xs">
             {onCancel && (
               <Button variant="default" onClick={onCancel}>
-                {t("cancel")}
+                {cancelLabel ?? t("cancel")}
               </Button>
             )}
             <Button type="submit" color={danger ? "red.9" : undefined} loading={form.isBusy}>
@@ -166,7 +170,7 @@ export function FormDialog({ title, onClose, size, ...form }: DialogProps & Omit
   );
 }
 
-interface ConfirmProps extends DialogProps, Pick<FormProps, "danger"> {
+interface ConfirmProps extends DialogProps, Pick<FormProps, "danger" | "cancelLabel"> {
   confirmLabel: string;
   onConfirm: () => Promise<unknown>;
 }

@@ -9,7 +9,6 @@ graphql(`
   fragment Notice on Notification {
     id
     kind
-    message
     data
     createdAt
     readAt
@@ -32,6 +31,8 @@ interface NoticeData {
   state: "APPROVED" | "REJECTED" | "EXPIRED" | "MOOT";
   reason: string;
   note: string | null;
+  kind: "OVERUSE" | "IDLE" | "UNACCOUNTED";
+  stopped: boolean;
 }
 
 /** Puts a notification into the reader's language, and says where it leads. */
@@ -40,12 +41,7 @@ export function useNoticeWording() {
   const format = useFormat();
   const { teamName } = useSession();
 
-  return ({
-    kind,
-    job,
-    message,
-    data: json,
-  }: NoticeFragment): { title: string; body: string; tone: Tone; to: string } => {
+  return ({ kind, job, data: json }: NoticeFragment): { title: string; body: string; tone: Tone; to: string } => {
     const data = json as NoticeData;
     const say = (key: Parameters<typeof t>[0], more = {}) =>
       t(key, { ...data, teamName: data.team && teamName(data.team), ...more });
@@ -87,7 +83,12 @@ export function useNoticeWording() {
           to: job ? to : "/approvals",
         };
       case "WATCHDOG_FINDING":
-        return { title: say(kind), body: message, tone: "warn", to: job ? to : "/admin/watchdog" };
+        return {
+          title: say(`found.${data.kind}`),
+          body: say(data.stopped ? "stopped" : `finding.${data.kind}`),
+          tone: "warn",
+          to: job ? to : "/admin/watchdog",
+        };
     }
   };
 }

@@ -1,0 +1,117 @@
+import { Anchor, Box, Group, Text } from "@mantine/core";
+import type { ReactNode } from "react";
+import { Link } from "react-router";
+import { useFormat } from "@/format";
+import type { JobRowFragment } from "@/gql/graphql";
+import { useCommon } from "@/i18n/common";
+import { useReasonWording } from "@/reasons/wording";
+import { DataTable, type Column } from "@/ui/DataTable";
+import { Pill, StatePill } from "@/ui/Pill";
+import { TeamLabel } from "@/ui/TeamLabel";
+import { RelativeTime, useNow } from "@/ui/Time";
+import { secondsRun } from "./row";
+import { useJobTexts } from "./texts";
+
+interface JobTableProps {
+  label: string;
+  jobs: JobRowFragment[];
+  empty: ReactNode;
+  /** A first column, for checkboxes. */
+  lead?: Column<JobRowFragment> | false;
+  /** Without the team and the time of submission. */
+  narrow?: boolean;
+}
+
+export function JobTable({ label, jobs, empty, lead = false, narrow = false }: JobTableProps) {
+  const t = useJobTexts();
+  const common = useCommon();
+  const columns: (Column<JobRowFragment> | false)[] = [
+    lead,
+    {
+      header: common("job"),
+      cell: (job) => (
+        <Box miw="8rem" style={{ overflowWrap: "anywhere" }}>
+          <Anchor component={Link} to={`/jobs/${job.id}`} inherit c="inherit" fw={560}>
+            {job.name}
+          </Anchor>
+          <Text size="xs" c="dimmed">
+            #{job.id} · {!narrow && `${job.user.username} · `}
+            {job.project}
+          </Text>
+          <Box hiddenFrom="sm" mt={2}>
+            <JobStatus job={job} />
+          </Box>
+        </Box>
+      ),
+    },
+    !narrow && { header: common("team"), from: "lg", width: "14%", cell: (job) => <TeamLabel team={job.team?.key} /> },
+    {
+      header: common("cards"),
+      from: "sm",
+      width: 100,
+      cell: (job) => (
+        <Text inherit className="figures" style={{ whiteSpace: "nowrap" }}>
+          {job.gpus} × {job.series}
+        </Text>
+      ),
+    },
+    { header: common("state"), width: 104, cell: (job) => <StatePill state={job.state} /> },
+    { header: t("status"), from: "sm", width: narrow ? "42%" : "34%", cell: (job) => <JobStatus job={job} /> },
+    !narrow && {
+      header: t("submitted"),
+      from: "lg",
+      align: "right",
+      width: 116,
+      cell: (job) => (
+        <Text inherit c="dimmed">
+          <RelativeTime at={job.submittedAt} />
+        </Text>
+      ),
+    },
+  ];
+  return <DataTable label={label} columns={columns} rows={jobs} rowKey={(job) => job.id} empty={empty} />;
+}
+
+/** Why it waits, how long it has run, or how it ended. */
+function JobStatus({ job }: { job: JobRowFragment }) {
+  const t = useJobTexts();
+  const format = useFormat();
+  const word = useReasonWording();
+  const now = useNow(job.state === "RUNNING" ? 1_000 : 30_000);
+  const time = format.duration(secondsRun(job, now));
+  const [gate, ...otherGates] = job.gateReasons;
+
+  if (gate) {
+    const start = job.forecast?.expectedStart;
+    const outlook = [
+      job.queuePlace && t("place", { place: job.queuePlace }),
+      start && t("expected", { when: format.relative(start, now) }),
+    ];
+    return (
+      <>
+        {word(gate).sentence} {otherGates.length > 0 && t("moreGates", { count: otherGates.length })}
+        <Text size="xs" c="dimmed">
+          {outlook.filter(Boolean).join(" · ")}
+        </Text>
+      </>
+    );
+  }
+
+  function summary() {
+    const endedBy = job.attempts.at(-1)?.endedBy;
+    if (job.state === "QUEUED") return t("aboutToStart");
+    if (job.state === "STARTING") return t("starting");
+    if (job.state === "RUNNING") return t("runningFor", { time });
+    if (job.state === "PAUSED") return t(`ended.${job.pausedBy ?? "PAUSED"}`);
+    if (job.state === "FAILED" && endedBy && endedBy !== "FINISHED") return t(`ended.${endedBy}`);
+    if (job.state === "FAILED" && job.exitCode != null) return t("exitCode", { code: job.exitCode });
+    return job.attempts.some((attempt) => attempt.startedAt) ? t("ranFor", { time }) : t("neverRan");
+  }
+
+  return (
+    <Group gap="0 8px" c="dimmed" className="figures">
+      {summary()}
+      {job.reclaimableFrom && <Pill tone="special">{t("borrowing")}</Pill>}
+    </Group>
+  );
+}

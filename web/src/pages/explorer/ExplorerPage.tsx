@@ -1,0 +1,119 @@
+import type { EditorView } from "@codemirror/view";
+import { Button, Stack, Textarea } from "@mantine/core";
+import { IconPlayerPlay, IconPlayerStop } from "@tabler/icons-react";
+import {
+  buildClientSchema,
+  getIntrospectionQuery,
+  Kind,
+  parse,
+  print,
+  separateOperations,
+  type IntrospectionQuery,
+} from "graphql";
+import { useEffect, useMemo, useRef, useState } from "react";
+import { client, type Operation } from "@/api/client";
+import { useLiveQuery } from "@/api/live";
+import { Columns } from "@/ui/Columns";
+import { Loaded } from "@/ui/Loaded";
+import { Page, Panel } from "@/ui/Page";
+import { Editor } from "./Editor";
+import classes from "./explorer.module.css";
+import { Reference } from "./Reference";
+import { useTexts } from "./texts";
+
+const Introspection = getIntrospectionQuery() as unknown as Operation<IntrospectionQuery, Record<string, never>>;
+const EVENTS_KEPT = 100;
+
+const EXAMPLE = `query Waiting {
+  jobs(filter: { states: [QUEUED] }, first: 5) {
+    totalCount
+    nodes { id name gateReasons { code message } }
+  }
+}
+
+subscription Watch {
+  jobUpdates { id name state }
+}
+`;
+
+/** The operation at the cursor or the last before it, with the fragments that it uses. Throws on bad syntax. */
+function operationAt(text: string, cursor: number) {
+  const document = parse(text);
+  const operations = document.definitions.filter((each) => each.kind === Kind.OPERATION_DEFINITION);
+  const chosen = operations.findLast((each) => each.loc!.start <= cursor) ?? operations[0];
+  return chosen && { kind: chosen.operation, text: print(separateOperations(document)[chosen.name?.value ?? ""]!) };
+}
+
+export default function ExplorerPage() {
+  const t = useTexts();
+  const introspection = useLiveQuery(Introspection, {}, []);
+  const schema = useMemo(() => introspection.data && buildClientSchema(introspection.data), [introspection.data]);
+  const view = useRef<EditorView>(null);
+  const running = useRef<{ unsubscribe: () => void }>(null);
+  const [variables, setVariables] = useState("");
+  const [answers, setAnswers] = useState<string[]>();
+  const [isFollowing, setFollowing] = useState(false);
+
+  useEffect(() => () => running.current?.unsubscribe(), []);
+
+  function stop() {
+    running.current?.unsubscribe();
+    setFollowing(false);
+  }
+  function run() {
+    stop();
+    const { doc, selection } = view.current!.state;
+    let operation, values;
+    try {
+      operation = operationAt(doc.toString(), selection.main.head);
+      values = JSON.parse(variables.trim() || "{}");
+    } catch (error) {
+      return setAnswers([String(error)]);
+    }
+    if (!operation) return setAnswers([t("noOperation")]);
+    setAnswers([]);
+    setFollowing(operation.kind === "subscription");
+    const send = client[operation.kind].bind(client) as typeof client.query;
+    running.current = send(operation.text, values).subscribe(({ data, error }) => {
+      const errors = error && (error.graphQLErrors.length > 0 ? error.graphQLErrors : [{ message: error.message }]);
+      if (data || errors)
+        setAnswers((old = []) => [JSON.stringify({ data, errors }, null, 2), ...old].slice(0, EVENTS_KEPT));
+    });
+  }
+
+  const Picture = isFollowing ? IconPlayerStop : IconPlayerPlay;
+  const button = (
+    <Button size="xs" leftSection={<Picture size={14} aria-hidden />} onClick={isFollowing ? stop : run}>
+      {t(isFollowing ? "stop" : "run")}
+    </Button>
+  );
+  const reference = (
+    <Panel title={t("schema")}>
+      <Loaded query={introspection}>{() => <Reference schema={schema!} />}</Loaded>
+    </Panel>
+  );
+  return (
+    <Page title={t("title")} description={t("description")}>
+      <Columns side={reference}>
+        <Panel title={t("operation")} description={t("keys")} actions={button}>
+          <Stack gap="sm">
+            <Editor label={t("operation")} initial={EXAMPLE} schema={schema} viewRef={view} onRun={run} />
+            <Textarea
+              label={t("variables")}
+              placeholder="{}"
+              spellCheck={false}
+              resize="vertical"
+              value={variables}
+              onChange={(event) => setVariables(event.currentTarget.value)}
+            />
+          </Stack>
+        </Panel>
+        <Panel title={t("result")}>
+          <pre className={classes.result} tabIndex={0} role="log" aria-label={t("result")}>
+            {answers ? answers.join("\n\n") || t("waiting") : t("noResult")}
+          </pre>
+        </Panel>
+      </Columns>
+    </Page>
+  );
+}

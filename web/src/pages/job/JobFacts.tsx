@@ -1,0 +1,90 @@
+import { Anchor, Group, Stack, Text } from "@mantine/core";
+import { Link } from "react-router";
+import { useFormat } from "@/format";
+import type { JobDetailFragment } from "@/gql/graphql";
+import { useCommon } from "@/i18n/common";
+import { quoteCommand } from "@/jobs/commandLine";
+import { OverlookedGates } from "@/jobs/Gates";
+import { secondsRun } from "@/jobs/row";
+import { useJobTexts } from "@/jobs/texts";
+import { Copyable } from "@/ui/Copyable";
+import { Facts } from "@/ui/Figures";
+import { Panel } from "@/ui/Page";
+import { Time, useNow } from "@/ui/Time";
+import { useTexts } from "./texts";
+
+export function JobFacts({ job }: { job: JobDetailFragment }) {
+  const t = useTexts();
+  const jobTexts = useJobTexts();
+  const common = useCommon();
+  const format = useFormat();
+  const now = useNow(1_000);
+  const { launch } = job;
+  const link = (to: string, text: string) => (
+    <Anchor key={to} component={Link} to={to} inherit>
+      {text}
+    </Anchor>
+  );
+  const jobsWith = (name: string, value: string) =>
+    link(`/queue?${new URLSearchParams({ show: "all", [name]: value })}`, value);
+
+  return (
+    <>
+      <Panel title={t(job.endedAt ? "cost" : "costSoFar")}>
+        {job.amount != null && (
+          <Text className="figures" fz="1.75rem" fw={620} lh={1} lts="-0.02em" mb="md">
+            {format.money(job.amount)}
+          </Text>
+        )}
+        <Facts
+          facts={[
+            [t("price"), job.pricePerHour && common("perHour", { amount: format.price(job.pricePerHour) })],
+            [common("cardHours"), format.hours(job.gpuSeconds)],
+            [t("runTime"), format.duration(secondsRun(job, now))],
+          ]}
+        />
+      </Panel>
+      <Panel title={t("details")}>
+        <Stack gap="sm">
+          <Facts
+            facts={[
+              [t("submitter"), jobsWith("user", job.user.username)],
+              [common("project"), jobsWith("project", job.project)],
+              [common("profile"), job.profile],
+              [t("nodes"), job.nodes],
+              [t("timeLimit"), job.timeLimitSeconds ? format.duration(job.timeLimitSeconds) : common("none")],
+              [t("grace"), !job.importedId && format.duration(job.graceSeconds)],
+              [t("borrowing"), job.noBorrow && t("neverBorrows")],
+              [
+                t("labels"),
+                job.labels.length > 0 && (
+                  <Group gap="0 10px">{job.labels.map((label) => jobsWith("label", label))}</Group>
+                ),
+              ],
+              [jobTexts("submitted"), <Time key="at" at={job.submittedAt} />],
+              [t("ended"), job.endedAt && <Time at={job.endedAt} />],
+              [t("retryOf"), job.retryOf && link(`/jobs/${job.retryOf}`, t("number", { id: job.retryOf }))],
+              [t("imported"), job.importedId],
+            ]}
+          />
+          <OverlookedGates reasons={job.overlookedReasons} />
+        </Stack>
+      </Panel>
+      {launch && (
+        <Panel title={t("command")}>
+          <Stack gap="sm">
+            <Copyable text={quoteCommand(launch.command)} />
+            <Facts
+              facts={[
+                [t("runDir"), launch.runDir],
+                [t("workdir"), launch.workdir],
+                [t("image"), launch.image],
+                [t("env"), launch.envNames.length > 0 && launch.envNames.join(", ")],
+              ]}
+            />
+          </Stack>
+        </Panel>
+      )}
+    </>
+  );
+}

@@ -1,0 +1,213 @@
+import { Button, Group, Text } from "@mantine/core";
+import { IconArrowBackUp, IconCopy, IconLock, IconSearchOff } from "@tabler/icons-react";
+import { useState } from "react";
+import { Link, useNavigate, useParams } from "react-router";
+import { useLiveQuery } from "@/api/live";
+import { secondsBetween, useFormat } from "@/format";
+import { graphql } from "@/gql";
+import type { JobAction, JobDetailFragment } from "@/gql/graphql";
+import { useCommon } from "@/i18n/common";
+import { ACTIONS, controlJobs } from "@/jobs/control";
+import { useJobTexts } from "@/jobs/texts";
+import { Callout } from "@/ui/Callout";
+import { Columns } from "@/ui/Columns";
+import { Empty } from "@/ui/Empty";
+import { ConfirmDialog } from "@/ui/Form";
+import { Loaded } from "@/ui/Loaded";
+import { Page, Panel } from "@/ui/Page";
+import { StatePill } from "@/ui/Pill";
+import { TeamLabel } from "@/ui/TeamLabel";
+import { useNow } from "@/ui/Time";
+import { useAction } from "@/ui/toast";
+import { JobFacts } from "./JobFacts";
+import { Logs } from "./Logs";
+import { useTexts } from "./texts";
+import { Timeline } from "./Timeline";
+import { Waiting } from "./Waiting";
+
+const JobById = graphql(`
+  query JobById($id: ID!) {
+    job(id: $id) {
+      ...JobDetail
+    }
+  }
+
+  fragment JobDetail on Job {
+    ...JobRow
+    profile
+    nodes
+    labels
+    noBorrow
+    autoResume
+    timeLimitSeconds
+    graceSeconds
+    endedAt
+    message
+    retryOf
+    importedId
+    gpuSeconds
+    amount
+    pricePerHour
+    launch {
+      command
+      envNames
+      image
+      runDir
+      workdir
+    }
+    attempts {
+      number
+      createdAt
+      exitCode
+      reclaimedFor
+      shares {
+        node
+        cards
+      }
+    }
+    overlookedReasons {
+      ...Reason
+    }
+    forecast {
+      ...Forecast
+    }
+  }
+`);
+
+export default function JobPage() {
+  const t = useTexts();
+  const { id = "" } = useParams();
+  const query = useLiveQuery(JobById, { id }, ["JOBS", "CONFIG"], { everyMs: 5_000 });
+  const job = query.data?.job;
+
+  if (!job) {
+    const back = (
+      <Button component={Link} to="/queue" variant="default">
+        {t("toQueue")}
+      </Button>
+    );
+    return (
+      <Page title={t("number", { id })}>
+        <Panel>
+          <Loaded query={query}>{() => <Empty icon={IconSearchOff} title={t("notFound")} action={back} />}</Loaded>
+        </Panel>
+      </Page>
+    );
+  }
+
+  const description = (
+    <Group gap="0 16px">
+      <span>{t("number", job)}</span>
+      <TeamLabel team={job.team?.key} />
+      <span>
+        {job.gpus} × {job.series}
+      </span>
+    </Group>
+  );
+  return (
+    <Page
+      title={job.name}
+      badge={<StatePill state={job.state} />}
+      description={description}
+      actions={<Actions job={job} />}
+    >
+      <Situation job={job} />
+      <Columns side={<JobFacts job={job} />}>
+        {job.state === "QUEUED" && <Waiting job={job} />}
+        <Timeline job={job} />
+        {job.launch && <Logs id={job.id} isFinished={job.endedAt != null} />}
+        {!job.launch && !job.importedId && (
+          <Panel>
+            <Empty icon={IconLock} title={t("private")}>
+              {t("privateBody")}
+            </Empty>
+          </Panel>
+        )}
+      </Columns>
+    </Page>
+  );
+}
+
+function Actions({ job }: { job: JobDetailFragment }) {
+  const t = useTexts();
+  const jobTexts = useJobTexts();
+  const common = useCommon();
+  const format = useFormat();
+  const navigate = useNavigate();
+  const { act, isBusy } = useAction();
+  const [isCancelling, setCancelling] = useState(false);
+
+  async function carryOut(action: JobAction) {
+    const [id] = await controlJobs(action, [job.id]);
+    if (action === "RETRY" && id) await navigate(`/jobs/${id}`);
+  }
+
+  return (
+    <>
+      {job.launch && (
+        <Button
+          component={Link}
+          to={`/submit?from=${job.id}`}
+          variant="default"
+          leftSection={<IconCopy size={16} aria-hidden />}
+        >
+          {t("copy")}
+        </Button>
+      )}
+      {ACTIONS.filter(([action]) => job.actions.includes(action)).map(([action, Picture]) => (
+        <Button
+          key={action}
+          variant={action === "RESUME" ? "filled" : "default"}
+          leftSection={<Picture size={16} aria-hidden />}
+          onClick={() => (action === "CANCEL" ? setCancelling(true) : isBusy || act(() => carryOut(action)))}
+        >
+          {jobTexts(`action.${action}`)}
+        </Button>
+      ))}
+      {isCancelling && (
+        <ConfirmDialog
+          danger
+          title={t("cancelJob")}
+          confirmLabel={t("cancelJob")}
+          cancelLabel={common("goBack")}
+          onConfirm={() => carryOut("CANCEL")}
+          onClose={() => setCancelling(false)}
+        >
+          <Text size="sm">{t("cancelBody", { name: job.name, grace: format.duration(job.graceSeconds) })}</Text>
+        </ConfirmDialog>
+      )}
+    </>
+  );
+}
+
+/** The one thing to know about a job that is borrowing, is paused or has failed. */
+function Situation({ job }: { job: JobDetailFragment }) {
+  const t = useTexts();
+  const jobTexts = useJobTexts();
+  const format = useFormat();
+  const now = useNow(5_000);
+
+  if (job.reclaimableFrom) {
+    const isProtected = secondsBetween(now, job.reclaimableFrom) > 0;
+    return (
+      <Callout tone="special" icon={IconArrowBackUp} title={t("reclaimable")}>
+        {t(isProtected ? "reclaimableFrom" : "reclaimableNow", { time: format.dateTime(job.reclaimableFrom) })}
+      </Callout>
+    );
+  }
+  if (job.state === "PAUSED") {
+    return (
+      <Callout tone="special" title={jobTexts(`ended.${job.pausedBy ?? "PAUSED"}`)}>
+        {job.autoResume && <div>{t("resumesItself")}</div>}
+      </Callout>
+    );
+  }
+  if (job.state !== "FAILED") return null;
+  const endedBy = job.attempts.at(-1)?.endedBy ?? "FINISHED";
+  const hasExited = endedBy === "FINISHED" && job.exitCode != null;
+  return (
+    <Callout tone="bad" title={hasExited ? jobTexts("exitCode", { code: job.exitCode }) : jobTexts(`ended.${endedBy}`)}>
+      <div>{job.message}</div>
+    </Callout>
+  );
+}

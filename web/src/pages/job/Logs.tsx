@@ -1,0 +1,110 @@
+import { Button } from "@mantine/core";
+import { IconDownload } from "@tabler/icons-react";
+import { useEffect, useLayoutEffect, useRef, useState } from "react";
+import { follow, request } from "@/api/client";
+import { graphql } from "@/gql";
+import { Panel } from "@/ui/Page";
+import { useAction } from "@/ui/toast";
+import classes from "./job.module.css";
+import { useTexts } from "./texts";
+
+const JobLogs = graphql(`
+  subscription JobLogs($id: ID!) {
+    jobLogs(id: $id, tail: 1000)
+  }
+`);
+
+const LongLogs = graphql(`
+  query LongLogs($id: ID!) {
+    job(id: $id) {
+      logs(tail: 100000)
+    }
+  }
+`);
+
+const MOST_CHARACTERS = 200_000;
+const DRAW_EVERY_MS = 200;
+// oxlint-disable-next-line no-control-regex
+const TERMINAL_CODES = /\u001b\[[0-9;?]*[A-Za-z]/g;
+
+/** As a terminal would leave it: without colour codes, and with only the last state of a progress bar. */
+function asSeen(output: string): string {
+  const lines = output.replace(TERMINAL_CODES, "").split("\n");
+  return lines.map((line) => line.split("\r").findLast(Boolean) ?? "").join("\n");
+}
+
+function useOutput(id: string): string {
+  const [shown, setShown] = useState("");
+  useEffect(() => {
+    let output = "";
+    let timer: number | undefined;
+    const stop = follow(JobLogs, {
+      // Each subscription begins with the last lines again.
+      variables: () => {
+        output = "";
+        return { id };
+      },
+      onData: ({ jobLogs }) => {
+        output = (output + jobLogs).slice(-MOST_CHARACTERS);
+        timer ??= setTimeout(() => {
+          timer = undefined;
+          if (output) setShown(asSeen(output));
+        }, DRAW_EVERY_MS);
+      },
+    });
+    return () => {
+      stop();
+      clearTimeout(timer);
+    };
+  }, [id]);
+  return shown;
+}
+
+export function Logs({ id, isFinished }: { id: string; isFinished: boolean }) {
+  const t = useTexts();
+  const { act, isBusy } = useAction();
+  const output = useOutput(id);
+  const screen = useRef<HTMLPreElement>(null);
+  const isAtEnd = useRef(true);
+
+  // It follows the output, unless the reader has scrolled up.
+  useLayoutEffect(() => {
+    if (isAtEnd.current) screen.current?.scrollTo(0, screen.current.scrollHeight);
+  }, [output]);
+
+  async function download() {
+    const { job } = await request(LongLogs, { id });
+    const href = URL.createObjectURL(new Blob([job?.logs ?? ""]));
+    Object.assign(document.createElement("a"), { href, download: `job-${id}.log` }).click();
+    URL.revokeObjectURL(href);
+  }
+
+  const save = output && (
+    <Button
+      size="compact-sm"
+      variant="subtle"
+      leftSection={<IconDownload size={14} aria-hidden />}
+      loading={isBusy}
+      onClick={() => act(download)}
+    >
+      {t("download")}
+    </Button>
+  );
+  return (
+    <Panel title={t("logs")} actions={save}>
+      <pre
+        ref={screen}
+        className={classes.logs}
+        role="log"
+        aria-live="off"
+        aria-label={t("logs")}
+        tabIndex={0}
+        onScroll={({ currentTarget: { scrollHeight, scrollTop, clientHeight } }) => {
+          isAtEnd.current = scrollHeight - scrollTop - clientHeight < 24;
+        }}
+      >
+        {output || <i>{t(isFinished ? "noOutputEver" : "noOutput")}</i>}
+      </pre>
+    </Panel>
+  );
+}

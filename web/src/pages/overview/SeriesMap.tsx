@@ -1,0 +1,150 @@
+import { Anchor, Group, Text } from "@mantine/core";
+import { Link, useNavigate } from "react-router";
+import { useSession } from "@/api/session";
+import { useFormat } from "@/format";
+import { NO_TEAM_COLOUR } from "@/format/colours";
+import { graphql } from "@/gql";
+import type { SeriesMapFragment } from "@/gql/graphql";
+import { useCommon } from "@/i18n/common";
+import { Panel } from "@/ui/Page";
+import { Pill } from "@/ui/Pill";
+import { TeamLabel } from "@/ui/TeamLabel";
+import classes from "./overview.module.css";
+import { useTexts } from "./texts";
+
+graphql(`
+  fragment SeriesMap on Series {
+    id
+    displayName
+    total
+    inUse
+    free
+    askedFor
+    opensAt
+    nodes {
+      name
+      total
+      inUse
+      free
+      blocked
+      drain {
+        note
+      }
+      holdings {
+        jobId
+        jobName
+        username
+        gpus
+        borrowedGpus
+        stopping
+        team {
+          key
+        }
+      }
+    }
+  }
+`);
+
+type Node = SeriesMapFragment["nodes"][number];
+type Holding = Node["holdings"][number];
+const KINDS = ["borrowed", "stopping", "free", "blocked"] as const;
+type Card = { kind: (typeof KINDS)[number] | "own"; holding?: Holding };
+
+function cardsOf(node: Node): Card[] {
+  const many = (length: number, card: Card) => Array.from({ length }, () => card);
+  const held = node.holdings.flatMap((holding) =>
+    holding.stopping
+      ? many(holding.gpus, { kind: "stopping", holding })
+      : [
+          ...many(holding.gpus - holding.borrowedGpus, { kind: "own", holding }),
+          ...many(holding.borrowedGpus, { kind: "borrowed", holding }),
+        ],
+  );
+  return [...held, ...many(node.free, { kind: "free" }), ...many(node.blocked, { kind: "blocked" })];
+}
+
+/** A series' nodes, with a square for each card in the colour of the team that holds it. */
+export function SeriesMap({ series }: { series: SeriesMapFragment }) {
+  const t = useTexts();
+  const format = useFormat();
+  const cards = series.nodes.flatMap(cardsOf);
+  const teams = new Set(cards.flatMap(({ holding }) => (holding ? [holding.team?.key ?? ""] : [])));
+  const density = series.nodes.length > 40 ? "high" : series.nodes.length > 8 ? "medium" : "low";
+
+  const notes = (
+    <>
+      {series.opensAt && <Pill tone="warn">{t("opens", { time: format.dateTime(series.opensAt) })}</Pill>}
+      {series.askedFor > 0 && (
+        <Anchor component={Link} to={`/queue?${new URLSearchParams({ show: "queued", series: series.id })}`} size="sm">
+          {t("seriesQueue", { count: series.askedFor })}
+        </Anchor>
+      )}
+    </>
+  );
+  return (
+    <Panel title={series.displayName ?? series.id} description={t("seriesUse", series)} actions={notes}>
+      {series.nodes.length === 0 && <Text c="dimmed">{t("noNodes")}</Text>}
+      <div className={classes.nodes} data-density={density}>
+        {series.nodes.map((node) => (
+          <NodeCards key={node.name} node={node} />
+        ))}
+      </div>
+      <Group gap="4px 16px" mt="md" fz="xs" c="dimmed">
+        {[...teams].toSorted().map((team) => (
+          <TeamLabel key={team} team={team} plain />
+        ))}
+        {KINDS.filter((kind) => cards.some((card) => card.kind === kind)).map((kind) => (
+          <span key={kind} className={classes.key}>
+            <span {...look(kind, kind === "borrowed" || kind === "stopping" ? NO_TEAM_COLOUR : undefined)} />
+            {t(`key.${kind}`)}
+          </span>
+        ))}
+      </Group>
+    </Panel>
+  );
+}
+
+function look(kind: Card["kind"], backgroundColor?: string) {
+  const className = kind === "borrowed" ? `${classes.card} borrowed` : classes.card;
+  return { className, "data-kind": kind, style: { backgroundColor } };
+}
+
+function NodeCards({ node }: { node: Node }) {
+  const t = useTexts();
+  const common = useCommon();
+  const navigate = useNavigate();
+  const { teamName, teamColour } = useSession();
+  const describe = ({ jobName, username, team, gpus, borrowedGpus }: Holding) =>
+    [
+      jobName,
+      username,
+      team && teamName(team.key),
+      common("cardCount", { count: gpus }),
+      borrowedGpus > 0 && t("borrows", { count: borrowedGpus }),
+    ]
+      .filter(Boolean)
+      .join(" · ");
+  const lines = [node.name, t("seriesUse", node), node.drain?.note, ...node.holdings.map(describe)];
+  const summary = lines.filter(Boolean).join("\n");
+
+  // The squares are a picture and a short cut for the pointer. The queue lists the same jobs for the keyboard.
+  return (
+    <div role="img" aria-label={summary} title={summary}>
+      <div className={classes.nodeName}>
+        <span>{node.name}</span>
+        <span className="figures">{node.drain ? t("drained") : `${node.inUse}/${node.total}`}</span>
+      </div>
+      <div className={classes.cards}>
+        {cardsOf(node).map(({ kind, holding }, index) => (
+          <span
+            key={index}
+            {...look(kind, holding && teamColour(holding.team?.key))}
+            data-job={holding?.jobId}
+            title={holding && `${node.name}\n${describe(holding)}`}
+            onClick={holding && (() => navigate(`/jobs/${holding.jobId}`))}
+          />
+        ))}
+      </div>
+    </div>
+  );
+}

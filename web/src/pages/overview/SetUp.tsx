@@ -1,0 +1,64 @@
+import { Button, Text } from "@mantine/core";
+import { Link } from "react-router";
+import { useLiveQuery } from "@/api/live";
+import { useSession } from "@/api/session";
+import { graphql } from "@/gql";
+import { Panel } from "@/ui/Page";
+import { Pill } from "@/ui/Pill";
+import classes from "./overview.module.css";
+import { useTexts } from "./texts";
+
+const SetUpProgress = graphql(`
+  query SetUpProgress {
+    users(first: 1) {
+      totalCount
+    }
+    jobs(first: 1) {
+      nodes {
+        id
+      }
+    }
+  }
+`);
+
+/** An empty installation's next step. It goes once there are cards, a job, and a team or a second person. */
+export function SetUp({ hasCards }: { hasCards: boolean }) {
+  const t = useTexts();
+  const hasTeams = useSession().teams.length > 0;
+  const { data } = useLiveQuery(SetUpProgress, {}, ["CONFIG"]);
+  if (!data) return null;
+  const [hasJobs, hasUsers] = [data.jobs.nodes.length > 0, data.users.totalCount > 1];
+  if (hasCards && hasJobs && (hasTeams || hasUsers)) return null;
+
+  const steps = [
+    { name: "hardware", to: "/admin/hardware", isDone: hasCards },
+    { name: "job", to: "/submit", isDone: hasJobs },
+    { name: "teams", to: "/admin/teams", isDone: hasTeams },
+    { name: "users", to: "/admin/users", isDone: hasUsers },
+  ] as const;
+  const next = steps.find((step) => !step.isDone)?.name;
+
+  return (
+    <Panel title={t("setUp")} description={t("setUpBody")}>
+      <ol className={classes.steps}>
+        {steps.map(({ name, to, isDone }, index) => (
+          <li key={name} aria-current={name === next ? "step" : undefined}>
+            <Text fw={600}>
+              {index + 1}. {t(`step.${name}`)}
+            </Text>
+            <Text size="sm" c="dimmed" flex={1} mb={8}>
+              {t(`why.${name}`)}
+            </Text>
+            {isDone ? (
+              <Pill tone="good">{t("done")}</Pill>
+            ) : (
+              <Button component={Link} to={to} size="xs" variant={name === next ? "filled" : "default"}>
+                {t(`do.${name}`)}
+              </Button>
+            )}
+          </li>
+        ))}
+      </ol>
+    </Panel>
+  );
+}

@@ -1,0 +1,27 @@
+import type { JobFilter, JobState } from "@/gql/graphql";
+import { UNFINISHED } from "@/ui/Pill";
+import { useUrlState } from "@/ui/urlState";
+
+export const VIEWS = {
+  unfinished: UNFINISHED,
+  running: ["STARTING", "RUNNING"],
+  queued: ["QUEUED"],
+  paused: ["PAUSED"],
+  finished: ["SUCCEEDED", "FAILED", "CANCELLED"],
+  failed: ["FAILED"],
+  all: null,
+} satisfies Record<string, JobState[] | null>;
+export type View = keyof typeof VIEWS;
+
+export const NO_FILTERS = { search: "", team: "", series: "", user: "", project: "", label: "" };
+
+export function useQueueFilters() {
+  const [{ show, ...values }, set] = useUrlState({ show: "unfinished", ...NO_FILTERS });
+  const view = (Object.hasOwn(VIEWS, show) ? show : "unfinished") as View;
+  const given = Object.entries(values)
+    .map(([name, value]) => [name, value.trim()])
+    .filter(([, value]) => value);
+  const filter: JobFilter = { states: VIEWS[view], ...Object.fromEntries(given) };
+  return { view, values, set, filter, isFiltered: given.length > 0 };
+}
+export type QueueFilters = ReturnType<typeof useQueueFilters>;

@@ -1,0 +1,101 @@
+import { IconHourglass } from "@tabler/icons-react";
+import { useLiveQuery } from "@/api/live";
+import { useFormat } from "@/format";
+import { graphql } from "@/gql";
+import type { SubmitJobInput } from "@/gql/graphql";
+import { useCommon } from "@/i18n/common";
+import { Gates, OverlookedGates } from "@/jobs/Gates";
+import { Outlook } from "@/jobs/Outlook";
+import { Callout } from "@/ui/Callout";
+import { Facts } from "@/ui/Figures";
+import { Loaded } from "@/ui/Loaded";
+import { Panel } from "@/ui/Page";
+import { TeamLabel } from "@/ui/TeamLabel";
+import { useTexts } from "./texts";
+
+const CheckJob = graphql(`
+  query CheckJob($input: SubmitJobInput!) {
+    checkJob(input: $input) {
+      admitted
+      gpus
+      pricePerHour
+      queuePlace
+      team {
+        key
+      }
+      reasons {
+        ...Reason
+      }
+      overlookedReasons {
+        ...Reason
+      }
+      forecast {
+        ...Forecast
+      }
+    }
+    series {
+      id
+      free
+      total
+    }
+  }
+`);
+
+/** What would become of the job, from the scheduler's own code. It follows both the form and the cluster. */
+export function Verdict({ input, series }: { input: SubmitJobInput; series?: string }) {
+  const t = useTexts();
+  const common = useCommon();
+  const format = useFormat();
+  const query = useLiveQuery(CheckJob, { input }, ["JOBS", "CONFIG"], { everyMs: 15_000 });
+
+  if (query.problem?.details.field) {
+    return (
+      <Panel title={t("check")}>
+        <Callout tone="neutral" role="status">
+          {query.problem.message}
+        </Callout>
+      </Panel>
+    );
+  }
+  return (
+    <Panel title={t("check")}>
+      <Loaded query={query}>
+        {({ checkJob: check, series: allSeries }) => {
+          const cards = allSeries.find(({ id }) => id === series);
+          const waits = check.admitted && check.reasons.length > 0;
+          return (
+            <>
+              <Callout
+                role="status"
+                tone={waits ? "warn" : check.admitted ? "good" : "bad"}
+                icon={waits ? IconHourglass : undefined}
+                title={t(waits ? "wouldWait" : check.admitted ? "wouldStart" : "wouldBeRefused")}
+              />
+              <Facts
+                facts={[
+                  [
+                    t("price"),
+                    check.pricePerHour ? (
+                      <b>{common("perHour", { amount: format.price(check.pricePerHour) })}</b>
+                    ) : (
+                      t("unpriced")
+                    ),
+                  ],
+                  [t("paidBy"), <TeamLabel key="team" team={check.team?.key} plain />],
+                  [common("cards"), `${check.gpus} × ${series}`],
+                  [
+                    t("freeNow"),
+                    cards && common("usedOf", { used: format.number(cards.free), limit: format.number(cards.total) }),
+                  ],
+                ]}
+              />
+              {check.reasons.length > 0 && <Gates reasons={check.reasons} isMine />}
+              {waits && <Outlook place={check.queuePlace} forecast={check.forecast} />}
+              <OverlookedGates reasons={check.overlookedReasons} />
+            </>
+          );
+        }}
+      </Loaded>
+    </Panel>
+  );
+}

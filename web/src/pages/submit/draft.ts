@@ -1,0 +1,84 @@
+import { Problem } from "@/api/problem";
+import type { JobToCopyQuery, SubmitJobInput } from "@/gql/graphql";
+import { parseCommand, quoteCommand } from "@/jobs/commandLine";
+import type { useTexts } from "./texts";
+
+type Original = JobToCopyQuery["job"] | undefined;
+
+/** The form's first values: empty, or those of the job being copied. */
+export function draftOf(job: Original, project: string, profile: string) {
+  const seconds = (value?: number | null) => (value ? shortest(value) : "");
+  return {
+    project,
+    profile,
+    gpus: (job?.gpus ?? "") as number | string,
+    nodes: (job?.nodes ?? "") as number | string,
+    command: quoteCommand(job?.launch?.command ?? []),
+    name: job?.name ?? "",
+    timeLimit: seconds(job?.timeLimitSeconds),
+    gracePeriod: seconds(job?.graceSeconds),
+    workdir: job?.launch?.workdir ?? "",
+    image: job?.launch?.image ?? "",
+    labels: job?.labels.join(", ") ?? "",
+    env: "",
+    runtimeEnv: "",
+    mode: job?.launch?.mode === "DRIVER",
+    noBorrow: job?.noBorrow ?? false,
+    waitForQuota: false,
+  };
+}
+export type Draft = ReturnType<typeof draftOf>;
+
+function shortest(seconds: number): string {
+  return seconds % 3600 === 0 ? `${seconds / 3600}h` : seconds % 60 === 0 ? `${seconds / 60}m` : `${seconds}s`;
+}
+
+const textOrNull = (value: string) => value.trim() || null;
+const numberOrNull = (value: number | string) => (value === "" ? null : Number(value));
+
+/** The parts that decide whether and when it starts. The command and variables are sent only on submission. */
+export function shapeOf(draft: Draft): SubmitJobInput {
+  return {
+    project: draft.project,
+    profile: draft.profile,
+    gpus: numberOrNull(draft.gpus),
+    nodes: numberOrNull(draft.nodes),
+    timeLimit: textOrNull(draft.timeLimit),
+    gracePeriod: textOrNull(draft.gracePeriod),
+    noBorrow: draft.noBorrow,
+    waitForQuota: draft.waitForQuota,
+    command: ["true"],
+  };
+}
+
+/** Throws a `Problem` that names the field. */
+export function inputOf(draft: Draft, t: ReturnType<typeof useTexts>): SubmitJobInput {
+  const command = parseCommand(draft.command);
+  if (!command) throw new Problem(t("openQuote"), { field: "command" });
+
+  const env = draft.env.split("\n").flatMap((line, index) => {
+    if (!line.trim()) return [];
+    const equals = line.indexOf("=");
+    if (equals < 0) throw new Problem(t("notVariable", { line: index + 1 }), { field: "env" });
+    return [{ name: line.slice(0, equals).trim(), value: line.slice(equals + 1) }];
+  });
+
+  let runtimeEnv: unknown;
+  try {
+    runtimeEnv = JSON.parse(draft.runtimeEnv.trim() || "null");
+  } catch {
+    throw new Problem(t("notJson"), { field: "runtimeEnv" });
+  }
+
+  return {
+    ...shapeOf(draft),
+    command,
+    env,
+    runtimeEnv,
+    name: textOrNull(draft.name),
+    workdir: textOrNull(draft.workdir),
+    image: textOrNull(draft.image),
+    labels: draft.labels.split(/[,，]/).flatMap((label) => textOrNull(label) ?? []),
+    mode: draft.mode ? "DRIVER" : null,
+  };
+}

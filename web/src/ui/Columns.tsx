@@ -1,0 +1,13 @@
+import { Stack } from "@mantine/core";
+import type { ReactNode } from "react";
+import classes from "./ui.module.css";
+
+/** Panels in a wide column, with a narrow one beside it or, on a small screen, below. */
+export function Columns({ side, children }: { side: ReactNode; children: ReactNode }) {
+  return (
+    <div className={classes.columns}>
+      <Stack gap="md">{children}</Stack>
+      <Stack gap="md">{side}</Stack>
+    </div>
+  );
+}
