@@ -46,3 +46,5 @@ def start_logging(environment: Environment) -> None:
     # At lower levels these would write down addresses, headers and messages that carry secrets.
     for chatty in "alembic", "authlib", "httpcore", "httpx", "kubernetes", "urllib3", "uvicorn", "websockets":
         logging.getLogger(chatty).setLevel(max(logging.WARNING, logging.root.level))
+    # It prints a traceback for each dead connection that it closes, and the outage is logged anyway.
+    logging.getLogger("sqlalchemy.pool").setLevel(logging.CRITICAL)
