@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Hashable
 from heapq import heapify, heappop, heappush
-from math import inf
 
 from policy.board import Board, only_borrow_limits
 from policy.cohorts import Cohort, cohort_of, obstacle_among
@@ -180,21 +179,17 @@ class Plan:
 
     def _line(self, by_series: dict[str, list[Cohort]], *, guaranteed: bool) -> list[tuple[int, int, Cohort]]:
         """A heap of the cohorts whose shape has a chance, or whose first job may reserve."""
-        left, after, line = self._left_queue, self._settings.reserve_after_us, []
+        line = []
         for series, cohorts in by_series.items():
             if not cohorts:
                 continue
             shapes = {cohort.shape for cohort in cohorts}
             hopeful = {shape for shape in shapes if self._is_hopeful(series, shape, guaranteed=guaranteed)}
-            may_reserve = after is not None and series not in self._board.reservations
-            starving_since = self._now - after if may_reserve and after is not None else -inf
-            line += [
-                (cohort.rank, job.id, cohort)
-                for cohort in cohorts
-                if may_reserve or cohort.shape in hopeful
-                for job in (cohort.jobs[left.get(cohort, 0)],)
-                if cohort.shape in hopeful or job.entered_queue_at <= starving_since
-            ]
+            starving_since = self._starving_since(series)
+            for cohort in cohorts:
+                job = cohort.jobs[self._left_queue.get(cohort, 0)]
+                if cohort.shape in hopeful or (starving_since is not None and job.entered_queue_at <= starving_since):
+                    line.append((cohort.rank, job.id, cohort))
         heapify(line)
         return line
 
@@ -249,9 +244,13 @@ class Plan:
 
     def _may_reserve(self, job: Job) -> bool:
         """Without a reservation, a stream of small jobs would keep a large one waiting for ever."""
+        since = self._starving_since(job.demand.series)
+        return since is not None and job.entered_queue_at <= since
+
+    def _starving_since(self, series: str) -> Instant | None:
+        """None where no job may reserve, or one already has."""
         after = self._settings.reserve_after_us
-        is_starving = after is not None and job.entered_queue_at + after <= self._now
-        return is_starving and job.demand.series not in self._board.reservations
+        return None if after is None or series in self._board.reservations else self._now - after
 
     def _take(self, job: Job, shape: Shape) -> bool:
         board, series = self._board, job.demand.series

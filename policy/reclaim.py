@@ -77,7 +77,8 @@ class Reclaim:
         if self._taker_fits():
             return True
         admitted = -1
-        while admitted < (admitted := self._count_admitting()):
+        while admitted < self._count_admitting():
+            admitted = self._count_admitting()
             for victim in candidates:
                 if victim.id not in self._picks and self._may_take(victim):
                     self._pick(victim)
@@ -126,7 +127,8 @@ class Reclaim:
     def _spare_the_needless(self) -> None:
         # Sparing an outsider can make needless a relative that was picked only to entitle the taker to it.
         count = 0
-        while count != (count := len(self._picks)):
+        while count != len(self._picks):
+            count = len(self._picks)
             for victim in sorted(self._picks.values()):
                 self._unpick(victim)
                 if not self._taker_fits():

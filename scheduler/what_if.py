@@ -94,7 +94,8 @@ def _use_over_time(jobs: Iterable[SimulatedJob], span: Span) -> list[float]:
 
 
 def main() -> None:
-    os.nice(19)
+    # Below the server, but not so low that jobs on the same host would starve it.
+    os.nice(5)
     try:
         question = pickle.load(sys.stdin.buffer)
         jobs = [RanJob(*row) for rows in iter(lambda: pickle.load(sys.stdin.buffer), None) for row in rows]

@@ -42,8 +42,15 @@ def simulate(tmp_path, monkeypatch):
 def test_json_has_every_job_in_the_files_order_and_bills_by_the_services_months(simulate):
     result = json.loads(simulate("--json"))
     assert result["summary"] == {
-        **{"finished": 2, "refused": 1, "waiting": 0, "gpu_seconds": 15_600, "reclaims": 1, "amount_micros": 6_500_000},
-        **{"mean_wait_seconds": 360, "p99_wait_seconds": 660, "max_wait_seconds": 660},
+        "finished": 2,
+        "refused": 1,
+        "waiting": 0,
+        "gpu_seconds": 15_600,
+        "reclaims": 1,
+        "amount_micros": 6_500_000,
+        "mean_wait_seconds": 360,
+        "p99_wait_seconds": 660,
+        "max_wait_seconds": 660,
     }
     own, lent, huge = result["jobs"]
     assert (own["id"], own["outcome"], own["amount_micros"]) == ("own", "FINISHED", 500_000)

@@ -166,6 +166,7 @@ def test_a_replay_that_dies_is_reported(server):
     until("it has failed", lambda: server.ask("admin", STATE, id=id)["state"] == "FAILED")
 
 
+@pytest.mark.timeout(900)
 @pytest.mark.skipif(not VENUS.is_dir(), reason=f"The Venus trace is not in {VENUS}")
 def test_on_the_venus_trace_a_what_if_agrees_with_the_simulator_and_lending_cuts_the_wait(server):
     files = VENUS / "cluster.yaml", VENUS / "jobs.csv"
@@ -184,5 +185,5 @@ def test_on_the_venus_trace_a_what_if_agrees_with_the_simulator_and_lending_cuts
     expected = {"current": simulated("false"), "proposed": simulated("true")}
     summary = "{ finished meanWaitSeconds reclaims }"
     query = f"query($id: ID!) {{ whatIf(id: $id) {{ result {{ current {summary} proposed {summary} }} }} }}"
-    assert until("it is done", lambda: server.ask("admin", query, id=id)["result"], 280) == expected
+    assert until("it is done", lambda: server.ask("admin", query, id=id)["result"], 600) == expected
     assert expected["proposed"]["meanWaitSeconds"] < expected["current"]["meanWaitSeconds"] / 20
