@@ -142,7 +142,8 @@ class Cluster:
             group.create_task(self._outlast_frozen_servers())
             while True:
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(heard.wait(), _POLL_SECONDS)
+                    async with asyncio.timeout(_POLL_SECONDS):
+                        await heard.wait()
                 heard.clear()
                 with suppress(DatabaseUnavailable):
                     await self.mirror.sync()

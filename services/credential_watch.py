@@ -38,7 +38,8 @@ class CredentialWatch:
         self._cluster.mirror.listeners.append(self._on_change)
         while True:
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._due.wait(), _EXPIRY_SECONDS)
+                async with asyncio.timeout(_EXPIRY_SECONDS):
+                    await self._due.wait()
             self._due.clear()
             if self._credentials:
                 with suppress(DatabaseUnavailable):

@@ -152,7 +152,8 @@ class Feeds:
         """Reasons are not stored, so a change in them is found by comparing each cohort's verdict with its last."""
         while True:
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._reasons_due.wait(), _REASONS_UNPROMPTED_SECONDS)
+                async with asyncio.timeout(_REASONS_UNPROMPTED_SECONDS):
+                    await self._reasons_due.wait()
             self._reasons_due.clear()
             began = self._cluster.now()
             if self._job_boxes:

@@ -75,7 +75,8 @@ class Tracker:
             pause = _POLL_S if await self.step() else _RETRY_S
             if not self.over:
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(self._wake.wait(), pause)
+                    async with asyncio.timeout(pause):
+                        await self._wake.wait()
                 self._wake.clear()
 
     async def step(self) -> bool:
@@ -87,6 +88,8 @@ class Tracker:
             await self._advance()
         except (BackendUnavailable, Rejected) as error:
             obstacle = str(error)
+        except OSError as error:
+            obstacle = f"The server cannot use {error.filename or 'the run root'}: {error.strerror}."
         except Exception:
             log.exception("Attempt %s cannot be followed at present", self._attempt)
             obstacle = "The server cannot follow it at present: its log says why."

@@ -82,7 +82,8 @@ class Follower:
                     log.exception("Attempt %s cannot be followed at present", self._attempt)
                 if not self.over:
                     with suppress(TimeoutError):
-                        await asyncio.wait_for(self._wake.wait(), pause)
+                        async with asyncio.timeout(pause):
+                            await self._wake.wait()
                     self._wake.clear()
         finally:
             await self._stop_reading()
