@@ -53,12 +53,11 @@ def runtime_env(
     variables = runtime_variables(own)
     check_user_variables(launch.env, runs_ray=True)
     gang = launch.mode is LaunchMode.GANG
-    nodes = {} if gang else {"ALLOT_RAY_NODE_IDS": ",".join(id for labels in node_labels for id in labels.values())}
     extras = {"CPU": launch.cpus, "memory": launch.memory_gb and int(launch.memory_gb * GB)}
     order = Order(
         submission_id=submission_id,
         command=list(launch.command),
-        env=variables | job_environment(launch) | nodes,
+        env=variables | job_environment(launch),
         run_dir=str(launch.run_dir),
         # Ray starts its workers in the copy that it makes of a runtime environment's `working_dir`.
         workdir=(launch.workdir or ".") if own.get("working_dir") else str(launch.run_dir / (launch.workdir or "")),

@@ -125,7 +125,8 @@ async def test_a_driver_takes_its_cards_through_ray(bench):
     program = """
 import os, ray
 ray.init()
-task = ray.remote(num_gpus=1)(lambda: (len(ray.get_gpu_ids()), os.environ["GREETING"]))
+there = {"ray.io/node-id": os.environ["ALLOT_RAY_NODE_IDS"]}
+task = ray.remote(num_gpus=1, label_selector=there)(lambda: (len(ray.get_gpu_ids()), os.environ["GREETING"]))
 print("answer", ray.get(task.remote()))
 """
     launch = await bench.start(["python", "-c", program], mode=LaunchMode.DRIVER, env={"GREETING": "hello"})
@@ -255,19 +256,19 @@ async def test_an_outage_ends_nothing_and_a_stop_gets_through_it(kuberay, bench_
             assert (bench.log(waiting), bench.backend.problem) == ("once\n", None)
 
 
-async def test_an_expired_watch_lists_again_and_misses_nothing(kuberay, spare_node):
+async def test_an_expired_watch_lists_again_and_misses_nothing(kuberay, bench, name_of):
+    before_the_crd = "1"
     async with api_of(kuberay) as api:
         with pytest.raises(Rejected, match="too old"):
-            await anext(api.watch(ALL_PODS, "1"))
-        pods = Watched(api, "/api/v1/namespaces/default/pods", lambda body: body["metadata"]["name"])
-        await pods.load()
-        kuberay.plane.add_pod("during", "spare", {})
-        pods._version = "1"
-        problems = []
-        following = asyncio.create_task(pods.follow(lambda: problems.append(pods.problem)))
-        await until("the list is read again", lambda: pods.items == ["during"])
-        kuberay.plane.add_pod("after", "spare", {})
-        await until("the new watch works", lambda: pods.items == ["during", "after"])
+            await anext(api.watch(RAYJOBS, before_the_crd))
+        rayjobs = Watched(api, RAYJOBS, lambda body: body["metadata"]["name"])
+        await rayjobs.load()
+        during = await bench.start("true", image=SLOW_IMAGE)
+        rayjobs._version, problems = before_the_crd, []
+        following = asyncio.create_task(rayjobs.follow(lambda: problems.append(rayjobs.problem)))
+        await until("the list is read again", lambda: name_of(during) in rayjobs.items)
+        after = await bench.start("true", image=SLOW_IMAGE)
+        await until("the new watch works", lambda: name_of(after) in rayjobs.items)
         following.cancel()
         assert not any(problems)
 

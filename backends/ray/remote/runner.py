@@ -155,6 +155,8 @@ class _Runner:
 
     def _prepare_driver(self, group: Any) -> list[dict[str, str]]:
         """The cards have proved free, and are let go for the driver to take."""
+        placed = ray.util.placement_group_table(group)["bundles_to_node_id"]
+        self._order["env"]["ALLOT_RAY_NODE_IDS"] = ",".join(placed[index] for index in sorted(placed))
         ray.util.remove_placement_group(group)
         config = json.loads(os.environ[_JOB_CONFIG])
         config["runtime_env"]["env_vars"] = self._order["env"]  # for the driver's actors and tasks
