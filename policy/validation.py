@@ -7,8 +7,9 @@ from functools import cache
 from itertools import pairwise
 from zoneinfo import available_timezones
 
+from policy.approvals import enabled_admins
 from policy.calendar import Window
-from policy.config import Config, Drain, Profile, Quota, Role, Series, Settings, Team, User
+from policy.config import Config, Drain, Profile, Quota, Series, Settings, Team, User
 from policy.errors import Invalid
 from policy.pricing import Rate
 from policy.text import check_name, check_text, quoted, suggestion
@@ -72,7 +73,7 @@ def check_change(
     old: Config, new: Config, *, now: Instant, metered_series: Collection[str], places_slices: bool
 ) -> None:
     """The rules that depend on what was there before. `new` has passed `check_config`."""
-    if (admins := _enabled_admins(old)) and not _enabled_admins(new):
+    if (admins := enabled_admins(old)) and not enabled_admins(new):
         field = "role" if admins[0] in new.users and new.users[admins[0]].enabled else "enabled"
         with _about("user", admins[0]):
             raise _invalid(field, "the last enabled admin cannot be disabled or demoted. Make another admin first.")
@@ -296,10 +297,6 @@ def _check_drain(config: Config, drain: Drain) -> None:
     # Its node is not looked up: one that is switched off for the maintenance may leave the registry meanwhile.
     check_text(drain.note, "note", MAX_NOTE_LENGTH)
     _check_known(drain.series, config.series, "series", "series")
-
-
-def _enabled_admins(config: Config) -> list[str]:
-    return [user.username for user in config.users.values() if user.enabled and user.role is Role.ADMIN]
 
 
 def _is_slice(series: Series) -> bool:
