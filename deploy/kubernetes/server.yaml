@@ -21,7 +21,7 @@ spec:
       containers:
         - name: server
           image: allotment
-          command: [allot, serve, --host, 0.0.0.0, --port, "8080"]
+          args: [allot, serve, --host, 0.0.0.0, --port, "8080"]
           env:
             - {name: ALLOT_BACKEND, value: kuberay}
             - {name: ALLOT_RUN_ROOT, value: /runs}
