@@ -122,6 +122,8 @@ class Lifecycle:
             attempt.ended_by = EndedBy.TIME_LIMIT
             self._finish(job, JobState.FAILED, ended_at, _time_limit_message(job))
         elif not interrupted:
+            if attempt.ended_by and not attempt.message:
+                attempt.message = "It ended by itself before the pause reached it, and is metered only up to the pause."
             attempt.ended_by, attempt.reclaimed_for = EndedBy.FINISHED, None
             state = JobState.SUCCEEDED if report.exit_code == 0 else JobState.FAILED
             self._finish(job, state, ended_at, report.message)

@@ -122,7 +122,8 @@ class Mirror:
             repriced = (config.rates, config.settings.timezone) != (old.rates, old.settings.timezone)
             stale = repriced or Topic.HISTORY in self._topics(rows[0])
             meter = await load_meter(connection, config, self._clock()) if stale else None
-        self.snapshot = self.snapshot.under(config)
+        if config != old:
+            self.snapshot = self.snapshot.under(config)
         self.snapshot.meter, self.snapshot.storage_bytes = meter or self.snapshot.meter, storage
         self._advance(rows, meter=not stale)
 

@@ -39,6 +39,7 @@ async def test_a_job_that_had_exited_before_the_signal_has_simply_finished(desk)
     job = await desk.job(id)
     assert (job.state, job.ended_at, job.attempts[0].ended_by) == (JobState.SUCCEEDED, exited_at, EndedBy.FINISHED)
     assert (await charge_of(desk, id)).amount_micros == 10_000_000
+    assert "before the pause reached it" in job.attempts[0].message
 
 
 async def test_a_cancel_during_a_pause_wins_and_is_charged_once(desk):

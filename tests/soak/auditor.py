@@ -93,7 +93,8 @@ def ledger_matches(jobs, notes, bill):
             yield f"attempt {key} is metered from {start}, but began at {min(times)}"
         if finished and job["state"] == "SUCCEEDED":
             ends = [at for kind, at, _ in written[key] if kind == "end"]
-            if len(ends) != len(attempt["shares"]) or max(ends) > end:
+            outran_a_pause = "before the pause" in (attempt["message"] or "")
+            if len(ends) != len(attempt["shares"]) or (max(ends) > end and not outran_a_pause):
                 yield f"job {job['id']} succeeded at {end}, but its processes ended at {ends}"
     metered = sum(
         job["gpus"] * (seconds(attempt["endedAt"]) - seconds(attempt["startedAt"]))

@@ -5,6 +5,8 @@ from contextlib import suppress
 
 import psutil
 
+from tests.support.server import until
+
 
 def kill_server(server, journal, chance):
     server.kill()
@@ -26,14 +28,13 @@ def kill_server_and_postgres(server, journal, chance):
 
 def kill_a_job(server, journal, chance):
     with suppress(psutil.NoSuchProcess):
-        if job := _a_live_job(journal, chance):
-            job.kill()
+        _a_live_job(journal, chance).kill()
 
 
 def kill_a_supervisor(server, journal, chance):
     with suppress(psutil.NoSuchProcess):
-        job = _a_live_job(journal, chance)
-        if job and (supervisor := job.parent()) and str(server.data_dir) in " ".join(supervisor.cmdline()):
+        supervisor = _a_live_job(journal, chance).parent()
+        if supervisor and str(server.data_dir) in " ".join(supervisor.cmdline()):
             supervisor.kill()
 
 
@@ -49,9 +50,12 @@ def _kill_postgres(server):
 
 
 def _a_live_job(journal, chance):
-    lately = {int(line.split()[5]) for line in journal.read_text().splitlines()[-30:]}
-    for pid in chance.sample(sorted(lately), len(lately)):
-        with suppress(psutil.NoSuchProcess):
-            if str(journal) in (process := psutil.Process(pid)).cmdline():
-                return process
-    return None
+    def find():
+        lately = {int(line.split()[5]) for line in journal.read_text().splitlines()[-10:]}
+        for pid in chance.sample(sorted(lately), len(lately)):
+            with suppress(psutil.NoSuchProcess):
+                if str(journal) in (process := psutil.Process(pid)).cmdline():
+                    return process
+        return None
+
+    return until("a job runs", find)

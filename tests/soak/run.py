@@ -15,7 +15,7 @@ from tests.support.server import Server, until
 
 ALL_JOBS = """query($after: String) { jobs(first: 500, after: $after) { pageInfo { hasNextPage endCursor } nodes {
     id name state gpus endedAt user { username } team { key }
-    attempts { number createdAt startedAt endedAt releasedAt endedBy shares { node } } } } }"""
+    attempts { number createdAt startedAt endedAt releasedAt endedBy message shares { node } } } } }"""
 
 
 class Evidence(NamedTuple):
