@@ -9,6 +9,7 @@ from typing import Any
 
 from graphql import (
     DocumentNode,
+    Executor,
     FieldNode,
     FragmentDefinitionNode,
     FragmentSpreadNode,
@@ -33,6 +34,7 @@ MAX_DEPTH = 16
 MAX_FIELDS = 2000
 MAX_ALIASES = 200
 MAX_OBJECTS = 50_000
+MAX_TEXT = 50_000_000
 MAX_VARIABLE_VALUES = 200_000
 
 _REMEMBERED_LENGTH = 10_000
@@ -174,18 +176,28 @@ class Limits(SchemaExtension):
 
 
 class CountingExecutor(StrawberryGraphQLCoreExecutionContext):
-    """A query's text does not say how long its unpaged lists are, so objects are counted again as they are made."""
+    """A query does not say how long its unpaged lists and its texts are, so they are counted as the answer is made."""
 
-    _objects = 0
+    _objects = _text = 0
+    _refusal: OverLimit | None = None
 
     def execute_collected_subfields(self, *arguments: Any) -> Any:  # type: ignore[override]
         self._objects += 1
         if self._objects > MAX_OBJECTS:
-            raise _too_many_objects()
+            self._refusal = _too_many_objects()
+            raise self._refusal
         return super().execute_collected_subfields(*arguments)
 
+    def complete_leaf_value(self, return_type: Any, result: Any) -> Any:  # type: ignore[override]
+        if type(result) is str:
+            self._text += len(result)
+            if self._text > MAX_TEXT:
+                self._refusal = OverLimit(f"An answer may hold {MAX_TEXT:,} characters of text. Ask for less.")
+                raise self._refusal
+        return Executor.complete_leaf_value(return_type, result)
+
     def handle_field_error(self, *arguments: Any) -> None:  # type: ignore[override]
-        if self._objects > MAX_OBJECTS:
+        if self._refusal:
             # Past every nullable field to the top, so that there is one error and no more work.
-            raise GraphQLError(str(refusal := _too_many_objects()), original_error=refusal)
+            raise GraphQLError(str(self._refusal), original_error=self._refusal)
         super().handle_field_error(*arguments)

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections import Counter
+from collections import defaultdict
 from contextlib import suppress
 from datetime import timedelta
 from typing import Any, cast
@@ -14,7 +14,7 @@ from starlette.websockets import WebSocket
 from strawberry.asgi import ASGIWebSocketAdapter, GraphQL
 from strawberry.http.exceptions import NonJsonMessageReceived, WebSocketDisconnected
 from strawberry.subscriptions import GRAPHQL_TRANSPORT_WS_PROTOCOL
-from strawberry.subscriptions.protocols.graphql_transport_ws.handlers import BaseGraphQLTransportWSHandler, Operation
+from strawberry.subscriptions.protocols.graphql_transport_ws.handlers import BaseGraphQLTransportWSHandler
 from strawberry.subscriptions.protocols.graphql_transport_ws.types import (
     ConnectionInitMessage,
     Message,
@@ -58,7 +58,7 @@ class _Handler(BaseGraphQLTransportWSHandler[Context, None]):
         finally:
             if caller := self.context.signed_in:
                 self.view.watch.discard(self._on_revoked)
-                self.view.sockets[caller.username] -= 1
+                self.view.sockets[caller.username].remove(self)
 
     def _end(self, why: Expected) -> None:
         if self._ending is None:
@@ -90,13 +90,13 @@ class _Handler(BaseGraphQLTransportWSHandler[Context, None]):
             self._authorization = str(given) if given else None
             try:
                 caller = await self._caller()
-                if self.view.sockets[caller.username] >= MAX_PER_PERSON:
+                if len(self.view.sockets[caller.username]) >= MAX_PER_PERSON:
                     raise OverLimit(f"A person may have {MAX_PER_PERSON:,} sockets open.")
             except Expected as error:
                 self._end(error)
                 await asyncio.Future()
             self.context.signed_in = caller
-            self.view.sockets[caller.username] += 1
+            self.view.sockets[caller.username].add(self)
             self.view.watch.add(caller, self._on_revoked)
         await super().handle_connection_init(message)
 
@@ -117,7 +117,7 @@ class _Handler(BaseGraphQLTransportWSHandler[Context, None]):
         username = self.context.caller.username
         if len(self.operations) >= MAX_OPERATIONS_PER_SOCKET:
             raise OverLimit(f"A socket may have {MAX_OPERATIONS_PER_SOCKET} operations open.")
-        if self.view.operations[username] >= MAX_PER_PERSON:
+        if sum(len(each.operations) for each in self.view.sockets[username]) >= MAX_PER_PERSON:
             raise OverLimit(f"A person may have {MAX_PER_PERSON:,} subscriptions open.")
         self.context.services.requests.take(username)
         operation = get_operation_ast(read_document(request.query).tree, request.operation_name)
@@ -127,14 +127,6 @@ class _Handler(BaseGraphQLTransportWSHandler[Context, None]):
         if operation.operation is not OperationType.SUBSCRIPTION:
             self.context.services.requests.give_back(username)
             await self._caller()
-
-    async def run_operation(self, operation: Operation[Context, None]) -> None:
-        username = self.context.caller.username
-        self.view.operations[username] += 1
-        try:
-            await super().run_operation(operation)
-        finally:
-            self.view.operations[username] -= 1
 
     async def handle_complete(self, message: Any) -> None:
         await self.cleanup_operation(str(message["id"]))
@@ -171,8 +163,7 @@ class GraphQLSockets(GraphQL[Context, None]):
             max_subscriptions_per_connection=None,
         )
         self._services, self.watch = services, watch
-        self.sockets: Counter[str] = Counter()
-        self.operations: Counter[str] = Counter()
+        self.sockets: defaultdict[str, set[_Handler]] = defaultdict(set)
 
     async def get_context(self, request: Request | WebSocket, response: Response | WebSocket) -> Context:
         return Context(self._services)

@@ -84,6 +84,14 @@ def test_what_real_users_send_is_within_the_limits(server):
     server.cancel_all()
 
 
+def test_an_answer_may_hold_only_so_much_text(server):
+    for _ in range(4):
+        server.submit("admin", "default", command=["echo", "x" * 90_000], labels=["wordy"])
+    query = f'{{ jobs(filter: {{label: "wordy"}}) {{ nodes {{ launch {{ {aliased(150, "command")} }} }} }} }}'
+    assert "50,000,000 characters" in server.error("admin", query)["message"]
+    server.cancel_all()
+
+
 @pytest.mark.parametrize("chunked", [False, True])
 def test_a_large_body_is_refused(server, chunked):
     body = json.dumps({"query": ME, "variables": {"padding": "x" * MAX_BODY_BYTES}}).encode()

@@ -188,16 +188,16 @@ class Server:
 
 class Subscription:
     def __init__(self, ws, query, variables):
-        self.ws, self._early = ws, []
+        self.ws, self.early_messages = ws, []
         ws.send(json.dumps({"id": "1", "type": "subscribe", "payload": {"query": query, "variables": variables}}))
         # The protocol does not acknowledge a subscription, but a later query that waits for the database follows it.
         ws.send(json.dumps({"id": "2", "type": "subscribe", "payload": {"query": "{ unreadNotificationCount }"}}))
         while (message := json.loads(ws.recv(60))) != {"id": "2", "type": "complete"}:
             if message.get("id") == "1":
-                self._early.append(message)
+                self.early_messages.append(message)
 
     def message(self):
-        return self._early.pop(0) if self._early else json.loads(self.ws.recv(60))
+        return self.early_messages.pop(0) if self.early_messages else json.loads(self.ws.recv(60))
 
     def next(self):
         """The next event's value."""

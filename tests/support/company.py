@@ -1,0 +1,61 @@
+"""A server in which the team vision has secrets, with a person in each position towards that team."""
+
+from contextlib import contextmanager
+
+from tests.support.server import Server, until
+
+SECRETS = {"command": "secret-command", "output": "secret-output", "variable": "secret-variable", "budget": "37.654321"}
+PEOPLE = {
+    "submitter": "a member of vision, whose jobs these are",
+    "colleague": "a member of vision",
+    "viewer": "a viewer of vision",
+    "owner": "an owner of vision",
+    "director": "an owner of research, above vision",
+    "cousin": "a member of research",
+    "rival": "an owner of speech, beside vision",
+    "stranger": "in no team",
+    "admin": "an admin",
+}
+ORGANISATION = {
+    "settings": {"enforce": True, "preemption": True},
+    "series": [{"id": "test", "nodes": 1, "gpus_per_node": 4}],
+    # So dear that a moment's work spends the budget, which then stands in the reasons of a waiting job.
+    "rates": [{"series": "test", "price": "1000000"}],
+    "users": [{"username": name, "quota": {"max_concurrent_gpus": 4}} for name in PEOPLE if name != "admin"],
+    "teams": [
+        {"key": "research", "members": {"director": "owner", "cousin": "member"}},
+        {
+            "key": "vision",
+            "parent": "research",
+            "monthly_budget": SECRETS["budget"],
+            "members": {"submitter": "member", "colleague": "member", "viewer": "viewer", "owner": "owner"},
+            "projects": ["detector"],
+        },
+        {"key": "speech", "parent": "research", "members": {"rival": "owner"}, "projects": ["asr"]},
+    ],
+}
+
+
+def submit_secret_job(server, seconds=600):
+    command = ["sh", "-c", f"printf '%s-%s\\n' secret output; sleep {seconds} # {SECRETS['command']}"]
+    return server.submit("submitter", "detector", 1, command, env=[{"name": "KEY", "value": SECRETS["variable"]}])
+
+
+@contextmanager
+def company():
+    """The server, and the ids of a running, a finished and a waiting job, a request and a token."""
+    with Server() as server:
+        server.apply(ORGANISATION)
+        server.ask("admin", 'mutation { startDrain(note: "So that both start together") { note } }')
+        ids = {"running": submit_secret_job(server), "finished": submit_secret_job(server, 0.3)}
+        server.ask("admin", "mutation { endDrain }")
+        server.await_output(ids["running"], SECRETS["output"])
+        server.reach(ids["finished"], "SUCCEEDED")
+        ids["waiting"] = submit_secret_job(server)
+        until("the budget holds it", lambda: server.job(ids["waiting"])["gateReasons"])
+        asking = 'mutation($id: ID!) { requestException(jobId: $id, reason: "A deadline") { id } }'
+        ids["approval"] = server.ask("submitter", asking, id=ids["waiting"])["id"]
+        ids["token"] = server.ask("submitter", 'mutation { createToken(name: "spare") { id } }')["id"]
+        for name in PEOPLE:
+            server.token(name)
+        yield server, ids

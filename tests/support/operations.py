@@ -1,0 +1,145 @@
+"""Every operation of the schema: a call aimed at the team vision of `company`, and who has the right to make it.
+
+$running, $finished, $waiting, $approval and $token stand for ids. Mutations are in an order in which each can succeed.
+"""
+
+from pathlib import Path
+from string import Template
+
+from graphql import build_schema
+
+from tests.support.company import PEOPLE
+
+SCHEMA = build_schema((Path(__file__).parents[2] / "schema/schema.graphql").read_text())
+
+EVERYONE = set(PEOPLE)
+ADMINS = {"admin"}
+MANAGERS = ADMINS | {"owner"}
+OVERSEERS = MANAGERS | {"director"}
+THE_TEAM = {"submitter", "colleague", "viewer", "owner"}
+CONTROLLERS = OVERSEERS | {"submitter"}
+SUBMITTERS = CONTROLLERS | {"colleague"}
+READERS = THE_TEAM | ADMINS
+PAYERS = THE_TEAM | OVERSEERS
+ANY_OWNER = OVERSEERS | {"rival"}
+
+_JOB = '{project: "detector", profile: "test", command: ["true"]}'
+_RATE = 'series: "test", pricePerHour: "1"'
+
+QUERIES = [
+    ("approval(id: $approval)", CONTROLLERS),
+    ("approvals", EVERYONE),
+    ("auditLog", ADMINS),
+    ("backgroundTasks", ADMINS),
+    ("bill", EVERYONE),
+    ("bill(groupBy: PROJECT)", EVERYONE),
+    ('bill(groupBy: USER, user: "submitter")', EVERYONE),
+    ('bill(project: "detector")', EVERYONE),
+    ('bill(team: "vision")', PAYERS),
+    (f"checkJob(input: {_JOB})", SUBMITTERS),
+    ("clusterFile", ADMINS),
+    ("drains", EVERYONE),
+    ("findings", EVERYONE),
+    ("guaranteeRisks", ADMINS),
+    ("job(id: $finished)", EVERYONE),
+    ("job(id: $waiting)", EVERYONE),
+    ("jobs", EVERYONE),
+    ("me", EVERYONE),
+    ("myNotifications", EVERYONE),
+    ("myRefusals", EVERYONE),
+    ("passwordStatus", EVERYONE),
+    ('previewChange(input: {teamQuota: {team: "vision", quota: {maxConcurrentGpus: 0}}})', ADMINS),
+    (f"previewRate({_RATE})", ADMINS),
+    ("profiles", EVERYONE),
+    ('project(name: "detector")', EVERYONE),
+    ("projects", EVERYONE),
+    ("rates", EVERYONE),
+    ("runDirectories", EVERYONE),
+    ('runDirectories(filter: {user: "submitter"})', ADMINS | {"submitter"}),
+    ("scheduler", EVERYONE),
+    ("series", EVERYONE),
+    ("settings", EVERYONE),
+    ("softModeReport", ADMINS),
+    ('team(key: "vision")', EVERYONE),
+    ('teamSpend(team: "vision")', PAYERS),
+    ("teams", EVERYONE),
+    ("tokens", EVERYONE),
+    ('tokens(username: "submitter")', ADMINS | {"submitter"}),
+    ("unreadNotificationCount", EVERYONE),
+    ("usage", EVERYONE),
+    ('user(username: "submitter")', ANY_OWNER | {"submitter"}),
+    ("users", ANY_OWNER),
+    ("whatIf(id: 1)", ADMINS),
+    ("whatIfs", ADMINS),
+]
+SUBSCRIPTIONS = [
+    ("changes", EVERYONE),
+    ("jobLogs(id: $running)", READERS),
+    ("jobUpdates", EVERYONE),
+    ('notifications(after: "0")', EVERYONE),
+    ('preemptionNotices(after: "0")', EVERYONE),
+]
+MUTATIONS = [
+    ("decideApproval(id: $approval, approve: true)", {"owner"}),
+    ('requestException(jobId: $waiting, reason: "Why")', {"submitter"}),
+    ('requestBudget(team: "vision", budget: "1", reason: "Why")', MANAGERS),
+    ('requestQuota(team: "vision", quota: {maxConcurrentGpus: 1}, reason: "Why")', MANAGERS),
+    (f"submitJob(input: {_JOB})", SUBMITTERS),
+    (f"submitJobs(inputs: [{_JOB}])", SUBMITTERS),
+    ("pauseJob(id: $running)", CONTROLLERS),
+    ("resumeJob(id: $running)", CONTROLLERS),
+    ("cancelJob(id: $running)", CONTROLLERS),
+    ("controlJobs(action: CANCEL, ids: [$waiting])", CONTROLLERS),
+    ("retryJob(id: $finished)", CONTROLLERS),
+    ("removeRunDirectories(jobIds: [$finished])", ADMINS | {"submitter"}),
+    ("markNotificationsRead", EVERYONE),
+    ('setPassword(password: "short")', EVERYONE),
+    ('createToken(name: "mine")', EVERYONE),
+    ('createToken(name: "theirs", username: "submitter")', ADMINS | {"submitter"}),
+    ("revokeToken(id: $token)", ADMINS | {"submitter"}),
+    ('createSignInLink(username: "submitter")', ADMINS),
+    ('unlinkIdentity(username: "submitter")', ADMINS),
+    ('createUser(username: "newcomer")', ADMINS),
+    ('updateUser(username: "newcomer", input: {role: ADMIN})', ADMINS),
+    ('setUserQuota(username: "submitter", quota: {maxConcurrentGpus: 3})', ADMINS),
+    ('setMember(team: "vision", username: "newcomer", role: OWNER)', MANAGERS),
+    ('removeMember(team: "vision", username: "newcomer")', MANAGERS),
+    ('createTeam(key: "robots", parent: "vision")', ADMINS),
+    ('updateTeam(team: "vision", input: {costCentre: "7"})', ADMINS),
+    ('setTeamQuota(team: "vision", quota: {maxConcurrentGpus: 4})', ADMINS),
+    ('setTeamBudget(team: "vision", budget: null)', ADMINS),
+    ('deleteTeam(team: "robots")', ADMINS),
+    ('createProject(name: "tracker", team: "vision")', MANAGERS),
+    ('createProject(name: "sandbox")', ADMINS),
+    ('setProjectArchived(project: "detector", archived: true)', MANAGERS),
+    ('assignProject(project: "asr", team: "vision")', ADMINS),
+    ('deleteProject(project: "tracker")', ADMINS),
+    ('createSeries(id: "other", input: {nodes: 1, gpusPerNode: 1})', ADMINS),
+    ('updateSeries(id: "other", input: {nodes: 2})', ADMINS),
+    ('deleteSeries(id: "other")', ADMINS),
+    ('createProfile(id: "small", input: {series: "test"})', ADMINS),
+    ('updateProfile(id: "small", input: {gpus: 2})', ADMINS),
+    ('deleteProfile(id: "small")', ADMINS),
+    ('startDrain(note: "Why")', ADMINS),
+    ("endDrain", ADMINS),
+    (f"addRate({_RATE})", ADMINS),
+    ("updateSettings(input: {enforce: false})", ADMINS),
+    ('applyClusterFile(text: "projects: [playground]", dryRun: true)', ADMINS),
+    ('importJobs(text: "id", dryRun: true)', ADMINS),
+    ('runBackgroundTask(name: "absent")', ADMINS),
+    ('startWhatIf(changes: "", from: "never", to: "never")', ADMINS),
+    ("cancelWhatIf(id: 1)", ADMINS),
+]
+OPERATIONS = {"query": QUERIES, "subscription": SUBSCRIPTIONS, "mutation": MUTATIONS}
+
+
+def name_of(call):
+    return call.partition("(")[0]
+
+
+def root_of(kind):
+    return getattr(SCHEMA, f"{kind}_type")
+
+
+def spelt_out(kind, call, ids, selection):
+    return f"{kind} {{ {Template(call).substitute(ids)} {selection} }}"
