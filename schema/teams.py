@@ -120,6 +120,14 @@ class Team:
         return Micros(budget) if budget is not None and self._shows_money(info.context) else None
 
     @resolver
+    def spent_this_month(self, info: Info) -> Micros | None:
+        """What its budget is compared with now. Null if the caller may not see its money."""
+        if not self._shows_money(info.context):
+            return None
+        cluster = info.context.caller.cluster
+        return Micros(cluster.snapshot.spent_micros(self.record.key, cluster.now()))
+
+    @resolver
     def cost_centre(self, info: Info) -> str | None:
         """Shown beside it on bills. Null if unset, or the caller may not see its money."""
         return self.record.cost_centre if self._shows_money(info.context) else None
