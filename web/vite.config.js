@@ -11,6 +11,6 @@ export default defineConfig({
   build: { outDir: "../allotment/console", emptyOutDir: true, assetsInlineLimit: 0, chunkSizeWarningLimit: 700 },
   server: {
     host: "127.0.0.1",
-    proxy: { "^/(graphql|auth/|downloads/)": { target: server, ws: true } },
+    proxy: { "^/(graphql|auth/|files/)": { target: server, ws: true } },
   },
 });

@@ -15,6 +15,24 @@ const PAGES: Record<string, ComponentType> = {
   "/explorer": lazy(() => import("./pages/explorer/ExplorerPage")),
   "/notifications": lazy(() => import("./pages/notifications/NotificationsPage")),
 
+  "/teams": lazy(() => import("./pages/teams/TeamsPage")),
+  "/teams/:key": lazy(() => import("./pages/teams/TeamPage")),
+  "/usage": lazy(() => import("./pages/statements/UsagePage")),
+  "/billing": lazy(() => import("./pages/statements/BillingPage")),
+  "/approvals": lazy(() => import("./pages/approvals/ApprovalsPage")),
+  "/admin/users": lazy(() => import("./pages/admin/users/UsersPage")),
+  "/admin/teams": lazy(() => import("./pages/admin/teams/OrganisationPage")),
+  "/admin/hardware": lazy(() => import("./pages/admin/hardware/HardwarePage")),
+  "/admin/prices": lazy(() => import("./pages/admin/prices/PricesPage")),
+  "/admin/settings": lazy(() => import("./pages/admin/settings/SettingsPage")),
+  "/admin/settings/soft-mode": lazy(() => import("./pages/admin/settings/SoftModePage")),
+  "/admin/what-if": lazy(() => import("./pages/admin/what-if/WhatIfPage")),
+  "/admin/what-if/:id": lazy(() => import("./pages/admin/what-if/ReplayPage")),
+  "/admin/files": lazy(() => import("./pages/admin/files/FilesPage")),
+  "/admin/watchdog": lazy(() => import("./pages/admin/upkeep/WatchdogPage")),
+  "/admin/tasks": lazy(() => import("./pages/admin/upkeep/TasksPage")),
+  "/admin/audit": lazy(() => import("./pages/admin/audit/AuditPage")),
+
   "*": lazy(() => import("./pages/not-found/NotFoundPage")),
 };
 

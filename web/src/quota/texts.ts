@@ -5,6 +5,7 @@ export const useQuotaTexts = defineTexts("my-quota", {
   title: ["My quota", "我的配额"],
   CONCURRENT_GPUS: ["Cards at once", "同时使用的卡数"],
   CONCURRENT_JOBS: ["Unfinished jobs", "未完成的作业"],
+  runningJobs: ["Running jobs", "运行中的作业"],
   DAILY_GPU_HOURS: ["Card-hours today", "今日卡时"],
   STORAGE: ["Storage, GB", "存储（GB）"],
   dailyLimit: ["Card-hours a day", "每日卡时"],

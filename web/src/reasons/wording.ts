@@ -31,7 +31,7 @@ graphql(`
   }
 `);
 
-function caseOf({ code, detail }: LimitFragment) {
+export function caseOf({ code, detail }: Pick<LimitFragment, "code" | "detail">) {
   return detail ?? (code === "CAPACITY" || code === "TEAM_QUOTA" ? "NO_FREE_CARDS" : code);
 }
 

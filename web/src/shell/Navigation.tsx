@@ -3,6 +3,7 @@ import {
   IconChartHistogram,
   IconChecks,
   IconClockCog,
+  IconFileImport,
   IconFlask,
   IconHistory,
   IconLayoutBoard,
@@ -62,6 +63,7 @@ export function Navigation({ toDecide, onNavigate }: { toDecide?: number; onNavi
           {link("/admin/prices", "prices", IconTag)}
           {link("/admin/settings", "settings", IconAdjustmentsHorizontal)}
           {link("/admin/what-if", "whatIf", IconFlask)}
+          {link("/admin/files", "files", IconFileImport)}
           {link("/admin/watchdog", "watchdog", IconRadar2)}
           {link("/admin/tasks", "tasks", IconClockCog)}
           {link("/admin/audit", "audit", IconHistory)}

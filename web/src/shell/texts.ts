@@ -19,6 +19,7 @@ export const useTexts = defineTexts("shell", {
   hardware: ["Hardware", "硬件"],
   whatIf: ["What if", "策略推演"],
   settings: ["Settings", "设置"],
+  files: ["Import and export", "导入与导出"],
   watchdog: ["Watchdog", "巡检"],
   tasks: ["Background tasks", "后台任务"],
   audit: ["Audit log", "审计日志"],

@@ -30,16 +30,18 @@ interface MeterProps {
   text: string;
   /** By default green, turning amber at 80% and red when full. */
   colour?: string;
+  /** For a table's cell, whose column says what it is: the label is only read out. */
+  bare?: boolean;
 }
 
-export function Meter({ label, share, text, colour }: MeterProps) {
+export function Meter({ label, share, text, colour, bare }: MeterProps) {
   const percent = Math.min(100, 100 * share || 0);
   const warning = percent >= 100 ? "#d9534a" : percent >= 80 ? "#e0a030" : "var(--mantine-color-leaf-6)";
   return (
-    <Stack gap={5}>
+    <Stack gap={bare ? 3 : 5}>
       <Group justify="space-between" gap="xs" wrap="nowrap">
-        <Text size="sm">{label}</Text>
-        <Text size="sm" c="dimmed" className="figures" flex="none">
+        {!bare && <Text size="sm">{label}</Text>}
+        <Text size={bare ? "xs" : "sm"} c={bare ? undefined : "dimmed"} className="figures" flex="none">
           {text}
         </Text>
       </Group>

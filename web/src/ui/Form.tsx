@@ -28,9 +28,15 @@ export function useForm<Values extends object>(
   }
   const errorOf = (name: string) => (problem && isAbout(problem, name) ? explain(problem) : undefined);
 
+  function reset() {
+    setValues(initial);
+    setProblem(undefined);
+  }
+
   return {
     values,
     set,
+    reset,
     problem,
     isBusy,
     errorOf,
@@ -55,7 +61,7 @@ export function useForm<Values extends object>(
       setBusy(true);
       setProblem(undefined);
       try {
-        await send(values, () => setValues(initial));
+        await send(values, reset);
         refreshAll();
       } catch (error) {
         setProblem(expectProblem(error));

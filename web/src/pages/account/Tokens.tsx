@@ -20,8 +20,8 @@ import { Time, useNow } from "@/ui/Time";
 import { useTexts } from "./texts";
 
 const MyTokens = graphql(`
-  query MyTokens($first: Int!, $after: String) {
-    tokens(first: $first, after: $after) {
+  query MyTokens($username: String, $first: Int!, $after: String) {
+    tokens(username: $username, first: $first, after: $after) {
       nodes {
         id
         name
@@ -38,8 +38,8 @@ const MyTokens = graphql(`
 `);
 
 const CreateMyToken = graphql(`
-  mutation CreateMyToken($name: String!, $days: Int!) {
-    createToken(name: $name, days: $days) {
+  mutation CreateMyToken($username: String, $name: String!, $days: Int!) {
+    createToken(username: $username, name: $name, days: $days) {
       secret
     }
   }
@@ -55,12 +55,13 @@ const RevokeMyToken = graphql(`
 
 type Token = MyTokensQuery["tokens"]["nodes"][number];
 
-export function Tokens() {
+/** The caller's own or, for an admin, those of `username`. */
+export function Tokens({ username }: { username?: string }) {
   const t = useTexts();
   const common = useCommon();
   const now = useNow(60_000);
   const paging = usePaging(null, 20);
-  const query = useLiveQuery(MyTokens, paging.variables, ["TOKENS"]);
+  const query = useLiveQuery(MyTokens, { username, ...paging.variables }, ["TOKENS"]);
   const [isCreating, setCreating] = useState(false);
   const [revoking, setRevoking] = useState<Token>();
 
@@ -102,7 +103,7 @@ export function Tokens() {
           </div>
         )}
       </Loaded>
-      {isCreating && <NewTokenDialog onClose={() => setCreating(false)} />}
+      {isCreating && <NewTokenDialog username={username} onClose={() => setCreating(false)} />}
       {revoking && (
         <ConfirmDialog
           danger
@@ -118,12 +119,12 @@ export function Tokens() {
   );
 }
 
-function NewTokenDialog({ onClose }: { onClose: () => void }) {
+function NewTokenDialog({ username, onClose }: { username?: string; onClose: () => void }) {
   const t = useTexts();
   const common = useCommon();
   const [secret, setSecret] = useState<string>();
   const form = useForm({ name: "", days: 90 }, async ({ name, days }) => {
-    setSecret((await request(CreateMyToken, { name, days: Number(days) })).createToken.secret);
+    setSecret((await request(CreateMyToken, { username, name, days: Number(days) })).createToken.secret);
   });
 
   return (

@@ -1,0 +1,84 @@
+import { Button } from "@mantine/core";
+import { IconPlus, IconServer2 } from "@tabler/icons-react";
+import { useLiveQuery } from "@/api/live";
+import { graphql } from "@/gql";
+import { Empty } from "@/ui/Empty";
+import { Loaded } from "@/ui/Loaded";
+import { Page, Panel } from "@/ui/Page";
+import { useDialog } from "@/ui/useDialog";
+import { DrainDialog, Drains } from "./Drains";
+import { Profiles } from "./Profiles";
+import { SeriesDialog } from "./SeriesDialog";
+import { SeriesPanel } from "./SeriesPanel";
+import { useTexts } from "./texts";
+
+const Registry = graphql(`
+  query Registry {
+    settings {
+      discoversNodes
+      placesSlices
+    }
+    series {
+      ...RegisteredSeries
+    }
+    profiles {
+      ...RegisteredProfile
+    }
+    drains {
+      ...DrainInForce
+    }
+  }
+`);
+
+export default function HardwarePage() {
+  const t = useTexts();
+  const { dialog, open } = useDialog();
+  // Windows open and close with the clock alone.
+  const query = useLiveQuery(Registry, {}, ["CONFIG", "JOBS"], { everyMs: 60_000 });
+  const { data } = query;
+  const actions = data && (
+    <>
+      {data.series.length > 0 && !data.drains.some(({ series, node }) => !series && !node) && (
+        <Button variant="default" onClick={() => open((close) => <DrainDialog place={{}} onClose={close} />)}>
+          {t("drainCluster")}
+        </Button>
+      )}
+      <Button
+        leftSection={<IconPlus size={16} />}
+        onClick={() => open((close) => <SeriesDialog backend={data.settings} onClose={close} />)}
+      >
+        {t("addSeries")}
+      </Button>
+    </>
+  );
+  return (
+    <Page title={t("title")} description={t("description")} actions={actions}>
+      <Loaded query={query}>
+        {({ settings, series, profiles, drains }) => (
+          <>
+            {drains.length > 0 && <Drains drains={drains} open={open} />}
+            {series.map((each) => (
+              <SeriesPanel
+                key={each.id}
+                series={each}
+                backend={settings}
+                isDrained={drains.some((drain) => drain.series === each.id)}
+                open={open}
+              />
+            ))}
+            {series.length > 0 ? (
+              <Profiles profiles={profiles} open={open} />
+            ) : (
+              <Panel>
+                <Empty icon={IconServer2} title={t("noSeries")}>
+                  {t("noSeriesBody")}
+                </Empty>
+              </Panel>
+            )}
+          </>
+        )}
+      </Loaded>
+      {dialog}
+    </Page>
+  );
+}

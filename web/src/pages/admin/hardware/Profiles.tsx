@@ -1,0 +1,172 @@
+import { Button, NativeSelect, SimpleGrid, Text, TextInput } from "@mantine/core";
+import { IconTemplate } from "@tabler/icons-react";
+import { request } from "@/api/client";
+import { graphql } from "@/gql";
+import type { RegisteredProfileFragment as Profile } from "@/gql/graphql";
+import { useCommon } from "@/i18n/common";
+import { Dim } from "@/ui/Cells";
+import { DataTable } from "@/ui/DataTable";
+import { Empty } from "@/ui/Empty";
+import { ConfirmDialog, FormDialog, useForm } from "@/ui/Form";
+import { QuantityInput, toNumber, toQuantity } from "@/ui/Inputs";
+import { Panel } from "@/ui/Page";
+import { RowMenu } from "@/ui/RowMenu";
+import type { OpenDialog } from "@/ui/useDialog";
+import { useTexts } from "./texts";
+
+graphql(`
+  fragment RegisteredProfile on Profile {
+    id
+    named
+    series
+    gpus
+    nodes
+    cpus
+    memoryGb
+    image
+  }
+`);
+
+const CreateProfile = graphql(`
+  mutation CreateProfile($id: String!, $input: ProfileInput!) {
+    createProfile(id: $id, input: $input) {
+      id
+    }
+  }
+`);
+
+const UpdateProfile = graphql(`
+  mutation UpdateProfile($id: String!, $input: ProfileInput!) {
+    updateProfile(id: $id, input: $input) {
+      id
+    }
+  }
+`);
+
+const DeleteProfile = graphql(`
+  mutation DeleteProfile($id: String!) {
+    deleteProfile(id: $id)
+  }
+`);
+
+export function Profiles({ profiles, open }: { profiles: Profile[]; open: OpenDialog }) {
+  const t = useTexts();
+  const common = useCommon();
+  const seriesIds = profiles.filter(({ named }) => !named).map(({ id }) => id);
+  const edit = (profile?: Profile) =>
+    open((close) => <ProfileDialog profile={profile} seriesIds={seriesIds} onClose={close} />);
+  const remove = (id: string) =>
+    open((close) => (
+      <ConfirmDialog
+        danger
+        title={t("deleteTitle", { name: id })}
+        confirmLabel={t("delete")}
+        onConfirm={() => request(DeleteProfile, { id })}
+        onClose={close}
+      >
+        <Text size="sm">{t("deleteProfileBody")}</Text>
+      </ConfirmDialog>
+    ));
+  const dash = <Dim>–</Dim>;
+  return (
+    <Panel
+      title={t("profiles")}
+      description={t("profilesBody")}
+      actions={
+        <Button size="xs" variant="default" onClick={() => edit()}>
+          {t("addProfile")}
+        </Button>
+      }
+      flush
+    >
+      <DataTable
+        label={t("profiles")}
+        rows={profiles.filter(({ named }) => named)}
+        rowKey={({ id }) => id}
+        empty={<Empty icon={IconTemplate} title={t("noProfiles")} />}
+        columns={[
+          { header: common("profile"), cell: ({ id }) => id },
+          { header: common("cards"), cell: ({ gpus, series }) => `${gpus} × ${series}` },
+          { header: t("nodes"), from: "sm", cell: ({ nodes }) => nodes ?? <Dim>{t("fewest")}</Dim> },
+          { header: t("cpus"), from: "md", cell: ({ cpus }) => cpus ?? dash },
+          { header: t("memoryGb"), from: "md", cell: ({ memoryGb }) => memoryGb ?? dash },
+          { header: t("image"), from: "sm", cell: ({ image }) => image ?? dash },
+          {
+            align: "right",
+            cell: (profile) => (
+              <RowMenu
+                subject={profile.id}
+                items={[
+                  { label: common("edit"), onClick: () => edit(profile) },
+                  { label: t("delete"), danger: true, onClick: () => remove(profile.id) },
+                ]}
+              />
+            ),
+          },
+        ]}
+      />
+    </Panel>
+  );
+}
+
+function ProfileDialog({
+  profile,
+  seriesIds,
+  onClose,
+}: {
+  profile?: Profile;
+  seriesIds: string[];
+  onClose: () => void;
+}) {
+  const t = useTexts();
+  const common = useCommon();
+  const initial = {
+    id: profile?.id ?? "",
+    series: profile?.series ?? seriesIds[0]!,
+    gpus: toQuantity(profile?.gpus ?? 1),
+    nodes: toQuantity(profile?.nodes),
+    cpus: toQuantity(profile?.cpus),
+    memoryGb: toQuantity(profile?.memoryGb),
+    image: profile?.image ?? "",
+  };
+  const form = useForm(initial, async ({ id, series, gpus, nodes, cpus, memoryGb, image }) => {
+    const input = {
+      series,
+      gpus: toNumber(gpus),
+      nodes: toNumber(nodes),
+      cpus: toNumber(cpus),
+      memoryGb: toNumber(memoryGb),
+      image: image.trim() || null,
+    };
+    if (profile) await request(UpdateProfile, { id, input });
+    else await request(CreateProfile, { id: id.trim(), input });
+    onClose();
+  });
+  return (
+    <FormDialog
+      title={profile ? t("editTitle", { name: profile.id }) : t("addProfile")}
+      form={form}
+      submitLabel={profile ? common("save") : t("addProfile")}
+      onClose={onClose}
+    >
+      {!profile && (
+        <TextInput
+          label={t("id")}
+          description={t("profileIdHelp")}
+          required
+          autoComplete="off"
+          data-autofocus
+          {...form.field("id")}
+        />
+      )}
+      <NativeSelect label={common("series")} data={seriesIds} {...form.field("series")} />
+      <SimpleGrid cols={2}>
+        <QuantityInput label={common("cards")} required {...form.field("gpus")} />
+        <QuantityInput label={t("nodes")} placeholder={t("fewest")} {...form.field("nodes")} />
+        <QuantityInput label={t("cpus")} allowDecimal {...form.field("cpus")} />
+        <QuantityInput label={t("memoryGb")} allowDecimal {...form.field("memoryGb")} />
+      </SimpleGrid>
+      <TextInput label={t("image")} {...form.field("image")} />
+    </FormDialog>
+  );
+}

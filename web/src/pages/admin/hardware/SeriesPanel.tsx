@@ -1,0 +1,189 @@
+import { Box, Button, Group, Text } from "@mantine/core";
+import { IconServerOff } from "@tabler/icons-react";
+import { useState } from "react";
+import { request } from "@/api/client";
+import { useFormat } from "@/format";
+import { graphql } from "@/gql";
+import type { DrainPlace, RegisteredSeriesFragment } from "@/gql/graphql";
+import { useCommon } from "@/i18n/common";
+import { Dim } from "@/ui/Cells";
+import { DataTable } from "@/ui/DataTable";
+import { Empty } from "@/ui/Empty";
+import { Meter } from "@/ui/Figures";
+import { ConfirmDialog } from "@/ui/Form";
+import { Panel } from "@/ui/Page";
+import { Pill } from "@/ui/Pill";
+import { RowMenu } from "@/ui/RowMenu";
+import type { OpenDialog } from "@/ui/useDialog";
+import { DrainDialog } from "./Drains";
+import { SeriesDialog, type Backend } from "./SeriesDialog";
+import { useTexts } from "./texts";
+import { useWindowWording } from "./Windows";
+
+graphql(`
+  fragment RegisteredSeries on Series {
+    id
+    displayName
+    k8sResource
+    total
+    inUse
+    free
+    blocked
+    askedFor
+    open
+    opensAt
+    nodeLabels {
+      key
+      value
+    }
+    windows {
+      days
+      from
+      to
+    }
+    nodes {
+      name
+      total
+      inUse
+      free
+      blocked
+      drain {
+        note
+      }
+    }
+  }
+`);
+
+const DeleteSeries = graphql(`
+  mutation DeleteSeries($id: String!) {
+    deleteSeries(id: $id)
+  }
+`);
+
+const NODES_AT_FIRST = 8;
+
+interface SeriesPanelProps {
+  series: RegisteredSeriesFragment;
+  backend: Backend;
+  isDrained: boolean;
+  open: OpenDialog;
+}
+
+export function SeriesPanel({ series, backend, isDrained, open }: SeriesPanelProps) {
+  const t = useTexts();
+  const common = useCommon();
+  const format = useFormat();
+  const describeWindow = useWindowWording();
+  const [showsAll, setShowsAll] = useState(false);
+  const { id, nodes } = series;
+  const drain = (place: DrainPlace) => open((close) => <DrainDialog place={place} onClose={close} />);
+  const remove = () =>
+    open((close) => (
+      <ConfirmDialog
+        danger
+        title={t("deleteTitle", { name: id })}
+        confirmLabel={t("delete")}
+        onConfirm={() => request(DeleteSeries, { id })}
+        onClose={close}
+      >
+        <Text size="sm">{t("deleteSeriesBody")}</Text>
+      </ConfirmDialog>
+    ));
+
+  const facts = [
+    series.displayName && id,
+    t("nodeCount", { count: nodes.length }),
+    common("cardCount", { count: series.total }),
+    series.k8sResource,
+    ...series.nodeLabels.map(({ key, value }) => `${key}=${value}`),
+    ...series.windows.map(describeWindow),
+  ];
+  const actions = (
+    <>
+      {!series.open && series.opensAt && (
+        <Pill tone="warn">{t("closed", { time: format.dateTime(series.opensAt) })}</Pill>
+      )}
+      {series.askedFor > 0 && (
+        <Pill>
+          {t("askedFor")}: {format.number(series.askedFor)}
+        </Pill>
+      )}
+      <Button
+        size="xs"
+        variant="default"
+        onClick={() => open((close) => <SeriesDialog series={series} backend={backend} onClose={close} />)}
+      >
+        {common("edit")}
+      </Button>
+      <RowMenu
+        subject={id}
+        items={[
+          !isDrained && { label: t("drainPlace", { name: id }), onClick: () => drain({ series: id }) },
+          { label: t("delete"), danger: true, onClick: remove },
+        ]}
+      />
+    </>
+  );
+  const meter = (name: string, { inUse, total }: { inUse: number; total: number }) => (
+    <Box maw={240} miw={70}>
+      <Meter
+        bare
+        label={`${t("inUse")}: ${name}`}
+        share={inUse / total}
+        colour="var(--mantine-color-leaf-6)"
+        text={common("usedOf", { used: format.number(inUse), limit: format.number(total) })}
+      />
+    </Box>
+  );
+  const count = (name: "free" | "blocked") => (node: (typeof nodes)[number]) =>
+    node[name] ? format.number(node[name]) : <Dim>0</Dim>;
+
+  return (
+    <Panel title={series.displayName ?? id} description={facts.filter(Boolean).join(" · ")} actions={actions} flush>
+      <DataTable
+        label={`${t("nodes")}: ${id}`}
+        rows={showsAll ? nodes : nodes.slice(0, NODES_AT_FIRST)}
+        rowKey={({ name }) => name}
+        empty={<Empty icon={IconServerOff} title={t("noNodes")} />}
+        columns={[
+          { header: t("node"), width: "24%", cell: ({ name }) => name },
+          {
+            header: common("state"),
+            width: "16%",
+            from: "xs",
+            cell: (node) => (
+              <Pill tone={node.drain || !(node.free + node.inUse) ? "warn" : "good"} dot>
+                {t(node.drain ? "drained" : node.free + node.inUse ? "ready" : "blocked")}
+              </Pill>
+            ),
+          },
+          { header: t("inUse"), cell: (node) => meter(node.name, node) },
+          { header: t("free"), align: "right", width: "10%", from: "sm", cell: count("free") },
+          { header: t("blocked"), align: "right", width: "10%", from: "sm", cell: count("blocked") },
+          {
+            align: "right",
+            width: "12%",
+            cell: ({ name, drain: its }) =>
+              !its && (
+                <Button
+                  size="compact-xs"
+                  variant="default"
+                  aria-label={t("drainPlace", { name })}
+                  onClick={() => drain({ node: name })}
+                >
+                  {t("drain")}
+                </Button>
+              ),
+          },
+        ]}
+      />
+      {!showsAll && nodes.length > NODES_AT_FIRST && (
+        <Group justify="center" pb="sm">
+          <Button size="xs" variant="default" onClick={() => setShowsAll(true)}>
+            {t("showAll", { count: nodes.length })}
+          </Button>
+        </Group>
+      )}
+    </Panel>
+  );
+}

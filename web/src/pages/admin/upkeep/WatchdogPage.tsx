@@ -1,0 +1,149 @@
+import { Button, Group, SegmentedControl } from "@mantine/core";
+import { IconRadar2 } from "@tabler/icons-react";
+import { Link } from "react-router";
+import { useLiveQuery } from "@/api/live";
+import { graphql } from "@/gql";
+import { useCommon } from "@/i18n/common";
+import { Callout } from "@/ui/Callout";
+import { Dim, JobLink, Noted } from "@/ui/Cells";
+import { DataTable } from "@/ui/DataTable";
+import { Empty } from "@/ui/Empty";
+import { Loaded } from "@/ui/Loaded";
+import { Page, Panel } from "@/ui/Page";
+import { Pager, usePaging } from "@/ui/Pager";
+import { Pill } from "@/ui/Pill";
+import { RelativeTime } from "@/ui/Time";
+import { useUrlState } from "@/ui/urlState";
+import { useTexts } from "./texts";
+
+const WatchdogFindings = graphql(`
+  query WatchdogFindings($openOnly: Boolean!, $first: Int!, $after: String) {
+    settings {
+      watchdog
+    }
+    findings(openOnly: $openOnly, first: $first, after: $after) {
+      pageInfo {
+        hasNextPage
+        endCursor
+      }
+      nodes {
+        id
+        kind
+        gpus
+        detail
+        certain
+        stopped
+        foundAt
+        clearedAt
+        job {
+          id
+          name
+          gpus
+          user {
+            username
+          }
+        }
+      }
+    }
+  }
+`);
+
+export default function WatchdogPage() {
+  const t = useTexts();
+  const common = useCommon();
+  const [url, setUrl] = useUrlState({ show: "all" });
+  const show = url.show === "open" ? "open" : "all";
+  const paging = usePaging(show);
+  const query = useLiveQuery(WatchdogFindings, { openOnly: show === "open", ...paging.variables }, [
+    "FINDINGS",
+    "CONFIG",
+  ]);
+  const mode = query.data?.settings.watchdog;
+  const choice = (
+    <SegmentedControl
+      value={show}
+      onChange={(value) => setUrl({ show: value })}
+      data={(["all", "open"] as const).map((value) => ({ value, label: t(value) }))}
+    />
+  );
+  const toSettings = (
+    <Button component={Link} to="/admin/settings" size="compact-sm" variant="default">
+      {t("settings")}
+    </Button>
+  );
+  return (
+    <Page
+      title={t("watchdog")}
+      badge={
+        mode && (
+          <Pill tone={mode === "OFF" ? "neutral" : "good"} dot>
+            {t(`mode.${mode}`)}
+          </Pill>
+        )
+      }
+      description={t("watchdogDescription")}
+      actions={choice}
+    >
+      {mode === "OFF" && <Callout action={toSettings}>{t("isOff")}</Callout>}
+      <Panel flush>
+        <Loaded query={query}>
+          {({ findings }) => (
+            <div>
+              <DataTable
+                label={t("watchdog")}
+                rows={findings.nodes}
+                rowKey={({ id }) => id}
+                empty={
+                  <Empty icon={IconRadar2} tone="good" title={t("noFindings")}>
+                    {t("noFindingsBody")}
+                  </Empty>
+                }
+                columns={[
+                  {
+                    header: t("finding"),
+                    cell: ({ kind, gpus, detail, job }) => (
+                      <Noted note={detail}>
+                        {t(kind, { cards: common("cardCount", { count: gpus }), declared: job?.gpus })}
+                      </Noted>
+                    ),
+                  },
+                  {
+                    header: common("job"),
+                    cell: ({ job }) =>
+                      job ? (
+                        <Noted note={job.user.username}>
+                          <JobLink job={job} />
+                        </Noted>
+                      ) : (
+                        <Dim>–</Dim>
+                      ),
+                  },
+                  {
+                    header: common("state"),
+                    cell: ({ stopped, clearedAt, certain }) => (
+                      <Group gap={4}>
+                        {stopped ? (
+                          <Pill tone="bad">{t("stopped")}</Pill>
+                        ) : (
+                          <Pill tone={clearedAt ? "neutral" : "warn"}>{t(clearedAt ? "cleared" : "open")}</Pill>
+                        )}
+                        {!certain && <Pill>{t("uncertain")}</Pill>}
+                      </Group>
+                    ),
+                  },
+                  {
+                    header: t("found"),
+                    align: "right",
+                    from: "sm",
+                    cell: ({ foundAt }) => <RelativeTime at={foundAt} />,
+                  },
+                ]}
+              />
+              <Pager paging={paging} {...findings} />
+            </div>
+          )}
+        </Loaded>
+      </Panel>
+    </Page>
+  );
+}

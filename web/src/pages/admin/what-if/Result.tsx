@@ -1,0 +1,235 @@
+import { LineChart } from "@mantine/charts";
+import { Group, NativeSelect, SimpleGrid, Text } from "@mantine/core";
+import { useState } from "react";
+import { useSession } from "@/api/session";
+import { chartProps, Figure, useScales } from "@/charts/Chart";
+import { secondsBetween, useFormat } from "@/format";
+import { PALETTE } from "@/format/colours";
+import { graphql } from "@/gql";
+import type { ReplaysFragment, ReplaySummaryFragment as Summary } from "@/gql/graphql";
+import { useCommon } from "@/i18n/common";
+import { Callout } from "@/ui/Callout";
+import { Dim } from "@/ui/Cells";
+import { DataTable, type Column } from "@/ui/DataTable";
+import { Panel } from "@/ui/Page";
+import { Pill } from "@/ui/Pill";
+import { TeamLabel } from "@/ui/TeamLabel";
+import { useTexts } from "./texts";
+
+graphql(`
+  fragment ReplaySummary on SimulationSummary {
+    meanWaitSeconds
+    p99WaitSeconds
+    maxWaitSeconds
+    reclaims
+    refused
+    waiting
+    finished
+    gpuSeconds
+    amount
+  }
+
+  fragment Replays on WhatIfResult {
+    replayed
+    times
+    currentGpus
+    proposedGpus
+    currentUse
+    proposedUse
+    current {
+      ...ReplaySummary
+    }
+    proposed {
+      ...ReplaySummary
+    }
+    teams {
+      teamKey
+      worseIn
+      currentUse
+      proposedUse
+      current {
+        ...ReplaySummary
+      }
+      proposed {
+        ...ReplaySummary
+      }
+    }
+  }
+`);
+
+type Measure = keyof Summary;
+type Pair = { current: Summary; proposed: Summary };
+
+const LESS_IS_BETTER: Measure[] = ["meanWaitSeconds", "p99WaitSeconds", "maxWaitSeconds", "refused", "waiting"];
+const MEASURES: Measure[] = [...LESS_IS_BETTER, "reclaims", "finished", "gpuSeconds", "amount"];
+
+/** One measure of two replays, in words. */
+function useComparison() {
+  const format = useFormat();
+  return (measure: Measure, { current, proposed }: Pair) => {
+    const show = (value: bigint) => {
+      if (measure === "amount") return format.money(value);
+      return (measure === "gpuSeconds" ? format.hours : measure.endsWith("Seconds") ? format.duration : format.number)(
+        Number(value),
+      );
+    };
+    const whole = (value: number | string) => BigInt(typeof value === "number" ? Math.round(value) : value);
+    const [before, after] = [whole(current[measure]), whole(proposed[measure])];
+    const rises = after > before;
+    return {
+      before: show(before),
+      after: show(after),
+      difference: after === before ? undefined : rises ? `+${show(after - before)}` : `−${show(before - after)}`,
+      tone: LESS_IS_BETTER.includes(measure) ? (rises ? "bad" : "good") : "neutral",
+    } as const;
+  };
+}
+
+export function Result(result: ReplaysFragment) {
+  const t = useTexts();
+  const common = useCommon();
+  const compare = useComparison();
+  const { teamName } = useSession();
+  const worse = result.teams.filter(({ worseIn }) => worseIn.length > 0);
+  const ways = ({ teamKey, worseIn }: (typeof worse)[number]) =>
+    `${teamKey ? teamName(teamKey) : common("noTeam")} (${worseIn.map((way) => t(`worse.${way}`)).join(", ")})`;
+  const column = (measure: Measure, from?: Column<Pair>["from"]): Column<Pair> => ({
+    header: t(measure),
+    align: "right",
+    from,
+    cell: (team) => {
+      const { before, after, tone } = compare(measure, team);
+      if (before === after) return <Dim>{after}</Dim>;
+      return (
+        <>
+          <Dim>{before} → </Dim>
+          <Text span inherit fw={600} c={tone === "neutral" ? undefined : `var(--${tone})`}>
+            {after}
+          </Text>
+        </>
+      );
+    },
+  });
+
+  return (
+    <>
+      {worse.length > 0 ? (
+        <Callout tone="warn" title={t("worse", { count: worse.length })}>
+          {worse.map(ways).join(" · ")}
+        </Callout>
+      ) : (
+        <Callout tone="good" title={t("nobodyWorse")} />
+      )}
+      <SimpleGrid cols={{ base: 1, lg: 2 }}>
+        <Panel
+          title={t("sideBySide")}
+          description={t("replayed", { jobs: common("jobCount", { count: result.replayed }) })}
+          flush
+        >
+          <DataTable
+            label={t("sideBySide")}
+            rows={MEASURES.map((measure) => ({ measure, ...compare(measure, result) }))}
+            rowKey={({ measure }) => measure}
+            columns={[
+              { header: t("measure"), cell: ({ measure }) => t(measure) },
+              { header: t("current"), align: "right", cell: ({ before }) => before },
+              { header: t("proposed"), align: "right", cell: ({ after }) => after },
+              {
+                header: t("difference"),
+                align: "right",
+                from: "xs",
+                cell: ({ difference, tone }) =>
+                  difference ? <Pill tone={tone}>{difference}</Pill> : <Dim>{t("same")}</Dim>,
+              },
+            ]}
+          />
+        </Panel>
+        <Use {...result} />
+      </SimpleGrid>
+      <Panel title={t("byTeam")} description={t("byTeamBody")} flush>
+        <DataTable
+          label={t("byTeam")}
+          rows={result.teams}
+          rowKey={({ teamKey }) => teamKey ?? ""}
+          columns={[
+            {
+              header: common("team"),
+              cell: ({ teamKey, worseIn }) => (
+                <Group gap="2px 8px">
+                  <TeamLabel team={teamKey} />
+                  {worseIn.length > 0 && <Pill tone="warn">{t("worseOff")}</Pill>}
+                </Group>
+              ),
+            },
+            column("meanWaitSeconds"),
+            column("p99WaitSeconds", "xs"),
+            column("reclaims", "md"),
+            column("refused", "md"),
+            column("waiting", "lg"),
+            column("amount", "sm"),
+          ]}
+        />
+      </Panel>
+    </>
+  );
+}
+
+function Use({ times, teams, currentGpus, proposedGpus, ...cluster }: ReplaysFragment) {
+  const t = useTexts();
+  const common = useCommon();
+  const format = useFormat();
+  const { count } = useScales();
+  const { teamName } = useSession();
+  const [chosen, setChosen] = useState(-1);
+  const { currentUse, proposedUse } = teams[chosen] ?? cluster;
+  const dashed = { strokeDasharray: "5 5" };
+  const series = [
+    { name: "current", label: t("current"), color: PALETTE[0] },
+    { name: "proposed", label: t("proposed"), color: PALETTE[1] },
+    chosen < 0 && { name: "currentGpus", label: t("capacity"), color: "var(--neutral)", ...dashed },
+    chosen < 0 &&
+      proposedGpus !== currentGpus && {
+        name: "proposedGpus",
+        label: t("proposedCapacity"),
+        color: PALETTE[3],
+        ...dashed,
+      },
+  ].filter((each) => each !== false);
+  const data = times.map((time, index) => ({
+    label: format.dateTime(time),
+    current: currentUse[index],
+    proposed: proposedUse[index],
+    currentGpus,
+    proposedGpus,
+  }));
+  const tick = secondsBetween(times[0]!, times.at(-1)!) > 5 * 86_400 ? format.day : format.dateTime;
+  const ticks = new Map(times.map((time) => [format.dateTime(time), tick(time)]));
+  const choices = teams.map(({ teamKey }, index) => ({
+    value: String(index),
+    label: teamKey ? teamName(teamKey) : common("noTeam"),
+  }));
+  const choice = (
+    <NativeSelect
+      size="xs"
+      aria-label={common("team")}
+      data={[{ value: "-1", label: t("wholeCluster") }, ...choices]}
+      value={chosen}
+      onChange={(event) => setChosen(Number(event.currentTarget.value))}
+    />
+  );
+  return (
+    <Panel title={t("use")} actions={choice}>
+      <Figure label={t("use")} series={series}>
+        <LineChart
+          {...chartProps(series, count)}
+          h={330}
+          data={data}
+          withDots={false}
+          curveType="linear"
+          strokeWidth={1.6}
+          xAxisProps={{ minTickGap: 48, tickFormatter: (label: string) => ticks.get(label)! }}
+        />
+      </Figure>
+    </Panel>
+  );
+}

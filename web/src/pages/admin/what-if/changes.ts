@@ -1,0 +1,38 @@
+/** The common changes, each with the list of the cluster file that it goes into. */
+export const SECTIONS = {
+  preemption: "settings",
+  enforce: "settings",
+  guarantee: "teams",
+  budget: "teams",
+  nodes: "series",
+  price: "rates",
+} as const;
+
+export interface Change {
+  kind: keyof typeof SECTIONS;
+  /** A team's key or a series' id. Empty for a setting. */
+  target: string;
+  value: string;
+}
+
+const KEYS = { teams: "key", series: "id", rates: "series" };
+
+function fieldOf({ kind, value }: Change): string {
+  const text = value.trim();
+  const scalar = text === "" ? "null" : /^(\d+|true|false)$/.test(text) ? text : JSON.stringify(text);
+  if (kind === "guarantee") return `quota: {max_concurrent_gpus: ${scalar}}`;
+  return `${kind === "budget" ? "monthly_budget" : kind}: ${scalar}`;
+}
+
+/** The partial cluster file. Of two changes of one thing, the later counts. */
+export function toClusterFile(changes: Change[]): string {
+  const latest = new Map(changes.map((change) => [`${change.kind}/${change.target}`, change]));
+  const sections = [...Map.groupBy(latest.values(), ({ kind }) => SECTIONS[kind])].map(([section, own]) => {
+    if (section === "settings") return `settings: {${own.map(fieldOf).join(", ")}}`;
+    const entries = [...Map.groupBy(own, ({ target }) => target)].map(
+      ([target, its]) => `  - {${KEYS[section]}: ${JSON.stringify(target)}, ${its.map(fieldOf).join(", ")}}`,
+    );
+    return [`${section}:`, ...entries].join("\n");
+  });
+  return sections.join("\n");
+}

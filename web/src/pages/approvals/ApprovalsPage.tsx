@@ -1,0 +1,85 @@
+import { SegmentedControl } from "@mantine/core";
+import { IconChecks } from "@tabler/icons-react";
+import { useLiveQuery } from "@/api/live";
+import { useSession } from "@/api/session";
+import { graphql } from "@/gql";
+import { Empty } from "@/ui/Empty";
+import { Loaded } from "@/ui/Loaded";
+import { Page, Panel } from "@/ui/Page";
+import { Pager, usePaging } from "@/ui/Pager";
+import { useUrlState } from "@/ui/urlState";
+import { Request } from "./Request";
+import { useTexts } from "./texts";
+
+const Inbox = graphql(`
+  query Inbox($first: Int!, $after: String, $filter: ApprovalFilter) {
+    approvals(first: $first, after: $after, filter: $filter) {
+      totalCount
+      pageInfo {
+        hasNextPage
+        endCursor
+      }
+      nodes {
+        ...InboxRequest
+      }
+    }
+  }
+`);
+
+const OwnRoles = graphql(`
+  query OwnRoles {
+    me {
+      memberships {
+        role
+      }
+    }
+  }
+`);
+
+export default function ApprovalsPage() {
+  const t = useTexts();
+  const { isAdmin } = useSession();
+  const roles = useLiveQuery(OwnRoles, {}, ["CONFIG"]);
+  const decides = isAdmin || roles.data?.me.memberships.some(({ role }) => role === "OWNER");
+  const views = ["decide", "mine", "all"] as const;
+  const [url, setUrl] = useUrlState({ show: "decide" });
+  const show = decides ? (views.find((view) => view === url.show) ?? "decide") : "mine";
+  const choice = decides && (
+    <SegmentedControl
+      value={show}
+      onChange={(value) => setUrl({ show: value })}
+      data={views.map((value) => ({ value, label: t(`show.${value}`) }))}
+    />
+  );
+  return (
+    <Page title={t("title")} description={t("description")} actions={choice}>
+      <Loaded query={roles}>{() => <Requests key={show} show={show} />}</Loaded>
+    </Page>
+  );
+}
+
+function Requests({ show }: { show: "decide" | "mine" | "all" }) {
+  const t = useTexts();
+  const paging = usePaging(show, 20);
+  const filter = { toDecide: show === "decide", mine: show === "mine" };
+  const query = useLiveQuery(Inbox, { ...paging.variables, filter }, ["APPROVALS", "CONFIG"]);
+  return (
+    <Loaded query={query}>
+      {({ approvals }) => (
+        <>
+          {approvals.nodes.length === 0 && (
+            <Panel>
+              <Empty icon={IconChecks} tone={show === "decide" ? "good" : "neutral"} title={t(`empty.${show}`)}>
+                {t(`emptyBody.${show}`)}
+              </Empty>
+            </Panel>
+          )}
+          {approvals.nodes.map((approval) => (
+            <Request key={approval.id} approval={approval} />
+          ))}
+          <Pager paging={paging} {...approvals} />
+        </>
+      )}
+    </Loaded>
+  );
+}

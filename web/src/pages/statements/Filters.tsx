@@ -1,0 +1,76 @@
+import { Button, Group, NativeSelect, SegmentedControl } from "@mantine/core";
+import { IconX } from "@tabler/icons-react";
+import { useLiveQuery } from "@/api/live";
+import { useFormat } from "@/format";
+import { graphql } from "@/gql";
+import { useCommon } from "@/i18n/common";
+import { TeamSelect } from "@/ui/Inputs";
+import { GROUPINGS, type Selection } from "./selection";
+import { useTexts } from "./texts";
+
+const SeriesIds = graphql(`
+  query StatementSeries {
+    series {
+      id
+    }
+  }
+`);
+
+export function Filters({
+  selection,
+  months,
+}: {
+  selection: Selection;
+  months?: { period: string; periods: string[] };
+}) {
+  const t = useTexts();
+  const common = useCommon();
+  const format = useFormat();
+  const series = useLiveQuery(SeriesIds, {}, ["CONFIG"]).data?.series ?? [];
+  const { set } = selection;
+  const periods = months ? [...new Set([...months.periods, months.period])].toSorted().toReversed() : [];
+  const choose = (name: "period" | "team" | "series") => ({
+    value: selection[name],
+    onChange: (event: { currentTarget: { value: string } }) => set({ [name]: event.currentTarget.value }),
+  });
+  return (
+    <Group gap="xs">
+      <NativeSelect
+        aria-label={t("month")}
+        miw={150}
+        data={periods.map((value) => ({ value, label: format.month(value) }))}
+        {...choose("period")}
+        value={selection.period || months?.period}
+      />
+      <TeamSelect aria-label={common("team")} nothing={t("allTeams")} withArchived maw={190} {...choose("team")} />
+      {(series.length > 1 || selection.series) && (
+        <NativeSelect
+          aria-label={common("series")}
+          data={[{ value: "", label: t("allSeries") }, ...series.map(({ id }) => id)]}
+          {...choose("series")}
+        />
+      )}
+      {(["project", "user"] as const)
+        .filter((name) => selection[name])
+        .map((name) => (
+          <Button
+            key={name}
+            variant="default"
+            maw="100%"
+            rightSection={<IconX size={14} />}
+            title={t("clear", { name: selection[name] })}
+            onClick={() => set({ [name]: null })}
+          >
+            {common(name)}: {selection[name]}
+          </Button>
+        ))}
+      <SegmentedControl
+        ml={{ sm: "auto" }}
+        aria-label={t("groupBy")}
+        value={selection.by}
+        onChange={(by) => set({ by })}
+        data={GROUPINGS.map((value) => ({ value, label: t(`by.${value}`) }))}
+      />
+    </Group>
+  );
+}

@@ -1,0 +1,89 @@
+import { SimpleGrid } from "@mantine/core";
+import { useLiveQuery } from "@/api/live";
+import { useFormat } from "@/format";
+import { graphql } from "@/gql";
+import { useCommon } from "@/i18n/common";
+import { Stat } from "@/ui/Figures";
+import { Loaded } from "@/ui/Loaded";
+import { Page } from "@/ui/Page";
+import { Breakdown } from "./Breakdown";
+import { Filters } from "./Filters";
+import { useSelection } from "./selection";
+import { useTexts } from "./texts";
+
+const MonthUsage = graphql(`
+  query MonthUsage(
+    $groupBy: GroupBy!
+    $period: String
+    $team: String
+    $project: String
+    $user: String
+    $series: String
+  ) {
+    usage(groupBy: $groupBy, period: $period, team: $team, project: $project, user: $user, series: $series) {
+      period
+      periods
+      jobCount
+      gpuSeconds
+      unfinishedGpuSeconds
+      unfinishedJobCount
+      carriedInGpuSeconds
+      series {
+        series
+        gpuSeconds
+      }
+      lines(includeParents: true) {
+        key
+        displayName
+        parent
+        jobCount
+        gpuSeconds
+        subtreeGpuSeconds
+        unfinishedGpuSeconds
+      }
+      days {
+        date
+        lines {
+          key
+          gpuSeconds
+        }
+      }
+    }
+  }
+`);
+
+export default function UsagePage() {
+  const t = useTexts();
+  const common = useCommon();
+  const format = useFormat();
+  const selection = useSelection();
+  const query = useLiveQuery(MonthUsage, selection.variables, ["JOBS", "HISTORY", "CONFIG"], { everyMs: 60_000 });
+  return (
+    <Page title={t("usage")} description={t("usageDescription")}>
+      <Filters selection={selection} months={query.data?.usage} />
+      <Loaded query={query}>
+        {({ usage }) => (
+          <>
+            <SimpleGrid cols={{ base: 2, md: 4 }}>
+              <Stat
+                label={common("cardHours")}
+                value={format.hours(usage.gpuSeconds)}
+                note={usage.series.map(({ series, gpuSeconds }) => `${series} ${format.hours(gpuSeconds)}`).join(" · ")}
+              />
+              <Stat label={t("jobs")} value={format.number(usage.jobCount)} note={format.month(usage.period)} />
+              <Stat
+                label={t("unfinished")}
+                value={format.hours(usage.unfinishedGpuSeconds)}
+                note={
+                  usage.unfinishedJobCount ? t("unfinishedNote", { count: usage.unfinishedJobCount }) : t("allFinished")
+                }
+              />
+              <Stat label={t("carriedIn")} value={format.hours(usage.carriedInGpuSeconds)} note={t("carriedInNote")} />
+            </SimpleGrid>
+            <Breakdown statement={usage} selection={selection} />
+          </>
+        )}
+      </Loaded>
+    </Page>
+  );
+}

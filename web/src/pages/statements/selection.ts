@@ -1,0 +1,54 @@
+import type { GroupBy } from "@/gql/graphql";
+import { useUrlState } from "@/ui/urlState";
+
+export const GROUPINGS = ["team", "project", "user"] as const;
+
+/** Which month and jobs a bill or usage is of. It lives in the address. */
+export function useSelection() {
+  const [url, set] = useUrlState({ period: "", by: "team", team: "", project: "", user: "", series: "" });
+  const by = GROUPINGS.find((each) => each === url.by) ?? "team";
+  const variables = {
+    groupBy: by.toUpperCase() as GroupBy,
+    period: url.period || null,
+    team: url.team || null,
+    project: url.project || null,
+    user: url.user || null,
+    series: url.series || null,
+  };
+  return { ...url, by, set, variables };
+}
+
+export type Selection = ReturnType<typeof useSelection>;
+
+/** A line of usage. That of a bill also has the amounts. */
+export interface Line {
+  key?: string | null;
+  displayName?: string | null;
+  parent?: string | null;
+  jobCount: number;
+  gpuSeconds: number;
+  subtreeGpuSeconds?: number | null;
+  unfinishedGpuSeconds: number;
+  amount?: string;
+  subtreeAmount?: string | null;
+  unfinishedAmount?: string;
+  costCentre?: string | null;
+  partial?: boolean;
+}
+
+/** A month's usage or, with a `total`, its bill. */
+export interface Statement {
+  period: string;
+  jobCount: number;
+  gpuSeconds: number;
+  unfinishedGpuSeconds: number;
+  total?: string;
+  unfinishedAmount?: string;
+  lines: Line[];
+  days: { date: string; lines: Pick<Line, "key" | "gpuSeconds" | "amount">[] }[];
+}
+
+/** What a line weighs in a chart: whole micros on a bill, and otherwise card-hours. */
+export function sizeOf({ amount, gpuSeconds }: Pick<Line, "gpuSeconds" | "amount">): number {
+  return amount === undefined ? gpuSeconds / 3600 : Number(amount);
+}

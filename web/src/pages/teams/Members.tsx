@@ -1,0 +1,182 @@
+import { Autocomplete, Button, Group, NativeSelect, Text } from "@mantine/core";
+import { useDebouncedValue } from "@mantine/hooks";
+import { IconUsers } from "@tabler/icons-react";
+import { request } from "@/api/client";
+import { useLiveQuery } from "@/api/live";
+import { useSession } from "@/api/session";
+import { graphql } from "@/gql";
+import type { TeamDetailFragment, TeamRole } from "@/gql/graphql";
+import { useCommon } from "@/i18n/common";
+import { Dim } from "@/ui/Cells";
+import { DataTable } from "@/ui/DataTable";
+import { Empty } from "@/ui/Empty";
+import { ConfirmDialog, FormDialog, useForm } from "@/ui/Form";
+import { Panel } from "@/ui/Page";
+import { Pill } from "@/ui/Pill";
+import { RowMenu } from "@/ui/RowMenu";
+import { useAction } from "@/ui/toast";
+import { useDialog } from "@/ui/useDialog";
+import { useTexts } from "./texts";
+
+const SetMember = graphql(`
+  mutation SetMember($team: String!, $username: String!, $role: TeamRole!) {
+    setMember(team: $team, username: $username, role: $role) {
+      key
+    }
+  }
+`);
+
+const RemoveMember = graphql(`
+  mutation RemoveMember($team: String!, $username: String!) {
+    removeMember(team: $team, username: $username) {
+      key
+    }
+  }
+`);
+
+const Candidates = graphql(`
+  query Candidates($search: String) {
+    users(search: $search, first: 50) {
+      nodes {
+        username
+        displayName
+        enabled
+      }
+    }
+  }
+`);
+
+const ROLES = ["OWNER", "MEMBER", "VIEWER"] as const;
+
+export function Members({ team: { key: team, members, canManage } }: { team: TeamDetailFragment }) {
+  const t = useTexts();
+  const common = useCommon();
+  const { me, isAdmin } = useSession();
+  const { dialog, open } = useDialog();
+  const { act } = useAction();
+
+  function setRole(username: string, role: TeamRole) {
+    const save = () => request(SetMember, { team, username, role });
+    if (isAdmin || username !== me.username) return void act(save);
+    open((close) => (
+      <ConfirmDialog
+        title={t("stepDown")}
+        confirmLabel={t("makeRole", { role: t(`role.${role}`) })}
+        onConfirm={save}
+        onClose={close}
+      >
+        <Text size="sm">{t("stepDownBody")}</Text>
+      </ConfirmDialog>
+    ));
+  }
+  const remove = (username: string) =>
+    open((close) => (
+      <ConfirmDialog
+        danger
+        title={t("removeTitle", { name: username })}
+        confirmLabel={t("remove")}
+        onConfirm={() => request(RemoveMember, { team, username })}
+        onClose={close}
+      >
+        <Text size="sm">{t("removeBody")}</Text>
+      </ConfirmDialog>
+    ));
+  const add = canManage && (
+    <Button
+      size="xs"
+      variant="default"
+      onClick={() =>
+        open((close) => (
+          <AddMemberDialog team={team} present={members.map(({ username }) => username)} onClose={close} />
+        ))
+      }
+    >
+      {t("addMember")}
+    </Button>
+  );
+
+  return (
+    <Panel title={t("members")} actions={add} flush>
+      <DataTable
+        label={t("members")}
+        rows={members.toSorted((a, b) => ROLES.indexOf(a.role) - ROLES.indexOf(b.role))}
+        rowKey={({ username }) => username}
+        empty={<Empty icon={IconUsers} title={t("noMembers")} />}
+        columns={[
+          {
+            header: common("user"),
+            cell: ({ username, displayName, enabled }) => (
+              <Group gap="2px 8px">
+                {displayName ?? username}
+                {displayName && <Dim>{username}</Dim>}
+                {!enabled && <Pill>{t("disabled")}</Pill>}
+              </Group>
+            ),
+          },
+          {
+            header: t("role"),
+            cell: ({ role }) => <Pill tone={role === "OWNER" ? "info" : "neutral"}>{t(`role.${role}`)}</Pill>,
+          },
+          canManage && {
+            align: "right",
+            cell: ({ username, role: current }) => (
+              <RowMenu
+                subject={username}
+                items={[
+                  ...ROLES.map(
+                    (role) =>
+                      role !== current && {
+                        label: t("makeRole", { role: t(`role.${role}`) }),
+                        onClick: () => setRole(username, role),
+                      },
+                  ),
+                  { label: t("remove"), danger: true, onClick: () => remove(username) },
+                ]}
+              />
+            ),
+          },
+        ]}
+      />
+      {dialog}
+    </Panel>
+  );
+}
+
+function AddMemberDialog({ team, present, onClose }: { team: string; present: string[]; onClose: () => void }) {
+  const t = useTexts();
+  const common = useCommon();
+  const form = useForm({ username: "", role: "MEMBER" as TeamRole }, ({ username, role }) =>
+    request(SetMember, { team, username: username.trim(), role }).then(onClose),
+  );
+  const [search] = useDebouncedValue(form.values.username.trim(), 200);
+  const found = useLiveQuery(Candidates, { search: search || null }, []).data?.users.nodes ?? [];
+  const names = new Map(
+    found
+      .filter(({ username, enabled }) => enabled && !present.includes(username))
+      .map((user) => [user.username, user.displayName]),
+  );
+  return (
+    <FormDialog title={t("addMember")} form={form} submitLabel={t("addMember")} onClose={onClose}>
+      <Autocomplete
+        label={common("user")}
+        required
+        data-autofocus
+        openOnFocus={false}
+        data={[...names.keys()]}
+        filter={({ options }) => options.slice(0, 6)}
+        renderOption={({ option }) => (
+          <span>
+            {option.value} <Dim>{names.get(option.value)}</Dim>
+          </span>
+        )}
+        {...form.field("username")}
+      />
+      <NativeSelect
+        label={t("role")}
+        description={t("roleHelp")}
+        data={ROLES.map((value) => ({ value, label: t(`role.${value}`) }))}
+        {...form.field("role")}
+      />
+    </FormDialog>
+  );
+}

@@ -1,0 +1,108 @@
+import { Box, Group } from "@mantine/core";
+import { useSession } from "@/api/session";
+import { useFormat } from "@/format";
+import { graphql } from "@/gql";
+import type { TeamStandingFragment } from "@/gql/graphql";
+import { useCommon } from "@/i18n/common";
+import { Dim, Nested } from "@/ui/Cells";
+import { DataTable } from "@/ui/DataTable";
+import { Meter } from "@/ui/Figures";
+import { Pill } from "@/ui/Pill";
+import { TeamLabel } from "@/ui/TeamLabel";
+import { useTexts } from "./texts";
+
+graphql(`
+  fragment TeamStanding on Team {
+    key
+    path
+    myRole
+    monthlyBudget
+    spentThisMonth
+    members {
+      username
+    }
+    share {
+      guarantee
+      inUse
+      borrowed
+      lent
+    }
+  }
+`);
+
+/** `teams` are in the order of the tree. */
+export function TeamTree({ teams }: { teams: TeamStandingFragment[] }) {
+  const t = useTexts();
+  const common = useCommon();
+  const format = useFormat();
+  const { teamColour, teamName, settings } = useSession();
+  const top = Math.min(...teams.map(({ path }) => path.length));
+
+  const cards = ({ key, share: { inUse, guarantee } }: TeamStandingFragment) =>
+    guarantee == null ? (
+      <>
+        {format.number(inUse)} <Dim>· {common("noLimit")}</Dim>
+      </>
+    ) : (
+      <Box maw={200} miw={80}>
+        <Meter
+          bare
+          label={`${t("inUse")}: ${teamName(key)}`}
+          share={inUse / guarantee}
+          colour={teamColour(key)}
+          text={common("usedOf", { used: format.number(inUse), limit: format.number(guarantee) })}
+        />
+      </Box>
+    );
+  const spending = ({ key, spentThisMonth: spent, monthlyBudget: budget }: TeamStandingFragment) => {
+    if (spent == null) return <Dim>–</Dim>;
+    if (budget == null) return format.money(spent);
+    return (
+      <Box maw={230}>
+        <Meter
+          bare
+          label={`${t("budget")}: ${teamName(key)}`}
+          share={budget === "0" ? 1 : Number(spent) / Number(budget)}
+          text={common("usedOf", { used: format.money(spent), limit: format.money(budget) })}
+        />
+      </Box>
+    );
+  };
+
+  return (
+    <DataTable
+      label={t("title")}
+      rows={teams}
+      rowKey={({ key }) => key}
+      columns={[
+        {
+          header: common("team"),
+          cell: ({ key, path, myRole }) => (
+            <Nested depth={path.length - top}>
+              <TeamLabel team={key} />
+              {myRole && (
+                <Box visibleFrom="xs">
+                  <Pill tone="info">{t(`role.${myRole}`)}</Pill>
+                </Box>
+              )}
+            </Nested>
+          ),
+        },
+        { header: t("inUse"), width: "22%", cell: cards },
+        settings.preemption && {
+          header: t("borrowing"),
+          from: "md",
+          cell: ({ share: { borrowed, lent } }) => (
+            <Group gap={4}>
+              {borrowed > 0 && <Pill tone="special">{t("borrowedCount", { count: borrowed })}</Pill>}
+              {lent > 0 && <Pill tone="good">{t("lentCount", { count: lent })}</Pill>}
+              {borrowed + lent === 0 && <Dim>–</Dim>}
+            </Group>
+          ),
+        },
+        { header: t("thisMonth"), width: "24%", from: "sm", cell: spending },
+        { header: t("members"), align: "right", from: "sm", cell: ({ members }) => format.number(members.length) },
+      ]}
+    />
+  );
+}

@@ -1,0 +1,140 @@
+import { Box, Group, Skeleton, Stack } from "@mantine/core";
+import { useDebouncedValue } from "@mantine/hooks";
+import { useLiveQuery } from "@/api/live";
+import { useSession } from "@/api/session";
+import { graphql } from "@/gql";
+import type { ChangeInput, PreviewedJobFragment, PreviewChangeQuery } from "@/gql/graphql";
+import { useCommon } from "@/i18n/common";
+import { useReasonWording } from "@/reasons/wording";
+import { Dim, Noted } from "@/ui/Cells";
+import { useProblemText } from "@/ui/Loaded";
+import { Pill, type Tone } from "@/ui/Pill";
+import { PreviewBox } from "./PreviewBox";
+import classes from "./previews.module.css";
+import { useTexts } from "./texts";
+
+graphql(`
+  fragment PreviewedJob on Job {
+    id
+    name
+    gpus
+    series
+    user {
+      username
+    }
+  }
+`);
+
+const PreviewChange = graphql(`
+  query PreviewChange($input: ChangeInput!) {
+    previewChange(input: $input) {
+      startCount
+      pauseCount
+      waitCount
+      newlyHeldCount
+      starts {
+        afterReclaim
+        job {
+          ...PreviewedJob
+        }
+      }
+      pauses {
+        pausedBy
+        reclaimedFor
+        job {
+          ...PreviewedJob
+        }
+      }
+      waits {
+        newlyHeld
+        reasons {
+          ...Reason
+        }
+        job {
+          ...PreviewedJob
+        }
+      }
+    }
+  }
+`);
+
+/** Which jobs would start, be paused or wait if an admin saved `change`. It follows both the form and the queue. */
+export function QueuePreview({ change, title }: { change: ChangeInput; title?: string }) {
+  const t = useTexts();
+  const explain = useProblemText();
+  const typed = JSON.stringify(change);
+  const [rested] = useDebouncedValue(typed, 300);
+  const input = JSON.parse(rested) as ChangeInput;
+  const { data, problem, isStale } = useLiveQuery(PreviewChange, { input }, ["JOBS", "CONFIG"]);
+  const isBusy = isStale || rested !== typed || !(data || problem);
+  return (
+    <PreviewBox title={title ?? t("title")} isBusy={isBusy}>
+      {problem ? (
+        <Dim>{t("unknown", { problem: explain(problem) })}</Dim>
+      ) : data ? (
+        <Outcomes {...data.previewChange} />
+      ) : (
+        <Skeleton height={20} width="60%" />
+      )}
+    </PreviewBox>
+  );
+}
+
+function Outcomes({ starts, pauses, waits, ...counts }: PreviewChangeQuery["previewChange"]) {
+  const t = useTexts();
+  const { teamName } = useSession();
+  const word = useReasonWording();
+  const waiting = (isNew: boolean) =>
+    waits
+      .filter(({ newlyHeld }) => newlyHeld === isNew)
+      .map(({ job, reasons }) => ({ job, why: reasons.map((reason) => word(reason).title).join(" · ") }));
+  const paused = pauses.map(({ job, pausedBy, reclaimedFor }) => ({
+    job,
+    why: reclaimedFor
+      ? t("reclaimed", { team: teamName(reclaimedFor) })
+      : t(pausedBy === "WINDOW" ? "window" : "drained"),
+  }));
+  const started = starts.map(({ job, afterReclaim }) => ({ job, why: t(afterReclaim ? "afterReclaim" : "atOnce") }));
+  return (
+    <>
+      {counts.startCount + counts.pauseCount + counts.newlyHeldCount === 0 && <Dim>{t("nothing")}</Dim>}
+      <Outcome kind="pause" tone="special" count={counts.pauseCount} jobs={paused} />
+      <Outcome kind="start" tone="good" count={counts.startCount} jobs={started} />
+      <Outcome kind="hold" tone="warn" count={counts.newlyHeldCount} jobs={waiting(true)} />
+      <Outcome kind="wait" tone="neutral" count={counts.waitCount - counts.newlyHeldCount} jobs={waiting(false)} />
+    </>
+  );
+}
+
+interface OutcomeProps {
+  kind: "start" | "pause" | "hold" | "wait";
+  tone: Tone;
+  count: number;
+  jobs: { job: PreviewedJobFragment; why: string }[];
+}
+
+function Outcome({ kind, tone, count, jobs }: OutcomeProps) {
+  const t = useTexts();
+  const common = useCommon();
+  if (count === 0) return null;
+  return (
+    <details open={kind !== "wait"}>
+      <summary>
+        <Pill tone={tone}>{t(kind, { count })}</Pill>
+      </summary>
+      <Stack className={classes.jobs} gap={6} tabIndex={0} role="group" aria-label={t(kind, { count })}>
+        {jobs.map(({ job, why }) => (
+          <Group key={job.id} justify="space-between" align="flex-start" wrap="nowrap" gap="xs">
+            <Noted note={`${job.user.username} · ${common("cardCount", { count: job.gpus })} · ${job.series}`}>
+              {job.name} <Dim>#{job.id}</Dim>
+            </Noted>
+            <Box ta="right" maw="45%" fz="xs">
+              {why}
+            </Box>
+          </Group>
+        ))}
+        {count > jobs.length && <Dim>{t("more", { count: count - jobs.length })}</Dim>}
+      </Stack>
+    </details>
+  );
+}

@@ -1,0 +1,20 @@
+import { defineTexts } from "@/i18n";
+
+// prettier-ignore
+export const useTexts = defineTexts("previews", {
+  title: ["If you save this now", "如果现在保存"],
+  unknown: ["No preview yet: {{problem}}", "暂时无法预览：{{problem}}"],
+  nothing: ["No job would start, be paused or be newly held.", "不会有作业因此启动、暂停或被阻止。"],
+  start: [["{{count}} job would start", "{{count, number}} jobs would start"], "{{count, number}} 个作业将启动"],
+  pause: [["{{count}} job would be paused", "{{count, number}} jobs would be paused"], "{{count, number}} 个作业将被暂停"],
+  hold: [["{{count}} job would be newly held", "{{count, number}} jobs would be newly held"], "{{count, number}} 个作业将被阻止"],
+  wait: [["{{count}} job would go on waiting", "{{count, number}} jobs would go on waiting"], "{{count, number}} 个作业将继续等待"],
+  more: ["and {{count, number}} more", "另有 {{count, number}} 个"],
+  billOf: ["Bill of {{month}}", "{{month}}账单"],
+  billChange: ["+{{amount}} for {{jobs}} and {{hours}} card-hours", "+{{amount}}（{{jobs}}，{{hours}} 卡时）"],
+  atOnce: ["At once", "立即"],
+  afterReclaim: ["Once reclaimed cards are free", "待收回的卡释放后"],
+  reclaimed: ["Reclaimed for {{team}}", "为 {{team}} 收回"],
+  drained: ["Drained", "节点排空"],
+  window: ["Outside the time window", "不在可用时段"],
+});
