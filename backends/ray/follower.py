@@ -3,6 +3,7 @@
 import asyncio
 import json
 import logging
+import math
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import aclosing, suppress
@@ -30,6 +31,8 @@ _LOG_TRIES = 20
 _NODE_GONE_SECONDS = 15
 """Time for the scheduler to hear of it, or it would send the job straight back there until the job had failed."""
 _RUNTIME_ENV_FAILED = "RUNTIME_ENV_SETUP_FAILURE"
+_NOT_STARTED = "JOB_SUPERVISOR_ACTOR_START_FAILURE"
+"""With no log, this is how Ray turns down a malformed runtime environment."""
 
 
 class NodeGone(BackendUnavailable):
@@ -43,7 +46,7 @@ class Follower:
         self, api: RayJobsApi, attempt: AttemptId, id: str, timeout_us: int, report: Callable[[Report], None]
     ) -> None:
         self._api, self._attempt, self._id, self._timeout_us, self._tell = api, attempt, id, timeout_us, report
-        self._node_gone_at: float | None = None
+        self._failing_since: float | None = None
         self._known_to_ray = False
         self._ray_ended_at: int | None = None
         self._heard_at = 0.0
@@ -96,11 +99,13 @@ class Follower:
     async def _submit(self, submit: Callable[[], Awaitable[None]]) -> None:
         try:
             await submit()
-        except NodeGone as error:
+        except BackendUnavailable as error:
+            patience = min(self._timeout_us / SECOND, _NODE_GONE_SECONDS if isinstance(error, NodeGone) else math.inf)
+            self._failing_since = self._failing_since or time.monotonic()
+            if time.monotonic() - self._failing_since < patience:
+                raise
+            # Only a Ray that answers, and does not have the job, makes it safe to give up.
             if await self._api.get(self._id) is None:
-                self._node_gone_at = self._node_gone_at or time.monotonic()
-                if time.monotonic() - self._node_gone_at < min(_NODE_GONE_SECONDS, self._timeout_us / SECOND):
-                    raise
                 self._end(Phase.LOST, str(error))
         except (Invalid, RayRefusal) as error:
             self._end(Phase.ENDED, f"Ray cannot take the job: {error}")
@@ -182,7 +187,9 @@ class Follower:
             self._report_progress()
             return
         remark = self._transcript.last_remark
-        if submission.error_type == _RUNTIME_ENV_FAILED:
+        if submission.error_type == _RUNTIME_ENV_FAILED or (
+            submission.error_type == _NOT_STARTED and not submission.has_log
+        ):
             self._end(Phase.ENDED, f"Its runtime environment could not be set up: {last_line(submission.message)}")
         elif submission.status is JobStatus.STOPPED and self._stop_asked:
             self._end(Phase.ENDED, None)

@@ -3,6 +3,7 @@
 import asyncio
 import random
 import sys
+import zipfile
 from dataclasses import replace
 
 import pytest
@@ -118,14 +119,18 @@ async def test_starts_that_cannot_work_say_why_and_do_not_stall_the_rest(bench, 
         "RAY_ADDRESS is refused": {"runtime_env": {"env_vars": {"RAY_ADDRESS": "local"}}},
         "too large": {"env": {"NOISE": random.Random(1).randbytes(120_000).hex()}},
         "runtime environment could not be set up": {"runtime_env": missing},
+        "must be of type": {"runtime_env": {"pip": 5}},
     }
     launches = {complaint: await bench.start("touch ran", **more) for complaint, more in cases.items()}
-    limited = await bench.start(["sleep", "300"], time_left_us=SECOND)
+    with zipfile.ZipFile(tmp_path / "code.zip", "w") as code:
+        code.writestr("project/train.sh", "echo $OMP_NUM_THREADS threads; exec sleep 300")
+    shipped = {"working_dir": f"file://{tmp_path}/code.zip"}
+    limited = await bench.start(["sh", "train.sh"], runtime_env=shipped, cpus=2, time_left_us=SECOND)
     for complaint, launch in launches.items():
         end = await bench.ended(launch)
         assert (complaint in end.message, end.started_at, launch.run_dir.exists()) == (True, None, False), end
     end = await bench.ended(limited)
-    assert (end.timed_out, end.stopped) == (True, False)
+    assert (end.timed_out, end.stopped, bench.log(limited)) == (True, False, "2 threads\n")
 
 
 async def test_the_doctor_tries_the_token_the_labels_and_the_run_root(ray, rig, tmp_path):

@@ -136,7 +136,7 @@ class _Runner:
         actor_class: Any = ray.remote(rank.Rank)
         actors = [
             actor_class.options(
-                num_cpus=0,
+                num_cpus=bundle["resources"].get("CPU", 0),
                 num_gpus=bundle["resources"]["GPU"],
                 max_concurrency=2,
                 enable_task_events=False,
