@@ -56,9 +56,9 @@ class RayCluster:
             "RAY_AUTH_MODE": "token",
             "RAY_AUTH_TOKEN": self.token,
             "RAY_TMPDIR": str(folder),
+            "RAY_worker_niceness": "0",  # at Ray's 15, a busy machine starves them
             "RAY_memory_monitor_refresh_ms": "0",
             # A dead node is missed within seconds; a merely slow one has as long to answer as ever.
-            "RAY_health_check_initial_delay_ms": "1000",
             "RAY_health_check_period_ms": "500",
         }
         with self._log.open("w") as log:
