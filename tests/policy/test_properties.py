@@ -12,7 +12,7 @@ from policy.board import Board
 from policy.config import Node, Series
 from policy.jobs import EndedBy, JobState
 from policy.placement import Pool
-from policy.plan import plan
+from policy.plan import Plan, plan
 from policy.reclaim import Reclaim
 from policy.replay import Replay
 from policy.snapshot import Snapshot
@@ -89,6 +89,7 @@ SABOTAGE = {
     "a victim was needless": (Reclaim, "_spare_the_needless", lambda self: None),
     "a victim was not borrowing": (Reclaim, "_is_borrowing", lambda self, victim: True),
     "a held card was given to another job|promised twice": (Pool, "open_now", lambda self: self.free),
+    "an earlier hold was broken": (Plan, "_seniority", lambda self, taker: (-(taker.held_since or 0), taker.id)),
     "a limit was passed": (Board, "limits", lambda self, job: []),
     "could reclaim": (Reclaim, "choose", lambda self, candidates: None),
 }

@@ -34,6 +34,7 @@ class Entry:
     """While it runs."""
     frees_at: int | None = None
     hold: tuple = ()
+    held_at: int = 0
     has_run: bool = False
 
 
@@ -94,6 +95,7 @@ class Auditor:
         for victim in victims:
             self._pause(victim)
         self.hold(id, nodes)
+        taker.held_at = self.now
         self.seen["victims"] += len(victims)
         self.seen["reclaims of several"] += len(victims) > 1
         self.seen["reclaims from relatives"] += any(v.demand.path[0] == taker.demand.path[0] for v in victims)
@@ -108,7 +110,10 @@ class Auditor:
         require(not job.nodes, "a job started twice")
         require(self.is_open(job.demand.series), "a job started outside its window")
         self._require_room(job, nodes, self.room(job.demand.series, holds=False), "a card was given twice")
-        if not was_taker:
+        if was_taker:
+            later = [other for other in self.jobs.values() if other.hold and other.held_at >= job.held_at]
+            self._require_room(job, nodes, self.room(job.demand.series, without=later), "an earlier hold was broken")
+        else:
             self._require_room(job, nodes, self.room(job.demand.series), "a held card was given to another job")
         broken = self.limits(job, self.counted(), was_taker=was_taker)
         require(not broken, f"a limit was passed: {broken}")
