@@ -7,7 +7,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import redirect_stdout, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from statistics import median
@@ -45,7 +45,7 @@ def run(jobs: int = 1_000_000) -> dict[str, float]:
         postgres = PrivatePostgres(folder)
         try:
             url = postgres.start()
-            with Server(ALLOT_DATABASE_URL=url) as server:
+            with redirect_stdout(sys.stderr), Server(ALLOT_DATABASE_URL=url) as server:
                 server.apply(CLUSTER)
                 return _measure(server, url, folder, jobs)
         finally:
