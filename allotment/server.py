@@ -11,13 +11,12 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-import uvicorn
 import uvloop
 
 from allotment.app import make_app
 from allotment.backend_settings import backend_class, local_trust_problem, local_trust_warning, make_backend
 from allotment.environment import Environment, pinned_settings
-from allotment.http.graphql import MAX_BODY_BYTES
+from allotment.http.web_server import WebServer
 from allotment.on_server import ADDRESS_FILE
 from allotment.private_file import write_private
 from allotment.sso_settings import single_sign_on
@@ -137,18 +136,7 @@ async def _run(
         scheduler = Scheduler(
             cluster, backend, _chores(backend, cluster.site), name, may_move_host=options.move_host or bool(postgres)
         )
-        web = _WebServer(
-            uvicorn.Config(
-                make_app(services, scheduler, watch, sso),
-                log_config=None,
-                access_log=False,
-                lifespan="off",
-                server_header=False,
-                ws_max_size=MAX_BODY_BYTES,
-                ws_per_message_deflate=False,
-                timeout_graceful_shutdown=3,
-            )
-        )
+        web = WebServer(make_app(services, scheduler, watch, sso))
         # What exists by now lasts, and need not be looked at by every full collection.
         gc.freeze()
         async with asyncio.TaskGroup() as group:
@@ -223,10 +211,3 @@ def _make_run_root(run_root: Path) -> Path:
     except OSError as error:
         raise Invalid(f"Cannot use {root} as the run root: {error.strerror}.") from error
     return root
-
-
-class _WebServer(uvicorn.Server):
-    @contextmanager
-    def capture_signals(self) -> Iterator[None]:
-        """The server handles signals itself, since the scheduler and the database must stop after the API."""
-        yield

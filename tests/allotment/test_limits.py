@@ -8,6 +8,7 @@ from websockets.exceptions import ConnectionClosed
 
 from allotment.http.graphql import MAX_BODY_BYTES
 from allotment.http.sockets import MAX_OPERATIONS_PER_SOCKET, MAX_PER_PERSON
+from allotment.http.web_server import MAX_HEADER_BYTES
 from resolvers import limits
 from tests.support.server import Server, until
 from tests.support.visitor import open_socket
@@ -98,6 +99,12 @@ def test_a_large_body_is_refused(server, chunked):
     headers = {"Authorization": f"Bearer {server.token('admin')}", "Content-Type": "application/json"}
     reply = server.http.post("/graphql", content=iter([body]) if chunked else body, headers=headers)
     assert (reply.status_code, reply.json()["errors"][0]["extensions"]["code"]) == (413, "LIMIT")
+
+
+def test_headers_without_end_are_refused(server):
+    with socket.create_connection(("127.0.0.1", server.port), 60) as connection:
+        connection.sendall(b"GET /healthz HTTP/1.1\r\nPadding: ".ljust(MAX_HEADER_BYTES + 1, b"x"))
+        assert connection.recv(1000).startswith(b"HTTP/1.1 431 ")
 
 
 def test_a_large_message_closes_the_socket(server):
