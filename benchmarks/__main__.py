@@ -8,7 +8,7 @@ from functools import reduce
 from pathlib import Path
 from typing import Any
 
-from benchmarks import large_cluster, small_cluster, watchers
+from benchmarks import billing, large_cluster, small_cluster, watchers
 from benchmarks.rig import Figures
 
 BENCHMARKS = {
@@ -22,6 +22,7 @@ BENCHMARKS = {
         watchers.idle,
         watchers.subscribers,
         large_cluster.large_cluster,
+        billing.ledger,
     )
 }
 # Each figure's title, and where Slurm's JSON has the same measure.
@@ -42,6 +43,12 @@ ROWS = {
     "large_page_ms": ("Large cluster: first 50 queue rows, ms", None),
     "large_restart_s": ("Large cluster: `kill -9` to scheduling again, s", None),
     "large_memory_mb": ("Large cluster: server memory, MB", None),
+    "import_seconds": ("A million jobs: import, s", None),
+    "bare_sum_ms": ("A million jobs: one bare SQL sum over the month, ms", None),
+    "slowest_bill_ms": ("A million jobs: the month's bill, in its slowest grouping, ms", None),
+    "days_ms": ("A million jobs: the month's series by day, ms", None),
+    "workbook_seconds": ("A workbook of 500,000 jobs, s", None),
+    "workbook_peak_mb": ("A workbook of 500,000 jobs: memory at its peak, MB", None),
 }
 
 

@@ -3,14 +3,13 @@
 from contextlib import asynccontextmanager
 from types import SimpleNamespace
 
-from tests.support.desk import empty_database, open_desk
-
 from backends.interface import Phase
 from resolvers.root import schema
 from schema.context import Context
 from services.access import Caller
 from services.imports.importer import import_jobs
 from services.imports.staging import ImportOptions
+from tests.support.desk import empty_database, open_desk
 
 HEADER = "id,user,project,series,gpus,submitted_at,duration_seconds\n"
 DEPARTMENT = """

@@ -1,0 +1,99 @@
+"""No query's number of SQL statements grows with its page size."""
+
+from contextlib import suppress
+
+from graphql import build_schema, get_named_type, is_leaf_type, is_required_argument
+from sqlalchemy import Engine, event
+
+from backends.interface import Phase
+from policy.units import SECOND
+from resolvers.root import schema
+from schema.context import Context, Services
+from services.access import Caller
+from services.accounts import create_token
+from services.approvals.requests import request_exception
+from services.errors import Refused
+from services.feeds import Feeds
+from services.forecasts import Forecasts
+from services.submissions import Submissions
+from services.throttle import Throttle
+from services.what_if.runs import WhatIfs
+
+TYPES = build_schema(schema.as_str())
+SMALL, LARGE = 1, 6
+# Only a backend that sees cards, or a look at the disk, fills these.
+NEVER_FILLED_HERE = {"findings", "runDirectories"}
+
+
+def everything_in(type, depth):
+    parts = []
+    for name, field in get_named_type(type).fields.items():
+        if any(map(is_required_argument, field.args.values())) or "first" in field.args:
+            continue
+        if is_leaf_type(get_named_type(field.type)):
+            parts.append(name)
+        elif depth:
+            parts.append(f"{name} {{ __typename {everything_in(field.type, depth - 1)} }}")
+    return " ".join(parts)
+
+
+def paged_queries():
+    def page(name, field):
+        return f"page: {name}(first: $first) {{ {everything_in(field.type, 3)} }}"
+
+    for name, field in TYPES.query_type.fields.items():
+        if "first" in field.args:
+            yield name, page(name, field)
+        for inner_name, inner in getattr(get_named_type(field.type), "fields", {}).items():
+            if "first" in inner.args:
+                yield f"{name}.{inner_name}", f"outer: {name} {{ {page(inner_name, inner)} }}"
+
+
+async def fill(desk, admin):
+    for number in range(LARGE + 1):
+        await desk.apply(f"{{users: [{{username: user{number}}}], projects: [project{number}]}}")
+        await create_token(admin, None, f"token {number}", 1)
+        id = await desk.run("admin")
+        await desk.report(id, Phase.LOST, ended_at=desk.now)
+        await desk.start_running(id)
+        desk.now += SECOND
+        await desk.report(id, Phase.ENDED, ended_at=desk.now, exit_code=0)
+        await request_exception(admin, await desk.submit("admin", gpus=5), "Please.")
+        with suppress(Refused):
+            await desk.submit("admin", gpus=99)
+
+
+async def test_a_larger_page_takes_no_more_statements(desk):
+    cluster, statements = desk.cluster, []
+    admin = Caller(cluster, "admin")
+    await fill(desk, admin)
+    throttle = Throttle(1000, 1000, "")
+    services = Services(
+        cluster,
+        Submissions(cluster),
+        Feeds(cluster),
+        throttle,
+        Forecasts(cluster),
+        WhatIfs(cluster, "scheduler.what_if"),
+    )
+
+    async def count(selection, first):
+        statements.clear()
+        result = await schema.execute(
+            f"query($first: Int!) {{ {selection} }}", {"first": first}, Context(services, admin)
+        )
+        assert not result.errors
+        return len(result.data.get("outer", result.data)["page"]["nodes"]), len(statements)
+
+    def note(connection, cursor, statement, *_):
+        statements.append(statement)
+
+    event.listen(Engine, "before_cursor_execute", note)
+    try:
+        counts = {name: [await count(query, first) for first in (SMALL, LARGE)] for name, query in paged_queries()}
+    finally:
+        event.remove(Engine, "before_cursor_execute", note)
+    assert counts["jobs"][0][1] > 0
+    for name, ((_, few), (rows, many)) in counts.items():
+        assert (name, rows) == (name, 0 if name in NEVER_FILLED_HERE else LARGE)
+        assert (name, many) == (name, few)
