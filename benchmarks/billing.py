@@ -1,7 +1,6 @@
-"""Import, bills and the Excel export at scale, on a real server. Alone: `python -m benchmarks.billing [JOBS]`."""
+"""Import, bills and the Excel export at scale, on a real server."""
 
 import asyncio
-import json
 import random
 import subprocess
 import sys
@@ -37,7 +36,7 @@ BARE_SUM = f"SELECT sum(amount_micros) FROM charges WHERE month = '{MONTH}'"
 REPEATS = 9
 
 
-def run(jobs: int = 1_000_000) -> dict[str, float]:
+def ledger(jobs: int = 1_000_000) -> dict[str, float]:
     """All the jobs end in one month. The workbook holds those of one series, which is half of them."""
     with TemporaryDirectory(prefix="allot-bench-") as name:
         folder = Path(name)
@@ -61,7 +60,7 @@ def _measure(server: Server, url: str, folder: Path, jobs: int) -> dict[str, flo
             raise AssertionError(f"The bill by {by} is not the ledger's sum.")
         found[f"bill_by_{by.lower()}_ms"] = _median_ms(REPEATS, server.ask, "admin", BILL, period=MONTH, by=by)
     slowest = max(milliseconds for name, milliseconds in found.items() if name.startswith("bill_by"))
-    found["slowest_bill_over_bare_sum"] = slowest / found["bare_sum_ms"]
+    found["slowest_bill_ms"] = slowest
     found["days_ms"] = _median_ms(1, server.ask, "admin", DAYS, period=MONTH)
     export = "bill", "--period", MONTH, "--series", "h100", "--xlsx", folder / "bill.xlsx"
     found |= {"workbook_rows": jobs // 2, **_watch(server, "workbook", *export)}
@@ -121,7 +120,3 @@ def _median_ms(repeats: int, work: Callable[..., Any], /, *arguments: object, **
         work(*arguments, **options)
         times.append(time.perf_counter() - began)
     return 1000 * median(times)
-
-
-if __name__ == "__main__":
-    print(json.dumps(run(*map(int, sys.argv[1:2])), indent=2))
