@@ -14,7 +14,7 @@ from backends.interface import AttemptId, Backend, Launch, Phase, Report, Share
 from policy.config import Series
 from policy.units import SECOND
 
-PATIENCE_SECONDS = 90
+PATIENCE_SECONDS = 180
 
 _job_ids = itertools.count(1)
 
