@@ -24,6 +24,7 @@ export const theme = createTheme({
   respectReducedMotion: true,
   components: {
     Tooltip: { defaultProps: { withArrow: true, multiline: true, maw: 320, events: { hover: true, focus: true } } },
+    SegmentedControl: { defaultProps: { withItemsBorders: false } },
     NumberInput: { defaultProps: { hideControls: true } },
     InputWrapper: { defaultProps: { inputWrapperOrder: ["label", "input", "error", "description"] } },
   },
@@ -38,6 +39,7 @@ export const cssVariables: CSSVariablesResolver = () => ({
     "--mantine-color-error": "var(--bad)",
   },
   dark: {
+    "--mantine-color-leaf-light-color": "var(--good)",
     "--mantine-color-dimmed": "#9aa69f",
     "--mantine-color-placeholder": "#8a968f",
     "--mantine-color-error": "var(--bad)",

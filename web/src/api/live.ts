@@ -1,4 +1,4 @@
-import { useEffect, useRef, useState } from "react";
+import { useEffect, useRef, useState, useSyncExternalStore } from "react";
 import type { AnyVariables } from "urql";
 import { graphql } from "@/gql";
 import type { Topic } from "@/gql/graphql";
@@ -17,6 +17,21 @@ const RETRY_MS = 5_000;
 
 type Watcher = (changed: readonly Topic[] | "everything") => void;
 const watchers = new Set<Watcher>();
+
+/** Queries that show an old answer because the server has stopped giving new ones: its database may be down. */
+const behind = new Set<Watcher>();
+let onBehindChange = () => {};
+
+function setBehind(watcher: Watcher, isBehind: boolean) {
+  if (isBehind) behind.add(watcher);
+  else behind.delete(watcher);
+  onBehindChange();
+}
+
+function watchBehind(listener: () => void) {
+  onBehindChange = listener;
+  return () => (onBehindChange = () => {});
+}
 
 /** Has every query on the screen ask again. */
 export function refreshAll() {
@@ -43,7 +58,8 @@ export function useChanges(): { isLost: boolean } {
       },
     });
   }, []);
-  return { isLost };
+  const isBehind = useSyncExternalStore(watchBehind, () => behind.size > 0);
+  return { isLost: isLost || isBehind };
 }
 
 export interface LiveQuery<Data> {
@@ -78,7 +94,7 @@ export function useLiveQuery<Data, Variables extends AnyVariables>(
 
   useEffect(() => {
     if (skip) return;
-    let [isActive, isDue, isBusy] = [true, true, false];
+    let [isActive, isDue, isBusy, hasAnswer] = [true, true, false, false];
     let timer: number | undefined;
 
     async function ask() {
@@ -86,17 +102,19 @@ export function useLiveQuery<Data, Variables extends AnyVariables>(
       [isDue, isBusy] = [false, true];
       clearTimeout(timer);
       const began = performance.now();
-      let again = everyMs;
-      try {
-        const data = await request(query, JSON.parse(asked) as Variables);
-        if (isActive) setAnswer({ asked, data });
-      } catch (error) {
-        const problem = expectProblem(error);
-        if (problem.isPassing) again = RETRY_MS;
-        if (isActive)
-          setAnswer((old) => (problem.isPassing && old?.asked === asked && old.data ? old : { asked, problem }));
+      const outcome: { data?: Data; problem?: Problem } = await request(query, JSON.parse(asked) as Variables).then(
+        (data) => ({ data }),
+        (error) => ({ problem: expectProblem(error) }),
+      );
+      if (!isActive) return;
+      const isPassing = outcome.problem?.isPassing ?? false;
+      const keepsOld = isPassing && hasAnswer;
+      setBehind(watcher, keepsOld);
+      if (!keepsOld) {
+        hasAnswer = !outcome.problem;
+        setAnswer({ asked, ...outcome });
       }
-      if (again && isActive) timer = setTimeout(markDue, again);
+      if (isPassing || everyMs) timer = setTimeout(markDue, isPassing ? RETRY_MS : everyMs);
       const rest = Math.min(LONGEST_GAP_MS, Math.max(SHORTEST_GAP_MS, 2 * (performance.now() - began)));
       setTimeout(() => {
         isBusy = false;
@@ -122,6 +140,7 @@ export function useLiveQuery<Data, Variables extends AnyVariables>(
       isActive = false;
       clearTimeout(timer);
       watchers.delete(watcher);
+      setBehind(watcher, false);
       document.removeEventListener("visibilitychange", askIfVisible);
     };
   }, [query, asked, watched, skip, everyMs]);

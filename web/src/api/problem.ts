@@ -24,7 +24,7 @@ export class Problem extends Error {
 
   /** Whether asking again later may succeed. */
   get isPassing(): boolean {
-    return this.details.code === "NETWORK" || this.details.code === "UNAVAILABLE";
+    return ["NETWORK", "UNAVAILABLE", "LIMIT"].includes(this.details.code ?? "");
   }
 }
 

@@ -1,9 +1,10 @@
-/** Told apart from each other, and from both themes' surfaces. */
+/** Told apart from each other and from both themes' surfaces; the first half most easily. */
 // prettier-ignore
 export const PALETTE = [
-  "#3b82d6", "#e58a2e", "#2aa889", "#9567d8", "#df5b7d", "#c9a820",
-  "#2fb1cf", "#7fa836", "#c765bf", "#b0754f", "#6470d9", "#d9583f",
+  "#3f83d8", "#e8a03a", "#27a587", "#e0698a", "#9270dc", "#8fb33f",
+  "#35b5d3", "#d9603f", "#c765bf", "#a97c58", "#5562c4", "#c9b62e",
 ] as const;
+const BANK = PALETTE.length / 2;
 
 export const NO_TEAM_COLOUR = "#8b958f";
 
@@ -14,12 +15,12 @@ export const NO_TEAM_COLOUR = "#8b958f";
 export function assignColours(keys: readonly string[]): (key: string | null | undefined) => string {
   const colours = new Map<string | null | undefined, string>();
   const taken = new Set<number>();
-  for (const key of keys.toSorted()) {
-    if (taken.size === PALETTE.length) taken.clear();
-    let index = [...key].reduce((hash, letter) => (hash * 31 + letter.charCodeAt(0)) % 65_521, 0) % PALETTE.length;
-    while (taken.has(index)) index = (index + 1) % PALETTE.length;
+  for (const [position, key] of keys.toSorted().entries()) {
+    if (taken.size === BANK) taken.clear();
+    let index = [...key].reduce((hash, letter) => (hash * 31 + letter.charCodeAt(0)) % 65_521, 0) % BANK;
+    while (taken.has(index)) index = (index + 1) % BANK;
     taken.add(index);
-    colours.set(key, PALETTE[index]!);
+    colours.set(key, PALETTE[(position - (position % BANK) + index) % PALETTE.length]!);
   }
   return (key) => colours.get(key) ?? NO_TEAM_COLOUR;
 }

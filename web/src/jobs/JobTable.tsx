@@ -111,7 +111,7 @@ function JobStatus({ job }: { job: JobRowFragment }) {
   return (
     <Group gap="0 8px" c="dimmed" className="figures">
       {summary()}
-      {job.reclaimableFrom && <Pill tone="special">{t("borrowing")}</Pill>}
+      {job.reclaimableFrom && <Pill tone="special">{t("reclaimable")}</Pill>}
     </Group>
   );
 }

@@ -2,13 +2,13 @@ import { defineTexts } from "@/i18n";
 
 // prettier-ignore
 export const useJobTexts = defineTexts("jobs", {
-  status: ["Status", "情况"],
+  status: ["Details", "详情"],
   submitted: ["Submitted", "提交时间"],
   submit: ["Submit a job", "提交作业"],
   aboutToStart: ["About to start", "即将启动"],
   starting: ["Its cards are being set up", "正在准备卡"],
   runningFor: ["Running for {{time}}", "已运行 {{time}}"],
-  borrowing: ["Borrowing", "借用中"],
+  reclaimable: ["Reclaimable", "可被收回"],
   moreGates: ["And {{count}} more.", "另有 {{count}} 项。"],
   place: ["No. {{place, number}} in the queue", "队列第 {{place, number}} 位"],
   expected: ["expected {{when}}", "预计{{when}}启动"],

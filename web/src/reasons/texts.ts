@@ -4,7 +4,7 @@ import { defineTexts } from "@/i18n";
 export const useTexts = defineTexts("reasons", {
   team: ["Team {{team}}", "团队 {{team}} "],
   submitter: ["The submitter", "提交者"],
-  cards: [["{{count}} {{series}}card", "{{count, number}} {{series}}cards"], "{{count, number}} 张{{series}}卡"],
+  seriesCards: ["{{count, number}} × {{series}}", "{{count, number}} 张 {{series}} 卡"],
 
   "title.NO_QUOTA": ["No quota", "没有配额"],
   NO_QUOTA: ["The submitter has no quota yet.", "提交者还没有配额。"],

@@ -2,7 +2,7 @@ import { ActionIcon, Box, Drawer, Stack } from "@mantine/core";
 import { useDidUpdate, useDisclosure } from "@mantine/hooks";
 import { IconLock, IconMenu2, IconPlugConnectedX } from "@tabler/icons-react";
 import { useRef } from "react";
-import { Outlet, useLocation } from "react-router";
+import { Outlet, useLocation, useMatch } from "react-router";
 import { useChanges, useLiveQuery } from "@/api/live";
 import { useSession } from "@/api/session";
 import { graphql } from "@/gql";
@@ -30,6 +30,7 @@ export function Shell() {
   const t = useTexts();
   const { isAdmin } = useSession();
   const { pathname } = useLocation();
+  const isAdminPage = useMatch("/admin/*") !== null;
   const { isLost } = useChanges();
   const toDecide = useLiveQuery(ToDecideCount, {}, ["APPROVALS", "CONFIG"]).data?.approvals.totalCount;
   const [isMenuOpen, menu] = useDisclosure();
@@ -79,7 +80,7 @@ export function Shell() {
             <Banners />
           </Stack>
           <PageBoundary key={pathname}>
-            {pathname.startsWith("/admin") && !isAdmin ? (
+            {isAdminPage && !isAdmin ? (
               <Empty icon={IconLock} title={t("adminsOnly")}>
                 {t("adminsOnlyBody")}
               </Empty>

@@ -33,7 +33,7 @@ const Overview = graphql(`
     queued: jobs(filter: { states: [QUEUED] }, first: 1) {
       totalCount
     }
-    mine: jobs(filter: { user: $me }, first: 6) {
+    mine: jobs(filter: { user: $me }, first: 5) {
       nodes {
         ...JobRow
       }

@@ -45,6 +45,8 @@ graphql(`
   }
 `);
 
+const CARDS_IN_A_ROW = 8;
+
 type Node = SeriesMapFragment["nodes"][number];
 type Holding = Node["holdings"][number];
 const KINDS = ["borrowed", "stopping", "free", "blocked"] as const;
@@ -86,7 +88,7 @@ export function SeriesMap({ series }: { series: SeriesMapFragment }) {
       {series.nodes.length === 0 && <Text c="dimmed">{t("noNodes")}</Text>}
       <div className={classes.nodes} data-density={density}>
         {series.nodes.map((node) => (
-          <NodeCards key={node.name} node={node} />
+          <NodeCards key={node.name} node={node} hasCaptions={density === "low" && node.inUse <= CARDS_IN_A_ROW} />
         ))}
       </div>
       <Group gap="4px 16px" mt="md" fz="xs" c="dimmed">
@@ -109,7 +111,7 @@ function look(kind: Card["kind"], backgroundColor?: string) {
   return { className, "data-kind": kind, style: { backgroundColor } };
 }
 
-function NodeCards({ node }: { node: Node }) {
+function NodeCards({ node, hasCaptions }: { node: Node; hasCaptions: boolean }) {
   const t = useTexts();
   const common = useCommon();
   const navigate = useNavigate();
@@ -129,22 +131,33 @@ function NodeCards({ node }: { node: Node }) {
 
   // The squares are a picture and a short cut for the pointer. The queue lists the same jobs for the keyboard.
   return (
-    <div role="img" aria-label={summary} title={summary}>
-      <div className={classes.nodeName}>
-        <span>{node.name}</span>
-        <span className="figures">{node.drain ? t("drained") : `${node.inUse}/${node.total}`}</span>
+    <div>
+      <div role="img" aria-label={summary} title={summary}>
+        <div className={classes.nodeName}>
+          <span>{node.name}</span>
+          <span className="figures">{node.drain ? t("drained") : `${node.inUse}/${node.total}`}</span>
+        </div>
+        <div className={classes.cards}>
+          {cardsOf(node).map(({ kind, holding }, index) => (
+            <span
+              key={index}
+              {...look(kind, holding && teamColour(holding.team?.key))}
+              data-job={holding?.jobId}
+              title={holding && `${node.name}\n${describe(holding)}`}
+              onClick={holding && (() => navigate(`/jobs/${holding.jobId}`))}
+            />
+          ))}
+        </div>
       </div>
-      <div className={classes.cards}>
-        {cardsOf(node).map(({ kind, holding }, index) => (
-          <span
-            key={index}
-            {...look(kind, holding && teamColour(holding.team?.key))}
-            data-job={holding?.jobId}
-            title={holding && `${node.name}\n${describe(holding)}`}
-            onClick={holding && (() => navigate(`/jobs/${holding.jobId}`))}
-          />
-        ))}
-      </div>
+      {hasCaptions && (
+        <div className={classes.captions}>
+          {node.holdings.map(({ jobId, jobName, gpus }) => (
+            <Link key={jobId} to={`/jobs/${jobId}`} title={jobName} style={{ gridColumn: `span ${gpus}` }}>
+              {jobName}
+            </Link>
+          ))}
+        </div>
+      )}
     </div>
   );
 }

@@ -25,7 +25,7 @@ const SetUpProgress = graphql(`
 export function SetUp({ hasCards }: { hasCards: boolean }) {
   const t = useTexts();
   const hasTeams = useSession().teams.length > 0;
-  const { data } = useLiveQuery(SetUpProgress, {}, ["CONFIG"]);
+  const { data } = useLiveQuery(SetUpProgress, {}, ["CONFIG", "JOBS"]);
   if (!data) return null;
   const [hasJobs, hasUsers] = [data.jobs.nodes.length > 0, data.users.totalCount > 1];
   if (hasCards && hasJobs && (hasTeams || hasUsers)) return null;

@@ -1,7 +1,7 @@
 import { Box, Button, Divider, Group, Stack, Text, TextInput, Title } from "@mantine/core";
 import { useDocumentTitle } from "@mantine/hooks";
 import { useEffect, useRef, useState } from "react";
-import { useLocation, useNavigate } from "react-router";
+import { Navigate, useLocation, useNavigate } from "react-router";
 import { callAuth, type AuthOptions } from "@/api/auth";
 import { expectProblem, Problem } from "@/api/problem";
 import { PALETTE } from "@/format/colours";
@@ -66,6 +66,7 @@ export default function SignInPage() {
   const named = Object.entries(options?.errors ?? {}).find(([code]) => code === params.get("error"))?.[1];
   const refusal = problem ? explain(problem) : named;
 
+  if (options?.signedIn && !link && !refusal) return <Navigate to={next} replace />;
   return (
     <div className={classes.page}>
       <Box component="aside" className={classes.poster} visibleFrom="md">

@@ -9,7 +9,7 @@ export const useTexts = defineTexts("sign-in", {
   password: ["Password", "密码"],
   sso: ["Continue with {{label}}", "使用 {{label}} 登录"],
   or: ["or", "或"],
-  noPassword: ["No password yet, or forgotten it? Ask an admin for a sign-in link.", "还没有密码，或忘记了密码？请向管理员索取登录链接。"],
+  noPassword: ["No password, or forgotten it? An admin can send you a link that signs you in.", "还没有密码，或忘记了密码？请向管理员索取登录链接。"],
   BAD_PASSWORD: ["That name and password do not match.", "用户名或密码不正确。"],
   LINK_INVALID: ["That sign-in link has been used or has expired. Ask an admin for another.", "该登录链接已被使用或已过期，请向管理员重新索取。"],
   ACCOUNT_DISABLED: ["Your account is disabled. An admin can enable it.", "你的账户已停用，管理员可以重新启用。"],

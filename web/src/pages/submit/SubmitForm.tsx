@@ -11,7 +11,7 @@ import type { JobToCopyQuery, SubmitChoicesQuery } from "@/gql/graphql";
 import { useCommon } from "@/i18n/common";
 import { parseCommand } from "@/jobs/commandLine";
 import { useReasonWording } from "@/reasons/wording";
-import { Columns } from "@/ui/Columns";
+import { Columns, useHasSide } from "@/ui/Columns";
 import { Form, isAbout, useForm } from "@/ui/Form";
 import { Panel } from "@/ui/Page";
 import { draftOf, inputOf, shapeOf } from "./draft";
@@ -46,6 +46,9 @@ export function SubmitForm({ choices, original }: { choices: SubmitChoicesQuery;
   const [idempotencyKey] = useState(() => randomId("console-") + randomId(""));
   const [isUnfolded, setUnfolded] = useState(original != null);
 
+  // The verdict has to be seen before the button is reached.
+  const hasSide = useHasSide();
+
   const first = draftOf(
     original,
     (projects.find(({ name }) => name === original?.project) ?? projects[0]!).name,
@@ -69,10 +72,11 @@ export function SubmitForm({ choices, original }: { choices: SubmitChoicesQuery;
   const needsShell = parseCommand(values.command)?.[2] === values.command.trim();
   const envNames = original?.launch?.envNames.join(", ");
   const whole = { allowDecimal: false, allowNegative: false };
+  const verdict = <Verdict input={JSON.parse(shape)} series={profile?.series} />;
   const Chevron = isUnfolded ? IconChevronDown : IconChevronRight;
 
   return (
-    <Columns side={<Verdict input={JSON.parse(shape)} series={profile?.series} />}>
+    <Columns side={hasSide && verdict}>
       <Panel>
         <Form form={form}>
           <SimpleGrid cols={{ base: 1, sm: 3 }}>
@@ -156,6 +160,7 @@ export function SubmitForm({ choices, original }: { choices: SubmitChoicesQuery;
               )}
             </>
           )}
+          {!hasSide && verdict}
           <Group justify="space-between">
             <Button
               variant="subtle"
