@@ -69,17 +69,20 @@ export function follow<Data, Variables extends AnyVariables>(
   let subscription: { unsubscribe: () => void };
 
   function subscribe() {
-    subscription = client.subscription(operation.toString(), follower.variables()).subscribe(({ data, error }) => {
-      if (error) {
-        subscription.unsubscribe();
-        follower.onLost?.();
-        // The jitter keeps every open console from returning to a restarted server in the same instant.
-        retry = setTimeout(subscribe, Math.min(LONGEST_RETRY_MS, 500 * 2 ** failures++) * (0.5 + Math.random() / 2));
-      } else if (data) {
-        failures = 0;
-        follower.onData(data);
-      }
-    });
+    subscription = client
+      .subscription(operation.toString(), follower.variables())
+      .subscribe(({ data, error, hasNext }) => {
+        if (error) {
+          subscription.unsubscribe();
+          follower.onLost?.();
+          // The jitter keeps every open console from returning to a restarted server in the same instant.
+          retry = setTimeout(subscribe, Math.min(LONGEST_RETRY_MS, 500 * 2 ** failures++) * (0.5 + Math.random() / 2));
+        } else if (data && hasNext) {
+          // urql marks the end by giving the last event again, without hasNext.
+          failures = 0;
+          follower.onData(data);
+        }
+      });
   }
 
   subscribe();

@@ -10,6 +10,7 @@ import { Page, Panel } from "@/ui/Page";
 import { Pill } from "@/ui/Pill";
 import { TeamLabel } from "@/ui/TeamLabel";
 import { useUrlState } from "@/ui/urlState";
+import { useTexts as useTeamTexts } from "../teams/texts";
 import { Password } from "./Password";
 import { RunDirectories } from "./RunDirectories";
 import { useTexts } from "./texts";
@@ -66,6 +67,7 @@ export default function AccountPage() {
 
 function MyTeams() {
   const t = useTexts();
+  const teamTexts = useTeamTexts();
   const query = useLiveQuery(MyMemberships, {}, ["CONFIG"]);
   return (
     <Panel title={t("myTeams")}>
@@ -79,7 +81,7 @@ function MyTeams() {
             memberships.map(({ team, role }) => (
               <Group key={team.key} justify="space-between" fz="sm">
                 <TeamLabel team={team.key} />
-                <Pill>{t(`teamRole.${role}`)}</Pill>
+                <Pill>{teamTexts(`role.${role}`)}</Pill>
               </Group>
             ))
           )

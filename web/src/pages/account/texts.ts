@@ -7,9 +7,6 @@ export const useTexts = defineTexts("account", {
   "tab.storage": ["Run directories", "运行目录"],
   myTeams: ["My teams", "我的团队"],
   noTeams: ["You are in no team. An owner or an admin can add you.", "你不属于任何团队，团队负责人或管理员可以添加你。"],
-  "teamRole.OWNER": ["Owner", "负责人"],
-  "teamRole.MEMBER": ["Member", "成员"],
-  "teamRole.VIEWER": ["Viewer", "观察者"],
 
   tokens: ["API tokens", "API 令牌"],
   tokensBody: ["For the allot command and for scripts. A token can do all that you can.", "用于 allot 命令和脚本。令牌拥有与你相同的权限。"],

@@ -72,9 +72,12 @@ export default function ExplorerPage() {
     }
     if (!operation) return setAnswers([t("noOperation")]);
     setAnswers([]);
-    setFollowing(operation.kind === "subscription");
+    const isSubscription = operation.kind === "subscription";
+    setFollowing(isSubscription);
     const send = client[operation.kind].bind(client) as typeof client.query;
-    running.current = send(operation.text, values).subscribe(({ data, error }) => {
+    running.current = send(operation.text, values).subscribe(({ data, error, hasNext }) => {
+      if (!hasNext) setFollowing(false);
+      if (isSubscription && !hasNext && !error) return;
       const errors = error && (error.graphQLErrors.length > 0 ? error.graphQLErrors : [{ message: error.message }]);
       if (data || errors)
         setAnswers((old = []) => [JSON.stringify({ data, errors }, null, 2), ...old].slice(0, EVENTS_KEPT));
