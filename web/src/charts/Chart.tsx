@@ -39,6 +39,8 @@ export function useDayName() {
   return (date: string) => format(new Date(date));
 }
 
+export const X_AXIS = { minTickGap: 32, interval: "equidistantPreserveStart" } as const;
+
 interface TipProps {
   label?: ReactNode;
   payload?: readonly { payload?: Record<string, number | undefined> }[];
@@ -75,8 +77,8 @@ export function chartProps<Series extends ChartSeries>(series: Series[], scale: 
     strokeDasharray: "0",
     gridColor: "var(--line)",
     textColor: "var(--mantine-color-dimmed)",
-    xAxisProps: { minTickGap: 36 },
-    yAxisProps: { width: 54, tickFormatter: scale.tick },
+    xAxisProps: X_AXIS,
+    yAxisProps: { width: 54, interval: 0, niceTicks: "snap125", padding: { top: 10 }, tickFormatter: scale.tick },
     tooltipProps: { content },
   } as const;
 }

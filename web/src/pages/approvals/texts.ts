@@ -23,7 +23,7 @@ export const useTexts = defineTexts("approvals", {
   "state.WITHDRAWN": ["Withdrawn", "已撤回"],
   "state.EXPIRED": ["Expired", "已过期"],
   "state.MOOT": ["No longer needed", "已无需审批"],
-  limit: ["Passes", "越过的限制"],
+  limit: ["Limit to pass", "越过的限制"],
   cost: ["Cost", "费用"],
   unpriced: ["This series has no price", "此系列尚未定价"],
   timeLimit: ["Time limit", "时限"],

@@ -1,5 +1,7 @@
 import { Anchor, Button } from "@mantine/core";
+import { IconChevronRight } from "@tabler/icons-react";
 import { useFormat } from "@/format";
+import { useLanguage } from "@/i18n";
 import { useCommon } from "@/i18n/common";
 import { Dim, Nested } from "@/ui/Cells";
 import { DataTable } from "@/ui/DataTable";
@@ -31,9 +33,16 @@ export function Lines({ statement, selection, rows, nameOf, colourOf }: LinesPro
   const depths = new Map<Line["key"], number>();
   for (const { key, parent } of rows) depths.set(key, parent ? (depths.get(parent) ?? -1) + 1 : 0);
 
+  // Every row has the same decimals, so that they line up.
+  const places = statement.gpuSeconds < 100 * 3600 ? 2 : 1;
+  const aligned = new Intl.NumberFormat(useLanguage(), {
+    minimumFractionDigits: places,
+    maximumFractionDigits: places,
+  });
+  const hours = (seconds: number) => aligned.format(seconds / 3600);
   const dash = <Dim>–</Dim>;
   const figure = (seconds?: number | null, amount?: string | null) =>
-    amount == null ? format.hours(seconds ?? 0) : format.money(amount);
+    amount == null ? hours(seconds ?? 0) : format.money(amount);
   const unfinished = (of: Line | Statement) =>
     of.unfinishedGpuSeconds ? figure(of.unfinishedGpuSeconds, of.unfinishedAmount) : dash;
   const own = (cell: (line: Line) => string) => (line: Line) => (line.jobCount ? cell(line) : dash);
@@ -51,6 +60,7 @@ export function Lines({ statement, selection, rows, nameOf, colourOf }: LinesPro
       {line.jobCount ? (
         <Anchor component="button" type="button" inherit c="inherit" fw={560} ta="left" onClick={() => showJobs(line)}>
           {nameOf(line)}
+          <IconChevronRight size={13} aria-hidden style={{ marginLeft: 3, verticalAlign: -2, opacity: 0.6 }} />
         </Anchor>
       ) : (
         nameOf(line)
@@ -91,8 +101,8 @@ export function Lines({ statement, selection, rows, nameOf, colourOf }: LinesPro
             header: common("cardHours"),
             align: "right",
             from: isBill ? "sm" : undefined,
-            cell: own(({ gpuSeconds }) => format.hours(gpuSeconds)),
-            footer: format.hours(statement.gpuSeconds),
+            cell: own(({ gpuSeconds }) => hours(gpuSeconds)),
+            footer: hours(statement.gpuSeconds),
           },
           isBill && {
             header: t("amount"),

@@ -23,7 +23,7 @@ export const useTexts = defineTexts("teams", {
   mayBorrowAny: ["May borrow any idle card", "可借用任何空闲卡"],
   lentNote: ["Idle cards that others are using", "被其他团队使用的空闲卡"],
   thisMonth: ["Spent this month", "本月花费"],
-  ofBudget: ["of {{budget}}", "预算 {{budget}}"],
+  ofBudget: ["Budget: {{budget}}", "预算 {{budget}}"],
   noBudget: ["No budget", "无预算"],
   partOf: ["Part of", "上级团队"],
   costCentre: ["Cost centre {{name}}", "成本中心 {{name}}"],

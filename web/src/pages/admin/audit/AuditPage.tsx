@@ -13,6 +13,7 @@ import { Pill } from "@/ui/Pill";
 import { SearchInput } from "@/ui/SearchInput";
 import { Time } from "@/ui/Time";
 import { useUrlState } from "@/ui/urlState";
+import { useActionName } from "./actions";
 import { ChangeLine } from "./Changes";
 import { useTexts } from "./texts";
 
@@ -44,6 +45,7 @@ const KINDS = [
 
 export default function AuditPage() {
   const t = useTexts();
+  const nameAction = useActionName();
   const { timezone } = useSession().settings;
   const [url, setUrl] = useUrlState({ search: "", actor: "", action: "", since: "", until: "" });
   const midnight = (date: string, daysLater: number) =>
@@ -104,7 +106,7 @@ export default function AuditPage() {
                   <Box flex="1 1 16rem" miw={0}>
                     {summary}
                   </Box>
-                  <Pill>{action}</Pill>
+                  <Pill>{nameAction(action)}</Pill>
                 </ChangeLine>
               ))}
               <Pager paging={paging} {...auditLog} />

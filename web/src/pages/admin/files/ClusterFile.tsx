@@ -12,6 +12,7 @@ import { Panel } from "@/ui/Page";
 import { Pill } from "@/ui/Pill";
 import { useAction, useToast } from "@/ui/toast";
 import { useDialog } from "@/ui/useDialog";
+import { useActionName } from "../audit/actions";
 import { ChangeLine } from "../audit/Changes";
 import { useTexts } from "./texts";
 
@@ -115,6 +116,7 @@ export function ClusterFile() {
 function ApplyDialog({ text, differences, onClose }: { text: string; differences: Differences; onClose: () => void }) {
   const t = useTexts();
   const toast = useToast();
+  const nameAction = useActionName();
   const count = differences.length;
   async function apply() {
     const { applyClusterFile } = await request(ApplyClusterFile, { text, dryRun: false });
@@ -135,7 +137,7 @@ function ApplyDialog({ text, differences, onClose }: { text: string; differences
         {differences.slice(0, MOST_LISTED).map(({ kind, entity, name, before, after }, index) => (
           <ChangeLine key={index} before={before} after={after} unfolded={count <= 5}>
             <Box flex={1} miw={0}>
-              {entity} <strong>{name}</strong>
+              {nameAction(entity)} <strong>{name}</strong>
             </Box>
             <Pill tone={TONES[kind]}>{t(kind)}</Pill>
           </ChangeLine>

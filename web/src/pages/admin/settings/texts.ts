@@ -30,7 +30,7 @@ export const useTexts = defineTexts("admin-settings", {
   PRIORITY_FIFO: ["Priority, then submission", "先按优先级，再按提交时间"],
   FIFO: ["Submission alone", "仅按提交时间"],
   reserveAfter: ["Hold cards after", "预留前等待时间"],
-  reserveAfterHelp: ["A job that has waited this long for cards holds them against later jobs. Write off for never.", "等卡达到此时长的作业会预留所需的卡。填 off 表示从不预留。"],
+  reserveAfterHelp: ["A job that has waited this long for cards holds them against later jobs. “off” means never.", "等卡达到此时长的作业会预留所需的卡。填 off 表示从不预留。"],
   gracePeriod: ["Grace period", "宽限期"],
   gracePeriodHelp: ["From SIGTERM to SIGKILL: the time that a paused job has to save its work.", "从 SIGTERM 到 SIGKILL 的时间，供被暂停的作业保存进度。"],
   maxGracePeriod: ["Longest grace period", "最长宽限期"],

@@ -21,6 +21,12 @@ const WatchdogFindings = graphql(`
     settings {
       watchdog
     }
+    backgroundTasks {
+      name
+      outcome
+      succeeded
+      lastEndedAt
+    }
     findings(openOnly: $openOnly, first: $first, after: $after) {
       pageInfo {
         hasNextPage
@@ -54,10 +60,13 @@ export default function WatchdogPage() {
   const [url, setUrl] = useUrlState({ show: "all" });
   const show = url.show === "open" ? "open" : "all";
   const paging = usePaging(show);
-  const query = useLiveQuery(WatchdogFindings, { openOnly: show === "open", ...paging.variables }, [
-    "FINDINGS",
-    "CONFIG",
-  ]);
+  const query = useLiveQuery(
+    WatchdogFindings,
+    { openOnly: show === "open", ...paging.variables },
+    ["FINDINGS", "CONFIG", "TASKS"],
+    { everyMs: 15_000 },
+  );
+  const check = query.data?.backgroundTasks.find(({ name }) => name === "watchdog");
   const mode = query.data?.settings.watchdog;
   const choice = (
     <SegmentedControl
@@ -85,6 +94,15 @@ export default function WatchdogPage() {
       actions={choice}
     >
       {mode === "OFF" && <Callout action={toSettings}>{t("isOff")}</Callout>}
+      {mode !== "OFF" && check?.lastEndedAt && (
+        <Callout
+          tone={check.succeeded ? "neutral" : "bad"}
+          title={t("lastCheck")}
+          action={<RelativeTime at={check.lastEndedAt} />}
+        >
+          {check.outcome}
+        </Callout>
+      )}
       <Panel flush>
         <Loaded query={query}>
           {({ findings }) => (
@@ -94,7 +112,7 @@ export default function WatchdogPage() {
                 rows={findings.nodes}
                 rowKey={({ id }) => id}
                 empty={
-                  <Empty icon={IconRadar2} tone="good" title={t("noFindings")}>
+                  <Empty icon={IconRadar2} title={t("noFindings")}>
                     {t("noFindingsBody")}
                   </Empty>
                 }

@@ -8,6 +8,7 @@ export const useTexts = defineTexts("admin-upkeep", {
   "mode.REPORT": ["Reporting", "仅报告"],
   "mode.STOP": ["Stopping over-users", "停止超用的作业"],
   isOff: ["The watchdog is off, so nothing new is found.", "巡检已关闭，不会有新的发现。"],
+  lastCheck: ["Last check:", "上次巡检："],
   settings: ["Settings", "设置"],
   open: ["Open", "未解除"],
   all: ["All", "全部"],

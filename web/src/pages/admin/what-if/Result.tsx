@@ -2,7 +2,7 @@ import { LineChart } from "@mantine/charts";
 import { Group, NativeSelect, SimpleGrid, Text } from "@mantine/core";
 import { useState } from "react";
 import { useSession } from "@/api/session";
-import { chartProps, Figure, useScales } from "@/charts/Chart";
+import { chartProps, Figure, useScales, X_AXIS } from "@/charts/Chart";
 import { secondsBetween, useFormat } from "@/format";
 import { PALETTE } from "@/format/colours";
 import { graphql } from "@/gql";
@@ -227,7 +227,7 @@ function Use({ times, teams, currentGpus, proposedGpus, ...cluster }: ReplaysFra
           withDots={false}
           curveType="linear"
           strokeWidth={1.6}
-          xAxisProps={{ minTickGap: 48, tickFormatter: (label: string) => ticks.get(label)! }}
+          xAxisProps={{ ...X_AXIS, tickFormatter: (label: string) => ticks.get(label)! }}
         />
       </Figure>
     </Panel>

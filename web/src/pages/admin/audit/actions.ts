@@ -1,0 +1,61 @@
+import { defineTexts, useLanguage } from "@/i18n";
+
+const WORDS = {
+  approval: ["Request", "申请"],
+  drain: ["Drain", "排空"],
+  identity: ["Identity", "身份"],
+  job: ["Job", "作业"],
+  jobs: ["Jobs", "作业"],
+  membership: ["Groups", "组"],
+  password: ["Password", "密码"],
+  profile: ["Profile", "规格"],
+  project: ["Project", "项目"],
+  rate: ["Price", "价格"],
+  series: ["Series", "系列"],
+  settings: ["Settings", "设置"],
+  sign_in_link: ["Sign-in link", "登录链接"],
+  storage: ["Storage", "存储"],
+  task: ["Task", "任务"],
+  team: ["Team", "团队"],
+  token: ["Token", "令牌"],
+  user: ["User", "用户"],
+  watchdog: ["Watchdog", "巡检"],
+
+  approved: ["approved", "已批准"],
+  cancelled: ["cancelled", "已取消"],
+  changed: ["changed", "已修改"],
+  cleaned: ["cleaned", "已清理"],
+  created: ["created", "已创建"],
+  deleted: ["deleted", "已删除"],
+  expired: ["expired", "已过期"],
+  imported: ["imported", "已导入"],
+  linked: ["linked", "已绑定"],
+  moot: ["no longer needed", "已无需审批"],
+  paused: ["paused", "已暂停"],
+  reclaimed: ["reclaimed", "被收回"],
+  refused: ["refused", "被拒绝"],
+  rejected: ["rejected", "已拒绝"],
+  requested: ["sent", "已发起"],
+  resumed: ["resumed", "已恢复"],
+  revoked: ["revoked", "已撤销"],
+  set: ["set", "已设置"],
+  stopped: ["stopped a job", "已停止作业"],
+  submitted: ["submitted", "已提交"],
+  sync_skipped: ["not synced", "未同步"],
+  synced: ["synced", "已同步"],
+  unlinked: ["unlinked", "已解绑"],
+} as const;
+
+const useWords = defineTexts("audit-actions", WORDS);
+const isKnown = (word: string): word is keyof typeof WORDS => Object.hasOwn(WORDS, word);
+
+/** An action such as team.changed, or its noun alone, in the reader's language. */
+export function useActionName() {
+  const t = useWords();
+  const gap = useLanguage() === "en" ? " " : "";
+  return (action: string) =>
+    action
+      .split(".")
+      .map((word) => (isKnown(word) ? t(word) : word))
+      .join(gap);
+}
