@@ -1,5 +1,6 @@
 """Commands that look after an installation, on its server's host."""
 
+import sys
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
@@ -27,6 +28,7 @@ def doctor(data_dir: DataDir = None, as_json: AsJson = False) -> None:
             print(plain(f"{'ok  ' if each.ok else 'FAIL'}  {each.subject}: {each.detail}"))
             if each.remedy and not each.ok:
                 print(plain(f"      {each.remedy}"))
+    sys.stdout.flush()
     if failed := sum(not each.ok for each in found):
         raise Invalid(f"{failed} of {len(found)} checks failed.")
 
