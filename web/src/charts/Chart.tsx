@@ -78,7 +78,15 @@ export function chartProps<Series extends ChartSeries>(series: Series[], scale: 
     gridColor: "var(--line)",
     textColor: "var(--mantine-color-dimmed)",
     xAxisProps: X_AXIS,
-    yAxisProps: { width: 54, interval: 0, niceTicks: "snap125", padding: { top: 10 }, tickFormatter: scale.tick },
+    yAxisProps: {
+      width: 62,
+      tickCount: 6,
+      interval: 0,
+      niceTicks: "snap125",
+      padding: { top: 10 },
+      tickFormatter: scale.tick,
+    },
+    gridProps: { syncWithTicks: true },
     tooltipProps: { content },
   } as const;
 }

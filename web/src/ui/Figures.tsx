@@ -10,9 +10,9 @@ export function Stat({ label, value, note }: { label: string; value: ReactNode; 
       <Text size="sm" c="dimmed">
         {label}
       </Text>
-      <Text component="div" className="figures" fz="1.625rem" fw={620} lh={1.3} lts="-0.02em">
-        {value}
-      </Text>
+      <div className={classes.stat}>
+        <div className="figures">{value}</div>
+      </div>
       {note && (
         <Text component="div" size="xs" c="dimmed">
           {note}

@@ -88,7 +88,7 @@ export function Tokens({ username }: { username?: string }) {
   );
 
   return (
-    <Panel title={t("tokens")} description={t("tokensBody")} actions={create} flush>
+    <Panel title={t("tokens")} description={!username && t("tokensBody")} actions={create} flush>
       <Loaded query={query}>
         {({ tokens }) => (
           <div>

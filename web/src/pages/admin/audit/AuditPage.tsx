@@ -81,8 +81,10 @@ export default function AuditPage() {
           value={url.action}
           onChange={(event) => setUrl({ action: event.currentTarget.value })}
         />
-        {date("since")}
-        {date("until")}
+        <Group gap="xs">
+          {date("since")}
+          {date("until")}
+        </Group>
       </Group>
       <Panel flush>
         <Loaded query={query}>

@@ -68,8 +68,8 @@ function Changes({ before, after }: Sides) {
       }
       columns={[
         { header: t("field"), width: "30%", cell: (path) => <code>{path}</code> },
-        were.size > 0 && { header: t("before"), width: "35%", cell: side(were, "bad") },
-        are.size > 0 && { header: t("after"), cell: side(are, "good") },
+        before != null && { header: t("before"), width: "35%", cell: side(were, "bad") },
+        after != null && { header: t("after"), cell: side(are, "good") },
       ]}
     />
   );

@@ -94,6 +94,7 @@ export function SeriesPanel({ series, backend, isDrained, open }: SeriesPanelPro
     series.displayName && id,
     t("nodeCount", { count: nodes.length }),
     common("cardCount", { count: series.total }),
+    series.askedFor > 0 && t("askedFor", { count: series.askedFor }),
     series.k8sResource,
     ...series.nodeLabels.map(({ key, value }) => `${key}=${value}`),
     ...series.windows.map(describeWindow),
@@ -103,11 +104,7 @@ export function SeriesPanel({ series, backend, isDrained, open }: SeriesPanelPro
       {!series.open && series.opensAt && (
         <Pill tone="warn">{t("closed", { time: format.dateTime(series.opensAt) })}</Pill>
       )}
-      {series.askedFor > 0 && (
-        <Pill>
-          {t("askedFor")}: {format.number(series.askedFor)}
-        </Pill>
-      )}
+
       <Button
         size="xs"
         variant="default"

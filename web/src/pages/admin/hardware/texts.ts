@@ -35,7 +35,7 @@ export const useTexts = defineTexts("admin-hardware", {
   inUse: ["In use", "使用中"],
   free: ["Free", "空闲"],
   blocked: ["Blocked", "不可用"],
-  askedFor: ["Asked for", "排队需求"],
+  askedFor: ["{{count, number}} asked for in the queue", "排队需求 {{count, number}} 张"],
   noNodes: ["This series has no nodes", "此系列没有节点"],
   showAll: ["Show all {{count, number}} nodes", "显示全部 {{count, number}} 个节点"],
   ready: ["Ready", "就绪"],
