@@ -1,7 +1,7 @@
 /** Told apart from each other and from both themes' surfaces; the first half most easily. */
 // prettier-ignore
 export const PALETTE = [
-  "#3f83d8", "#e8a03a", "#27a587", "#e0698a", "#9270dc", "#8fb33f",
+  "#3f83d8", "#8fb33f", "#27a587", "#e0698a", "#9270dc", "#e8a03a",
   "#35b5d3", "#d9603f", "#c765bf", "#a97c58", "#5562c4", "#c9b62e",
 ] as const;
 const BANK = PALETTE.length / 2;

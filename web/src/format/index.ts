@@ -76,7 +76,7 @@ export function useFormat() {
         const seconds = secondsBetween(now, moment);
         if (seconds > -60 && seconds < 5) return t("justNow");
         const [unit, size] = UNITS.find(([, each]) => Math.abs(seconds) >= each)!;
-        return relative.format(Math.round(seconds / size), unit);
+        return relative.format(Math.round(seconds / size), unit).replaceAll(" ", "\u00a0");
       },
     };
   }, [locale, t, timezone, currency]);

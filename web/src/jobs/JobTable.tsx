@@ -37,6 +37,7 @@ export function JobTable({ label, jobs, empty, lead = false, narrow = false }: J
           <Text size="xs" c="dimmed">
             #{job.id} · {!narrow && `${job.user.username} · `}
             {job.project}
+            <Box component="span" hiddenFrom="sm">{` · ${job.gpus}\u00a0×\u00a0${job.series}`}</Box>
           </Text>
           <Box hiddenFrom="sm" mt={2}>
             <JobStatus job={job} />

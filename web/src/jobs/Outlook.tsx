@@ -19,7 +19,8 @@ graphql(`
 export function Outlook({ place, forecast }: { place: number | null; forecast: ForecastFragment | null }) {
   const t = useJobTexts();
   const format = useFormat();
-  const list = new Intl.ListFormat(useLanguage());
+  // Chinese joins clauses with semicolons; its list marks are for nouns.
+  const list = useLanguage() === "en" ? new Intl.ListFormat("en") : { format: (parts: string[]) => parts.join("；") };
   const now = useNow(5_000);
   const figure = (label: string, value: string, note: string) => (
     <div>

@@ -1,4 +1,5 @@
 import { Anchor, Group, Text } from "@mantine/core";
+import type { CSSProperties } from "react";
 import { Link, useNavigate } from "react-router";
 import { useSession } from "@/api/session";
 import { useFormat } from "@/format";
@@ -45,8 +46,6 @@ graphql(`
   }
 `);
 
-const CARDS_IN_A_ROW = 8;
-
 type Node = SeriesMapFragment["nodes"][number];
 type Holding = Node["holdings"][number];
 const KINDS = ["borrowed", "stopping", "free", "blocked"] as const;
@@ -71,6 +70,7 @@ export function SeriesMap({ series }: { series: SeriesMapFragment }) {
   const format = useFormat();
   const cards = series.nodes.flatMap(cardsOf);
   const teams = new Set(cards.flatMap(({ holding }) => (holding ? [holding.team?.key ?? ""] : [])));
+  const columns = series.nodes.some((node) => node.total > 4) ? 8 : 4;
   const density = series.nodes.length > 40 ? "high" : series.nodes.length > 8 ? "medium" : "low";
 
   const notes = (
@@ -86,9 +86,9 @@ export function SeriesMap({ series }: { series: SeriesMapFragment }) {
   return (
     <Panel title={series.displayName ?? series.id} description={t("seriesUse", series)} actions={notes}>
       {series.nodes.length === 0 && <Text c="dimmed">{t("noNodes")}</Text>}
-      <div className={classes.nodes} data-density={density}>
+      <div className={classes.nodes} data-density={density} style={{ "--columns": columns } as CSSProperties}>
         {series.nodes.map((node) => (
-          <NodeCards key={node.name} node={node} hasCaptions={density === "low" && node.inUse <= CARDS_IN_A_ROW} />
+          <NodeCards key={node.name} node={node} hasCaptions={density === "low" && node.inUse <= columns} />
         ))}
       </div>
       <Group gap="4px 16px" mt="md" fz="xs" c="dimmed">

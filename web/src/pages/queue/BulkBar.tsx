@@ -45,7 +45,8 @@ interface BulkBarProps {
   selection: Selection;
   onSelect: (selection: Selection) => void;
   filter: JobFilter;
-  total: number;
+  /** How many jobs match, where they take more than one page. */
+  total?: number;
 }
 
 export function BulkBar({ selection, onSelect, filter, total }: BulkBarProps) {
@@ -64,12 +65,12 @@ export function BulkBar({ selection, onSelect, filter, total }: BulkBarProps) {
   }
 
   return (
-    <Paper withBorder shadow="lg" radius="lg" p="xs" pl="md" pos="sticky" bottom={16} mx="auto">
+    <Paper withBorder shadow="lg" radius="lg" p="xs" pl="md" pos="sticky" bottom={16} mr="auto">
       <Group gap="xs">
         <Text size="sm" fw={600} role="status">
           {t("selected", { count: selection.size })}
         </Text>
-        {selection.size < total && total <= MOST_AT_ONCE && (
+        {total !== undefined && selection.size < total && total <= MOST_AT_ONCE && (
           <Button
             size="xs"
             variant="subtle"

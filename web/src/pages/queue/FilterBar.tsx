@@ -26,7 +26,7 @@ export function FilterBar({ view, values, set }: QueueFilters) {
   const select = (name: "team" | "series", all: string, options: { value: string; label: string }[]) => (
     <NativeSelect
       aria-label={common(name)}
-      flex="0 1 10rem"
+      flex={{ base: "1 1 8rem", sm: "0 1 10rem" }}
       value={values[name]}
       onChange={(event) => set({ [name]: event.currentTarget.value })}
       data={[{ value: "", label: all }, ...options]}

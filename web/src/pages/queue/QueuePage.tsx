@@ -106,7 +106,14 @@ export default function QueuePage() {
           )}
         </Loaded>
       </Panel>
-      {selection.size > 0 && <BulkBar selection={selection} onSelect={select} filter={filter} total={total ?? 0} />}
+      {selection.size > 0 && (
+        <BulkBar
+          selection={selection}
+          onSelect={select}
+          filter={filter}
+          total={total === jobs.length ? undefined : total}
+        />
+      )}
     </Page>
   );
 }
