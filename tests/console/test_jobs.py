@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 
 from tests.support.browser import assert_accessible
 from tests.support.console_cluster import two_teams
+from tests.support.pages import button, row
 from tests.support.server import CHECKPOINTING, FOREVER
 
 HOSTILE = '<img src=x onerror="alert(1)"> {{series}} $t(title)'
@@ -22,14 +23,6 @@ def shared_server():
 def server(shared_server):
     yield shared_server
     shared_server.cancel_all()
-
-
-def row(page, name):
-    return page.get_by_role("row").filter(has_text=name)
-
-
-def button(scope, name):
-    return scope.get_by_role("button", name=name, exact=True)
 
 
 def test_a_job_from_a_script_appears_and_changes_state_with_no_reload(server, browsers):

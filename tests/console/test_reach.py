@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 
 from tests.support.browser import PHONE, assert_accessible, await_loaded
 from tests.support.console_cluster import two_teams
+from tests.support.pages import visit
 from tests.support.server import CHECKPOINTING
 
 LONG_NAME = "long" * 25
@@ -21,11 +22,6 @@ def server():
         yield server
 
 
-def visit(page, path):
-    """As a link would, with no new document."""
-    page.evaluate("path => { history.pushState(null, '', path); dispatchEvent(new PopStateEvent('popstate')) }", path)
-
-
 @pytest.mark.parametrize("options", [{}, {"viewport": PHONE, "color_scheme": "dark"}], ids=["light", "dark phone"])
 def test_no_page_has_a_serious_axe_finding_or_scrolls_sideways(server, browsers, options):
     page = browsers.open(server, "ana", **options)
@@ -38,8 +34,7 @@ def test_no_page_has_a_serious_axe_finding_or_scrolls_sideways(server, browsers,
         "/account": "Account",
         "/explorer": "GraphQL explorer",
     }.items():
-        visit(page, path)
-        expect(page.get_by_role("heading", level=1)).to_have_text(title)
+        visit(page, path, title)
         assert_accessible(page)
 
 

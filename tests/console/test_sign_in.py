@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 
 from tests.support.browser import assert_accessible, sign_in_link
 from tests.support.identity_provider import KEYCLOAK_PATH, identity_provider
+from tests.support.pages import button
 from tests.support.server import Server
 
 
@@ -24,10 +25,6 @@ def server():
             provider.set(accounts=accounts, redirectUris=[f"{server.url}/auth/sso/callback"])
             server.apply({"users": [{"username": name} for name in ("ana", "ben", "dee")]})
             yield server
-
-
-def button(page, name):
-    return page.get_by_role("button", name=name, exact=True)
 
 
 def test_a_link_signs_in_once(server, browsers):
