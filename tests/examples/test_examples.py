@@ -4,6 +4,9 @@ import sys
 from pathlib import Path
 from select import select
 
+from policy.config import Config
+from policy.validation import check_config
+from services.cluster_file import merge_cluster_file
 from tests.support.server import until
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -41,3 +44,9 @@ def test_the_training_script_repeats_no_step_after_a_pause(two_teams):
     logs = until("it has gone on", lambda: re.search(r".*Resumed.*loss", two_teams.job(id)["logs"], re.DOTALL))[0]
     steps = [int(step) for step in re.findall(r"step (\d+)/", logs)]
     assert steps == list(range(1, len(steps) + 1))
+
+
+def test_the_cluster_file_is_valid():
+    config = merge_cluster_file(Config(), (EXAMPLES / "cluster.yaml").read_text())
+    check_config(config)
+    assert config.projects["detector"].team == "vision"
