@@ -30,7 +30,7 @@ def make_app(services: Services, scheduler: Scheduler, watch: CredentialWatch, s
         WebSocketRoute("/graphql", GraphQLSockets(services, watch)),
         *Monitoring(services, scheduler).routes,
         *file_routes(services),
-        *SignIn(services.cluster, sso).routes,
+        *SignIn(services.cluster, services.authenticator, sso).routes,
         Route("/{path:path}", Console().answer),
     ]
     app = Starlette(routes=routes, exception_handlers={Expected: error_response, Exception: error_response})

@@ -31,6 +31,7 @@ from scheduler.money_chores import BUDGET_NOTICES, LAPSED_APPROVALS, webhook_cho
 from scheduler.storage import STORAGE
 from scheduler.watchdog import watchdog_chore
 from schema.context import Services
+from services.authentication import Authenticator
 from services.cluster import Cluster, Site
 from services.credential_watch import CredentialWatch
 from services.feeds import Feeds
@@ -85,8 +86,10 @@ def _listen(host: str, port: int) -> Iterator[socket.socket]:
     except OSError as error:
         why = os.strerror(error.errno) if error.errno and error.errno > 0 else error
         raise Invalid(f"Cannot listen on {host}, port {port}: {why}. Choose another --host or --port.") from error
+    # Connections inherit these. An answer's body must not wait 40 ms for its headers to be acknowledged.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     if hasattr(socket, "TCP_USER_TIMEOUT"):
-        # Connections inherit it. Without it, one whose client never reads again would wait for ever to be closed.
+        # Without it, one whose client never reads again would wait for ever to be closed.
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, 60_000)
     with listener:
         yield listener
@@ -125,6 +128,7 @@ async def _run(
         cluster, backend = await _open_cluster(options, pinned, database, listener.getsockname()[1])
         services = Services(
             cluster,
+            Authenticator(cluster),
             Submissions(cluster),
             Feeds(cluster),
             _request_rate(options.environment),
@@ -137,8 +141,9 @@ async def _run(
             cluster, backend, _chores(backend, cluster.site), name, may_move_host=options.move_host or bool(postgres)
         )
         web = WebServer(make_app(services, scheduler, watch, sso))
-        # What exists by now lasts, and need not be looked at by every full collection.
+        # What exists by now lasts, and need not be looked at again. A request makes thousands of short-lived objects.
         gc.freeze()
+        gc.set_threshold(20_000)
         async with asyncio.TaskGroup() as group:
             tasks = [
                 group.create_task(cluster.follow(postgres.ensure_running if postgres else None)),

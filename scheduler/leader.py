@@ -74,6 +74,7 @@ class Scheduler:
                     if not chore.needs_backend:
                         group.create_task(keep_running(chore, Office(self._cluster, self._backend, lease.term)))
                 await self._open(loop, last_seen)
+                lease.renew_now.set()
                 for chore in self._chores:
                     if chore.needs_backend:
                         group.create_task(keep_running(chore, Office(self._cluster, self._backend, lease.term)))

@@ -17,6 +17,7 @@ class Lease:
     def __init__(self, cluster: Cluster, term: int, asked_at: float) -> None:
         self._cluster, self.term = cluster, term
         self._good_until = asked_at + LEASE_SECONDS
+        self.renew_now = asyncio.Event()
 
     async def confirmed(self) -> None:
         """Wait until no other server can be leading."""
@@ -35,4 +36,7 @@ class Lease:
                     async with self._cluster.change(None, term=self.term) as change:
                         change.touch(Topic.SCHEDULER)
                     announced = problem
-            await asyncio.sleep(_RENEW_SECONDS)
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_RENEW_SECONDS):
+                    await self.renew_now.wait()
+            self.renew_now.clear()

@@ -9,6 +9,7 @@ from strawberry.dataloader import DataLoader
 from policy.config import Config
 from policy.occupancy import Occupancy
 from services.access import Caller
+from services.authentication import Authenticator
 from services.cluster import Cluster
 from services.errors import Unauthenticated
 from services.feeds import Feeds
@@ -24,6 +25,7 @@ class Services:
     """The parts of a server that last as long as it does."""
 
     cluster: Cluster
+    authenticator: Authenticator
     submissions: Submissions
     feeds: Feeds
     requests: Throttle

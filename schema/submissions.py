@@ -1,7 +1,12 @@
 """What is sent to submit or find jobs, and the answers to a check or a refusal."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import strawberry
 from strawberry.scalars import JSON
+from strawberry.types import get_object_definition
+from strawberry.utils.str_converters import to_camel_case
 
 from backends.interface import LaunchMode
 from policy.jobs import JobState
@@ -67,6 +72,18 @@ class SubmitJobInput:
             wait_for_quota=self.wait_for_quota,
             idempotency_key=self.idempotency_key,
         )
+
+
+def _build_submission(cls: type, given: Mapping[str, Any], _: object) -> SubmitJobInput:
+    """Strawberry's own way resolves every field's type again for each job, which was half the time of a batch."""
+    fields = {_PYTHON_NAMES[name]: value for name, value in given.items()}
+    fields["env"] = [EnvVarInput(**variable) for variable in fields.get("env") or ()]
+    return SubmitJobInput(**fields)
+
+
+_SUBMISSION = get_object_definition(SubmitJobInput, strict=True)
+_SUBMISSION.from_input = _build_submission
+_PYTHON_NAMES = {to_camel_case(field.python_name): field.python_name for field in _SUBMISSION.fields}
 
 
 @input_type

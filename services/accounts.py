@@ -1,4 +1,4 @@
-"""API tokens, and finding out who is calling."""
+"""API tokens."""
 
 from dataclasses import dataclass
 
@@ -9,9 +9,8 @@ from policy.text import check_text, quoted
 from policy.units import DAY, Instant
 from services.access import Caller
 from services.change import Change, Topic
-from services.cluster import Cluster
-from services.credentials import Credential, Kind, hashed, issue
-from services.errors import NotFound, Unauthenticated
+from services.credentials import Credential, Kind, issue
+from services.errors import NotFound
 from services.paging import Page, check_page_size, parse_id
 from store import tables
 
@@ -20,10 +19,6 @@ MAX_TOKEN_DAYS = 3650
 
 _token = tables.tokens.c
 IN_FORCE = (_token.expires_at > bindparam("now")) & _token.revoked_at.is_(None)
-# The revision comes along, so that every request sees all that any server has committed before it.
-_FIND = select(_token.id, _token.username, select(tables.cluster.c.revision).scalar_subquery()).where(
-    _token.hash == bindparam("hash"), _token.kind == bindparam("kind"), IN_FORCE
-)
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,23 +32,6 @@ class ApiToken:
 
 
 _API_TOKENS = select(*(_token[name] for name in ApiToken.__slots__)).where(_token.kind == Kind.TOKEN)
-
-
-async def authenticate(cluster: Cluster, authorization: str | None, session: str | None = None) -> Caller:
-    """By the `Authorization` header or, with none, by the browser's session."""
-    scheme, _, secret = (authorization or "").partition(" ")
-    if scheme.lower() == "bearer":
-        kind, secret, refusal = Kind.TOKEN, secret.strip(), "This token is unknown, expired or revoked."
-    elif session:
-        kind, secret, refusal = Kind.SESSION, session, "Your session has ended. Sign in again."
-    else:
-        raise Unauthenticated("Sign in, or send an API token as `Authorization: Bearer …`.")
-    found = await cluster.database.rows(_FIND, {"hash": hashed(secret), "kind": kind, "now": cluster.now()})
-    if not found:
-        raise Unauthenticated(refusal)
-    id, username, revision = found[0]
-    await cluster.mirror.catch_up(revision)
-    return Caller(cluster, Caller(cluster, username).user.username, id)
 
 
 def require_user(change: Change, username: str) -> None:

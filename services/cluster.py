@@ -131,11 +131,12 @@ class Cluster:
 
     async def follow(self, on_outage: Callable[[], None] | None = None) -> None:
         """Keep the mirror up with other servers' changes, for ever. `on_outage` may block."""
-        heard = asyncio.Event()
+        heard, announced = asyncio.Event(), 0
 
         def on_notify(revision: str) -> None:
-            if not revision.isdigit() or int(revision) > self.mirror.revision:
-                heard.set()
+            nonlocal announced
+            announced = int(revision) if revision.isdigit() else 0
+            heard.set()
 
         async with asyncio.TaskGroup() as group:
             group.create_task(self._listen(on_notify, on_outage))
@@ -145,8 +146,9 @@ class Cluster:
                     async with asyncio.timeout(_POLL_SECONDS):
                         await heard.wait()
                 heard.clear()
+                revision, announced = announced, 0
                 with suppress(DatabaseUnavailable):
-                    await self.mirror.sync()
+                    await (self.mirror.catch_up(revision) if revision else self.mirror.sync())
 
     async def _outlast_frozen_servers(self) -> None:
         while True:

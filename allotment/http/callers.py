@@ -8,7 +8,6 @@ from starlette.requests import ClientDisconnect, HTTPConnection, Request
 from policy.errors import Invalid, OverLimit
 from schema.context import Services
 from services.access import Caller
-from services.accounts import authenticate
 
 SESSION_COOKIE = "allot_session"
 
@@ -16,7 +15,7 @@ SESSION_COOKIE = "allot_session"
 async def caller_of(services: Services, connection: HTTPConnection, authorization: str | None = None) -> Caller:
     """By API token or by the browser's cookie. It counts towards the person's request rate."""
     authorization = authorization or connection.headers.get("authorization")
-    caller = await authenticate(services.cluster, authorization, connection.cookies.get(SESSION_COOKIE))
+    caller = await services.authenticator.caller(authorization, connection.cookies.get(SESSION_COOKIE))
     services.requests.take(caller.username)
     return caller
 

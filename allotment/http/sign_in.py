@@ -14,7 +14,7 @@ from starlette.routing import Route
 from allotment.http.callers import SESSION_COOKIE, read_json
 from policy.errors import Invalid
 from policy.units import SECOND
-from services.accounts import authenticate
+from services.authentication import Authenticator
 from services.cluster import Cluster
 from services.credentials import Credential
 from services.errors import Unauthenticated
@@ -38,7 +38,8 @@ _WITHIN_THE_SITE = re.compile(r"/(?!/)[!-\[\]-~]{0,500}")
 
 
 class SignIn:
-    def __init__(self, cluster: Cluster, sso: "SingleSignOn | None") -> None:
+    def __init__(self, cluster: Cluster, authenticator: Authenticator, sso: "SingleSignOn | None") -> None:
+        self._authenticator = authenticator
         self._cluster, self._sso = cluster, sso
         self._redirect_uri = cluster.site.public_url + _CALLBACK
         self._failures = Throttle(1, 60, "Too many failed sign-ins from this address.")
@@ -61,7 +62,7 @@ class SignIn:
 
     async def _has_session(self, request: Request) -> bool:
         try:
-            await authenticate(self._cluster, None, request.cookies.get(SESSION_COOKIE))
+            await self._authenticator.caller(None, request.cookies.get(SESSION_COOKIE))
         except Unauthenticated:
             return False
         return True

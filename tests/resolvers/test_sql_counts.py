@@ -12,6 +12,7 @@ from schema.context import Context, Services
 from services.access import Caller
 from services.accounts import create_token
 from services.approvals.requests import request_exception
+from services.authentication import Authenticator
 from services.errors import Refused
 from services.feeds import Feeds
 from services.forecasts import Forecasts
@@ -70,6 +71,7 @@ async def test_a_larger_page_takes_no_more_statements(desk):
     throttle = Throttle(1000, 1000, "")
     services = Services(
         cluster,
+        Authenticator(cluster),
         Submissions(cluster),
         Feeds(cluster),
         throttle,
