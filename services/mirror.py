@@ -2,11 +2,12 @@
 
 import asyncio
 import sys
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import Row, and_, bindparam, or_, select, union
+from sqlalchemy import Row, and_, bindparam, func, or_, select, union
+from sqlalchemy.ext.asyncio import AsyncConnection
 
 from backends.interface import Share
 from policy.config import Config
@@ -52,6 +53,7 @@ _EVERYTHING = (
     .where(_job.id.in_(_LIVE_IDS))
     .order_by(_job.id)
 )
+_FINISHED = select(_job.state, func.count()).where(_job.ended_at.is_not(None)).group_by(_job.state)
 _SHARED_DEMANDS = 50_000
 
 AnyRow = Row[*tuple[Any, ...]]
@@ -85,6 +87,9 @@ class Mirror:
         self.open_attempts: dict[int, OpenAttempt] = {}
         self.taken_cards: defaultdict[tuple[str, str], set[int]] = defaultdict(set)
         """By series and node."""
+        self.finished: Counter[JobState] = Counter()
+        """Counted here, since counting a million rows takes far longer than reading a page of them."""
+        self._newest_id = 0
         self.listeners: list[Listener] = []
 
     async def load(self) -> None:
@@ -95,6 +100,8 @@ class Mirror:
             self.snapshot.storage_bytes = await load_storage(connection)
             async for rows in (await connection.stream(_EVERYTHING)).partitions(2000):
                 self._apply(rows, meter=False)
+            self.finished = await _count_finished(connection)
+            self._newest_id = await connection.scalar(select(func.max(_job.id))) or 0
             self.revision = revision
 
     async def catch_up(self, revision: int) -> None:
@@ -122,10 +129,12 @@ class Mirror:
             repriced = (config.rates, config.settings.timezone) != (old.rates, old.settings.timezone)
             stale = repriced or Topic.HISTORY in self._topics(rows[0])
             meter = await load_meter(connection, config, self._clock()) if stale else None
+            finished = await _count_finished(connection) if Topic.HISTORY in self._topics(rows[0]) else None
         if config != old:
             self.snapshot = self.snapshot.under(config)
         self.snapshot.meter, self.snapshot.storage_bytes = meter or self.snapshot.meter, storage
         self._advance(rows, meter=not stale)
+        self.finished = finished or self.finished
 
     def _topics(self, row: AnyRow) -> set[Topic]:
         return {Topic(topic) for topic, revision in row.topic_revisions.items() if revision > self.revision}
@@ -170,6 +179,10 @@ class Mirror:
                 grace_us=grace_us,
                 held_since=held_since,
             )
+            known = snapshot.jobs.get(id)
+            if job.state in FINISHED_STATES and (known.state not in FINISHED_STATES if known else id > self._newest_id):
+                self.finished[job.state] += 1
+            self._newest_id = max(id, self._newest_id)
             snapshot.put(job)
             if job.state in FINISHED_STATES and run is None:
                 self.listings.pop(id, None)
@@ -184,6 +197,10 @@ class Mirror:
         if len(self._demands) > _SHARED_DEMANDS:
             self._demands.clear()
         return self._demands.setdefault(demand, demand)
+
+
+async def _count_finished(connection: AsyncConnection) -> Counter[JobState]:
+    return Counter({JobState(state): count for state, count in await connection.execute(_FINISHED)})
 
 
 _NO_WAIVERS: frozenset[tuple[str, GateCode]] = frozenset()

@@ -107,9 +107,8 @@ async def list_jobs(cluster: Cluster, wanted: JobFilter, first: int, after: str 
 
 async def count_jobs(cluster: Cluster, wanted: JobFilter) -> int:
     if wanted.is_by_state_only:
-        total = sum(cluster.snapshot.states[state] for state in wanted.states)
-    else:
-        total = sum(1 for _ in _unfinished(cluster, wanted))
+        return sum(cluster.snapshot.states[state] + cluster.mirror.finished[state] for state in wanted.states)
+    total = sum(1 for _ in _unfinished(cluster, wanted))
     if wanted.states & FINISHED_STATES:
         total += await cluster.database.scalar(select(func.count()).select_from(jobs).where(*wanted.of_finished()))
     return total

@@ -15,6 +15,7 @@ def seen_by(cluster, now):
     snapshot, mirror = cluster.snapshot, cluster.mirror
     return {
         "jobs": list(snapshot.jobs.values()),
+        "finished": mirror.finished,
         "listings": mirror.listings,
         "attempts": mirror.open_attempts,
         "cards": {node: cards for node, cards in mirror.taken_cards.items() if cards},
