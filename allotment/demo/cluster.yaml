@@ -42,6 +42,7 @@ teams:
     monthly_budget: "9000.00"
     members: {mei: owner, noor: member, vera: viewer}
     projects: [ranking, search]
+projects: [{name: default, archived: true}]
 users:
   - {username: ada, quota: {max_concurrent_gpus: 16}}
   - {username: bo, quota: {max_concurrent_gpus: 24, max_concurrent_jobs: 10, daily_gpu_hours: 400, storage_gb: 50}}
