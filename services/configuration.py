@@ -25,6 +25,16 @@ _HISTORY: dict[str, Callable[[str], ColumnElement[bool]]] = {
     "project": lambda name: _jobs.project == name,
     "series": lambda id: _jobs.series == id,
 }
+_SWITCH_VERBS = {"enabled": ("Enabled", "Disabled"), "archived": ("Archived", "Restored")}
+_FIELD_WORDS = {
+    "cpus": "CPUs",
+    "gpus": "cards",
+    "k8s_resource": "Kubernetes resource",
+    "memory_gb": "memory",
+    "monthly_budget_micros": "monthly budget",
+    "sso": "single sign-on",
+    "sso_groups": "sign-on groups",
+}
 
 
 class Difference(NamedTuple):
@@ -41,8 +51,20 @@ class Difference(NamedTuple):
 
     @property
     def summary(self) -> str:
-        fields = f": {', '.join(self.after)}" if self.before and self.after else ""
-        return f"{self.verb.capitalize()} {self.noun}{f' {self.name}' if self.name else ''}{fields}"
+        subject = f"{self.noun} {self.name}" if self.name else self.noun
+        if self.noun == "drain":
+            return f"Drained {self.name}" if self.after else f"Ended the drain of {self.name}"
+        if self.noun == "rate" and self.after:
+            since = f" from {self.after['effective_from']}" if self.after["effective_from"] else ""
+            return f"Priced series {self.name} at {self.after['price']} a card-hour{since}"
+        if not (self.before and self.after):
+            return f"{self.verb.capitalize()} {subject}"
+        for field, (when_on, when_off) in _SWITCH_VERBS.items():
+            if self.after.keys() == {field}:
+                return f"{when_on if self.after[field] else when_off} {subject}"
+        # Settings keep their keys, since people type them.
+        words = (key if self.noun == "settings" else _FIELD_WORDS.get(key, key.replace("_", " ")) for key in self.after)
+        return f"Changed {subject}: {', '.join(words)}"
 
 
 def differences(old: Config, new: Config) -> Iterator[Difference]:
