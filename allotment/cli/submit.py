@@ -115,7 +115,7 @@ def _send(inputs: list[dict[str, Any]], as_json: bool) -> list[dict[str, Any]]:
 def _preview(inputs: list[dict[str, Any]], as_json: bool) -> None:
     check = ask(_CHECK, input=inputs[0])
     if as_json:
-        print_json(check)
+        print_json(check | {"commands": [each["command"] for each in inputs]})
     else:
         subject = "It" if len(inputs) == 1 else f"The first of {len(inputs):,} jobs"
         fate = "be refused" if not check["admitted"] else "wait" if check["reasons"] else "start at once"
@@ -166,6 +166,8 @@ def _words(line: str, place: str) -> list[str]:
         words = shlex.split(line)
     except ValueError as error:
         raise Invalid(f"{place}: {str(error).lower()}.") from None
+    if "#" in words and " # " in f"{line} ":
+        raise Invalid(f"{place}: # would be an argument. Put a comment on a line of its own, or quote it.")
     if operator := next((word for word in words if word in _SHELL_OPERATORS and f" {word} " in f"{line} "), None):
         raise Invalid(f"{place}: no shell is involved, so {operator} would be an argument. Write: sh -c '…'")
     return words

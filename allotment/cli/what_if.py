@@ -12,6 +12,7 @@ from allotment.cli.cluster_file import read_cluster_file
 from allotment.cli.output import AsJson, local_time, print_json, print_table
 from allotment.cli.simulate import progress_bar, wait_text
 from policy.units import format_cents
+from policy.wording import count
 
 commands = typer.Typer()
 admin_commands = typer.Typer()
@@ -91,7 +92,7 @@ def _print_comparison(result: dict[str, Any]) -> None:
     ]
     print_table(("TEAM", *_COLUMNS, "WORSE OFF IN"), [*rows, ("(all)", *cells(result), "")], _COLUMNS)
     most = max(result["current_gpus"], result["proposed_gpus"], 1)
-    print(f"\nCards in use over the span, by {result['replayed']:,} jobs:")
+    print(f"\nCards in use over the span, by {count(result['replayed'], 'job')}:")
     for side in "current", "proposed":
         use = result[f"{side}_use"]
         pairs = zip(use[::2], use[1::2], strict=True)

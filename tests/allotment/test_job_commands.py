@@ -42,7 +42,12 @@ def test_a_sweep_as_an_editor_saved_it_is_queued_and_cancelled_by_label(two_team
 
 @pytest.mark.parametrize(
     ("content", "complaint"),
-    [(b"true\necho 'open\n", "line 2"), (b"a.py > out\n", "no shell"), ("true".encode("utf-16"), "not UTF-8")],
+    [
+        (b"true\necho 'open\n", "line 2"),
+        (b"a.py > out\n", "no shell"),
+        (b"a.py --lr 1  # too high?\n", "a line of its own"),
+        ("true".encode("utf-16"), "not UTF-8"),
+    ],
 )
 def test_a_bad_sweep_names_its_fault_and_submits_nothing(two_teams, tmp_path, content, complaint):
     (tmp_path / "sweep").write_bytes(content)
@@ -54,6 +59,12 @@ def test_a_dry_run_says_what_would_happen(two_teams):
     assert two_teams.cli(*SUBMIT, "--dry-run", "--", "true", user="ada").stdout.startswith("It would start at once")
     refused = two_teams.cli(*SUBMIT, "--dry-run", "--", "true", user="olga", check=False)
     assert (refused.returncode, "has no quota" in refused.stdout) == (1, True)
+
+
+def test_a_dry_run_shows_how_a_sweep_was_read(two_teams, tmp_path):
+    (tmp_path / "sweep").write_text("echo 'a b'\necho '#' colour=#fff\n")
+    run = two_teams.cli(*SUBMIT, "--from", tmp_path / "sweep", "--dry-run", "--json", user="ada")
+    assert json.loads(run.stdout)["commands"] == [["echo", "a b"], ["echo", "#", "colour=#fff"]]
 
 
 def test_names_are_shown_as_text(two_teams):
