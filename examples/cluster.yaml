@@ -17,6 +17,8 @@ teams:
     quota: {max_concurrent_gpus: 4}
     members: {bob: member}
     projects: [asr]
+# The first start made this project. It has no team, so cards that its jobs took could not be reclaimed.
+projects: [{name: default, archived: true}]
 users:
   - {username: alice, quota: {max_concurrent_gpus: 8}}
   - {username: bob, quota: {max_concurrent_gpus: 8}}

@@ -1,6 +1,6 @@
 """A small training loop that loses nothing when it is paused.
 
-    allot submit --project default --profile h100 -- python3 "$PWD/examples/train.py" --steps 600
+    allot submit --project detector --profile demo -- python3 "$PWD/examples/train.py" --steps 600
 
 It fits a line by gradient descent, and needs no GPU and no library.
 """
