@@ -25,7 +25,7 @@ def local_time(iso: str | None) -> str:
 
 
 def print_json(value: object) -> None:
-    print(json.dumps(value, indent=2, ensure_ascii=False))
+    print(json.dumps(value, indent=2))  # Escaped to ASCII, so that it is valid JSON in any locale.
 
 
 def working(label: str) -> AbstractContextManager[object]:

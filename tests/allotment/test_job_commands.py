@@ -67,6 +67,12 @@ def test_a_dry_run_shows_how_a_sweep_was_read(two_teams, tmp_path):
     assert json.loads(run.stdout)["commands"] == [["echo", "a b"], ["echo", "#", "colour=#fff"]]
 
 
+def test_json_is_valid_in_a_locale_that_lacks_its_letters(two_teams):
+    env = {"ALLOT_URL": two_teams.url, "ALLOT_TOKEN": two_teams.token("ada"), "PYTHONIOENCODING": "ascii"}
+    run = two_teams.run(*SUBMIT, "--dry-run", "--json", "--", "echo", "café", **env)
+    assert json.loads(run.stdout)["commands"] == [["echo", "café"]]
+
+
 def test_names_are_shown_as_text(two_teams):
     two_teams.submit("ada", "detector", 5, name="[bold]x[/bold]")
     assert "[bold]x[/bold]" in two_teams.cli("queue").stdout
