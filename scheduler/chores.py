@@ -15,7 +15,7 @@ from store.database import DatabaseUnavailable
 
 log = logging.getLogger(__name__)
 
-_LEAST_GAP_SECONDS = 0.5
+_LEAST_GAP_SECONDS = 0.4
 
 
 @dataclass(frozen=True)
@@ -70,8 +70,9 @@ async def keep_running(chore: Chore, office: Office) -> None:
                 if requested or is_well != was_well:
                     async with cluster.change(None, term=office.term) as change:
                         change.touch(Topic.TASKS)
-            await asyncio.sleep(_LEAST_GAP_SECONDS)
             requested, was_well = await wait(), is_well
+            # The change that woke it has woken the scheduler too, which goes first.
+            await asyncio.sleep(_LEAST_GAP_SECONDS)
     finally:
         cluster.mirror.listeners.remove(on_change)
 

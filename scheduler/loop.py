@@ -103,6 +103,8 @@ class Loop:
         except BaseException:
             self._changed_jobs.update(changed)
             raise
+        # The backend hears now, and not after the next round has planned.
+        await asyncio.sleep(0)
         return plan.wake_at
 
     async def _record_reports(self) -> None:

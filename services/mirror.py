@@ -96,10 +96,15 @@ class Mirror:
         async with self._reading, self._database.consistent_read() as connection:
             revision = (await connection.execute(select(_cluster.c.revision))).scalar_one()
             config = await load_config(connection, self._pinned_settings)
-            self.snapshot = Snapshot(config, meter=await load_meter(connection, config, self._clock()))
+            self.snapshot = Snapshot(config)
             self.snapshot.storage_bytes = await load_storage(connection)
-            async for rows in (await connection.stream(_EVERYTHING)).partitions(2000):
-                self._apply(rows, meter=False)
+            parts = list((await connection.execute(_EVERYTHING)).partitions(1000))
+            # The database sums the ledger while this process indexes the jobs.
+            meter = asyncio.create_task(load_meter(connection, config, self._clock()))
+            while parts:
+                await asyncio.sleep(0)
+                self._apply(parts.pop(0), meter=False)
+            self.snapshot.meter = await meter
             self.finished = await _count_finished(connection)
             self._newest_id = await connection.scalar(select(func.max(_job.id))) or 0
             self.revision = revision
