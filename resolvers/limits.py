@@ -181,7 +181,7 @@ class CountingExecutor(StrawberryGraphQLCoreExecutionContext):
     _objects = _text = 0
     _refusal: OverLimit | None = None
 
-    def execute_collected_subfields(self, *arguments: Any) -> Any:  # type: ignore[override]
+    def execute_collected_subfields(self, *arguments: Any) -> Any:
         self._objects += 1
         if self._objects > MAX_OBJECTS:
             self._refusal = _too_many_objects()
@@ -196,7 +196,7 @@ class CountingExecutor(StrawberryGraphQLCoreExecutionContext):
                 raise self._refusal
         return Executor.complete_leaf_value(return_type, result)
 
-    def handle_field_error(self, *arguments: Any) -> None:  # type: ignore[override]
+    def handle_field_error(self, *arguments: Any) -> None:
         if self._refusal:
             # Past every nullable field to the top, so that there is one error and no more work.
             raise GraphQLError(str(self._refusal), original_error=self._refusal)

@@ -39,7 +39,7 @@ async def apply_plan(cluster: Cluster, term: int) -> list[JobRecord]:
             for stop in plan.stops:
                 job = steps.jobs[stop.job.id]
                 if stop.ended_by is EndedBy.TIME_LIMIT:
-                    steps.fail_at_time_limit(job)
+                    steps.stop_at_time_limit(job)
                 else:
                     steps.pause(job, stop.ended_by, steps.jobs[stop.taker.id] if stop.taker else None)
             for id, nodes in plan.holds.items():

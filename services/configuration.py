@@ -14,6 +14,7 @@ from services.cluster import Cluster, Site
 from services.config_rows import DRAINS, KINDS, SETTINGS
 from services.credentials import end_sign_ins
 from services.errors import Conflict
+from services.job_records import shares_from
 from services.ledger import price_history
 from services.settings_text import SETTING_VARIABLES, settings_as_text, with_settings
 from store import tables
@@ -134,6 +135,22 @@ async def _check(change: Change, site: Site, new: Config, found: list[Difference
             instead = "Remove its nodes" if noun == "series" else "Archive it"
             raise Conflict(f"The {noun} {name} has jobs in the ledger, so it cannot be deleted. {instead} instead.")
     check_change(change.config, new, now=change.now, metered_series=metered, places_slices=site.backend.places_slices)
+    if any(difference.noun == "series" for difference in found):
+        await _check_busy_cards(change, new)
+
+
+async def _check_busy_cards(change: Change, new: Config) -> None:
+    """Cards are counted by node, so one that moved to another node while in use would be given out again."""
+    home = {card: (s.id, node.name) for s in new.series.values() for node in s.nodes for card in node.devices}
+    attempt = tables.attempts.c
+    busy = select(_jobs.id, _jobs.series, attempt.shares).where(
+        attempt.job_id == _jobs.id, attempt.released_at.is_(None)
+    )
+    for id, series, shares in await change.connection.execute(busy) if home else ():
+        for share in shares_from(shares):
+            if any(home.get(card, (series, share.node)) != (series, share.node) for card in share.cards):
+                message = f"Job {id} has cards on {share.node} that this would give to another node. Drain it first."
+                raise Conflict(message, field="nodes")
 
 
 async def _write(change: Change, new: Config, found: list[Difference]) -> None:

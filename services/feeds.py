@@ -5,8 +5,10 @@ from collections.abc import AsyncGenerator, AsyncIterator, Callable, Hashable, I
 from contextlib import contextmanager, suppress
 from typing import Any, Generic, TypeVar
 
+from policy.cohorts import cohort_of
 from policy.errors import OverLimit
-from policy.jobs import Job
+from policy.jobs import Job, JobState
+from policy.plan import Plan
 from policy.units import SECOND
 from services.access import Caller
 from services.change import Topic
@@ -126,6 +128,7 @@ class Feeds:
             while ids:
                 with suppress(DatabaseUnavailable):
                     for id, job in (await load_jobs(self._cluster.database, ids[:MAX_PAGE])).items():
+                        self._note_first_verdict(id)
                         for mailbox in self._job_boxes:
                             mailbox.offer(id, job)
                     del ids[:MAX_PAGE]
@@ -166,11 +169,21 @@ class Feeds:
             # However many cohorts there are, this takes at most a tenth of the server's time.
             await asyncio.sleep(max(_REASONS_EVERY_SECONDS, min(5, 9 * (self._cluster.now() - began) / SECOND)))
 
+    def _note_first_verdict(self, job_id: int) -> None:
+        """A new cohort's reasons may change again before the next comparison."""
+        job = self._cluster.snapshot.jobs.get(job_id)
+        if job and job.state is JobState.QUEUED and cohort_of(job) not in self._verdicts:
+            self._verdicts[cohort_of(job)] = _verdict(self._cluster.outlook(), job)
+
     def _cohort_verdicts(self) -> Iterator[tuple[Hashable, Hashable, Iterable[Job]]]:
         outlook = self._cluster.outlook()
         for cohorts in self._cluster.snapshot.cohorts.values():
             for key, cohort in cohorts.items():
-                yield key, tuple(reason.kind for reason in outlook.reasons(cohort.jobs[-1])), cohort.jobs
+                yield key, _verdict(outlook, cohort.jobs[-1]), cohort.jobs
+
+
+def _verdict(outlook: Plan, job: Job) -> Hashable:
+    return tuple(reason.kind for reason in outlook.reasons(job))
 
 
 @contextmanager

@@ -70,7 +70,7 @@ async def list_findings(
 ) -> Page[Finding]:
     """Admins see all. Others see those about jobs whose logs they may read."""
     check_page_size(first)
-    where = []
+    where: list[ColumnElement[bool]] = []
     if not caller.is_admin:
         readable = or_(jobs.c.username == caller.username, jobs.c.team.in_(caller.teams))
         where.append(select(jobs).where(jobs.c.id == _finding.job_id, readable).exists())

@@ -1,5 +1,6 @@
 """A submission as its sender wrote it, and the checks that need no look at the queue."""
 
+import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -24,7 +25,7 @@ MAX_LABELS = 20
 MAX_LAUNCH_BYTES = 100_000
 
 _VARIABLE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
-_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 
 @dataclass(frozen=True, slots=True)
@@ -143,7 +144,7 @@ def _launch(request: JobRequest, profile: Profile, backend: type[Backend]) -> La
     }
     for name, part in parts.items():
         if part and not is_storable(part):
-            raise Invalid(f"{name} holds a NUL, broken Unicode, or values nested too deeply.", field=name)
+            raise Invalid(f"{name} holds a NUL, broken Unicode, NaN, or values nested too deeply.", field=name)
     runtime_variables(request.runtime_env)
     stated: dict[str, Any] = {
         "command": list(request.command),
@@ -163,7 +164,9 @@ def _launch(request: JobRequest, profile: Profile, backend: type[Backend]) -> La
 
 def is_storable(value: object, depth: int = 10) -> bool:
     if isinstance(value, str):
-        return not _UNSTORABLE.search(value)
+        return not UNSTORABLE.search(value)
+    if isinstance(value, float):
+        return math.isfinite(value)
     if isinstance(value, Mapping):
         value = [*value, *value.values()]
     return not isinstance(value, list | tuple) or (depth > 0 and all(is_storable(each, depth - 1) for each in value))

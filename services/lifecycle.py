@@ -14,12 +14,12 @@ from policy.units import Instant, format_duration
 from services import job_notices
 from services.change import Change, Topic
 from services.job_records import AttemptRecord, JobRecord, load_jobs, reason_as_json
+from services.job_requests import UNSTORABLE
 from services.ledger import charge_row
 from store import tables
 
 MAX_REQUEUES_AFTER_LOSS = 3
 
-_PAUSES = SYSTEM_PAUSES | {EndedBy.PAUSED}
 _JOB_FIELDS = (
     "state",
     "requeued_at",
@@ -89,13 +89,17 @@ class Lifecycle:
         self._stop_meter(job, cause)
         self._finish(job, state, self._now, message)
 
-    def fail_at_time_limit(self, job: JobRecord) -> None:
-        self.end(job, JobState.FAILED, EndedBy.TIME_LIMIT, _time_limit_message(job))
+    def stop_at_time_limit(self, job: JobRecord) -> None:
+        """The backend's report decides how it ends: it may have finished in time, unseen."""
+        self._changed[job.id] = job
+        self._stop_meter(job, EndedBy.TIME_LIMIT)
 
     def observe(self, job: JobRecord, report: Report) -> None:
         """Take in what the backend saw of the job's open attempt."""
         attempt = job.attempts[-1]
-        self._changed[job.id], attempt.message = job, report.message
+        self._changed[job.id] = job
+        # Text that the database refused would fail this round, and every later one.
+        attempt.message = report.message and UNSTORABLE.sub("\ufffd", report.message)
         if attempt.started_at is None and report.started_at is not None:
             # Another machine's clock must not put the start before the decision, or after the stop.
             started_at = max(attempt.created_at, min(report.started_at, self._now))
@@ -116,17 +120,18 @@ class Lifecycle:
         job.used_us += ended_at - (attempt.started_at or ended_at)
         if job.is_finished:
             return
-        interrupted = report.phase is Phase.LOST or (report.stopped and attempt.ended_by in _PAUSES)
+        interrupted = report.phase is Phase.LOST or (report.stopped and attempt.ended_by is not None)
         out_of_time = job.time_limit_us is not None and job.used_us >= job.time_limit_us
-        if report.timed_out or (interrupted and out_of_time):
+        if report.timed_out or (interrupted and (out_of_time or attempt.ended_by is EndedBy.TIME_LIMIT)):
             attempt.ended_by = EndedBy.TIME_LIMIT
             self._finish(job, JobState.FAILED, ended_at, _time_limit_message(job))
         elif not interrupted:
-            if attempt.ended_by and not attempt.message:
+            failure = attempt.message
+            if job.state is JobState.PAUSED and not attempt.message:
                 attempt.message = "It ended by itself before the pause reached it, and is metered only up to the pause."
             attempt.ended_by, attempt.reclaimed_for = EndedBy.FINISHED, None
             state = JobState.SUCCEEDED if report.exit_code == 0 else JobState.FAILED
-            self._finish(job, state, ended_at, report.message)
+            self._finish(job, state, ended_at, failure)
         elif attempt.ended_by is None:
             self._lose(job, attempt)
         elif job.auto_resume:

@@ -20,7 +20,7 @@ from services.paging import Page, check_page_size
 from store.tables import jobs
 from store.tables.base import Timestamp
 
-_CURSOR = re.compile(r"([qf]):(-?[0-9]{1,17}):([0-9]{1,18})")
+_CURSOR = re.compile(r"([qf]):(-[0-9]{1,10}|[0-9]{1,17}):([0-9]{1,18})")
 _ALL_STATES = frozenset(JobState)
 
 

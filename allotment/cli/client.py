@@ -78,9 +78,10 @@ def transfer(method: str, path: str, **options: Any) -> Iterator[httpx.Response]
 
 
 def data_of(reply: httpx.Response) -> dict[str, Any]:
-    if "json" not in reply.headers.get("content-type", ""):
+    result = json.loads(reply.read()) if "json" in reply.headers.get("content-type", "") else None
+    if not isinstance(result, dict) or not result.keys() & {"data", "errors"}:
         raise Unreachable(f"{login().url} answered with HTTP {reply.status_code}, and not as Allotment does.")
-    return _data(json.loads(reply.read()))
+    return _data(result)
 
 
 @contextmanager

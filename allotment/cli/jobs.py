@@ -132,9 +132,11 @@ def _act(verb: str, ids: list[str] | None, label: str | None) -> None:
         _report(verb, [ask(f"mutation($id: ID!) {{ {verb}Job(id: $id) {{ id state retryOf }} }}", id=ids[0])])
         return
     if not ids:
-        # Of a sweep, only what went wrong is worth running again.
-        wanted = {"label": label, "states": ["FAILED", "CANCELLED"] if verb == "retry" else _UNFINISHED}
-        ids = [job["id"] for job in pages(_JOBS % "id actions", filter=wanted, first=500) if action in job["actions"]]
+        wanted = {"label": label, "states": None if verb == "retry" else _UNFINISHED}
+        jobs = list(pages(_JOBS % "id state retryOf actions", filter=wanted, first=500))
+        # Of a sweep, only what went wrong, and has not been tried again since, is worth running again.
+        settled = {job["retryOf"] for job in jobs} | {job["id"] for job in jobs if job["state"] == "SUCCEEDED"}
+        ids = [job["id"] for job in jobs if action in job["actions"] and job["id"] not in settled]
         if not ids:
             raise ApiError(f"No job with the label {label} is one that you can {verb}.")
     mutation = (

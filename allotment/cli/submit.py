@@ -4,13 +4,16 @@ import json
 import os
 import shlex
 import sys
+import time
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
+from uuid import uuid4
 
+import httpx
 import typer
 
-from allotment.cli.client import ApiError, ask
+from allotment.cli.client import ApiError, Unreachable, ask
 from allotment.cli.follow import follow_job
 from allotment.cli.output import AsJson, plain, print_json, prospects
 from policy.errors import Invalid, OverLimit
@@ -19,6 +22,8 @@ from policy.units import format_cents
 commands = typer.Typer()
 
 _BATCH = 1000
+_TRIES = 30
+_MAY_HAVE_ARRIVED = httpx.ReadError, httpx.ReadTimeout, httpx.RemoteProtocolError
 _MAX_SWEEP_BYTES = 10_000_000
 _MAX_SWEEP_JOBS = 20_000
 _SHELL_OPERATORS = {"|", "||", "&", "&&", ";", ">", ">>", "<", "2>", "2>&1"}
@@ -98,18 +103,29 @@ def _send(inputs: list[dict[str, Any]], as_json: bool) -> list[dict[str, Any]]:
     jobs: list[dict[str, Any]] = []
     for start in range(0, len(inputs), _BATCH):
         try:
-            jobs += ask(mutation, inputs=inputs[start : start + _BATCH])
+            jobs += _send_once(mutation, inputs[start : start + _BATCH])
         except ApiError as error:
             if not jobs:
                 raise
-            raise ApiError(
-                f"The first {start:,} jobs were submitted, but not the rest. In the next batch: {error}"
-            ) from None
+            raise ApiError(f"The first {start:,} jobs were submitted. The next batch failed: {error}") from None
         if not as_json:
             print(*(job["id"] for job in jobs[start:]), sep="\n", flush=True)
     if as_json:
         print_json(jobs)
     return jobs
+
+
+def _send_once(mutation: str, batch: list[dict[str, Any]]) -> Any:
+    """The server may have stored a batch and died before answering. Keys make it safe to send again."""
+    keyed = [job | {"idempotencyKey": uuid4().hex} for job in batch]
+    for tries in range(_TRIES):
+        try:
+            return ask(mutation, inputs=keyed)
+        except Unreachable as error:
+            if not tries and not isinstance(error.__cause__, _MAY_HAVE_ARRIVED):
+                raise
+            time.sleep(1)
+    raise ApiError("The server went away before it answered. Look in `allot queue` before submitting again.")
 
 
 def _preview(inputs: list[dict[str, Any]], as_json: bool) -> None:

@@ -1,5 +1,6 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
@@ -76,3 +77,26 @@ def test_json_is_valid_in_a_locale_that_lacks_its_letters(two_teams):
 def test_names_are_shown_as_text(two_teams):
     two_teams.submit("ada", "detector", 5, name="[bold]x[/bold]")
     assert "[bold]x[/bold]" in two_teams.cli("queue").stdout
+
+
+def test_retrying_a_label_again_leaves_out_what_has_been_retried(two_teams):
+    two_teams.reach(two_teams.submit("ada", "detector", 1, ["false"], labels=["flaky"]), "FAILED")
+    for _ in range(2):
+        (line,) = two_teams.cli("retry", "--label", "flaky", user="ada").stdout.splitlines()
+        two_teams.reach(line.split()[1], "FAILED")
+
+
+def test_a_submission_whose_answer_was_lost_is_made_once(two_teams):
+    class LosesTheFirstAnswer(BaseHTTPRequestHandler):
+        def do_POST(self):
+            request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            answers.append(two_teams.post("ada", request["query"], **request["variables"]))
+            if len(answers) > 1:
+                self.wfile.write(b"HTTP/1.0 200 OK\r\nContent-Type: application/json\r\n\r\n" + answers[-1].content)
+
+    answers = []
+    with HTTPServer(("127.0.0.1", 0), LosesTheFirstAnswer) as proxy, ThreadPoolExecutor() as pool:
+        pool.submit(proxy.serve_forever)
+        run = two_teams.run(*SUBMIT, "--", "true", ALLOT_URL=f"http://127.0.0.1:{proxy.server_port}", ALLOT_TOKEN="x")
+        proxy.shutdown()
+    assert [answer.json()["data"]["submitJobs"][0]["id"] for answer in answers] == [run.stdout.strip()] * 2

@@ -135,3 +135,26 @@ async def test_a_deposed_leader_commits_nothing(desk):
     with pytest.raises(Deposed):
         await apply_plan(desk.cluster, desk.term)
     assert (await desk.job(id)).state is JobState.QUEUED
+
+
+async def test_a_job_that_finished_in_time_but_unseen_has_not_failed_at_its_limit(desk):
+    id = await desk.run(time_limit_us=HOUR)
+    exited_at = desk.now + 50 * MINUTE
+    desk.now += 2 * HOUR
+    await desk.schedule()
+    await desk.report(id, Phase.ENDED, ended_at=exited_at, exit_code=0)
+    job = await desk.job(id)
+    assert (job.state, job.used_us, job.message) == (JobState.SUCCEEDED, 50 * MINUTE, None)
+
+
+async def test_a_backends_message_that_no_database_could_hold_stops_nothing(desk):
+    id = await desk.run()
+    await desk.report(id, Phase.ENDED, ended_at=desk.now, exit_code=1, message="a\0b\ud800")
+    assert (await desk.job(id)).message == "a\ufffdb\ufffd"
+
+
+async def test_cards_in_use_cannot_be_moved_to_another_node(desk):
+    await desk.run(gpus=4)
+    with pytest.raises(Conflict, match="Drain it first"):
+        await desk.apply("series: [{id: test, nodes: 0}, {id: other, nodes: 1, gpus_per_node: 8}]")
+    await desk.apply("series: [{id: test, nodes: 1, gpus_per_node: 2}]")

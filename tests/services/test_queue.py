@@ -47,6 +47,7 @@ def test_a_search_is_plain_text_for_unfinished_and_finished_jobs_alike(two_teams
         ({"first": 501}, "LIMIT"),
         ({"first": -1}, "INVALID"),
         ({"after": "x"}, "INVALID"),
+        ({"after": "f:-99999999999999999:1"}, "INVALID"),
         ({"filter": {"user": "\0"}}, "INVALID"),
     ],
 )
