@@ -93,14 +93,16 @@ def _find(id: str, fields: str, **variables: int) -> dict[str, Any]:
 @commands.command()
 def why(job: str, as_json: AsJson = False) -> None:
     """Say what a job is doing, and everything that it waits for."""
-    found = _find(job, f"{_ROW} message attempts {{ message }} overlookedReasons {{ code message }}")
+    found = _find(job, f"{_ROW} message attempts {{ message endedBy }} overlookedReasons {{ code message }}")
     if as_json:
         print_json(found)
         return
     print(plain(f"Job {found['id']} ({found['name']}): {found['state'].lower()}."))
     starting = [found["attempts"][-1]["message"]] if found["state"] == "STARTING" else []
+    last_end = found["attempts"][-1]["endedBy"] if found["state"] == "QUEUED" and found["attempts"] else None
+    requeued = [f"It has run before. {_PAUSES[last_end]}"] if last_end in _PAUSES.keys() - {"PAUSED"} else []
     overlooked = [f"Not enforced: {reason['message']}" for reason in found["overlookedReasons"]]
-    for line in filter(None, [*_notes(found), *prospects(found), found["message"], *starting, *overlooked]):
+    for line in filter(None, [*requeued, *_notes(found), *prospects(found), found["message"], *starting, *overlooked]):
         print(f"  {plain(line)}")
     if found["state"] in ("QUEUED", "STARTING"):
         status = ask("{ scheduler { hasLeader backendProblem } }")

@@ -86,6 +86,8 @@ def test_readyz_notices_a_database_that_hangs_and_a_killed_one_comes_back(server
         os.kill(postmaster, signal.SIGKILL)
         for pid in others:
             os.kill(pid, signal.SIGCONT)
+    # Until they notice, the killed one's workers go on answering.
+    until("it is started again", lambda: "automatic recovery" in (server.data_dir / "postgres.log").read_text())
     until("it is back", lambda: server.http.get("/readyz?strict").status_code == 200)
     server.reach(server.submit("ada", "asr", command=["true"]), "SUCCEEDED")
 

@@ -44,7 +44,9 @@ def amounts_in(value):
         type = SCHEMA.type_map.get(value.get("__typename"))
         for name, item in value.items():
             is_money = type and name in type.fields and get_named_type(type.fields[name].type).name == "Micros"
-            if is_money and item not in (None, "0") and f"{type.name}.{name}" not in PUBLIC_AMOUNTS:
+            # What counts against research's budget is research's own figure, which its members may see.
+            is_parents = name == "spentThisMonth" and value["key"] == "research"
+            if is_money and not is_parents and item not in (None, "0") and f"{type.name}.{name}" not in PUBLIC_AMOUNTS:
                 yield f"{type.name}.{name}"
             yield from amounts_in(item)
 

@@ -66,6 +66,7 @@ def test_a_crash_in_the_middle_of_a_reclaim_loses_neither_the_hold_nor_the_victi
         assert details == [[], ["RECLAIMING"], ["RECLAIMING"]]
         let_go(server, lent)
         server.reach(own, "RUNNING")
+        assert "Its borrowed cards were needed" in server.cli("why", lent).stdout
         assert server.job(lent)["state"] == "QUEUED"
         server.act("ada", "cancel", own)
         assert len(server.reach(lent, "SUCCEEDED")["attempts"]) == 2
