@@ -65,7 +65,8 @@ def _print(report: dict[str, Any]) -> None:
     if report["differingCount"]:
         print(
             f"Of those, {report['differingCount']:,} differ from the ledger's job of the same id, the first on line "
-            f"{report['firstDifferingLine']}. If they are another cluster's, import them with --id-prefix."
+            f"{report['firstDifferingLine']}. The ledger's stand. If this file is another cluster's, import it with "
+            "--id-prefix, which makes every job in it a new one."
         )
     if report["leftOut"]:
         print("Rows left out: " + ", ".join(f"{each['rows']:,} {LeftOut[each['cause']]}" for each in report["leftOut"]))

@@ -14,10 +14,12 @@ from policy.validation import MAX_COUNT, MAX_NAME_LENGTH
 
 _LAST_INSTANT = to_instant(datetime(2900, 1, 1, tzinfo=UTC))
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+# Narrower than what `fromisoformat` takes, which would read 14.05 as a twentieth of a second past two.
+_ISO = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?![.,])")
 _MOMENT = re.compile(
     r"(?P<date>.+?)"
-    r"(?:,?[ T]+(?P<hour>\d\d?)(?P<rest>:\d\d(?::\d\d(?:[.,]\d+)?)?) ?(?P<half>[AP]M)?"
-    r" ?(?:UTC|GMT|Z)?(?P<offset>[+-]\d\d(?::?\d\d)?)?)?",
+    r"(?:,?[ T]+(?P<hour>\d\d?)(?P<mark>[:.])(?P<minute>\d\d)(?:(?P=mark)(?P<second>\d\d(?:[.,]\d+)?))?"
+    r" ?(?P<half>[AP]M)? ?(?:UTC|GMT|Z)?(?P<offset>[+-]\d\d(?::?\d\d)?)?)?",
     re.ASCII,
 )
 
@@ -109,7 +111,7 @@ def _read_moment(text: str, column: str) -> datetime:
     if not text:
         raise Invalid(f"{column} is empty.")
     try:
-        if text[4:5] == "-":
+        if _ISO.match(text):
             return datetime.fromisoformat(text)
     except ValueError:
         pass
@@ -132,7 +134,7 @@ def _as_iso(text: str, column: str) -> str:
             raise ValueError(text)
         hour = hour % 12 + 12 * (found["half"] == "PM")
     offset = found["offset"] or ("Z" if spaced.endswith(("UTC", "GMT", "Z")) else "")
-    return f"{year:04}-{month:02}-{day:02}T{hour:02}{found['rest'] or ':00'}{offset}"
+    return f"{year:04}-{month:02}-{day:02}T{hour:02}:{found['minute'] or '00'}:{found['second'] or '00'}{offset}"
 
 
 def _read_date(text: str, column: str) -> tuple[int, int, int]:

@@ -19,7 +19,7 @@ JOBS_CSV = Layout(
 def read_jobs_csv(table: Table, zone: ZoneInfo, untyped_series: str | None) -> JobsFile:
     if not (table.has("duration_seconds") or table.has("ended_at")):
         raise at_line(table.header_line, "the header lacks duration_seconds, or ended_at in its place.")
-    point_may_group = table.delimiter == ";"
+    point_may_group = table.delimiter in ";\t"
     jobs: dict[str, PastJob] = {}
     result = JobsFile()
     for line, (id, user, project, series, gpus, submitted, seconds, started, ended, nodes, team) in table.rows():

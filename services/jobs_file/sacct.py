@@ -169,16 +169,25 @@ def _read_allocation(tres: str, untyped_series: str | None) -> _Allocation:
 
 def _read_span(start: str, end: str, elapsed: str, zone: ZoneInfo) -> Span:
     starts, ends = time_readings(start, "Start", zone), time_readings(end, "End", zone)
-    span = starts[0], ends[0]
+    span, elapsed_us = (starts[0], ends[0]), _read_elapsed(elapsed)
     if starts[0] != starts[1] or ends[0] != ends[1]:
         # sacct prints no offsets. In the hour that comes twice, Elapsed tells which reading is meant.
-        found = re.fullmatch(r"(?:([0-9]{1,5})-)?([0-9]{1,2}):([0-9]{2}):([0-9]{2})", elapsed)
-        if not found:
+        if elapsed_us is None:
             raise Invalid(f"Start or End came twice in {zone.key}, as the clocks went back. Add the column Elapsed.")
-        elapsed_us = sum(int(n) * unit for n, unit in zip(found.groups("0"), (DAY, HOUR, MINUTE, SECOND), strict=True))
         span = min(product(starts, ends), key=lambda reading: abs(reading[1] - reading[0] - elapsed_us))
     if span[1] < span[0]:
         raise Invalid(f"End {quoted(end)} is before Start {quoted(start)}, which makes the duration negative.")
     if span[1] - span[0] > MAX_DURATION_US:
         raise Invalid(f"End {quoted(end)} is more than ten years after Start.")
+    # A suspension makes Elapsed the shorter, and a spreadsheet drops the seconds of a time.
+    if elapsed_us is not None and elapsed_us >= span[1] - span[0] + MINUTE:
+        raise Invalid(
+            f"Elapsed {quoted(elapsed)} is longer than Start to End. Keep their times of day, and check the time zone."
+        )
     return span
+
+
+def _read_elapsed(text: str) -> int | None:
+    if not (found := re.fullmatch(r"(?:([0-9]{1,5})-)?([0-9]{1,2}):([0-9]{2}):([0-9]{2})", text)):
+        return None
+    return sum(int(n) * unit for n, unit in zip(found.groups("0"), (DAY, HOUR, MINUTE, SECOND), strict=True))

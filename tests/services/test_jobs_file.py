@@ -63,6 +63,7 @@ SAVED = {
     "title": '"GPU jobs, first quarter",,\n\n' + CLEAN,
     "joined exports": CLEAN.replace("b,bo", HEADER + "\nb,bo"),
     "no seconds": CLEAN.replace("T14:05:00", " 14:05").replace("T00:00:00", ""),
+    "dots": CLEAN.replace("T14:05:00", " 14.05").replace("2026-03-15T00:00:00", "15.3.2026 0.00.00"),
     "slashes": CLEAN.replace("2026-03-14T14:05:00", "2026/3/14 14:05").replace("2026-03-15T00", "15/03/2026 0"),
     "twelve hours": CLEAN.replace("2026-03-14T14:05:00", "3/14/2026 2:05 PM").replace("T00:00:00", " 12:00 am UTC"),
     "month names": CLEAN.replace("2026-03-14T", "14 Mar 2026 ").replace("2026-03-15T00:00:00", '"March 15, 2026"'),
@@ -80,6 +81,8 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(way):
     [
         ("2026-03-15T00:00:00", "03/04/2026", "line 3: submitted_at '03/04/2026' is ambiguous"),
         ("2026-03-15T00:00:00", "46096.5", "line 3: submitted_at '46096.5' is not a time"),
+        ("2026-03-15T00:00:00", "2026-03-15+08:00", "line 3: .* is not a time"),
+        ("2026-03-15T00:00:00", "2026-03-15 14:05.30", "line 3: .* is not a time"),
         ("2026-03-15T00:00:00", "2026-02-30", "line 3: submitted_at '2026-02-30' is not a time"),
         ("2026-03-15T00:00:00", "2026-10-25 02:30", "line 3: .* came twice in Europe/Berlin"),
         ("2026-03-15T00:00:00", "2026-03-29 02:30", "line 3: .* never came in Europe/Berlin"),
@@ -110,6 +113,18 @@ def test_bad_input_names_its_line_and_cause(old, new, message):
 def test_other_encodings_are_refused(encoding, line):
     with pytest.raises(Invalid, match=f"line {line}: the file is not UTF-8"):
         read(CLEAN.encode(encoding))
+
+
+@pytest.mark.parametrize("separator", [";", "\t"])
+def test_a_point_may_mark_thousands_where_commas_do_not_separate(separator):
+    with pytest.raises(Invalid, match=r"line 2: duration_seconds '3\.600' is ambiguous"):
+        read(CLEAN.replace(",", separator).replace("3600", "3.600"))
+
+
+def test_an_elapsed_that_start_and_end_have_no_room_for_is_refused():
+    assert read(SACCT + run(elapsed="00:40:00")).jobs[0].duration_us == HOUR
+    with pytest.raises(Invalid, match="line 2: Elapsed '05:00:50' is longer than Start to End"):
+        read(SACCT + run(start="2026-07-31", end="2026-07-31", elapsed="05:00:50"))
 
 
 def test_an_end_that_contradicts_the_duration_is_refused():
