@@ -6,7 +6,7 @@ from typing import Any
 from sqlalchemy import select, update
 
 from policy.approvals import ApprovalKind, ApprovalState
-from policy.config import Config
+from policy.config import Config, Quota
 from policy.text import check_text
 from policy.validation import MAX_NOTE_LENGTH
 from services.access import Caller
@@ -15,9 +15,12 @@ from services.approvals.records import IS_OPEN, ApprovalRecord, load_approvals, 
 from services.change import Change, Topic
 from services.cluster import Cluster
 from services.configuration import save_config
-from services.edits.quotas import set_team_quota, set_user_quota
+from services.edits.lookup import find
 from services.edits.teams import update_team
+from services.edits.users import update_user
 from services.errors import Conflict, Forbidden, NotFound
+from services.quota_text import merge_quota
+from services.written import Raw, Written
 from store.tables import approvals, jobs
 
 _row = approvals.c
@@ -82,11 +85,16 @@ def granted(
     budget_micros: int | None,
 ) -> Config:
     """The configuration with a quota change applied. Limits that the request does not name stay as they are now."""
-    if team is None:
-        return set_user_quota(config, requester, quota_changes)
-    if kind is ApprovalKind.TEAM_BUDGET:
+    if team is not None and kind is ApprovalKind.TEAM_BUDGET:
         return update_team(config, team, monthly_budget_micros=budget_micros)
-    return set_team_quota(config, team, quota_changes)
+    quota = merge_quota(present_quota(config, requester, team), Written(Raw.of(quota_changes)))
+    return update_user(config, requester, quota=quota) if team is None else update_team(config, team, quota=quota)
+
+
+def present_quota(config: Config, requester: str, team: str | None) -> Quota | None:
+    if team is None:
+        return find(config.users, requester, "user", "username").quota
+    return find(config.teams, team, "team").quota
 
 
 async def sweep_approvals(cluster: Cluster, term: int | None) -> int:

@@ -14,10 +14,11 @@ from policy.validation import MAX_NOTE_LENGTH, check_config
 from services.access import Caller
 from services.administration import may_manage
 from services.approvals.announcements import announce
-from services.approvals.decisions import close_lapsed, granted
+from services.approvals.decisions import close_lapsed, granted, present_quota
 from services.approvals.records import IS_OPEN, ApprovalRecord, load_approvals, select_approvals
 from services.change import Change
 from services.edits.lookup import find
+from services.edits.quotas import only_what_differs
 from services.errors import Conflict, Forbidden, NotFound
 from services.job_records import load_jobs, reason_as_json
 from services.queue import reasons_for
@@ -50,6 +51,7 @@ async def request_exception(caller: Caller, job_id: int, reason: str) -> Approva
 async def request_quota(caller: Caller, team: str | None, changes: dict[str, Any], reason: str) -> ApprovalRecord:
     """With no team, the caller's own. `changes` is a quota as the cluster file has it; what it omits stays."""
     kind = ApprovalKind.USER_QUOTA if team is None else ApprovalKind.TEAM_QUOTA
+    changes = only_what_differs(present_quota(caller.cluster.config, caller.username, team), changes)
     return await _request_change(caller, kind, team, reason, {"quota_changes": changes})
 
 

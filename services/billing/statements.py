@@ -15,7 +15,9 @@ from store.tables import attempts, charge_totals, jobs
 
 _UNCHARGED_IDS = union(
     select(jobs.c.id).where(jobs.c.ended_at.is_(None), jobs.c.used_us > 0),
-    select(attempts.c.job_id).where(attempts.c.released_at.is_(None), attempts.c.started_at.is_not(None)),
+    select(attempts.c.job_id)
+    .join(jobs)
+    .where(attempts.c.released_at.is_(None), attempts.c.started_at.is_not(None) | (jobs.c.used_us > 0)),
 )
 
 

@@ -1,9 +1,9 @@
 """Changes to quotas."""
 
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import asdict, replace
 
-from policy.config import Config, Quota
+from policy.config import Config, Quota, SeriesLimit
 from services.edits.lookup import find
 from services.edits.teams import update_team
 from services.edits.users import update_user
@@ -18,6 +18,19 @@ def changed_quota(quota: Quota | None, changes: QuotaChanges) -> Quota | None:
     if quota and changes and "series" in changes:
         quota = replace(quota, series={})
     return merge_quota(quota, Written(Raw.of(changes)))
+
+
+def only_what_differs(quota: Quota | None, changes: Mapping[str, object]) -> dict[str, object]:
+    """For `merge_quota`, later: a series' limit that is merely repeated must not undo what is set meanwhile."""
+    if "series" not in changes:
+        return dict(changes)
+    had, wanted = ((each or Quota()).series for each in (quota, changed_quota(quota, changes)))
+    series = {}
+    for id in {**had, **wanted}:
+        before, after = (asdict(limits.get(id, SeriesLimit())) for limits in (had, wanted))
+        if differing := {name: value for name, value in after.items() if value != before[name]}:
+            series[id] = differing
+    return {**changes, "series": series}
 
 
 def set_user_quota(config: Config, username: str, changes: QuotaChanges) -> Config:

@@ -40,9 +40,15 @@ class Question(NamedTuple):
         return config.path(team)
 
 
-def for_replay(config: Config) -> Config:
+def for_replay(config: Config, today: Config) -> Config:
     """Without what is true only of this moment: drains, nodes that are down, and accounts since disabled."""
-    users = {name: replace(user, enabled=True) for name, user in config.users.items() if not user.imported}
+    # An imported account that the changes only put in a team must not be refused for having no quota.
+    unlimited = {name for name, user in today.users.items() if user.imported}
+    users = {
+        name: replace(user, enabled=True)
+        for name, user in config.users.items()
+        if name not in unlimited or (user.quota and not user.imported)
+    }
     series = {
         id: replace(its, nodes=tuple(replace(node, unavailable=0) for node in its.nodes))
         for id, its in config.series.items()

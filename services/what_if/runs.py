@@ -144,7 +144,8 @@ class WhatIfs:
             row |= {"requested_by": caller.username, "created_at": change.now, "seen_at": change.now}
             id = (await execute(insert(what_ifs).values(row).returning(_row.id))).scalar_one()
             await execute(delete(what_ifs).where(_row.id <= id - MAX_KEPT, ~_is_running(change.now)))
-        task = asyncio.create_task(self._run(id, Question(for_replay(current), for_replay(proposed), span)))
+        question = Question(for_replay(current, current), for_replay(proposed, current), span)
+        task = asyncio.create_task(self._run(id, question))
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
         return await _find(caller, id)

@@ -160,7 +160,7 @@ def test_a_later_price_is_previewed_and_begins_on_the_wall_clock_of_the_service(
     page = browsers.open(server, "admin", "/admin/prices", timezone_id="America/New_York")
     button(page, "Add a price").click()
     price = page.get_by_role("textbox", name="Price per card-hour")
-    price.fill("2,75")
+    price.fill("2,750")
     button(page, "Add this price for good").click()
     expect(price).to_have_accessible_description(re.compile("Give an amount such as 2.50"))
     price.fill("2.750001")

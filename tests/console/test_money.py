@@ -75,7 +75,7 @@ def test_an_owner_asks_for_a_budget_and_is_offered_only_what_an_owner_may_do(ser
     expect(button(page, "Add member")).to_be_visible()
     expect(page.get_by_role("button", name=re.compile("^Edit"))).to_have_count(0)
     button(page, "Ask for a budget change").click()
-    page.get_by_role("textbox", name="Monthly budget").fill("5,000")
+    page.get_by_role("textbox", name="Monthly budget").fill("5,000.00")
     page.get_by_role("textbox", name="Reason").fill("A new model")
     send_dialog(page, "Send request")
 

@@ -56,6 +56,12 @@ def sides(line, field):
     return line["current"][field], line["proposed"][field]
 
 
+def test_an_imported_account_has_personal_limits_only_if_the_changes_give_it_some(server):
+    changes = "{teams: [{key: b, members: {bo: member}}], users: [{username: cy, quota: {max_concurrent_gpus: 1}}]}"
+    a, b = json.loads(what_if(server, changes, "--json"))["teams"]
+    assert (sides(a, "refused"), sides(b, "refused")) == ((0, 1), (0, 0))
+
+
 def test_borrowing_is_shown_side_by_side_with_who_is_worse_off_and_nothing_changes(server):
     state = "{ clusterFile auditLog { nodes { summary } } }"
     before = server.post("admin", state).json()

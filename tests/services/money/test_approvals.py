@@ -4,6 +4,7 @@ import asyncio
 
 import pytest
 
+from policy.config import SeriesLimit
 from policy.units import HOUR
 from services.approvals.decisions import sweep_approvals
 from services.job_control import JobAction
@@ -155,6 +156,16 @@ async def test_approval_applies_only_the_limits_that_were_asked_for(books):
     await books.ask("admin", DECIDE, id=request["id"])
     quota = books.desk.cluster.config.users["ada"].quota
     assert (quota.max_concurrent_gpus, quota.max_concurrent_jobs) == (32, 3)
+
+
+async def test_approval_for_one_series_leaves_what_was_set_meanwhile_on_another(books):
+    limits = "{test: {max_concurrent_gpus: 2, daily_gpu_hours: 9}, old: {max_concurrent_gpus: 8}}"
+    await books.desk.apply(f"teams: [{{key: vision, quota: {{series: {limits}}}}}]")
+    wish = [{"series": "test", "maxConcurrentGpus": 4}, {"series": "old", "maxConcurrentGpus": 8}]
+    request = await books.ask("olga", QUOTA, team="vision", quota={"series": wish})
+    await books.desk.apply("teams: [{key: vision, quota: {series: {old: {max_concurrent_gpus: 1}}}}]")
+    await books.ask("admin", DECIDE, id=request["id"])
+    assert books.desk.cluster.config.teams["vision"].quota.series == {"test": SeriesLimit(4), "old": SeriesLimit(1)}
 
 
 async def test_a_teams_quota_and_budget_are_asked_by_its_owner_and_decided_by_admins(books):

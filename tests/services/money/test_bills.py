@@ -2,6 +2,7 @@
 
 import re
 
+from backends.interface import Phase
 from policy.units import HOUR
 from services.job_control import JobAction
 from tests.support.books import HEADER
@@ -100,6 +101,18 @@ async def test_a_job_that_is_cancelled_and_still_stopping_is_on_the_bill_once(bo
     await books.finish(id, HOUR)
     assert (stopping["total"], stopping["unfinishedAmount"]) == ("2000000", "0")
     assert await books.ask("admin", BILL) == stopping
+
+
+async def test_a_job_that_is_cancelled_as_it_starts_again_stays_on_the_bill(books):
+    desk = books.desk
+    id = await desk.run(gpus=2)
+    desk.now += HOUR
+    await desk.act(JobAction.PAUSE, id)
+    await desk.report(id, Phase.ENDED, ended_at=desk.now, stopped=True)
+    await desk.act(JobAction.RESUME, id)
+    assert await desk.schedule() == [id]
+    await desk.act(JobAction.CANCEL, id)
+    assert (await books.ask("admin", BILL))["total"] == "2000000"
 
 
 async def test_a_lines_jobs_come_in_pages_unfinished_first(books):

@@ -11,9 +11,9 @@ export function toDecimal(micros: Micros): `${number}` {
   return `${amount < 0n ? "-" : ""}${size / MICROS}.${fraction.replace(/0{1,4}$/, "")}` as `${number}`;
 }
 
-/** The micros in a text such as `2.50` or `5,000`, or null. `2,50` is refused: it could mean two things. */
+/** The micros in a text such as `2.50` or `5,000.00`, or null. `2,50` and `2,500` could mean two things. */
 export function parseMoney(text: string): string | null {
-  const found = /^(\d+|[1-9]\d{0,2}(?:,\d{3})+)(?:\.(\d{1,6}))?$/.exec(text.trim());
+  const found = /^(\d+|[1-9]\d{0,2}(?:,\d{3}){2,}|[1-9]\d{0,2},\d{3}(?=\.))(?:\.(\d{1,6}))?$/.exec(text.trim());
   return found && String(BigInt(found[1]!.replaceAll(",", "") + (found[2] ?? "").padEnd(6, "0")));
 }
 

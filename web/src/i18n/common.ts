@@ -20,7 +20,10 @@ export const useCommon = defineTexts("common", {
   couldNotLoad: ["This could not be loaded", "无法加载"],
   didNotWork: ["That did not work", "操作未成功"],
   unreachable: ["The server is not answering.", "服务器没有响应。"],
-  notMoney: ["Give an amount such as 2.50, with at most six decimal places.", "请输入金额，如 2.50，最多六位小数。"],
+  notMoney: [
+    "Give an amount such as 2.50 or 5000, with at most six decimal places.",
+    "请输入金额，如 2.50 或 5000，最多六位小数。",
+  ],
   none: ["None", "无"],
   noLimit: ["No limit", "不限"],
   noTeam: ["No team", "无团队"],
