@@ -18,6 +18,7 @@ from joserfc.jws import JWSRegistry
 
 from services.sign_in_errors import Refusal, SignInFailed
 from services.sso.challenge import Challenge
+from services.sso.groups import groups_in
 from services.sso.providers import Json, provider_for
 from services.sso.settings import SsoSettings
 
@@ -71,8 +72,10 @@ class SingleSignOn:
         metadata = self.discover()
         tokens = self._provider.redeem(metadata, code, challenge.verifier, redirect_uri)
         claims = self._verify(tokens.get("id_token", ""), self._provider.keys(metadata), metadata, challenge)
-        # Some providers keep the profile out of the ID token, as the standard allows.
-        if self.settings.username_claim not in claims and "userinfo_endpoint" in metadata:
+        # Some providers keep the profile, or only the groups, out of the ID token, as the standard allows.
+        group_claim = self.settings.group_claim
+        lacks_groups = group_claim and group_claim not in claims and groups_in(claims, group_claim) is not None
+        if (self.settings.username_claim not in claims or lacks_groups) and "userinfo_endpoint" in metadata:
             profile = self._provider.userinfo(metadata, tokens.get("access_token", ""))
             if profile.get("sub") != claims["sub"]:
                 raise SignInFailed(Refusal.SSO_REFUSED, "the profile is of another subject")

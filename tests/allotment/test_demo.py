@@ -28,7 +28,8 @@ def test_the_demo_shows_a_borrow_a_reclaim_and_an_approval_and_leaves_nothing_be
                 {"kind": "EXCEPTION"}
             ]
             told = "{ myNotifications { nodes { kind job { logs(tail: 1000) } } } }"
-            notices = until("a resume", lambda: "Resumed from" in str(found := ask("bo", told)["nodes"]) and found, 120)
+            until("a resume", lambda: "Resumed from" in str(ask("bo", told)), 120)
+            notices = until("bo hears of it", lambda: len(found := ask("bo", told)["nodes"]) > 1 and found)
             assert [notice["kind"] for notice in notices][-2:] == ["JOB_RESUMED", "JOB_RECLAIMED"]
             folder = re.search(r"in (\S+)/admin-token", output.read_text())[1]
         finally:

@@ -51,6 +51,13 @@ async def test_a_sign_in_brings_the_persons_claims(sso, provider, thin):
     assert claims.items() >= (ADA | {"sub": "id-1", "iss": sso.settings.issuer}).items()
 
 
+async def test_groups_that_only_the_profile_has_are_fetched(sso, provider):
+    """As Okta does it. Taken for no groups, this would remove the person from every team."""
+    provider.set(tamper={"claims": {"groups": None}})
+    syncing = SingleSignOn(replace(sso.settings, group_claim="groups"))
+    assert (await syncing.claims(*await visit(syncing, provider), BACK))["groups"] == ["/vision"]
+
+
 async def test_a_token_signed_again_unchanged_is_accepted(sso, provider):
     """So the refusals below are for what was changed, and not for the signing."""
     provider.set(tamper={"claims": {}})
