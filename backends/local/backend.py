@@ -138,7 +138,7 @@ class LocalBackend(Backend):
         return await _ask_nvml(lambda: cards.card_use(lambda: self._tenants(running)))
 
     async def diagnose(self, run_root: Path, series: Sequence[Series]) -> list[Diagnosis]:
-        return await asyncio.to_thread(diagnosis.diagnose, self._state_path, self._user, self._host, run_root, series)
+        return await asyncio.to_thread(diagnosis.diagnose, self._state_path, self._user, run_root, series)
 
     async def _adopt(self) -> None:
         for count, name in enumerate(os.listdir(record.records_dir(self._state_dir)), 1):

@@ -2,16 +2,18 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Set
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Mapping, Set
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import psutil
 import pynvml
 
 from backends.interface import AttemptId, CardUse
 from policy.config import Node, Series
+
+T = TypeVar("T")
 
 _BRAND_WORDS = {"nvidia", "tesla", "geforce", "quadro"}
 
@@ -22,13 +24,23 @@ class Tenant:
     cards: Set[int]
 
 
-@contextmanager
-def _devices() -> Iterator[list[Any]]:
-    pynvml.nvmlInit()
-    try:
-        yield [pynvml.nvmlDeviceGetHandleByIndex(index) for index in range(pynvml.nvmlDeviceGetCount())]
-    finally:
-        pynvml.nvmlShutdown()
+def _ask_each_card(question: Callable[[Any], T]) -> list[T | None]:
+    """By index, with None for a card that does not answer. Empty with no NVIDIA driver."""
+    answers: list[T | None] = []
+    with suppress(pynvml.NVMLError):
+        pynvml.nvmlInit()
+        try:
+            answers = [None] * pynvml.nvmlDeviceGetCount()
+            for index in range(len(answers)):
+                with suppress(pynvml.NVMLError):
+                    answers[index] = question(pynvml.nvmlDeviceGetHandleByIndex(index))
+        finally:
+            pynvml.nvmlShutdown()
+    return answers
+
+
+def models() -> list[str | None]:
+    return _ask_each_card(pynvml.nvmlDeviceGetName)
 
 
 def series_id(model: str) -> str:
@@ -41,9 +53,9 @@ def series_id(model: str) -> str:
 def detect(host: str) -> list[Series]:
     """A series for each model of card. Empty with no NVIDIA driver."""
     indexes: dict[str, list[int]] = defaultdict(list)
-    with suppress(pynvml.NVMLError), _devices() as devices:
-        for index, device in enumerate(devices):
-            indexes[pynvml.nvmlDeviceGetName(device)].append(index)
+    for index, model in enumerate(models()):
+        if model:
+            indexes[model].append(index)
     found: dict[str, Series] = {}
     for model, cards in indexes.items():
         id = series_id(model)
@@ -55,21 +67,20 @@ def detect(host: str) -> list[Series]:
 
 def card_use(find_tenants: Callable[[], Mapping[int, Tenant]]) -> list[CardUse] | None:
     """Tenants are by supervisor's process id: whatever descends from a supervisor is its attempt's beyond doubt."""
-    try:
-        with _devices() as devices:
-            users = [{use.pid for use in pynvml.nvmlDeviceGetComputeRunningProcesses(device)} for device in devices]
-    except pynvml.NVMLError:
+    answers = _ask_each_card(pynvml.nvmlDeviceGetComputeRunningProcesses)
+    users = {card: {use.pid for use in uses} for card, uses in enumerate(answers) if uses is not None}
+    if not users:
         return None
     tenants = find_tenants()
     held: dict[int, set[int]] = defaultdict(set)
-    for card, pids in enumerate(users):
+    for card, pids in users.items():
         for pid in pids:
             held[_supervisor_of(pid, tenants) or pid].add(card)
-    busy = {card for card, pids in enumerate(users) if pids}
+    unused = {card for card, pids in users.items() if not pids}
     uses = []
     for supervisor, tenant in tenants.items():
         cards = held.pop(supervisor, set())
-        idle = (tenant.cards & set(range(len(users)))) - busy
+        idle = tenant.cards & unused
         uses.append(CardUse(tenant.attempt, len(cards), f"processes on {_name(cards)}", idle_gpus=len(idle)))
     for pid, cards in sorted(held.items()):
         uses.append(CardUse(None, len(cards), f"{_describe(pid)}: {_name(cards)}", certain=False))

@@ -17,12 +17,12 @@ from policy.units import GB
 _LOW_SPACE = GB // 10
 
 
-def diagnose(state_dir: Path, user: str | None, host: str, run_root: Path, series: Sequence[Series]) -> list[Diagnosis]:
+def diagnose(state_dir: Path, user: str | None, run_root: Path, series: Sequence[Series]) -> list[Diagnosis]:
     return [
         _account(user, run_root),
         _space("Job records", state_dir),
         _space("Space for runs", run_root),
-        _cards(host, series),
+        _cards(series),
     ]
 
 
@@ -65,14 +65,16 @@ def _space(subject: str, folder: Path) -> Diagnosis:
     return Diagnosis(subject, enough, f"{free / GB:.1f} GB are free for {folder}.", remedy)
 
 
-def _cards(host: str, series: Sequence[Series]) -> Diagnosis:
-    present = sum(found.gpus for found in cards.detect(host))
+def _cards(series: Sequence[Series]) -> Diagnosis:
+    present = len(models := cards.models())
     declared = Counter(card for one in series for node in one.nodes for card in node.devices or range(node.gpus))
     if not present:
         return Diagnosis("Cards", True, f"NVML finds no GPU, so the {declared.total()} registered cards are nominal.")
     remedy = "Register each of this host's cards once."
     if missing := [card for card in declared if card >= present]:
         return Diagnosis("Cards", False, f"Card {min(missing)} is registered, but NVML finds only {present}.", remedy)
+    if silent := [card for card in declared if models[card] is None]:
+        return Diagnosis("Cards", False, f"Card {min(silent)} does not answer NVML.", "Drain its node, and see dmesg.")
     if shared := [card for card, count in declared.items() if count > 1]:
         return Diagnosis("Cards", False, f"Card {min(shared)} is registered twice, so two jobs could share it.", remedy)
     return Diagnosis("Cards", True, f"{len(declared)} of the {present} cards that NVML finds are registered.")

@@ -55,6 +55,20 @@ async def test_without_a_driver_nothing_is_detected_or_seen(bench, monkeypatch):
     assert (await bench.backend.detect(), await bench.backend.card_use()) == ([], None)
 
 
+async def test_a_card_that_has_fallen_off_the_bus_hides_no_other(bench, cards, monkeypatch):
+    def handle(index):
+        if index == 2:
+            raise pynvml.NVMLError(pynvml.NVML_ERROR_GPU_IS_LOST)
+        return cards[index]
+
+    monkeypatch.setattr(pynvml, "nvmlDeviceGetHandleByIndex", handle)
+    cards[3].pids = [os.getpid()]
+    assert [one.nodes[0].devices for one in await bench.backend.detect()] == [(0, 3), (1,)]
+    assert [use.description[-6:] for use in await bench.backend.card_use()] == ["card 3"]
+    found = await bench.backend.diagnose(bench.folder, [Series("h100", (Node("a", 4),))])
+    assert [check.detail for check in found if not check.ok] == ["Card 2 does not answer NVML."]
+
+
 async def test_card_use_tells_an_over_user_an_idler_and_a_stranger_apart(bench, cards):
     script = "sleep 300 & echo $! > pids; echo ready; wait"
     greedy = await bench.start(script, shares=(Share("one", (0,)),))
