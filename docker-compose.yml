@@ -11,6 +11,7 @@ x-ray: &ray
     RAY_AUTH_TOKEN: ${RAY_TOKEN:?see docs/deployment.md}
     RAY_USAGE_STATS_ENABLED: "0"
     RAY_GRAFANA_HOST: DISABLED
+    RAY_memory_monitor_refresh_ms: "0"
   volumes: [runs:/runs]
   # Jobs run here, so neither database is on this network.
   networks: [compute]

@@ -25,7 +25,7 @@ from backends.interface import Backend, BackendUnavailable
 from policy.config import Series
 from policy.errors import Invalid
 from scheduler.chores import Chore
-from scheduler.discovery import DISCOVERY
+from scheduler.discovery import discovery_chore
 from scheduler.leader import Scheduler
 from scheduler.money_chores import BUDGET_NOTICES, LAPSED_APPROVALS, webhook_chore
 from scheduler.storage import STORAGE
@@ -102,7 +102,7 @@ def _request_rate(environment: Environment) -> Throttle:
 
 def _chores(backend: Backend, site: Site) -> Sequence[Chore]:
     return [
-        *([DISCOVERY] if backend.discovers_nodes else []),
+        *([discovery_chore()] if backend.discovers_nodes else []),
         BUDGET_NOTICES,
         LAPSED_APPROVALS,
         STORAGE,
@@ -123,6 +123,7 @@ async def _run(
     for number in signal.SIGINT, signal.SIGTERM, *([] if under_nohup else [signal.SIGHUP]):
         asyncio.get_running_loop().add_signal_handler(number, stopping.set)
     try:
+        gc.disable()  # It would walk the growing queue again and again, for a third of the time that loading takes.
         sso = single_sign_on()
         await migrate(database)
         cluster, backend = await _open_cluster(options, pinned, database, listener.getsockname()[1])
@@ -140,10 +141,11 @@ async def _run(
         scheduler = Scheduler(
             cluster, backend, _chores(backend, cluster.site), name, may_move_host=options.move_host or bool(postgres)
         )
-        web = WebServer(make_app(services, scheduler, watch, sso))
+        web = WebServer(make_app(services, scheduler, watch, sso), stopping)
         # What exists by now lasts, and need not be looked at again. A request makes thousands of short-lived objects.
         gc.freeze()
         gc.set_threshold(20_000)
+        gc.enable()
         async with asyncio.TaskGroup() as group:
             tasks = [
                 group.create_task(cluster.follow(postgres.ensure_running if postgres else None)),
@@ -154,8 +156,6 @@ async def _run(
             companion = group.create_task(options.companion(services)) if options.companion else None
             serving = group.create_task(web.serve([listener]))
             log.info("Allotment is at %s", cluster.site.public_url)
-            await stopping.wait()
-            web.should_exit = True
             await serving
             await services.what_ifs.close()
             if companion:

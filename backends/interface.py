@@ -85,6 +85,8 @@ class Report:
     """The backend itself ended it at its time limit."""
     message: str | None = None
     """A sentence for the job's page: why it is still pending, failed to start, or was lost."""
+    unfit_nodes: tuple[str, ...] = ()
+    """Where it could not start, and another job would fare no better. Only for backends that discover nodes."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -123,6 +123,8 @@ class Node:
     """Cards that are there but not ours to give: the node is down or cordoned, or others' pods hold them."""
     devices: tuple[int, ...] = ()
     """On the local backend, the host's index of each card. Empty means 0 to gpus - 1."""
+    resting_until: Instant | None = None
+    """A start failed here for no fault of its job, so all the cards are unavailable until then."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,6 +8,7 @@ from policy.board import Start
 from policy.jobs import EndedBy
 from policy.plan import Plan
 from policy.units import SECOND
+from scheduler.discovery import rest_unfit_nodes
 from scheduler.metrics import WAIT_SECONDS
 from services.cluster import Cluster
 from services.job_records import JobRecord
@@ -20,7 +21,10 @@ async def record_reports(cluster: Cluster, term: int, reports: Collection[Report
         async with lifecycle(change, (report.attempt.job_id for report in current)) as steps:
             yet_to_run = [job for job in steps.jobs.values() if job.attempts[0].started_at is None]
             for report in current:
-                steps.observe(steps.jobs[report.attempt.job_id], report)
+                job = steps.jobs[report.attempt.job_id]
+                steps.observe(job, report)
+                if report.unfit_nodes:
+                    await rest_unfit_nodes(change, cluster.site, job.series, report)
     for job in yet_to_run:
         if (started_at := job.attempts[0].started_at) is not None:
             WAIT_SECONDS.labels(job.series).observe((started_at - job.submitted_at) / SECOND)

@@ -3,7 +3,7 @@
 from datetime import timedelta
 from typing import NamedTuple
 
-from sqlalchemy import func, or_, select, update
+from sqlalchemy import bindparam, func, or_, select, update
 
 from policy.units import Instant
 from services.change import Topic
@@ -17,6 +17,12 @@ LEASE_SECONDS = 5
 _lease = tables.leadership.c
 _EXPIRED = func.coalesce(_lease.expires_at < func.clock_timestamp(), True)
 _EXTENDED = func.clock_timestamp() + timedelta(seconds=LEASE_SECONDS)
+_RENEWAL = (
+    update(tables.leadership)
+    .where(_lease.term == bindparam("own_term"))
+    .values(expires_at=_EXTENDED)
+    .returning(_lease.term)
+)
 
 
 class Leadership(NamedTuple):
@@ -51,8 +57,7 @@ async def take_lead(cluster: Cluster, server: str, backend_host: str | None) -> 
 
 async def renew_lead(cluster: Cluster, term: int, backend_problem: str | None) -> None:
     seen = {} if backend_problem else {"backend_seen_at": cluster.now()}
-    renewal = update(tables.leadership).where(_lease.term == term).returning(_lease.term)
-    if not await cluster.database.rows(renewal.values(expires_at=_EXTENDED, backend_problem=backend_problem, **seen)):
+    if not await cluster.database.rows(_RENEWAL, {"own_term": term, "backend_problem": backend_problem, **seen}):
         raise Deposed
 
 

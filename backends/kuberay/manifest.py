@@ -92,7 +92,11 @@ def _group(site: Site, launch: Launch, share: Share, container_extras: Json) -> 
         "name": "ray",
         "image": launch.image or site.image,
         "resources": {"requests": amounts, "limits": amounts},
-        "env": [{"name": "RAY_USAGE_STATS_ENABLED", "value": "0"}],
+        "env": [
+            {"name": "RAY_USAGE_STATS_ENABLED", "value": "0"},
+            # Ray would kill a job near its memory limit before the kernel did, and it would look lost and run again.
+            {"name": "RAY_memory_monitor_refresh_ms", "value": "0"},
+        ],
         "volumeMounts": [_mount(site, str(launch.run_dir))],
         # For a pod that somebody else deletes: the hook returns when the job has had its SIGTERM and its grace.
         "lifecycle": {"preStop": {"exec": {"command": ["ray", "job", "stop", site.name(launch.attempt)]}}},

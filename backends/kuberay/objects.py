@@ -46,6 +46,8 @@ class Pod:
     finished: bool
     """Its containers have stopped for good, so it holds nothing."""
     deleted: bool
+    being_set_up: bool
+    """Its node is mounting its volumes, or fetching its image."""
     exit_code: int | None
     """Of a container that failed by itself, and not because Kubernetes took the pod away."""
     trouble: str | None
@@ -90,7 +92,7 @@ def read_pod(body: Json, jobs_namespace: str, installation: str) -> Pod | None:
     containers = [*status.get("initContainerStatuses", ()), *status.get("containerStatuses", ())]
     ends = (container["state"].get("terminated", {}) for container in containers)
     failure: Json = next((end for end in ends if end.get("exitCode")), {})
-    waits = (container["state"].get("waiting", {}) for container in containers)
+    waits = [container["state"].get("waiting", {}) for container in containers]
     obstacle: Json = next((wait for wait in waits if wait.get("reason") not in _ORDINARY_WAITS), {})
     unplaced = conditions["PodScheduled"] if conditions.get("PodScheduled", {}).get("status") == "False" else {}
     return Pod(
@@ -101,6 +103,7 @@ def read_pod(body: Json, jobs_namespace: str, installation: str) -> Pod | None:
         cards=cards,
         finished=status.get("phase") in ("Succeeded", "Failed"),
         deleted=deleted,
+        being_set_up=any(wait.get("reason") == "ContainerCreating" for wait in waits),
         exit_code=None if evicted or deleted else failure.get("exitCode"),
         trouble=_cause(disruption if evicted else unplaced or failure or obstacle or status) or None,
     )

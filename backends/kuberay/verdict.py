@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from backends.interface import AttemptId, Phase, Report
 from backends.kuberay.objects import KubeNode, Pod, RayJob
@@ -125,11 +125,19 @@ def _never_started(evidence: Evidence) -> Report | None:
     if casualty and not casualty.deleted:
         return _vanished(evidence, evidence.now, None)
     if record.start_by is not None and evidence.now > record.start_by:
-        # Pods that had their nodes would fare no better on others. Ones that had none deserve another try.
-        placed = sum(pod.node is not None for pod in evidence.pods) >= len(record.nodes)
-        message = f"It had not started after {format_duration(evidence.site.start_timeout_us)}. {why_pending(evidence)}"
-        return _report(evidence, Phase.ENDED if placed else Phase.LOST, message)
+        return _too_late(evidence)
     return None
+
+
+def _too_late(evidence: Evidence) -> Report:
+    """A node that found no room for its pod, or could not set it up, is at fault. An image would fail anywhere."""
+    pods, nodes = evidence.pods, evidence.record.nodes
+    message = f"It had not started after {format_duration(evidence.site.start_timeout_us)}. {why_pending(evidence)}"
+    if len(pods) < len(nodes):
+        return _report(evidence, Phase.LOST, message)
+    fit = {pod.node for pod in pods if not pod.being_set_up}
+    unfit = tuple(node for node in nodes if node not in fit)
+    return replace(_report(evidence, Phase.LOST if unfit else Phase.ENDED, message), unfit_nodes=unfit)
 
 
 def _vanished(evidence: Evidence, at: Instant, fallback: str | None) -> Report:

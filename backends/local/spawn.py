@@ -58,6 +58,7 @@ def _become_command(order: Order, rank: int, output: int, complaints: int) -> No
     program, step, code = order["command"][0], "The job cannot take its account", NOT_RUNNABLE
     try:
         os.setsid()
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         os.dup2(output, 1)
         os.dup2(output, 2)
         if account := order["account"]:

@@ -228,6 +228,7 @@ class Follower:
                 stopped=state.get("stopped", False) and not lost,
                 timed_out=state.get("timed_out", False),
                 message=message,
+                unfit_nodes=tuple(list(self.shares)[rank] for rank in state.get("unfit_ranks", ())),
             )
         )
 

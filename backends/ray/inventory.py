@@ -121,7 +121,15 @@ def capacity(
     return {id: tuple(members) for id, members in found.items()}
 
 
-def card_use(holdings: Sequence[Holding], tenants: Sequence[Tenant], complete: bool) -> list[CardUse]:
+def card_use(
+    series: Sequence[Series],
+    nodes: Mapping[str, RayNode],
+    holdings: Sequence[Holding],
+    tenants: Sequence[Tenant],
+    complete: bool,
+) -> list[CardUse]:
+    """A busy cluster cuts its lists short. That can hide cards, so it casts doubt on idleness and not on over-use."""
+    kinds = {node.id: (one := series_of(node, series)) and one.id for node in nodes.values()}
     by_driver: dict[str, list[Holding]] = defaultdict(list)
     for holding in holdings:
         by_driver[holding.driver].append(holding)
@@ -130,7 +138,11 @@ def card_use(holdings: Sequence[Holding], tenants: Sequence[Tenant], complete: b
         own = [holding for driver in tenant.drivers for holding in by_driver.pop(driver, ())]
         if tenant.running:
             idle = max(0, sum(tenant.shares.values()) - _total(own)) if complete else 0
-            uses.append(CardUse(tenant.attempt, _total(own), _describe(own), certain=complete, idle_gpus=idle))
+            uses.append(CardUse(tenant.attempt, _total(own), _describe(own), idle_gpus=idle))
+            paid_for = {kinds[nodes[name].id] for name in tenant.shares if name in nodes}
+            if others := [holding for holding in own if kinds.get(holding.node_id) not in paid_for]:
+                description = f"job {tenant.attempt.job_id}, outside its series: {_describe(others)}"
+                uses.append(CardUse(None, _total(others), description, certain=False))
     for driver, own in sorted(by_driver.items()):
         uses.append(CardUse(None, _total(own), f"Ray job {driver}: {_describe(own)}", certain=False))
     return uses

@@ -16,8 +16,8 @@ def now() -> int:
     return time.time_ns() // 1000
 
 
-async def test_a_job_runs_once_and_its_log_is_its_own_output(bench):
-    script = r"date +%s%N >> began; echo out; echo err >&2; printf '\377\303\251 no newline'; sleep 0.3; exit 3"
+async def test_a_job_runs_once_with_no_input_and_its_log_is_its_own_output(bench):
+    script = r"date +%s%N >> began; cat; echo out; echo err >&2; printf '\377\303\251 no newline'; sleep 0.3; exit 3"
     launch = await bench.start(script)
     await asyncio.gather(bench.backend.start(launch), bench.backend.start(launch))
     end = await bench.ended(launch)

@@ -17,7 +17,7 @@ from policy.config import Node, Series
 from policy.units import SECOND
 from tests.support.backend_bench import alive, open_bench, until
 from tests.support.kuberay import CARD, SLICE, SLICED, WHOLE
-from tests.support.kuberay_operator import IMAGE_WITHOUT_RAY, MISSING_IMAGE, SLOW_IMAGE
+from tests.support.kuberay_operator import IMAGE_WITHOUT_RAY, MISSING_IMAGE, SLOW_IMAGE, STUCK_IMAGE
 from tests.support.kubernetes import JOBS_NAMESPACE, PODS, RAYJOBS, SECRETS
 from tests.support.relay import Relay
 
@@ -167,6 +167,7 @@ async def test_a_start_that_cannot_complete_says_why_and_leaves_nothing(kuberay,
             ({"image": IMAGE_WITHOUT_RAY}, Phase.ENDED, "exited with code 127 before the job began"),
             ({"image": SLOW_IMAGE}, Phase.ENDED, "It had not started after 8s. Its pod cannot start: ImagePullBackOff"),
             ({"memory_gb": 9000}, Phase.LOST, "Insufficient memory"),
+            ({"image": STUCK_IMAGE}, Phase.LOST, "It had not started after 8s."),
             ({"env": {"RAY_ADDRESS": "x"}}, Phase.ENDED, "RAY_ADDRESS is refused"),
         ]
         launches = [await bench.start("touch ran", **options) for options, _, _ in cases]
@@ -175,6 +176,7 @@ async def test_a_start_that_cannot_complete_says_why_and_leaves_nothing(kuberay,
             end = await bench.reach(launch, phase)
             assert text in end.message
             assert (end.started_at, end.stopped) == (None, False)
+            assert end.unfit_nodes == ((launch.shares[0].node,) if phase is Phase.LOST else ())
         selector = f"allotment/installation={kuberay.site(bench.folder).installation}"
         assert not any(kuberay.plane.items(path, labelSelector=selector) for path in (PODS, RAYJOBS, SECRETS))
 

@@ -1,7 +1,9 @@
 """What is particular to the Ray backend, on a real two-node cluster with logical GPUs."""
 
 import asyncio
+import os
 import random
+import signal
 import sys
 import zipfile
 from dataclasses import replace
@@ -14,6 +16,7 @@ from backends.ray_jobs_api import RayJobsApi
 from policy.config import Node, Series
 from policy.units import SECOND
 from tests.support.backend_bench import alive, eventually
+from tests.support.ray_cluster import NODES
 
 WAITS = "echo $$ > pids; (echo ready; exec sleep 300) & wait"
 HOARDER = """
@@ -40,6 +43,12 @@ def rig(ray_rig):
     return ray_rig
 
 
+async def standing_nodes(bench, series):
+    """Without the one that another test adds and kills, which Ray goes on listing."""
+    found = await bench.backend.nodes(series)
+    return {id: tuple(node for node in nodes if node.name in NODES) for id, nodes in found.items()}
+
+
 async def test_nodes_are_found_and_matched_to_series_by_their_labels(bench, rig):
     (detected,) = await bench.backend.detect()
     assert replace(detected, display_name=None) == rig.series
@@ -48,7 +57,7 @@ async def test_nodes_are_found_and_matched_to_series_by_their_labels(bench, rig)
         Series("second", node_labels={"allotment/node": "ray-2"}),
         Series("h", node_labels={"a": "b"}),
     ]
-    assert await bench.backend.nodes(series) == {"rest": (Node("ray-1", 4),), "second": (Node("ray-2", 4),), "h": ()}
+    assert await standing_nodes(bench, series) == {"rest": (Node("ray-1", 4),), "second": (Node("ray-2", 4),), "h": ()}
 
 
 async def test_a_driver_is_charged_with_all_it_takes_and_leaves_nothing_detached(bench, rig):
@@ -61,7 +70,7 @@ async def test_a_driver_is_charged_with_all_it_takes_and_leaves_nothing_detached
         return [(use.attempt, use.gpus, use.certain) for use in await bench.backend.card_use()]
 
     async def unavailable():
-        return [node.unavailable for node in (await bench.backend.nodes([rig.series]))["h100"]]
+        return [node.unavailable for node in (await standing_nodes(bench, [rig.series]))["h100"]]
 
     await eventually(used, [(driver.attempt, 3, True)])
     assert await unavailable() == [2, 0]
@@ -131,6 +140,20 @@ async def test_starts_that_cannot_work_say_why_and_do_not_stall_the_rest(bench, 
         assert (complaint in end.message, end.started_at, launch.run_dir.exists()) == (True, None, False), end
     end = await bench.ended(limited)
     assert (end.timed_out, end.stopped, bench.log(limited)) == (True, False, "2 threads\n")
+
+
+async def test_a_node_without_the_run_root_is_blamed_and_a_killed_keeper_leaves_no_process(bench):
+    unmounted = await bench.start("true", shares=(Share("ray-2", (0,)),), run_dir=bench.folder / "absent/1")
+    orphaned = await bench.start("echo $$ $PPID > pids; echo ready; exec sleep 300")
+    lost = await bench.reach(unmounted, Phase.LOST)
+    assert (lost.started_at, lost.unfit_nodes, unmounted.run_dir.parent.exists()) == (None, ("ray-2",), False)
+    assert "the run root is not mounted" in lost.message
+
+    await bench.says(orphaned, "ready")
+    command, keeper = bench.pids(orphaned)
+    os.kill(keeper, signal.SIGKILL)
+    assert (await bench.reach(orphaned, Phase.LOST)).unfit_nodes == ()
+    assert not alive(command)
 
 
 async def test_the_doctor_tries_the_token_the_labels_and_the_run_root(ray, rig, tmp_path):

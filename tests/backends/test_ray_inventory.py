@@ -1,8 +1,10 @@
-"""Node histories that would take a real cluster days to go through."""
+"""States that would take a real cluster days, or a second kind of card, to reach."""
 
 import pytest
 
-from backends.ray.inventory import read_nodes
+from backends.interface import AttemptId
+from backends.ray.inventory import Holding, RayNode, Tenant, card_use, read_nodes
+from policy.config import Series
 from policy.units import DAY, HOUR
 
 NOW = 10 * DAY
@@ -41,3 +43,20 @@ def test_a_node_keeps_its_name(rows, names):
 def test_a_node_that_restarts_before_ray_has_missed_it_takes_its_name_back():
     rows = [node("old", "host", died=NOW - HOUR + 30_000_000), node("new", "host", NOW - HOUR)]
     assert [(name, found.id) for name, found in read_nodes(rows, NOW).items()] == [("host", "new")]
+
+
+MODELS = [Series(id, node_labels={"model": id}) for id in ("t4", "h100")]
+NODES = {name: RayNode(name, name, 4, {"model": name.partition("-")[0]}, True) for name in ("t4-1", "t4-2", "h100-1")}
+TENANT = Tenant(AttemptId(7, 1), True, ["driver"], {"t4-1": 2})
+
+
+@pytest.mark.parametrize(("held", "complete", "idle"), [(3, False, 0), (1, False, 0), (1, True, 1)])
+def test_a_list_cut_short_proves_over_use_but_not_idleness(held, complete, idle):
+    (use,) = card_use(MODELS, NODES, [Holding("driver", "t4-1", held, "actor A")], [TENANT], complete)
+    assert (use.gpus, use.certain, use.idle_gpus) == (held, True, idle)
+
+
+def test_a_driver_that_takes_another_series_cards_is_reported():
+    holdings = [Holding("driver", "t4-2", 1, "actor A"), Holding("driver", "h100-1", 1, "actor B")]
+    own, outside = card_use(MODELS, NODES, holdings, [TENANT], True)
+    assert (own.gpus, outside.attempt, outside.description) == (2, None, "job 7, outside its series: 1 in actor B")

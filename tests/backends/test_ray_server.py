@@ -37,7 +37,7 @@ OBEYS = 'echo attempt $ALLOT_ATTEMPT; [ $ALLOT_ATTEMPT != 1 ] || until [ -f "$0"
 
 def until(what, probe):
     """Ray starts three Pythons for a job, which takes minutes on a machine that is busy enough."""
-    return support.until(what, lambda: probe() or time.sleep(0.2), seconds=240)
+    return support.until(what, probe, seconds=240)
 
 
 class PatientServer(Server):
@@ -166,12 +166,12 @@ def test_a_job_that_declares_one_card_and_takes_three_is_reported_and_in_stop_mo
     def findings():
         server.ask("admin", 'mutation { runBackgroundTask(name: "watchdog") { name } }')
         time.sleep(0.3)
-        return server.ask("admin", "{ findings { nodes { kind certain message job { id } } } }")["nodes"]
+        return server.ask("admin", "query($id: ID) { findings(jobId: $id) { nodes { kind certain } } }", id=id)["nodes"]
 
     id = submit(server, "ada", 1, sys.executable, "-c", TAKES_THREE, mode="DRIVER")
     server.await_output(id, "has three")
     (finding,) = until("it is reported", findings)
-    assert (finding["kind"], finding["certain"], finding["job"]["id"]) == ("OVERUSE", True, id)
+    assert (finding["kind"], finding["certain"]) == ("OVERUSE", True)
     until("what it took is given to nobody else", lambda: capacity(server)["h100"] <= 5)
     assert findings() and server.job(id)["state"] == "RUNNING"
 

@@ -24,11 +24,13 @@ from tests.support.ray_cluster import loopback_environment
 
 MISSING_IMAGE = "missing:latest"
 SLOW_IMAGE = "slow:latest"
+STUCK_IMAGE = "stuck:latest"
 IMAGE_WITHOUT_RAY = "plain:latest"
 
 _CONTAINER_STATES = {
     MISSING_IMAGE: {"waiting": {"reason": "ErrImagePull", "message": f"{MISSING_IMAGE}: not found"}},
     SLOW_IMAGE: {"waiting": {"reason": "ImagePullBackOff", "message": "Back-off pulling image"}},
+    STUCK_IMAGE: {"waiting": {"reason": "ContainerCreating"}},
     IMAGE_WITHOUT_RAY: {"terminated": {"reason": "Error", "exitCode": 127}},
 }
 _FINAL = {"SUCCEEDED": "Complete", "STOPPED": "Complete", "FAILED": "Failed"}

@@ -29,11 +29,16 @@ def main() -> None:
     signals = process_tree.signal_pipe(signal.SIGCHLD)
     with open(_WORKER, "rb", closefd=False) as worker:
         order: Order = json.loads(worker.readline())
+    node_is_fit = False
     try:
+        # Made here, it would be on this node's own disk, and so would the job's checkpoints.
+        if not os.path.isdir(os.path.dirname(order["run_dir"])):
+            raise CannotStart(f"The run directory {order['run_dir']} cannot be made: the run root is not mounted.")
         make_run_dir(order)
+        node_is_fit = True
         _keep(spawn(order, 0, 1), signals, order["grace_us"] / 1e6)
     except CannotStart as refusal:
-        _tell(exit_code=refusal.exit_code, message=str(refusal))
+        _tell(exit_code=refusal.exit_code, message=str(refusal), unfit=not node_is_fit)
     _tell(gone=True)
 
 
@@ -43,7 +48,7 @@ def _tell(**news: object) -> None:
 
 
 def _keep(command: int, signals: int, grace_seconds: float) -> None:
-    _tell(started=True)
+    _tell(started=command)
     groups, sources, kill_at, asked, exited = {command}, [signals, _WORKER], math.inf, False, False
     while True:
         exits, children_left = process_tree.reap()

@@ -44,4 +44,6 @@ class Event(TypedDict, total=False):
     stopped: bool
     timed_out: bool
     lost: bool
+    unfit_ranks: list[int]
+    """Those whose nodes are why it could not start."""
     message: str

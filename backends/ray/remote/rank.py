@@ -3,6 +3,7 @@
 import json
 import os
 import select
+import signal
 import socket
 import subprocess
 import sys
@@ -50,11 +51,16 @@ class Rank:
         """New output, and all that the keeper has said. `gone` is held back until the output has been handed over."""
         ready = select.select([self._keeper.fileno(), self._output], [], [], _POLL_SECONDS)[0]
         if self._keeper.fileno() in ready:
-            received = self._keeper.recv(1 << 16)
+            received = b""
+            with suppress(ConnectionResetError):
+                received = self._keeper.recv(1 << 16)
             *lines, self._unread = (self._unread + received).split(b"\n")
             for line in lines:
                 self._news |= json.loads(line)
             if not received and "gone" not in self._news:
+                if command := self._news.get("started"):
+                    with suppress(ProcessLookupError):
+                        os.killpg(command, signal.SIGKILL)  # or it would run on beside the next attempt
                 raise ChildProcessError("the process that watched over the command was killed")
         output = b""
         with suppress(BlockingIOError):

@@ -8,7 +8,7 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Any
 
@@ -84,7 +84,7 @@ class _Runner:
             bundle_label_selector=[bundle["labels"] for bundle in bundles],
         )
         try:
-            self._wait_to_start(lambda: group.wait(1))
+            self._wait_to_start(lambda: group.wait(1), unfit_if_late=range(len(bundles)))
             self._watch(self._prepare_gang(group) if self._order["gang"] else self._prepare_driver(group))
         except _NeverStarted:
             pass
@@ -109,10 +109,11 @@ class _Runner:
         if time.monotonic() - self._said_at >= HEARTBEAT_SECONDS:
             self._report()
 
-    def _wait_to_start(self, ready: Callable[[], object]) -> None:
+    def _wait_to_start(self, ready: Callable[[], object], unfit_if_late: Iterable[int] = ()) -> None:
         while "signalled_at" not in self._state:
             if _now() > self._order["start_by"]:
                 self._state.update({"lost": True, "message": "Ray did not give it its cards in time."})
+                self._state["unfit_ranks"] = list(unfit_if_late)
                 raise _NeverStarted
             if ready() and "signalled_at" not in self._state:
                 self._state.pop("message", None)
@@ -228,6 +229,8 @@ class _Runner:
         elif code or last:
             if "message" in news:
                 self._state["message"] = news["message"]
+                if news["unfit"]:  # a driver runs on the head node, whichever nodes its cards are on
+                    self._state.update({"lost": True, "unfit_ranks": [index] if self._order["gang"] else []})
             elif code and len(self._ranks) > 1:
                 self._state["message"] = f"Node {index} exited with code {code}, which ended the others."
             self._conclude(_now())
