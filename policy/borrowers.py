@@ -78,6 +78,8 @@ class Borrowers:
             self._unprotected = [job for job in self._unprotected if job.id not in victims]
             return Search(*found, reclaim.effort + len(self._unprotected) // 10)
         self._hopeless.add(outlook)
+        # The cards that gave it hope may have gone to an earlier job, and would give hope to a thousand more.
+        self.recount()
         if reclaim.effort < _LONG_SEARCH:
             # Were short failures charged to the plan, enough of them could keep later takers from ever being tried.
             return Search()

@@ -18,7 +18,7 @@ async def _close_approvals(office: Office) -> str:
     return f"Closed {count(await sweep_approvals(office.cluster, office.term), 'request')}."
 
 
-BUDGET_NOTICES = Chore("budget-notices", 10, _send_budget_notices, frozenset({Topic.JOBS, Topic.CONFIG, Topic.HISTORY}))
+BUDGET_NOTICES = Chore("budget-notices", 10, _send_budget_notices, frozenset({Topic.CONFIG, Topic.HISTORY}))
 LAPSED_APPROVALS = Chore("lapsed-approvals", 10, _close_approvals, frozenset({Topic.JOBS}))
 
 
