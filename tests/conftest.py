@@ -9,6 +9,23 @@ from tests.support.desk import empty_database, open_desk
 from tests.support.server import Server
 from tests.support.two_teams import TWO_TEAMS
 
+CLUSTERS = "kuberay", "ray"
+
+
+def _group(item):
+    """The cluster that a test runs on, or else its file. One worker runs a group, so each cluster starts once."""
+    rig = item.callspec.params.get("rig", "") if hasattr(item, "callspec") else ""
+    names = rig.removesuffix("_rig"), item.path.stem.removeprefix("test_").removesuffix("_server")
+    return next((name for name in names if name in CLUSTERS), f"{item.path.parent.name}/{item.path.stem}")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group(_group(item)))
+    # The clusters' groups take longest, so they go first.
+    items.sort(key=lambda item: _group(item) not in CLUSTERS)
+
 
 @pytest.fixture(scope="session")
 def _two_teams_server():

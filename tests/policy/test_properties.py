@@ -93,13 +93,15 @@ SABOTAGE = {
     "a limit was passed": (Board, "limits", lambda self, job: []),
     "could reclaim": (Reclaim, "choose", lambda self, candidates: None),
 }
+# Few clusters have two takers at odds, so that search begins near one that does.
+FIRST_SEEDS = {"an earlier hold was broken": 1250}
 
 
 @pytest.mark.parametrize(("rule", "sabotage"), SABOTAGE.items(), ids=SABOTAGE)
 def test_the_auditor_catches_a_broken_policy(rule, sabotage, monkeypatch):
     monkeypatch.setattr(*sabotage)
     with pytest.raises(Breach, match=rule):
-        for seed in range(3000):
+        for seed in range(FIRST_SEEDS.get(rule, 0), 3000):
             audit(seed)
 
 

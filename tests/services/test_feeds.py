@@ -66,10 +66,11 @@ async def test_a_subscriber_that_falls_too_far_behind_is_told_so(desk, monkeypat
     running = asyncio.create_task(hub.run())
     slow, quick = (hub.job_updates(Caller(desk.cluster, "ada"), JobFilter()) for _ in range(2))
     firsts = asyncio.gather(anext(slow), anext(quick))
-    await desk.submit()
+    # These all wait for one reason that never changes, so each is sent once.
+    await desk.submit("admin", gpus=5)
     await firsts
     for _ in range(5):
-        id = await desk.submit()
+        id = await desk.submit("admin", gpus=5)
         assert (await anext(quick)).id == id
     with pytest.raises(OverLimit):
         await anext(slow)

@@ -21,6 +21,8 @@ from services.submissions import Submissions
 from store.database import Database
 from store.migrate import migrate
 
+_migrated = {}
+
 
 class Desk:
     def __init__(self, database, run_root):
@@ -64,13 +66,23 @@ class Desk:
 
 @asynccontextmanager
 async def empty_database(postgres_url):
+    """A copy of one that is migrated once, which is much quicker than migrating each."""
+    if postgres_url not in _migrated:
+        async with _copy_of(postgres_url, "template1") as first:
+            await migrate(first)
+        _migrated[postgres_url] = first.url.database
+    async with _copy_of(postgres_url, _migrated[postgres_url]) as database:
+        yield database
+
+
+@asynccontextmanager
+async def _copy_of(postgres_url, template):
     server, name = Database(postgres_url), f"test_{uuid4().hex}"
     async with server._readers.connect() as connection:
-        await connection.exec_driver_sql(f"CREATE DATABASE {name}")
+        await connection.exec_driver_sql(f"CREATE DATABASE {name} TEMPLATE {template}")
     await server.close()
     database = Database(server.url.set(database=name).render_as_string(hide_password=False))
     try:
-        await migrate(database)
         yield database
     finally:
         await database.close()

@@ -58,6 +58,11 @@ class RayCluster:
             "RAY_TMPDIR": str(folder),
             "RAY_worker_niceness": "0",  # at Ray's 15, a busy machine starves them
             "RAY_memory_monitor_refresh_ms": "0",
+            # Spare workers, metrics and the log monitor would take much of a small machine, and no test reads them.
+            "RAY_enable_worker_prestart": "0",
+            "RAY_prestart_worker_first_driver": "0",
+            "RAY_enable_metrics_collection": "0",
+            "REPORTER_UPDATE_INTERVAL_MS": "60000",
             # A dead node is missed within seconds; a merely slow one has as long to answer as ever.
             "RAY_health_check_period_ms": "500",
         }
@@ -123,6 +128,7 @@ def _host(dashboard_port: int) -> None:
             nodes[request["add"]] = cluster.add_node(
                 node_ip_address="127.0.0.1",
                 num_cpus=2,
+                include_log_monitor=False,
                 num_gpus=request["gpus"],
                 labels=request["labels"] | {"allotment/node": request["add"]},
                 dashboard_agent_listen_port=_free_port(),

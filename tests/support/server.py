@@ -29,10 +29,12 @@ JOB = """id name state gpus gpuSeconds logs message exitCode pausedBy autoResume
 
 
 def until(what, probe, seconds=60):
-    deadline = time.monotonic() + seconds
+    began = time.monotonic()
     while not (value := probe()):
-        assert time.monotonic() < deadline, f"Not within {seconds} s: {what}"
-        time.sleep(0.03)
+        waited = time.monotonic() - began
+        assert waited < seconds, f"Not within {seconds} s: {what}"
+        # Each probe takes time from the very thing that it waits for.
+        time.sleep(min(0.03 + waited / 8, 0.5))
     return value
 
 
