@@ -22,6 +22,7 @@ from graphql import (
     VariableNode,
     parse,
 )
+from strawberry.execution import optimized_is_awaitable
 from strawberry.extensions import SchemaExtension
 from strawberry.schema.schema import StrawberryGraphQLCoreExecutionContext, validate_document
 
@@ -180,6 +181,18 @@ class CountingExecutor(StrawberryGraphQLCoreExecutionContext):
 
     _objects = _text = 0
     _refusal: OverLimit | None = None
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self.is_awaitable = optimized_is_awaitable  # type: ignore[assignment]  # Strawberry gives it only to queries
+        self._subfields: dict[tuple[object, ...], Any] = {}
+
+    def collect_subfields(self, return_type: Any, field_details_list: Any) -> Any:
+        """Remembered by the query's nodes. graphql-core's own memory would grow with each event of a subscription."""
+        key = (return_type, *[id(details.node) for details in field_details_list])
+        if key not in self._subfields:
+            self._subfields[key] = super().collect_subfields(return_type, field_details_list)
+        return self._subfields[key]
 
     def execute_collected_subfields(self, *arguments: Any) -> Any:
         self._objects += 1

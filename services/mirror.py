@@ -12,6 +12,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from backends.interface import Share
 from policy.config import Config
 from policy.jobs import FINISHED_STATES, Demand, Job, JobState, Run
+from policy.meter import Meter
 from policy.reasons import GateCode
 from policy.snapshot import Snapshot
 from policy.units import Instant
@@ -99,13 +100,16 @@ class Mirror:
             self.snapshot = Snapshot(config)
             self.snapshot.storage_bytes = await load_storage(connection)
             parts = list((await connection.execute(_EVERYTHING)).partitions(1000))
+
+            async def sum_ledger() -> tuple[Meter, Counter[JobState]]:
+                return await load_meter(connection, config, self._clock()), await _count_finished(connection)
+
             # The database sums the ledger while this process indexes the jobs.
-            meter = asyncio.create_task(load_meter(connection, config, self._clock()))
+            sums = asyncio.create_task(sum_ledger())
             while parts:
                 await asyncio.sleep(0)
                 self._apply(parts.pop(0), meter=False)
-            self.snapshot.meter = await meter
-            self.finished = await _count_finished(connection)
+            self.snapshot.meter, self.finished = await sums
             self._newest_id = await connection.scalar(select(func.max(_job.id))) or 0
             self.revision = revision
 
