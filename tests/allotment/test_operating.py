@@ -7,7 +7,8 @@ import signal
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from tests.support.server import CHECKPOINTING, Server, free_port, until
+from tests.support.ports import free_port
+from tests.support.server import CHECKPOINTING, Server, until
 from tests.support.visitor import Visitor, sql
 
 ORGANISATION = """

@@ -3,7 +3,8 @@ import subprocess
 
 import pytest
 
-from tests.support.server import ALLOT, free_port
+from tests.support.ports import free_port
+from tests.support.server import ALLOT
 
 
 def refusal(*words, **env):

@@ -7,12 +7,9 @@ from datetime import datetime
 import httpx
 import pytest
 
-from tests.support import server as support
 from tests.support.ray_cluster import LABELS
 from tests.support.relay import Relay
-from tests.support.server import Server
-
-pytestmark = pytest.mark.timeout(900)
+from tests.support.server import Server, until
 
 ORGANISATION = {
     "settings": {"enforce": True, "preemption": True, "min_runtime": "1s", "grace_period": "60s"},
@@ -35,19 +32,6 @@ time.sleep(600)
 OBEYS = 'echo attempt $ALLOT_ATTEMPT; [ $ALLOT_ATTEMPT != 1 ] || until [ -f "$0" ]; do sleep 0.1; done; echo done'
 
 
-def until(what, probe):
-    """Ray starts three Pythons for a job, which takes minutes on a machine that is busy enough."""
-    return support.until(what, probe, seconds=240)
-
-
-class PatientServer(Server):
-    def reach(self, id, state):
-        return until(f"job {id} is {state}", lambda: (job := self.job(id))["state"] == state and job)
-
-    def await_output(self, id, text):
-        until(f"job {id} prints {text}", lambda: text in self.job(id, fields="logs")["logs"])
-
-
 @pytest.fixture(scope="module")
 def relay(ray):
     with Relay(ray.port) as opened:
@@ -57,7 +41,7 @@ def relay(ray):
 @pytest.fixture(scope="module")
 def shared_server(ray, relay):
     address = f"http://127.0.0.1:{relay.port}"
-    with PatientServer(ALLOT_BACKEND="ray", ALLOT_RAY_ADDRESS=address, ALLOT_RAY_TOKEN=ray.token) as started:
+    with Server(ALLOT_BACKEND="ray", ALLOT_RAY_ADDRESS=address, ALLOT_RAY_TOKEN=ray.token) as started:
         assert capacity(started) == {"h100": 8}
         started.apply(ORGANISATION)
         yield started

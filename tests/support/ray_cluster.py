@@ -5,7 +5,6 @@ import json
 import os
 import secrets
 import shutil
-import socket
 import subprocess
 import sys
 import tempfile
@@ -14,6 +13,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
+
+from tests.support.ports import free_port
 
 GPUS_PER_NODE = 4
 NODES = ("ray-1", "ray-2")
@@ -38,18 +39,12 @@ def loopback_environment(home: Path) -> dict[str, str]:
     }
 
 
-def _free_port() -> int:
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
-
-
 class RayCluster:
     """`ray-1` is the head. Only other nodes can be removed."""
 
     def __init__(self, folder: Path):
         self.token = secrets.token_hex(16)
-        self.port = _free_port()
+        self.port = free_port()
         self.address = f"http://127.0.0.1:{self.port}"
         self._log = folder / "host.log"
         env = loopback_environment(folder / "home") | {
@@ -79,7 +74,7 @@ class RayCluster:
             )
 
     def add_node(self, name: str, gpus: int = GPUS_PER_NODE, labels: dict[str, str] = LABELS) -> None:
-        self._ask({"add": name, "gpus": gpus, "labels": labels})
+        self._ask({"add": name, "gpus": gpus, "labels": labels, "agent_port": free_port()})
 
     def remove_node(self, name: str) -> None:
         """As if its power were cut."""
@@ -131,7 +126,7 @@ def _host(dashboard_port: int) -> None:
                 include_log_monitor=False,
                 num_gpus=request["gpus"],
                 labels=request["labels"] | {"allotment/node": request["add"]},
-                dashboard_agent_listen_port=_free_port(),
+                dashboard_agent_listen_port=request["agent_port"],
                 **({} if nodes else head),
             )
         else:

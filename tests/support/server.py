@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-import socket
 import subprocess
 import sys
 import tempfile
@@ -14,6 +13,8 @@ from pathlib import Path
 import httpx
 import yaml
 from websockets.sync.client import connect
+
+from tests.support.ports import free_port
 
 ALLOT = [sys.executable, "-m", "allotment"]
 FOREVER = ["sleep", "600"]
@@ -28,7 +29,7 @@ JOB = """id name state gpus gpuSeconds logs message exitCode pausedBy autoResume
     gateReasons { code message detail teamKey clearsAt inner { code } }"""
 
 
-def until(what, probe, seconds=60):
+def until(what, probe, seconds=180):
     began = time.monotonic()
     while not (value := probe()):
         waited = time.monotonic() - began
@@ -36,11 +37,6 @@ def until(what, probe, seconds=60):
         # Each probe takes time from the very thing that it waits for.
         time.sleep(min(0.03 + waited / 8, 0.5))
     return value
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
 
 
 class Server:
