@@ -48,6 +48,9 @@ def simulate(
         check_jobs(past.jobs, config)
     if past.left_out:
         typer.echo("Left out: " + ", ".join(f"{rows:,} {cause}" for cause, rows in past.left_out.items()), err=True)
+    if unknown := sorted({job.project for job in past.jobs if job.team is None} - config.projects.keys()):
+        names = ", ".join(map(repr, unknown[:10])) + (f" and {len(unknown) - 10:,} more" if unknown[10:] else "")
+        typer.echo(f"Projects that {cluster_file} does not name have no team: {names}", err=True)
     with progress_bar("Simulating") as report:
         submissions = simulator.submissions_of(past.jobs, config)
         simulation = simulator.simulate(config, submissions, checkpoint_every_us=every_us, report=report)

@@ -39,6 +39,12 @@ def simulate(tmp_path, monkeypatch):
     return run
 
 
+def test_a_project_that_the_cluster_file_lacks_is_named_since_it_may_be_misspelt(simulate):
+    simulate()
+    result = CliRunner().invoke(app, ["simulate", "cluster.yaml", "jobs.csv"])
+    assert result.stderr == "Projects that cluster.yaml does not name have no team: 'elsewhere'\n"
+
+
 def test_json_has_every_job_in_the_files_order_and_bills_by_the_services_months(simulate):
     result = json.loads(simulate("--json"))
     assert result["summary"] == {
