@@ -14,11 +14,13 @@ from pathlib import Path
 
 import psutil
 
-from tests.support.ports import free_port
+from tests.support.ports import free_port, listening
+from tests.support.server import until
 
 GPUS_PER_NODE = 4
 NODES = ("ray-1", "ray-2")
 LABELS = {"ray.io/accelerator-type": "H100"}
+_AGENT_PORTS = ("dashboard_agent_listen_port", "runtime_env_agent_port", "metrics_agent_port")
 
 
 def ray_installed() -> bool:
@@ -60,6 +62,10 @@ class RayCluster:
             "REPORTER_UPDATE_INTERVAL_MS": "60000",
             # A dead node is missed within seconds; a merely slow one has as long to answer as ever.
             "RAY_health_check_period_ms": "500",
+            "RAY_agent_register_timeout_ms": "180000",
+            "RAY_worker_register_timeout_seconds": "180",
+            "RAY_DASHBOARD_STARTUP_TIMEOUT_S": "180",
+            "RAY_DASHBOARD_SUBPROCESS_MODULE_WAIT_READY_TIMEOUT": "180",
         }
         with self._log.open("w") as log:
             self._host = subprocess.Popen(
@@ -74,7 +80,10 @@ class RayCluster:
             )
 
     def add_node(self, name: str, gpus: int = GPUS_PER_NODE, labels: dict[str, str] = LABELS) -> None:
-        self._ask({"add": name, "gpus": gpus, "labels": labels, "agent_port": free_port()})
+        # A raylet that must learn a port from one of its agents waits 15 seconds, which cannot be set, and dies.
+        ports = {option: free_port() for option in (*_AGENT_PORTS, "metrics_export_port")}
+        self._ask({"add": name, "gpus": gpus, "labels": labels, "ports": ports})
+        until(f"the agents of {name} listen", lambda: all(listening(ports[option]) for option in _AGENT_PORTS))
 
     def remove_node(self, name: str) -> None:
         """As if its power were cut."""
@@ -95,7 +104,11 @@ class RayCluster:
 
     def _ask(self, request: dict) -> None:
         print(json.dumps(request), file=self._host.stdin, flush=True)
-        assert self._host.stdout.readline() == "done\n", self._log.read_text()[-3000:]
+        assert self._host.stdout.readline() == "done\n", self._complaints()
+
+    def _complaints(self) -> str:
+        logs = [self._log, *self._log.parent.glob("ray/session_latest/logs/raylet*.err")]
+        return "\n".join(log.read_text()[:3000] for log in logs)
 
 
 @contextmanager
@@ -114,8 +127,16 @@ def ray_cluster(nodes: tuple[str, ...] = NODES) -> Iterator[RayCluster]:
 def _host(dashboard_port: int) -> None:
     answers = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)
+    from ray._private import services
     from ray.cluster_utils import Cluster
 
+    def start_process(command, kind, *, start=services.start_ray_process, **options):
+        """Ray tells a raylet every port but this one."""
+        if kind == "raylet":
+            command = [*command, f"--dashboard_agent_listen_port={request['ports']['dashboard_agent_listen_port']}"]
+        return start(command, kind, **options)
+
+    services.start_ray_process = start_process
     head = {"include_dashboard": True, "dashboard_host": "127.0.0.1", "dashboard_port": dashboard_port}
     cluster, nodes = Cluster(), {}
     for request in map(json.loads, sys.stdin):
@@ -126,7 +147,7 @@ def _host(dashboard_port: int) -> None:
                 include_log_monitor=False,
                 num_gpus=request["gpus"],
                 labels=request["labels"] | {"allotment/node": request["add"]},
-                dashboard_agent_listen_port=request["agent_port"],
+                **request["ports"],
                 **({} if nodes else head),
             )
         else:
