@@ -123,7 +123,6 @@ async def _run(
     for number in signal.SIGINT, signal.SIGTERM, *([] if under_nohup else [signal.SIGHUP]):
         asyncio.get_running_loop().add_signal_handler(number, stopping.set)
     try:
-        gc.disable()  # It would walk the growing queue again and again, for a third of the time that loading takes.
         sso = single_sign_on()
         await migrate(database)
         cluster, backend = await _open_cluster(options, pinned, database, listener.getsockname()[1])

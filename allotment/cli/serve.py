@@ -1,5 +1,6 @@
 """Commands that run a server."""
 
+import gc
 import os
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -26,6 +27,8 @@ def serve(
     ] = False,
 ) -> None:
     """Run the API, the console and the scheduler."""
+    # Until the server is up, it would walk the modules and the growing queue again and again, for a third of the time.
+    gc.disable()
     from allotment import server
     from allotment.environment import read_environment
     from allotment.logs import start_logging

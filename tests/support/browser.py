@@ -15,7 +15,8 @@ from tests.support.require import require
 ROOT = Path(__file__).resolve().parents[2]
 WEB = ROOT / "web"
 BUILT = ROOT / "allotment" / "console"
-CHROMIUM = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
+CHROMIUM_NAMES = "chromium-headless-shell", "chromium", "chromium-browser", "google-chrome"
+CHROMIUM = next(filter(None, map(shutil.which, CHROMIUM_NAMES)), None)
 OFFLINE_FLAGS = [
     "--disable-gpu",
     "--disable-quic",
