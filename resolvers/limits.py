@@ -9,7 +9,6 @@ from typing import Any
 
 from graphql import (
     DocumentNode,
-    Executor,
     FieldNode,
     FragmentDefinitionNode,
     FragmentSpreadNode,
@@ -22,9 +21,8 @@ from graphql import (
     VariableNode,
     parse,
 )
-from strawberry.execution import optimized_is_awaitable
 from strawberry.extensions import SchemaExtension
-from strawberry.schema.schema import StrawberryGraphQLCoreExecutionContext, validate_document
+from strawberry.schema.schema import validate_document
 
 from policy.errors import OverLimit
 from services.paging import MAX_PAGE
@@ -35,7 +33,6 @@ MAX_DEPTH = 16
 MAX_FIELDS = 2000
 MAX_ALIASES = 200
 MAX_OBJECTS = 50_000
-MAX_TEXT = 50_000_000
 MAX_VARIABLE_VALUES = 200_000
 
 _REMEMBERED_LENGTH = 10_000
@@ -81,7 +78,7 @@ def _too_deep() -> OverLimit:
     return OverLimit(f"A query may be nested {MAX_DEPTH} deep.")
 
 
-def _too_many_objects() -> OverLimit:
+def too_many_objects() -> OverLimit:
     return OverLimit(f"An operation may ask for {MAX_OBJECTS:,} objects. Ask for fewer, or for smaller pages.")
 
 
@@ -143,7 +140,7 @@ def _check_objects_asked_for(document: Document, name: str | None, variables: Ma
 
     for operation, objects in document.objects.items():
         if name in (None, operation) and sum(n * prod(map(size, pages)) for pages, n in objects.items()) > MAX_OBJECTS:
-            raise _too_many_objects()
+            raise too_many_objects()
 
 
 def _check_variables(variables: Mapping[str, Any]) -> None:
@@ -174,43 +171,3 @@ class Limits(SchemaExtension):
             document.is_valid = not errors
         context.pre_execution_errors = errors
         yield
-
-
-class CountingExecutor(StrawberryGraphQLCoreExecutionContext):
-    """A query does not say how long its unpaged lists and its texts are, so they are counted as the answer is made."""
-
-    _objects = _text = 0
-    _refusal: OverLimit | None = None
-
-    def __init__(self, *arguments: Any, **options: Any) -> None:
-        super().__init__(*arguments, **options)
-        self.is_awaitable = optimized_is_awaitable  # type: ignore[assignment]  # Strawberry gives it only to queries
-        self._subfields: dict[tuple[object, ...], Any] = {}
-
-    def collect_subfields(self, return_type: Any, field_details_list: Any) -> Any:
-        """Remembered by the query's nodes. graphql-core's own memory would grow with each event of a subscription."""
-        key = (return_type, *[id(details.node) for details in field_details_list])
-        if key not in self._subfields:
-            self._subfields[key] = super().collect_subfields(return_type, field_details_list)
-        return self._subfields[key]
-
-    def execute_collected_subfields(self, *arguments: Any) -> Any:
-        self._objects += 1
-        if self._objects > MAX_OBJECTS:
-            self._refusal = _too_many_objects()
-            raise self._refusal
-        return super().execute_collected_subfields(*arguments)
-
-    def complete_leaf_value(self, return_type: Any, result: Any) -> Any:  # type: ignore[override]
-        if type(result) is str:
-            self._text += len(result)
-            if self._text > MAX_TEXT:
-                self._refusal = OverLimit(f"An answer may hold {MAX_TEXT:,} characters of text. Ask for less.")
-                raise self._refusal
-        return Executor.complete_leaf_value(return_type, result)
-
-    def handle_field_error(self, *arguments: Any) -> None:
-        if self._refusal:
-            # Past every nullable field to the top, so that there is one error and no more work.
-            raise GraphQLError(str(self._refusal), original_error=self._refusal)
-        super().handle_field_error(*arguments)

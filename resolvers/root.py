@@ -9,9 +9,10 @@ from resolvers.accounts import AccountMutations, AccountQueries
 from resolvers.approvals import ApprovalMutations, ApprovalQueries
 from resolvers.billing import BillingMutations, BillingQueries
 from resolvers.errors import classify
+from resolvers.executor import CountingExecutor
 from resolvers.hardware import HardwareMutations, HardwareQueries
 from resolvers.jobs import JobMutations, JobQueries, JobSubscriptions
-from resolvers.limits import CountingExecutor, Limits
+from resolvers.limits import Limits
 from resolvers.notifications import NotificationMutations, NotificationQueries, NotificationSubscriptions
 from resolvers.settings import SettingsMutations, SettingsQueries
 from resolvers.status import StatusQueries, StatusSubscriptions

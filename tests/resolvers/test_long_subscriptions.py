@@ -3,7 +3,7 @@ from collections.abc import AsyncGenerator
 
 import strawberry
 
-from resolvers.limits import CountingExecutor
+from resolvers.executor import CountingExecutor
 
 
 @strawberry.type
