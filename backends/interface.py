@@ -160,7 +160,7 @@ class Backend(ABC):
         return {}
 
     @abstractmethod
-    async def card_use(self) -> list[CardUse] | None:
+    async def card_use(self, series: Sequence[Series]) -> list[CardUse] | None:
         """What really holds cards now, or None where the backend cannot see it."""
 
     @abstractmethod

@@ -53,7 +53,7 @@ class Watchdog:
         cluster, mode = office.cluster, office.cluster.config.settings.watchdog
         # Checks are in a row only if this server made both, with no failed one between them.
         before, self._before = self._before if office.term == self._term else {}, {}
-        uses = None if mode is WatchdogMode.OFF else await office.backend.card_use()
+        uses = None if mode is WatchdogMode.OFF else await office.backend.card_use(list(cluster.config.series.values()))
         known = await recent_findings(cluster)
         self._before, self._term = before, office.term
         reported = {key for key, finding in known.items() if finding.cleared_at is None}

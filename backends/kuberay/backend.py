@@ -32,7 +32,6 @@ class KubeRayBackend(Backend):
         self._site = site
         self._trackers: dict[AttemptId, Tracker] = {}
         self._tasks: set[asyncio.Task[None]] = set()
-        self._registry: Sequence[Series] = ()
         self._open = False
 
     async def open(self, listener: Callable[[Report], None]) -> None:
@@ -92,14 +91,13 @@ class KubeRayBackend(Backend):
         self._changed.set()
 
     async def nodes(self, series: Sequence[Series]) -> dict[str, tuple[Node, ...]]:
-        self._registry = series
         cluster = self._current()
         return capacity.series_nodes(series, cluster.nodes.items, cluster.pods.items, self._reporter.live, self._site)
 
-    async def card_use(self) -> list[CardUse] | None:
+    async def card_use(self, series: Sequence[Series]) -> list[CardUse] | None:
         cluster = self._current()
         resources = {attempt: each.record.resource for attempt, each in self._trackers.items() if not each.over}
-        return capacity.card_use(self._registry, cluster.nodes.items, cluster.pods.items, resources)
+        return capacity.card_use(series, cluster.nodes.items, cluster.pods.items, resources)
 
     async def diagnose(self, run_root: Path, series: Sequence[Series]) -> list[Diagnosis]:
         return await diagnosis.diagnose(self._site, series)

@@ -133,7 +133,7 @@ class LocalBackend(Backend):
     async def detect(self) -> list[Series]:
         return await _ask_nvml(lambda: cards.detect(self._host.split(".")[0].lower()))
 
-    async def card_use(self) -> list[CardUse] | None:
+    async def card_use(self, series: Sequence[Series]) -> list[CardUse] | None:
         running = [attempt for attempt, report in self._reporter.live.items() if report.phase is Phase.RUNNING]
         return await _ask_nvml(lambda: cards.card_use(lambda: self._tenants(running)))
 

@@ -42,7 +42,6 @@ class RayBackend(Backend):
         self._followers: dict[AttemptId, Follower] = {}
         self._owners: dict[str, AttemptId | None] = {}
         """The attempt behind each Ray driver that held cards when last looked at."""
-        self._registry: Sequence[Series] = ()
         """As discovery last gave it."""
         self._tasks: set[asyncio.Task[None]] = set()
 
@@ -90,15 +89,14 @@ class RayBackend(Backend):
             return inventory.detect(await _nodes(api))
 
     async def nodes(self, series: Sequence[Series]) -> dict[str, tuple[Node, ...]]:
-        self._registry = series
         async with self._connect() as api:
             nodes = await _nodes(api)
             holdings, tenants, _ = await self._holdings(api)
         return inventory.capacity(series, nodes, holdings, tenants)
 
-    async def card_use(self) -> list[CardUse] | None:
+    async def card_use(self, series: Sequence[Series]) -> list[CardUse] | None:
         async with self._connect() as api:
-            return inventory.card_use(self._registry, await _nodes(api), *await self._holdings(api))
+            return inventory.card_use(series, await _nodes(api), *await self._holdings(api))
 
     async def diagnose(self, run_root: Path, series: Sequence[Series]) -> list[Diagnosis]:
         async with self._connect() as api:

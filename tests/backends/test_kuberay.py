@@ -142,7 +142,7 @@ async def test_capacity_is_the_nodes_less_what_is_not_ours_to_give(kuberay, benc
 
     theirs = plane.add_pod("notebook", "spare", {CARD: 3})
     await unavailable_becomes(bench, spare_node, 3)
-    assert await bench.backend.card_use() == [CardUse(None, 3, "pod default/notebook on spare")]
+    assert await bench.backend.card_use([spare_node]) == [CardUse(None, 3, "pod default/notebook on spare")]
     plane.delete(theirs)
     for change, undo in [
         ({"unschedulable": True}, {"unschedulable": None}),
@@ -187,7 +187,7 @@ async def test_cards_are_free_only_when_the_pods_are_gone(kuberay, bench, name_o
     pod = kuberay.plane.get(f"{PODS}/{name_of(launch)}-0")
     assert pod["spec"]["containers"][0]["resources"]["limits"] == {SLICE: "1"}
     await unavailable_becomes(bench, SLICED, 0)
-    assert [(use.attempt, use.gpus) for use in await bench.backend.card_use()] == [(launch.attempt, 1)]
+    assert [(use.attempt, use.gpus) for use in await bench.backend.card_use([SLICED])] == [(launch.attempt, 1)]
 
     kuberay.operator.dead_nodes.add("mig-1")
     try:

@@ -52,7 +52,7 @@ async def test_without_a_driver_nothing_is_detected_or_seen(bench, monkeypatch):
         raise pynvml.NVMLError(pynvml.NVML_ERROR_LIBRARY_NOT_FOUND)
 
     monkeypatch.setattr(pynvml, "nvmlInit", fail)
-    assert (await bench.backend.detect(), await bench.backend.card_use()) == ([], None)
+    assert (await bench.backend.detect(), await bench.backend.card_use([])) == ([], None)
 
 
 async def test_a_card_that_has_fallen_off_the_bus_hides_no_other(bench, cards, monkeypatch):
@@ -64,7 +64,7 @@ async def test_a_card_that_has_fallen_off_the_bus_hides_no_other(bench, cards, m
     monkeypatch.setattr(pynvml, "nvmlDeviceGetHandleByIndex", handle)
     cards[3].pids = [os.getpid()]
     assert [one.nodes[0].devices for one in await bench.backend.detect()] == [(0, 3), (1,)]
-    assert [use.description[-6:] for use in await bench.backend.card_use()] == ["card 3"]
+    assert [use.description[-6:] for use in await bench.backend.card_use([])] == ["card 3"]
     found = await bench.backend.diagnose(bench.folder, [Series("h100", (Node("a", 4),))])
     assert [check.detail for check in found if not check.ok] == ["Card 2 does not answer NVML."]
 
@@ -79,7 +79,7 @@ async def test_card_use_tells_an_over_user_an_idler_and_a_stranger_apart(bench, 
     cards[0].pids = cards[1].pids = bench.pids(greedy)
     cards[2].pids = [os.getpid()]
 
-    uses = {use.attempt: use for use in await bench.backend.card_use()}
+    uses = {use.attempt: use for use in await bench.backend.card_use([])}
     assert {attempt: (use.gpus, use.idle_gpus, use.certain) for attempt, use in uses.items()} == {
         greedy.attempt: (2, 0, True),
         idle.attempt: (0, 1, True),

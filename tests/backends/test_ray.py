@@ -67,14 +67,14 @@ async def test_a_driver_is_charged_with_all_it_takes_and_leaves_nothing_detached
     await bench.says(driver, "worker has 1 teal")
 
     async def used():
-        return [(use.attempt, use.gpus, use.certain) for use in await bench.backend.card_use()]
+        return [(use.attempt, use.gpus, use.certain) for use in await bench.backend.card_use([rig.series])]
 
     async def unavailable():
         return [node.unavailable for node in (await standing_nodes(bench, [rig.series]))["h100"]]
 
     await eventually(used, [(driver.attempt, 3, True)])
     assert await unavailable() == [2, 0]
-    (seen_by_another,) = await rig.make_backend(bench.folder / "another").card_use()
+    (seen_by_another,) = await rig.make_backend(bench.folder / "another").card_use([rig.series])
     assert (seen_by_another.attempt, seen_by_another.gpus, seen_by_another.certain) == (None, 3, False)
 
     await bench.stop(driver)
