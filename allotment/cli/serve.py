@@ -27,7 +27,7 @@ def serve(
     ] = False,
 ) -> None:
     """Run the API, the console and the scheduler."""
-    # Until the server is up, it would walk the modules and the growing queue again and again, for a third of the time.
+    # The collector would take a third of start-up, walking the modules and the queue. The server turns it on once up.
     gc.disable()
     from allotment import server
     from allotment.environment import read_environment

@@ -42,7 +42,6 @@ class RayBackend(Backend):
         self._followers: dict[AttemptId, Follower] = {}
         self._owners: dict[str, AttemptId | None] = {}
         """The attempt behind each Ray driver that held cards when last looked at."""
-        """As discovery last gave it."""
         self._tasks: set[asyncio.Task[None]] = set()
 
     async def open(self, listener: Callable[[Report], None]) -> None:
