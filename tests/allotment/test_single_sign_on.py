@@ -6,6 +6,7 @@ from playwright.sync_api import expect
 
 from tests.support.browser import browsers, chromium  # noqa: F401
 from tests.support.identity_provider import KEYCLOAK_PATH, identity_provider
+from tests.support.pages import field
 from tests.support.server import Server
 from tests.support.visitor import Visitor
 
@@ -147,7 +148,7 @@ def test_a_person_arrives_in_their_teams_and_leaves_one_with_its_group(server, p
         provider.set(accounts={"id-ada": {"preferred_username": "ada", "groups": groups}})
         page = browsers.open(server, None, "/notifications")
         page.get_by_role("link", name="Continue with Keycloak").click()
-        page.get_by_label("Account").fill("id-ada")
+        field(page, "Account").fill("id-ada")
         page.get_by_role("button", name="Continue").click()
         expect(page.get_by_role("button", name="Account: ada")).to_be_visible()
         expect(page).to_have_url(f"{server.url}/notifications")
@@ -167,8 +168,8 @@ def test_a_provider_that_is_down_gives_a_clear_page_while_passwords_and_tokens_w
     page = browsers.open(server, None, "/sign-in")
     page.get_by_role("link", name="Continue with Keycloak").click()
     expect(page.get_by_role("alert")).to_contain_text("The sign-in provider is not answering")
-    page.get_by_label("Username").fill("local")
-    page.get_by_label("Password").fill("correct horse battery")
+    field(page, "Username").fill("local")
+    field(page, "Password").fill("correct horse battery")
     page.get_by_role("button", name="Sign in").click()
     expect(page.get_by_role("button", name="Account: local")).to_be_visible()
     assert server.ask("local", "{ me { username } }") == {"username": "local"}

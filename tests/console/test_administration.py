@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 
 from tests.support.browser import assert_accessible
 from tests.support.console_cluster import two_teams
-from tests.support.pages import button, choose, row, send_dialog
+from tests.support.pages import button, choose, field, row, send_dialog
 from tests.support.server import Server
 
 
@@ -30,29 +30,29 @@ def test_an_admin_takes_an_empty_installation_to_a_running_job(browsers):
         page = browsers.open(server, "admin")
         page.get_by_role("listitem").filter(has_text="Register your cards").get_by_role("link").click()
         button(page, "Add series").click()
-        page.get_by_role("textbox", name="Id").fill("h100")
-        page.get_by_label("Cards on each node").fill("4")
+        field(page, "Id").fill("h100")
+        field(page, "Cards on each node").fill("4")
         assert_accessible(page)
         send_dialog(page, "Add series")
 
         page.get_by_role("link", name="Users", exact=True).click()
         button(page, "Add user").click()
-        page.get_by_label("Username").fill("mia")
+        field(page, "Username").fill("mia")
         send_dialog(page, "Add user")
         expect(row(page, "mia")).to_contain_text("No quota")
         choose(page, "mia", "Edit quota")
-        page.get_by_role("textbox", name="Cards at once").first.fill("2")
+        field(page, "Cards at once").fill("2")
         send_dialog(page, "Save")
         expect(row(page, "mia")).to_contain_text("2 cards")
         choose(page, "mia", "Make a sign-in link")
         link = page.get_by_role("dialog").locator("code").inner_text()
-        button(page, "Close").click()
+        button(page.get_by_role("dialog"), "Close").click()
 
         page.get_by_role("link", name="Teams and projects").click()
         button(page, "New team").click()
-        key = page.get_by_role("textbox", name="Key")
+        key = field(page, "Key")
         key.fill("Robot Lab")
-        page.get_by_label("Display name").fill("Robots")
+        field(page, "Display name").fill("Robots")
         button(page, "Create").click()
         expect(key).to_have_accessible_description(re.compile("'Robot Lab' is not 1 to 64 of a-z"))
         expect(key).to_be_focused()
@@ -64,14 +64,14 @@ def test_an_admin_takes_an_empty_installation_to_a_running_job(browsers):
         page.get_by_role("option", name="mia").click()
         send_dialog(page, "Add member")
         button(page, "New project").click()
-        page.get_by_role("textbox", name="Name").fill("arm")
+        field(page, "Name").fill("arm")
         send_dialog(page, "Create")
 
         member = browsers.open(server, None, link)
         member.get_by_role("navigation").get_by_role("link", name="Submit a job").click()
         member.get_by_role("combobox", name="Project").click()
         member.get_by_role("option", name="arm").click()
-        member.get_by_role("textbox", name="Command").fill("sh -c 'echo under way; sleep 600'")
+        field(member, "Command").fill("sh -c 'echo under way; sleep 600'")
         button(member, "Submit").click()
         expect(member.get_by_role("log")).to_contain_text("under way")
         assert server.reach("1", "RUNNING")["team"] == {"key": "robots"}
@@ -92,7 +92,7 @@ def test_a_quota_shows_which_job_it_would_pause_and_start_before_it_is_saved(ser
     preview = page.get_by_role("region", name="If you save this now")
     expect(preview).to_contain_text("No job would start, be paused or be newly held.")
 
-    page.get_by_role("textbox", name="Cards at once").first.fill("0")
+    field(page, "Cards at once").fill("0")
     expect(preview.get_by_label("1 job would be paused")).to_contain_text(re.compile("holder.*Reclaimed for Speech"))
     expect(preview.get_by_label("1 job would start")).to_contain_text("taker")
     assert_accessible(page)
@@ -103,7 +103,7 @@ def test_a_quota_shows_which_job_it_would_pause_and_start_before_it_is_saved(ser
     assert server.job(holder)["attempts"][0]["endedBy"] == "RECLAIMED"
 
     page.get_by_role("link", name="Audit log").click()
-    page.get_by_label("Search the log").fill("changed vision quota")
+    field(page, "Search the log").fill("changed vision quota")
     expect(page.get_by_role("main").locator("summary:has(time)")).to_have_count(1)
     page.get_by_text("Changed team vision: quota").click()
     expect(row(page, "quota.").get_by_role("cell")).to_have_text(["quota.max_concurrent_gpus", "4", "0"])
@@ -116,7 +116,7 @@ def test_a_drain_is_previewed_shown_until_empty_and_ended(server, browsers):
     page = browsers.open(server, "admin", "/admin/hardware")
     button(page, "Drain test-1").click()
     expect(page.get_by_label("1 job would be paused")).to_contain_text("in the way")
-    page.get_by_role("textbox", name="Note").fill("Fan swap")
+    field(page, "Note").fill("Fan swap")
     send_dialog(page, "Drain")
     expect(row(page, "Fan swap")).to_contain_text("Empty")
 
@@ -128,14 +128,14 @@ def test_a_drain_is_previewed_shown_until_empty_and_ended(server, browsers):
 
 def test_settings_keep_what_was_typed_and_save_only_that(server, browsers):
     page = browsers.open(server, "admin", "/admin/settings")
-    expiry = page.get_by_label("Requests expire after")
+    expiry = field(page, "Requests expire after")
     expiry.fill("soon")
-    page.get_by_label("Order of the queue").select_option("FIFO")
+    field(page, "Order of the queue").select_option("FIFO")
     button(page, "Save").click()
     expect(expiry).to_have_accessible_description(re.compile("soon"))
 
     server.apply("settings: {max_grace_period: 7m}")
-    expect(page.get_by_label("Longest grace period")).to_have_value("7m")
+    expect(field(page, "Longest grace period")).to_have_value("7m")
     expiry.fill("90m")
     button(page, "Save").click()
     expect(page.get_by_text("The settings are saved.")).to_be_visible()
@@ -159,12 +159,12 @@ def test_soft_mode_reports_what_it_let_through_and_is_left_after_a_preview(serve
 def test_a_later_price_is_previewed_and_begins_on_the_wall_clock_of_the_service(server, browsers):
     page = browsers.open(server, "admin", "/admin/prices", timezone_id="America/New_York")
     button(page, "Add a price").click()
-    price = page.get_by_role("textbox", name="Price per card-hour")
+    price = field(page, "Price per card-hour")
     price.fill("2,750")
     button(page, "Add this price for good").click()
     expect(price).to_have_accessible_description(re.compile("Give an amount such as 2.50"))
     price.fill("2.750001")
-    page.get_by_label("From (Asia/Shanghai)").fill("2099-01-01T00:00")
+    field(page, "From (Asia/Shanghai)").fill("2099-01-01T00:00")
     expect(page.get_by_role("dialog")).to_contain_text("test would go from $2.50 to $2.750001 on Jan 1, 2099, 00:00")
     send_dialog(page, "Add this price for good")
     expect(row(page, "$2.750001")).to_contain_text("Upcoming")
@@ -174,7 +174,7 @@ def test_a_later_price_is_previewed_and_begins_on_the_wall_clock_of_the_service(
 
 def test_a_cluster_file_is_applied_only_after_its_dry_run_and_is_exported(server, browsers):
     page = browsers.open(server, "admin", "/admin/files")
-    text = page.get_by_role("textbox", name="YAML")
+    text = field(page, "YAML")
     text.fill("teams: [{key: speech, budget: 10}]")
     button(page, "Show what would change").click()
     expect(page.get_by_text("unknown key 'budget'")).to_be_visible()
@@ -199,18 +199,18 @@ def test_windows_and_profiles_are_made_and_removed(server, browsers):
     series = page.get_by_role("region", name="spare", exact=True)
     button(series, "Edit").click()
     button(page, "Add a window").click()
-    page.get_by_role("textbox", name="Closes").fill("25:00")
+    field(page, "Closes").fill("25:00")
     button(page, "Save").click()
     expect(page.get_by_role("dialog").get_by_text(re.compile("25:00"))).to_be_visible()
-    page.get_by_role("textbox", name="Closes").fill("24:00")
+    field(page, "Closes").fill("24:00")
     page.get_by_role("checkbox", name="Sun").uncheck()
     send_dialog(page, "Save")
     expect(series).to_contain_text("Mon Tue Wed Thu Fri Sat 20:00\N{EN DASH}24:00")
 
     button(page, "Add profile").click()
-    page.get_by_role("textbox", name="Id").fill("pair")
+    field(page, "Id").fill("pair")
     page.get_by_role("combobox", name="Series").select_option("spare")
-    page.get_by_role("textbox", name="Cards").fill("2")
+    field(page, "Cards").fill("2")
     send_dialog(page, "Add profile")
     expect(row(page, "pair")).to_contain_text("2 \N{MULTIPLICATION SIGN} spare")
     choose(page, "spare", "Delete")

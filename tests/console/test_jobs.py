@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from tests.support.browser import assert_accessible
 from tests.support.console_cluster import two_teams
-from tests.support.pages import button, row
+from tests.support.pages import button, field, row
 from tests.support.server import CHECKPOINTING, FOREVER
 
 HOSTILE = '<img src=x onerror="alert(1)"> {{series}} $t(title)'
@@ -104,8 +104,8 @@ def test_the_form_says_what_would_happen_and_keeps_what_was_typed(server, browse
     page = browsers.open(server, "ben", "/submit")
     verdict = page.get_by_role("region", name="If you submit it now")
     line = """printf '%s|' "two words" it\\'s ''"""
-    page.get_by_label("Command").fill(line)
-    page.get_by_label("Cards").fill("6")
+    field(page, "Command").fill(line)
+    field(page, "Cards").fill("6")
     expect(verdict).to_contain_text("It would be refused.")
     expect(verdict).to_contain_text("$15.00 / h")
     button(page, "Submit").click()
@@ -114,8 +114,8 @@ def test_the_form_says_what_would_happen_and_keeps_what_was_typed(server, browse
     expect(page.get_by_role("table", name="My refused submissions")).to_contain_text(refusal)
 
     button(verdict, "Ask for more quota").click()
-    page.get_by_label("Cards at once").fill("6")
-    page.get_by_label("Reason").fill("A larger model")
+    field(page, "Cards at once").fill("6")
+    field(page, "Reason").fill("A larger model")
     assert_accessible(page)
     button(page, "Send the request").click()
     expect(page.get_by_role("dialog")).to_be_hidden()
@@ -124,20 +124,20 @@ def test_the_form_says_what_would_happen_and_keeps_what_was_typed(server, browse
     server.ask("admin", "mutation($id: ID!) { decideApproval(id: $id, approve: true) { id } }", id=asked["id"])
     expect(verdict).to_contain_text("It would start at once.")
 
-    limit = page.get_by_label("Time limit")
+    limit = field(page, "Time limit")
     limit.fill("soon")
     limit.press("Enter")
     expect(limit).to_have_accessible_description(re.compile("'soon' is not a duration"))
-    expect(page.get_by_label("Command")).to_have_value(line)
+    expect(field(page, "Command")).to_have_value(line)
     limit.fill("1h")
     limit.press("Enter")
     expect(page.get_by_role("log")).to_have_text("two words|it's||")
 
     page.get_by_role("link", name="Edit a copy").click()
     expect(limit).to_have_value("1h")
-    expect(page.get_by_label("Command")).to_have_value("""printf '%s|' 'two words' 'it'\\''s' ''""")
-    page.get_by_label("Command").fill("echo $GREETING | tr a-z A-Z")
-    page.get_by_label("Environment variables").fill("GREETING=a=b")
+    expect(field(page, "Command")).to_have_value("""printf '%s|' 'two words' 'it'\\''s' ''""")
+    field(page, "Command").fill("echo $GREETING | tr a-z A-Z")
+    field(page, "Environment variables").fill("GREETING=a=b")
     button(page, "Submit").click()
     expect(page.get_by_role("log")).to_have_text("A=B")
 
@@ -147,7 +147,7 @@ def test_a_job_is_excepted_paused_resumed_cancelled_and_retried_from_its_page(se
     page = browsers.open(server, "ana", f"/jobs/{id}")
     expect(page.get_by_text("Team Vision is guaranteed 4 cards and is using 0; this job needs 8")).to_be_visible()
     button(page, "Ask for an exception").click()
-    page.get_by_label("Reason").fill("A deadline")
+    field(page, "Reason").fill("A deadline")
     button(page, "Send the request").click()
     expect(page.get_by_text("It is with admin")).to_be_visible()
     button(page, "Withdraw").click()
@@ -183,7 +183,7 @@ def test_ten_thousand_jobs_are_paged_filtered_through_the_address_and_acted_on_t
     expect(page).to_have_url(re.compile(r"/queue\?search=sweep-7$"))
     expect(page.get_by_text("Page 1 of 20", exact=True)).to_be_visible()
     page.reload()
-    page.get_by_label("Select the jobs on this page").check()
+    field(page, "Select the jobs on this page").check()
     button(page, "Select all 1,000").click()
     expect(page.get_by_text("1,000 selected")).to_be_visible()
     button(page, "Cancel").click()

@@ -9,7 +9,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.browser import PHONE, assert_accessible
-from tests.support.pages import button, row, send_dialog, visit
+from tests.support.pages import button, field, row, send_dialog, visit
 from tests.support.server import Server
 
 CLUSTER = """
@@ -53,7 +53,7 @@ def test_a_member_over_budget_asks_an_owner_approves_and_the_job_starts_with_no_
     expect(member.get_by_role("region", name="Why it waits")).to_contain_text("Monthly budget")
     member.evaluate("window.sameDocument = true")
     button(member, "Ask for an exception").click()
-    member.get_by_role("textbox", name="Reason").fill("The paper is due <b>tonight</b>")
+    field(member, "Reason").fill("The paper is due <b>tonight</b>")
     send_dialog(member, "Send the request")
 
     request = owner.get_by_role("article", name="ana asks for an exception")
@@ -75,8 +75,8 @@ def test_an_owner_asks_for_a_budget_and_is_offered_only_what_an_owner_may_do(ser
     expect(button(page, "Add member")).to_be_visible()
     expect(page.get_by_role("button", name=re.compile("^Edit"))).to_have_count(0)
     button(page, "Ask for a budget change").click()
-    page.get_by_role("textbox", name="Monthly budget").fill("5,000.00")
-    page.get_by_role("textbox", name="Reason").fill("A new model")
+    field(page, "Monthly budget").fill("5,000.00")
+    field(page, "Reason").fill("A new model")
     send_dialog(page, "Send request")
 
     visit(page, "/teams", "Teams")
@@ -96,7 +96,7 @@ def test_an_owner_asks_for_a_budget_and_is_offered_only_what_an_owner_may_do(ser
 
 def test_an_admin_reads_the_bill_down_to_a_job_and_downloads_it(server, browsers):
     page = browsers.open(server, "admin", "/billing")
-    page.get_by_label("Month", exact=True).select_option(label="March 2020")
+    field(page, "Month").select_option(label="March 2020")
     expect(row(page, "Total")).to_contain_text("$45.00")
     expect(row(page, "Lab")).to_contain_text(re.compile(r"CC-1.*\$5\.00"))
     expect(page.get_by_text("old (3 card-hours)")).to_be_visible()
@@ -120,10 +120,10 @@ def test_a_what_if_shows_the_wait_that_borrowing_would_have_saved_and_who_pays_f
     page = browsers.open(server, "admin", "/admin/what-if")
     button(page, "Add a change").click()
     second = page.get_by_role("group", name="Change 2")
-    second.get_by_label("Change", exact=True).select_option("price")
-    second.get_by_label("Value").fill("3.00")
-    page.get_by_label("First day").fill("2020-03-02")
-    page.get_by_label("Last day").fill("2020-03-02")
+    field(second, "Change").select_option("price")
+    field(second, "Value").fill("3.00")
+    field(page, "First day").fill("2020-03-02")
+    field(page, "Last day").fill("2020-03-02")
     button(page, "Replay").click()
 
     together = page.get_by_role("table", name="Side by side")
@@ -150,8 +150,8 @@ def test_history_is_imported_only_after_it_has_been_shown(server, browsers):
 def test_a_pinned_setting_is_shown_as_pinned(server, browsers):
     page = browsers.open(server, "admin", "/admin/settings")
     expect(page.get_by_text("Pinned by ALLOT_WATCHDOG")).to_be_visible()
-    expect(page.get_by_label("Watchdog")).to_be_disabled()
-    expect(page.get_by_label("Watchdog")).to_have_value("OFF")
+    expect(field(page, "Watchdog")).to_be_disabled()
+    expect(field(page, "Watchdog")).to_have_value("OFF")
 
 
 TITLES = {

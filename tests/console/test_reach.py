@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from tests.support.browser import PHONE, assert_accessible, await_loaded
 from tests.support.console_cluster import two_teams
-from tests.support.pages import visit
+from tests.support.pages import field, visit
 from tests.support.server import CHECKPOINTING
 
 LONG_NAME = "long" * 25
@@ -91,14 +91,14 @@ def test_money_is_exact_past_what_a_float_holds(server, browsers):
     page = browsers.open(server, "ana", "/submit")
     page.get_by_role("combobox", name="Profile").click()
     page.get_by_role("option", name="dear").click()
-    page.get_by_label("Cards").fill("9999")
+    field(page, "Cards").fill("9999")
     expect(page.get_by_text("$9,998,999,999.990001 / h")).to_be_visible()
 
 
 def test_the_explorer_runs_the_operation_under_the_cursor_and_completes_from_the_schema(server, browsers):
     page = browsers.open(server, "ana", "/explorer")
     await_loaded(page)
-    editor = page.get_by_role("textbox", name="Operation")
+    editor = field(page, "Operation")
     editor.fill("query A { me { role } } subscription B { changes }")
     editor.press("ControlOrMeta+Enter")
     expect(page.get_by_role("log")).to_contain_text('"APPROVALS"')

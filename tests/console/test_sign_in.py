@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from tests.support.browser import assert_accessible, sign_in_link
 from tests.support.identity_provider import KEYCLOAK_PATH, identity_provider
-from tests.support.pages import button
+from tests.support.pages import button, field
 from tests.support.server import Server
 
 
@@ -42,11 +42,11 @@ def test_a_link_signs_in_once(server, browsers):
 def test_a_password_is_set_and_then_signs_in_but_never_to_another_site(server, browsers):
     page = browsers.open(server, "ben", "/account")
     for label in "New password", "The same again":
-        page.get_by_label(label).fill("short")
+        field(page, label).fill("short")
     button(page, "Set the password").click()
-    expect(page.get_by_label("New password")).to_have_attribute("aria-invalid", "true")
+    expect(field(page, "New password")).to_have_attribute("aria-invalid", "true")
     for label in "New password", "The same again":
-        page.get_by_label(label).fill("long enough now")
+        field(page, label).fill("long enough now")
     button(page, "Set the password").click()
     expect(page.get_by_text("Your password has been set.")).to_be_visible()
 
@@ -55,11 +55,11 @@ def test_a_password_is_set_and_then_signs_in_but_never_to_another_site(server, b
     page.get_by_role("menuitem", name="Sign out").click()
     page.wait_for_url("**/sign-in")
     page.goto("/sign-in?next=//127.0.0.1:1/elsewhere")
-    page.get_by_label("Username").fill("ben")
-    page.get_by_label("Password").fill("not the password")
+    field(page, "Username").fill("ben")
+    field(page, "Password").fill("not the password")
     button(page, "Sign in").click()
     expect(page.get_by_role("alert")).to_have_text("That name and password do not match.")
-    page.get_by_label("Password").fill("long enough now")
+    field(page, "Password").fill("long enough now")
     button(page, "Sign in").click()
     expect(page).to_have_url(f"{server.url}/")
 
@@ -71,7 +71,7 @@ def test_single_sign_on_returns_to_the_page_asked_for_or_says_why_not(server, br
     page = browsers.open(server, None, "/queue?search=nothing")
     page.get_by_role("link", name="Continue with Keycloak").click()
     browsers.allow_error("404")  # The provider has no icon.
-    page.get_by_label("Account").fill(account)
+    field(page, "Account").fill(account)
     button(page, "Continue").click()
     expect(page.get_by_text(outcome)).to_be_visible()
 
@@ -79,7 +79,7 @@ def test_single_sign_on_returns_to_the_page_asked_for_or_says_why_not(server, br
 def test_a_token_works_until_revoked_and_a_disabled_person_is_put_out(server, browsers):
     page = browsers.open(server, "dee", "/account")
     button(page, "New token").click()
-    page.get_by_label("Name").fill("laptop")
+    field(page, "Name").fill("laptop")
     button(page, "Create the token").click()
     server.tokens["dee"] = page.get_by_text(re.compile("^allot_")).inner_text()
     assert server.ask("dee", "{ me { username } }") == {"username": "dee"}
@@ -114,7 +114,7 @@ def test_an_empty_installation_shows_its_next_step_and_banners_follow_the_cluste
 
     page.goto("/account?tab=storage")
     (model,) = server.data_dir.glob("runs/**/model")
-    page.get_by_label("Select all on this page").check()
+    field(page, "Select all on this page").check()
     button(page, "Delete").click()
     button(page.get_by_role("dialog"), "Delete").click()
     expect(page.get_by_text("Nothing to clean")).to_be_visible()

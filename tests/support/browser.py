@@ -1,6 +1,7 @@
 """Chromium in front of a real server. `tests/console/conftest.py` makes these fixtures available."""
 
 import fcntl
+import os
 import re
 import shutil
 import subprocess
@@ -28,6 +29,7 @@ OFFLINE_FLAGS = [
 DESKTOP = {"width": 1440, "height": 900}
 PHONE = {"width": 375, "height": 740}
 PATIENCE_MS = 45_000
+STEP_PAUSE_MS = int(os.environ.get("ALLOT_TEST_STEP_PAUSE_MS", "0"))
 
 
 def build_console_if_stale():
@@ -47,7 +49,7 @@ def launch_chromium():
     build_console_if_stale()
     expect.set_options(timeout=PATIENCE_MS)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=CHROMIUM, args=OFFLINE_FLAGS)
+        yield playwright.chromium.launch(executable_path=CHROMIUM, args=OFFLINE_FLAGS, slow_mo=STEP_PAUSE_MS)
 
 
 class Browsers:

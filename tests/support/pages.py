@@ -1,10 +1,18 @@
 """Finding one's way around a page of the console."""
 
+import re
+
 from playwright.sync_api import expect
 
 
 def button(scope, name):
     return scope.get_by_role("button", name=name, exact=True)
+
+
+def field(scope, label):
+    """By its whole label: a part may also match a field that loads later. A required field's label ends in a star."""
+    labelled = scope.get_by_label(re.compile(rf"^{re.escape(label)}[ *]*$"))
+    return labelled.and_(scope.locator("input, textarea, select, [role=textbox]"))
 
 
 def row(scope, text):
