@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 
 from tests.support.browser import browsers, chromium  # noqa: F401
 from tests.support.identity_provider import KEYCLOAK_PATH, identity_provider
-from tests.support.pages import field
+from tests.support.pages import button, field
 from tests.support.server import Server
 from tests.support.visitor import Visitor
 
@@ -149,8 +149,8 @@ def test_a_person_arrives_in_their_teams_and_leaves_one_with_its_group(server, p
         page = browsers.open(server, None, "/notifications")
         page.get_by_role("link", name="Continue with Keycloak").click()
         field(page, "Account").fill("id-ada")
-        page.get_by_role("button", name="Continue").click()
-        expect(page.get_by_role("button", name="Account: ada")).to_be_visible()
+        button(page, "Continue").click()
+        expect(button(page, "Account: ada")).to_be_visible()
         expect(page).to_have_url(f"{server.url}/notifications")
         me = page.request.post("/graphql", data={"query": "{ me { memberships { team { key } } } }"}).json()["data"][
             "me"
@@ -170,6 +170,6 @@ def test_a_provider_that_is_down_gives_a_clear_page_while_passwords_and_tokens_w
     expect(page.get_by_role("alert")).to_contain_text("The sign-in provider is not answering")
     field(page, "Username").fill("local")
     field(page, "Password").fill("correct horse battery")
-    page.get_by_role("button", name="Sign in").click()
-    expect(page.get_by_role("button", name="Account: local")).to_be_visible()
+    button(page, "Sign in").click()
+    expect(button(page, "Account: local")).to_be_visible()
     assert server.ask("local", "{ me { username } }") == {"username": "local"}

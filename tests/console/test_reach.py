@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from tests.support.browser import PHONE, assert_accessible, await_loaded
 from tests.support.console_cluster import two_teams
-from tests.support.pages import field, visit
+from tests.support.pages import button, field, row, visit
 from tests.support.server import CHECKPOINTING
 
 LONG_NAME = "long" * 25
@@ -40,14 +40,12 @@ def test_no_page_has_a_serious_axe_finding_or_scrolls_sideways(server, browsers,
 
 def test_reasons_and_notifications_are_in_chinese_on_a_phone_and_the_choices_are_kept(server, browsers):
     page = browsers.open(server, "ana", viewport=PHONE)
-    page.get_by_role("button", name="Switch to the dark theme").click()
-    page.get_by_role("button", name="Language").click()
+    button(page, "Switch to the dark theme").click()
+    button(page, "Language").click()
     page.get_by_role("menuitem", name="简体中文").click()
-    page.get_by_role("button", name="导航").click()
+    button(page, "导航").click()
     page.get_by_role("link", name="队列", exact=True).click()
-    expect(page.get_by_role("row").filter(has_text=LONG_NAME)).to_contain_text(
-        "需要 8 张 test 卡；共 8 张，空闲 4 张。"
-    )
+    expect(row(page, LONG_NAME)).to_contain_text("需要 8 张 test 卡；共 8 张，空闲 4 张。")
 
     page.goto("/notifications")
     expect(page.get_by_role("article")).to_contain_text("团队 Speech 需要它借用的 test 卡。")
@@ -71,10 +69,10 @@ def test_the_keyboard_alone_reaches_a_job_and_its_dialog(server, browsers):
     expect(page.get_by_role("main")).to_be_focused()
     tab_to(page.get_by_role("link", name="taker"))
     page.keyboard.press("Enter")
-    cancel = page.get_by_role("button", name="Cancel", exact=True)
+    cancel = button(page, "Cancel")
     tab_to(cancel)
     page.keyboard.press("Enter")
-    tab_to(page.get_by_role("button", name="Cancel the job"))
+    tab_to(button(page, "Cancel the job"))
     page.keyboard.press("Escape")
     expect(cancel).to_be_focused()
     assert server.job("2")["state"] == "RUNNING"
@@ -102,7 +100,7 @@ def test_the_explorer_runs_the_operation_under_the_cursor_and_completes_from_the
     editor.fill("query A { me { role } } subscription B { changes }")
     editor.press("ControlOrMeta+Enter")
     expect(page.get_by_role("log")).to_contain_text('"APPROVALS"')
-    page.get_by_role("button", name="Stop").click()
+    button(page, "Stop").click()
     editor.fill("{ unreadNot")
     editor.press("Control+Space")
     expect(page.get_by_role("option", name=re.compile("unreadNotificationCount"))).to_be_visible()
