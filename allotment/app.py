@@ -15,7 +15,7 @@ from allotment.http.guard import Guard
 from allotment.http.monitoring import Monitoring
 from allotment.http.sign_in import SignIn
 from allotment.http.sockets import GraphQLSockets
-from policy.errors import Expected
+from policy.model.errors import Expected
 from scheduler.leader import Scheduler
 from schema.context import Services
 from services.credential_watch import CredentialWatch

@@ -14,8 +14,8 @@ from backends.interface import Backend
 from backends.local.backend import LocalBackend
 from backends.local.orders import find_account
 from backends.ray.backend import RayBackend
-from policy.errors import Invalid
-from policy.units import parse_duration
+from policy.model.errors import Invalid
+from policy.model.units import parse_duration
 
 if TYPE_CHECKING:
     from backends.kuberay.backend import KubeRayBackend

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from allotment.environment import Environment
 from allotment.on_server import database_url, run_root_of
-from policy.errors import Invalid
+from policy.model.errors import Invalid
 from store import backup
 from store.data_dir import lock_data_dir
 from store.database import Database

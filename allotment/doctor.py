@@ -16,10 +16,10 @@ from allotment.sso_settings import single_sign_on
 from allotment.variables import CLIENT_VARIABLES, SERVER_VARIABLES
 from allotment.webhook_settings import configured_webhook
 from backends.interface import BackendUnavailable, Diagnosis
-from policy.errors import Expected
-from policy.risks import guarantee_risks
-from policy.text import suggestion
-from policy.units import SECOND
+from policy.model.errors import Expected
+from policy.model.text import suggestion
+from policy.model.units import SECOND
+from policy.reports.risks import guarantee_risks
 from services.cluster import Cluster
 from services.health import database_facts
 from services.installation import installation_id

@@ -9,10 +9,10 @@ from pydantic import Field, ValidationError, field_validator
 from pydantic_core import PydanticCustomError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from policy.config import Config, Settings
-from policy.errors import Invalid
-from policy.validation import check_config
-from services.settings_text import SETTING_VARIABLES, with_settings
+from policy.config.settings import SETTING_VARIABLES, with_settings
+from policy.config.validation import check_config
+from policy.model.config import Config, Settings
+from policy.model.errors import Invalid
 
 S = TypeVar("S", bound=BaseSettings)
 

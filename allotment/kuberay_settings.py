@@ -7,8 +7,8 @@ import yaml
 from pydantic import Field, FilePath
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from policy.errors import Invalid
-from policy.units import parse_duration
+from policy.model.errors import Invalid
+from policy.model.units import parse_duration
 
 if TYPE_CHECKING:
     from backends.kuberay.site import Site

@@ -22,8 +22,8 @@ from allotment.private_file import write_private
 from allotment.sso_settings import single_sign_on
 from allotment.webhook_settings import configured_webhook
 from backends.interface import Backend, BackendUnavailable
-from policy.config import Series
-from policy.errors import Invalid
+from policy.model.config import Series
+from policy.model.errors import Invalid
 from scheduler.chores import Chore
 from scheduler.discovery import discovery_chore
 from scheduler.leader import Scheduler

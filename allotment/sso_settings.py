@@ -6,8 +6,8 @@ from pydantic import Field
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from allotment.environment import read_settings
-from policy.config import Role
-from policy.errors import Invalid
+from policy.model.config import Role
+from policy.model.errors import Invalid
 from services.sso.settings import SsoSettings
 
 if TYPE_CHECKING:

@@ -7,7 +7,7 @@ from allotment.environment import Environment
 from allotment.kuberay_settings import KubeRaySettings
 from allotment.sso_settings import OidcSettings
 from allotment.webhook_settings import WebhookSettings
-from services.settings_text import SETTING_VARIABLES
+from policy.config.settings import SETTING_VARIABLES
 
 _GROUPS: tuple[type[BaseSettings], ...] = (
     Environment,

@@ -4,8 +4,8 @@ from pydantic import AnyHttpUrl
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from allotment.environment import read_settings
-from policy.errors import Invalid
-from policy.text import quoted
+from policy.model.errors import Invalid
+from policy.model.text import quoted
 from services.change import NotificationKind
 from services.webhook.endpoint import Webhook
 from services.webhook.signing import parse_secrets

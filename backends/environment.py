@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 
 from backends.interface import Launch
-from policy.errors import Invalid
+from policy.model.errors import Invalid
 
 STANDARD_VARIABLES = frozenset(
     {

@@ -7,8 +7,8 @@ from enum import StrEnum
 from pathlib import Path
 from typing import ClassVar, NamedTuple
 
-from policy.config import Node, Series
-from policy.units import Instant
+from policy.model.config import Node, Series
+from policy.model.units import Instant
 
 
 class BackendUnavailable(Exception):

@@ -6,8 +6,8 @@ from typing import Any
 from graphql import GraphQLError
 from strawberry.utils.str_converters import to_camel_case
 
-from policy.errors import Expected
-from policy.units import to_datetime
+from policy.model.errors import Expected
+from policy.model.units import to_datetime
 from schema.context import Context
 from schema.reasons import GateReason, gate_reasons
 from services.errors import Refused

@@ -6,7 +6,7 @@ from graphql import Executor, GraphQLError
 from strawberry.execution import optimized_is_awaitable
 from strawberry.schema.schema import StrawberryGraphQLCoreExecutionContext
 
-from policy.errors import OverLimit
+from policy.model.errors import OverLimit
 from resolvers.limits import MAX_OBJECTS, too_many_objects
 
 MAX_TEXT = 50_000_000

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from policy.config import Config
+from policy.model.config import Config
 from schema.base import arg, object_type, resolver
 from schema.context import Info
 from schema.hardware import Drain, Profile, ProfileInput, Series, SeriesInput

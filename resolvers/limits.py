@@ -24,7 +24,7 @@ from graphql import (
 from strawberry.extensions import SchemaExtension
 from strawberry.schema.schema import validate_document
 
-from policy.errors import OverLimit
+from policy.model.errors import OverLimit
 from services.paging import MAX_PAGE
 
 MAX_QUERY_LENGTH = 1_000_000

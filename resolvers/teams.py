@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from policy.config import TeamRole
+from policy.model.config import TeamRole
 from schema.base import After, First, Micros, PageInfo, arg, object_type, resolver
 from schema.context import Info
 from schema.inputs import given

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from policy.config import Config, Role
+from policy.model.config import Config, Role
 from schema.base import After, First, PageInfo, arg, object_type, resolver
 from schema.context import Info
 from schema.inputs import given

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import strawberry
 
-from policy.config import Config
+from policy.model.config import Config
 from schema.base import arg, object_type, resolver
 from schema.context import Info
 from schema.jobs import Job

@@ -4,10 +4,10 @@ from collections.abc import Collection
 from itertools import islice
 
 from backends.interface import AttemptId, Report, Share
-from policy.board import Start
-from policy.jobs import EndedBy
-from policy.plan import Plan
-from policy.units import SECOND
+from policy.model.jobs import EndedBy
+from policy.model.units import SECOND
+from policy.scheduling.plan import Plan
+from policy.scheduling.plan_state import Start
 from scheduler.discovery import rest_unfit_nodes
 from scheduler.metrics import WAIT_SECONDS
 from services.cluster import Cluster

@@ -5,8 +5,8 @@ from dataclasses import replace
 from operator import attrgetter
 
 from backends.interface import Report
-from policy.config import Node, Series
-from policy.units import MINUTE, Instant, format_duration
+from policy.model.config import Node, Series
+from policy.model.units import MINUTE, Instant, format_duration
 from scheduler.chores import Chore, Office
 from services.change import Change, Topic
 from services.cluster import Site

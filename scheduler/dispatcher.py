@@ -5,7 +5,7 @@ import logging
 from collections.abc import Awaitable, Callable, Iterable
 
 from backends.interface import AttemptId, Backend, BackendUnavailable, Launch, LaunchMode
-from policy.jobs import Job
+from policy.model.jobs import Job
 from scheduler.applier import is_open
 from scheduler.lease import Lease
 from scheduler.metrics import BACKEND_ERRORS

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from backends.interface import Backend, BackendUnavailable
-from policy.units import Instant
+from policy.model.units import Instant
 from scheduler.chores import Chore, Office, keep_running
 from scheduler.lease import Lease
 from scheduler.loop import Loop

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from backends.interface import AttemptId, Backend, Phase, Report
-from policy.units import SECOND, Instant
+from policy.model.units import SECOND, Instant
 from scheduler.applier import apply_plan, is_open, record_reports
 from scheduler.dispatcher import Dispatcher
 from scheduler.lease import Lease

@@ -1,6 +1,6 @@
 """The background tasks behind budgets, approvals and the webhook."""
 
-from policy.wording import count, local_time
+from policy.model.wording import count, local_time
 from scheduler.chores import Chore, Office
 from services.approvals.decisions import sweep_approvals
 from services.budgets import send_budget_notices

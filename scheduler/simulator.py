@@ -6,14 +6,14 @@ from dataclasses import asdict, dataclass
 from enum import StrEnum
 from typing import NamedTuple
 
-from policy.calendar import month_name
-from policy.config import Config
-from policy.jobs import Demand, EndedBy, Job
-from policy.pricing import job_amount
-from policy.reasons import GateCode
-from policy.replay import Arrival, Attempt, Replay
-from policy.snapshot import Snapshot
-from policy.units import SECOND, Instant, to_datetime
+from policy.billing.pricing import job_amount
+from policy.model.calendar import month_name
+from policy.model.config import Config
+from policy.model.jobs import Demand, EndedBy, Job
+from policy.model.reasons import GateCode
+from policy.model.units import SECOND, Instant, to_datetime
+from policy.scheduling.snapshot import Snapshot
+from policy.simulation.replay import Arrival, Attempt, Replay
 from services.jobs_file import PastJob, paying_team
 
 _STEPS_BETWEEN_REPORTS = 256

@@ -4,10 +4,10 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from backends.interface import AttemptId, CardUse
-from policy.config import WatchdogMode
-from policy.jobs import JobState
-from policy.units import MINUTE, Instant
-from policy.wording import count
+from policy.model.config import WatchdogMode
+from policy.model.jobs import JobState
+from policy.model.units import MINUTE, Instant
+from policy.model.wording import count
 from scheduler.chores import Chore, Office
 from services.cluster import Cluster
 from services.findings import FindingKind, Key, Sighting, recent_findings, record_findings

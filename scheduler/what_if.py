@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict
 from itertools import accumulate
 
-from policy.config import Config
-from policy.jobs import Demand
-from policy.pricing import Span
+from policy.billing.pricing import Span
+from policy.model.config import Config
+from policy.model.jobs import Demand
 from scheduler.simulator import SimulatedJob, Submission, Summary, simulate, summarize, team_order
 from services.what_if.question import Question, RanJob
 

@@ -5,10 +5,10 @@ from contextlib import suppress
 import strawberry
 from strawberry.scalars import JSON
 
-from policy import config
-from policy.approvals import ApprovalKind, ApprovalState
-from policy.errors import Expected
-from policy.units import SECOND
+from policy.model import config
+from policy.model.approvals import ApprovalKind, ApprovalState
+from policy.model.errors import Expected
+from policy.model.units import SECOND
 from schema.base import Micros, PageInfo, Time, about, input_type, object_type, publish_enum, resolver, time_of
 from schema.context import Info
 from schema.jobs import Job, load_job, price_per_hour

@@ -11,7 +11,7 @@ import strawberry
 from graphql import GraphQLError
 from strawberry.types.scalar import ScalarDefinition
 
-from policy.units import MAX_MICROS, Instant, to_datetime, to_instant
+from policy.model.units import MAX_MICROS, Instant, to_datetime, to_instant
 from services.paging import Page
 
 T = TypeVar("T")

@@ -4,7 +4,7 @@ from urllib.parse import urlencode
 
 import strawberry
 
-from policy.units import SECOND
+from policy.model.units import SECOND
 from schema.base import Micros, Time, about, object_type, resolver
 from schema.usage import IncludeParents, LineFields, MonthFields
 from services.billing.days import statement_days

@@ -6,8 +6,8 @@ from functools import cached_property
 import strawberry
 from strawberry.dataloader import DataLoader
 
-from policy.config import Config
-from policy.occupancy import Occupancy
+from policy.model.config import Config
+from policy.reports.occupancy import Occupancy
 from services.access import Caller
 from services.authentication import Authenticator
 from services.cluster import Cluster

@@ -1,7 +1,7 @@
 """When a waiting job is expected to start."""
 
-from policy.config import Settings
-from policy.forecast import Assumption, ForecastStatus, describe
+from policy.model.config import Settings
+from policy.simulation.forecast import Assumption, ForecastStatus, describe
 from schema.base import Time, about, object_type, publish_enum, time_of
 from services.forecasts import ExpectedStart
 

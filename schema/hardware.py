@@ -5,15 +5,15 @@ from typing import Any
 
 import strawberry
 
-from policy import config
-from policy.calendar import WEEKDAYS
-from policy.occupancy import Holding, NodeUse, Occupancy
+from policy.config.values import Raw, Written
+from policy.config.windows import clock_text, read_windows
+from policy.model import config
+from policy.model.calendar import WEEKDAYS
+from policy.reports.occupancy import Holding, NodeUse, Occupancy
 from schema.base import Time, about, input_type, object_type, publish_enum, resolver, time_of
 from schema.context import Context, Info
 from schema.inputs import given, optional
 from schema.teams import Team
-from services.window_text import clock_text, read_windows
-from services.written import Raw, Written
 
 
 class Weekday(StrEnum):

@@ -5,10 +5,10 @@ from typing import Annotated
 import strawberry
 
 from backends.interface import LaunchMode
-from policy.jobs import EndedBy, JobState
-from policy.pricing import job_amount
-from policy.reclaim import reclaimable_from
-from policy.units import SECOND
+from policy.billing.pricing import job_amount
+from policy.model.jobs import EndedBy, JobState
+from policy.model.units import SECOND
+from policy.scheduling.reclaim import reclaimable_from
 from schema.base import Micros, PageInfo, Time, about, arg, object_type, publish_enum, resolver, time_of
 from schema.context import Context, Info
 from schema.forecasts import StartForecast

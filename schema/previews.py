@@ -1,7 +1,7 @@
 """A change that is not saved yet, and what it would do to the live queue; and the report on soft mode."""
 
-from policy.jobs import EndedBy
-from policy.reasons import GateCode
+from policy.model.jobs import EndedBy
+from policy.model.reasons import GateCode
 from schema.base import Micros, Time, about, input_type, object_type
 from schema.jobs import Job
 from schema.quotas import QuotaInput

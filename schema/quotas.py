@@ -1,9 +1,10 @@
 """Quotas, and their use."""
 
-from policy import config, quota_meters
-from policy.errors import Invalid
-from policy.reasons import GateCode
-from policy.text import quoted
+from policy.model import config
+from policy.model.errors import Invalid
+from policy.model.reasons import GateCode
+from policy.model.text import quoted
+from policy.reports import quota_meters
 from schema import reasons  # noqa: F401 - publishes GateCode
 from schema.base import Time, about, input_type, object_type, time_of
 from schema.inputs import given, optional

@@ -1,6 +1,6 @@
 """Prices."""
 
-from policy.units import SECOND, Instant
+from policy.model.units import SECOND, Instant
 from schema.base import Micros, Time, about, object_type, time_of
 from services import prices
 from services.ledger import MonthSums

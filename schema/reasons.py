@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
-from policy.reasons import GateCode, GateDetail, Reason, Remedy
-from policy.wording import explain
+from policy.model.reasons import GateCode, GateDetail, Reason, Remedy
+from policy.model.wording import explain
 from schema.base import Micros, Time, about, object_type, publish_enum, time_of
 from services.access import Caller
 

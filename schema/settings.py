@@ -5,14 +5,15 @@ from typing import Any
 
 from strawberry.scalars import JSON
 
-from policy import config, risks
-from policy.units import format_duration
+from policy.config.settings import SETTING_VARIABLES, settings_as_text
+from policy.model import config
+from policy.model.units import format_duration
+from policy.reports import risks
 from schema.base import about, input_type, object_type, publish_enum
 from schema.inputs import given, optional
 from schema.quotas import Quota, QuotaInput, quota_changes
 from services import configuration
 from services.cluster import Cluster
-from services.settings_text import SETTING_VARIABLES, settings_as_text
 
 
 class DifferenceKind(StrEnum):

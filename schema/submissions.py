@@ -9,8 +9,8 @@ from strawberry.types import get_object_definition
 from strawberry.utils.str_converters import to_camel_case
 
 from backends.interface import LaunchMode
-from policy.jobs import JobState
-from policy.units import parse_duration
+from policy.model.jobs import JobState
+from policy.model.units import parse_duration
 from schema.base import Micros, PageInfo, Time, about, input_type, object_type, resolver
 from schema.context import Info
 from schema.forecasts import StartForecast

@@ -4,8 +4,8 @@ from typing import Annotated
 
 import strawberry
 
-from policy import config
-from policy.quota_meters import team_meters
+from policy.model import config
+from policy.reports.quota_meters import team_meters
 from schema.base import Micros, PageInfo, about, arg, input_type, object_type, publish_enum, resolver
 from schema.context import Context, Info
 from schema.inputs import optional

@@ -2,7 +2,7 @@
 
 import strawberry
 
-from policy.units import Instant
+from policy.model.units import Instant
 from schema.base import PageInfo, Time, about, input_type, object_type, publish_enum, resolver, time_of
 from schema.context import Info
 from schema.jobs import Job, load_job

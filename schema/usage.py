@@ -4,7 +4,7 @@ from typing import Annotated
 
 import strawberry
 
-from policy.units import SECOND
+from policy.model.units import SECOND
 from schema.base import After, First, Micros, PageInfo, about, arg, input_type, object_type, publish_enum, resolver
 from schema.jobs import Job
 from services.billing import drill_down

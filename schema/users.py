@@ -2,8 +2,8 @@
 
 import strawberry
 
-from policy import config
-from policy.quota_meters import user_meters
+from policy.model import config
+from policy.reports.quota_meters import user_meters
 from schema.base import PageInfo, about, input_type, object_type, publish_enum, resolver
 from schema.context import Info
 from schema.inputs import optional

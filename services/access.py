@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from policy.config import Project, Role, TeamPath, TeamRole, User
+from policy.model.config import Project, Role, TeamPath, TeamRole, User
 from services.cluster import Cluster
 from services.errors import Forbidden, Unauthenticated
 from services.job_records import JobRecord

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 from sqlalchemy import ColumnElement, bindparam, select, update
 
-from policy.errors import Invalid
-from policy.text import check_text, quoted
-from policy.units import DAY, Instant
+from policy.model.errors import Invalid
+from policy.model.text import check_text, quoted
+from policy.model.units import DAY, Instant
 from services.access import Caller
 from services.change import Change, Topic
 from services.credentials import Credential, Kind, issue

@@ -4,9 +4,9 @@ import asyncio
 from collections.abc import Callable
 from typing import Any
 
-from policy.config import Config, TeamRole
-from policy.errors import Invalid
-from policy.risks import Risk, guarantee_risks
+from policy.model.config import Config, TeamRole
+from policy.model.errors import Invalid
+from policy.reports.risks import Risk, guarantee_risks
 from services.access import Caller
 from services.cluster_file import export_cluster_file, merge_cluster_file
 from services.configuration import Difference, reconfigure

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Text, or_, select
 
-from policy.text import check_text
-from policy.units import Instant
+from policy.model.text import check_text
+from policy.model.units import Instant
 from services.access import Caller
 from services.paging import Page, check_page_size, parse_id
 from store.tables import audit_log

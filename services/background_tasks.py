@@ -6,7 +6,7 @@ from typing import NamedTuple
 from sqlalchemy import case, delete, select, update
 from sqlalchemy.dialects.postgresql import insert
 
-from policy.units import SECOND, Instant
+from policy.model.units import SECOND, Instant
 from services.access import Caller
 from services.change import Topic
 from services.cluster import Cluster

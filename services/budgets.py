@@ -7,12 +7,12 @@ from typing import NamedTuple
 from sqlalchemy import bindparam, select
 from sqlalchemy.dialects.postgresql import insert as upsert
 
-from policy.approvals import enabled_admins, enabled_owners
-from policy.calendar import month_name, month_of
-from policy.pricing import round_cost
-from policy.snapshot import Snapshot
-from policy.units import Instant, format_cents
-from policy.wording import local_time
+from policy.billing.pricing import round_cost
+from policy.model.approvals import enabled_admins, enabled_owners
+from policy.model.calendar import month_name, month_of
+from policy.model.units import Instant, format_cents
+from policy.model.wording import local_time
+from policy.scheduling.snapshot import Snapshot
 from services.billing.days import metered_days
 from services.billing.selection import Selection
 from services.change import Change, NotificationKind, Topic

@@ -7,9 +7,9 @@ from typing import Any
 from sqlalchemy import insert
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from policy.config import Config
-from policy.snapshot import Snapshot
-from policy.units import Instant
+from policy.model.config import Config
+from policy.model.units import Instant
+from policy.scheduling.snapshot import Snapshot
 from services.webhook.endpoint import Webhook, outbox_row
 from store import tables
 

@@ -12,12 +12,12 @@ from sqlalchemy import Text, bindparam, func, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from backends.interface import Backend
-from policy.config import Config
-from policy.errors import Expected
-from policy.occupancy import Occupancy
-from policy.plan import Plan, plan
-from policy.snapshot import Snapshot
-from policy.units import SECOND, Instant
+from policy.model.config import Config
+from policy.model.errors import Expected
+from policy.model.units import SECOND, Instant
+from policy.reports.occupancy import Occupancy
+from policy.scheduling.plan import Plan, plan
+from policy.scheduling.snapshot import Snapshot
 from services.change import Change
 from services.errors import Deposed
 from services.mirror import Mirror

@@ -7,9 +7,9 @@ from pydantic import TypeAdapter
 from sqlalchemy import Table, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from policy.config import Config, Drain, Profile, Project, Series, Settings, Team, User
-from policy.pricing import Rate
-from services.settings_text import with_settings
+from policy.billing.pricing import Rate
+from policy.config.settings import with_settings
+from policy.model.config import Config, Drain, Profile, Project, Series, Settings, Team, User
 from store import tables
 
 

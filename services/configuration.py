@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 from sqlalchemy import ColumnElement, delete, exists, insert, select, update
 from sqlalchemy.dialects.postgresql import insert as upsert
 
-from policy.config import Config
-from policy.units import format_money, to_datetime
-from policy.validation import check_change, check_config
+from policy.config.settings import SETTING_VARIABLES, settings_as_text, with_settings
+from policy.config.validation import check_change, check_config
+from policy.model.config import Config
+from policy.model.units import format_money, to_datetime
 from services.change import Change, Topic
 from services.cluster import Cluster, Site
 from services.config_rows import DRAINS, KINDS, SETTINGS
@@ -16,7 +17,6 @@ from services.credentials import end_sign_ins
 from services.errors import Conflict
 from services.job_records import shares_from
 from services.ledger import price_history
-from services.settings_text import SETTING_VARIABLES, settings_as_text, with_settings
 from store import tables
 
 _jobs = tables.jobs.c

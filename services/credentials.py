@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from sqlalchemy import delete, insert
 
-from policy.units import Instant
+from policy.model.units import Instant
 from services.change import Change, Topic
 from store.tables import tokens
 

@@ -4,7 +4,7 @@ from bisect import bisect_right
 from collections.abc import Mapping
 from typing import TypeVar
 
-from policy.config import Project, TeamRole, User
+from policy.model.config import Project, TeamRole, User
 from services.access import Caller
 from services.edits.lookup import find
 from services.errors import Forbidden

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from policy.errors import Expected
-from policy.reasons import Reason
+from policy.model.errors import Expected
+from policy.model.reasons import Reason
 
 
 class Unauthenticated(Expected):

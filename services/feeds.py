@@ -5,11 +5,11 @@ from collections.abc import AsyncGenerator, AsyncIterator, Callable, Hashable, I
 from contextlib import contextmanager, suppress
 from typing import Any, Generic, TypeVar
 
-from policy.cohorts import cohort_of
-from policy.errors import OverLimit
-from policy.jobs import Job, JobState
-from policy.plan import Plan
-from policy.units import SECOND
+from policy.model.errors import OverLimit
+from policy.model.jobs import Job, JobState
+from policy.model.units import SECOND
+from policy.scheduling.job_classes import cohort_of
+from policy.scheduling.plan import Plan
 from services.access import Caller
 from services.change import Topic
 from services.cluster import Cluster

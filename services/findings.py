@@ -7,10 +7,10 @@ from typing import NamedTuple
 from sqlalchemy import ColumnElement, insert, or_, select, update
 
 from backends.interface import AttemptId
-from policy.config import Role, WatchdogMode
-from policy.jobs import EndedBy, JobState
-from policy.units import HOUR, Instant
-from policy.wording import count
+from policy.model.config import Role, WatchdogMode
+from policy.model.jobs import EndedBy, JobState
+from policy.model.units import HOUR, Instant
+from policy.model.wording import count
 from services.access import Caller
 from services.change import Change, NotificationKind, Topic
 from services.cluster import Cluster

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from policy.config import Project, Role, Series, User
+from policy.model.config import Project, Role, Series, User
 from services.accounts import issue_token
 from services.cluster import Cluster
 from services.configuration import save_config

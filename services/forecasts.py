@@ -6,9 +6,9 @@ import time
 from collections.abc import Hashable
 from typing import NamedTuple
 
-from policy.forecast import Assumption, Forecast, ForecastStatus
-from policy.jobs import Job, JobState
-from policy.units import SECOND, Instant
+from policy.model.jobs import Job, JobState
+from policy.model.units import SECOND, Instant
+from policy.simulation.forecast import Assumption, Forecast, ForecastStatus
 from services.cluster import Cluster
 from services.pacing import Pace, copy_of_queue
 from store.database import DatabaseUnavailable

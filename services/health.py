@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from sqlalchemy import func, select
 
-from policy.jobs import JobState
-from policy.units import Instant, to_instant
+from policy.model.jobs import JobState
+from policy.model.units import Instant, to_instant
 from services.cluster import Cluster
 from store.database import Database
 from store.tables import audit_log

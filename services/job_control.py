@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from enum import StrEnum
 
 from backends.interface import LaunchMode
-from policy.errors import OverLimit
-from policy.jobs import EndedBy, JobState
+from policy.model.errors import OverLimit
+from policy.model.jobs import EndedBy, JobState
 from services.access import Caller
 from services.errors import Conflict, Forbidden, NotFound
 from services.job_records import JobRecord, load_jobs

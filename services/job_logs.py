@@ -6,7 +6,7 @@ import os
 from collections.abc import AsyncIterator
 from pathlib import Path
 
-from policy.errors import Invalid, OverLimit
+from policy.model.errors import Invalid, OverLimit
 from services.access import Caller
 from services.errors import Forbidden, NotFound
 from services.job_records import JobRecord, load_jobs

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from policy.jobs import SYSTEM_PAUSES, EndedBy
+from policy.model.jobs import SYSTEM_PAUSES, EndedBy
 from services.change import Change, NotificationKind
 from services.job_records import JobRecord
 

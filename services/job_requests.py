@@ -11,10 +11,10 @@ from pydantic_core import to_json
 
 from backends.environment import check_user_variables, runtime_variables
 from backends.interface import Backend, LaunchMode
-from policy.config import Config, Profile, Project
-from policy.errors import Invalid, OverLimit
-from policy.units import Instant, format_duration
-from policy.validation import check_text
+from policy.config.validation import check_text
+from policy.model.config import Config, Profile, Project
+from policy.model.errors import Invalid, OverLimit
+from policy.model.units import Instant, format_duration
 from services.access import Caller
 from services.errors import Forbidden, NotFound
 from services.job_records import JobRecord, LaunchSpec

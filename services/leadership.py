@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from sqlalchemy import bindparam, func, or_, select, update
 
-from policy.units import Instant
+from policy.model.units import Instant
 from services.change import Topic
 from services.cluster import Cluster
 from services.errors import Deposed

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 from sqlalchemy import ColumnElement, Numeric, func, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from policy.charges import charge_for
-from policy.config import Config
-from policy.units import HOUR, Instant
+from policy.billing.charges import charge_for
+from policy.model.config import Config
+from policy.model.units import HOUR, Instant
 from services.errors import Conflict
 from services.job_records import JobRecord
 from store.tables import charges
@@ -29,7 +29,7 @@ def charge_row(job: JobRecord, config: Config, ended_at: Instant) -> dict[str, A
 
 
 def cost_at(gpu_us: ColumnElement[int], price_micros: int) -> ColumnElement[Any]:
-    """`policy.pricing.job_amount` in SQL, for time that is all at one price."""
+    """`policy.billing.pricing.job_amount` in SQL, for time that is all at one price."""
     return func.div(gpu_us.cast(Numeric) * price_micros + HOUR // 2, HOUR)
 
 

@@ -8,9 +8,9 @@ from sqlalchemy import bindparam, insert, update
 from sqlalchemy.dialects.postgresql import insert as upsert
 
 from backends.interface import Phase, Report, Share
-from policy.jobs import SYSTEM_PAUSES, EndedBy, JobState, Placement
-from policy.reasons import Reason
-from policy.units import Instant, format_duration
+from policy.model.jobs import SYSTEM_PAUSES, EndedBy, JobState, Placement
+from policy.model.reasons import Reason
+from policy.model.units import Instant, format_duration
 from services import job_notices
 from services.change import Change, Topic
 from services.job_records import AttemptRecord, JobRecord, load_jobs, reason_as_json

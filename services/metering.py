@@ -5,12 +5,12 @@ from datetime import timedelta
 from sqlalchemy import Interval, func, literal, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from policy.calendar import day_of, month_of
-from policy.config import Config
-from policy.jobs import Demand
-from policy.meter import Meter
-from policy.pricing import price_at
-from policy.units import Instant
+from policy.billing.pricing import price_at
+from policy.model.calendar import day_of, month_of
+from policy.model.config import Config
+from policy.model.jobs import Demand
+from policy.model.units import Instant
+from policy.scheduling.meter import Meter
 from store.tables import attempts, jobs
 from store.tables.base import Timestamp
 

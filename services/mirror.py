@@ -10,12 +10,12 @@ from sqlalchemy import Row, and_, bindparam, func, or_, select, union
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from backends.interface import Share
-from policy.config import Config
-from policy.jobs import FINISHED_STATES, Demand, Job, JobState, Run
-from policy.meter import Meter
-from policy.reasons import GateCode
-from policy.snapshot import Snapshot
-from policy.units import Instant
+from policy.model.config import Config
+from policy.model.jobs import FINISHED_STATES, Demand, Job, JobState, Run
+from policy.model.reasons import GateCode
+from policy.model.units import Instant
+from policy.scheduling.meter import Meter
+from policy.scheduling.snapshot import Snapshot
 from services.change import Topic
 from services.config_rows import load_config, load_storage
 from services.job_records import shares_from

@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, func, select, update
 
-from policy.units import Instant
+from policy.model.units import Instant
 from services.access import Caller
 from services.change import NotificationKind, Topic
 from services.paging import MAX_PAGE, Page, check_page_size, parse_id

@@ -6,9 +6,9 @@ import time
 from sqlalchemy import BigInteger, any_, bindparam, select
 from sqlalchemy.dialects.postgresql import ARRAY
 
-from policy.config import Config
-from policy.jobs import JobState
-from policy.snapshot import Snapshot
+from policy.model.config import Config
+from policy.model.jobs import JobState
+from policy.scheduling.snapshot import Snapshot
 from services.cluster import Cluster
 from store.tables import jobs
 

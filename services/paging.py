@@ -3,7 +3,7 @@
 import re
 from typing import Generic, NamedTuple, TypeVar
 
-from policy.errors import Invalid, OverLimit
+from policy.model.errors import Invalid, OverLimit
 
 MAX_PAGE = 500
 

@@ -10,7 +10,7 @@ from argon2.exceptions import VerificationError
 from sqlalchemy import Select, select
 from sqlalchemy.dialects.postgresql import insert as upsert
 
-from policy.errors import Invalid
+from policy.model.errors import Invalid
 from services.access import Caller
 from services.cluster import Cluster
 from services.credentials import Credential, Kind, end_sign_ins, hashed

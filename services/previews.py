@@ -4,13 +4,13 @@ from bisect import insort
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from policy.board import Stop
-from policy.config import Config
-from policy.jobs import Job, JobState
-from policy.plan import plan
-from policy.reasons import GateCode, Reason
-from policy.replay import Replay
-from policy.snapshot import Snapshot
+from policy.model.config import Config
+from policy.model.jobs import Job, JobState
+from policy.model.reasons import GateCode, Reason
+from policy.scheduling.plan import plan
+from policy.scheduling.plan_state import Stop
+from policy.scheduling.snapshot import Snapshot
+from policy.simulation.replay import Replay
 from services.access import Caller
 from services.administration import Edit, as_admin
 from services.cluster import Cluster

@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 
 from sqlalchemy import func, select
 
-from policy.config import Config
-from policy.pricing import Rate, price_at
-from policy.units import Instant
+from policy.billing.pricing import Rate, price_at
+from policy.model.config import Config
+from policy.model.units import Instant
 from services.access import Caller
 from services.change import Change
 from services.cluster import Cluster

@@ -8,11 +8,11 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, func, literal, or_, select, tuple_
 
-from policy.config import TeamPath
-from policy.errors import Invalid
-from policy.jobs import FINISHED_STATES, Job, JobState
-from policy.reasons import Reason
-from policy.validation import check_text
+from policy.config.validation import check_text
+from policy.model.config import TeamPath
+from policy.model.errors import Invalid
+from policy.model.jobs import FINISHED_STATES, Job, JobState
+from policy.model.reasons import Reason
 from services.cluster import Cluster
 from services.job_records import JobRecord, load_jobs
 from services.job_requests import MAX_NAME_LENGTH

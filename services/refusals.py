@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 from sqlalchemy import select
 
-from policy.reasons import Reason
-from policy.units import Instant
+from policy.model.reasons import Reason
+from policy.model.units import Instant
 from services.access import Caller
 from services.job_records import reason_from_json
 from services.paging import Page, check_page_size, parse_id

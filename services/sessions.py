@@ -5,8 +5,8 @@ from enum import StrEnum
 
 from sqlalchemy import delete
 
-from policy.text import quoted
-from policy.units import DAY
+from policy.model.text import quoted
+from policy.model.units import DAY
 from services.access import Caller
 from services.accounts import require_user
 from services.change import Change, Topic

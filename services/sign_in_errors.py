@@ -2,7 +2,7 @@
 
 from enum import Enum
 
-from policy.errors import Expected
+from policy.model.errors import Expected
 
 
 class Refusal(Enum):

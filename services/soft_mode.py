@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from sqlalchemy import bindparam, text
 
-from policy.reasons import GateCode
-from policy.units import Instant
+from policy.config.spans import read_span
+from policy.model.reasons import GateCode
+from policy.model.units import Instant
 from services.access import Caller
-from services.spans import read_span
 from store.tables.base import Timestamp
 
 MAX_LINES = 500

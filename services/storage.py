@@ -7,10 +7,10 @@ from typing import NamedTuple
 from sqlalchemy import BigInteger, ColumnElement, any_, literal, select
 from sqlalchemy.dialects.postgresql import ARRAY, insert
 
-from policy.errors import OverLimit
-from policy.text import check_text
-from policy.units import Instant, format_bytes
-from policy.wording import count
+from policy.model.errors import OverLimit
+from policy.model.text import check_text
+from policy.model.units import Instant, format_bytes
+from policy.model.wording import count
 from services import disk
 from services.access import Caller
 from services.change import Change, Topic

@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 from sqlalchemy import bindparam, select, text, tuple_
 
-from policy.errors import Expected, OverLimit
-from policy.gates import Gates
-from policy.jobs import Demand, Job
-from policy.plan import plan
-from policy.reasons import Reason
-from policy.wording import explain
+from policy.model.errors import Expected, OverLimit
+from policy.model.jobs import Demand, Job
+from policy.model.reasons import Reason
+from policy.model.wording import explain
+from policy.scheduling.gates import Gates
+from policy.scheduling.plan import plan
 from services.access import Caller
 from services.change import Change, Topic
 from services.cluster import Cluster

@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Callable
 
-from policy.errors import OverLimit
+from policy.model.errors import OverLimit
 
 _MAX_KEYS = 50_000
 

@@ -8,7 +8,7 @@ from urllib.parse import quote, urlencode
 
 from sqlalchemy import URL, text
 
-from policy.errors import Invalid
+from policy.model.errors import Invalid
 from store.database import Database
 from store.postgres_programs import find_program
 

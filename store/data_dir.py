@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from policy.errors import Invalid
+from policy.model.errors import Invalid
 
 # Other accounts may pass through, to reach the database's folder or their run directories, but not look around.
 _PASS_THROUGH = 0o711

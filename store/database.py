@@ -12,7 +12,7 @@ from sqlalchemy.exc import ArgumentError, DBAPIError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
 
-from policy.errors import Expected, Invalid
+from policy.model.errors import Expected, Invalid
 
 # A frozen server must not keep the cluster's lock from the others. Long work lifts this with SET LOCAL.
 _IDLE_IN_TRANSACTION = "8s"

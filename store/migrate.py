@@ -9,7 +9,7 @@ from alembic.script import ScriptDirectory
 from alembic.util import CommandError
 from sqlalchemy import Connection, func, select, text
 
-from policy.errors import Invalid
+from policy.model.errors import Invalid
 from store.database import Database
 
 _MIGRATION_LOCK = 0x616C6C6F74

@@ -7,7 +7,7 @@ import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
-from policy.errors import Invalid
+from policy.model.errors import Invalid
 
 _PLACES = (
     "/usr/lib/postgresql/*/bin",

@@ -18,7 +18,7 @@ from typing import Any
 
 import psutil
 
-from policy.errors import Invalid
+from policy.model.errors import Invalid
 from store.postgres_programs import find_program
 
 _SOCKET = ".s.PGSQL.5432"

@@ -21,7 +21,7 @@ from allotment.cli import (
     what_if,
 )
 from allotment.cli.admin import admin
-from policy.errors import Expected
+from policy.model.errors import Expected
 
 app = typer.Typer(
     help="Share one GPU cluster between teams: quotas, lending and bills.",

@@ -11,7 +11,7 @@ from allotment.cli.output import AsJson, local_time, plain, print_json, print_ta
 from allotment.cli.saved_login import Login, login_file
 from allotment.cli.serve import DataDir
 from allotment.private_file import write_private
-from policy.errors import Invalid
+from policy.model.errors import Invalid
 
 commands = typer.Typer()
 admin_commands = typer.Typer()

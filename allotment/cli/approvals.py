@@ -10,8 +10,8 @@ from allotment.cli import quotas
 from allotment.cli.client import ask, pages
 from allotment.cli.options import clearable, whole_number
 from allotment.cli.output import AsJson, local_time, plain, print_json
-from policy.errors import Invalid
-from policy.units import SECOND, format_duration, format_money
+from policy.model.errors import Invalid
+from policy.model.units import SECOND, format_duration, format_money
 
 commands = typer.Typer()
 

@@ -9,8 +9,8 @@ import typer
 
 from allotment.cli.client import ask, transfer
 from allotment.cli.output import AsJson, local_time, plain, print_json, print_table, working
-from policy.errors import Invalid
-from policy.units import format_cents
+from policy.model.errors import Invalid
+from policy.model.units import format_cents
 
 commands = typer.Typer()
 

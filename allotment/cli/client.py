@@ -10,7 +10,7 @@ from typing import Any
 import httpx
 
 from allotment.cli.saved_login import Login, saved_login
-from policy.errors import Expected
+from policy.model.errors import Expected
 
 DEFAULT_URL = "http://127.0.0.1:8080"
 

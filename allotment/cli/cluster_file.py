@@ -11,10 +11,10 @@ import typer
 from allotment.cli.client import ask
 from allotment.cli.output import AsJson, plain, print_json
 from allotment.cli.preview import print_preview
-from policy.calendar import Window
-from policy.errors import Invalid, OverLimit
-from policy.units import format_money
-from services.window_text import window_as_text
+from policy.config.windows import window_as_text
+from policy.model.calendar import Window
+from policy.model.errors import Invalid, OverLimit
+from policy.model.units import format_money
 
 commands = typer.Typer()
 

@@ -9,10 +9,10 @@ import typer
 from allotment.cli.client import ApiError, ask, subscribe
 from allotment.cli.options import CLEAR, clearable, finite_number, pair, require_some, stated, whole_number
 from allotment.cli.output import AsJson, local_time, plain, print_json, print_table
-from policy.calendar import WEEKDAYS
-from policy.errors import Invalid
-from services.window_text import read_days
-from services.written import Raw, Written
+from policy.config.values import Raw, Written
+from policy.config.windows import read_days
+from policy.model.calendar import WEEKDAYS
+from policy.model.errors import Invalid
 
 admin_commands = typer.Typer()
 

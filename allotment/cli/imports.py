@@ -10,8 +10,8 @@ import typer
 from allotment.cli.client import data_of, transfer
 from allotment.cli.output import AsJson, plain, print_json, working
 from allotment.cli.prices import print_bill_changes
-from policy.errors import Invalid
-from policy.wording import count
+from policy.model.errors import Invalid
+from policy.model.wording import count
 
 commands = typer.Typer()
 

@@ -9,7 +9,7 @@ import typer
 
 from allotment.cli.output import AsJson, plain, print_json
 from allotment.cli.serve import DataDir
-from policy.errors import Invalid
+from policy.model.errors import Invalid
 
 commands = typer.Typer()
 

@@ -9,7 +9,7 @@ import typer
 from allotment.cli.client import ApiError, ask, pages, subscribe
 from allotment.cli.follow import follow_job
 from allotment.cli.output import AsJson, local_time, plain, print_json, print_table, prospects, table
-from policy.errors import Invalid
+from policy.model.errors import Invalid
 
 commands = typer.Typer()
 

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
-from policy.errors import Invalid
-from services.written import Raw, Written
+from policy.config.values import Raw, Written
+from policy.model.errors import Invalid
 
 CLEAR = "none"
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from allotment.cli.client import ask
 from allotment.cli.output import plain
-from policy.wording import count
+from policy.model.wording import count
 
 _SHOWN = 20
 _PREVIEW = """query($text: String!) { previewChange(input: {clusterFile: $text}) {

@@ -9,7 +9,7 @@ import typer
 
 from allotment.cli.client import ask, ask_all
 from allotment.cli.output import AsJson, local_time, print_json, print_table
-from policy.units import format_cents, format_money, parse_money, to_datetime
+from policy.model.units import format_cents, format_money, parse_money, to_datetime
 
 admin_commands = typer.Typer()
 
@@ -53,7 +53,7 @@ def price_add(
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first on a terminal.")] = False,
 ) -> None:
     """Add a price. It cannot be taken back, and a series' first price covers all history."""
-    from services.written import Raw, Written
+    from policy.config.values import Raw, Written
 
     micros, settings = parse_money(price, "price"), ask("{ settings { currency timezone } }")
     instant = None if since is None else Written(Raw(since), "--from").instant(ZoneInfo(settings["timezone"]))

@@ -8,7 +8,7 @@ import typer
 from allotment.cli.client import ApiError, ask, ask_all
 from allotment.cli.options import CLEAR, clearable, finite_number, require_some, whole_number
 from allotment.cli.output import AsJson, local_time, plain, print_json, print_table
-from policy.errors import Invalid
+from policy.model.errors import Invalid
 
 commands = typer.Typer()
 admin_commands = typer.Typer()

@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
-from policy.errors import Invalid
+from policy.model.errors import Invalid
 
 
 class Login(NamedTuple):

@@ -12,8 +12,8 @@ from allotment.cli.cluster_file import apply_and_report, changed_fields
 from allotment.cli.options import pair
 from allotment.cli.output import AsJson, local_time, plain, print_json, print_table
 from allotment.cli.quotas import QUOTA, quota_in_words
-from policy.config import Settings
-from services.settings_text import SETTING_VARIABLES, with_settings
+from policy.config.settings import SETTING_VARIABLES, with_settings
+from policy.model.config import Settings
 
 admin_commands = typer.Typer()
 

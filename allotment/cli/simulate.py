@@ -12,11 +12,11 @@ import typer
 
 from allotment.cli.cluster_file import read_cluster_file
 from allotment.cli.output import print_table
-from policy.errors import Expected, Invalid
-from policy.units import SECOND, format_cents, format_duration, parse_duration
+from policy.model.errors import Expected, Invalid
+from policy.model.units import SECOND, format_cents, format_duration, parse_duration
 
 if TYPE_CHECKING:
-    from policy.config import Config
+    from policy.model.config import Config
     from scheduler.simulator import Simulation, Summary
 
 
@@ -61,10 +61,10 @@ def simulate(
 
 
 def _read_config(path: Path, overrides: list[str]) -> "Config":
-    from policy.config import Config
-    from policy.validation import check_config
+    from policy.config.settings import with_settings
+    from policy.config.validation import check_config
+    from policy.model.config import Config
     from services.cluster_file import merge_cluster_file
-    from services.settings_text import with_settings
 
     text = read_cluster_file(path)
     with _blaming(path):

@@ -16,8 +16,8 @@ import typer
 from allotment.cli.client import ApiError, Unreachable, ask
 from allotment.cli.follow import follow_job
 from allotment.cli.output import AsJson, plain, print_json, prospects
-from policy.errors import Invalid, OverLimit
-from policy.units import format_cents
+from policy.model.errors import Invalid, OverLimit
+from policy.model.units import format_cents
 
 commands = typer.Typer()
 

@@ -9,9 +9,9 @@ import typer
 
 from allotment.cli.client import ApiError, ask, pages
 from allotment.cli.output import AsJson, local_time, plain, print_json, print_table
-from policy.errors import Invalid
-from policy.units import format_bytes, parse_duration, to_datetime
-from policy.wording import count
+from policy.model.errors import Invalid
+from policy.model.units import format_bytes, parse_duration, to_datetime
+from policy.model.wording import count
 
 commands = typer.Typer()
 admin_commands = typer.Typer()

@@ -8,7 +8,7 @@ from allotment.cli.client import ask, pages
 from allotment.cli.options import CLEAR, clearable, require_some, stated
 from allotment.cli.output import AsJson, plain, print_json, print_table
 from allotment.cli.quotas import QUOTA, quota_in_words
-from policy.config import Role
+from policy.model.config import Role
 
 admin_commands = typer.Typer()
 

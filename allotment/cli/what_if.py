@@ -11,8 +11,8 @@ from allotment.cli.client import ApiError, ask
 from allotment.cli.cluster_file import read_cluster_file
 from allotment.cli.output import AsJson, local_time, print_json, print_table
 from allotment.cli.simulate import progress_bar, wait_text
-from policy.units import format_cents
-from policy.wording import count
+from policy.model.units import format_cents
+from policy.model.wording import count
 
 commands = typer.Typer()
 admin_commands = typer.Typer()

@@ -3,7 +3,7 @@
 import random
 from collections.abc import Iterator
 
-from policy.units import DAY, HOUR, SECOND, Instant, to_datetime
+from policy.model.units import DAY, HOUR, SECOND, Instant, to_datetime
 
 # Someone who runs one job after another: who, in which project, on what, and the sizes that they use.
 _HABITS = (

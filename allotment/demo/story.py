@@ -7,10 +7,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from allotment.demo.history import sample_history
-from policy.config import Role
-from policy.errors import Expected
-from policy.jobs import JobState
-from policy.units import HOUR, MICROS, MINUTE, SECOND, format_money
+from policy.model.config import Role
+from policy.model.errors import Expected
+from policy.model.jobs import JobState
+from policy.model.units import HOUR, MICROS, MINUTE, SECOND, format_money
 from schema.context import Services
 from services.access import Caller
 from services.approvals.requests import request_exception, request_quota

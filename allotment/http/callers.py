@@ -5,7 +5,7 @@ from typing import Any
 
 from starlette.requests import ClientDisconnect, HTTPConnection, Request
 
-from policy.errors import Invalid, OverLimit
+from policy.model.errors import Invalid, OverLimit
 from schema.context import Services
 from services.access import Caller
 

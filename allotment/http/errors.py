@@ -5,7 +5,7 @@ from typing import Any
 from starlette.requests import HTTPConnection
 from starlette.responses import JSONResponse, Response
 
-from policy.errors import Expected
+from policy.model.errors import Expected
 from services.throttle import Throttled
 
 ACCESS_STATUSES = {"UNAUTHENTICATED": 401, "FORBIDDEN": 403}

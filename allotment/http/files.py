@@ -13,8 +13,9 @@ from starlette.types import Receive, Scope, Send
 from strawberry.utils.str_converters import to_camel_case
 
 from allotment.http.callers import caller_of
-from policy.errors import Invalid
-from policy.text import quoted, suggestion
+from policy.config.values import Raw, Written
+from policy.model.errors import Invalid
+from policy.model.text import quoted, suggestion
 from schema.bills import WORKBOOK_PATH
 from schema.context import Services
 from schema.imports import ImportReport
@@ -23,7 +24,6 @@ from services.billing.selection import GroupBy, select_jobs
 from services.imports.importer import import_jobs
 from services.imports.staging import ImportOptions
 from services.jobs_file import check_size
-from services.written import Raw, Written
 
 IMPORT_PATH = "/files/import"
 

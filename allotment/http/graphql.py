@@ -12,7 +12,7 @@ from strawberry.types.graphql import OperationType
 
 from allotment.http.callers import caller_of, read_json
 from allotment.http.errors import ACCESS_STATUSES
-from policy.errors import Invalid
+from policy.model.errors import Invalid
 from resolvers.root import schema
 from schema.context import Context, Services
 

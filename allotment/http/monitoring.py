@@ -13,8 +13,8 @@ from starlette.routing import Route
 
 from allotment.backend_settings import is_loopback
 from allotment.http.callers import caller_of
-from policy.jobs import FINISHED_STATES, JobState
-from policy.units import SECOND
+from policy.model.jobs import FINISHED_STATES, JobState
+from policy.model.units import SECOND
 from scheduler.leader import Scheduler
 from schema.context import Services
 from services.health import Figures, read_figures

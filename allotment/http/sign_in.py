@@ -12,8 +12,8 @@ from starlette.responses import JSONResponse, RedirectResponse, Response
 from starlette.routing import Route
 
 from allotment.http.callers import SESSION_COOKIE, read_json
-from policy.errors import Invalid
-from policy.units import SECOND
+from policy.model.errors import Invalid
+from policy.model.units import SECOND
 from services.authentication import Authenticator
 from services.cluster import Cluster
 from services.credentials import Credential

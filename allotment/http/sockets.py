@@ -24,7 +24,7 @@ from strawberry.subscriptions.protocols.graphql_transport_ws.types import (
 from allotment.http.callers import caller_of, json_object
 from allotment.http.errors import as_graphql_error
 from allotment.http.graphql import GraphQLRequest, compact_json
-from policy.errors import Expected, Invalid, OverLimit
+from policy.model.errors import Expected, Invalid, OverLimit
 from resolvers.limits import read_document
 from resolvers.root import schema
 from schema.context import Context, Services

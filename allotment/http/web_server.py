@@ -11,7 +11,7 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from allotment.http.errors import as_graphql_error
 from allotment.http.graphql import MAX_BODY_BYTES
-from policy.errors import OverLimit
+from policy.model.errors import OverLimit
 
 MAX_HEADER_BYTES = 100_000
 

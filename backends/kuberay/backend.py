@@ -13,7 +13,7 @@ from backends.kuberay.site import Site
 from backends.kuberay.tracker import Tracker
 from backends.local.record import now_us
 from backends.reporter import Reporter
-from policy.config import Node, Series
+from policy.model.config import Node, Series
 
 _SETTLE_S = 0.02
 

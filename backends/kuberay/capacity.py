@@ -7,7 +7,7 @@ from backends.interface import AttemptId, CardUse
 from backends.kuberay.api import Json
 from backends.kuberay.objects import KubeNode, Pod, resource_of
 from backends.kuberay.site import Site
-from policy.config import Node, Series
+from policy.model.config import Node, Series
 
 
 def matches(series: Series, node: KubeNode) -> bool:

@@ -11,7 +11,7 @@ from backends.kuberay.cluster import Cluster
 from backends.kuberay.manifest import manifests
 from backends.kuberay.objects import resource_of
 from backends.kuberay.site import Site
-from policy.config import Series
+from policy.model.config import Series
 
 _ACCESS_REVIEWS = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
 _ACROSS_THE_CLUSTER = {("", "nodes"): ("list", "watch"), ("", "pods"): ("list", "watch")}

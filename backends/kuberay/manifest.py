@@ -12,7 +12,7 @@ from backends.kuberay.objects import ATTEMPT_LABEL, INSTALLATION_LABEL, resource
 from backends.kuberay.record import transcript_path
 from backends.kuberay.site import Site
 from backends.ray import bundle
-from policy.units import GB, SECOND, Instant
+from policy.model.units import GB, SECOND, Instant
 
 _VOLUME = "runs"
 _SHUTDOWN_S = 30

@@ -10,8 +10,8 @@ from kubernetes.utils import parse_quantity
 
 from backends.interface import AttemptId
 from backends.kuberay.api import Json
-from policy.config import Series
-from policy.units import Instant, to_instant
+from policy.model.config import Series
+from policy.model.units import Instant, to_instant
 
 ATTEMPT_LABEL = "allotment/attempt"
 INSTALLATION_LABEL = "allotment/installation"

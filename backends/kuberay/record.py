@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field, ValidationError
 from backends.interface import AttemptId, Report
 from backends.kuberay.objects import parse_attempt
 from backends.kuberay.site import Site
-from policy.units import Instant
+from policy.model.units import Instant
 
 _RECORD = "record.json"
 

@@ -18,7 +18,7 @@ from backends.kuberay.verdict import Evidence, judge, why_pending
 from backends.local.record import now_us
 from backends.ray.transcript import Transcript
 from backends.ray_jobs_api import RayJobsApi
-from policy.errors import Invalid
+from policy.model.errors import Invalid
 
 log = logging.getLogger(__name__)
 

@@ -10,7 +10,7 @@ from backends.kuberay.record import Record
 from backends.kuberay.site import Site
 from backends.ray.remote.protocol import Event
 from backends.ray_jobs_api import last_line
-from policy.units import SECOND, Instant, format_duration
+from policy.model.units import SECOND, Instant, format_duration
 
 _STOP_MARGIN_US = 20 * SECOND
 """Past the grace, for the signal to arrive and the runner to have its last word."""

@@ -18,7 +18,7 @@ from backends.local.record import Record, Status, now_us
 from backends.local.strays import kill_strays
 from backends.local.supervisor import READ_RECORD
 from backends.reporter import Reporter
-from policy.config import Series
+from policy.model.config import Series
 
 log = logging.getLogger(__name__)
 

@@ -11,7 +11,7 @@ import psutil
 import pynvml
 
 from backends.interface import AttemptId, CardUse
-from policy.config import Node, Series
+from policy.model.config import Node, Series
 
 T = TypeVar("T")
 

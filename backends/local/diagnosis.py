@@ -10,9 +10,9 @@ from backends.interface import Diagnosis
 from backends.local import cards
 from backends.local.orders import find_account
 from backends.local.record import Account
-from policy.config import Series
-from policy.errors import Invalid
-from policy.units import GB
+from policy.model.config import Series
+from policy.model.errors import Invalid
+from policy.model.units import GB
 
 _LOW_SPACE = GB // 10
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from backends.environment import job_environment, rank_environment
 from backends.interface import AttemptId, Launch
 from backends.local.record import Account, Order
-from policy.errors import Invalid
+from policy.model.errors import Invalid
 
 MARK_VARIABLE = "ALLOT_ATTEMPT_MARK"
 """Identifies an attempt's processes when their supervisor is no longer there to."""

@@ -8,7 +8,7 @@ import psutil
 
 from backends.local.orders import MARK_VARIABLE
 from backends.local.record import Status
-from policy.units import SECOND
+from policy.model.units import SECOND
 
 
 def kill_strays(statuses: Mapping[str, Status]) -> set[str]:

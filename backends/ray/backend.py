@@ -17,8 +17,8 @@ from backends.ray.follower import LOG_KEY, SHARES_KEY, Follower, NodeGone
 from backends.ray.remote.protocol import NODE_ID_LABEL
 from backends.ray_jobs_api import RayJobsApi, Submission
 from backends.reporter import Reporter
-from policy.config import Node, Series
-from policy.units import MINUTE
+from policy.model.config import Node, Series
+from policy.model.units import MINUTE
 
 log = logging.getLogger(__name__)
 

@@ -12,8 +12,8 @@ from backends.environment import check_user_variables, job_environment, runtime_
 from backends.interface import Launch, LaunchMode
 from backends.ray.remote.protocol import Bundle, Order
 from backends.ray_jobs_api import Json
-from policy.errors import Invalid
-from policy.units import GB, SECOND, Instant
+from policy.model.errors import Invalid
+from policy.model.units import GB, SECOND, Instant
 
 _VARIABLE = "ALLOT_RUNNER"
 ENTRYPOINT = (

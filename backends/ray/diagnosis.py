@@ -13,7 +13,7 @@ from backends.interface import BackendUnavailable, Diagnosis
 from backends.local.record import now_us
 from backends.ray import inventory
 from backends.ray_jobs_api import RayJobsApi, RayRefusal, last_line
-from policy.config import Series
+from policy.model.config import Series
 
 _OLDEST_RAY = (2, 49)
 """The first with label selectors for the bundles of a placement group."""

@@ -14,8 +14,8 @@ from backends.local.record import now_us
 from backends.ray.remote.protocol import HEARTBEAT_SECONDS
 from backends.ray.transcript import Transcript
 from backends.ray_jobs_api import JobStatus, RayJobsApi, RayRefusal, Submission, last_line
-from policy.errors import Invalid
-from policy.units import SECOND, format_duration
+from policy.model.errors import Invalid
+from policy.model.units import SECOND, format_duration
 
 log = logging.getLogger(__name__)
 

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 from backends.interface import AttemptId, CardUse
 from backends.ray_jobs_api import Json
-from policy.config import Node, Series
-from policy.units import DAY, MINUTE, Instant
+from policy.model.config import Node, Series
+from policy.model.units import DAY, MINUTE, Instant
 
 NAME_LABEL = "allotment/node"
 MODEL_LABEL = "ray.io/accelerator-type"

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from policy.approvals import ApprovalKind, ApprovalState
-from policy.config import Config
-from policy.units import SECOND, Instant, format_cents, to_datetime
+from policy.model.approvals import ApprovalKind, ApprovalState
+from policy.model.config import Config
+from policy.model.units import SECOND, Instant, format_cents, to_datetime
 from services.approvals.records import ApprovalRecord
 from services.change import Change, NotificationKind, Topic
 from services.job_records import JobRecord, load_jobs

@@ -5,10 +5,12 @@ from typing import Any
 
 from sqlalchemy import select, update
 
-from policy.approvals import ApprovalKind, ApprovalState
-from policy.config import Config, Quota
-from policy.text import check_text
-from policy.validation import MAX_NOTE_LENGTH
+from policy.config.quotas import merge_quota
+from policy.config.validation import MAX_NOTE_LENGTH
+from policy.config.values import Raw, Written
+from policy.model.approvals import ApprovalKind, ApprovalState
+from policy.model.config import Config, Quota
+from policy.model.text import check_text
 from services.access import Caller
 from services.approvals.announcements import announce
 from services.approvals.records import IS_OPEN, ApprovalRecord, load_approvals, select_approvals, state_at
@@ -19,8 +21,6 @@ from services.edits.lookup import find
 from services.edits.teams import update_team
 from services.edits.users import update_user
 from services.errors import Conflict, Forbidden, NotFound
-from services.quota_text import merge_quota
-from services.written import Raw, Written
 from store.tables import approvals, jobs
 
 _row = approvals.c

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import ColumnElement, func, or_, select, true
 
-from policy.approvals import ApprovalState
+from policy.model.approvals import ApprovalState
 from services.access import Caller
 from services.approvals.records import IS_OPEN, ApprovalRecord, load_approvals, select_approvals, state_at
 from services.errors import Forbidden

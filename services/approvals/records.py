@@ -6,10 +6,10 @@ from typing import Any
 from sqlalchemy import ColumnElement, Select, case, func, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from policy.approvals import ApprovalKind, ApprovalState, deciders
-from policy.config import Config
-from policy.reasons import Reason
-from policy.units import Instant
+from policy.model.approvals import ApprovalKind, ApprovalState, deciders
+from policy.model.config import Config
+from policy.model.reasons import Reason
+from policy.model.units import Instant
 from services.job_records import reason_from_json
 from store.database import Database
 from store.tables import approvals, attempts, jobs

@@ -4,13 +4,13 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, insert, select
 
-from policy.approvals import ApprovalKind
-from policy.config import Config
-from policy.errors import Invalid
-from policy.jobs import JobState
-from policy.reasons import GateCode
-from policy.text import check_text
-from policy.validation import MAX_NOTE_LENGTH, check_config
+from policy.config.validation import MAX_NOTE_LENGTH, check_config
+from policy.model.approvals import ApprovalKind
+from policy.model.config import Config
+from policy.model.errors import Invalid
+from policy.model.jobs import JobState
+from policy.model.reasons import GateCode
+from policy.model.text import check_text
 from services.access import Caller
 from services.administration import may_manage
 from services.approvals.announcements import announce

@@ -10,9 +10,9 @@ from typing import Any
 from sqlalchemy import ColumnElement, Grouping, Interval, func, literal, or_, select, true
 from sqlalchemy.dialects.postgresql import ARRAY
 
-from policy.calendar import day_of, local_date
-from policy.pricing import price_at, round_cost
-from policy.units import Instant
+from policy.billing.pricing import price_at, round_cost
+from policy.model.calendar import day_of, local_date
+from policy.model.units import Instant
 from services.billing.selection import Selection
 from store.tables import attempts, jobs
 from store.tables.base import Timestamp

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from sqlalchemy import BigInteger, literal, select, tuple_
 
-from policy.charges import Charge
-from policy.errors import Invalid
-from policy.text import check_text
-from policy.validation import MAX_USERNAME_LENGTH
+from policy.billing.charges import Charge
+from policy.config.validation import MAX_USERNAME_LENGTH
+from policy.model.errors import Invalid
+from policy.model.text import check_text
 from services.billing.statements import JobCharge, Statement
 from services.job_records import load_jobs
 from services.paging import Page, check_page_size

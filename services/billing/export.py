@@ -11,10 +11,10 @@ from zoneinfo import ZoneInfo
 
 from sqlalchemy import select
 
-from policy.charges import Charge
-from policy.config import Config
-from policy.units import HOUR, Instant, to_datetime
-from policy.wording import local_time
+from policy.billing.charges import Charge
+from policy.model.config import Config
+from policy.model.units import HOUR, Instant, to_datetime
+from policy.model.wording import local_time
 from services.billing.notes import bill_notes
 from services.billing.selection import GroupBy, Selection
 from services.billing.statements import Line, Statement, Sums, read_statement

@@ -1,7 +1,7 @@
 """What a reader of a bill must be told."""
 
-from policy.units import HOUR, format_cents
-from policy.wording import count, local_time
+from policy.model.units import HOUR, format_cents
+from policy.model.wording import count, local_time
 from services.billing.statements import Statement
 
 

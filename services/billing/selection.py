@@ -6,9 +6,9 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Table, false, func, or_, true
 
-from policy.calendar import Period, month_name, month_named
-from policy.config import Config, TeamRole
-from policy.units import Instant
+from policy.model.calendar import Period, month_name, month_named
+from policy.model.config import Config, TeamRole
+from policy.model.units import Instant
 from services.access import Caller
 from services.edits.lookup import find
 from services.errors import Forbidden

@@ -7,8 +7,8 @@ from typing import NamedTuple
 from sqlalchemy import func, select, text, union
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from policy.charges import Charge, charge_for
-from policy.config import TeamPath
+from policy.billing.charges import Charge, charge_for
+from policy.model.config import TeamPath
 from services.billing.selection import GroupBy, Selection
 from services.job_records import JobRecord, load_jobs
 from store.tables import attempts, charge_totals, jobs

@@ -2,13 +2,13 @@
 
 import yaml
 
-from policy.config import Config, Node, Profile, Project, Series, Team, User
-from policy.declared_nodes import uniform_gpus
-from policy.pricing import Rate
-from policy.units import format_money, to_datetime
-from services.quota_text import plain, quota_as_text
-from services.settings_text import settings_as_text
-from services.window_text import window_as_text
+from policy.billing.pricing import Rate
+from policy.config.declared_nodes import uniform_gpus
+from policy.config.quotas import plain, quota_as_text
+from policy.config.settings import settings_as_text
+from policy.config.windows import window_as_text
+from policy.model.config import Config, Node, Profile, Project, Series, Team, User
+from policy.model.units import format_money, to_datetime
 
 Entry = dict[str, object]
 

@@ -3,18 +3,18 @@
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 
-from policy.config import Config, Node, Profile, Project, Role, Series, Team, TeamRole, User
-from policy.declared_nodes import numbered_nodes, with_declared_nodes
-from policy.pricing import Rate
-from policy.text import quoted
-from policy.units import format_money
-from policy.validation import MAX_GPUS_PER_NODE, check_config, check_number, check_time_zone
+from policy.billing.pricing import Rate
+from policy.config.declared_nodes import numbered_nodes, with_declared_nodes
+from policy.config.quotas import merge_quota
+from policy.config.settings import merge_settings
+from policy.config.validation import MAX_GPUS_PER_NODE, check_config, check_number, check_time_zone
+from policy.config.values import Raw, Readers, Written, optional, read_fields
+from policy.config.windows import read_windows
+from policy.model.config import Config, Node, Profile, Project, Role, Series, Team, TeamRole, User
+from policy.model.text import quoted
+from policy.model.units import format_money
 from services.cluster_file.syntax import parse_yaml
 from services.edits.users import admitted_user
-from services.quota_text import merge_quota
-from services.settings_text import merge_settings
-from services.window_text import read_windows
-from services.written import Raw, Readers, Written, optional, read_fields
 
 _SECTIONS = ("settings", "series", "profiles", "rates", "teams", "projects", "users")
 _SERIES: Readers = {

@@ -8,9 +8,9 @@ from collections.abc import Iterator
 
 import yaml
 
-from policy.errors import Invalid, OverLimit
-from policy.text import quoted
-from services.written import Raw
+from policy.config.values import Raw
+from policy.model.errors import Invalid, OverLimit
+from policy.model.text import quoted
 
 MAX_FILE_BYTES = 4_000_000
 _MAX_VALUES = 500_000

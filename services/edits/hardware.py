@@ -3,10 +3,10 @@
 from dataclasses import replace
 from typing import Any
 
-from policy.config import Config, Drain, Profile, Series
-from policy.declared_nodes import numbered_nodes, with_declared_nodes
-from policy.errors import Invalid
-from policy.units import Instant
+from policy.config.declared_nodes import numbered_nodes, with_declared_nodes
+from policy.model.config import Config, Drain, Profile, Series
+from policy.model.errors import Invalid
+from policy.model.units import Instant
 from services.edits.lookup import find, require_new, without
 from services.errors import Conflict, NotFound
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import TypeVar
 
-from policy.text import quoted, suggestion
+from policy.model.text import quoted, suggestion
 from services.errors import Conflict, NotFound
 
 Entity = TypeVar("Entity")

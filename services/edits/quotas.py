@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import asdict, replace
 
-from policy.config import Config, Quota, SeriesLimit
+from policy.config.quotas import merge_quota
+from policy.config.values import Raw, Written
+from policy.model.config import Config, Quota, SeriesLimit
 from services.edits.lookup import find
 from services.edits.teams import update_team
 from services.edits.users import update_user
-from services.quota_text import merge_quota
-from services.written import Raw, Written
 
 QuotaChanges = Mapping[str, object] | None
 """Limits by their names in the cluster file. `series` replaces the whole map, and None removes the quota."""

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from policy.config import Config
+from policy.config.settings import with_settings
+from policy.model.config import Config
 from services.edits.lookup import without
 from services.edits.quotas import changed_quota
-from services.settings_text import with_settings
 
 
 def update_settings(config: Config, values: Mapping[str, Any]) -> Config:

@@ -3,8 +3,8 @@
 from dataclasses import replace
 from typing import Any
 
-from policy.config import Config, Project, Team, TeamRole
-from policy.text import quoted
+from policy.model.config import Config, Project, Team, TeamRole
+from policy.model.text import quoted
 from services.edits.lookup import find, require_new, without
 from services.errors import Conflict, NotFound
 

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from policy.config import Config, User
+from policy.model.config import Config, User
 from services.edits.lookup import find, require_new
 
 

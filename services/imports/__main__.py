@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from policy.errors import Expected
+from policy.model.errors import Expected
 from services.imports.staging import STAGED_FILE, stage
 
 gc.disable()  # Millions of objects, no cycles, and a short life.

@@ -12,11 +12,11 @@ from typing import Any
 from sqlalchemy import text
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from policy.config import Config, Project, User
-from policy.errors import Expected, OverLimit
-from policy.text import check_name
-from policy.validation import check_config
-from policy.wording import count
+from policy.config.validation import check_config
+from policy.model.config import Config, Project, User
+from policy.model.errors import Expected, OverLimit
+from policy.model.text import check_name
+from policy.model.wording import count
 from services.access import Caller
 from services.change import Topic
 from services.configuration import save_config

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
-from policy.charges import charge_for
-from policy.config import Config
-from policy.units import HOUR, Instant
+from policy.billing.charges import charge_for
+from policy.model.config import Config
+from policy.model.units import HOUR, Instant
 from services.jobs_file import LeftOut, PastJob, check_jobs, paying_team, read_jobs_file
 from services.jobs_file.model import at_line
 

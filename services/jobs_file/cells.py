@@ -7,10 +7,10 @@ from decimal import Decimal
 from functools import lru_cache
 from zoneinfo import ZoneInfo
 
-from policy.errors import Invalid
-from policy.text import check_text, quoted
-from policy.units import MAX_DURATION_US, SECOND, Instant, to_instant
-from policy.validation import MAX_COUNT, MAX_NAME_LENGTH
+from policy.config.validation import MAX_COUNT, MAX_NAME_LENGTH
+from policy.model.errors import Invalid
+from policy.model.text import check_text, quoted
+from policy.model.units import MAX_DURATION_US, SECOND, Instant, to_instant
 
 _LAST_INSTANT = to_instant(datetime(2900, 1, 1, tzinfo=UTC))
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")

@@ -2,9 +2,9 @@
 
 from collections.abc import Collection, Iterable
 
-from policy.config import Config
-from policy.text import quoted, suggestion
-from policy.units import Instant, to_datetime
+from policy.model.config import Config
+from policy.model.text import quoted, suggestion
+from policy.model.units import Instant, to_datetime
 from services.jobs_file.model import PastJob, at_line
 
 

@@ -2,9 +2,9 @@
 
 from zoneinfo import ZoneInfo
 
-from policy.errors import Invalid
-from policy.text import quoted
-from policy.units import MAX_DURATION_US, MINUTE, Instant
+from policy.model.errors import Invalid
+from policy.model.text import quoted
+from policy.model.units import MAX_DURATION_US, MINUTE, Instant
 from services.jobs_file.cells import read_count, read_id, read_name, read_seconds, read_time
 from services.jobs_file.model import JobsFile, LeftOut, PastJob, at_line
 from services.jobs_file.table import Layout, Table

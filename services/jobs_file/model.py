@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Literal
 
-from policy.errors import Invalid
-from policy.pricing import Span
-from policy.units import Instant
+from policy.billing.pricing import Span
+from policy.model.errors import Invalid
+from policy.model.units import Instant
 
 FinalState = Literal["SUCCEEDED", "FAILED", "CANCELLED"]
 

@@ -9,7 +9,7 @@ from itertools import chain, islice
 from operator import itemgetter
 from typing import BinaryIO
 
-from policy.errors import Invalid, OverLimit
+from policy.model.errors import Invalid, OverLimit
 from services.jobs_file.model import at_line
 
 MAX_LINES = 2_000_000

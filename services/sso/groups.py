@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
-from policy.config import Config, Team, TeamRole
+from policy.model.config import Config, Team, TeamRole
 
 
 def groups_in(claims: Mapping[str, Any], claim: str) -> list[str] | None:

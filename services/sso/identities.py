@@ -6,10 +6,10 @@ from typing import Any
 
 from sqlalchemy import delete, exists, insert, select
 
-from policy.config import Config, User
-from policy.errors import Invalid
-from policy.text import check_name, quoted
-from policy.validation import MAX_USERNAME_LENGTH
+from policy.config.validation import MAX_USERNAME_LENGTH
+from policy.model.config import Config, User
+from policy.model.errors import Invalid
+from policy.model.text import check_name, quoted
 from services.access import Caller
 from services.accounts import require_user
 from services.change import Change

@@ -1,6 +1,6 @@
 from dataclasses import dataclass, field
 
-from policy.config import Role
+from policy.model.config import Role
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import httpx
 from sqlalchemy import delete, func, select, update
 
-from policy.units import HOUR, SECOND, Instant
+from policy.model.units import HOUR, SECOND, Instant
 from services.cluster import Cluster
 from services.webhook.endpoint import Webhook
 from services.webhook.signing import signed_headers

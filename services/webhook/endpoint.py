@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic_core import to_json
 
-from policy.units import Instant, to_datetime
+from policy.model.units import Instant, to_datetime
 
 
 @dataclass(frozen=True)

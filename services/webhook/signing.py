@@ -4,8 +4,8 @@ import base64
 import hmac
 from collections.abc import Sequence
 
-from policy.errors import Invalid
-from policy.units import SECOND, Instant
+from policy.model.errors import Invalid
+from policy.model.units import SECOND, Instant
 
 _SECRET_PREFIX = "whsec_"
 

@@ -3,9 +3,9 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-from policy.config import Config, TeamPath
-from policy.pricing import Span
-from policy.units import Instant
+from policy.billing.pricing import Span
+from policy.model.config import Config, TeamPath
+from policy.model.units import Instant
 
 
 class RanJob(NamedTuple):

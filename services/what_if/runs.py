@@ -11,16 +11,16 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, and_, bindparam, delete, func, insert, select, text, update
 
-from policy.config import Config
-from policy.errors import Invalid, OverLimit
-from policy.pricing import Span
-from policy.units import MINUTE, Instant
+from policy.billing.pricing import Span
+from policy.config.spans import read_span
+from policy.model.config import Config
+from policy.model.errors import Invalid, OverLimit
+from policy.model.units import MINUTE, Instant
 from services.access import Caller
 from services.cluster import Cluster
 from services.cluster_file import merge_cluster_file
 from services.errors import NotFound
 from services.side_process import SideProcess, side_process
-from services.spans import read_span
 from services.what_if.question import Question, for_replay
 from store.database import DatabaseUnavailable
 from store.tables import jobs, what_ifs

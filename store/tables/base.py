@@ -6,7 +6,7 @@ from typing import Any
 from sqlalchemy import Column, DateTime, Dialect, MetaData, TypeDecorator
 from sqlalchemy.dialects.postgresql import JSONB
 
-from policy.units import Instant, to_datetime, to_instant
+from policy.model.units import Instant, to_datetime, to_instant
 
 metadata = MetaData(
     naming_convention={

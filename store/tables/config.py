@@ -1,4 +1,4 @@
-"""The configuration. Columns are named after the fields of `policy.config`."""
+"""The configuration. Columns are named after the fields of `policy.model.config`."""
 
 from sqlalchemy import BigInteger, Boolean, CheckConstraint, Column, Double, ForeignKey, Identity, Integer, Table, Text
 

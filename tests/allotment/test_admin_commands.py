@@ -8,7 +8,7 @@ import yaml
 from typer.testing import CliRunner
 
 from allotment.cli import app, client
-from policy.errors import Expected
+from policy.model.errors import Expected
 from tests.support.server import Server
 
 

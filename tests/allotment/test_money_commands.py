@@ -9,7 +9,7 @@ from openpyxl import load_workbook
 from standardwebhooks import Webhook
 
 from allotment.webhook_settings import configured_webhook
-from policy.errors import Invalid
+from policy.model.errors import Invalid
 from tests.support.books import DEPARTMENT, HEADER
 from tests.support.server import Server, until
 

@@ -8,7 +8,7 @@ import pytest
 from typer.testing import CliRunner
 
 from allotment.cli import app
-from policy.errors import Expected
+from policy.model.errors import Expected
 
 CLUSTER = """
 settings: {enforce: true, preemption: true, grace_period: 1m, timezone: Asia/Tokyo}

@@ -7,7 +7,7 @@ import pytest
 
 from backends.local.backend import LocalBackend
 from backends.ray.backend import RayBackend
-from policy.config import Node, Series
+from policy.model.config import Node, Series
 from tests.support import ray_cluster
 from tests.support.backend_bench import Rig, open_bench
 from tests.support.kuberay import WHOLE, kuberay_cluster

@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from allotment.backend_settings import local_trust_problem, local_trust_warning, make_backend
-from policy.errors import Invalid
+from policy.model.errors import Invalid
 
 
 @pytest.mark.parametrize(

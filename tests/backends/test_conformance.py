@@ -6,7 +6,7 @@ import sys
 import time
 
 from backends.interface import AttemptId, Phase
-from policy.units import SECOND
+from policy.model.units import SECOND
 from tests.support.backend_bench import alive, until
 
 WAIT = "(echo ready; exec sleep 300) & wait"

@@ -13,8 +13,8 @@ from backends.interface import BackendUnavailable, CardUse, LaunchMode, Phase, S
 from backends.kuberay.api import PODS as ALL_PODS
 from backends.kuberay.api import KubernetesApi, Rejected
 from backends.kuberay.watch import Watched
-from policy.config import Node, Series
-from policy.units import SECOND
+from policy.model.config import Node, Series
+from policy.model.units import SECOND
 from tests.support.backend_bench import alive, open_bench, until
 from tests.support.kuberay import CARD, SLICE, SLICED, WHOLE
 from tests.support.kuberay_operator import IMAGE_WITHOUT_RAY, MISSING_IMAGE, SLOW_IMAGE, STUCK_IMAGE

@@ -20,7 +20,7 @@ from backends.interface import BackendUnavailable, Phase, Share
 from backends.local import record
 from backends.local.backend import LocalBackend
 from backends.local.orders import Orders
-from policy.units import SECOND
+from policy.model.units import SECOND
 from tests.support.backend_bench import alive, open_bench, until
 
 WAITS = "echo $$ >> pids; (echo ready; exec sleep 300) & wait"

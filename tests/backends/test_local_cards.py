@@ -8,7 +8,7 @@ import pytest
 
 from backends.interface import Phase, Share
 from backends.local.cards import series_id
-from policy.config import Node, Series
+from policy.model.config import Node, Series
 
 H100, A100 = "NVIDIA H100 80GB HBM3", "NVIDIA A100-SXM4-40GB"
 

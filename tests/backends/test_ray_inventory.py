@@ -4,8 +4,8 @@ import pytest
 
 from backends.interface import AttemptId
 from backends.ray.inventory import Holding, RayNode, Tenant, card_use, read_nodes
-from policy.config import Series
-from policy.units import DAY, HOUR
+from policy.model.config import Series
+from policy.model.units import DAY, HOUR
 
 NOW = 10 * DAY
 

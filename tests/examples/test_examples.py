@@ -4,8 +4,8 @@ import sys
 from pathlib import Path
 from select import select
 
-from policy.config import Config
-from policy.validation import check_config
+from policy.config.validation import check_config
+from policy.model.config import Config
 from services.cluster_file import merge_cluster_file
 from tests.support.server import until
 

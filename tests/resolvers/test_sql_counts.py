@@ -6,7 +6,7 @@ from graphql import build_schema, get_named_type, is_leaf_type, is_required_argu
 from sqlalchemy import Engine, event
 
 from backends.interface import Phase
-from policy.units import SECOND
+from policy.model.units import SECOND
 from resolvers.root import schema
 from schema.context import Context, Services
 from services.access import Caller

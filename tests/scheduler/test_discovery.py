@@ -6,8 +6,8 @@ import pytest
 from sqlalchemy import select
 
 from backends.interface import Phase
-from policy.config import Node
-from policy.units import MINUTE
+from policy.model.config import Node
+from policy.model.units import MINUTE
 from scheduler.chores import Office
 from scheduler.discovery import Discovery
 from store.tables import audit_log

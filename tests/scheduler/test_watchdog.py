@@ -3,7 +3,7 @@
 import pytest
 
 from backends.interface import AttemptId, CardUse
-from policy.units import MINUTE
+from policy.model.units import MINUTE
 from scheduler.watchdog import Watchdog
 from services.findings import FindingKind
 

@@ -4,8 +4,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from policy.calendar import Window
-from policy.config import (
+from policy.billing.pricing import Rate
+from policy.config.settings import SETTING_VARIABLES, settings_as_text, with_settings
+from policy.model.calendar import Window
+from policy.model.config import (
     Config,
     Node,
     Project,
@@ -18,12 +20,10 @@ from policy.config import (
     User,
     WatchdogMode,
 )
-from policy.errors import Invalid, OverLimit
-from policy.pricing import Rate
-from policy.units import HOUR, SECOND
+from policy.model.errors import Invalid, OverLimit
+from policy.model.units import HOUR, SECOND
 from services.cluster_file import MAX_FILE_BYTES, export_cluster_file, merge_cluster_file
 from services.edits.hardware import keeping_nodes_of
-from services.settings_text import SETTING_VARIABLES, settings_as_text, with_settings
 
 FILE = """\
 settings: {timezone: Asia/Shanghai, enforce: yes, reserve_after: off, watchdog: off}

@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from policy.config import Config, Drain
+from policy.model.config import Config, Drain
 from services.cluster_file import merge_cluster_file
 from services.configuration import differences
 

@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from policy.errors import OverLimit
+from policy.model.errors import OverLimit
 from services import feeds
 from services.access import Caller
 from services.queue import JobFilter

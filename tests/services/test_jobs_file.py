@@ -8,9 +8,9 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from policy.config import Config, Project, Series, Team
-from policy.errors import Invalid, OverLimit
-from policy.units import HOUR, SECOND, to_instant
+from policy.model.config import Config, Project, Series, Team
+from policy.model.errors import Invalid, OverLimit
+from policy.model.units import HOUR, SECOND, to_instant
 from services.jobs_file import MAX_BYTES, MAX_LINES, LeftOut, check_jobs, paying_team, read_jobs_file
 
 DATA = Path(__file__).parent / "data"

@@ -4,8 +4,8 @@ import pytest
 from sqlalchemy import select
 
 from backends.interface import Phase
-from policy.jobs import EndedBy, JobState
-from policy.units import HOUR, MINUTE, SECOND
+from policy.model.jobs import EndedBy, JobState
+from policy.model.units import HOUR, MINUTE, SECOND
 from scheduler.applier import apply_plan
 from services.errors import Conflict, Deposed
 from services.job_control import JobAction

@@ -3,8 +3,8 @@ import random
 import pytest
 
 from backends.interface import Phase
-from policy.jobs import JobState
-from policy.units import MINUTE
+from policy.model.jobs import JobState
+from policy.model.units import MINUTE
 from services.errors import Conflict, Refused
 from services.job_control import JobAction
 

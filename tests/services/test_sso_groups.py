@@ -1,6 +1,6 @@
 import pytest
 
-from policy.config import Config, Team, TeamRole
+from policy.model.config import Config, Team, TeamRole
 from services.sso.groups import groups_in, with_teams_of_groups
 
 TEAMS = [

@@ -5,7 +5,7 @@ from sqlalchemy import text
 from sqlalchemy.exc import DBAPIError
 
 from backends.interface import Phase
-from policy.units import SECOND
+from policy.model.units import SECOND
 from store.tables import metadata
 
 

@@ -11,7 +11,7 @@ import pytest
 from sqlalchemy import NullPool, text
 from sqlalchemy.ext.asyncio import create_async_engine
 
-from policy.errors import Expected
+from policy.model.errors import Expected
 from store.data_dir import lock_data_dir
 from store.postgres_programs import find_program
 from store.private_postgres import PrivatePostgres

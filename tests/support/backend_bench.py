@@ -11,8 +11,8 @@ from pathlib import Path
 import psutil
 
 from backends.interface import AttemptId, Backend, Launch, Phase, Report, Share
-from policy.config import Series
-from policy.units import SECOND
+from policy.model.config import Series
+from policy.model.units import SECOND
 
 PATIENCE_SECONDS = 180
 

@@ -6,7 +6,7 @@ from uuid import uuid4
 
 from backends.interface import AttemptId, Phase, Report
 from backends.local.backend import LocalBackend
-from policy.units import to_instant
+from policy.model.units import to_instant
 from scheduler.applier import apply_plan, record_reports
 from services.access import Caller
 from services.cluster import Cluster, Site

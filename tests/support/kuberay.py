@@ -11,8 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from policy.config import Node, Series
-from policy.units import MINUTE
+from policy.model.config import Node, Series
+from policy.model.units import MINUTE
 from tests.support import kubernetes
 from tests.support.kuberay_operator import Operator
 from tests.support.kubernetes import ControlPlane

@@ -2,12 +2,12 @@
 
 from dataclasses import replace
 
-from policy.calendar import Window
-from policy.config import Config, Node, QueuePolicy, Quota, Series, SeriesLimit, Settings, Team, User
-from policy.jobs import Demand, Job
-from policy.pricing import Rate
-from policy.replay import Arrival
-from policy.units import HOUR, MICROS, MINUTE
+from policy.billing.pricing import Rate
+from policy.model.calendar import Window
+from policy.model.config import Config, Node, QueuePolicy, Quota, Series, SeriesLimit, Settings, Team, User
+from policy.model.jobs import Demand, Job
+from policy.model.units import HOUR, MICROS, MINUTE
+from policy.simulation.replay import Arrival
 from tests.support.stories import ZERO
 
 BEGINS = ZERO + 28 * 24 * HOUR + 23 * HOUR

@@ -15,9 +15,9 @@ from datetime import datetime
 
 import yaml
 
-from policy.config import Config
-from policy.jobs import Demand, EndedBy, Job, JobState, Run
-from policy.units import MINUTE, to_instant
+from policy.model.config import Config
+from policy.model.jobs import Demand, EndedBy, Job, JobState, Run
+from policy.model.units import MINUTE, to_instant
 from scheduler.simulator import Outcome, Submission, simulate
 from services.cluster_file import merge_cluster_file
 

@@ -4,8 +4,8 @@ import asyncio
 
 import pytest
 
-from policy.config import SeriesLimit
-from policy.units import HOUR
+from policy.model.config import SeriesLimit
+from policy.model.units import HOUR
 from services.approvals.decisions import sweep_approvals
 from services.job_control import JobAction
 

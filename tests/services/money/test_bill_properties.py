@@ -12,7 +12,7 @@ import pytest
 import yaml
 from openpyxl import load_workbook
 
-from policy.units import DAY, SECOND
+from policy.model.units import DAY, SECOND
 from services.billing.export import Exports
 from services.billing.selection import GroupBy, select_jobs
 from tests.support.books import DEPARTMENT, open_books

@@ -3,7 +3,7 @@
 import re
 
 from backends.interface import Phase
-from policy.units import HOUR
+from policy.model.units import HOUR
 from services.job_control import JobAction
 from tests.support.books import HEADER
 

@@ -1,6 +1,6 @@
 """Budgets and their notices. The clock is faked, and the test plays the backend."""
 
-from policy.units import HOUR, MINUTE
+from policy.model.units import HOUR, MINUTE
 from services.budgets import send_budget_notices
 
 

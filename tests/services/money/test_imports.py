@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 from sqlalchemy import func, select
 
-from policy.errors import Invalid
-from policy.units import HOUR
+from policy.model.errors import Invalid
+from policy.model.units import HOUR
 from services.access import Caller
 from services.errors import Conflict
 from services.imports import importer

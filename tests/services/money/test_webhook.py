@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from policy.units import HOUR, SECOND
+from policy.model.units import HOUR, SECOND
 from services.change import Topic
 from services.webhook.delivery import deliver_due, read_backlog
 from services.webhook.endpoint import Webhook

@@ -1,0 +1,1 @@
+"""What metered time costs."""

@@ -1,0 +1,42 @@
+"""What metered time costs. A cost stays exact, in micros times microseconds per hour, until it is rounded once."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from policy.model.units import HOUR, Instant
+
+Span = tuple[Instant, Instant]
+
+
+@dataclass(frozen=True, slots=True)
+class Rate:
+    price_micros: int
+    """Per card-hour."""
+    effective_at: Instant | None = None
+    """A series' first price covers all history, whatever this says; only a first price may leave it out."""
+
+
+def priced_spans(rates: Sequence[Rate], start: Instant, end: Instant) -> Iterator[tuple[Instant, Instant, int]]:
+    """Cut a span where the price changes, giving each piece with its price."""
+    for rate in reversed(rates):
+        since = start if rate is rates[0] or rate.effective_at is None else max(start, rate.effective_at)
+        if since < end:
+            yield since, end, rate.price_micros
+            end = since
+
+
+def exact_cost(rates: Sequence[Rate], gpus: int, start: Instant, end: Instant) -> int:
+    return gpus * sum((until - since) * price for since, until, price in priced_spans(rates, start, end))
+
+
+def round_cost(exact: int) -> int:
+    """To whole micros, half up."""
+    return (exact + HOUR // 2) // HOUR
+
+
+def job_amount(rates: Sequence[Rate], gpus: int, spans: Iterable[Span]) -> int:
+    return round_cost(sum(exact_cost(rates, gpus, start, end) for start, end in spans))
+
+
+def price_at(rates: Sequence[Rate], instant: Instant) -> int | None:
+    return next((price for _, _, price in priced_spans(rates, instant, instant + 1)), None)

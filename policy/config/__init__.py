@@ -1,0 +1,1 @@
+"""Reading, printing and checking the configuration."""

@@ -1,0 +1,307 @@
+"""What makes a configuration, and a change to one, acceptable."""
+
+import re
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
+from itertools import pairwise
+from zoneinfo import available_timezones
+
+from policy.billing.pricing import Rate
+from policy.model.approvals import enabled_admins
+from policy.model.calendar import Window
+from policy.model.config import Config, Drain, Profile, Quota, Series, Settings, Team, User
+from policy.model.errors import Invalid
+from policy.model.text import check_name, check_text, quoted, suggestion
+from policy.model.units import DAY, MAX_DURATION_US, MAX_MICROS, MICROS, Instant, format_duration, to_datetime
+
+__all__ = ["check_change", "check_config", "check_number", "check_quota", "check_text", "check_time_zone"]
+
+MAX_NAME_LENGTH = 128
+MAX_USERNAME_LENGTH = 254
+MAX_NOTE_LENGTH = 1000
+MAX_TEAM_DEPTH = 64
+MAX_COUNT = 1_000_000
+MAX_QUANTITY = 10**9
+MAX_NODES = 10_000
+MAX_GPUS_PER_NODE = 1024
+MAX_PRICE_MICROS = 10**6 * MICROS
+
+_DAY_MINUTES = 24 * 60
+_LAST_INSTANT = 1000 * 365 * DAY
+_TEAM_KEY = "[a-z0-9_-]{1,64}", "1 to 64 of a-z, 0-9, _ and -"
+_HARDWARE_ID = "[A-Za-z0-9][A-Za-z0-9_.-]{0,63}", "1 to 64 letters, digits, _, . and -, starting with a letter or digit"
+_RESOURCE = "[a-z0-9.-]{1,253}/[A-Za-z0-9_.+-]{1,63}", "a resource name such as nvidia.com/mig-3g.40gb"
+_LABEL = "([a-z0-9.-]{1,253}/)?[A-Za-z0-9_.-]{1,63}", "a label name such as nvidia.com/gpu.product"
+_LABEL_VALUE = "[A-Za-z0-9_.-]{0,63}", "a label value: up to 63 letters, digits, _, . and -"
+
+
+def check_config(config: Config) -> None:
+    """Raise `Invalid` for the first fault, naming the entity and the field."""
+    with _about("settings"):
+        _check_settings(config, config.settings)
+    for series in config.series.values():
+        with _about("series", series.id):
+            _check_series(series)
+    _check_devices(config)
+    for profile in config.profiles.values():
+        with _about("profile", profile.id):
+            _check_profile(config, profile)
+    for user in config.users.values():
+        with _about("user", user.username):
+            _check_user(config, user)
+    for team in config.teams.values():
+        with _about("team", team.key):
+            _check_team(config, team)
+    for team in config.teams.values():
+        with _about("team", team.key):
+            _check_ancestry(config, team)
+    for project in config.projects.values():
+        with _about("project", project.name):
+            check_name(project.name, "name", MAX_NAME_LENGTH)
+            _check_known(project.team, config.teams, "team", "team")
+    for series_id, rates in config.rates.items():
+        with _about("prices of", series_id):
+            _check_known(series_id, config.series, "series", "series")
+            _check_rates(rates)
+    for drain in config.drains:
+        with _about("drain"):
+            _check_drain(config, drain)
+
+
+def check_change(
+    old: Config, new: Config, *, now: Instant, metered_series: Collection[str], places_slices: bool
+) -> None:
+    """The rules that depend on what was there before. `new` has passed `check_config`."""
+    if (admins := enabled_admins(old)) and not enabled_admins(new):
+        field = "role" if admins[0] in new.users and new.users[admins[0]].enabled else "enabled"
+        with _about("user", admins[0]):
+            raise _invalid(field, "the last enabled admin cannot be disabled or demoted. Make another admin first.")
+    if new.settings.currency != old.settings.currency and any(old.rates.values()):
+        with _about("settings"):
+            raise _invalid("currency", f"prices exist in {old.settings.currency}, so it can no longer be changed.")
+    for series_id in sorted({*old.rates, *new.rates}):
+        before, after = old.rates.get(series_id, ()), new.rates.get(series_id, ())
+        with _about("prices of", series_id):
+            _check_added_rates(before, after, earliest=now if series_id in metered_series else 0)
+    for series in new.series.values():
+        was = old.series.get(series.id)
+        if not places_slices and _is_slice(series) and (was is None or was.k8s_resource != series.k8s_resource):
+            with _about("series", series.id):
+                raise _invalid(
+                    "k8s_resource", f"{series.k8s_resource} is a slice; only the kuberay backend places those."
+                )
+
+
+def check_quota(config: Config, quota: Quota, *, personal: bool) -> None:
+    if personal and quota.max_concurrent_gpus is None:
+        raise _invalid("max_concurrent_gpus", "a personal quota must state it.")
+    if personal and quota.borrow_limit is not None:
+        raise _invalid("borrow_limit", "only a team's quota has it.")
+    for field in "storage_gb", "allowed_profiles", "priority":
+        if not personal and getattr(quota, field):
+            raise _invalid(field, "only a personal quota has it.")
+    for field in "max_concurrent_gpus", "max_concurrent_jobs", "borrow_limit":
+        check_number(getattr(quota, field), field, 0, MAX_COUNT)
+    for field in "daily_gpu_hours", "storage_gb":
+        check_number(getattr(quota, field), field, 0, MAX_QUANTITY)
+    check_number(quota.priority, "priority", -MAX_COUNT, MAX_COUNT)
+    for profile in quota.allowed_profiles:
+        _check_known(profile, {*config.series, *config.profiles}, "allowed_profiles", "profile")
+    for series_id, limit in quota.series.items():
+        _check_known(series_id, config.series, "series", "series")
+        with _about("series", series_id, field="series"):
+            check_number(limit.max_concurrent_gpus, "max_concurrent_gpus", 0, MAX_COUNT)
+            check_number(limit.daily_gpu_hours, "daily_gpu_hours", 0, MAX_QUANTITY)
+
+
+def check_time_zone(name: str) -> None:
+    if name != "UTC":
+        _check_known(name, _time_zones(), "timezone", "time zone")
+
+
+def check_number(value: float | None, field: str, least: int, most: int) -> None:
+    # Written so that NaN fails too.
+    if value is not None and not least <= value <= most:
+        raise _invalid(field, f"must be from {least:,} to {most:,}, not {value}.")
+
+
+@contextmanager
+def _about(kind: str, name: str | None = None, *, field: str | None = None) -> Iterator[None]:
+    try:
+        yield
+    except Invalid as error:
+        subject = kind if name is None else f"{kind} {quoted(name)}"
+        raise Invalid(f"{subject}: {error}", field=field or error.field) from None
+
+
+def _invalid(field: str, problem: str) -> Invalid:
+    return Invalid(f"{field}: {problem}", field=field)
+
+
+def _check_form(value: str, field: str, form: tuple[str, str]) -> None:
+    pattern, description = form
+    if not re.fullmatch(pattern, value):
+        raise _invalid(field, f"{quoted(value)} is not {description}.")
+
+
+def _check_known(name: str | None, known: Collection[str], field: str, kind: str) -> None:
+    if name is not None and name not in known:
+        raise _invalid(field, f"there is no {kind} {quoted(name)}.{suggestion(name, known)}")
+
+
+def _check_optional_text(value: str | None, field: str, max_length: int = MAX_NAME_LENGTH) -> None:
+    if value is not None:
+        check_text(value, field, max_length)
+
+
+@cache
+def _time_zones() -> frozenset[str]:
+    # These two are in the zone database, but name no place that a browser would know.
+    return frozenset(available_timezones() - {"localtime", "Factory"})
+
+
+def _check_settings(config: Config, settings: Settings) -> None:
+    check_time_zone(settings.timezone)
+    _check_form(settings.currency, "currency", ("[A-Z]{3}", "a three-letter code such as USD"))
+    for field in "min_runtime", "grace_period", "max_grace_period", "reserve_after", "approval_ttl":
+        if not 0 <= (getattr(settings, f"{field}_us") or 0) <= MAX_DURATION_US:
+            raise _invalid(field, "must be from 0s to ten years.")
+    if not settings.approval_ttl_us:
+        raise _invalid("approval_ttl", "must be longer than 0s.")
+    if settings.grace_period_us > settings.max_grace_period_us:
+        grace, most = format_duration(settings.grace_period_us), format_duration(settings.max_grace_period_us)
+        raise _invalid("grace_period", f"{grace} is above max_grace_period, which is {most}.")
+    if settings.default_quota is not None:
+        with _about("default_quota"):
+            check_quota(config, settings.default_quota, personal=True)
+
+
+def _check_series(series: Series) -> None:
+    _check_form(series.id, "id", _HARDWARE_ID)
+    _check_optional_text(series.display_name, "display_name")
+    if series.k8s_resource is not None:
+        _check_form(series.k8s_resource, "k8s_resource", _RESOURCE)
+    for label, value in series.node_labels.items():
+        _check_form(label, "node_labels", _LABEL)
+        _check_form(value, "node_labels", _LABEL_VALUE)
+    check_number(len(series.windows), "windows", 0, 100)
+    for window in series.windows:
+        _check_window(window)
+    check_number(len(series.nodes), "nodes", 0, MAX_NODES)
+    seen: set[str] = set()
+    for node in series.nodes:
+        with _about("node", node.name, field="nodes"):
+            check_name(node.name, "name", 253)
+            check_number(node.gpus, "gpus", 0, MAX_GPUS_PER_NODE)
+            if node.name in seen:
+                raise _invalid("name", "is there twice.")
+            if node.devices and len(node.devices) != node.gpus:
+                raise _invalid("devices", f"lists {len(node.devices)} cards, but gpus is {node.gpus}.")
+            for device in node.devices:
+                check_number(device, "devices", 0, MAX_COUNT)
+        seen.add(node.name)
+
+
+def _check_window(window: Window) -> None:
+    if not (0 <= window.opens_minute < _DAY_MINUTES and 0 <= window.closes_minute <= _DAY_MINUTES):
+        raise _invalid("windows", "a window opens from 00:00 to 23:59 and closes from 00:00 to 24:00.")
+    if not window.days or not set(window.days) <= set(range(7)):
+        raise _invalid("windows", "a window needs at least one day, from mon to sun.")
+
+
+def _check_devices(config: Config) -> None:
+    holders: dict[int, str] = {}
+    for series in config.series.values():
+        for node in series.nodes:
+            for device in node.devices:
+                if device in holders:
+                    with _about("series", series.id), _about("node", node.name, field="nodes"):
+                        raise _invalid("devices", f"card {device} already belongs to {quoted(holders[device])}.")
+                holders[device] = node.name
+
+
+def _check_profile(config: Config, profile: Profile) -> None:
+    _check_form(profile.id, "id", _HARDWARE_ID)
+    if profile.id in config.series:
+        raise _invalid("id", "a series has this id, and every series is already a profile.")
+    _check_known(profile.series, config.series, "series", "series")
+    check_number(profile.gpus, "gpus", 1, MAX_COUNT)
+    check_number(profile.nodes, "nodes", 1, MAX_NODES)
+    if profile.nodes and profile.gpus % profile.nodes:
+        raise _invalid("nodes", f"{profile.gpus} cards do not divide evenly among {profile.nodes} nodes.")
+    for field, amount in ("cpus", profile.cpus), ("memory_gb", profile.memory_gb):
+        if amount is not None and not 0 < amount <= MAX_COUNT:
+            raise _invalid(field, f"must be above 0 and at most {MAX_COUNT:,}, not {amount}.")
+    if profile.image is not None:
+        _check_form(profile.image, "image", ("[!-~]{1,512}", "an image name such as rayproject/ray:2.61.0"))
+
+
+def _check_user(config: Config, user: User) -> None:
+    check_name(user.username, "username", MAX_USERNAME_LENGTH)
+    _check_optional_text(user.display_name, "display_name", MAX_USERNAME_LENGTH)
+    if user.quota is not None:
+        with _about("quota"):
+            check_quota(config, user.quota, personal=True)
+
+
+def _check_team(config: Config, team: Team) -> None:
+    _check_form(team.key, "key", _TEAM_KEY)
+    check_text(team.display_name, "display_name", MAX_NAME_LENGTH)
+    _check_optional_text(team.cost_centre, "cost_centre")
+    _check_known(team.parent, config.teams, "parent", "team")
+    if not 0 <= (team.monthly_budget_micros or 0) <= MAX_MICROS:
+        raise _invalid("monthly_budget", f"must be from 0 to {MAX_MICROS // MICROS:,}.")
+    for group in team.sso_groups:
+        check_name(group, "sso_groups", 512)
+    for username in team.members:
+        _check_known(username, config.users, "members", "user")
+    if team.quota is not None:
+        with _about("quota"):
+            check_quota(config, team.quota, personal=False)
+
+
+def _check_ancestry(config: Config, team: Team) -> None:
+    chain = [team.key]
+    while (parent := config.teams[chain[-1]].parent) is not None:
+        if parent in chain:
+            raise _invalid("parent", f"{' → '.join([*chain, parent])} is a cycle.")
+        chain.append(parent)
+        if len(chain) > MAX_TEAM_DEPTH:
+            raise _invalid("parent", f"teams nest at most {MAX_TEAM_DEPTH} deep.")
+
+
+def _check_rates(rates: Sequence[Rate]) -> None:
+    for rate in rates:
+        if not 0 <= rate.price_micros <= MAX_PRICE_MICROS:
+            raise _invalid("price", f"must be from 0 to {MAX_PRICE_MICROS // MICROS:,} a card-hour.")
+        if not 0 <= (rate.effective_at or 0) <= _LAST_INSTANT:
+            raise _invalid("effective_from", "must lie between 1970 and the year 2969.")
+    for earlier, later in pairwise(rates):
+        if later.effective_at is None:
+            raise _invalid("effective_from", "only a series' first price may leave it out.")
+        if earlier.effective_at is not None and later.effective_at <= earlier.effective_at:
+            raise _invalid("effective_from", f"must be after {_iso(earlier.effective_at)}, that of the price before.")
+
+
+def _check_added_rates(before: Sequence[Rate], after: Sequence[Rate], *, earliest: Instant) -> None:
+    if tuple(after[: len(before)]) != tuple(before):
+        raise _invalid("price", "a price cannot be changed or removed. Add a later one.")
+    for rate in after[max(len(before), 1) :]:
+        if rate.effective_at is not None and rate.effective_at < earliest:
+            problem = "is in the past and the series has metered hours, so bills already shown would change."
+            raise _invalid("effective_from", f"{_iso(rate.effective_at)} {problem}")
+
+
+def _check_drain(config: Config, drain: Drain) -> None:
+    # Its node is not looked up: one that is switched off for the maintenance may leave the registry meanwhile.
+    check_text(drain.note, "note", MAX_NOTE_LENGTH)
+    _check_known(drain.series, config.series, "series", "series")
+
+
+def _is_slice(series: Series) -> bool:
+    return series.k8s_resource is not None and not series.k8s_resource.endswith("/gpu")
+
+
+def _iso(instant: Instant) -> str:
+    return to_datetime(instant).isoformat().replace("+00:00", "Z")

@@ -1,0 +1,1 @@
+"""What the rules speak of: units, the configuration, jobs and reasons."""

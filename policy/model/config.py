@@ -1,0 +1,197 @@
+"""Everything that admins set, as one immutable value. A change is a new `Config`."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from functools import cached_property
+from zoneinfo import ZoneInfo
+
+from policy.billing.pricing import Rate
+from policy.model.calendar import Window
+from policy.model.units import HOUR, MINUTE, SECOND, Instant
+
+TeamPath = tuple[str, ...]
+"""Team keys from the root down. Empty for a project with no team."""
+
+
+class Role(StrEnum):
+    OPERATOR = "operator"
+    ADMIN = "admin"
+
+
+class TeamRole(StrEnum):
+    VIEWER = "viewer"
+    MEMBER = "member"
+    OWNER = "owner"
+
+
+class QueuePolicy(StrEnum):
+    PRIORITY_FIFO = "priority-fifo"
+    FIFO = "fifo"
+
+
+class WatchdogMode(StrEnum):
+    OFF = "off"
+    REPORT = "report"
+    STOP = "stop"
+
+
+@dataclass(frozen=True, slots=True)
+class SeriesLimit:
+    max_concurrent_gpus: int | None = None
+    daily_gpu_hours: float = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Quota:
+    """A user's or a team's limits. None means no limit, and so does 0 for hours and storage."""
+
+    max_concurrent_gpus: int | None = None
+    max_concurrent_jobs: int | None = None
+    daily_gpu_hours: float = 0
+    series: Mapping[str, SeriesLimit] = field(default_factory=dict)
+    # For users only.
+    storage_gb: float = 0
+    allowed_profiles: tuple[str, ...] = ()
+    priority: int = 0
+    # For teams only.
+    borrow_limit: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Settings:
+    timezone: str = "UTC"
+    currency: str = "USD"
+    enforce: bool = False
+    preemption: bool = False
+    queue_policy: QueuePolicy = QueuePolicy.PRIORITY_FIFO
+    min_runtime_us: int = 10 * MINUTE
+    grace_period_us: int = 30 * SECOND
+    max_grace_period_us: int = 10 * MINUTE
+    reserve_after_us: int | None = 12 * HOUR
+    default_quota: Quota | None = None
+    approval_ttl_us: int = 72 * HOUR
+    watchdog: WatchdogMode = WatchdogMode.REPORT
+
+    @property
+    def zone(self) -> ZoneInfo:
+        return ZoneInfo(self.timezone)
+
+    @property
+    def lending(self) -> bool:
+        return self.enforce and self.preemption
+
+
+@dataclass(frozen=True, slots=True)
+class User:
+    username: str
+    role: Role = Role.OPERATOR
+    quota: Quota | None = None
+    enabled: bool = True
+    display_name: str | None = None
+    sso: bool = False
+    """Made in advance for single sign-on: the first identity that arrives with this name takes it."""
+    imported: bool = False
+    """Made by an import of history, and not enabled since."""
+
+
+@dataclass(frozen=True, slots=True)
+class Team:
+    key: str
+    display_name: str
+    parent: str | None = None
+    quota: Quota | None = None
+    monthly_budget_micros: int | None = None
+    cost_centre: str | None = None
+    archived: bool = False
+    sso_groups: tuple[str, ...] = ()
+    members: Mapping[str, TeamRole] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class Project:
+    name: str
+    team: str | None = None
+    archived: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Node:
+    name: str
+    gpus: int
+    unavailable: int = 0
+    """Cards that are there but not ours to give: the node is down or cordoned, or others' pods hold them."""
+    devices: tuple[int, ...] = ()
+    """On the local backend, the host's index of each card. Empty means 0 to gpus - 1."""
+    resting_until: Instant | None = None
+    """A start failed here for no fault of its job, so all the cards are unavailable until then."""
+
+
+@dataclass(frozen=True, slots=True)
+class Series:
+    id: str
+    nodes: tuple[Node, ...] = ()
+    display_name: str | None = None
+    windows: tuple[Window, ...] = ()
+    k8s_resource: str | None = None
+    node_labels: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def gpus(self) -> int:
+        return sum(node.gpus for node in self.nodes)
+
+
+@dataclass(frozen=True, slots=True)
+class Profile:
+    id: str
+    series: str
+    gpus: int = 1
+    nodes: int | None = None
+    cpus: float | None = None
+    """On each node, as is the memory."""
+    memory_gb: float | None = None
+    image: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Drain:
+    """With neither series nor node, the whole cluster. A node is drained in every series that it serves."""
+
+    note: str
+    since: Instant
+    series: str | None = None
+    node: str | None = None
+
+
+@dataclass(frozen=True)
+class Config:
+    settings: Settings = field(default_factory=Settings)
+    users: Mapping[str, User] = field(default_factory=dict)
+    teams: Mapping[str, Team] = field(default_factory=dict)
+    projects: Mapping[str, Project] = field(default_factory=dict)
+    series: Mapping[str, Series] = field(default_factory=dict)
+    """In registry order."""
+    profiles: Mapping[str, Profile] = field(default_factory=dict)
+    rates: Mapping[str, tuple[Rate, ...]] = field(default_factory=dict)
+    """By series, earliest first."""
+    drains: tuple[Drain, ...] = ()
+
+    def path(self, team: str | None) -> TeamPath:
+        keys = []
+        while team is not None:
+            keys.append(team)
+            team = self.teams[team].parent
+        return tuple(reversed(keys))
+
+    def profile(self, id: str) -> Profile | None:
+        """A named profile, or the one that each series is."""
+        return Profile(id, id) if id in self.series else self.profiles.get(id)
+
+    @cached_property
+    def memberships(self) -> Mapping[str, Mapping[str, TeamRole]]:
+        """Each user's role in each of their teams."""
+        found: dict[str, dict[str, TeamRole]] = {}
+        for team in self.teams.values():
+            for username, role in team.members.items():
+                found.setdefault(username, {})[team.key] = role
+        return found

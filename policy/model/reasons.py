@@ -1,0 +1,69 @@
+"""Why a job is refused or waits, as data. `policy.model.wording` puts it into words."""
+
+from enum import StrEnum
+from typing import NamedTuple
+
+from policy.model.units import Instant
+
+
+class GateCode(StrEnum):
+    NO_QUOTA = "NO_QUOTA"
+    CONCURRENT_GPUS = "CONCURRENT_GPUS"
+    CONCURRENT_JOBS = "CONCURRENT_JOBS"
+    DAILY_GPU_HOURS = "DAILY_GPU_HOURS"
+    STORAGE = "STORAGE"
+    PROFILE_NOT_ALLOWED = "PROFILE_NOT_ALLOWED"
+    TOO_LARGE = "TOO_LARGE"
+    TEAM_QUOTA = "TEAM_QUOTA"
+    MONTHLY_BUDGET = "MONTHLY_BUDGET"
+    BORROW_LIMIT = "BORROW_LIMIT"
+    CAPACITY = "CAPACITY"
+    TIME_WINDOW = "TIME_WINDOW"
+    MAINTENANCE = "MAINTENANCE"
+    ACCOUNT_DISABLED = "ACCOUNT_DISABLED"
+
+
+class GateDetail(StrEnum):
+    NO_FREE_CARDS = "NO_FREE_CARDS"
+    SCATTERED = "SCATTERED"
+    HELD = "HELD"
+    RECLAIMING = "RECLAIMING"
+    PROTECTED = "PROTECTED"
+    NO_BORROW = "NO_BORROW"
+    QUEUE_FULL = "QUEUE_FULL"
+
+
+class Remedy(StrEnum):
+    WAIT = "WAIT"
+    WAIT_FOR_QUOTA = "WAIT_FOR_QUOTA"
+    REQUEST_QUOTA = "REQUEST_QUOTA"
+    REQUEST_EXCEPTION = "REQUEST_EXCEPTION"
+    CLEAN = "CLEAN"
+    CHANGE_JOB = "CHANGE_JOB"
+    ASK_ADMIN = "ASK_ADMIN"
+
+
+class Reason(NamedTuple):
+    """`limit`, `used` and `requested` are in the code's own unit: cards, jobs, card-hours, GB, or micros."""
+
+    code: GateCode
+    remedy: Remedy
+    limit: int | float | None = None
+    used: int | float | None = None
+    requested: int | None = None
+    series: str | None = None
+    clears_at: Instant | None = None
+    detail: GateDetail | None = None
+    note: str | None = None
+    """A drain's note, or the profile that is not allowed."""
+    team: str | None = None
+    inner: "Reason | None" = None
+
+    @property
+    def kind(self) -> tuple[object, ...]:
+        """The reason without its numbers, which move all the time."""
+        return self.code, self.series, self.detail, self.team, self.inner and self.inner.kind
+
+
+def of_team(team: str, inner: Reason) -> Reason:
+    return Reason(GateCode.TEAM_QUOTA, inner.remedy, clears_at=inner.clears_at, team=team, inner=inner)

@@ -1,0 +1,88 @@
+"""Reasons in plain English."""
+
+from policy.model.config import Settings
+from policy.model.reasons import GateCode, GateDetail, Reason, Remedy
+from policy.model.units import Instant, format_cents, to_datetime
+
+_REMEDIES = {
+    Remedy.WAIT: "It will start by itself.",
+    Remedy.WAIT_FOR_QUOTA: "Try again then, or submit with --wait-for-quota to queue it.",
+    Remedy.REQUEST_QUOTA: "Ask an admin for quota, with `allot approvals request`.",
+    Remedy.REQUEST_EXCEPTION: "Wait, or ask for an exception with `allot approvals request`.",
+    Remedy.CLEAN: "Free some space with `allot clean`.",
+    Remedy.CHANGE_JOB: "Submit it in another shape or on another profile.",
+    Remedy.ASK_ADMIN: "Ask an admin.",
+}
+
+
+def count(number: float | None, noun: str) -> str:
+    return f"{round(number or 0, 2):,}".removesuffix(".0") + f" {noun}{'s' * (number != 1)}"
+
+
+def local_time(instant: Instant, settings: Settings) -> str:
+    return f"{to_datetime(instant).astimezone(settings.zone):%Y-%m-%d %H:%M} {settings.timezone}"
+
+
+def explain(reason: Reason, settings: Settings, *, show_money: bool = True) -> str:
+    """What blocks the job, with the numbers, when it clears and what can be done."""
+    return f"{describe(reason, settings, show_money=show_money)} {_REMEDIES[reason.remedy]}"
+
+
+def describe(reason: Reason, settings: Settings, *, show_money: bool = True) -> str:
+    """The same without the remedy."""
+    inner, owner = reason.inner or reason, f"Team {reason.team}" if reason.team else "The submitter"
+    cards = f"{inner.series} card" if inner.series else "card"
+    when = inner.clears_at and local_time(inner.clears_at, settings)
+    needs = f"this job needs {inner.requested}"
+    until_one_ends = "" if (inner.requested or 1) > (inner.limit or 0) else " It clears when a job ends."
+    match inner.code:
+        case GateCode.NO_QUOTA:
+            return "The submitter has no quota."
+        case GateCode.ACCOUNT_DISABLED:
+            return "The submitter's account is disabled."
+        case GateCode.CONCURRENT_GPUS if inner.detail is GateDetail.NO_BORROW:
+            guarantee = count(inner.limit, cards)
+            return f"{owner} is guaranteed {guarantee} and is using {inner.used}; {needs} and may not borrow."
+        case GateCode.CONCURRENT_GPUS:
+            return f"{owner} may use {count(inner.limit, cards)} and is using {inner.used}; {needs}.{until_one_ends}"
+        case GateCode.BORROW_LIMIT:
+            ceiling = count(inner.limit, cards)
+            return f"{owner} may use {ceiling} with borrowing and is using {inner.used}; {needs}.{until_one_ends}"
+        case GateCode.CONCURRENT_JOBS:
+            return f"{owner} may have {count(inner.limit, 'job')} at once and has {inner.used}.{until_one_ends}"
+        case GateCode.DAILY_GPU_HOURS:
+            used, limit = count(inner.used, f"{cards}-hour"), count(inner.limit, "hour")
+            return f"{owner} has used {used} today, of {limit} a day. It clears at {when}."
+        case GateCode.STORAGE:
+            return f"The submitter's run directories hold {inner.used:.3g} GB, and the limit is {inner.limit:g} GB."
+        case GateCode.MONTHLY_BUDGET:
+            spent, budget = (format_cents(int(amount or 0)) for amount in (inner.used, inner.limit))
+            amounts = f" ({spent} of {budget} {settings.currency})" if show_money else ""
+            return f"{owner} has spent its monthly budget{amounts}." + (f" It clears at {when}." if when else "")
+        case GateCode.PROFILE_NOT_ALLOWED:
+            return f"The submitter's quota does not allow the profile {inner.note}."
+        case GateCode.TOO_LARGE:
+            wanted, total = count(inner.requested, "card"), count(inner.limit, "card")
+            return f"The nodes of {inner.series} ({total} in all) cannot hold {wanted} in equal shares as asked."
+        case GateCode.TIME_WINDOW:
+            return f"{inner.series} is outside its time windows, and opens at {when}."
+        case GateCode.MAINTENANCE:
+            return f"The {inner.series} nodes that it needs are drained: {inner.note}"
+        case _:
+            return _shortage(inner, when or "")
+
+
+def _shortage(reason: Reason, when: str) -> str:
+    wanted = count(reason.requested, f"{reason.series} card")
+    free = f"{int((reason.limit or 0) - (reason.used or 0))} of {reason.limit}"
+    match reason.detail:
+        case GateDetail.RECLAIMING:
+            return f"It needs {wanted}, held for it while the jobs on them stop."
+        case GateDetail.PROTECTED:
+            return f"It needs {wanted}; the jobs that borrowed them cannot be reclaimed until {when}."
+        case GateDetail.HELD:
+            return f"It needs {wanted}; those that are free are held for another job."
+        case GateDetail.SCATTERED:
+            return f"It needs {wanted}; {free} are free, but scattered over too many nodes."
+        case _:
+            return f"It needs {wanted}; {free} are free."

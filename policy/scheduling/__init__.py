@@ -1,0 +1,1 @@
+"""What starts, what stops and why the rest waits."""

@@ -1,0 +1,141 @@
+"""One series' borrowers during one pass, shared by all of its takers."""
+
+from bisect import bisect_left
+from collections.abc import Collection, Hashable, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+from policy.model.jobs import Job, Placement
+from policy.model.units import MINUTE, Instant
+from policy.scheduling.placement import Pool, Shape, fits
+from policy.scheduling.reclaim import Reclaim, ceilings
+from policy.scheduling.snapshot import STILL_STARTING, Running, Snapshot
+from policy.scheduling.tally import Tally
+
+_LONG_SEARCH = 10_000
+_REST_AFTER_LONG_SEARCH_US = MINUTE
+
+
+class Search(NamedTuple):
+    victims: Sequence[Job] = ()
+    nodes: Placement | None = None
+    """Where to hold cards for the taker. None if nothing was found."""
+    effort: int = 0
+    retry_at: Instant | None = None
+
+
+class Borrowers:
+    """What it learns may go stale as the pass starts and stops jobs, but then another pass follows."""
+
+    def __init__(self, snapshot: Snapshot, tally: Tally, pool: Pool, now: Instant, stopped: Collection[int]) -> None:
+        self._snapshot, self._tally, self._pool, self._now = snapshot, tally, pool, now
+        self._min_runtime_us = snapshot.config.settings.min_runtime_us
+        series, cards = pool.series.id, tally.cards
+        over = {team for team, own in snapshot.nearest_guarantees[series].items() if not own.admits(cards, 0)}
+        found = [job for job in snapshot.running[series] if job.team in over and job.id not in stopped] if over else []
+        ripe = bisect_left(found, (now - self._min_runtime_us + 1,))
+        self._unprotected = found[:ripe][::-1]
+        """Youngest first."""
+        self._protected = found[ripe:]
+        """Oldest first."""
+        self._most_cards: list[int] = []
+        self._could_fit: dict[Shape, bool] = {}
+        self._hopeless: set[Hashable] = set()
+        self._protected_until: dict[Hashable, Instant | None] = {}
+
+    @property
+    def next_unprotected_at(self) -> Instant | None:
+        is_known = self._protected and self._protected[0].started_at != STILL_STARTING
+        return self._end_of_protection(self._protected[0]) if is_known else None
+
+    def could_fit(self, shape: Shape) -> bool:
+        """Whether a shape would fit if every borrower that can be reclaimed were."""
+        if shape not in self._could_fit:
+            self._could_fit[shape] = fits(self._most_cards or self.recount(), shape)
+        return self._could_fit[shape]
+
+    def recount(self) -> list[int]:
+        self._could_fit.clear()
+        self._most_cards = self._cards_without(self._unprotected)
+        return self._most_cards
+
+    def search(self, taker: Job, shape: Shape) -> Search:
+        """The caller must stop the victims found."""
+        outlook, snapshot = self._outlook(taker, shape), self._snapshot
+        if outlook in self._hopeless:
+            return Search()
+        key = self._pool.series.id, outlook
+        circumstances = snapshot.placements_changed, len(self._unprotected), tuple(self._pool.open_soon())
+        if failure := snapshot.searched_in_vain.get(key):
+            if failure[1] == circumstances:
+                return Search()
+            if self._now < failure[0] + _REST_AFTER_LONG_SEARCH_US:
+                return Search(retry_at=failure[0] + _REST_AFTER_LONG_SEARCH_US)
+            del snapshot.searched_in_vain[key]
+        reclaim = Reclaim(snapshot, self._tally, self._pool, taker, shape)
+        if found := reclaim.choose(self._unprotected):
+            victims = {job.id for job in found[0]}
+            self._unprotected = [job for job in self._unprotected if job.id not in victims]
+            return Search(*found, reclaim.effort + len(self._unprotected) // 10)
+        self._hopeless.add(outlook)
+        # The cards that gave it hope may have gone to an earlier job, and would give hope to a thousand more.
+        self.recount()
+        if reclaim.effort < _LONG_SEARCH:
+            # Were short failures charged to the plan, enough of them could keep later takers from ever being tried.
+            return Search()
+        snapshot.searched_in_vain[key] = self._now, circumstances
+        return Search(effort=reclaim.effort)
+
+    def protected_until(self, taker: Job, shape: Shape) -> Instant | None:
+        """When enough borrowers will have run their minimum for this job to reclaim from them."""
+        if not self._protected:
+            return None
+        outlook = self._outlook(taker, shape)
+        if outlook not in self._protected_until:
+            self._protected_until[outlook] = self._find_end_of_protection(taker, shape)
+        return self._protected_until[outlook]
+
+    def _find_end_of_protection(self, taker: Job, shape: Shape) -> Instant | None:
+        reclaim = Reclaim(self._snapshot, self._tally, self._pool, taker, shape)
+
+        def suffice(last: int) -> bool:
+            candidates = self._protected[last::-1] + self._unprotected
+            return fits(self._cards_without(candidates), shape) and reclaim.choose(candidates) is not None
+
+        # Few are usually enough, and trying few is cheap, so the search doubles before it halves.
+        too_few, enough, most = -1, 0, len(self._protected) - 1
+        while not suffice(enough):
+            if enough == most:
+                return None
+            too_few, enough = enough, min(2 * enough + 1, most)
+        last = bisect_left(range(enough), True, lo=too_few + 1, key=suffice)
+        return self._end_of_protection(self._protected[last])
+
+    def _end_of_protection(self, borrower: Running) -> Instant:
+        started_at = self._now if borrower.started_at == STILL_STARTING else borrower.started_at
+        return started_at + self._min_runtime_us
+
+    def _outlook(self, taker: Job, shape: Shape) -> Hashable:
+        """Takers with equal outlooks get the same answer. Teams with no borrower inside matter only by yes or no."""
+        demand, cards, kin = taker.demand, self._tally.cards, self._teams_with_borrowers
+        guarantees = self._snapshot.guarantees(demand.path, demand.series)
+        limits = ceilings(self._snapshot, taker)
+        return (
+            shape,
+            tuple(team for team in demand.path if team in kin),
+            all(own.admits(cards, demand.gpus) for own in guarantees if own.team not in kin),
+            guarantees[-1].team in kin,
+            tuple((key, most) for key, most in limits if cards[key] + demand.gpus > most),
+        )
+
+    @cached_property
+    def _teams_with_borrowers(self) -> set[str]:
+        paths = {borrower.job.demand.path for borrower in (*self._protected, *self._unprotected)}
+        return {team for path in paths for team in path}
+
+    def _cards_without(self, borrowers: list[Running]) -> list[int]:
+        cards = self._pool.open_soon()
+        for borrower in borrowers:
+            if run := borrower.job.run:
+                self._pool.add(cards, run.nodes, borrower.job.demand.gpus)
+        return cards

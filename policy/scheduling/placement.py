@@ -1,0 +1,95 @@
+"""One series' nodes: what is free on each, and where a job would go."""
+
+from collections.abc import Iterable, Sequence
+from heapq import nsmallest
+from operator import add, sub
+from typing import NamedTuple
+
+from policy.model.config import Drain, Series
+from policy.model.jobs import Demand, Placement
+
+
+class Shape(NamedTuple):
+    nodes: int
+    each: int
+
+
+def fits(cards: Sequence[int], shape: Shape) -> bool:
+    return fitting_nodes(cards, shape) >= shape.nodes
+
+
+def fitting_nodes(cards: Sequence[int], shape: Shape) -> int:
+    return len([free for free in cards if free >= shape.each])
+
+
+class Pool:
+    """Lists are by node, in registry order. Counts go below zero where capacity has shrunk under running jobs."""
+
+    def __init__(self, series: Series, drains: Iterable[Drain]) -> None:
+        self.series, self.total = series, series.gpus
+        self.index = {node.name: position for position, node in enumerate(series.nodes)}
+        self.drains: dict[str, Drain] = {}
+        for drain in drains:
+            if drain.series in (None, series.id):
+                self.drains |= {name: drain for name in self.index if drain.node in (None, name)}
+        self.usable = [0 if node.name in self.drains else node.gpus - node.unavailable for node in series.nodes]
+        self.free = list(self.usable)
+        self.releasing = [0] * len(self.usable)
+        self.held = [0] * len(self.usable)
+        self._shapes: dict[tuple[int, int | None], Shape | None] = {}
+
+    def copy(self) -> "Pool":
+        twin = object.__new__(Pool)
+        twin.__dict__.update(self.__dict__)
+        twin.free, twin.releasing, twin.held = list(self.free), list(self.releasing), list(self.held)
+        return twin
+
+    def shape(self, demand: Demand) -> Shape | None:
+        """Equal shares on the fewest nodes, or None where the registered nodes could never hold the job."""
+        key = demand.gpus, demand.nodes
+        if key not in self._shapes:
+            sizes = sorted((node.gpus for node in self.series.nodes), reverse=True)
+            shapes = (
+                Shape(nodes, demand.gpus // nodes)
+                for nodes, size in enumerate(sizes, 1)
+                if demand.nodes in (None, nodes) and demand.gpus % nodes == 0 and size * nodes >= demand.gpus
+            )
+            self._shapes[key] = next(shapes, None)
+        return self._shapes[key]
+
+    def add(self, counts: list[int], nodes: Placement, gpus: int) -> None:
+        """Spread cards over one of this pool's lists. A node that has left the registry is passed over."""
+        each = gpus // len(nodes)
+        for name in nodes:
+            if (position := self.index.get(name)) is not None:
+                counts[position] += each
+
+    def open_now(self) -> list[int]:
+        if not any(self.held):
+            return self.free
+        return list(map(sub, self.free, self.held))
+
+    def open_soon(self) -> list[int]:
+        """What is open once the jobs that are stopping have gone."""
+        return list(map(add, self.open_now(), self.releasing))
+
+    def is_promised(self, nodes: Placement, gpus: int) -> bool:
+        """Whether these nodes will have room once the jobs that are stopping have gone."""
+        positions = [self.index.get(name) for name in nodes]
+        each = gpus // len(nodes)
+        return all(at is not None and self.free[at] + self.releasing[at] - self.held[at] >= each for at in positions)
+
+    def fullest(self, cards: Sequence[int], shape: Shape) -> Placement:
+        """The fullest nodes that fit, which keeps whole nodes free for large jobs."""
+        if shape.nodes == 1:
+            least = min(free for free in set(cards) if free >= shape.each)
+            return (self.series.nodes[cards.index(least)].name,)
+        return self._best([(free, at) for at, free in enumerate(cards) if free >= shape.each], shape)
+
+    def emptiest(self, shape: Shape) -> Placement:
+        large_enough = [(-free, at) for at, free in enumerate(self.open_soon()) if self.usable[at] >= shape.each]
+        return self._best(large_enough, shape)
+
+    def _best(self, ranked: list[tuple[int, int]], shape: Shape) -> Placement:
+        positions = sorted(position for _, position in nsmallest(shape.nodes, ranked))
+        return tuple(self.series.nodes[position].name for position in positions)

@@ -1,0 +1,128 @@
+"""The cluster as a plan in the making leaves it. The snapshot underneath is never changed."""
+
+from typing import NamedTuple
+
+from policy.model.jobs import Demand, EndedBy, Job, Placement
+from policy.model.reasons import GateCode, Reason, Remedy
+from policy.model.units import Instant
+from policy.scheduling.borrowers import Borrowers
+from policy.scheduling.gates import Gates
+from policy.scheduling.placement import Shape
+from policy.scheduling.snapshot import Snapshot
+
+
+class Start(NamedTuple):
+    job: Job
+    nodes: Placement
+    overlooked: tuple[Reason, ...] = ()
+    """The limits that would have held it, were they enforced."""
+
+
+class Stop(NamedTuple):
+    job: Job
+    ended_by: EndedBy
+    taker: Job | None = None
+
+
+class Board:
+    def __init__(self, snapshot: Snapshot, now: Instant) -> None:
+        self.snapshot, self.now, self.settings = snapshot, now, snapshot.config.settings
+        self.tally = snapshot.tally.copy()
+        """Also counts the jobs for which cards are held."""
+        self.pools = {series: pool.copy() for series, pool in snapshot.pools.items()}
+        self.gates = Gates(snapshot, now, self.tally)
+        self.windows = {series: snapshot.window(series, now) for series in snapshot.pools}
+        self.starts: dict[int, Start] = {}
+        self.stops: dict[int, Stop] = {}
+        self.takers: dict[int, Job] = {}
+        self.reservations: dict[str, tuple[Placement, int]] = {}
+        self._open: dict[str, list[int]] = {}
+        """By series, the cards open on each node, fewest first."""
+        self._free: dict[str, list[int]] = {}
+        self._borrowers: dict[str, Borrowers] = {}
+
+    @property
+    def decisions(self) -> tuple[int, int, int]:
+        return len(self.starts), len(self.stops), len(self.takers)
+
+    def start(self, job: Job, nodes: Placement) -> None:
+        self.starts[job.id] = Start(job, nodes, () if self.settings.enforce else tuple(self.gates.limits(job)))
+        pool = self.pools[job.demand.series]
+        pool.add(pool.free, nodes, -job.demand.gpus)
+        self._open.pop(job.demand.series, None)
+        self._free.pop(job.demand.series, None)
+        self.tally.add(job.demand, 1)
+
+    def stop(self, job: Job, ended_by: EndedBy, taker: Job | None = None) -> None:
+        self.stops[job.id] = Stop(job, ended_by, taker)
+        if job.run and (pool := self.pools.get(job.demand.series)):
+            pool.add(pool.releasing, job.run.nodes, job.demand.gpus)
+        self.tally.add(job.demand, -1)
+
+    def hold(self, job: Job, nodes: Placement) -> None:
+        self.takers[job.id] = job._replace(hold=nodes, held_since=job.held_since if job.hold else self.now)
+        self._set_aside(job.demand.series, nodes, job.demand.gpus)
+        self.tally.add(job.demand, 1)
+
+    def let_go(self, job: Job) -> None:
+        self._set_aside(job.demand.series, self.takers.pop(job.id).hold or (), -job.demand.gpus)
+        self.tally.add(job.demand, -1)
+
+    def reserve(self, demand: Demand, shape: Shape) -> None:
+        nodes = self.pools[demand.series].emptiest(shape)
+        self.reservations[demand.series] = nodes, demand.gpus
+        self._set_aside(demand.series, nodes, demand.gpus)
+        if borrowers := self._borrowers.get(demand.series):
+            borrowers.recount()
+
+    def begin_pass(self) -> None:
+        self._borrowers.clear()
+        while self.reservations:
+            series, (nodes, gpus) = self.reservations.popitem()
+            self._set_aside(series, nodes, -gpus)
+
+    def _set_aside(self, series: str, nodes: Placement, gpus: int) -> None:
+        pool = self.pools[series]
+        pool.add(pool.held, nodes, gpus)
+        self._open.pop(series, None)
+
+    def is_open(self, series: str) -> bool:
+        return series in self.windows and self.windows[series][0]
+
+    def fits_now(self, series: str, shape: Shape) -> bool:
+        return self._open_cards(series)[-shape.nodes] >= shape.each
+
+    def fits_but_for_holds(self, series: str, shape: Shape) -> bool:
+        if series not in self._free:
+            self._free[series] = sorted(self.pools[series].free)
+        return self._free[series][-shape.nodes] >= shape.each
+
+    def has_open_cards(self, series: str) -> bool:
+        cards = self._open_cards(series)
+        return bool(cards) and cards[-1] > 0
+
+    def _open_cards(self, series: str) -> list[int]:
+        if series not in self._open:
+            self._open[series] = sorted(self.pools[series].open_now())
+        return self._open[series]
+
+    def limits(self, job: Job) -> list[Reason]:
+        """What holds a job back, apart from the state of its series."""
+        found = self.gates.limits(job) if self.settings.enforce else []
+        user = self.snapshot.config.users.get(job.demand.user)
+        if user and not user.enabled:
+            found.append(Reason(GateCode.ACCOUNT_DISABLED, Remedy.ASK_ADMIN))
+        return found
+
+    def within_guarantee(self, demand: Demand) -> bool:
+        guarantees = self.snapshot.guarantees(demand.path, demand.series)
+        return bool(guarantees) and guarantees[-1].admits(self.tally.cards, demand.gpus)
+
+    def borrowers(self, series: str) -> Borrowers:
+        if series not in self._borrowers:
+            self._borrowers[series] = Borrowers(self.snapshot, self.tally, self.pools[series], self.now, self.stops)
+        return self._borrowers[series]
+
+
+def only_borrow_limits(reasons: list[Reason]) -> bool:
+    return all(reason.inner and reason.inner.code is GateCode.BORROW_LIMIT for reason in reasons)

@@ -1,0 +1,39 @@
+"""Counts of cards and jobs, for each user and each team's subtree."""
+
+from collections import defaultdict
+from functools import lru_cache
+
+from policy.model.config import TeamPath
+from policy.model.jobs import Demand
+
+Scope = str
+"""A team's key, or a username behind an @, which no key can hold."""
+
+TallyKey = tuple[Scope, str | None]
+"""With None for the series, all series together."""
+
+
+def user_scope(username: str) -> Scope:
+    return f"@{username}"
+
+
+@lru_cache(maxsize=65_536)
+def tally_keys(user: str, path: TeamPath, series: str) -> tuple[TallyKey, ...]:
+    return tuple((scope, which) for scope in (user_scope(user), *path) for which in (None, series))
+
+
+class Tally:
+    def __init__(self) -> None:
+        self.cards: defaultdict[TallyKey, int] = defaultdict(int)
+        self.jobs: defaultdict[Scope, int] = defaultdict(int)
+
+    def add(self, demand: Demand, sign: int = 1) -> None:
+        for key in tally_keys(demand.user, demand.path, demand.series):
+            self.cards[key] += sign * demand.gpus
+            if key[1] is None:
+                self.jobs[key[0]] += sign
+
+    def copy(self) -> "Tally":
+        twin = Tally()
+        twin.cards, twin.jobs = self.cards.copy(), self.jobs.copy()
+        return twin

@@ -1,0 +1,158 @@
+"""Thousands of seeded random clusters, every decision judged by an auditor that shares no code with the policy."""
+
+from collections import Counter
+from contextlib import contextmanager
+from dataclasses import replace
+from random import Random
+
+import pytest
+
+from policy.model.config import Node, Series
+from policy.model.jobs import EndedBy, JobState
+from policy.model.units import DAY
+from policy.scheduling import reclaim
+from policy.scheduling.placement import Pool
+from policy.scheduling.plan import Plan, plan
+from policy.scheduling.plan_state import Board
+from policy.scheduling.reclaim import Reclaim
+from policy.scheduling.snapshot import Snapshot
+from policy.simulation import replay
+from policy.simulation.replay import Replay
+from tests.support.auditor import Auditor, Breach
+from tests.support.random_clusters import BEGINS, lending, random_arrivals, random_config
+from tests.support.stories import ZERO, cluster, unfinished
+
+
+@contextmanager
+def audited(auditor, arrivals):
+    """Tells the auditor of each decision as the policy makes it. Nothing is changed."""
+    pending, victims, takers = list(arrivals), [], set()
+
+    class Watched(Board):
+        def stop(self, job, ended_by, taker=None):
+            victims.append(job.id) if taker else auditor.close_window(job.id)
+            super().stop(job, ended_by, taker)
+
+        def hold(self, job, nodes):
+            auditor.hold(job.id, nodes) if job.hold else auditor.take(job.id, victims, nodes)
+            victims.clear()
+            super().hold(job, nodes)
+
+        def let_go(self, job):
+            auditor.let_go(job.id)
+            super().let_go(job)
+
+        def start(self, job, nodes):
+            auditor.start(job.id, nodes, was_taker=bool(job.hold))
+            super().start(job, nodes)
+
+    def watched_plan(snapshot, now):
+        auditor.advance(now)
+        while pending and pending[0].job.submitted_at <= now:
+            job, work_us, *_ = pending.pop(0)
+            if job.id in snapshot.jobs:
+                auditor.submit(job.id, job.demand, now, work_us, job.grace_us)
+        takers.update(job.id for job in auditor.waiting() if job.hold)
+        while takers:
+            auditor.let_go(takers.pop())
+        decided = plan(snapshot, now)
+        if decided.wake_at != now:
+            auditor.settle({job.id: decided.reasons(snapshot.jobs[job.id]) for job in auditor.waiting()})
+        return decided
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("policy.scheduling.plan.Board", Watched)
+        patch.setattr(replay, "plan", watched_plan)
+        yield
+
+
+def audit(seed):
+    random = Random(seed)
+    config = random_config(random)
+    arrivals, auditor = random_arrivals(random, config, 14), Auditor(config)
+    run = Replay(Snapshot(config), BEGINS, arrivals)
+    try:
+        with audited(auditor, arrivals):
+            while run.step() and run.now < BEGINS + 2 * DAY:
+                pass
+    except Breach as breach:
+        raise Breach(f"seed {seed}: {breach}") from breach
+    return auditor.seen
+
+
+def test_no_rule_is_broken_on_two_thousand_random_clusters():
+    seen = sum(map(audit, range(2000)), Counter())
+    kinds = "starts", "waits", "victims", "reclaims of several", "reclaims from relatives", "window pauses"
+    assert min(seen[kind] for kind in kinds) > 25, seen
+
+
+SABOTAGE = {
+    "a victim was needless": (Reclaim, "_spare_the_needless", lambda self: None),
+    "a victim was not borrowing": (Reclaim, "_is_borrowing", lambda self, victim: True),
+    "a held card was given to another job|promised twice": (Pool, "open_now", lambda self: self.free),
+    "an earlier hold was broken": (Plan, "_seniority", lambda self, taker: (-(taker.held_since or 0), taker.id)),
+    "a limit was passed": (Board, "limits", lambda self, job: []),
+    "could reclaim": (Reclaim, "choose", lambda self, candidates: None),
+}
+# Few clusters have two takers at odds, so that search begins near one that does.
+FIRST_SEEDS = {"an earlier hold was broken": 1250}
+
+
+@pytest.mark.parametrize(("rule", "sabotage"), SABOTAGE.items(), ids=SABOTAGE)
+def test_the_auditor_catches_a_broken_policy(rule, sabotage, monkeypatch):
+    monkeypatch.setattr(*sabotage)
+    with pytest.raises(Breach, match=rule):
+        for seed in range(FIRST_SEEDS.get(rule, 0), 3000):
+            audit(seed)
+
+
+def test_jobs_that_never_end_stop_displacing_each_other():
+    reclaims = 0
+    for seed in range(1000):
+        random = Random(seed)
+        config = lending(random_config(random, timed=False))
+        arrivals = [arrival._replace(work_us=None) for arrival in random_arrivals(random, config, 14)]
+        run = Replay(Snapshot(config), BEGINS, arrivals)
+        while run.step():
+            pass
+        # A replay gives up a job that is paused time after time, and leaves it paused.
+        assert run.snapshot.states[JobState.PAUSED] == 0, f"seed {seed}"
+        reclaims += sum(map(len, run.attempts.values()))
+    assert reclaims > 200
+
+
+def test_what_a_snapshot_remembers_never_changes_a_plan():
+    for seed in range(150):
+        random = Random(seed)
+        config = random_config(random)
+        arrivals = random_arrivals(random, config, 16)
+
+        def compared(snapshot, now, seed=seed):
+            kept, fresh = plan(snapshot, now), plan(snapshot.under(snapshot.config), now)
+            assert (kept.starts, kept.holds) == (fresh.starts, fresh.holds), f"seed {seed}"
+            assert set(kept.stops) == set(fresh.stops), f"seed {seed}"
+            return kept
+
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(replay, "plan", compared)
+            run = Replay(Snapshot(config), BEGINS, arrivals)
+            for _ in range(60):
+                run.step()
+
+
+def test_among_flat_teams_the_quick_search_finds_the_victims_of_the_plain_one(monkeypatch):
+    found = 0
+    for seed in range(150):
+        random = Random(seed)
+        config = cluster("a:4 " + " ".join(f"b{n}:{random.randint(2, 5)}" for n in range(4)))
+        config = replace(config, series={"g": Series("g", tuple(Node(f"g-{n}", 4) for n in range(5)))})
+        sizes = [(node, gpus) for node in range(5) for gpus in random.choice(([1] * 4, [2, 1, 1], [2, 2], [3, 1]))]
+        rows = [f"b{random.randrange(4)} {gpus} on=g-{node} since={random.randrange(20)}" for node, gpus in sizes]
+        snapshot = Snapshot(config, unfinished(config, ",".join([*rows, f"a {random.randint(2, 4)}"])))
+        stops = []
+        for most in 1000, 0:
+            monkeypatch.setattr(reclaim, "RETRY_FROM_SCRATCH_UP_TO", most)
+            stops.append({stop.job.id: stop.ended_by for stop in plan(snapshot, ZERO + 10**10).stops})
+        assert stops[0] == stops[1], f"seed {seed}"
+        found += EndedBy.RECLAIMED in stops[0].values()
+    assert 25 < found < 150
