@@ -18,10 +18,10 @@ from allotment.http.sockets import GraphQLSockets
 from policy.model.errors import Expected
 from scheduler.leader import Scheduler
 from schema.context import Services
-from services.credential_watch import CredentialWatch
+from services.identity.credential_watch import CredentialWatch
 
 if TYPE_CHECKING:
-    from services.sso.flow import SingleSignOn
+    from services.identity.sso.flow import SingleSignOn
 
 
 def make_app(services: Services, scheduler: Scheduler, watch: CredentialWatch, sso: "SingleSignOn | None") -> ASGIApp:

@@ -20,11 +20,11 @@ from policy.model.errors import Expected
 from policy.model.text import suggestion
 from policy.model.units import SECOND
 from policy.reports.risks import guarantee_risks
-from services.cluster import Cluster
-from services.health import database_facts
-from services.installation import installation_id
-from services.leadership import read_leadership
-from services.sign_in_errors import SignInFailed
+from services.core.cluster import Cluster
+from services.core.leadership import read_leadership
+from services.identity.sign_in_errors import SignInFailed
+from services.operations.health import database_facts
+from services.operations.installation import installation_id
 
 _MAX_CLOCK_GAP_US = 5 * SECOND
 

@@ -6,7 +6,7 @@ import re
 from datetime import UTC, datetime
 
 from allotment.environment import Environment
-from services.credentials import SECRET_PREFIX
+from services.core.credentials import SECRET_PREFIX
 
 _SECRETS = re.compile(rf"{SECRET_PREFIX}[\w-]{{43}}|(?<=://)[^\s/@:]*:[^\s/]+(?=@)|(?<=Bearer )[\w.~+/=-]{{16,}}")
 

@@ -7,8 +7,8 @@ from pathlib import Path
 from allotment.backend_settings import backend_class
 from allotment.environment import Environment, pinned_settings
 from policy.model.errors import Invalid
-from services.cluster import Cluster, Site
-from services.installation import recorded_run_root
+from services.core.cluster import Cluster, Site
+from services.operations.installation import recorded_run_root
 from store.data_dir import lock_data_dir
 from store.database import Database
 from store.migrate import require_current

@@ -31,17 +31,17 @@ from scheduler.money_chores import BUDGET_NOTICES, LAPSED_APPROVALS, webhook_cho
 from scheduler.storage import STORAGE
 from scheduler.watchdog import watchdog_chore
 from schema.context import Services
-from services.authentication import Authenticator
-from services.cluster import Cluster, Site
-from services.credential_watch import CredentialWatch
-from services.feeds import Feeds
-from services.first_start import FIRST_ADMIN, set_up
-from services.forecasts import Forecasts
-from services.installation import installation_id, shared_run_root
-from services.sessions import issue_link
-from services.submissions import Submissions
-from services.throttle import Throttle
-from services.what_if.runs import WhatIfs
+from services.core.cluster import Cluster, Site
+from services.identity.authentication import Authenticator
+from services.identity.credential_watch import CredentialWatch
+from services.identity.first_start import FIRST_ADMIN, set_up
+from services.identity.sessions import issue_link
+from services.identity.throttle import Throttle
+from services.jobs.submissions import Submissions
+from services.notifications.feeds import Feeds
+from services.operations.installation import installation_id, shared_run_root
+from services.planning.forecasts import Forecasts
+from services.planning.what_if.runs import WhatIfs
 from store.data_dir import lock_data_dir
 from store.database import Database
 from store.migrate import migrate

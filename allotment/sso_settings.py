@@ -8,10 +8,10 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 from allotment.environment import read_settings
 from policy.model.config import Role
 from policy.model.errors import Invalid
-from services.sso.settings import SsoSettings
+from services.identity.sso.settings import SsoSettings
 
 if TYPE_CHECKING:
-    from services.sso.flow import SingleSignOn
+    from services.identity.sso.flow import SingleSignOn
 
 _ADDRESS = r"^https?://[^\s?#]+$"
 
@@ -41,6 +41,6 @@ def single_sign_on() -> "SingleSignOn | None":
         variable = f"ALLOT_OIDC_{needed.upper()}"
         raise Invalid(f"{variable}: must be set, for single sign-on.", field=variable)
     # Its libraries take a while to load, so only a server that uses them does.
-    from services.sso.flow import SingleSignOn
+    from services.identity.sso.flow import SingleSignOn
 
     return SingleSignOn(SsoSettings(**given))

@@ -6,9 +6,9 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 from allotment.environment import read_settings
 from policy.model.errors import Invalid
 from policy.model.text import quoted
-from services.change import NotificationKind
-from services.webhook.endpoint import Webhook
-from services.webhook.signing import parse_secrets
+from services.core.change import NotificationKind
+from services.core.outbox import Webhook
+from services.notifications.webhook.signing import parse_secrets
 
 
 class WebhookSettings(BaseSettings):

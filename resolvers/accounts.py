@@ -8,9 +8,9 @@ from schema.accounts import NewToken, PasswordStatus, Token, TokenConnection
 from schema.base import After, First, PageInfo, Time, arg, object_type, resolver
 from schema.context import Info
 from schema.users import User
-from services import accounts, passwords, sessions
-from services.paging import parse_id
-from services.sso import identities
+from services.core.paging import parse_id
+from services.identity import passwords, sessions, tokens
+from services.identity.sso import identities
 
 Whose = Annotated[str | None, arg("For admins: another person's name. By default the caller's.")]
 Username = Annotated[str, arg("The account.")]
@@ -28,7 +28,7 @@ class AccountQueries:
         self, info: Info, username: Whose = None, first: First = 50, after: After = None
     ) -> TokenConnection:
         """A person's API tokens, newest first, with the expired and revoked ones."""
-        page = await accounts.list_tokens(info.context.caller, username, first, after)
+        page = await tokens.list_tokens(info.context.caller, username, first, after)
         return TokenConnection(nodes=[Token.of(token) for token in page.items], page_info=PageInfo.of(page))
 
     @resolver
@@ -48,16 +48,16 @@ class AccountMutations:
         info: Info,
         name: Annotated[str, arg("What it is for.")],
         username: Whose = None,
-        days: Annotated[int, arg("How long it lasts.")] = accounts.DEFAULT_TOKEN_DAYS,
+        days: Annotated[int, arg("How long it lasts.")] = tokens.DEFAULT_TOKEN_DAYS,
     ) -> NewToken:
         """Make an API token."""
-        made = await accounts.create_token(info.context.caller, username, name, days)
+        made = await tokens.create_token(info.context.caller, username, name, days)
         return NewToken(id=strawberry.ID(str(made.id)), secret=made.secret, expires_at=Time(made.expires_at))
 
     @resolver
     async def revoke_token(self, info: Info, id: Annotated[strawberry.ID, arg("The token.")]) -> Token:
         """End an API token and the sockets that it opened. For its owner and admins."""
-        return Token.of(await accounts.revoke_token(info.context.caller, parse_id(id)))
+        return Token.of(await tokens.revoke_token(info.context.caller, parse_id(id)))
 
     @resolver
     async def set_password(

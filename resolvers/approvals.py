@@ -9,7 +9,7 @@ from schema.base import After, First, Micros, PageInfo, arg, object_type, resolv
 from schema.context import Info
 from schema.quotas import QuotaInput, quota_changes
 from services.approvals import decisions, inbox, requests
-from services.paging import parse_id
+from services.core.paging import parse_id
 
 ApprovalId = Annotated[strawberry.ID, arg("The request's id.")]
 Why = Annotated[str, arg("Why, for the person who decides.")]

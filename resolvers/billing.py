@@ -9,11 +9,11 @@ from schema.context import Info
 from schema.imports import ImportReport
 from schema.rates import BillChange, Rate, RatePreview
 from schema.usage import Usage
-from services import budgets, prices
+from services.billing import budgets, prices
 from services.billing.selection import GroupBy, select_jobs
 from services.billing.statements import load_statement
-from services.imports.importer import import_jobs
-from services.imports.staging import ImportOptions
+from services.history.imports.importer import import_jobs
+from services.history.imports.staging import ImportOptions
 
 Period = Annotated[str | None, arg("A month, such as 2026-09. By default the current one.")]
 Grouping = Annotated[GroupBy, arg("What the lines are.")]

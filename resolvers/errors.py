@@ -10,7 +10,7 @@ from policy.model.errors import Expected
 from policy.model.units import to_datetime
 from schema.context import Context
 from schema.reasons import GateReason, gate_reasons
-from services.errors import Refused
+from services.core.errors import Refused
 
 log = logging.getLogger(__name__)
 

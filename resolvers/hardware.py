@@ -6,9 +6,9 @@ from policy.model.config import Config
 from schema.base import arg, object_type, resolver
 from schema.context import Info
 from schema.hardware import Drain, Profile, ProfileInput, Series, SeriesInput
-from services.administration import as_admin, save_series
-from services.edits import hardware
-from services.edits.lookup import find
+from services.config.administration import as_admin, save_series
+from services.config.edits import hardware
+from services.core.lookup import find
 
 SeriesId = Annotated[str, arg("The series' permanent id, such as h100.")]
 SeriesFields = Annotated[SeriesInput, arg("What to set.")]

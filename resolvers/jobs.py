@@ -11,12 +11,12 @@ from schema.context import Info
 from schema.jobs import Job, JobConnection, load_job
 from schema.reasons import gate_reasons
 from schema.submissions import JobCheck, JobFilter, Refusal, RefusalConnection, SubmitJobInput, wanted_by
-from services import job_control, queue
-from services.job_control import JobAction
-from services.job_logs import follow_logs
-from services.paging import parse_id
-from services.refusals import list_refusals
-from services.submissions import check_job
+from services.core.paging import parse_id
+from services.jobs import control, queue
+from services.jobs.control import JobAction
+from services.jobs.logs import follow_logs
+from services.jobs.refusals import list_refusals
+from services.jobs.submissions import check_job
 
 JobId = Annotated[strawberry.ID, arg("The job's id.")]
 Filter = Annotated[JobFilter | None, arg("Which jobs. By default all.")]
@@ -70,9 +70,9 @@ async def _submit(info: Info, inputs: list[SubmitJobInput]) -> list[Job]:
 async def _act(info: Info, action: JobAction, ids: list[strawberry.ID], *, skip_others: bool = False) -> list[Job]:
     caller, numbers = info.context.caller, [parse_id(id) for id in ids]
     if action is JobAction.RETRY:
-        jobs = await job_control.retry(caller, info.context.services.submissions, numbers, skip_others=skip_others)
+        jobs = await control.retry(caller, info.context.services.submissions, numbers, skip_others=skip_others)
     else:
-        jobs = await job_control.control(caller, action, numbers, skip_others=skip_others)
+        jobs = await control.control(caller, action, numbers, skip_others=skip_others)
     return [Job.of(job) for job in jobs]
 
 

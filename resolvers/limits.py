@@ -25,7 +25,7 @@ from strawberry.extensions import SchemaExtension
 from strawberry.schema.schema import validate_document
 
 from policy.model.errors import OverLimit
-from services.paging import MAX_PAGE
+from services.core.paging import MAX_PAGE
 
 MAX_QUERY_LENGTH = 1_000_000
 MAX_TOKENS = 60_000

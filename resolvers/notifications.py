@@ -9,9 +9,9 @@ import strawberry
 from schema.base import After, First, PageInfo, arg, object_type, resolver, subscription
 from schema.context import Info
 from schema.notifications import Notification, NotificationConnection
-from services import notifications
-from services.change import NotificationKind
-from services.paging import parse_id
+from services.core.change import NotificationKind
+from services.core.paging import parse_id
+from services.notifications import inbox
 
 Since = Annotated[strawberry.ID | None, arg("The id of the last notification received.")]
 
@@ -27,13 +27,13 @@ class NotificationQueries:
         after: After = None,
     ) -> NotificationConnection:
         """The caller's notifications, newest first."""
-        page = await notifications.list_notices(info.context.caller, first, after, unread_only=unread_only)
+        page = await inbox.list_notices(info.context.caller, first, after, unread_only=unread_only)
         return NotificationConnection(nodes=[Notification.of(each) for each in page.items], page_info=PageInfo.of(page))
 
     @resolver
     async def unread_notification_count(self, info: Info) -> int:
         """How many of the caller's notifications are not marked as read."""
-        return await notifications.count_unread(info.context.caller)
+        return await inbox.count_unread(info.context.caller)
 
 
 @object_type
@@ -44,7 +44,7 @@ class NotificationMutations:
     ) -> int:
         """Mark the caller's notifications as read, and return how many were not."""
         chosen = None if ids is None else [parse_id(id, "ids") for id in ids]
-        return await notifications.mark_read(info.context.caller, chosen)
+        return await inbox.mark_read(info.context.caller, chosen)
 
 
 async def _follow(

@@ -6,9 +6,10 @@ from schema.audit import AuditConnection, AuditEntry, AuditFilter
 from schema.base import After, First, PageInfo, arg, object_type, resolver
 from schema.context import Info
 from schema.settings import Difference, GuaranteeRisk, Settings, SettingsInput
-from services import administration, audit
-from services.administration import as_admin
-from services.edits.settings import update_settings
+from services.config import administration
+from services.config.administration import as_admin
+from services.config.edits.settings import update_settings
+from services.operations import audit
 
 
 @object_type

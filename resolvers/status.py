@@ -5,8 +5,8 @@ from collections.abc import AsyncGenerator
 from schema.base import object_type, resolver, subscription
 from schema.context import Info
 from schema.status import SchedulerStatus
-from services.change import Topic
-from services.leadership import read_leadership
+from services.core.change import Topic
+from services.core.leadership import read_leadership
 
 
 @object_type

@@ -8,10 +8,10 @@ from schema.context import Info
 from schema.inputs import given
 from schema.quotas import QuotaInput, quota_changes
 from schema.teams import IncludeArchived, Project, ProjectConnection, Team, TeamInput
-from services import administration, directory
-from services.administration import as_admin, as_owner
-from services.edits import quotas, teams
-from services.edits.lookup import find
+from services.config import administration, directory
+from services.config.administration import as_admin, as_owner
+from services.config.edits import quotas, teams
+from services.core.lookup import find
 
 TeamKey = Annotated[str, arg("The team's key.")]
 Username = Annotated[str, arg("Whose place it is.")]

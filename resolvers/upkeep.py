@@ -16,8 +16,10 @@ from schema.upkeep import (
     RunDirectoryConnection,
     RunDirectoryFilter,
 )
-from services import background_tasks, findings, storage
-from services.paging import parse_id
+from services.core.paging import parse_id
+from services.hardware import findings
+from services.operations import background_tasks
+from services.storage import run_dirs
 
 
 @object_type
@@ -53,8 +55,8 @@ class UpkeepQueries:
         """The run directories of finished jobs, with their sizes."""
         given, site = filter or RunDirectoryFilter(), info.context.cluster.site
         ids = None if given.job_ids is None else [parse_id(id, "jobIds") for id in given.job_ids]
-        wanted = storage.RunDirectoryFilter(given.user, ids, given.label, given.ended_before)
-        page = await storage.list_run_directories(info.context.caller, wanted, first, after)
+        wanted = run_dirs.RunDirectoryFilter(given.user, ids, given.label, given.ended_before)
+        page = await run_dirs.list_run_directories(info.context.caller, wanted, first, after)
         nodes = [RunDirectory(job=Job.of(job), path=str(site.run_dir(job.id)), bytes=size) for job, size in page.items]
         return RunDirectoryConnection(nodes=nodes, page_info=PageInfo.of(page))
 
@@ -72,7 +74,7 @@ class UpkeepMutations:
         self, info: Info, job_ids: Annotated[list[strawberry.ID], arg("Up to 1,000 finished jobs.")]
     ) -> Cleaning:
         """Delete these jobs' run directories for good; logs and bills stay. For their submitter and admins."""
-        done = await storage.remove_run_directories(info.context.caller, [parse_id(id, "jobIds") for id in job_ids])
+        done = await run_dirs.remove_run_directories(info.context.caller, [parse_id(id, "jobIds") for id in job_ids])
         return Cleaning(
             removed_job_ids=[strawberry.ID(str(id)) for id in done.removed],
             remaining_job_ids=[strawberry.ID(str(id)) for id in done.remaining],

@@ -8,9 +8,9 @@ from schema.context import Info
 from schema.inputs import given
 from schema.quotas import QuotaInput, quota_changes
 from schema.users import User, UserConnection, UserInput
-from services import directory
-from services.administration import as_admin
-from services.edits import quotas, users
+from services.config import directory
+from services.config.administration import as_admin
+from services.config.edits import quotas, users
 
 Username = Annotated[str, arg("The account's name.")]
 

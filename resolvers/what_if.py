@@ -12,15 +12,15 @@ from schema.previews import ChangeInput, ChangePreview, PreviewedPause, Previewe
 from schema.quotas import quota_changes
 from schema.reasons import gate_reasons
 from schema.what_if import WhatIf
-from services.access import Caller
-from services.administration import Edit, cluster_file_edit
-from services.edits import hardware, quotas, teams
-from services.edits.settings import update_settings
-from services.job_records import load_jobs
-from services.paging import parse_id
-from services.previews import MAX_LISTED, preview_change
-from services.soft_mode import soft_mode_report
-from services.what_if.runs import cancel_what_if, list_what_ifs
+from services.config.administration import Edit, cluster_file_edit
+from services.config.edits import hardware, quotas, teams
+from services.config.edits.settings import update_settings
+from services.core.access import Caller
+from services.core.job_records import load_jobs
+from services.core.paging import parse_id
+from services.planning.previews import MAX_LISTED, preview_change
+from services.planning.soft_mode import soft_mode_report
+from services.planning.what_if.runs import cancel_what_if, list_what_ifs
 
 WhatIfId = Annotated[strawberry.ID, arg("The what-if's id.")]
 _FROM = strawberry.argument(

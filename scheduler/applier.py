@@ -10,9 +10,9 @@ from policy.scheduling.plan import Plan
 from policy.scheduling.plan_state import Start
 from scheduler.discovery import rest_unfit_nodes
 from scheduler.metrics import WAIT_SECONDS
-from services.cluster import Cluster
-from services.job_records import JobRecord
-from services.lifecycle import lifecycle
+from services.core.cluster import Cluster
+from services.core.job_records import JobRecord
+from services.jobs.lifecycle import lifecycle
 
 
 async def record_reports(cluster: Cluster, term: int, reports: Collection[Report]) -> None:

@@ -7,10 +7,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from backends.interface import Backend, BackendUnavailable
-from services.background_tasks import TaskRun, is_requested, record_run
-from services.change import Topic
-from services.cluster import Cluster
-from services.errors import Deposed, Unavailable
+from services.core.change import Topic
+from services.core.cluster import Cluster
+from services.core.errors import Deposed, Unavailable
+from services.operations.background_tasks import TaskRun, is_requested, record_run
 from store.database import DatabaseUnavailable
 
 log = logging.getLogger(__name__)

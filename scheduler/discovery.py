@@ -8,9 +8,9 @@ from backends.interface import Report
 from policy.model.config import Node, Series
 from policy.model.units import MINUTE, Instant, format_duration
 from scheduler.chores import Chore, Office
-from services.change import Change, Topic
-from services.cluster import Site
-from services.configuration import save_config
+from services.config.reconfigure import save_config
+from services.core.change import Change, Topic
+from services.core.cluster import Site
 
 _REST_US = 5 * MINUTE
 _MISSING_KEPT_US = 10 * MINUTE

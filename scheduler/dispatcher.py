@@ -9,8 +9,8 @@ from policy.model.jobs import Job
 from scheduler.applier import is_open
 from scheduler.lease import Lease
 from scheduler.metrics import BACKEND_ERRORS
-from services.cluster import Cluster
-from services.job_records import JobRecord, load_jobs
+from services.core.cluster import Cluster
+from services.core.job_records import JobRecord, load_jobs
 
 log = logging.getLogger(__name__)
 

@@ -12,10 +12,10 @@ from scheduler.chores import Chore, Office, keep_running
 from scheduler.lease import Lease
 from scheduler.loop import Loop
 from scheduler.metrics import BACKEND_ERRORS
-from services.background_tasks import declare_tasks
-from services.cluster import Cluster
-from services.errors import Deposed
-from services.leadership import give_up_lead, read_leadership, take_lead
+from services.core.cluster import Cluster
+from services.core.errors import Deposed
+from services.core.leadership import give_up_lead, read_leadership, take_lead
+from services.operations.background_tasks import declare_tasks
 from store.database import DatabaseUnavailable
 
 log = logging.getLogger(__name__)

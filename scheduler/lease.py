@@ -5,9 +5,9 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
-from services.change import Topic
-from services.cluster import Cluster
-from services.leadership import LEASE_SECONDS, renew_lead
+from services.core.change import Topic
+from services.core.cluster import Cluster
+from services.core.leadership import LEASE_SECONDS, renew_lead
 from store.database import DatabaseUnavailable
 
 _RENEW_SECONDS = 1.5

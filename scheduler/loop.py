@@ -12,9 +12,9 @@ from scheduler.applier import apply_plan, is_open, record_reports
 from scheduler.dispatcher import Dispatcher
 from scheduler.lease import Lease
 from scheduler.metrics import PASS_SECONDS
-from services.change import Topic
-from services.cluster import Cluster
-from services.errors import Deposed
+from services.core.change import Topic
+from services.core.cluster import Cluster
+from services.core.errors import Deposed
 from store.database import DatabaseUnavailable
 
 log = logging.getLogger(__name__)

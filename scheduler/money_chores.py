@@ -3,11 +3,11 @@
 from policy.model.wording import count, local_time
 from scheduler.chores import Chore, Office
 from services.approvals.decisions import sweep_approvals
-from services.budgets import send_budget_notices
-from services.change import Topic
-from services.errors import Unavailable
-from services.webhook.delivery import deliver_due, read_backlog
-from services.webhook.endpoint import Webhook
+from services.billing.budgets import send_budget_notices
+from services.core.change import Topic
+from services.core.errors import Unavailable
+from services.core.outbox import Webhook
+from services.notifications.webhook.delivery import deliver_due, read_backlog
 
 
 async def _send_budget_notices(office: Office) -> str:

@@ -14,7 +14,7 @@ from policy.model.reasons import GateCode
 from policy.model.units import SECOND, Instant, to_datetime
 from policy.scheduling.snapshot import Snapshot
 from policy.simulation.replay import Arrival, Attempt, Replay
-from services.jobs_file import PastJob, paying_team
+from services.history.jobs_file import PastJob, paying_team
 
 _STEPS_BETWEEN_REPORTS = 256
 

@@ -9,8 +9,8 @@ from policy.model.jobs import JobState
 from policy.model.units import MINUTE, Instant
 from policy.model.wording import count
 from scheduler.chores import Chore, Office
-from services.cluster import Cluster
-from services.findings import FindingKind, Key, Sighting, recent_findings, record_findings
+from services.core.cluster import Cluster
+from services.hardware.findings import FindingKind, Key, Sighting, recent_findings, record_findings
 
 _EVERY_SECONDS = 15
 _IDLE_US = 10 * MINUTE

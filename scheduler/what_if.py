@@ -12,7 +12,7 @@ from policy.billing.pricing import Span
 from policy.model.config import Config
 from policy.model.jobs import Demand
 from scheduler.simulator import SimulatedJob, Submission, Summary, simulate, summarize, team_order
-from services.what_if.question import Question, RanJob
+from services.planning.what_if.question import Question, RanJob
 
 _POINTS = 120
 _NOTICEABLE_SECONDS = 1

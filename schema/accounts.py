@@ -3,7 +3,7 @@
 import strawberry
 
 from schema.base import PageInfo, Time, about, object_type, time_of
-from services import accounts
+from services.identity import tokens
 
 
 @object_type
@@ -27,7 +27,7 @@ class Token:
     revoked_at: Time | None = about("When it was revoked, if it was.")
 
     @classmethod
-    def of(cls, token: accounts.ApiToken) -> "Token":
+    def of(cls, token: tokens.ApiToken) -> "Token":
         return cls(
             id=strawberry.ID(str(token.id)),
             username=token.username,

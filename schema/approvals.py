@@ -20,7 +20,7 @@ from services.approvals import inbox
 from services.approvals.announcements import subject_of
 from services.approvals.decisions import config_if_approved
 from services.approvals.records import ApprovalRecord
-from services.paging import parse_id
+from services.core.paging import parse_id
 
 publish_enum(ApprovalKind, "What is asked for. An EXCEPTION takes one job past team limits; the others change a limit.")
 publish_enum(ApprovalState, "MOOT: its job started or ended first. A withdrawn request is REJECTED by its requester.")

@@ -4,7 +4,7 @@ import strawberry
 from strawberry.scalars import JSON
 
 from schema.base import PageInfo, Time, about, input_type, object_type
-from services import audit
+from services.operations import audit
 
 
 @object_type

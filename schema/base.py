@@ -12,7 +12,7 @@ from graphql import GraphQLError
 from strawberry.types.scalar import ScalarDefinition
 
 from policy.model.units import MAX_MICROS, Instant, to_datetime, to_instant
-from services.paging import Page
+from services.core.paging import Page
 
 T = TypeVar("T")
 

@@ -7,10 +7,10 @@ import strawberry
 from policy.model.units import SECOND
 from schema.base import Micros, Time, about, object_type, resolver
 from schema.usage import IncludeParents, LineFields, MonthFields
+from services.billing.budgets import budget_burn
 from services.billing.days import statement_days
 from services.billing.notes import bill_notes
 from services.billing.selection import GroupBy, Selection
-from services.budgets import budget_burn
 
 WORKBOOK_PATH = "/files/bill.xlsx"
 

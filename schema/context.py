@@ -8,16 +8,16 @@ from strawberry.dataloader import DataLoader
 
 from policy.model.config import Config
 from policy.reports.occupancy import Occupancy
-from services.access import Caller
-from services.authentication import Authenticator
-from services.cluster import Cluster
-from services.errors import Unauthenticated
-from services.feeds import Feeds
-from services.forecasts import Forecasts
-from services.job_records import JobRecord, load_jobs
-from services.submissions import Submissions
-from services.throttle import Throttle
-from services.what_if.runs import WhatIfs
+from services.core.access import Caller
+from services.core.cluster import Cluster
+from services.core.errors import Unauthenticated
+from services.core.job_records import JobRecord, load_jobs
+from services.identity.authentication import Authenticator
+from services.identity.throttle import Throttle
+from services.jobs.submissions import Submissions
+from services.notifications.feeds import Feeds
+from services.planning.forecasts import Forecasts
+from services.planning.what_if.runs import WhatIfs
 
 
 @dataclass(frozen=True)

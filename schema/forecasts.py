@@ -3,7 +3,7 @@
 from policy.model.config import Settings
 from policy.simulation.forecast import Assumption, ForecastStatus, describe
 from schema.base import Time, about, object_type, publish_enum, time_of
-from services.forecasts import ExpectedStart
+from services.planning.forecasts import ExpectedStart
 
 publish_enum(
     ForecastStatus,

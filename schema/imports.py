@@ -2,8 +2,8 @@
 
 from schema.base import about, object_type, publish_enum
 from schema.rates import BillChange
-from services.imports import importer
-from services.jobs_file import LeftOut
+from services.history.imports import importer
+from services.history.jobs_file import LeftOut
 
 publish_enum(LeftOut, "Why a row of a jobs file is not a job to bill.", name="LeftOutCause")
 

@@ -15,10 +15,11 @@ from schema.forecasts import StartForecast
 from schema.reasons import GateReason, gate_reasons
 from schema.teams import Team
 from schema.users import User
-from services import prices, queue
-from services.job_control import JobAction, applies
-from services.job_logs import tail_of_logs
-from services.job_records import AttemptRecord, JobRecord, reason_from_json
+from services.billing import prices
+from services.core.job_records import AttemptRecord, JobRecord, reason_from_json
+from services.jobs import queue
+from services.jobs.control import JobAction, applies
+from services.jobs.logs import tail_of_logs
 
 publish_enum(JobState, "A queued job has been admitted: waiting is not a failure.")
 publish_enum(EndedBy, "What ended an attempt. FINISHED: the command itself, whatever its exit code.")

@@ -6,8 +6,8 @@ from strawberry.scalars import JSON
 from schema.base import PageInfo, Time, about, object_type, publish_enum, resolver, time_of
 from schema.context import Info
 from schema.jobs import Job, load_job
-from services.change import NotificationKind
-from services.notifications import Notice
+from services.core.change import NotificationKind
+from services.notifications.inbox import Notice
 
 publish_enum(NotificationKind, "What a notification is about. JOB_PAUSED is a pause for a time window or a drain.")
 

@@ -7,7 +7,7 @@ from schema.jobs import Job
 from schema.quotas import QuotaInput
 from schema.reasons import GateReason
 from schema.settings import SettingsInput
-from services import soft_mode
+from services.planning import soft_mode
 
 
 @input_type

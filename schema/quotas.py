@@ -8,7 +8,7 @@ from policy.reports import quota_meters
 from schema import reasons  # noqa: F401 - publishes GateCode
 from schema.base import Time, about, input_type, object_type, time_of
 from schema.inputs import given, optional
-from services.edits.quotas import QuotaChanges
+from services.config.edits.quotas import QuotaChanges
 
 
 @object_type

@@ -2,8 +2,8 @@
 
 from policy.model.units import SECOND, Instant
 from schema.base import Micros, Time, about, object_type, time_of
-from services import prices
-from services.ledger import MonthSums
+from services.billing import prices
+from services.core.ledger import MonthSums
 
 
 @object_type

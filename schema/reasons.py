@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from policy.model.reasons import GateCode, GateDetail, Reason, Remedy
 from policy.model.wording import explain
 from schema.base import Micros, Time, about, object_type, publish_enum, time_of
-from services.access import Caller
+from services.core.access import Caller
 
 publish_enum(GateCode, "Which gate blocks a job.")
 publish_enum(

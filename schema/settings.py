@@ -12,8 +12,8 @@ from policy.reports import risks
 from schema.base import about, input_type, object_type, publish_enum
 from schema.inputs import given, optional
 from schema.quotas import Quota, QuotaInput, quota_changes
-from services import configuration
-from services.cluster import Cluster
+from services.config import reconfigure
+from services.core.cluster import Cluster
 
 
 class DifferenceKind(StrEnum):
@@ -144,7 +144,7 @@ class Difference:
     after: JSON | None = about("The fields that differ, as they become.")
 
     @classmethod
-    def of(cls, found: configuration.Difference) -> "Difference":
+    def of(cls, found: reconfigure.Difference) -> "Difference":
         return cls(
             kind=DifferenceKind(found.verb),
             entity=found.noun,

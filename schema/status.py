@@ -1,7 +1,7 @@
 """The state of the service itself."""
 
 from schema.base import about, object_type, publish_enum
-from services.change import Topic
+from services.core.change import Topic
 
 publish_enum(Topic, "A part of the cluster's state. CONFIG is all that admins set; HISTORY is imported jobs.")
 

@@ -17,9 +17,9 @@ from schema.forecasts import StartForecast
 from schema.jobs import price_per_hour
 from schema.reasons import GateReason, gate_reasons
 from schema.teams import Team
-from services import queue, submissions
-from services.job_requests import JobRequest
-from services.paging import parse_id
+from services.core.paging import parse_id
+from services.jobs import queue, submissions
+from services.jobs.requests import JobRequest
 
 
 @input_type

@@ -10,8 +10,8 @@ from schema.base import Micros, PageInfo, about, arg, input_type, object_type, p
 from schema.context import Context, Info
 from schema.inputs import optional
 from schema.quotas import Quota, QuotaMeter
-from services.administration import may_manage
-from services.directory import takes_jobs_from
+from services.config.administration import may_manage
+from services.config.directory import takes_jobs_from
 
 publish_enum(config.TeamRole, "A viewer looks, a member also submits, and an owner also manages members and projects.")
 

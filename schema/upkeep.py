@@ -6,8 +6,9 @@ from policy.model.units import Instant
 from schema.base import PageInfo, Time, about, input_type, object_type, publish_enum, resolver, time_of
 from schema.context import Info
 from schema.jobs import Job, load_job
-from services import background_tasks, findings
-from services.findings import FindingKind
+from services.hardware import findings
+from services.hardware.findings import FindingKind
+from services.operations import background_tasks
 
 publish_enum(
     FindingKind,

@@ -9,7 +9,7 @@ from schema.context import Info
 from schema.inputs import optional
 from schema.quotas import Quota, QuotaMeter
 from schema.teams import Team
-from services.directory import may_see_account
+from services.config.directory import may_see_account
 
 publish_enum(config.Role, "What an account may do. An operator, shown as Member, submits and watches jobs.")
 

@@ -7,7 +7,7 @@ import strawberry
 
 from schema.base import Micros, Time, about, object_type, publish_enum, resolver
 from schema.context import Info
-from services.what_if.runs import WhatIfRun, WhatIfState, what_if_result
+from services.planning.what_if.runs import WhatIfRun, WhatIfState, what_if_result
 
 
 class WhatIfMeasure(StrEnum):

@@ -41,7 +41,7 @@ def login_link(username: str, data_dir: DataDir = None) -> None:
 
     from allotment.environment import read_environment
     from allotment.on_server import database_url, open_cluster
-    from services.sessions import issue_link
+    from services.identity.sessions import issue_link
 
     async def make_link(url: str) -> str:
         async with open_cluster(environment, url) as cluster, cluster.change(None) as change:

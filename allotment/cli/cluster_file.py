@@ -57,7 +57,7 @@ def export() -> None:
 
 
 def read_cluster_file(file: Path) -> str:
-    from services.cluster_file import MAX_FILE_BYTES
+    from services.config.cluster_file import MAX_FILE_BYTES
 
     try:
         with sys.stdin.buffer if str(file) == "-" else file.open("rb") as opened:

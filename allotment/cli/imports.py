@@ -33,7 +33,7 @@ def import_jobs(
     as_json: AsJson = False,
 ) -> None:
     """Put past jobs into the ledger, all or nothing. Jobs whose ids it already has are skipped."""
-    from services.jobs_file import check_size
+    from services.history.jobs_file import check_size
 
     options = {"dryRun": dry_run, "untypedSeries": untyped_series, "idPrefix": id_prefix}
     query = {name: value for name, value in options.items() if value is not None}
@@ -52,7 +52,7 @@ def import_jobs(
 
 
 def _print(report: dict[str, Any]) -> None:
-    from services.jobs_file import LeftOut
+    from services.history.jobs_file import LeftOut
 
     jobs, would = count(report["jobCount"], "job"), report["dryRun"]
     if report["months"]:

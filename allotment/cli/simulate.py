@@ -37,7 +37,7 @@ def simulate(
     """Run a file of jobs through the scheduler on a virtual clock, with no server."""
     # Imported here, so that every other command starts without them.
     from scheduler import simulator
-    from services.jobs_file import check_jobs, read_jobs_file
+    from services.history.jobs_file import check_jobs, read_jobs_file
 
     every_us = None if checkpoint_every is None else parse_duration(checkpoint_every, "--checkpoint-every")
     if every_us == 0:
@@ -64,7 +64,7 @@ def _read_config(path: Path, overrides: list[str]) -> "Config":
     from policy.config.settings import with_settings
     from policy.config.validation import check_config
     from policy.model.config import Config
-    from services.cluster_file import merge_cluster_file
+    from services.config.cluster_file import merge_cluster_file
 
     text = read_cluster_file(path)
     with _blaming(path):

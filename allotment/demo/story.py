@@ -12,17 +12,17 @@ from policy.model.errors import Expected
 from policy.model.jobs import JobState
 from policy.model.units import HOUR, MICROS, MINUTE, SECOND, format_money
 from schema.context import Services
-from services.access import Caller
 from services.approvals.requests import request_exception, request_quota
-from services.cluster_file import merge_cluster_file
-from services.configuration import reconfigure
-from services.first_start import FIRST_ADMIN
-from services.imports.importer import import_jobs
-from services.imports.staging import ImportOptions
-from services.job_control import JobAction, control
-from services.job_requests import JobRequest
-from services.sessions import create_link
-from services.submissions import MAX_BATCH
+from services.config.cluster_file import merge_cluster_file
+from services.config.reconfigure import reconfigure
+from services.core.access import Caller
+from services.history.imports.importer import import_jobs
+from services.history.imports.staging import ImportOptions
+from services.identity.first_start import FIRST_ADMIN
+from services.identity.sessions import create_link
+from services.jobs.control import JobAction, control
+from services.jobs.requests import JobRequest
+from services.jobs.submissions import MAX_BATCH
 
 _HERE = Path(__file__).parent
 _STEP_US = SECOND // 2

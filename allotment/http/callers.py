@@ -7,7 +7,7 @@ from starlette.requests import ClientDisconnect, HTTPConnection, Request
 
 from policy.model.errors import Invalid, OverLimit
 from schema.context import Services
-from services.access import Caller
+from services.core.access import Caller
 
 SESSION_COOKIE = "allot_session"
 

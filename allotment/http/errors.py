@@ -6,7 +6,7 @@ from starlette.requests import HTTPConnection
 from starlette.responses import JSONResponse, Response
 
 from policy.model.errors import Expected
-from services.throttle import Throttled
+from services.identity.throttle import Throttled
 
 ACCESS_STATUSES = {"UNAUTHENTICATED": 401, "FORBIDDEN": 403}
 _STATUSES = ACCESS_STATUSES | {"NOT_FOUND": 404, "CONFLICT": 409, "LIMIT": 413, "UNAVAILABLE": 503}

@@ -21,9 +21,9 @@ from schema.context import Services
 from schema.imports import ImportReport
 from services.billing.export import Exports
 from services.billing.selection import GroupBy, select_jobs
-from services.imports.importer import import_jobs
-from services.imports.staging import ImportOptions
-from services.jobs_file import check_size
+from services.history.imports.importer import import_jobs
+from services.history.imports.staging import ImportOptions
+from services.history.jobs_file import check_size
 
 IMPORT_PATH = "/files/import"
 

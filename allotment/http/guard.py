@@ -5,7 +5,7 @@ from starlette.requests import HTTPConnection
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from allotment.http.errors import error_response
-from services.errors import Forbidden
+from services.core.errors import Forbidden
 
 _CONTENT_POLICY = "; ".join(
     (

@@ -17,8 +17,8 @@ from policy.model.jobs import FINISHED_STATES, JobState
 from policy.model.units import SECOND
 from scheduler.leader import Scheduler
 from schema.context import Services
-from services.health import Figures, read_figures
-from services.leadership import Leadership, read_leadership
+from services.core.leadership import Leadership, read_leadership
+from services.operations.health import Figures, read_figures
 from store.database import DatabaseUnavailable
 
 _DATABASE_PATIENCE_SECONDS = 3

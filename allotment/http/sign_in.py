@@ -14,19 +14,19 @@ from starlette.routing import Route
 from allotment.http.callers import SESSION_COOKIE, read_json
 from policy.model.errors import Invalid
 from policy.model.units import SECOND
-from services.authentication import Authenticator
-from services.cluster import Cluster
-from services.credentials import Credential
-from services.errors import Unauthenticated
-from services.passwords import sign_in_by_password
-from services.sessions import sign_in_by_link, sign_out
-from services.sign_in_errors import Refusal, SignInFailed
-from services.sso.challenge import Challenge
-from services.sso.identities import sign_in_by_sso
-from services.throttle import Throttle
+from services.core.cluster import Cluster
+from services.core.credentials import Credential
+from services.core.errors import Unauthenticated
+from services.identity.authentication import Authenticator
+from services.identity.passwords import sign_in_by_password
+from services.identity.sessions import sign_in_by_link, sign_out
+from services.identity.sign_in_errors import Refusal, SignInFailed
+from services.identity.sso.challenge import Challenge
+from services.identity.sso.identities import sign_in_by_sso
+from services.identity.throttle import Throttle
 
 if TYPE_CHECKING:
-    from services.sso.flow import SingleSignOn
+    from services.identity.sso.flow import SingleSignOn
 
 log = logging.getLogger(__name__)
 

@@ -28,9 +28,9 @@ from policy.model.errors import Expected, Invalid, OverLimit
 from resolvers.limits import read_document
 from resolvers.root import schema
 from schema.context import Context, Services
-from services.access import Caller
-from services.credential_watch import CredentialWatch
-from services.errors import Unauthenticated
+from services.core.access import Caller
+from services.core.errors import Unauthenticated
+from services.identity.credential_watch import CredentialWatch
 
 log = logging.getLogger(__name__)
 

@@ -6,9 +6,9 @@ from policy.model.approvals import ApprovalKind, ApprovalState
 from policy.model.config import Config
 from policy.model.units import SECOND, Instant, format_cents, to_datetime
 from services.approvals.records import ApprovalRecord
-from services.change import Change, NotificationKind, Topic
-from services.job_records import JobRecord, load_jobs
-from services.prices import price_per_hour
+from services.billing.prices import price_per_hour
+from services.core.change import Change, NotificationKind, Topic
+from services.core.job_records import JobRecord, load_jobs
 
 
 def subject_of(request: ApprovalRecord, config: Config) -> str:

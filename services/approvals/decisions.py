@@ -11,16 +11,16 @@ from policy.config.values import Raw, Written
 from policy.model.approvals import ApprovalKind, ApprovalState
 from policy.model.config import Config, Quota
 from policy.model.text import check_text
-from services.access import Caller
 from services.approvals.announcements import announce
 from services.approvals.records import IS_OPEN, ApprovalRecord, load_approvals, select_approvals, state_at
-from services.change import Change, Topic
-from services.cluster import Cluster
-from services.configuration import save_config
-from services.edits.lookup import find
-from services.edits.teams import update_team
-from services.edits.users import update_user
-from services.errors import Conflict, Forbidden, NotFound
+from services.config.edits.teams import update_team
+from services.config.edits.users import update_user
+from services.config.reconfigure import save_config
+from services.core.access import Caller
+from services.core.change import Change, Topic
+from services.core.cluster import Cluster
+from services.core.errors import Conflict, Forbidden, NotFound
+from services.core.lookup import find
 from store.tables import approvals, jobs
 
 _row = approvals.c

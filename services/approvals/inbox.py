@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from sqlalchemy import ColumnElement, func, or_, select, true
 
 from policy.model.approvals import ApprovalState
-from services.access import Caller
 from services.approvals.records import IS_OPEN, ApprovalRecord, load_approvals, select_approvals, state_at
-from services.errors import Forbidden
-from services.paging import Page, check_page_size, parse_id
+from services.core.access import Caller
+from services.core.errors import Forbidden
+from services.core.paging import Page, check_page_size, parse_id
 from store.tables import approvals, jobs
 
 _row = approvals.c

@@ -10,7 +10,7 @@ from policy.model.approvals import ApprovalKind, ApprovalState, deciders
 from policy.model.config import Config
 from policy.model.reasons import Reason
 from policy.model.units import Instant
-from services.job_records import reason_from_json
+from services.core.job_records import reason_from_json
 from store.database import Database
 from store.tables import approvals, attempts, jobs
 

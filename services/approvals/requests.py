@@ -11,17 +11,17 @@ from policy.model.errors import Invalid
 from policy.model.jobs import JobState
 from policy.model.reasons import GateCode
 from policy.model.text import check_text
-from services.access import Caller
-from services.administration import may_manage
 from services.approvals.announcements import announce
 from services.approvals.decisions import close_lapsed, granted, present_quota
 from services.approvals.records import IS_OPEN, ApprovalRecord, load_approvals, select_approvals
-from services.change import Change
-from services.edits.lookup import find
-from services.edits.quotas import only_what_differs
-from services.errors import Conflict, Forbidden, NotFound
-from services.job_records import load_jobs, reason_as_json
-from services.queue import reasons_for
+from services.config.administration import may_manage
+from services.config.edits.quotas import only_what_differs
+from services.core.access import Caller
+from services.core.change import Change
+from services.core.errors import Conflict, Forbidden, NotFound
+from services.core.job_records import load_jobs, reason_as_json
+from services.core.lookup import find
+from services.jobs.queue import reasons_for
 from store.tables import approvals
 
 _row = approvals.c

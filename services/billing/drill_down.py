@@ -10,8 +10,8 @@ from policy.config.validation import MAX_USERNAME_LENGTH
 from policy.model.errors import Invalid
 from policy.model.text import check_text
 from services.billing.statements import JobCharge, Statement
-from services.job_records import load_jobs
-from services.paging import Page, check_page_size
+from services.core.job_records import load_jobs
+from services.core.paging import Page, check_page_size
 from store.tables import charges
 
 _CURSOR = re.compile(r"u:([0-9]{1,18})|f:([0-9]{1,18}):([0-9]{1,18})")

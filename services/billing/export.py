@@ -18,7 +18,7 @@ from policy.model.wording import local_time
 from services.billing.notes import bill_notes
 from services.billing.selection import GroupBy, Selection
 from services.billing.statements import Line, Statement, Sums, read_statement
-from services.workbook.parts import (
+from services.billing.workbook.parts import (
     COUNT,
     TIME,
     TWO_PLACES,
@@ -31,7 +31,7 @@ from services.workbook.parts import (
     Sheet,
     Total,
 )
-from services.workbook.stream import stream_workbook
+from services.billing.workbook.stream import stream_workbook
 from store.tables import charges, jobs
 
 NO_TEAM = "(no team)"

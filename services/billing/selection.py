@@ -9,9 +9,9 @@ from sqlalchemy import ColumnElement, Table, false, func, or_, true
 from policy.model.calendar import Period, month_name, month_named
 from policy.model.config import Config, TeamRole
 from policy.model.units import Instant
-from services.access import Caller
-from services.edits.lookup import find
-from services.errors import Forbidden
+from services.core.access import Caller
+from services.core.errors import Forbidden
+from services.core.lookup import find
 
 
 class GroupBy(StrEnum):

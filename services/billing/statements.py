@@ -10,7 +10,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from policy.billing.charges import Charge, charge_for
 from policy.model.config import TeamPath
 from services.billing.selection import GroupBy, Selection
-from services.job_records import JobRecord, load_jobs
+from services.core.job_records import JobRecord, load_jobs
 from store.tables import attempts, charge_totals, jobs
 
 _UNCHARGED_IDS = union(

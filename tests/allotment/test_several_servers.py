@@ -9,9 +9,9 @@ import httpx
 import pytest
 from sqlalchemy import text
 
-from services.cluster import Cluster, Site
-from services.errors import Deposed
-from services.leadership import LEASE_SECONDS
+from services.core.cluster import Cluster, Site
+from services.core.errors import Deposed
+from services.core.leadership import LEASE_SECONDS
 from store.database import Database
 from store.private_postgres import PrivatePostgres
 from tests.support.server import Server, until

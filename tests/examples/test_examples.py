@@ -6,7 +6,7 @@ from select import select
 
 from policy.config.validation import check_config
 from policy.model.config import Config
-from services.cluster_file import merge_cluster_file
+from services.config.cluster_file import merge_cluster_file
 from tests.support.server import until
 
 EXAMPLES = Path(__file__).parents[2] / "examples"

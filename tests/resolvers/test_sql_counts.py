@@ -9,16 +9,16 @@ from backends.interface import Phase
 from policy.model.units import SECOND
 from resolvers.root import schema
 from schema.context import Context, Services
-from services.access import Caller
-from services.accounts import create_token
 from services.approvals.requests import request_exception
-from services.authentication import Authenticator
-from services.errors import Refused
-from services.feeds import Feeds
-from services.forecasts import Forecasts
-from services.submissions import Submissions
-from services.throttle import Throttle
-from services.what_if.runs import WhatIfs
+from services.core.access import Caller
+from services.core.errors import Refused
+from services.identity.authentication import Authenticator
+from services.identity.throttle import Throttle
+from services.identity.tokens import create_token
+from services.jobs.submissions import Submissions
+from services.notifications.feeds import Feeds
+from services.planning.forecasts import Forecasts
+from services.planning.what_if.runs import WhatIfs
 
 TYPES = build_schema(schema.as_str())
 SMALL, LARGE = 1, 6

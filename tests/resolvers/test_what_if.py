@@ -10,7 +10,7 @@ import psutil
 import pytest
 from sqlalchemy import text
 
-from services.what_if.runs import MAX_JOBS
+from services.planning.what_if.runs import MAX_JOBS
 from store.database import Database
 from store.private_postgres import PrivatePostgres
 from tests.support.server import ALLOT, Server, until

@@ -5,7 +5,7 @@ import pytest
 from backends.interface import AttemptId, CardUse
 from policy.model.units import MINUTE
 from scheduler.watchdog import Watchdog
-from services.findings import FindingKind
+from services.hardware.findings import FindingKind
 
 RUNNING, STOPPING, CLOSED = AttemptId(1, 2), AttemptId(2, 1), AttemptId(1, 1)
 LEDGER = {RUNNING: 2, STOPPING: None}

@@ -6,9 +6,9 @@ from types import SimpleNamespace
 from backends.interface import Phase
 from resolvers.root import schema
 from schema.context import Context
-from services.access import Caller
-from services.imports.importer import import_jobs
-from services.imports.staging import ImportOptions
+from services.core.access import Caller
+from services.history.imports.importer import import_jobs
+from services.history.imports.staging import ImportOptions
 from tests.support.desk import empty_database, open_desk
 
 HEADER = "id,user,project,series,gpus,submitted_at,duration_seconds\n"

@@ -8,16 +8,16 @@ from backends.interface import AttemptId, Phase, Report
 from backends.local.backend import LocalBackend
 from policy.model.units import to_instant
 from scheduler.applier import apply_plan, record_reports
-from services.access import Caller
-from services.cluster import Cluster, Site
-from services.cluster_file import merge_cluster_file
-from services.configuration import reconfigure
-from services.first_start import set_up
-from services.job_control import control
-from services.job_records import load_jobs
-from services.job_requests import JobRequest
-from services.leadership import take_lead
-from services.submissions import Submissions
+from services.config.cluster_file import merge_cluster_file
+from services.config.reconfigure import reconfigure
+from services.core.access import Caller
+from services.core.cluster import Cluster, Site
+from services.core.job_records import load_jobs
+from services.core.leadership import take_lead
+from services.identity.first_start import set_up
+from services.jobs.control import control
+from services.jobs.requests import JobRequest
+from services.jobs.submissions import Submissions
 from store.database import Database
 from store.migrate import migrate
 

@@ -4,7 +4,7 @@ from policy.model.config import Config, Drain
 from policy.model.jobs import Demand, Job, JobState, Run
 from policy.reports.occupancy import Occupancy
 from policy.scheduling.snapshot import Snapshot
-from services.cluster_file import merge_cluster_file
+from services.config.cluster_file import merge_cluster_file
 
 
 def configured(nodes, *changes, **limits):

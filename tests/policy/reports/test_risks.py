@@ -2,7 +2,7 @@ import pytest
 
 from policy.model.config import Config
 from policy.reports.risks import Risk, RiskCode, guarantee_risks
-from services.cluster_file import merge_cluster_file
+from services.config.cluster_file import merge_cluster_file
 
 ONE_SERIES = "series: [{id: h100, gpus_per_node: 8}]"
 TWO_SERIES = "series: [{id: h100, gpus_per_node: 8}, {id: a100, gpus_per_node: 8}]"

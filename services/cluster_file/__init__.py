@@ -1,7 +1,0 @@
-"""The cluster file: one format for `apply`, `export` and `simulate`."""
-
-from services.cluster_file.export import export_cluster_file
-from services.cluster_file.merge import merge_cluster_file
-from services.cluster_file.syntax import MAX_FILE_BYTES
-
-__all__ = ["MAX_FILE_BYTES", "export_cluster_file", "merge_cluster_file"]

@@ -1,0 +1,1 @@
+"""Changing and listing what admins set."""

@@ -1,0 +1,193 @@
+"""Laying a cluster file over a configuration: what the file leaves out stays, and `null` clears."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+
+from policy.billing.pricing import Rate
+from policy.config.declared_nodes import numbered_nodes, with_declared_nodes
+from policy.config.quotas import merge_quota
+from policy.config.settings import merge_settings
+from policy.config.validation import MAX_GPUS_PER_NODE, check_config, check_number, check_time_zone
+from policy.config.values import Raw, Readers, Written, optional, read_fields
+from policy.config.windows import read_windows
+from policy.model.config import Config, Node, Profile, Project, Role, Series, Team, TeamRole, User
+from policy.model.text import quoted
+from policy.model.units import format_money
+from services.config.cluster_file.syntax import parse_yaml
+from services.config.edits.users import admitted_user
+
+_SECTIONS = ("settings", "series", "profiles", "rates", "teams", "projects", "users")
+_SERIES: Readers = {
+    "display_name": optional(Written.text),
+    "windows": read_windows,
+    "k8s_resource": optional(Written.text),
+    "node_labels": lambda written: {label: value.text() for label, value in written.entries().items()},
+}
+_PROFILE: Readers = {
+    "series": Written.text,
+    "gpus": Written.whole_number,
+    "nodes": optional(Written.whole_number),
+    "cpus": optional(Written.number),
+    "memory_gb": optional(Written.number),
+    "image": optional(Written.text),
+}
+_USER: Readers = {
+    "display_name": optional(Written.text),
+    "role": lambda written: written.choice(Role),
+    "enabled": Written.flag,
+    "sso": Written.flag,
+}
+_TEAM: Readers = {
+    "parent": optional(Written.text),
+    "cost_centre": optional(Written.text),
+    "archived": Written.flag,
+    "sso_groups": Written.texts,
+}
+_TEAM_KEYS = (*_TEAM, "display_name", "quota", "monthly_budget", "members", "projects")
+
+
+def merge_cluster_file(base: Config, text: str) -> Config:
+    """The configuration that the file asks for. It has passed `check_config`; `check_change` is the caller's."""
+    sections = dict.fromkeys(_SECTIONS, Written(Raw(None))) | Written(parse_yaml(text)).keys(_SECTIONS)
+    config = replace(base, settings=merge_settings(base.settings, sections["settings"]))
+    config = _merge_series(config, sections["series"])
+    config = _merge_profiles(config, sections["profiles"])
+    config = _merge_users(config, sections["users"], sections["teams"])
+    config = _merge_teams(config, sections["teams"])
+    config = _merge_projects(config, sections["projects"], sections["teams"])
+    check_time_zone(config.settings.timezone)
+    config = _merge_rates(config, sections["rates"])
+    check_config(config)
+    return config
+
+
+def _named(section: Written, name_key: str, keys: Collection[str]) -> Iterator[tuple[str, Written, dict[str, Written]]]:
+    """Each item of a list, with its name and its entries."""
+    lines: dict[str, int | None] = {}
+    for item in section.items():
+        entries = item.keys([name_key, *keys], required=[name_key])
+        name = entries[name_key].text()
+        if name in lines:
+            raise entries[name_key].invalid(f"{quoted(name)} is already on line {lines[name]}.")
+        lines[name] = item.raw.line
+        yield name, item, entries
+
+
+def _merge_series(config: Config, section: Written) -> Config:
+    series = dict(config.series)
+    declared: dict[str, tuple[Node, ...]] = {}
+    for id, item, entries in _named(section, "id", [*_SERIES, "nodes", "gpus_per_node"]):
+        series[id] = replace(series.get(id, Series(id)), **read_fields(entries, _SERIES))
+        if "nodes" in entries and isinstance(entries["nodes"].raw.value, list):
+            if "gpus_per_node" in entries:
+                raise entries["gpus_per_node"].invalid("goes with a number of nodes; a listed node has its own gpus.")
+            declared[id] = tuple(_listed_nodes(entries["nodes"]))
+        elif shape := read_fields(entries, dict.fromkeys(("nodes", "gpus_per_node"), Written.whole_number)):
+            with item.blamed():
+                declared[id] = numbered_nodes(series[id], shape.get("nodes"), shape.get("gpus_per_node"))
+    with section.blamed():
+        return with_declared_nodes(replace(config, series=series), declared)
+
+
+def _listed_nodes(written: Written) -> Iterator[Node]:
+    for item in written.items():
+        entries = item.keys(("name", "gpus", "devices"), required=("name", "gpus"))
+        gpus = entries["gpus"].whole_number()
+        with item.blamed():
+            check_number(gpus, "gpus", 0, MAX_GPUS_PER_NODE)
+        devices = entries["devices"].items() if "devices" in entries else []
+        yield Node(entries["name"].text(), gpus, devices=tuple(device.whole_number() for device in devices))
+
+
+def _merge_profiles(config: Config, section: Written) -> Config:
+    profiles = dict(config.profiles)
+    for id, item, entries in _named(section, "id", _PROFILE):
+        if id not in profiles and "series" not in entries:
+            raise item.invalid("the key 'series' is missing.")
+        profiles[id] = replace(profiles.get(id, Profile(id, "")), **read_fields(entries, _PROFILE))
+    return replace(config, profiles=profiles)
+
+
+def _merge_users(config: Config, section: Written, teams: Written) -> Config:
+    named: dict[str, User] = {}
+    for username, _, entries in _named(section, "username", [*_USER, "quota"]):
+        changes, old = read_fields(entries, _USER), config.users.get(username)
+        user = old if old and changes.get("enabled") is False else admitted_user(config, username)
+        if "quota" in entries:
+            changes["quota"] = merge_quota(old.quota if old else None, entries["quota"])
+        named[username] = replace(user, **changes)
+    for _, _, entries in _named(teams, "key", _TEAM_KEYS):
+        for username, role in _members(entries).items():
+            if role is not None and username not in named:
+                named[username] = admitted_user(config, username)
+    return replace(config, users={**config.users, **named})
+
+
+def _members(team: dict[str, Written]) -> dict[str, TeamRole | None]:
+    members = team["members"].entries("{alice: owner, bob: member}") if "members" in team else {}
+    return {username: _team_role(role) for username, role in members.items()}
+
+
+def _team_role(written: Written) -> TeamRole | None:
+    # `{alice, bob}` is YAML for two nulls, and is not written by someone who means to remove them.
+    if written.is_null:
+        raise written.invalid(f"needs a role: {', '.join(TeamRole)}, or none to leave the team.")
+    return None if written.word() == "none" else written.choice(TeamRole)
+
+
+def _merge_teams(config: Config, section: Written) -> Config:
+    teams = dict(config.teams)
+    for key, _, entries in _named(section, "key", _TEAM_KEYS):
+        team, changes = teams.get(key, Team(key, key)), read_fields(entries, _TEAM)
+        if "display_name" in entries:
+            changes["display_name"] = optional(Written.text, key)(entries["display_name"])
+        if "quota" in entries:
+            changes["quota"] = merge_quota(team.quota, entries["quota"])
+        if "monthly_budget" in entries:
+            changes["monthly_budget_micros"] = optional(Written.money)(entries["monthly_budget"])
+        members = {username: role for username, role in {**team.members, **_members(entries)}.items() if role}
+        teams[key] = replace(team, members=members, **changes)
+    return replace(config, teams=teams)
+
+
+def _merge_projects(config: Config, section: Written, teams: Written) -> Config:
+    lists: dict[str | None, Written] = {
+        key: entries["projects"] for key, _, entries in _named(teams, "key", _TEAM_KEYS) if "projects" in entries
+    }
+    projects = dict(config.projects)
+    places: dict[str, str] = {}
+    for team, listed in (lists | {None: section}).items():
+        for item in listed.items():
+            is_detailed = isinstance(item.raw.value, dict)
+            entries = item.keys(("name", "archived"), required=["name"]) if is_detailed else {"name": item}
+            name = entries["name"].text()
+            if name in places:
+                raise item.invalid(f"the project {quoted(name)} is already in {places[name]}.")
+            places[name] = listed.place
+            changes = read_fields(entries, {"archived": Written.flag})
+            projects[name] = replace(projects.get(name, Project(name)), team=team, **changes)
+    return replace(config, projects=projects)
+
+
+def _merge_rates(config: Config, section: Written) -> Config:
+    listed = []
+    for item in section.items():
+        entries = item.keys(("series", "price", "effective_from"), required=("series", "price"))
+        since = entries.get("effective_from", Written(Raw(None)))
+        rate = Rate(entries["price"].money(), None if since.is_null else since.instant(config.settings.zone))
+        listed.append((entries["series"].text(), rate, item))
+    rates = dict(config.rates)
+    for series_id, rate, item in sorted(listed, key=lambda row: (row[1].effective_at is not None, row[1].effective_at)):
+        known = rates.get(series_id, ())
+        same_time = (
+            known[:1] if rate.effective_at is None else [r for r in known if r.effective_at == rate.effective_at]
+        )
+        if not same_time:
+            rates[series_id] = (*known, rate)
+        elif same_time[0].price_micros != rate.price_micros:
+            which = "as its first price" if rate.effective_at is None else "from that time"
+            raise item.invalid(
+                f"{quoted(series_id)} already has {format_money(same_time[0].price_micros)} {which}, and a price "
+                "cannot be changed. Add another with a later effective_from."
+            )
+    return replace(config, rates=rates)

@@ -1,0 +1,101 @@
+"""Changes to series, profiles and drains."""
+
+from dataclasses import replace
+from typing import Any
+
+from policy.config.declared_nodes import numbered_nodes, with_declared_nodes
+from policy.model.config import Config, Drain, Profile, Series
+from policy.model.errors import Invalid
+from policy.model.units import Instant
+from services.core.errors import Conflict, NotFound
+from services.core.lookup import find, require_new, without
+
+
+def create_series(config: Config, id: str, **fields: Any) -> Config:
+    require_new(config.series, id, "series", "id")
+    return update_series(replace(config, series={**config.series, id: Series(id)}), id, **fields)
+
+
+def update_series(
+    config: Config, id: str, *, nodes: int | None = None, gpus_per_node: int | None = None, **fields: Any
+) -> Config:
+    series = replace(find(config.series, id, "series", "id"), **fields)
+    config = replace(config, series={**config.series, id: series})
+    if nodes is None and gpus_per_node is None:
+        return config
+    return with_declared_nodes(config, {id: numbered_nodes(series, nodes, gpus_per_node)})
+
+
+def delete_series(config: Config, id: str) -> Config:
+    find(config.series, id, "series", "id")
+    if config.rates.get(id):
+        raise Conflict(
+            f"The series {id} has prices, which are kept for good. Drain it or remove its nodes.", field="id"
+        )
+    _require_unnamed(config, id, "series")
+    drains = tuple(drain for drain in config.drains if drain.series != id)
+    return replace(config, series=without(config.series, id), drains=drains)
+
+
+def keeping_nodes_of(old: Config, new: Config) -> Config:
+    """For a backend that discovers its nodes, and on which declared ones would be capacity that is not there."""
+    nodes = {id: series.nodes for id, series in old.series.items()}
+    return replace(new, series={id: replace(series, nodes=nodes.get(id, ())) for id, series in new.series.items()})
+
+
+def create_profile(config: Config, id: str, **fields: Any) -> Config:
+    require_new(config.profiles, id, "profile", "id")
+    if "series" not in fields:
+        raise Invalid("series: a new profile needs one.", field="series")
+    return replace(config, profiles={**config.profiles, id: Profile(id, **fields)})
+
+
+def update_profile(config: Config, id: str, **fields: Any) -> Config:
+    profile = replace(find(config.profiles, id, "named profile", "id"), **fields)
+    return replace(config, profiles={**config.profiles, id: profile})
+
+
+def delete_profile(config: Config, id: str) -> Config:
+    find(config.profiles, id, "named profile", "id")
+    _require_unnamed(config, id, "profile")
+    return replace(config, profiles=without(config.profiles, id))
+
+
+def start_drain(config: Config, series: str | None, node: str | None, note: str, now: Instant) -> Config:
+    """The drain is the result's last. Draining a place again only changes the note."""
+    _require_one_place(series, node)
+    if series is not None:
+        find(config.series, series, "series")
+    if node is not None:
+        find({each.name: each for its in config.series.values() for each in its.nodes}, node, "node")
+    old = _drain_at(config, series, node)
+    others = (drain for drain in config.drains if drain is not old)
+    return replace(config, drains=(*others, Drain(note, old.since if old else now, series, node)))
+
+
+def end_drain(config: Config, series: str | None, node: str | None) -> Config:
+    _require_one_place(series, node)
+    if (old := _drain_at(config, series, node)) is None:
+        places = ", ".join(drain.node or drain.series or "the whole cluster" for drain in config.drains)
+        raise NotFound(f"There is no such drain. Drained now: {places or 'nothing'}.")
+    return replace(config, drains=tuple(drain for drain in config.drains if drain is not old))
+
+
+def _drain_at(config: Config, series: str | None, node: str | None) -> Drain | None:
+    return next((drain for drain in config.drains if (drain.series, drain.node) == (series, node)), None)
+
+
+def _require_one_place(series: str | None, node: str | None) -> None:
+    if series is not None and node is not None:
+        raise Invalid("Name a series or a node, not both: a node is drained in every series it serves.", field="node")
+
+
+def _require_unnamed(config: Config, id: str, noun: str) -> None:
+    # Dropping the name from a quota instead could empty `allowed_profiles`, which would then allow everything.
+    quotas = {"the default quota": config.settings.default_quota}
+    quotas |= {f"the quota of user {user.username}": user.quota for user in config.users.values()}
+    quotas |= {f"the quota of team {team.key}": team.quota for team in config.teams.values()}
+    users = [name for name, quota in quotas.items() if quota and id in (*quota.series, *quota.allowed_profiles)]
+    users += [f"the profile {profile.id}" for profile in config.profiles.values() if profile.series == id]
+    if users:
+        raise Conflict(f"The {noun} {id} is named in {users[0]}. Change that first.", field="id")

@@ -1,0 +1,79 @@
+"""Changes to teams, their members and their projects."""
+
+from dataclasses import replace
+from typing import Any
+
+from policy.model.config import Config, Project, Team, TeamRole
+from policy.model.text import quoted
+from services.core.errors import Conflict, NotFound
+from services.core.lookup import find, require_new, without
+
+
+def create_team(config: Config, key: str, display_name: str | None, parent: str | None) -> Config:
+    require_new(config.teams, key, "team", "key")
+    _require_open(config, parent, "parent")
+    return _with_team(config, Team(key, display_name or key, parent))
+
+
+def update_team(config: Config, team: str, **fields: Any) -> Config:
+    old = find(config.teams, team, "team")
+    new = replace(old, **fields)
+    if new.parent != old.parent:
+        _require_open(config, new.parent, "parent")
+    return _with_team(config, replace(new, display_name=new.display_name or new.key))
+
+
+def delete_team(config: Config, team: str) -> Config:
+    find(config.teams, team, "team")
+    held = [f"the team {child.key}" for child in config.teams.values() if child.parent == team]
+    held += [f"the project {quoted(project.name)}" for project in config.projects.values() if project.team == team]
+    if held:
+        raise Conflict(f"The team {team} still holds {held[0]}. Move that, or archive the team instead.", field="team")
+    return replace(config, teams=without(config.teams, team))
+
+
+def set_member(config: Config, team: str, username: str, role: TeamRole) -> Config:
+    members = find(config.teams, team, "team").members
+    find(config.users, username, "user", "username")
+    return update_team(config, team, members={**members, username: role})
+
+
+def remove_member(config: Config, team: str, username: str) -> Config:
+    members = find(config.teams, team, "team").members
+    if username not in members:
+        raise NotFound(f"{quoted(username)} is not in the team {team}.", field="username")
+    return update_team(config, team, members=without(members, username))
+
+
+def create_project(config: Config, name: str, team: str | None) -> Config:
+    require_new(config.projects, name, "project", "name")
+    _require_open(config, team, "team")
+    return _with_project(config, Project(name, team))
+
+
+def assign_project(config: Config, project: str, team: str | None) -> Config:
+    found = find(config.projects, project, "project")
+    _require_open(config, team, "team")
+    return _with_project(config, replace(found, team=team))
+
+
+def set_project_archived(config: Config, project: str, archived: bool) -> Config:
+    return _with_project(config, replace(find(config.projects, project, "project"), archived=archived))
+
+
+def delete_project(config: Config, project: str) -> Config:
+    find(config.projects, project, "project")
+    return replace(config, projects=without(config.projects, project))
+
+
+def _require_open(config: Config, team: str | None, field: str) -> None:
+    if team is not None and find(config.teams, team, "team", field).archived:
+        raise Conflict(f"The team {team} is archived.", field=field)
+
+
+def _with_team(config: Config, team: Team) -> Config:
+    return replace(config, teams={**config.teams, team.key: team})
+
+
+def _with_project(config: Config, project: Project) -> Config:
+    return replace(config, projects={**config.projects, project.name: project})

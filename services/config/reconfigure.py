@@ -1,0 +1,178 @@
+"""The one way in which the configuration changes: check the new value, write the difference, audit each part."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+from sqlalchemy import ColumnElement, delete, exists, insert, select, update
+from sqlalchemy.dialects.postgresql import insert as upsert
+
+from policy.config.settings import SETTING_VARIABLES, settings_as_text, with_settings
+from policy.config.validation import check_change, check_config
+from policy.model.config import Config
+from policy.model.units import format_money, to_datetime
+from services.core.change import Change, Topic
+from services.core.cluster import Cluster, Site
+from services.core.config_rows import DRAINS, KINDS, SETTINGS
+from services.core.credentials import end_sign_ins
+from services.core.errors import Conflict
+from services.core.job_records import shares_from
+from services.core.ledger import price_history
+from store import tables
+
+_jobs = tables.jobs.c
+_HISTORY: dict[str, Callable[[str], ColumnElement[bool]]] = {
+    "user": lambda username: _jobs.username == username,
+    "team": lambda key: _jobs.team_path.contains([key]),
+    "project": lambda name: _jobs.project == name,
+    "series": lambda id: _jobs.series == id,
+}
+_SWITCH_VERBS = {"enabled": ("Enabled", "Disabled"), "archived": ("Archived", "Restored")}
+_FIELD_WORDS = {
+    "cpus": "CPUs",
+    "gpus": "cards",
+    "k8s_resource": "Kubernetes resource",
+    "memory_gb": "memory",
+    "monthly_budget_micros": "monthly budget",
+    "sso": "single sign-on",
+    "sso_groups": "sign-on groups",
+}
+
+
+class Difference(NamedTuple):
+    """`before` and `after` hold only the fields that differ; one is None for something made or deleted."""
+
+    noun: str
+    name: str | None
+    before: dict[str, Any] | None
+    after: dict[str, Any] | None
+
+    @property
+    def verb(self) -> str:
+        return "created" if self.before is None else "deleted" if self.after is None else "changed"
+
+    @property
+    def summary(self) -> str:
+        subject = f"{self.noun} {self.name}" if self.name else self.noun
+        if self.noun == "drain":
+            return f"Drained {self.name}" if self.after else f"Ended the drain of {self.name}"
+        if self.noun == "rate" and self.after:
+            since = f" from {self.after['effective_from']}" if self.after["effective_from"] else ""
+            return f"Priced series {self.name} at {self.after['price']} a card-hour{since}"
+        if not (self.before and self.after):
+            return f"{self.verb.capitalize()} {subject}"
+        for field, (when_on, when_off) in _SWITCH_VERBS.items():
+            if self.after.keys() == {field}:
+                return f"{when_on if self.after[field] else when_off} {subject}"
+        # Settings keep their keys, since people type them.
+        words = (key if self.noun == "settings" else _FIELD_WORDS.get(key, key.replace("_", " ")) for key in self.after)
+        return f"Changed {subject}: {', '.join(words)}"
+
+
+def differences(old: Config, new: Config) -> Iterator[Difference]:
+    if old.settings != new.settings:
+        yield _difference("settings", None, settings_as_text(old.settings), settings_as_text(new.settings))
+    for kind in KINDS:
+        were, are = kind.of(old), kind.of(new)
+        for name in {**were, **are}:
+            if (was := were.get(name)) != (now := are.get(name)):
+                yield _difference(kind.noun, name, was and kind.row(was), now and kind.row(now))
+    for series, rates in new.rates.items():
+        for rate in rates[len(old.rates.get(series, ())) :]:
+            since = rate.effective_at and to_datetime(rate.effective_at).isoformat()
+            yield Difference("rate", series, None, {"price": format_money(rate.price_micros), "effective_from": since})
+    for drain in {*old.drains} ^ {*new.drains}:
+        sides = ({"note": drain.note} if drain in config.drains else None for config in (old, new))
+        yield Difference("drain", drain.node or drain.series or "cluster", *sides)
+
+
+def _difference(noun: str, name: str | None, old: dict[str, Any] | None, new: dict[str, Any] | None) -> Difference:
+    if old and new:
+        fields = [field for field in new if old.get(field) != new[field]]
+        old, new = {field: old.get(field) for field in fields}, {field: new[field] for field in fields}
+    return Difference(noun, name, old, new)
+
+
+async def reconfigure(
+    cluster: Cluster, actor: str | None, edit: Callable[[Config], Config], *, dry_run: bool = False
+) -> list[Difference]:
+    """`edit` runs under the lock, so permission checks inside it see the latest roles."""
+    async with cluster.change(actor) as change:
+        return await save_config(change, cluster.site, edit(change.config), dry_run=dry_run)
+
+
+async def save_config(
+    change: Change, site: Site, new: Config, *, dry_run: bool = False, audited: bool = True
+) -> list[Difference]:
+    old = change.config
+    found = list(differences(old, new))
+    if not found:
+        return found
+    await _check(change, site, new, found)
+    if dry_run:
+        return found
+    await _write(change, new, found)
+    for difference in found:
+        if audited:
+            action = f"{difference.noun}.{difference.verb}"
+            change.audit(action, difference.name, difference.summary, before=difference.before, after=difference.after)
+        if difference.noun == "user" and difference.name and (difference.after or {}).get("enabled") is False:
+            await end_sign_ins(change, difference.name)
+    change.config = new
+    change.touch(Topic.CONFIG)
+    return found
+
+
+async def _check(change: Change, site: Site, new: Config, found: list[Difference]) -> None:
+    for key, value in site.pinned_settings.items():
+        if with_settings(new.settings, {key: value}) != new.settings:
+            raise Conflict(f"{key} is pinned to {value} by {SETTING_VARIABLES[key]}.", field=key)
+    check_config(new)
+    metered = set()
+    for noun, name, _, after in found:
+        if noun == "rate" and name:
+            ran = exists().where(_jobs.series == name, tables.attempts.c.job_id == _jobs.id)
+            if await change.connection.scalar(select(ran.where(tables.attempts.c.started_at.is_not(None)))):
+                metered.add(name)
+        is_deleted = after is None and noun in _HISTORY
+        if name and is_deleted and await change.connection.scalar(select(exists().where(_HISTORY[noun](name)))):
+            instead = "Remove its nodes" if noun == "series" else "Archive it"
+            raise Conflict(f"The {noun} {name} has jobs in the ledger, so it cannot be deleted. {instead} instead.")
+    check_change(change.config, new, now=change.now, metered_series=metered, places_slices=site.backend.places_slices)
+    if any(difference.noun == "series" for difference in found):
+        await _check_busy_cards(change, new)
+
+
+async def _check_busy_cards(change: Change, new: Config) -> None:
+    """Cards are counted by node, so one that moved to another node while in use would be given out again."""
+    home = {card: (s.id, node.name) for s in new.series.values() for node in s.nodes for card in node.devices}
+    attempt = tables.attempts.c
+    busy = select(_jobs.id, _jobs.series, attempt.shares).where(
+        attempt.job_id == _jobs.id, attempt.released_at.is_(None)
+    )
+    for id, series, shares in await change.connection.execute(busy) if home else ():
+        for share in shares_from(shares):
+            if any(home.get(card, (series, share.node)) != (series, share.node) for card in share.cards):
+                message = f"Job {id} has cards on {share.node} that this would give to another node. Drain it first."
+                raise Conflict(message, field="nodes")
+
+
+async def _write(change: Change, new: Config, found: list[Difference]) -> None:
+    execute = change.connection.execute
+    for kind in KINDS:
+        names, entities = [d.name for d in found if d.noun == kind.noun and d.name is not None], kind.of(new)
+        if rows := [kind.row(entities[name]) for name in names if name in entities]:
+            statement = upsert(kind.table)
+            replace = {column: statement.excluded[column] for column in rows[0]}
+            await execute(statement.on_conflict_do_update(index_elements=[kind.key], set_=replace), rows)
+        if gone := [name for name in names if name not in entities]:
+            await execute(delete(kind.table).where(kind.table.c[kind.key].in_(gone)))
+    for series, rates in new.rates.items():
+        known = len(change.config.rates.get(series, ()))
+        for number, rate in enumerate(rates[known:], known + 1):
+            row = {"series": series, "number": number, "price_micros": rate.price_micros}
+            added = {"effective_at": rate.effective_at, "added_at": change.now, "added_by": change.actor}
+            await execute(insert(tables.rates).values(row | added))
+        if rates and not known:
+            await price_history(change.connection, series, rates[0].price_micros)
+    settings, drains = SETTINGS.dump_python(new.settings, mode="json"), DRAINS.dump_python(new.drains, mode="json")
+    await execute(update(tables.cluster).values(settings=settings, drains=drains))

@@ -1,0 +1,1 @@
+"""What every subject stands on: the lock, the mirror, the ledger, leadership, access and errors."""

@@ -1,0 +1,58 @@
+"""Who may see and do what. Every answer comes from the present configuration, so a change applies at once."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from policy.model.config import Project, Role, TeamPath, TeamRole, User
+from services.core.cluster import Cluster
+from services.core.errors import Forbidden, Unauthenticated
+from services.core.job_records import JobRecord
+
+
+@dataclass(frozen=True)
+class Caller:
+    cluster: Cluster
+    username: str
+    credential_id: int | None = None
+    """The token or browser session by which they came."""
+
+    @property
+    def user(self) -> User:
+        user = self.cluster.config.users.get(self.username)
+        if user is None or not user.enabled:
+            raise Unauthenticated("This account is disabled.")
+        return user
+
+    @property
+    def is_admin(self) -> bool:
+        return self.user.role is Role.ADMIN
+
+    @property
+    def teams(self) -> Mapping[str, TeamRole]:
+        return self.cluster.config.memberships.get(self.username, {})
+
+    def require_admin(self) -> None:
+        if not self.is_admin:
+            raise Forbidden("Only an admin may do this.")
+
+    def oversees(self, path: TeamPath) -> bool:
+        """An admin, or an owner of the path's last team or of one above it."""
+        return self.is_admin or any(self.teams.get(team) is TeamRole.OWNER for team in path)
+
+    def may_see_money(self, path: TeamPath) -> bool:
+        return self.oversees(path) or (bool(path) and path[-1] in self.teams)
+
+    def may_submit_to(self, project: Project) -> bool:
+        if project.team is None or self.teams.get(project.team) is TeamRole.MEMBER:
+            return True
+        return self.oversees(self.cluster.config.path(project.team))
+
+    def may_read(self, job: JobRecord) -> bool:
+        """Its command and logs."""
+        return self.is_admin or job.username == self.username or job.team in self.teams
+
+    def may_see_cost(self, job: JobRecord) -> bool:
+        return self.may_see_money(job.team_path) or job.username == self.username
+
+    def may_control(self, job: JobRecord) -> bool:
+        return self.oversees(job.team_path) or job.username == self.username

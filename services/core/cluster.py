@@ -1,0 +1,172 @@
+"""One server's hold on the shared state: the database, a mirror of it, and the only way to change it."""
+
+import asyncio
+import logging
+import time
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import asynccontextmanager, nullcontext, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from sqlalchemy import Text, bindparam, func, select, update
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from backends.interface import Backend
+from policy.model.config import Config
+from policy.model.errors import Expected
+from policy.model.units import SECOND, Instant
+from policy.reports.occupancy import Occupancy
+from policy.scheduling.plan import Plan, plan
+from policy.scheduling.snapshot import Snapshot
+from services.core.change import Change
+from services.core.errors import Deposed
+from services.core.mirror import Mirror
+from services.core.outbox import Webhook
+from store import tables
+from store.database import Database, DatabaseUnavailable
+from store.stalled import end_stalled_writers
+from store.tables.base import Json
+
+log = logging.getLogger(__name__)
+
+_CHANNEL = "allotment"
+_POLL_SECONDS = 5
+_RECONNECT_SECONDS = 0.5
+
+_row = tables.cluster.c
+_LOCK = select(_row.revision, _row.term).with_for_update()
+_PUBLISH = (
+    update(tables.cluster)
+    .values(revision=bindparam("next"), topic_revisions=_row.topic_revisions.op("||")(bindparam("topics", type_=Json)))
+    .returning(func.pg_notify(_CHANNEL, _row.revision.cast(Text)))
+)
+
+
+def system_clock() -> Instant:
+    return time.time_ns() // 1000
+
+
+@dataclass(frozen=True)
+class Site:
+    """What the environment decided about this installation."""
+
+    run_root: Path
+    backend: type[Backend]
+    pinned_settings: Mapping[str, str] = field(default_factory=dict)
+    public_url: str = ""
+    webhook: Webhook | None = None
+
+    @property
+    def run_dirs(self) -> Path:
+        return self.run_root / "jobs"
+
+    def run_dir(self, job_id: int) -> Path:
+        return self.run_dirs / str(job_id)
+
+    def log_path(self, job_id: int, attempt: int) -> Path:
+        return self.run_root / "logs" / f"{job_id}-{attempt}.log"
+
+
+class Cluster:
+    def __init__(self, database: Database, site: Site, clock: Callable[[], Instant] = system_clock) -> None:
+        self.database, self.site, self.now = database, site, clock
+        self.mirror = Mirror(database, site.pinned_settings, clock)
+        self._writing = asyncio.Lock()
+        self._outlook: tuple[int, Instant, Plan] | None = None
+        self._occupancy: tuple[tuple[int, int], Occupancy] | None = None
+
+    @property
+    def snapshot(self) -> Snapshot:
+        return self.mirror.snapshot
+
+    @property
+    def config(self) -> Config:
+        return self.mirror.snapshot.config
+
+    def outlook(self, *, fresh: bool = False) -> Plan:
+        """The present plan, shared by the scheduler and all who ask why a job waits. Stale after an await."""
+        now = self.now()
+        if self._outlook and not fresh:
+            revision, expires_at, known = self._outlook
+            if revision == self.mirror.revision and now < expires_at:
+                return known
+        made = plan(self.snapshot, now)
+        self._outlook = self.mirror.revision, min(now + SECOND, made.wake_at or now + SECOND), made
+        return made
+
+    def occupancy(self) -> Occupancy:
+        """Who holds which cards, shared by all who ask at one revision and in one second."""
+        now = self.now()
+        moment = self.mirror.revision, now // SECOND
+        if self._occupancy is None or self._occupancy[0] != moment:
+            self._occupancy = moment, Occupancy(self.snapshot, now)
+        return self._occupancy[1]
+
+    @asynccontextmanager
+    async def change(
+        self, actor: str | None, *, term: int | None = None, joining: AsyncConnection | None = None
+    ) -> AsyncIterator[Change]:
+        """Commits on leaving, and the mirror then shows it. With `term`, only while that leader still leads.
+
+        With `joining`, it ends that transaction, whose slow work was done without the lock.
+        """
+        async with self._writing:
+            async with nullcontext(joining) if joining else self.database.transaction() as connection:
+                locked = (await connection.execute(_LOCK)).one()
+                if term is not None and term != locked.term:
+                    raise Deposed
+                await self.mirror.catch_up(locked.revision)
+                change = Change(connection, self.snapshot, locked.revision + 1, self.now(), actor, self.site.webhook)
+                yield change
+                if not change.topics:
+                    return
+                await change.flush()
+                topics = dict.fromkeys(change.topics, change.revision)
+                await connection.execute(_PUBLISH, {"next": change.revision, "topics": topics})
+                if joining:
+                    await joining.commit()
+            # The change is safe, and its caller must hear so even if the database has just gone.
+            with suppress(DatabaseUnavailable):
+                await self.mirror.catch_up(change.revision)
+
+    async def follow(self, on_outage: Callable[[], None] | None = None) -> None:
+        """Keep the mirror up with other servers' changes, for ever. `on_outage` may block."""
+        heard, announced = asyncio.Event(), 0
+
+        def on_notify(revision: str) -> None:
+            nonlocal announced
+            announced = int(revision) if revision.isdigit() else 0
+            heard.set()
+
+        async with asyncio.TaskGroup() as group:
+            group.create_task(self._listen(on_notify, on_outage))
+            group.create_task(self._outlast_frozen_servers())
+            while True:
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(_POLL_SECONDS):
+                        await heard.wait()
+                heard.clear()
+                revision, announced = announced, 0
+                with suppress(DatabaseUnavailable):
+                    await (self.mirror.catch_up(revision) if revision else self.mirror.sync())
+
+    async def _outlast_frozen_servers(self) -> None:
+        while True:
+            await asyncio.sleep(1)
+            if self._writing.locked():
+                with suppress(DatabaseUnavailable):
+                    if await end_stalled_writers(self.database):
+                        log.warning("Ended the transaction of a server that held the cluster's lock and did nothing")
+
+    async def _listen(self, on_notify: Callable[[str], None], on_outage: Callable[[], None] | None) -> None:
+        complaint = None
+        while True:
+            try:
+                if on_outage:
+                    await asyncio.to_thread(on_outage)
+                await self.database.listen(_CHANNEL, on_notify)
+                complaint = None
+            except (Expected, OSError) as error:
+                if complaint != str(error):
+                    log.warning("%s", complaint := str(error))
+            await asyncio.sleep(_RECONNECT_SECONDS)

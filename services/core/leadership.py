@@ -1,0 +1,66 @@
+"""The lease that says which server schedules. Its times are the database's, so servers' clocks need not agree."""
+
+from datetime import timedelta
+from typing import NamedTuple
+
+from sqlalchemy import bindparam, func, or_, select, update
+
+from policy.model.units import Instant
+from services.core.change import Topic
+from services.core.cluster import Cluster
+from services.core.errors import Deposed
+from store import tables
+from store.database import Database
+
+LEASE_SECONDS = 5
+
+_lease = tables.leadership.c
+_EXPIRED = func.coalesce(_lease.expires_at < func.clock_timestamp(), True)
+_EXTENDED = func.clock_timestamp() + timedelta(seconds=LEASE_SECONDS)
+_RENEWAL = (
+    update(tables.leadership)
+    .where(_lease.term == bindparam("own_term"))
+    .values(expires_at=_EXTENDED)
+    .returning(_lease.term)
+)
+
+
+class Leadership(NamedTuple):
+    server: str | None
+    """None while nobody leads."""
+    backend_host: str | None
+    backend_seen_at: Instant | None
+    backend_problem: str | None
+
+
+async def read_leadership(database: Database) -> Leadership:
+    columns = _lease.server, _lease.backend_host, _lease.backend_seen_at, _lease.backend_problem
+    expired, server, *backend = (await database.rows(select(_EXPIRED, *columns)))[0]
+    return Leadership(None if expired else server, *backend)
+
+
+async def take_lead(cluster: Cluster, server: str, backend_host: str | None) -> int | None:
+    """The new term, or None while another server leads. A restarted server need not wait for its own old lease."""
+    async with cluster.change(None) as change:
+        term = await change.connection.scalar(
+            update(tables.leadership)
+            .where(or_(_EXPIRED, _lease.server == server))
+            .values(term=_lease.term + 1, server=server, expires_at=_EXTENDED, backend_host=backend_host)
+            .returning(_lease.term)
+        )
+        if term is not None:
+            # Beside the lock, where every change checks it.
+            await change.connection.execute(update(tables.cluster).values(term=term))
+            change.touch(Topic.SCHEDULER)
+    return None if term is None else int(term)
+
+
+async def renew_lead(cluster: Cluster, term: int, backend_problem: str | None) -> None:
+    seen = {} if backend_problem else {"backend_seen_at": cluster.now()}
+    if not await cluster.database.rows(_RENEWAL, {"own_term": term, "backend_problem": backend_problem, **seen}):
+        raise Deposed
+
+
+async def give_up_lead(cluster: Cluster, term: int) -> None:
+    ending = update(tables.leadership).where(_lease.term == term).values(expires_at=None)
+    await cluster.database.rows(ending.returning(_lease.term))

@@ -1,0 +1,215 @@
+"""The configuration and the unfinished jobs in memory, kept up by reading only what each revision changed."""
+
+import asyncio
+import sys
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from sqlalchemy import Row, and_, bindparam, func, or_, select, union
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from backends.interface import Share
+from policy.model.config import Config
+from policy.model.jobs import FINISHED_STATES, Demand, Job, JobState, Run
+from policy.model.reasons import GateCode
+from policy.model.units import Instant
+from policy.scheduling.meter import Meter
+from policy.scheduling.snapshot import Snapshot
+from services.core.change import Topic
+from services.core.config_rows import load_config, load_storage
+from services.core.job_records import shares_from
+from services.core.metering import load_meter
+from store import tables
+from store.database import Database
+
+_cluster, _jobs, _attempts = tables.cluster, tables.jobs, tables.attempts
+_job, _attempt = _jobs.c, _attempts.c
+_COLUMNS = (
+    *(_job[name] for name in ("id", "name", "project", "labels", "username", "team_path", "series", "gpus", "nodes")),
+    *(_job[name] for name in ("no_borrow", "submitted_at", "state", "requeued_at", "used_us", "waivers", "hold")),
+    *(_job[name] for name in ("held_since", "time_limit_us", "grace_us")),
+    *(_attempt[name] for name in ("number", "shares", "started_at", "ended_at", "released_at")),
+)
+_ITS_OPEN_ATTEMPT = and_(_attempt.job_id == _job.id, _attempt.released_at.is_(None))
+_ITS_CHANGED_ATTEMPTS = and_(
+    _attempt.job_id == _job.id, or_(_attempt.released_at.is_(None), _attempt.revision > bindparam("since"))
+)
+# One statement, so that the revision and the jobs are of one moment.
+_CHANGES = (
+    select(_cluster.c.revision, _cluster.c.topic_revisions, *_COLUMNS)
+    .select_from(
+        _cluster.outerjoin(_jobs, _job.revision.between(bindparam("since") + 1, _cluster.c.revision)).outerjoin(
+            _attempts, _ITS_CHANGED_ATTEMPTS
+        )
+    )
+    .order_by(_job.id, _attempt.number)
+)
+_LIVE_IDS = union(
+    select(_job.id).where(_job.ended_at.is_(None)), select(_attempt.job_id).where(_attempt.released_at.is_(None))
+)
+_EVERYTHING = (
+    select(_cluster.c.revision, _cluster.c.revision, *_COLUMNS)
+    .select_from(_jobs.outerjoin(_attempts, _ITS_OPEN_ATTEMPT).join(_cluster, _cluster.c.revision >= 0))
+    .where(_job.id.in_(_LIVE_IDS))
+    .order_by(_job.id)
+)
+_FINISHED = select(_job.state, func.count()).where(_job.ended_at.is_not(None)).group_by(_job.state)
+_SHARED_DEMANDS = 50_000
+
+AnyRow = Row[*tuple[Any, ...]]
+Listener = Callable[[set[Topic], Sequence[int]], None]
+"""Hears the topics and the ids of the jobs that have just changed."""
+
+
+class Listing(NamedTuple):
+    """What the queue is filtered by, beyond what the rules need."""
+
+    name: str
+    project: str
+    labels: tuple[str, ...]
+
+
+class OpenAttempt(NamedTuple):
+    number: int
+    shares: tuple[Share, ...]
+
+
+class Mirror:
+    """Each update is applied with no await in between, so a reader always sees one revision."""
+
+    def __init__(self, database: Database, pinned_settings: Mapping[str, str], clock: Callable[[], Instant]) -> None:
+        self._database, self._pinned_settings, self._clock = database, pinned_settings, clock
+        self._reading = asyncio.Lock()
+        self._demands: dict[Demand, Demand] = {}
+        self.revision = -1
+        self.snapshot = Snapshot(Config())
+        self.listings: dict[int, Listing] = {}
+        self.open_attempts: dict[int, OpenAttempt] = {}
+        self.taken_cards: defaultdict[tuple[str, str], set[int]] = defaultdict(set)
+        """By series and node."""
+        self.finished: Counter[JobState] = Counter()
+        """Counted here, since counting a million rows takes far longer than reading a page of them."""
+        self._newest_id = 0
+        self.listeners: list[Listener] = []
+
+    async def load(self) -> None:
+        async with self._reading, self._database.consistent_read() as connection:
+            revision = (await connection.execute(select(_cluster.c.revision))).scalar_one()
+            config = await load_config(connection, self._pinned_settings)
+            self.snapshot = Snapshot(config)
+            self.snapshot.storage_bytes = await load_storage(connection)
+            parts = list((await connection.execute(_EVERYTHING)).partitions(1000))
+
+            async def sum_ledger() -> tuple[Meter, Counter[JobState]]:
+                return await load_meter(connection, config, self._clock()), await _count_finished(connection)
+
+            # The database sums the ledger while this process indexes the jobs.
+            sums = asyncio.create_task(sum_ledger())
+            while parts:
+                await asyncio.sleep(0)
+                self._apply(parts.pop(0), meter=False)
+            self.snapshot.meter, self.finished = await sums
+            self._newest_id = await connection.scalar(select(func.max(_job.id))) or 0
+            self.revision = revision
+
+    async def catch_up(self, revision: int) -> None:
+        if self.revision < revision:
+            async with self._reading:
+                if self.revision < revision:
+                    await self._read_changes()
+
+    async def sync(self) -> None:
+        async with self._reading:
+            await self._read_changes()
+
+    async def _read_changes(self) -> None:
+        rows = await self._database.rows(_CHANGES, {"since": self.revision})
+        if self._topics(rows[0]) & {Topic.CONFIG, Topic.HISTORY}:
+            await self._read_changes_and_config()
+        elif rows[0].revision > self.revision:
+            self._advance(rows, meter=True)
+
+    async def _read_changes_and_config(self) -> None:
+        old = self.snapshot.config
+        async with self._database.consistent_read() as connection:
+            rows = (await connection.execute(_CHANGES, {"since": self.revision})).all()
+            config, storage = await load_config(connection, self._pinned_settings), await load_storage(connection)
+            repriced = (config.rates, config.settings.timezone) != (old.rates, old.settings.timezone)
+            stale = repriced or Topic.HISTORY in self._topics(rows[0])
+            meter = await load_meter(connection, config, self._clock()) if stale else None
+            finished = await _count_finished(connection) if Topic.HISTORY in self._topics(rows[0]) else None
+        if config != old:
+            self.snapshot = self.snapshot.under(config)
+        self.snapshot.meter, self.snapshot.storage_bytes = meter or self.snapshot.meter, storage
+        self._advance(rows, meter=not stale)
+        self.finished = finished or self.finished
+
+    def _topics(self, row: AnyRow) -> set[Topic]:
+        return {Topic(topic) for topic, revision in row.topic_revisions.items() if revision > self.revision}
+
+    def _advance(self, rows: Sequence[AnyRow], *, meter: bool) -> None:
+        topics, job_rows = self._topics(rows[0]), rows if rows[0].id is not None else ()
+        self._apply(job_rows, meter=meter)
+        self.revision = rows[0].revision
+        changed = list(dict.fromkeys(row[2] for row in job_rows))
+        for listener in list(self.listeners):
+            listener(topics, changed)
+
+    def _apply(self, rows: Iterable[AnyRow], *, meter: bool) -> None:
+        """A job has a row for each attempt that changed, in order, so its last row leaves it right."""
+        snapshot, opened = self.snapshot, []
+        for row in rows:
+            (id, name, project, labels, username, path, series, gpus, nodes, no_borrow, submitted_at) = row[2:13]
+            (state, requeued_at, used_us, waivers, hold, held_since, time_limit_us, grace_us) = row[13:21]
+            (number, shares, started_at, ended_at, released_at) = row[21:]
+            demand = self._shared(Demand(username, path, series, gpus, nodes, no_borrow))
+            if previous := self.open_attempts.pop(id, None):
+                for share in previous.shares:
+                    self.taken_cards[series, share.node].difference_update(share.cards)
+            run = None
+            if number is not None and released_at is None:
+                attempt = self.open_attempts[id] = OpenAttempt(number, shares_from(shares))
+                opened.append((series, attempt))
+                run = Run(tuple(share.node for share in attempt.shares), started_at, ended_at)
+            elif meter and started_at is not None:
+                snapshot.meter.add(snapshot.config, demand, started_at, ended_at)
+            job = Job(
+                id,
+                demand,
+                submitted_at,
+                JobState(state),
+                requeued_at,
+                has_run=used_us > 0,
+                waivers=frozenset((team, GateCode(code)) for team, code in waivers) if waivers else _NO_WAIVERS,
+                hold=tuple(hold) if hold else None,
+                run=run,
+                time_left_us=None if time_limit_us is None else time_limit_us - used_us,
+                grace_us=grace_us,
+                held_since=held_since,
+            )
+            known = snapshot.jobs.get(id)
+            if job.state in FINISHED_STATES and (known.state not in FINISHED_STATES if known else id > self._newest_id):
+                self.finished[job.state] += 1
+            self._newest_id = max(id, self._newest_id)
+            snapshot.put(job)
+            if job.state in FINISHED_STATES and run is None:
+                self.listings.pop(id, None)
+            else:
+                self.listings[id] = Listing(sys.intern(name), sys.intern(project), labels)
+        # Last, since a card may have passed from a later job to an earlier one between two reads.
+        for series, attempt in opened:
+            for share in attempt.shares:
+                self.taken_cards[series, share.node].update(share.cards)
+
+    def _shared(self, demand: Demand) -> Demand:
+        if len(self._demands) > _SHARED_DEMANDS:
+            self._demands.clear()
+        return self._demands.setdefault(demand, demand)
+
+
+async def _count_finished(connection: AsyncConnection) -> Counter[JobState]:
+    return Counter({JobState(state): count for state, count in await connection.execute(_FINISHED)})
+
+
+_NO_WAIVERS: frozenset[tuple[str, GateCode]] = frozenset()

@@ -1,0 +1,1 @@
+"""What is observed of the nodes and their GPUs."""

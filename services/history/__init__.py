@@ -1,0 +1,1 @@
+"""Past jobs: reading them from files, and importing them."""

@@ -1,0 +1,182 @@
+"""One transaction does it all. It takes the cluster's lock only at its end, so scheduling goes on meanwhile."""
+
+import asyncio
+import pickle
+from collections import Counter
+from collections.abc import AsyncIterable, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+from typing import Any
+
+from sqlalchemy import text
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from policy.config.validation import check_config
+from policy.model.config import Config, Project, User
+from policy.model.errors import Expected, OverLimit
+from policy.model.text import check_name
+from policy.model.wording import count
+from services.config.reconfigure import save_config
+from services.core.access import Caller
+from services.core.change import Topic
+from services.core.errors import Conflict
+from services.core.ledger import MonthSums, lock_history
+from services.core.lookup import find
+from services.core.side_process import side_process
+from services.history.imports.staging import STAGED_COLUMNS, STAGED_FILE, ImportOptions, StagingOrder
+from services.history.jobs_file import LeftOut, check_size
+
+MAX_NEW_NAMES = 20_000
+MAX_PREFIX_LENGTH = 32
+
+_ANALYZE_FROM_JOBS = 10_000
+
+_SKIP_KNOWN = text("""
+    WITH known AS (
+        DELETE FROM staged USING jobs WHERE jobs.imported_id = staged.imported_id
+        RETURNING staged.line,
+            (jobs.username, jobs.series, jobs.gpus * jobs.used_us) <> (staged.username, staged.series, staged.gpu_us)
+            AS differs
+    )
+    SELECT count(*), count(*) FILTER (WHERE differs), min(line) FILTER (WHERE differs) FROM known
+""")
+_BY_MONTH = text("""
+    SELECT month, count(*), sum(gpu_us), coalesce(sum(amount_micros), 0) FROM staged GROUP BY month ORDER BY month
+""")
+_UNPRICED = text("SELECT DISTINCT series FROM staged WHERE amount_micros IS NULL AND gpu_us > 0 ORDER BY series")
+_NEW_USERS = text("SELECT username FROM staged EXCEPT SELECT username FROM users ORDER BY 1 LIMIT :most")
+_NEW_PROJECTS = text("SELECT project FROM staged EXCEPT SELECT name FROM projects ORDER BY 1 LIMIT :most")
+_AT = "timestamptz 'epoch' + {} * interval '1 microsecond'".format
+_INSERT = text(f"""
+    WITH numbered AS MATERIALIZED (
+        SELECT nextval(pg_get_serial_sequence('jobs', 'id')) AS id, * FROM (SELECT * FROM staged ORDER BY line) AS s
+    ), new_jobs AS (
+        INSERT INTO jobs (
+            id, imported_id, name, username, project, team, team_path, series, profile, gpus, nodes, state,
+            submitted_at, ended_at, used_us
+        )
+        SELECT id, imported_id, name, username, project, team, team_path, series, series, gpus, nodes, state,
+            {_AT("submitted_us")}, {_AT("ended_us")}, gpu_us / gpus
+        FROM numbered
+    ), new_attempts AS (
+        INSERT INTO attempts (job_id, number, created_at, started_at, ended_at, released_at, ended_by)
+        SELECT id, number, {_AT("start_us")}, {_AT("start_us")}, {_AT("end_us")}, {_AT("end_us")},
+            CASE WHEN number < cardinality(starts_us) THEN 'PAUSED'
+                WHEN state = 'CANCELLED' THEN 'CANCELLED' ELSE 'FINISHED' END
+        FROM numbered, unnest(starts_us, ends_us) WITH ORDINALITY AS span (start_us, end_us, number)
+    )
+    INSERT INTO charges (
+        job_id, month, username, project, team, team_path, series, imported,
+        gpu_us, amount_micros, carried_in_gpu_us, carried_in_micros
+    )
+    SELECT id, month, username, project, team, team_path, series, true,
+        gpu_us, amount_micros, carried_in_gpu_us, carried_in_micros
+    FROM numbered
+""")
+
+
+@dataclass(frozen=True)
+class ImportReport:
+    dry_run: bool
+    months: list[MonthSums]
+    skipped: int
+    """Jobs whose id the ledger already has."""
+    differing: int
+    """Those of the skipped whose user, series or card time is not what the ledger has."""
+    first_differing_line: int | None
+    left_out: Mapping[LeftOut, int]
+    new_users: list[str]
+    new_projects: list[str]
+    unpriced_series: list[str]
+
+    @property
+    def jobs(self) -> int:
+        return sum(month.jobs for month in self.months)
+
+
+async def import_jobs(caller: Caller, content: AsyncIterable[bytes], options: ImportOptions) -> ImportReport:
+    caller.require_admin()
+    _check_options(options, caller.cluster.config)
+    with NamedTemporaryFile(prefix="allot-import-") as upload:
+        async for chunk in content:
+            check_size(upload.tell() + len(chunk))
+            await asyncio.to_thread(upload.write, chunk)
+        upload.flush()
+        async with caller.cluster.database.transaction() as connection:
+            await connection.execute(text("SET LOCAL idle_in_transaction_session_timeout = '30min'"))
+            await lock_history(connection)
+            await caller.cluster.mirror.sync()
+            order = StagingOrder(Path(upload.name), caller.cluster.config, caller.cluster.now(), options)
+            report = await _survey(connection, await _stage(connection, order), options)
+            check_config(_with_new_names(order.config, report))
+            if report.jobs and not options.dry_run:
+                await _commit(caller, connection, order.config, report)
+    return report
+
+
+def _check_options(options: ImportOptions, config: Config) -> None:
+    if options.id_prefix is not None:
+        check_name(options.id_prefix, "id_prefix", MAX_PREFIX_LENGTH)
+    if options.untyped_series is not None:
+        find(config.series, options.untyped_series, "series", "untyped_series")
+
+
+async def _stage(connection: AsyncConnection, order: StagingOrder) -> Counter[LeftOut]:
+    """Fills the temporary table `staged`."""
+    async with side_process("services.history.imports") as reader:
+        reader.input.write(pickle.dumps(order))
+        outcome: Counter[LeftOut] | Expected = pickle.loads(await reader.output.read())
+        if isinstance(outcome, Expected):
+            raise outcome
+        await connection.execute(text(f"CREATE TEMPORARY TABLE staged ({STAGED_COLUMNS}) ON COMMIT DROP"))
+        driver: Any = (await connection.get_raw_connection()).driver_connection
+        await driver.copy_to_table("staged", source=reader.scratch / STAGED_FILE, format="csv")
+    await connection.execute(text("ANALYZE staged (imported_id, username, project, series, month)"))
+    return outcome
+
+
+async def _survey(connection: AsyncConnection, left_out: Counter[LeftOut], options: ImportOptions) -> ImportReport:
+    skipped, differing, line = (await connection.execute(_SKIP_KNOWN)).one()
+    months = [MonthSums(month, *map(int, numbers)) for month, *numbers in await connection.execute(_BY_MONTH)]
+    users = list(await connection.scalars(_NEW_USERS, {"most": MAX_NEW_NAMES + 1}))
+    projects = list(await connection.scalars(_NEW_PROJECTS, {"most": MAX_NEW_NAMES + 1}))
+    for noun, names in ("user", users), ("project", projects):
+        if len(names) > MAX_NEW_NAMES:
+            raise OverLimit(f"The file names more than {MAX_NEW_NAMES:,} new {noun}s. Check that column.", field="file")
+    unpriced = list(await connection.scalars(_UNPRICED))
+    return ImportReport(options.dry_run, months, skipped, differing, line, left_out, users, projects, unpriced)
+
+
+async def _commit(caller: Caller, connection: AsyncConnection, priced_with: Config, report: ImportReport) -> None:
+    await connection.execute(_INSERT)
+    if report.jobs >= _ANALYZE_FROM_JOBS:
+        await connection.execute(text("ANALYZE jobs, attempts, charges"))
+    async with caller.cluster.change(caller.username, joining=connection) as change:
+        caller.require_admin()
+        if not _bills_alike(priced_with, change.config):
+            raise Conflict(
+                "Prices, teams, projects or the time zone changed meanwhile. Nothing was imported: try again."
+            )
+        await save_config(change, caller.cluster.site, _with_new_names(change.config, report))
+        months = [month.month for month in report.months]
+        summary = f"Imported {count(report.jobs, 'job')}, changing the bills of {', '.join(months)}"
+        change.audit("jobs.imported", None, summary, after={"jobs": report.jobs, "months": months})
+        change.touch(Topic.HISTORY)
+
+
+def _bills_alike(old: Config, new: Config) -> bool:
+    """Whether jobs that were staged under `old` would have been staged the same under `new`."""
+    return (
+        (old.rates, old.settings.timezone) == (new.rates, new.settings.timezone)
+        and old.series.keys() <= new.series.keys()
+        and old.users.keys() <= new.users.keys()
+        and all(key in new.teams and new.teams[key].parent == team.parent for key, team in old.teams.items())
+        and all(name in new.projects and new.projects[name].team == old.projects[name].team for name in old.projects)
+    )
+
+
+def _with_new_names(config: Config, report: ImportReport) -> Config:
+    users = {name: User(name, enabled=False, imported=True) for name in report.new_users}
+    projects = {name: Project(name, archived=True) for name in report.new_projects}
+    return replace(config, users={**users, **config.users}, projects={**projects, **config.projects})

@@ -1,0 +1,18 @@
+"""Reads past jobs, from the jobs CSV or from Slurm's `sacct -P`, for `allot import` and `allot simulate`."""
+
+from services.history.jobs_file.checks import check_jobs, paying_team
+from services.history.jobs_file.model import JobsFile, LeftOut, PastJob
+from services.history.jobs_file.reader import read_jobs_file
+from services.history.jobs_file.table import MAX_BYTES, MAX_LINES, check_size
+
+__all__ = [
+    "MAX_BYTES",
+    "MAX_LINES",
+    "JobsFile",
+    "LeftOut",
+    "PastJob",
+    "check_jobs",
+    "check_size",
+    "paying_team",
+    "read_jobs_file",
+]

@@ -1,0 +1,1 @@
+"""Who is calling: tokens, passwords, sessions and single sign-on."""

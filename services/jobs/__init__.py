@@ -1,0 +1,1 @@
+"""Submitting, listing and controlling jobs."""

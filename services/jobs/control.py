@@ -1,0 +1,120 @@
+"""Cancel, pause, resume and retry, as people ask for them."""
+
+from collections.abc import Sequence
+from enum import StrEnum
+
+from backends.interface import LaunchMode
+from policy.model.errors import OverLimit
+from policy.model.jobs import EndedBy, JobState
+from services.core.access import Caller
+from services.core.errors import Conflict, Forbidden, NotFound
+from services.core.job_records import JobRecord, load_jobs
+from services.jobs.lifecycle import Lifecycle, lifecycle
+from services.jobs.requests import JobRequest
+from services.jobs.submissions import MAX_BATCH, Submissions
+
+
+class JobAction(StrEnum):
+    CANCEL = "cancel"
+    PAUSE = "pause"
+    RESUME = "resume"
+    RETRY = "retry"
+
+
+_DONE = {JobAction.CANCEL: "cancelled", JobAction.PAUSE: "paused", JobAction.RESUME: "resumed"}
+
+
+def applies(action: JobAction, job: JobRecord) -> bool:
+    is_held = job.state is JobState.PAUSED and not job.auto_resume
+    match action:
+        case JobAction.CANCEL:
+            return not job.is_finished
+        case JobAction.PAUSE:
+            return not job.is_finished and not is_held
+        case JobAction.RESUME:
+            return is_held
+        case JobAction.RETRY:
+            return job.is_finished and job.launch is not None
+
+
+async def control(caller: Caller, action: JobAction, ids: Sequence[int], *, skip_others: bool) -> list[JobRecord]:
+    """Cancel, pause or resume. With `skip_others`, jobs in a state to which that does not apply are left out."""
+    _check_count(ids)
+    async with caller.cluster.change(caller.username) as change, lifecycle(change, ids) as steps:
+        chosen = _choose(caller, action, ids, steps.jobs, skip_others)
+        for job in chosen:
+            before = {"state": job.state}
+            _carry_out(steps, action, job, caller.username)
+            done = _DONE[action]
+            summary = f"{done.capitalize()} job {job.id}"
+            change.audit(f"job.{done}", str(job.id), summary, before=before, after={"state": job.state})
+    return chosen
+
+
+async def retry(caller: Caller, submissions: Submissions, ids: Sequence[int], *, skip_others: bool) -> list[JobRecord]:
+    """A finished job is frozen, so a retry is a new job, of the same submitter and through the same gates."""
+    _check_count(ids)
+    known = await load_jobs(caller.cluster.database, ids)
+    by_submitter: dict[str, list[JobRequest]] = {}
+    for job in _choose(caller, JobAction.RETRY, ids, known, skip_others):
+        if not caller.cluster.config.users[job.username].enabled:
+            raise Conflict(f"Job {job.id} cannot be retried: its submitter's account is disabled.")
+        by_submitter.setdefault(job.username, []).append(_request_again(job))
+    retried = []
+    for username, requests in by_submitter.items():
+        retried += await submissions.submit(Caller(caller.cluster, username), requests, actor=caller.username)
+    return retried
+
+
+def _check_count(ids: Sequence[int]) -> None:
+    if len(ids) > MAX_BATCH:
+        raise OverLimit(f"At most {MAX_BATCH:,} jobs can be named at once.", field="ids")
+
+
+def _choose(
+    caller: Caller, action: JobAction, ids: Sequence[int], known: dict[int, JobRecord], skip_others: bool
+) -> list[JobRecord]:
+    chosen = []
+    for id in dict.fromkeys(ids):
+        if (job := known.get(id)) is None:
+            raise NotFound(f"There is no job {id}.")
+        if not caller.may_control(job):
+            raise Forbidden(f"Only its submitter, its team's owners and admins may {action} job {id}.")
+        if applies(action, job):
+            chosen.append(job)
+        elif not skip_others:
+            state = "about to resume by itself" if job.auto_resume else job.state.lower()
+            raise Conflict(f"Cannot {action} job {id}: it is {'imported history' if job.imported_id else state}.")
+    return chosen
+
+
+def _carry_out(steps: Lifecycle, action: JobAction, job: JobRecord, actor: str) -> None:
+    if action is JobAction.CANCEL:
+        steps.end(job, JobState.CANCELLED, EndedBy.CANCELLED, f"Cancelled by {actor}.")
+    elif action is JobAction.PAUSE:
+        steps.pause(job, EndedBy.PAUSED)
+    else:
+        steps.resume(job)
+
+
+def _request_again(job: JobRecord) -> JobRequest:
+    launch = job.launch or {}
+    return JobRequest(
+        job.project,
+        job.profile,
+        launch["command"],
+        gpus=job.gpus,
+        nodes=job.nodes,
+        name=job.name,
+        labels=job.labels,
+        env=launch.get("env", {}),
+        workdir=launch.get("workdir"),
+        image=launch.get("image"),
+        mode=LaunchMode(launch["mode"]),
+        runtime_env=launch.get("runtime_env"),
+        time_limit_us=job.time_limit_us,
+        grace_us=job.grace_us,
+        no_borrow=job.no_borrow,
+        wait_for_quota=job.wait_for_quota,
+        retry_of=job.id,
+    )

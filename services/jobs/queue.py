@@ -1,0 +1,153 @@
+"""Lists of jobs: the unfinished from memory, in queue order, then the finished from the database, newest first."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+from sqlalchemy import ColumnElement, func, literal, or_, select, tuple_
+
+from policy.config.validation import check_text
+from policy.model.config import TeamPath
+from policy.model.errors import Invalid
+from policy.model.jobs import FINISHED_STATES, Job, JobState
+from policy.model.reasons import Reason
+from services.core.cluster import Cluster
+from services.core.job_records import JobRecord, load_jobs
+from services.core.paging import Page, check_page_size
+from services.jobs.requests import MAX_NAME_LENGTH
+from store.tables import jobs
+from store.tables.base import Timestamp
+
+_CURSOR = re.compile(r"([qf]):(-[0-9]{1,10}|[0-9]{1,17}):([0-9]{1,18})")
+_ALL_STATES = frozenset(JobState)
+
+
+@dataclass(frozen=True)
+class JobFilter:
+    states: frozenset[JobState] = _ALL_STATES
+    id: int | None = None
+    team: str | None = None
+    project: str | None = None
+    user: str | None = None
+    series: str | None = None
+    label: str | None = None
+    search: str | None = None
+
+    def __post_init__(self) -> None:
+        for name in "team", "project", "user", "series", "label", "search":
+            if value := getattr(self, name):
+                check_text(value, name, MAX_NAME_LENGTH)
+
+    @property
+    def is_by_state_only(self) -> bool:
+        return self == JobFilter(self.states)
+
+    def matches(self, job: JobRecord) -> bool:
+        place = job.username, job.team_path, job.series
+        return job.state in self.states and self.matches_fields(job.id, *place, job.name, job.project, job.labels)
+
+    def matches_fields(
+        self, id: int, user: str, path: TeamPath, series: str, name: str, project: str, labels: tuple[str, ...]
+    ) -> bool:
+        return (
+            self.user in (None, user)
+            and self.id in (None, id)
+            and self.series in (None, series)
+            and self.project in (None, project)
+            and (self.team is None or self.team in path)
+            and (self.label is None or self.label in labels)
+            and (
+                not self.search or self.search == str(id) or self.search.lower() in f"{name}\n{user}\n{project}".lower()
+            )
+        )
+
+    def of_finished(self) -> list[ColumnElement[bool]]:
+        job = jobs.c
+        equal: list[tuple[Any, object]] = [
+            (job.id, self.id),
+            (job.username, self.user),
+            (job.series, self.series),
+            (job.project, self.project),
+        ]
+        found = [job.ended_at.is_not(None), *(column == value for column, value in equal if value is not None)]
+        if not self.states >= FINISHED_STATES:
+            found.append(job.state.in_(self.states & FINISHED_STATES))
+        if self.team is not None:
+            found.append(job.team_path.contains([self.team]))
+        if self.label is not None:
+            found.append(job.labels.contains([self.label]))
+        if self.search:
+            texts = (column.icontains(self.search, autoescape=True) for column in (job.name, job.username, job.project))
+            found.append(or_(*texts, job.id == (int(self.search) if re.fullmatch("[0-9]{1,18}", self.search) else 0)))
+        return found
+
+
+async def list_jobs(cluster: Cluster, wanted: JobFilter, first: int, after: str | None) -> Page[JobRecord]:
+    check_page_size(first)
+    part, position = _read_cursor(after)
+    cursors: dict[int, str] = {}
+    if part == "q":
+        for job in islice(_in_queue_order(cluster, wanted, position), first + 1):
+            cursors[job.id] = "q:{}:{}".format(*cluster.snapshot.order(job))
+    if len(cursors) <= first and wanted.states & FINISHED_STATES:
+        finished = select(jobs.c.ended_at, jobs.c.id).where(*wanted.of_finished())
+        if part == "f" and position:
+            finished = finished.where(
+                tuple_(jobs.c.ended_at, jobs.c.id) < tuple_(literal(position[0], Timestamp), literal(position[1]))
+            )
+        newest = finished.order_by(jobs.c.ended_at.desc(), jobs.c.id.desc()).limit(first + 1)
+        for ended_at, id in await cluster.database.rows(newest):
+            cursors.setdefault(id, f"f:{ended_at}:{id}")
+    ids = list(cursors)[:first]
+    records = await load_jobs(cluster.database, ids)
+    return Page([records[id] for id in ids], len(cursors) > first, cursors[ids[-1]] if ids else None)
+
+
+async def count_jobs(cluster: Cluster, wanted: JobFilter) -> int:
+    if wanted.is_by_state_only:
+        return sum(cluster.snapshot.states[state] + cluster.mirror.finished[state] for state in wanted.states)
+    total = sum(1 for _ in _unfinished(cluster, wanted))
+    if wanted.states & FINISHED_STATES:
+        total += await cluster.database.scalar(select(func.count()).select_from(jobs).where(*wanted.of_finished()))
+    return total
+
+
+def reasons_for(cluster: Cluster, job_id: int) -> list[Reason]:
+    job = cluster.snapshot.jobs.get(job_id)
+    return cluster.outlook().reasons(job) if job and job.state is JobState.QUEUED else []
+
+
+def _read_cursor(cursor: str | None) -> tuple[str, tuple[int, int] | None]:
+    if cursor is None:
+        return "q", None
+    if not (found := _CURSOR.fullmatch(cursor)):
+        raise Invalid("after is not a cursor from this list.", field="after")
+    return found[1], (int(found[2]), int(found[3]))
+
+
+def _unfinished(cluster: Cluster, wanted: JobFilter) -> Iterator[Job]:
+    snapshot, listings = cluster.snapshot, cluster.mirror.listings
+    states = {state for state in wanted.states if snapshot.states[state]}
+    in_state = (job for job in snapshot.jobs.values() if job.state in states) if states else iter(())
+    if wanted.is_by_state_only:
+        return in_state
+    return (
+        job
+        for job in in_state
+        if wanted.user in (None, job.demand.user) and wanted.matches_fields(job.id, *job.demand[:3], *listings[job.id])
+    )
+
+
+def _in_queue_order(cluster: Cluster, wanted: JobFilter, after: tuple[int, int] | None) -> Iterator[Job]:
+    """Jobs are kept in the order of submission, so one lazy walk for each priority needs no sorting."""
+    snapshot = cluster.snapshot
+    users_by_rank: dict[int, set[str]] = {}
+    for user, unfinished in snapshot.unfinished.items():
+        if unfinished:
+            users_by_rank.setdefault(-snapshot.priority(user), set()).add(user)
+    for rank, users in sorted(users_by_rank.items()):
+        if after is None or rank >= after[0]:
+            last_id = after[1] if after and rank == after[0] else 0
+            yield from (job for job in _unfinished(cluster, wanted) if job.id > last_id and job.demand.user in users)

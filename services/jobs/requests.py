@@ -1,0 +1,179 @@
+"""A submission as its sender wrote it, and the checks that need no look at the queue."""
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import PurePosixPath
+from typing import Any, cast
+
+from pydantic_core import to_json
+
+from backends.environment import check_user_variables, runtime_variables
+from backends.interface import Backend, LaunchMode
+from policy.config.validation import check_text
+from policy.model.config import Config, Profile, Project
+from policy.model.errors import Invalid, OverLimit
+from policy.model.units import Instant, format_duration
+from services.core.access import Caller
+from services.core.errors import Forbidden, NotFound
+from services.core.job_records import JobRecord, LaunchSpec
+
+MAX_GPUS = 1_000_000
+MAX_NAME_LENGTH = 200
+MAX_LABELS = 20
+MAX_LAUNCH_BYTES = 100_000
+
+_VARIABLE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+
+
+@dataclass(frozen=True, slots=True)
+class JobRequest:
+    project: str
+    profile: str
+    command: Sequence[str]
+    gpus: int | None = None
+    nodes: int | None = None
+    name: str | None = None
+    labels: Sequence[str] = ()
+    env: Mapping[str, str] = field(default_factory=dict)
+    workdir: str | None = None
+    image: str | None = None
+    mode: LaunchMode = LaunchMode.GANG
+    runtime_env: Any = None
+    time_limit_us: int | None = None
+    grace_us: int | None = None
+    no_borrow: bool = False
+    wait_for_quota: bool = False
+    idempotency_key: str | None = None
+    retry_of: int | None = None
+
+
+def draft_job(submitter: Caller, request: JobRequest, now: Instant) -> JobRecord:
+    """The job that the request would become, without an id."""
+    config = submitter.cluster.config
+    project, profile = _project(submitter, request.project), _profile(config, request.profile)
+    gpus = profile.gpus if request.gpus is None else request.gpus
+    nodes = request.nodes if request.nodes is not None or gpus != profile.gpus else profile.nodes
+    _check_numbers(config, request, gpus, nodes)
+    _check_names(request)
+    launch = _launch(request, profile, submitter.cluster.site.backend)
+    return JobRecord(
+        id=0,
+        name=request.name or _default_name(request.command),
+        username=submitter.username,
+        project=project.name,
+        team=project.team,
+        team_path=config.path(project.team),
+        series=profile.series,
+        profile=profile.id,
+        gpus=gpus,
+        nodes=nodes,
+        labels=tuple(request.labels),
+        launch=launch,
+        time_limit_us=request.time_limit_us,
+        grace_us=request.grace_us,
+        no_borrow=request.no_borrow,
+        wait_for_quota=request.wait_for_quota,
+        submitted_at=now,
+        retry_of=request.retry_of,
+    )
+
+
+def _project(submitter: Caller, name: str) -> Project:
+    config = submitter.cluster.config
+    if (project := config.projects.get(name)) is None:
+        raise NotFound(f"There is no project {name[:MAX_NAME_LENGTH]!r}.", field="project")
+    if not submitter.may_submit_to(project):
+        message = f"Project {name} belongs to team {project.team}, and {submitter.username} is not a member of it."
+        raise Forbidden(message, field="project")
+    if project.archived or (project.team and config.teams[project.team].archived):
+        raise Invalid(f"Project {name}, or its team, is archived.", field="project")
+    return project
+
+
+def _profile(config: Config, id: str) -> Profile:
+    if (profile := config.profile(id)) is None:
+        known = ", ".join([*config.series, *config.profiles])
+        hint = f"There are: {known}." if known else "An admin must register a series of cards first."
+        raise NotFound(f"There is no profile {id[:MAX_NAME_LENGTH]!r}. {hint}", field="profile")
+    return profile
+
+
+def _check_numbers(config: Config, request: JobRequest, gpus: int, nodes: int | None) -> None:
+    if not 1 <= gpus <= MAX_GPUS:
+        raise Invalid(f"gpus must be between 1 and {MAX_GPUS:,}, not {gpus}.", field="gpus")
+    if nodes is not None and (nodes < 1 or gpus % nodes):
+        raise Invalid(f"nodes: {gpus} cards cannot be shared equally among {nodes} nodes.", field="nodes")
+    if request.time_limit_us == 0:
+        raise Invalid("timeLimit must be longer than 0s.", field="timeLimit")
+    longest = config.settings.max_grace_period_us
+    if request.grace_us is not None and request.grace_us > longest:
+        raise Invalid(f"gracePeriod may be at most {format_duration(longest)} (max_grace_period).", field="gracePeriod")
+
+
+def _check_names(request: JobRequest) -> None:
+    if len(request.labels) > MAX_LABELS:
+        raise OverLimit(f"A job may have at most {MAX_LABELS} labels.", field="labels")
+    texts = ("name", request.name), ("idempotencyKey", request.idempotency_key), ("image", request.image)
+    for name, text in *texts, *(("labels", label) for label in request.labels):
+        if text is not None:
+            check_text(text, name, MAX_NAME_LENGTH)
+
+
+def _launch(request: JobRequest, profile: Profile, backend: type[Backend]) -> LaunchSpec:
+    if not request.command or not request.command[0]:
+        raise Invalid("command must name a program.", field="command")
+    for name in request.env:
+        if not _VARIABLE_NAME.fullmatch(name):
+            raise Invalid(f"env: {name[:MAX_NAME_LENGTH]!r} is not the name of a variable.", field="env")
+    check_user_variables(request.env, runs_ray=backend.runs_ray)
+    if request.workdir is not None and not request.workdir.startswith("/"):
+        raise Invalid("workdir must be an absolute path.", field="workdir")
+    if request.runtime_env is not None and not isinstance(request.runtime_env, dict):
+        raise Invalid("runtimeEnv must be an object.", field="runtimeEnv")
+    if not backend.runs_ray and (request.runtime_env or request.mode is LaunchMode.DRIVER):
+        name = "runtimeEnv" if request.runtime_env else "mode"
+        raise Invalid(f"{name}: the {backend.name} backend does not run jobs on Ray.", field=name)
+    parts = {
+        "command": request.command,
+        "env": request.env,
+        "workdir": request.workdir,
+        "runtimeEnv": request.runtime_env,
+    }
+    for name, part in parts.items():
+        if part and not is_storable(part):
+            raise Invalid(f"{name} holds a NUL, broken Unicode, NaN, or values nested too deeply.", field=name)
+    runtime_variables(request.runtime_env)
+    stated: dict[str, Any] = {
+        "command": list(request.command),
+        "env": dict(request.env),
+        "workdir": request.workdir,
+        "image": request.image or profile.image,
+        "cpus": profile.cpus,
+        "memory_gb": profile.memory_gb,
+        "mode": request.mode,
+        "runtime_env": request.runtime_env,
+    }
+    launch = {key: value for key, value in stated.items() if value}
+    if len(to_json(launch)) > MAX_LAUNCH_BYTES:
+        raise OverLimit(f"A job's command and environment may take {MAX_LAUNCH_BYTES:,} bytes.", field="command")
+    return cast(LaunchSpec, launch)
+
+
+def is_storable(value: object, depth: int = 10) -> bool:
+    if isinstance(value, str):
+        return not UNSTORABLE.search(value)
+    if isinstance(value, float):
+        return math.isfinite(value)
+    if isinstance(value, Mapping):
+        value = [*value, *value.values()]
+    return not isinstance(value, list | tuple) or (depth > 0 and all(is_storable(each, depth - 1) for each in value))
+
+
+def _default_name(command: Sequence[str]) -> str:
+    """Only the program: everyone sees a job's name, and not everyone may see its arguments."""
+    words = command[0].split()
+    name = PurePosixPath(words[0]).name[:MAX_NAME_LENGTH] if words else ""
+    return name if name and name.isprintable() else "job"

@@ -1,0 +1,211 @@
+"""Admit jobs to the queue, or refuse them."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from sqlalchemy import bindparam, select, text, tuple_
+
+from policy.model.errors import Expected, OverLimit
+from policy.model.jobs import Demand, Job
+from policy.model.reasons import Reason
+from policy.model.wording import explain
+from policy.scheduling.gates import Gates
+from policy.scheduling.plan import plan
+from services.core.access import Caller
+from services.core.change import Change, Topic
+from services.core.cluster import Cluster
+from services.core.errors import Refused
+from services.core.job_records import JobRecord, load_jobs, reason_as_json
+from services.jobs.requests import JobRequest, draft_job, is_storable
+from store.tables import jobs
+from store.tables.base import Json, Timestamp
+
+MAX_BATCH = 1000
+_NOT_YET_SUBMITTED = 2**62
+
+_COLUMNS = (
+    *("name", "username", "project", "team", "team_path", "series", "profile", "gpus", "nodes", "labels", "launch"),
+    *("time_limit_us", "grace_us", "no_borrow", "wait_for_quota", "retry_of", "state", "overlooked"),
+)
+# One JSON value for all rows costs far less than twenty parameters for each.
+_ADD_JOBS = text(
+    f"INSERT INTO jobs ({', '.join(_COLUMNS)}, idempotency_key, submitted_at, revision)"
+    f" SELECT {', '.join(_COLUMNS)}, idempotency_key, :now, :revision"
+    " FROM jsonb_populate_recordset(NULL::jobs, :rows) WITH ORDINALITY ORDER BY ordinality RETURNING id"
+).bindparams(bindparam("rows", type_=Json), bindparam("now", type_=Timestamp))
+
+IdempotencyKey = tuple[str, str]
+
+
+class JobCheck(NamedTuple):
+    draft: JobRecord
+    job: Job
+    admitted: bool
+    reasons: list[Reason]
+    """What refuses it or, if it is admitted, what it would wait for."""
+    overlooked: list[Reason]
+
+    @property
+    def would_wait(self) -> bool:
+        return self.admitted and bool(self.reasons)
+
+
+def check_job(caller: Caller, request: JobRequest) -> JobCheck:
+    cluster = caller.cluster
+    now = cluster.now()
+    draft = draft_job(caller, request, now)
+    job = Job(_NOT_YET_SUBMITTED, _demand(draft), now, time_left_us=draft.time_limit_us, grace_us=draft.grace_us)
+    gates = Gates(cluster.snapshot, now)
+    refusals, overlooked = gates.admission(job.demand, draft.profile, wait_for_quota=draft.wait_for_quota)
+    return JobCheck(draft, job, not refusals, refusals or plan(cluster.snapshot, now, job).reasons(job), overlooked)
+
+
+def _demand(job: JobRecord) -> Demand:
+    return Demand(job.username, job.team_path, job.series, job.gpus, job.nodes, job.no_borrow)
+
+
+@dataclass
+class _Batch:
+    submitter: Caller
+    actor: str
+    requests: Sequence[JobRequest]
+    answer: "asyncio.Future[list[JobRecord]]"
+
+
+class Submissions:
+    """Batches that arrive while one is being written share the next transaction, and so one sync to disk."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster = cluster
+        self._waiting: list[_Batch] = []
+        self._writer: asyncio.Task[None] | None = None
+
+    async def submit(
+        self, submitter: Caller, requests: Sequence[JobRequest], *, actor: str | None = None
+    ) -> list[JobRecord]:
+        """All or none, and on disk before this returns."""
+        if len(requests) > MAX_BATCH:
+            raise OverLimit(f"At most {MAX_BATCH:,} jobs can be submitted at once.", field="inputs")
+        batch = _Batch(submitter, actor or submitter.username, requests, asyncio.get_running_loop().create_future())
+        self._waiting.append(batch)
+        if self._writer is None or self._writer.done():
+            self._writer = asyncio.create_task(self._write_all())
+        return await batch.answer
+
+    async def _write_all(self) -> None:
+        while self._waiting:
+            batches: list[_Batch] = []
+            outcomes: Sequence[list[JobRecord] | Exception]
+            try:
+                async with self._cluster.change(None) as change:
+                    batches, self._waiting = self._waiting, []
+                    outcomes = await _Admission(change).run(batches)
+            except Exception as error:
+                if not batches:
+                    batches, self._waiting = self._waiting, []
+                outcomes = [error] * len(batches)
+            for batch, outcome in zip(batches, outcomes, strict=True):
+                if batch.answer.cancelled():
+                    continue
+                if isinstance(outcome, Exception):
+                    batch.answer.set_exception(outcome)
+                else:
+                    batch.answer.set_result(outcome)
+
+
+class _Admission:
+    def __init__(self, change: Change) -> None:
+        self._change = change
+        self._gates = Gates(change.snapshot, change.now)
+        self._ahead: Counter[str] = Counter()
+        self._by_key: dict[IdempotencyKey, JobRecord] = {}
+        self._new: list[tuple[JobRecord, str | None]] = []
+
+    async def run(self, batches: list[_Batch]) -> list[list[JobRecord] | Exception]:
+        await self._load_repeats(batches)
+        outcomes: list[list[JobRecord] | Exception] = []
+        admitted = []
+        for batch in batches:
+            known = len(self._new)
+            try:
+                outcomes.append(self._admit(batch))
+            except Expected as error:
+                outcomes.append(error)
+            if new := [job for job, _ in self._new[known:]]:
+                admitted.append((batch.actor, new))
+        if self._new:
+            await self._insert()
+        for actor, new in admitted:
+            which = f"job {new[0].id}" if len(new) == 1 else f"{len(new):,} jobs, {new[0].id} to {new[-1].id}"
+            self._change.audit("job.submitted", str(new[0].id), f"Submitted {which}", actor=actor)
+        return outcomes
+
+    async def _load_repeats(self, batches: list[_Batch]) -> None:
+        keys = {
+            (batch.submitter.username, request.idempotency_key)
+            for batch in batches
+            for request in batch.requests
+            if request.idempotency_key and is_storable(request.idempotency_key)
+        }
+        for chunk in _chunks(list(keys)):
+            known = select(jobs.c.id, jobs.c.idempotency_key).where(jobs.c.idempotency_key.is_not(None))
+            same = known.where(tuple_(jobs.c.username, jobs.c.idempotency_key).in_(chunk))
+            key_of = {row.id: row.idempotency_key for row in await self._change.connection.execute(same)}
+            for id, job in (await load_jobs(self._change.connection, key_of)).items():
+                self._by_key[job.username, key_of[id]] = job
+
+    def _admit(self, batch: _Batch) -> list[JobRecord]:
+        username = batch.submitter.user.username
+        answer: list[JobRecord] = []
+        new: list[tuple[JobRecord, str | None]] = []
+        by_key: dict[IdempotencyKey, JobRecord] = {}
+        for position, request in enumerate(batch.requests, 1):
+            key = username, request.idempotency_key or ""
+            if (job := self._by_key.get(key) or by_key.get(key)) is None:
+                try:
+                    job = self._gate(batch, request, self._ahead[username] + len(new))
+                except Expected as error:
+                    if len(batch.requests) > 1:
+                        error.args = (f"Job {position} of {len(batch.requests)}: {error} None was submitted.",)
+                    raise
+                new.append((job, request.idempotency_key))
+                if request.idempotency_key:
+                    by_key[key] = job
+            answer.append(job)
+        self._ahead[username] += len(new)
+        self._by_key |= by_key
+        self._new += new
+        return answer
+
+    def _gate(self, batch: _Batch, request: JobRequest, ahead: int) -> JobRecord:
+        job = draft_job(batch.submitter, request, self._change.now)
+        refusals, overlooked = self._gates.admission(
+            _demand(job), job.profile, wait_for_quota=job.wait_for_quota, ahead=ahead
+        )
+        if refusals:
+            message = " ".join(explain(reason, self._change.config.settings) for reason in refusals)
+            asked = {"name": job.name, "project": job.project, "profile": job.profile, "gpus": job.gpus}
+            after = asked | {"reasons": [reason_as_json(reason) for reason in refusals]}
+            self._change.audit(
+                "job.refused", job.username, f"Refused {job.name}: {message}", after=after, actor=batch.actor
+            )
+            raise Refused(message, refusals)
+        job.overlooked = [reason_as_json(reason) for reason in overlooked] or None
+        return job
+
+    async def _insert(self) -> None:
+        change = self._change
+        rows = [{name: getattr(job, name) for name in _COLUMNS} | {"idempotency_key": key} for job, key in self._new]
+        added = await change.connection.execute(
+            _ADD_JOBS, {"rows": rows, "now": change.now, "revision": change.revision}
+        )
+        for (job, _), id in zip(self._new, sorted(added.scalars()), strict=True):
+            job.id = id
+        change.touch(Topic.JOBS)
+
+
+def _chunks(keys: list[tuple[str, str]]) -> list[list[tuple[str, str]]]:
+    return [keys[at : at + MAX_BATCH] for at in range(0, len(keys), MAX_BATCH)]

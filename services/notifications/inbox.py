@@ -1,0 +1,70 @@
+"""A person's stored notifications. `Change.notify` writes them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import ColumnElement, func, select, update
+
+from policy.model.units import Instant
+from services.core.access import Caller
+from services.core.change import NotificationKind, Topic
+from services.core.paging import MAX_PAGE, Page, check_page_size, parse_id
+from store.database import Database
+from store.tables import notifications
+
+_row = notifications.c
+
+
+@dataclass(frozen=True, slots=True)
+class Notice:
+    id: int
+    username: str
+    kind: NotificationKind
+    message: str
+    job_id: int | None
+    data: dict[str, Any]
+    created_at: Instant
+    read_at: Instant | None
+
+
+async def _load(database: Database, order: ColumnElement[Any], limit: int, *where: ColumnElement[bool]) -> list[Notice]:
+    rows = await database.rows(select(notifications).where(*where).order_by(order).limit(limit))
+    return [Notice(**{**row._asdict(), "kind": NotificationKind(row.kind)}) for row in rows]
+
+
+async def notices_after(database: Database, id: int, username: str | None = None) -> list[Notice]:
+    """The next few, oldest first. Ids are made under the cluster's lock, so none can appear behind a reader."""
+    whose = [] if username is None else [_row.username == username]
+    return await _load(database, _row.id, MAX_PAGE, _row.id > id, *whose)
+
+
+async def latest_notice_id(database: Database) -> int:
+    return await database.scalar(select(func.max(_row.id))) or 0
+
+
+async def list_notices(caller: Caller, first: int, after: str | None, *, unread_only: bool) -> Page[Notice]:
+    check_page_size(first)
+    where = [_row.username == caller.username]
+    if after is not None:
+        where.append(_row.id < parse_id(after, "after"))
+    if unread_only:
+        where.append(_row.read_at.is_(None))
+    found = await _load(caller.cluster.database, _row.id.desc(), first + 1, *where)
+    shown = found[:first]
+    return Page(shown, len(found) > first, str(shown[-1].id) if shown else None)
+
+
+async def count_unread(caller: Caller) -> int:
+    unread = select(func.count()).where(_row.username == caller.username, _row.read_at.is_(None))
+    return int(await caller.cluster.database.scalar(unread))
+
+
+async def mark_read(caller: Caller, ids: Sequence[int] | None) -> int:
+    """With no ids, all of them. Returns how many were unread."""
+    check_page_size(len(ids or ()))
+    unread = update(notifications).where(_row.username == caller.username, _row.read_at.is_(None))
+    async with caller.cluster.change(caller.username) as change:
+        chosen = unread if ids is None else unread.where(_row.id.in_(ids))
+        change.touch(Topic.NOTIFICATIONS)
+        return (await change.connection.execute(chosen.values(read_at=change.now))).rowcount

@@ -1,0 +1,1 @@
+"""Looking ahead: forecasts, previews and what-ifs."""
