@@ -24,12 +24,12 @@ from allotment.webhook_settings import configured_webhook
 from backends.interface import Backend, BackendUnavailable
 from policy.model.config import Series
 from policy.model.errors import Invalid
-from scheduler.chores import Chore
-from scheduler.discovery import discovery_chore
 from scheduler.leader import Scheduler
-from scheduler.money_chores import BUDGET_NOTICES, LAPSED_APPROVALS, webhook_chore
-from scheduler.storage import STORAGE
-from scheduler.watchdog import watchdog_chore
+from scheduler.tasks.discovery import discovery_chore
+from scheduler.tasks.money import BUDGET_NOTICES, LAPSED_APPROVALS, webhook_chore
+from scheduler.tasks.runner import Chore
+from scheduler.tasks.storage import STORAGE
+from scheduler.tasks.watchdog import watchdog_chore
 from schema.context import Services
 from services.core.cluster import Cluster, Site
 from services.identity.authentication import Authenticator
@@ -133,7 +133,7 @@ async def _run(
             Feeds(cluster),
             _request_rate(options.environment),
             Forecasts(cluster),
-            WhatIfs(cluster, "scheduler.what_if"),
+            WhatIfs(cluster, "scheduler.simulation.what_if"),
         )
         watch = CredentialWatch(cluster)
         name = f"{socket.gethostname()}:{options.data_dir}"

@@ -8,8 +8,8 @@ from policy.model.jobs import EndedBy
 from policy.model.units import SECOND
 from policy.scheduling.plan import Plan
 from policy.scheduling.plan_state import Start
-from scheduler.discovery import rest_unfit_nodes
 from scheduler.metrics import WAIT_SECONDS
+from scheduler.tasks.discovery import rest_unfit_nodes
 from services.core.cluster import Cluster
 from services.core.job_records import JobRecord
 from services.jobs.lifecycle import lifecycle

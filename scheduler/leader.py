@@ -8,10 +8,10 @@ from contextlib import suppress
 
 from backends.interface import Backend, BackendUnavailable
 from policy.model.units import Instant
-from scheduler.chores import Chore, Office, keep_running
 from scheduler.lease import Lease
 from scheduler.loop import Loop
 from scheduler.metrics import BACKEND_ERRORS
+from scheduler.tasks.runner import Chore, Office, keep_running
 from services.core.cluster import Cluster
 from services.core.errors import Deposed
 from services.core.leadership import give_up_lead, read_leadership, take_lead

@@ -17,7 +17,7 @@ from policy.model.units import SECOND, format_cents, format_duration, parse_dura
 
 if TYPE_CHECKING:
     from policy.model.config import Config
-    from scheduler.simulator import Simulation, Summary
+    from scheduler.simulation.simulator import Simulation, Summary
 
 
 def simulate(
@@ -36,7 +36,7 @@ def simulate(
 ) -> None:
     """Run a file of jobs through the scheduler on a virtual clock, with no server."""
     # Imported here, so that every other command starts without them.
-    from scheduler import simulator
+    from scheduler.simulation import simulator
     from services.history.jobs_file import check_jobs, read_jobs_file
 
     every_us = None if checkpoint_every is None else parse_duration(checkpoint_every, "--checkpoint-every")

@@ -113,5 +113,5 @@ def test_it_loads_no_database_or_server(simulate):
     simulate()
     command = [sys.executable, "-X", "importtime", "-m", "allotment", "simulate", "cluster.yaml", "jobs.csv"]
     imports = subprocess.run(command, check=True, capture_output=True, text=True).stderr
-    assert "scheduler.simulator" in imports
+    assert "scheduler.simulation.simulator" in imports
     assert not [name for name in ("sqlalchemy", "asyncpg", "strawberry", "starlette") if name in imports]

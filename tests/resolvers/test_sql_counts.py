@@ -76,7 +76,7 @@ async def test_a_larger_page_takes_no_more_statements(desk):
         Feeds(cluster),
         throttle,
         Forecasts(cluster),
-        WhatIfs(cluster, "scheduler.what_if"),
+        WhatIfs(cluster, "scheduler.simulation.what_if"),
     )
 
     async def count(selection, first):

@@ -141,7 +141,9 @@ def test_what_ifs_are_for_admins(server):
 
 def replayers(server):
     children = psutil.Process(server.process.pid).children()
-    return [child for child in children if child.status() != "zombie" and "scheduler.what_if" in child.cmdline()]
+    return [
+        child for child in children if child.status() != "zombie" and "scheduler.simulation.what_if" in child.cmdline()
+    ]
 
 
 def start_frozen(server):

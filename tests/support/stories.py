@@ -18,7 +18,7 @@ import yaml
 from policy.model.config import Config
 from policy.model.jobs import Demand, EndedBy, Job, JobState, Run
 from policy.model.units import MINUTE, to_instant
-from scheduler.simulator import Outcome, Submission, simulate
+from scheduler.simulation.simulator import Outcome, Submission, simulate
 from services.config.cluster_file import merge_cluster_file
 
 ZERO = to_instant(datetime.fromisoformat("2027-05-03T00:00:00Z"))

@@ -4,7 +4,7 @@ import pytest
 
 from backends.interface import AttemptId, CardUse
 from policy.model.units import MINUTE
-from scheduler.watchdog import Watchdog
+from scheduler.tasks.watchdog import Watchdog
 from services.hardware.findings import FindingKind
 
 RUNNING, STOPPING, CLOSED = AttemptId(1, 2), AttemptId(2, 1), AttemptId(1, 1)

@@ -1,7 +1,7 @@
 """The background tasks behind budgets, approvals and the webhook."""
 
 from policy.model.wording import count, local_time
-from scheduler.chores import Chore, Office
+from scheduler.tasks.runner import Chore, Office
 from services.approvals.decisions import sweep_approvals
 from services.billing.budgets import send_budget_notices
 from services.core.change import Topic

@@ -7,7 +7,7 @@ from operator import attrgetter
 from backends.interface import Report
 from policy.model.config import Node, Series
 from policy.model.units import MINUTE, Instant, format_duration
-from scheduler.chores import Chore, Office
+from scheduler.tasks.runner import Chore, Office
 from services.config.reconfigure import save_config
 from services.core.change import Change, Topic
 from services.core.cluster import Site

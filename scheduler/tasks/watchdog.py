@@ -8,7 +8,7 @@ from policy.model.config import WatchdogMode
 from policy.model.jobs import JobState
 from policy.model.units import MINUTE, Instant
 from policy.model.wording import count
-from scheduler.chores import Chore, Office
+from scheduler.tasks.runner import Chore, Office
 from services.core.cluster import Cluster
 from services.hardware.findings import FindingKind, Key, Sighting, recent_findings, record_findings
 

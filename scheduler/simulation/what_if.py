@@ -11,7 +11,7 @@ from itertools import accumulate
 from policy.billing.pricing import Span
 from policy.model.config import Config
 from policy.model.jobs import Demand
-from scheduler.simulator import SimulatedJob, Submission, Summary, simulate, summarize, team_order
+from scheduler.simulation.simulator import SimulatedJob, Submission, Summary, simulate, summarize, team_order
 from services.planning.what_if.question import Question, RanJob
 
 _POINTS = 120

@@ -8,8 +8,8 @@ from sqlalchemy import select
 from backends.interface import Phase
 from policy.model.config import Node
 from policy.model.units import MINUTE
-from scheduler.chores import Office
-from scheduler.discovery import Discovery
+from scheduler.tasks.discovery import Discovery
+from scheduler.tasks.runner import Office
 from store.tables import audit_log
 from tests.support.desk import empty_database, open_desk
 

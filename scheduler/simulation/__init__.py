@@ -1,0 +1,1 @@
+"""The simulator, and the what-ifs that run on it."""

@@ -1,0 +1,1 @@
+"""Background tasks, which the leader runs beside the scheduling loop."""
