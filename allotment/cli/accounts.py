@@ -6,10 +6,10 @@ from typing import Annotated
 
 import typer
 
-from allotment.cli.client import DEFAULT_URL, ask, pages, use_login
 from allotment.cli.output import AsJson, local_time, plain, print_json, print_table
-from allotment.cli.saved_login import Login, login_file
 from allotment.cli.serve import DataDir
+from allotment.client.api import DEFAULT_URL, ask, pages, use_login
+from allotment.client.saved_login import Login, login_file
 from allotment.private_file import write_private
 from policy.model.errors import Invalid
 
@@ -39,8 +39,8 @@ def login_link(username: str, data_dir: DataDir = None) -> None:
     """On the server: print a link that signs someone in, once."""
     import asyncio
 
-    from allotment.environment import read_environment
-    from allotment.on_server import database_url, open_cluster
+    from allotment.server.on_host import database_url, open_cluster
+    from allotment.server.settings.environment import read_environment
     from services.identity.sessions import issue_link
 
     async def make_link(url: str) -> str:

@@ -7,8 +7,8 @@ from typing import Annotated, Any
 
 import typer
 
-from allotment.cli.client import ask, transfer
 from allotment.cli.output import AsJson, local_time, plain, print_json, print_table, working
+from allotment.client.api import ask, transfer
 from policy.model.errors import Invalid
 from policy.model.units import format_cents
 

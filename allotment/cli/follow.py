@@ -4,8 +4,8 @@ import sys
 import time
 from typing import Any
 
-from allotment.cli.client import Unreachable, ask, subscribe
 from allotment.cli.output import plain
+from allotment.client.api import Unreachable, ask, subscribe
 
 _JOB = "state exitCode message gateReasons { code message }"
 _LOGS = "subscription($id: ID!, $tail: Int!) { jobLogs(id: $id, tail: $tail) }"

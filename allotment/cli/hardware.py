@@ -6,9 +6,9 @@ from typing import Annotated, Any
 
 import typer
 
-from allotment.cli.client import ApiError, ask, subscribe
 from allotment.cli.options import CLEAR, clearable, finite_number, pair, require_some, stated, whole_number
 from allotment.cli.output import AsJson, local_time, plain, print_json, print_table
+from allotment.client.api import ApiError, ask, subscribe
 from policy.config.values import Raw, Written
 from policy.config.windows import read_days
 from policy.model.calendar import WEEKDAYS

@@ -7,9 +7,9 @@ from typing import Annotated, Any
 
 import typer
 
-from allotment.cli.client import data_of, transfer
 from allotment.cli.output import AsJson, plain, print_json, working
 from allotment.cli.prices import print_bill_changes
+from allotment.client.api import data_of, transfer
 from policy.model.errors import Invalid
 from policy.model.wording import count
 

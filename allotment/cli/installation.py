@@ -17,8 +17,8 @@ commands = typer.Typer()
 @commands.command()
 def doctor(data_dir: DataDir = None, as_json: AsJson = False) -> None:
     """On the server, with its environment: check the installation, and say how to mend what is wrong."""
-    from allotment.doctor import examine
-    from allotment.environment import read_environment
+    from allotment.server.doctor import examine
+    from allotment.server.settings.environment import read_environment
 
     found = examine(read_environment(data_dir))
     if as_json:
@@ -40,8 +40,8 @@ def backup(
     force: Annotated[bool, typer.Option("--force", help="Replace the file if it exists.")] = False,
 ) -> None:
     """On the server: copy the database to a file. The server may be running."""
-    from allotment.backups import back_up
-    from allotment.environment import read_environment
+    from allotment.server.backups import back_up
+    from allotment.server.settings.environment import read_environment
 
     if file.exists() and not force:
         raise Invalid(f"{file} exists. Choose another name, or add --force.")
@@ -56,8 +56,8 @@ def restore(
     force: Annotated[bool, typer.Option("--force", help="Replace a database that is not empty.")] = False,
 ) -> None:
     """On the server, with all servers stopped: fill the database from a backup, wholly or not at all."""
-    from allotment.backups import restore_from
-    from allotment.environment import read_environment
+    from allotment.server.backups import restore_from
+    from allotment.server.settings.environment import read_environment
 
     restore_from(read_environment(data_dir), file, replace=force)
     print(f"Restored {file}. Tokens and passwords are those of the backup; `allot login-link admin` signs you in.")

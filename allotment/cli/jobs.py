@@ -6,9 +6,9 @@ from typing import Annotated, Any
 
 import typer
 
-from allotment.cli.client import ApiError, ask, pages, subscribe
 from allotment.cli.follow import follow_job
 from allotment.cli.output import AsJson, local_time, plain, print_json, print_table, prospects, table
+from allotment.client.api import ApiError, ask, pages, subscribe
 from policy.model.errors import Invalid
 
 commands = typer.Typer()

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from allotment.cli.client import ask
 from allotment.cli.output import plain
+from allotment.client.api import ask
 from policy.model.wording import count
 
 _SHOWN = 20

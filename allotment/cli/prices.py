@@ -7,8 +7,8 @@ from zoneinfo import ZoneInfo
 
 import typer
 
-from allotment.cli.client import ask, ask_all
 from allotment.cli.output import AsJson, local_time, print_json, print_table
+from allotment.client.api import ask, ask_all
 from policy.model.units import format_cents, format_money, parse_money, to_datetime
 
 admin_commands = typer.Typer()

@@ -5,9 +5,9 @@ from typing import Annotated, Any
 
 import typer
 
-from allotment.cli.client import ApiError, ask, ask_all
 from allotment.cli.options import CLEAR, clearable, finite_number, require_some, whole_number
 from allotment.cli.output import AsJson, local_time, plain, print_json, print_table
+from allotment.client.api import ApiError, ask, ask_all
 from policy.model.errors import Invalid
 
 commands = typer.Typer()

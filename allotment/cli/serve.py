@@ -29,22 +29,22 @@ def serve(
     """Run the API, the console and the scheduler."""
     # The collector would take a third of start-up, walking the modules and the queue. The server turns it on once up.
     gc.disable()
-    from allotment import server
-    from allotment.environment import read_environment
-    from allotment.logs import start_logging
+    from allotment.server import assembly
+    from allotment.server.logs import start_logging
+    from allotment.server.settings.environment import read_environment
 
     environment = read_environment(data_dir)
     start_logging(environment)
-    server.serve(server.ServeOptions(environment, environment.data_dir, host, port, move_host))
+    assembly.serve(assembly.ServeOptions(environment, environment.data_dir, host, port, move_host))
 
 
 @commands.command()
 def demo(port: Port = 8080) -> None:
     """Run a server with an invented organisation at work in it, and forget it all afterwards."""
-    from allotment import server
     from allotment.demo.story import Story
-    from allotment.environment import read_environment
-    from allotment.logs import start_logging
+    from allotment.server import assembly
+    from allotment.server.logs import start_logging
+    from allotment.server.settings.environment import read_environment
 
     # A real installation's settings must not point the demo at its database, cluster or webhook.
     for variable in [name for name in os.environ if name.startswith("ALLOT_")]:
@@ -52,7 +52,7 @@ def demo(port: Port = 8080) -> None:
     with TemporaryDirectory(prefix="allot-demo-", ignore_cleanup_errors=True) as folder:
         environment = read_environment(Path(folder))
         start_logging(environment)
-        options = server.ServeOptions(
+        options = assembly.ServeOptions(
             environment, environment.data_dir, "127.0.0.1", port, companion=lambda services: Story(services).play()
         )
-        server.serve(options)
+        assembly.serve(options)

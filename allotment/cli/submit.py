@@ -13,9 +13,9 @@ from uuid import uuid4
 import httpx
 import typer
 
-from allotment.cli.client import ApiError, Unreachable, ask
 from allotment.cli.follow import follow_job
 from allotment.cli.output import AsJson, plain, print_json, prospects
+from allotment.client.api import ApiError, Unreachable, ask
 from policy.model.errors import Invalid, OverLimit
 from policy.model.units import format_cents
 

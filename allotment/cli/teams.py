@@ -4,10 +4,10 @@ from typing import Annotated, Any
 
 import typer
 
-from allotment.cli.client import ApiError, ask, pages
 from allotment.cli.options import CLEAR, clearable, require_some
 from allotment.cli.output import AsJson, plain, print_json, print_table
 from allotment.cli.quotas import QUOTA, quota_in_words
+from allotment.client.api import ApiError, ask, pages
 from policy.model.config import TeamRole
 from policy.model.errors import Invalid
 from policy.model.units import format_cents, format_money, parse_money

@@ -7,8 +7,8 @@ from typing import Annotated, Any
 
 import typer
 
-from allotment.cli.client import ApiError, ask, pages
 from allotment.cli.output import AsJson, local_time, plain, print_json, print_table
+from allotment.client.api import ApiError, ask, pages
 from policy.model.errors import Invalid
 from policy.model.units import format_bytes, parse_duration, to_datetime
 from policy.model.wording import count

@@ -7,10 +7,10 @@ from typing import Annotated, Any
 
 import typer
 
-from allotment.cli.client import ApiError, ask
 from allotment.cli.cluster_file import read_cluster_file
 from allotment.cli.output import AsJson, local_time, print_json, print_table
 from allotment.cli.simulate import progress_bar, wait_text
+from allotment.client.api import ApiError, ask
 from policy.model.units import format_cents
 from policy.model.wording import count
 

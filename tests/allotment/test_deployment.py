@@ -9,10 +9,10 @@ from pathlib import Path
 
 import pytest
 
-from allotment.backend_settings import make_backend
-from allotment.environment import read_environment
-from allotment.sso_settings import single_sign_on
-from allotment.variables import CLIENT_VARIABLES, SERVER_VARIABLES
+from allotment.server.settings.backend import make_backend
+from allotment.server.settings.environment import read_environment
+from allotment.server.settings.sso import single_sign_on
+from allotment.server.settings.variables import CLIENT_VARIABLES, SERVER_VARIABLES
 from tests.support.require import require
 
 ROOT = Path(__file__).parents[2]

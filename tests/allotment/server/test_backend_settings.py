@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from allotment.backend_settings import local_trust_problem, local_trust_warning, make_backend
+from allotment.server.settings.backend import local_trust_problem, local_trust_warning, make_backend
 from policy.model.errors import Invalid
 
 
@@ -53,7 +53,7 @@ def test_a_bad_setting_is_refused_by_name(monkeypatch, tmp_path, backend, name, 
 def test_choosing_a_backend_imports_neither_ray_nor_kubernetes():
     program = """
 import sys
-from allotment.backend_settings import backend_class
+from allotment.server.settings.backend import backend_class
 print(backend_class("ray").runs_ray, backend_class("local").runs_ray, {"ray", "kubernetes"} & set(sys.modules))
 """
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "True False set()\n"

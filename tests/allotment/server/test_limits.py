@@ -6,9 +6,9 @@ import pytest
 from graphql import get_introspection_query
 from websockets.exceptions import ConnectionClosed
 
-from allotment.http.graphql import MAX_BODY_BYTES
-from allotment.http.sockets import MAX_OPERATIONS_PER_SOCKET, MAX_PER_PERSON
-from allotment.http.web_server import MAX_HEADER_BYTES
+from allotment.server.routes.graphql import MAX_BODY_BYTES
+from allotment.server.routes.sockets import MAX_OPERATIONS_PER_SOCKET, MAX_PER_PERSON
+from allotment.server.web_server import MAX_HEADER_BYTES
 from resolvers import limits
 from tests.support.server import Server, until
 from tests.support.visitor import open_socket

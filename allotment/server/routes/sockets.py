@@ -21,9 +21,9 @@ from strawberry.subscriptions.protocols.graphql_transport_ws.types import (
     SubscribeMessage,
 )
 
-from allotment.http.callers import caller_of, json_object
-from allotment.http.errors import as_graphql_error
-from allotment.http.graphql import GraphQLRequest, compact_json
+from allotment.server.routes.callers import caller_of, json_object
+from allotment.server.routes.errors import as_graphql_error
+from allotment.server.routes.graphql import GraphQLRequest, compact_json
 from policy.model.errors import Expected, Invalid, OverLimit
 from resolvers.limits import read_document
 from resolvers.root import schema

@@ -8,7 +8,7 @@ import pytest
 from openpyxl import load_workbook
 from standardwebhooks import Webhook
 
-from allotment.webhook_settings import configured_webhook
+from allotment.server.settings.webhook import configured_webhook
 from policy.model.errors import Invalid
 from tests.support.books import DEPARTMENT, HEADER
 from tests.support.server import Server, until

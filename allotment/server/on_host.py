@@ -4,8 +4,8 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
 from pathlib import Path
 
-from allotment.backend_settings import backend_class
-from allotment.environment import Environment, pinned_settings
+from allotment.server.settings.backend import backend_class
+from allotment.server.settings.environment import Environment, pinned_settings
 from policy.model.errors import Invalid
 from services.core.cluster import Cluster, Site
 from services.operations.installation import recorded_run_root

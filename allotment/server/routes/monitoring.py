@@ -11,8 +11,8 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
-from allotment.backend_settings import is_loopback
-from allotment.http.callers import caller_of
+from allotment.server.routes.callers import caller_of
+from allotment.server.settings.backend import is_loopback
 from policy.model.jobs import FINISHED_STATES, JobState
 from policy.model.units import SECOND
 from scheduler.leader import Scheduler

@@ -10,7 +10,7 @@ from pathlib import Path
 from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 
-BUILT_CONSOLE = Path(__file__).resolve().parent.parent / "console"
+BUILT_CONSOLE = Path(__file__).resolve().parents[2] / "console"
 
 
 class Console:

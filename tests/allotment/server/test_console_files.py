@@ -3,7 +3,7 @@ import pytest
 from starlette.applications import Starlette
 from starlette.routing import Route
 
-from allotment.http.console import Console
+from allotment.server.routes.console import Console
 
 PAGE, SCRIPT = "<title>Allotment</title>", "console.log(1);" * 100
 

@@ -12,7 +12,7 @@ from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 from strawberry.utils.str_converters import to_camel_case
 
-from allotment.http.callers import caller_of
+from allotment.server.routes.callers import caller_of
 from policy.config.values import Raw, Written
 from policy.model.errors import Invalid
 from policy.model.text import quoted, suggestion

@@ -9,8 +9,8 @@ import uvicorn
 from starlette.types import ASGIApp
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
-from allotment.http.errors import as_graphql_error
-from allotment.http.graphql import MAX_BODY_BYTES
+from allotment.server.routes.errors import as_graphql_error
+from allotment.server.routes.graphql import MAX_BODY_BYTES
 from policy.model.errors import OverLimit
 
 MAX_HEADER_BYTES = 100_000

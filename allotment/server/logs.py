@@ -5,7 +5,7 @@ import logging
 import re
 from datetime import UTC, datetime
 
-from allotment.environment import Environment
+from allotment.server.settings.environment import Environment
 from services.core.credentials import SECRET_PREFIX
 
 _SECRETS = re.compile(rf"{SECRET_PREFIX}[\w-]{{43}}|(?<=://)[^\s/@:]*:[^\s/]+(?=@)|(?<=Bearer )[\w.~+/=-]{{16,}}")

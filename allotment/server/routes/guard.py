@@ -4,7 +4,7 @@ from starlette.datastructures import Headers
 from starlette.requests import HTTPConnection
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from allotment.http.errors import error_response
+from allotment.server.routes.errors import error_response
 from services.core.errors import Forbidden
 
 _CONTENT_POLICY = "; ".join(

@@ -11,7 +11,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, RedirectResponse, Response
 from starlette.routing import Route
 
-from allotment.http.callers import SESSION_COOKIE, read_json
+from allotment.server.routes.callers import SESSION_COOKIE, read_json
 from policy.model.errors import Invalid
 from policy.model.units import SECOND
 from services.core.cluster import Cluster

@@ -6,8 +6,8 @@ import re
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from allotment.environment import Environment
-from allotment.on_server import database_url, run_root_of
+from allotment.server.on_host import database_url, run_root_of
+from allotment.server.settings.environment import Environment
 from policy.model.errors import Invalid
 from store import backup
 from store.data_dir import lock_data_dir

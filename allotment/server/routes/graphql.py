@@ -10,8 +10,8 @@ from strawberry.http import process_result
 from strawberry.schema.exceptions import CannotGetOperationTypeError, InvalidOperationTypeError
 from strawberry.types.graphql import OperationType
 
-from allotment.http.callers import caller_of, read_json
-from allotment.http.errors import ACCESS_STATUSES
+from allotment.server.routes.callers import caller_of, read_json
+from allotment.server.routes.errors import ACCESS_STATUSES
 from policy.model.errors import Invalid
 from resolvers.root import schema
 from schema.context import Context, Services

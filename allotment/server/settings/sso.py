@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from pydantic import Field
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from allotment.environment import read_settings
+from allotment.server.settings.environment import read_settings
 from policy.model.config import Role
 from policy.model.errors import Invalid
 from services.identity.sso.settings import SsoSettings

@@ -13,14 +13,14 @@ from pathlib import Path
 
 import uvloop
 
-from allotment.app import make_app
-from allotment.backend_settings import backend_class, local_trust_problem, local_trust_warning, make_backend
-from allotment.environment import Environment, pinned_settings
-from allotment.http.web_server import WebServer
-from allotment.on_server import ADDRESS_FILE
 from allotment.private_file import write_private
-from allotment.sso_settings import single_sign_on
-from allotment.webhook_settings import configured_webhook
+from allotment.server.app import make_app
+from allotment.server.on_host import ADDRESS_FILE
+from allotment.server.settings.backend import backend_class, local_trust_problem, local_trust_warning, make_backend
+from allotment.server.settings.environment import Environment, pinned_settings
+from allotment.server.settings.sso import single_sign_on
+from allotment.server.settings.webhook import configured_webhook
+from allotment.server.web_server import WebServer
 from backends.interface import Backend, BackendUnavailable
 from policy.model.config import Series
 from policy.model.errors import Invalid

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 from pydantic import Field, HttpUrl
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from allotment.environment import read_settings
-from allotment.kuberay_settings import KubeRaySettings
+from allotment.server.settings.environment import read_settings
+from allotment.server.settings.kuberay import KubeRaySettings
 from backends.interface import Backend
 from backends.local.backend import LocalBackend
 from backends.local.orders import find_account

@@ -7,7 +7,8 @@ import pytest
 import yaml
 from typer.testing import CliRunner
 
-from allotment.cli import app, client
+from allotment.cli import app
+from allotment.client import api
 from policy.model.errors import Expected
 from tests.support.server import Server
 
@@ -27,8 +28,8 @@ def allot(server):
         try:
             result = CliRunner().invoke(app, shlex.split(line), env=env, catch_exceptions=False)
         finally:
-            client.login.cache_clear()
-            client.http.cache_clear()
+            api.login.cache_clear()
+            api.http.cache_clear()
         assert result.exit_code == 0, result.output
         return result.stdout
 

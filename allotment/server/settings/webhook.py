@@ -3,7 +3,7 @@
 from pydantic import AnyHttpUrl
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from allotment.environment import read_settings
+from allotment.server.settings.environment import read_settings
 from policy.model.errors import Invalid
 from policy.model.text import quoted
 from services.core.change import NotificationKind

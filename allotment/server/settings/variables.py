@@ -2,11 +2,11 @@
 
 from pydantic_settings import BaseSettings
 
-from allotment.backend_settings import LocalSettings, RaySettings
-from allotment.environment import Environment
-from allotment.kuberay_settings import KubeRaySettings
-from allotment.sso_settings import OidcSettings
-from allotment.webhook_settings import WebhookSettings
+from allotment.server.settings.backend import LocalSettings, RaySettings
+from allotment.server.settings.environment import Environment
+from allotment.server.settings.kuberay import KubeRaySettings
+from allotment.server.settings.sso import OidcSettings
+from allotment.server.settings.webhook import WebhookSettings
 from policy.config.settings import SETTING_VARIABLES
 
 _GROUPS: tuple[type[BaseSettings], ...] = (

@@ -8,13 +8,13 @@ from contextlib import ExitStack
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from allotment.backend_settings import is_loopback, make_backend
-from allotment.environment import Environment, pinned_settings
-from allotment.http.console import BUILT_CONSOLE
-from allotment.on_server import database_url, open_cluster
-from allotment.sso_settings import single_sign_on
-from allotment.variables import CLIENT_VARIABLES, SERVER_VARIABLES
-from allotment.webhook_settings import configured_webhook
+from allotment.server.on_host import database_url, open_cluster
+from allotment.server.routes.console import BUILT_CONSOLE
+from allotment.server.settings.backend import is_loopback, make_backend
+from allotment.server.settings.environment import Environment, pinned_settings
+from allotment.server.settings.sso import single_sign_on
+from allotment.server.settings.variables import CLIENT_VARIABLES, SERVER_VARIABLES
+from allotment.server.settings.webhook import configured_webhook
 from backends.interface import BackendUnavailable, Diagnosis
 from policy.model.errors import Expected
 from policy.model.text import suggestion

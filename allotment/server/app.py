@@ -7,14 +7,14 @@ from starlette.applications import Starlette
 from starlette.routing import Route, WebSocketRoute
 from starlette.types import ASGIApp
 
-from allotment.http.console import Console
-from allotment.http.errors import error_response
-from allotment.http.files import file_routes
-from allotment.http.graphql import answer_graphql
-from allotment.http.guard import Guard
-from allotment.http.monitoring import Monitoring
-from allotment.http.sign_in import SignIn
-from allotment.http.sockets import GraphQLSockets
+from allotment.server.routes.console import Console
+from allotment.server.routes.errors import error_response
+from allotment.server.routes.files import file_routes
+from allotment.server.routes.graphql import answer_graphql
+from allotment.server.routes.guard import Guard
+from allotment.server.routes.monitoring import Monitoring
+from allotment.server.routes.sign_in import SignIn
+from allotment.server.routes.sockets import GraphQLSockets
 from policy.model.errors import Expected
 from scheduler.leader import Scheduler
 from schema.context import Services

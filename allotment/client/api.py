@@ -9,7 +9,7 @@ from typing import Any
 
 import httpx
 
-from allotment.cli.saved_login import Login, saved_login
+from allotment.client.saved_login import Login, saved_login
 from policy.model.errors import Expected
 
 DEFAULT_URL = "http://127.0.0.1:8080"

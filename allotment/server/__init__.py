@@ -1,0 +1,1 @@
+"""The server: its settings, its routes, and the one place where it is put together."""

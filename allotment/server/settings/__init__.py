@@ -1,0 +1,1 @@
+"""The settings that only the environment gives."""
