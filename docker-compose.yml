@@ -32,7 +32,7 @@ services:
     restart: unless-stopped
     depends_on:
       postgres: {condition: service_healthy}
-      # The first start registers the cards that Ray then has.
+      # The first start registers the GPUs that Ray then has.
       ray-worker: {condition: service_healthy}
     environment:
       ALLOT_DATABASE_URL: postgresql://allot:${DATABASE_PASSWORD:?see docs/deployment.md}@postgres/allot
@@ -118,7 +118,7 @@ services:
 
   ray-worker:
     <<: *ray
-    # Declared cards. For real ones add `gpus: all`, and leave out --num-gpus.
+    # Declared GPUs. For real ones add `gpus: all`, and leave out --num-gpus.
     command: [ray, start, --block, "--address=ray-head:6379", --labels=allotment/node=worker, "--num-gpus=${WORKER_GPUS:-8}"]
     depends_on:
       ray-head: {condition: service_healthy}

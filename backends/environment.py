@@ -21,12 +21,12 @@ STANDARD_VARIABLES = frozenset(
 
 
 def check_user_variables(names: Iterable[str], *, runs_ray: bool, field: str = "env") -> None:
-    """Refuse variables with which a job would leave the cards that it was given."""
+    """Refuse variables with which a job would leave the GPUs that it was given."""
     for name in names:
         if name in STANDARD_VARIABLES:
             raise Invalid(f"{field}: {name} is set by Allotment, and a job may not set it.", field=field)
         if runs_ray and name.startswith("RAY_"):
-            raise Invalid(f"{field}: {name} is refused: RAY_ variables change how Ray gives out cards.", field=field)
+            raise Invalid(f"{field}: {name} is refused: RAY_ variables change how Ray gives out GPUs.", field=field)
 
 
 def runtime_variables(runtime_env: Mapping[str, object] | None) -> dict[str, str]:
@@ -50,10 +50,10 @@ def job_environment(launch: Launch) -> dict[str, str]:
     }
 
 
-def rank_environment(rank: int, cards: Iterable[int | str], master_addr: str, master_port: int) -> dict[str, str]:
+def rank_environment(rank: int, devices: Iterable[int | str], master_addr: str, master_port: int) -> dict[str, str]:
     """What is known only once the attempt has its nodes."""
     return {
-        "CUDA_VISIBLE_DEVICES": ",".join(map(str, cards)),
+        "CUDA_VISIBLE_DEVICES": ",".join(map(str, devices)),
         "NODE_RANK": str(rank),
         "MASTER_ADDR": master_addr,
         "MASTER_PORT": str(master_port),

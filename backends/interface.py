@@ -25,16 +25,16 @@ class AttemptId(NamedTuple):
 
 class LaunchMode(StrEnum):
     GANG = "gang"
-    """The command runs once on each node, with that node's cards."""
+    """The command runs once on each node, with that node's GPUs."""
     DRIVER = "driver"
-    """The command runs once, as a Ray driver that takes its cards through Ray."""
+    """The command runs once, as a Ray driver that takes its GPUs through Ray."""
 
 
 @dataclass(frozen=True, slots=True)
 class Share:
     node: str
-    cards: tuple[int, ...]
-    """Indexes on the local backend. The others pick the cards themselves, and use only the count."""
+    devices: tuple[int, ...]
+    """Indexes on the local backend. The others pick the GPUs themselves, and use only the count."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,11 +64,11 @@ class Launch:
 class Phase(StrEnum):
     PENDING = "pending"
     RUNNING = "running"
-    """It holds its cards."""
+    """It holds its GPUs."""
     ENDED = "ended"
-    """Its processes are gone and its cards free. With no `started_at`, it never ran."""
+    """Its processes are gone and its GPUs free. With no `started_at`, it never ran."""
     LOST = "lost"
-    """It vanished, and its cards are free. `ended_at` is when it was last seen."""
+    """It vanished, and its GPUs are free. `ended_at` is when it was last seen."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,17 +90,17 @@ class Report:
 
 
 @dataclass(frozen=True, slots=True)
-class CardUse:
-    """Cards that some work really holds, for the watchdog."""
+class GpuUse:
+    """GPUs that some work really holds, for the watchdog."""
 
     attempt: AttemptId | None
     """None for work with no job behind it."""
     gpus: float
     description: str
     certain: bool = True
-    """Whether these cards are this attempt's beyond doubt."""
+    """Whether these GPUs are this attempt's beyond doubt."""
     idle_gpus: float = 0
-    """Cards given to the attempt that do nothing, as far as the backend can see."""
+    """GPUs given to the attempt that do nothing, as far as the backend can see."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -160,8 +160,8 @@ class Backend(ABC):
         return {}
 
     @abstractmethod
-    async def card_use(self, series: Sequence[Series]) -> list[CardUse] | None:
-        """What really holds cards now, or None where the backend cannot see it."""
+    async def gpu_use(self, series: Sequence[Series]) -> list[GpuUse] | None:
+        """What really holds GPUs now, or None where the backend cannot see it."""
 
     @abstractmethod
     async def diagnose(self, run_root: Path, series: Sequence[Series]) -> list[Diagnosis]:

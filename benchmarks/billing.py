@@ -74,8 +74,8 @@ def _write_history(path: Path, jobs: int) -> None:
         for id in range(jobs):
             user, at = chance.randrange(USERS), datetime.fromtimestamp(first + id * 28 * 86_400 // jobs, UTC)
             project, series = f"p{user % TEAMS}{chance.choice('ab')}", ("a100", "h100")[id % 2]
-            cards, seconds = chance.choice((1, 1, 2, 4, 8)), int(10 ** chance.uniform(1, 5))
-            file.write(f"{id},user-{user},{project},{series},{cards},{at.isoformat()},{seconds}\n")
+            gpus, seconds = chance.choice((1, 1, 2, 4, 8)), int(10 ** chance.uniform(1, 5))
+            file.write(f"{id},user-{user},{project},{series},{gpus},{at.isoformat()},{seconds}\n")
 
 
 def _watch(server: Server, label: str, *words: object) -> dict[str, float]:

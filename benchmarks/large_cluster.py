@@ -1,4 +1,4 @@
-"""10,000 cards and 1,000 teams, with 100,000 jobs waiting and a million in this month's ledger."""
+"""10,000 GPUs and 1,000 teams, with 100,000 jobs waiting and a million in this month's ledger."""
 
 import time
 from contextlib import suppress
@@ -16,7 +16,7 @@ _NODES = 1250
 def large_cluster() -> Figures:
     with rig(organisation(_NODES, 8, dict.fromkeys(_TEAMS, 10))) as bench:
         _import_history(bench, 1_000_000)
-        slot = _fill_every_card(bench)
+        slot = _fill_every_gpu(bench)
         for team in _TEAMS:
             # Every team waits with three sizes, so that there are 3,000 different verdicts to reach.
             jobs = [bench.job(team, gpus, "chain") for gpus in (1, 2, 1, 8) * 25]
@@ -38,8 +38,8 @@ def _import_history(bench: Rig, jobs: int) -> None:
     bench.server.cli("import", path, timeout=900)
 
 
-def _fill_every_card(bench: Rig) -> str:
-    """A process on each node; a quarter of the teams borrow. Returns a job that holds a single card."""
+def _fill_every_gpu(bench: Rig) -> str:
+    """A process on each node; a quarter of the teams borrow. Returns a job that holds a single GPU."""
     jobs = [bench.job(_TEAMS[node % len(_TEAMS)], 8, "hold") for node in range(_NODES - 1)]
     jobs += [bench.job(_TEAMS[-1], gpus, "hold") for gpus in (7, 1)]
     # Long enough that nothing is reclaimed during the run, so that the queue stays as it is.
@@ -52,7 +52,7 @@ def _fill_every_card(bench: Rig) -> str:
 
 
 def _restart_seconds(bench: Rig) -> float:
-    """From kill -9 to the start of a waiting job, on a card that its job gave up while the server was down."""
+    """From kill -9 to the start of a waiting job, on a GPU that its job gave up while the server was down."""
     holder = max(bench.stamps.glob("start.*"), key=lambda path: path.stat().st_mtime).suffix[1:]
     known = set(bench.stamps.glob("start.*"))
     process = next(p for p in psutil.process_iter(["name"]) if p.info["name"] == "sleep" and _is_of(p, bench, holder))

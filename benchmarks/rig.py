@@ -26,7 +26,7 @@ _STAMP = 'echo $EPOCHREALTIME > "$0/start.$ALLOT_JOB_ID"'
 _SCRIPTS = {
     "quick": _STAMP,
     "hold": f"{_STAMP}; exec sleep 3000",
-    # One after another on the same card, each for a random time, until the file `stop` appears.
+    # One after another on the same GPU, each for a random time, until the file `stop` appears.
     "chain": f'{_STAMP}; [ -e "$0/stop" ] && exec sleep 3000; sleep 0.$((100 + RANDOM % 300));'
     ' echo $EPOCHREALTIME > "$0/end.$ALLOT_JOB_ID"',
 }
@@ -97,7 +97,7 @@ class Rig:
         return median(took)
 
     def hand_over_ms(self, slot: str) -> float:
-        """Frees the one card of the job `slot`, which then passes from each waiting `chain` job to the next."""
+        """Frees the one GPU of the job `slot`, which then passes from each waiting `chain` job to the next."""
         self.server.act("admin", "cancel", slot)
         while len(list(self.stamps.glob("end.*"))) <= 60:
             time.sleep(1)
@@ -127,12 +127,12 @@ def organisation(nodes: int, gpus_per_node: int, guarantees: dict[str, int]) -> 
         "teams": [
             {
                 "key": team,
-                "quota": {"max_concurrent_gpus": cards, **generous},
+                "quota": {"max_concurrent_gpus": gpus, **generous},
                 "monthly_budget": "100000000",
                 "members": {team: "member"},
                 "projects": [team],
             }
-            for team, cards in guarantees.items()
+            for team, gpus in guarantees.items()
         ],
         "users": [{"username": team, "quota": {"max_concurrent_gpus": 1000, **generous}} for team in guarantees],
     }

@@ -1,4 +1,4 @@
-"""One node of 64 cards: the measures that are also taken of Slurm."""
+"""One node of 64 GPUs: the measures that are also taken of Slurm."""
 
 import random
 import time

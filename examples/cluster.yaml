@@ -1,4 +1,4 @@
-# Two teams that lend each other idle cards. The cards are only declared: on a host with GPUs, drop `series`, and name in
+# Two teams that lend each other idle GPUs. The GPUs are only declared: on a host with GPUs, drop `series`, and name in
 # `rates` the one that `allot admin series` lists.
 settings: {enforce: true, preemption: true}
 series:
@@ -17,7 +17,7 @@ teams:
     quota: {max_concurrent_gpus: 4}
     members: {bob: member}
     projects: [asr]
-# The first start made this project. It has no team, so cards that its jobs took could not be reclaimed.
+# The first start made this project. It has no team, so GPUs that its jobs took could not be reclaimed.
 projects: [{name: default, archived: true}]
 users:
   - {username: alice, quota: {max_concurrent_gpus: 8}}

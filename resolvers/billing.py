@@ -22,7 +22,7 @@ OfProject = Annotated[str | None, arg("Only this project's jobs.")]
 OfUser = Annotated[str | None, arg("Only this submitter's jobs.")]
 OfSeries = Annotated[str | None, arg("Only this series'.")]
 SeriesId = Annotated[str, arg("The series' id.")]
-Price = Annotated[Micros, arg("For one card and one hour.")]
+Price = Annotated[Micros, arg("For one GPU and one hour.")]
 EffectiveFrom = Annotated[
     Time | None, arg("By default now. In the past only while the series has no metered hours, or for its first price.")
 ]
@@ -41,7 +41,7 @@ class BillingQueries:
         user: OfUser = None,
         series: OfSeries = None,
     ) -> Usage:
-        """A month's card time."""
+        """A month's GPU time."""
         only = {"team": team, "project": project, "user": user, "series": series}
         selection = select_jobs(info.context.caller, period, group_by, is_bill=False, **only)
         return Usage(statement=await load_statement(selection))
@@ -114,7 +114,7 @@ class BillingMutations:
         info: Info,
         text: Annotated[str, arg("A jobs CSV, or the output of sacct -P.")],
         dry_run: Annotated[bool, arg("Only say what would change.")] = False,
-        untyped_series: Annotated[str | None, arg("The series of cards whose type the file does not give.")] = None,
+        untyped_series: Annotated[str | None, arg("The series of GPUs whose type the file does not give.")] = None,
         id_prefix: Annotated[str | None, arg("Put before each id, to tell one cluster's from another's.")] = None,
     ) -> ImportReport:
         """Put past jobs into the ledger, all or none, skipping known ids. For admins. A file of any size can be the

@@ -31,7 +31,7 @@ def _profile(info: Info, id: str) -> Profile:
 class HardwareQueries:
     @resolver
     def series(self, info: Info) -> list[Series]:
-        """Every series in registry order, with its nodes and who holds their cards."""
+        """Every series in registry order, with its nodes and who holds their GPUs."""
         occupancy = info.context.occupancy
         return [Series.of(occupancy, id) for id in occupancy.config.series]
 
@@ -51,7 +51,7 @@ class HardwareQueries:
 class HardwareMutations:
     @resolver
     async def create_series(self, info: Info, id: SeriesId, input: SeriesFields) -> Series:
-        """Register a kind of card. For admins."""
+        """Register a kind of GPU. For admins."""
         await save_series(info.context.caller, id, input.changes(), is_new=True)
         return _series(info, id)
 

@@ -48,9 +48,9 @@ async def apply_plan(cluster: Cluster, term: int) -> list[JobRecord]:
                     steps.pause(job, stop.ended_by, steps.jobs[stop.taker.id] if stop.taker else None)
             for id, nodes in plan.holds.items():
                 steps.hold(steps.jobs[id], nodes)
-            cards = _Cards(cluster)
+            gpus = _Gpus(cluster)
             for start in plan.starts:
-                steps.start(steps.jobs[start.job.id], cards.give(start), start.overlooked)
+                steps.start(steps.jobs[start.job.id], gpus.give(start), start.overlooked)
     return [steps.jobs[start.job.id] for start in plan.starts]
 
 
@@ -59,8 +59,8 @@ def _jobs_in(plan: Plan) -> set[int]:
     return {*plan.holds, *takers, *(start.job.id for start in plan.starts), *(stop.job.id for stop in plan.stops)}
 
 
-class _Cards:
-    """The plan counts cards; this names them."""
+class _Gpus:
+    """The plan counts GPUs; this names them."""
 
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
@@ -71,8 +71,8 @@ class _Cards:
         pool = self._cluster.snapshot.pools[demand.series]
         for name in start.nodes:
             node, key = pool.series.nodes[pool.index[name]], (demand.series, name)
-            taken = self._taken.setdefault(key, set(self._cluster.mirror.taken_cards[key]))
-            free = (card for card in node.devices or range(node.gpus) if card not in taken)
+            taken = self._taken.setdefault(key, set(self._cluster.mirror.taken_devices[key]))
+            free = (gpu for gpu in node.devices or range(node.gpus) if gpu not in taken)
             shares.append(Share(name, tuple(islice(free, demand.gpus // len(start.nodes)))))
-            taken.update(shares[-1].cards)
+            taken.update(shares[-1].devices)
         return tuple(shares)

@@ -85,7 +85,7 @@ class Approval:
 
     @resolver
     async def cost_per_hour(self, info: Info) -> Micros | None:
-        """For an exception: what the job's cards cost for an hour. Null where its series has no price."""
+        """For an exception: what the job's GPUs cost for an hour. Null where its series has no price."""
         job = await load_job(info.context, self.record.job_id)
         return price_per_hour(info.context, job.record) if job else None
 

@@ -54,10 +54,10 @@ class BillLine(LineFields):
 
 @object_type
 class UnpricedSeries:
-    """A series that has card time and no price. It counts as 0 until it gets one."""
+    """A series that has GPU time and no price. It counts as 0 until it gets one."""
 
     series: str = about("The series' id.")
-    gpu_seconds: float = about("Cards times metered seconds.")
+    gpu_seconds: float = about("GPUs times metered seconds.")
 
 
 @object_type
@@ -65,13 +65,13 @@ class BillDayLine:
     """One line's part of a day."""
 
     key: str | None = about("The line's key.")
-    gpu_seconds: float = about("Cards times metered seconds.")
+    gpu_seconds: float = about("GPUs times metered seconds.")
     amount: Micros = about("What they cost.")
 
 
 @object_type
 class BillDay:
-    """The card time that fell inside one day, and its cost."""
+    """The GPU time that fell inside one day, and its cost."""
 
     date: str = about("The day in the service's time zone, such as 2026-09-01.")
     gpu_seconds: float = about("Of all lines together.")

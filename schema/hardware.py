@@ -73,15 +73,15 @@ class Drain:
 
 @object_type
 class NodeHolding:
-    """One job's cards on one node."""
+    """One job's GPUs on one node."""
 
     job_id: strawberry.ID = about("The job's id.")
     job_name: str = about("The job's name.")
     username: str = about("Its submitter.")
     team: Team | None = about("The team that pays.")
-    gpus: int = about("Its cards on this node.")
+    gpus: int = about("Its GPUs on this node.")
     borrowed_gpus: int = about("Those of them beyond its team's guarantee, which covers the oldest attempts first.")
-    stopping: bool = about("Whether it has been told to stop, so that the cards will soon be free.")
+    stopping: bool = about("Whether it has been told to stop, so that the GPUs will soon be free.")
 
     @classmethod
     def of(cls, context: Context, holding: Holding) -> "NodeHolding":
@@ -99,11 +99,11 @@ class NodeHolding:
 
 @object_type
 class Node:
-    """A machine's cards of one series."""
+    """A machine's GPUs of one series."""
 
     use: strawberry.Private[NodeUse]
     name: str = about("Its name.")
-    total: int = about("Its cards.")
+    total: int = about("Its GPUs.")
     in_use: int = about("Those that jobs hold, stopping ones too.")
     free: int = about("Those that a job could be given.")
     blocked: int = about("Those that are idle, but drained, unavailable or outside the series' windows.")
@@ -118,26 +118,26 @@ class Node:
 
     @resolver
     def holdings(self, info: Info) -> list[NodeHolding]:
-        """Who holds its cards, in the order of submission."""
+        """Who holds its GPUs, in the order of submission."""
         return [NodeHolding.of(info.context, holding) for holding in self.use.holdings]
 
 
 @object_type
 class Series:
-    """A kind of card, with its nodes."""
+    """A kind of GPU, with its nodes."""
 
     id: str = about("Its permanent id, which is also that of a profile.")
     display_name: str | None = about("The name that people see, if not its id.")
-    k8s_resource: str | None = about("The Kubernetes resource that stands for one of its cards.")
+    k8s_resource: str | None = about("The Kubernetes resource that stands for one of its GPUs.")
     node_labels: list[NodeLabel] = about("By which the ray and kuberay backends find its nodes.")
     windows: list[Window] = about("When it runs jobs. With none, always.")
     open: bool = about("Whether it is inside one of its windows, or has none.")
     opens_at: Time | None = about("While it is closed: when it next opens.")
-    total: int = about("Its cards.")
+    total: int = about("Its GPUs.")
     in_use: int = about("Those that jobs hold, stopping ones too. Above total where capacity has shrunk.")
     free: int = about("Those that a job could be given.")
     blocked: int = about("Those that are idle, but drained, unavailable or outside its windows.")
-    asked_for: int = about("The cards of all its queued jobs.")
+    asked_for: int = about("The GPUs of all its queued jobs.")
     nodes: list[Node] = about("In registry order.")
 
     @classmethod
@@ -174,9 +174,9 @@ class Profile:
 
     id: str = about("Its permanent id.")
     named: bool = about("False for the profile that each series is by itself.")
-    series: str = about("The kind of card.")
-    gpus: int = about("Its cards, unless the job names a number.")
-    nodes: int | None = about("Its nodes. Null is the fewest that hold the cards.")
+    series: str = about("The kind of GPU.")
+    gpus: int = about("Its GPUs, unless the job names a number.")
+    nodes: int | None = about("Its nodes. Null is the fewest that hold the GPUs.")
     cpus: float | None = about("CPUs on each node.")
     memory_gb: float | None = about("Memory on each node.")
     image: str | None = about("Its container image.")
@@ -222,7 +222,7 @@ class SeriesInput:
 
     display_name: str | None = optional("The name that people see. Null clears it.")
     nodes: int | None = optional("How many nodes to declare. Only for the local backend.")
-    gpus_per_node: int | None = optional("The cards on each declared node.")
+    gpus_per_node: int | None = optional("The GPUs on each declared node.")
     k8s_resource: str | None = optional("Such as nvidia.com/mig-3g.40gb. Null clears it.")
     node_labels: list[NodeLabelInput] | None = optional("In place of all that there were.")
     windows: list[WindowInput] | None = optional("In place of all that there were. With none it is always open.")
@@ -241,9 +241,9 @@ class SeriesInput:
 class ProfileInput:
     """Changes to a named profile. A field that is left out stays as it is."""
 
-    series: str | None = optional("The kind of card. A new profile needs it.")
-    gpus: int | None = optional("Its cards. 1 in a new profile.")
-    nodes: int | None = optional("Its nodes. Null is the fewest that hold the cards.")
+    series: str | None = optional("The kind of GPU. A new profile needs it.")
+    gpus: int | None = optional("Its GPUs. 1 in a new profile.")
+    nodes: int | None = optional("Its nodes. Null is the fewest that hold the GPUs.")
     cpus: float | None = optional("CPUs on each node. Null clears it.")
     memory_gb: float | None = optional("Memory on each node. Null clears it.")
     image: str | None = optional("Its container image. Null clears it.")

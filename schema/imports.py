@@ -24,7 +24,7 @@ class ImportReport:
     job_count: int = about("The jobs added to the ledger.")
     months: list[BillChange] = about("The bills that they change, earliest first.")
     skipped_count: int = about("The jobs skipped because the ledger has their ids.")
-    differing_count: int = about("Those of the skipped whose user, series or card time differs from the ledger's.")
+    differing_count: int = about("Those of the skipped whose user, series or GPU time differs from the ledger's.")
     first_differing_line: int | None = about("The line of the first of those.")
     left_out: list[LeftOutRows] = about("The rows that are not jobs to bill.")
     new_users: list[str] = about("Added as disabled accounts.")

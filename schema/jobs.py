@@ -29,10 +29,10 @@ publish_enum(JobAction, "What a person can do to a job.")
 
 @object_type
 class NodeShare:
-    """An attempt's cards on one node."""
+    """An attempt's GPUs on one node."""
 
     node: str = about("The node's name.")
-    cards: list[int] = about("The cards' indexes. On Ray and Kubernetes only their number matters.")
+    cards: list[int] = about("The GPUs' indexes. On Ray and Kubernetes only their number matters.")
 
 
 @object_type
@@ -40,14 +40,14 @@ class Attempt:
     """One run of a job. startedAt to endedAt is the metered time."""
 
     number: int = about("From 1.")
-    created_at: Time = about("When it was given its cards.")
+    created_at: Time = about("When it was given its GPUs.")
     started_at: Time | None = about("When it began to run. Null if it has not, or never did.")
     ended_at: Time | None = about("When it ended or was told to stop.")
-    released_at: Time | None = about("When its processes were gone and its cards free.")
+    released_at: Time | None = about("When its processes were gone and its GPUs free.")
     ended_by: EndedBy | None = about("What ended it.")
     exit_code: int | None = about("128 plus the signal's number where a signal ended it.")
     message: str | None = about("What the backend says of it, for a caller who may read the job's logs.")
-    reclaimed_for: str | None = about("With RECLAIMED: the key of the team that needed the cards.")
+    reclaimed_for: str | None = about("With RECLAIMED: the key of the team that needed the GPUs.")
     shares: list[NodeShare] = about("Where it ran.")
 
     @classmethod
@@ -62,7 +62,7 @@ class Attempt:
             exit_code=record.exit_code,
             message=record.message if may_read else None,
             reclaimed_for=record.reclaimed_for,
-            shares=[NodeShare(node=share.node, cards=list(share.cards)) for share in record.shares],
+            shares=[NodeShare(node=share.node, cards=list(share.devices)) for share in record.shares],
         )
 
 
@@ -80,15 +80,15 @@ class JobLaunch:
 
 @object_type
 class Job:
-    """A command, and the cards that it needs."""
+    """A command, and the GPUs that it needs."""
 
     record: strawberry.Private[JobRecord]
     id: strawberry.ID = about("Ids rise in the order of submission.")
     name: str = about("Chosen by the submitter; by default the program's name.")
     state: JobState = about("Where it is in its life.")
-    gpus: int = about("Its cards, on all nodes together.")
+    gpus: int = about("Its GPUs, on all nodes together.")
     nodes: int | None = about("The number of nodes, if it asked for one.")
-    series: str = about("The kind of card.")
+    series: str = about("The kind of GPU.")
     profile: str = about("The profile that it asked for.")
     project: str = about("Its project's name.")
     labels: list[str] = about("Tags by which jobs can be found together.")
@@ -96,7 +96,7 @@ class Job:
     submitted_at: Time = about("When it was admitted.")
     ended_at: Time | None = about("When it finished.")
     paused_by: EndedBy | None = about("While PAUSED: why.")
-    auto_resume: bool = about("While PAUSED: whether it returns to the queue by itself once its cards are released.")
+    auto_resume: bool = about("While PAUSED: whether it returns to the queue by itself once its GPUs are released.")
     imported_id: str | None = about("For imported history: its id in the file.")
 
     @classmethod
@@ -176,7 +176,7 @@ class Job:
 
     @resolver
     def gpu_seconds(self, info: Info) -> float:
-        """Cards times metered seconds, so far."""
+        """GPUs times metered seconds, so far."""
         return self.record.gpu_us(info.context.cluster.now()) / SECOND
 
     @resolver
@@ -190,7 +190,7 @@ class Job:
 
     @resolver
     def price_per_hour(self, info: Info) -> Micros | None:
-        """What all its cards cost for an hour at today's price. Null as for amount."""
+        """What all its GPUs cost for an hour at today's price. Null as for amount."""
         return price_per_hour(info.context, self.record)
 
     @resolver

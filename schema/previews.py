@@ -60,7 +60,7 @@ class PreviewedStart:
     """A job that would start."""
 
     job: Job = about("The job, as it is now.")
-    after_reclaim: bool = about("Whether cards would be held for it until the jobs on them have stopped.")
+    after_reclaim: bool = about("Whether GPUs would be held for it until the jobs on them have stopped.")
 
 
 @object_type
@@ -69,7 +69,7 @@ class PreviewedPause:
 
     job: Job = about("The job, as it is now.")
     paused_by: EndedBy = about("RECLAIMED, WINDOW or DRAINED.")
-    reclaimed_for: str | None = about("With RECLAIMED: the key of the team that would get the cards.")
+    reclaimed_for: str | None = about("With RECLAIMED: the key of the team that would get the GPUs.")
 
 
 @object_type

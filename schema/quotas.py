@@ -16,22 +16,22 @@ class SeriesLimit:
     """A quota's limits on one series."""
 
     series: str = about("The series' id.")
-    max_concurrent_gpus: int | None = about("Its cards at once. Null is no limit.")
-    daily_gpu_hours: float = about("Its card-hours a day. 0 is no limit.")
+    max_concurrent_gpus: int | None = about("Its GPUs at once. Null is no limit.")
+    daily_gpu_hours: float = about("Its GPU-hours a day. 0 is no limit.")
 
 
 @object_type
 class Quota:
     """A user's or a team's limits, each independent of the others."""
 
-    max_concurrent_gpus: int | None = about("Cards at once. With preemption, a team's guarantee. Null is no limit.")
+    max_concurrent_gpus: int | None = about("GPUs at once. With preemption, a team's guarantee. Null is no limit.")
     max_concurrent_jobs: int | None = about("A user's unfinished jobs, or a team's running ones. Null is no limit.")
-    daily_gpu_hours: float = about("Card-hours a day. 0 is no limit.")
+    daily_gpu_hours: float = about("GPU-hours a day. 0 is no limit.")
     series: list[SeriesLimit] = about("Limits on single series.")
     storage_gb: float = about("For users: the size of their run directories. 0 is no limit.")
     allowed_profiles: list[str] = about("For users: the profiles that they may ask for. Empty is all.")
     priority: int = about("For users: higher goes first under priority-fifo.")
-    borrow_limit: int | None = about("For teams: cards beyond the guarantee. Null is no limit.")
+    borrow_limit: int | None = about("For teams: GPUs beyond the guarantee. Null is no limit.")
 
     @classmethod
     def of(cls, quota: config.Quota | None) -> "Quota | None":
@@ -58,7 +58,7 @@ class QuotaMeter:
 
     code: GateCode = about("CONCURRENT_GPUS, CONCURRENT_JOBS, DAILY_GPU_HOURS or STORAGE.")
     series: str | None = about("Null for all series together.")
-    limit: float | None = about("In cards, jobs, card-hours or GB. Null where none applies.")
+    limit: float | None = about("In GPUs, jobs, GPU-hours or GB. Null where none applies.")
     used: float = about("In the same unit.")
     resets_at: Time | None = about("When a daily limit starts again.")
 
@@ -73,22 +73,22 @@ class SeriesLimitInput:
     """Limits on one series."""
 
     series: str = about("The series' id.")
-    max_concurrent_gpus: int | None = about("Its cards at once.", default=None)
-    daily_gpu_hours: float | None = about("Its card-hours a day.", default=None)
+    max_concurrent_gpus: int | None = about("Its GPUs at once.", default=None)
+    daily_gpu_hours: float | None = about("Its GPU-hours a day.", default=None)
 
 
 @input_type
 class QuotaInput:
     """Changes to a quota. A field that is left out stays as it is, and null removes that limit."""
 
-    max_concurrent_gpus: int | None = optional("Cards at once. A personal quota must have it.")
+    max_concurrent_gpus: int | None = optional("GPUs at once. A personal quota must have it.")
     max_concurrent_jobs: int | None = optional("A user's unfinished jobs, or a team's running ones.")
-    daily_gpu_hours: float | None = optional("Card-hours a day. 0 is no limit.")
+    daily_gpu_hours: float | None = optional("GPU-hours a day. 0 is no limit.")
     series: list[SeriesLimitInput] | None = optional("Limits on single series, in place of all that there were.")
     storage_gb: float | None = optional("For users: the size of their run directories. 0 is no limit.")
     allowed_profiles: list[str] | None = optional("For users: the profiles that they may ask for. Empty is all.")
     priority: int | None = optional("For users: higher goes first under priority-fifo.")
-    borrow_limit: int | None = optional("For teams: cards beyond the guarantee.")
+    borrow_limit: int | None = optional("For teams: GPUs beyond the guarantee.")
 
 
 def quota_changes(quota: QuotaInput | None) -> QuotaChanges:

@@ -11,7 +11,7 @@ class Rate:
     """A price. It can never be changed or removed, only followed by another."""
 
     series: str = about("The series' id.")
-    price_per_hour: Micros = about("For one card and one hour.")
+    price_per_hour: Micros = about("For one GPU and one hour.")
     effective_from: Time | None = about("Null for a series' first price, which covers all history.")
     effective_until: Time | None = about("When the next price takes over, if there is one.")
     in_force: bool = about("Whether it is the series' price now.")
@@ -37,7 +37,7 @@ class BillChange:
 
     period: str = about("The month, such as 2026-09.")
     job_count: int = about("How many finished jobs it comes from.")
-    gpu_seconds: float = about("Their card time.")
+    gpu_seconds: float = about("Their GPU time.")
     amount: Micros = about("By how much the bill rises.")
 
     @classmethod
@@ -53,4 +53,4 @@ class RatePreview:
     rate: Rate = about("The price as it would be listed.")
     previous_price_per_hour: Micros | None = about("The price that it follows. Null if it is the series' first.")
     months: list[BillChange] = about("The bills that a first price changes. A later price changes none.")
-    running_gpus: int = about("The series' cards that jobs are using now.")
+    running_gpus: int = about("The series' GPUs that jobs are using now.")

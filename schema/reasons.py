@@ -10,7 +10,7 @@ from services.core.access import Caller
 publish_enum(GateCode, "Which gate blocks a job.")
 publish_enum(
     GateDetail,
-    "With CAPACITY: no free cards, free but scattered, held for another job, being reclaimed for this one, or borrowers"
+    "With CAPACITY: no free GPUs, free but scattered, held for another job, being reclaimed for this one, or borrowers"
     " protected until clearsAt. NO_BORROW: the job may not pass its team's guarantee."
     " QUEUE_FULL: 20,000 unfinished jobs.",
 )
@@ -29,9 +29,9 @@ class GateReason:
     detail: GateDetail | None = about("Which case of the code it is.")
     remedy: Remedy = about("What helps most.")
     series: str | None = about("The series that it is about, if only one.")
-    limit: float | None = about("In the code's unit: cards, jobs, card-hours or GB. With CAPACITY, all cards.")
+    limit: float | None = about("In the code's unit: GPUs, jobs, GPU-hours or GB. With CAPACITY, all GPUs.")
     used: float | None = about("How much of the limit is taken.")
-    requested: int | None = about("The cards or jobs asked for.")
+    requested: int | None = about("The GPUs or jobs asked for.")
     budget: Micros | None = about("With MONTHLY_BUDGET, for a caller who may see that team's money.")
     spent: Micros | None = about("What has been spent of the budget, for the same callers.")
     note: str | None = about("With MAINTENANCE, the drain's note; with PROFILE_NOT_ALLOWED, the profile.")

@@ -37,8 +37,8 @@ class SubmitJobInput:
     project: str = about("Decides which team pays.")
     profile: str = about("A series' id, or a named profile.")
     command: list[str] = about("Program and arguments; no shell is involved.")
-    gpus: int | None = about("Cards on all nodes together. By default the profile's, or 1.", default=None)
-    nodes: int | None = about("By default the fewest that divide the cards evenly.", default=None)
+    gpus: int | None = about("GPUs on all nodes together. By default the profile's, or 1.", default=None)
+    nodes: int | None = about("By default the fewest that divide the GPUs evenly.", default=None)
     name: str | None = about("Everyone can see it. By default the program's name.", default=None)
     labels: list[str] | None = about("Up to 20 tags, by which jobs can be found together.", default=None)
     env: list[EnvVarInput] | None = about("Its own environment variables.", default=None)
@@ -151,7 +151,7 @@ class JobCheck:
 
     @resolver
     def gpus(self) -> int:
-        """The cards that it would take."""
+        """The GPUs that it would take."""
         return self.check.draft.gpus
 
     @resolver
@@ -161,7 +161,7 @@ class JobCheck:
 
     @resolver
     def price_per_hour(self, info: Info) -> Micros | None:
-        """What all its cards would cost for an hour. Null where the series has no price."""
+        """What all its GPUs would cost for an hour. Null where the series has no price."""
         return price_per_hour(info.context, self.check.draft)
 
 
@@ -174,7 +174,7 @@ class Refusal:
     name: str = about("The name that the job would have had.")
     project: str = about("Its project.")
     profile: str = about("Its profile.")
-    gpus: int = about("The cards asked for.")
+    gpus: int = about("The GPUs asked for.")
     reasons: list[GateReason] = about("What refused it, with the numbers of that moment.")
 
 

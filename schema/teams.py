@@ -33,10 +33,10 @@ class TeamShare:
     """How a team, with those below it, stands against its guarantee."""
 
     series: str | None = about("Null for all series together.")
-    guarantee: int | None = about("Its own card limit: for a series, the lower of its total and that series' own.")
-    in_use: int = about("Cards of starting and running jobs.")
+    guarantee: int | None = about("Its own GPU limit: for a series, the lower of its total and that series' own.")
+    in_use: int = about("GPUs of starting and running jobs.")
     borrowed: int = about("Those of them beyond the guarantee. 0 unless enforce and preemption are on.")
-    lent: int = about("Its part of the idle guarantees that borrowers are using, in proportion to its idle cards.")
+    lent: int = about("Its part of the idle guarantees that borrowers are using, in proportion to its idle GPUs.")
 
 
 @object_type

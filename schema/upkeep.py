@@ -12,8 +12,8 @@ from services.operations import background_tasks
 
 publish_enum(
     FindingKind,
-    "OVERUSE: a job uses more cards than it declared. UNACCOUNTED: work holds cards with no job behind it."
-    " IDLE: a running job has left cards idle for ten minutes.",
+    "OVERUSE: a job uses more GPUs than it declared. UNACCOUNTED: work holds GPUs with no job behind it."
+    " IDLE: a running job has left GPUs idle for ten minutes.",
 )
 
 
@@ -46,14 +46,14 @@ class BackgroundTask:
 
 @object_type
 class Finding:
-    """A difference between the cards that are really in use and the ledger."""
+    """A difference between the GPUs that are really in use and the ledger."""
 
     record: strawberry.Private[findings.Finding]
     id: strawberry.ID = about("Ids rise with time.")
     kind: FindingKind = about("What was found.")
-    gpus: float = about("The cards in use or, for IDLE, the idle ones. Ray can give out parts of a card.")
-    detail: str = about("What holds the cards, in the backend's words.")
-    certain: bool = about("Whether the backend is sure whose cards these are. Only then is a job ever stopped.")
+    gpus: float = about("The GPUs in use or, for IDLE, the idle ones. Ray can give out parts of a GPU.")
+    detail: str = about("What holds the GPUs, in the backend's words.")
+    certain: bool = about("Whether the backend is sure whose GPUs these are. Only then is a job ever stopped.")
     stopped: bool = about("Whether the watchdog stopped the job.")
     found_at: Time = about("When it was first reported.")
     cleared_at: Time | None = about("When it was no longer seen. Null while it lasts.")

@@ -1,4 +1,4 @@
-"""Card time by month, and the parts that usage and bills share."""
+"""GPU time by month, and the parts that usage and bills share."""
 
 from typing import Annotated
 
@@ -31,7 +31,7 @@ class Charge:
     """A job's part in a month."""
 
     job: Job = about("The job.")
-    gpu_seconds: float = about("Its card time, in all months together.")
+    gpu_seconds: float = about("Its GPU time, in all months together.")
     amount: Micros | None = about("Its cost. Null where its series has no price, or the caller may not see it.")
     carried_in_amount: Micros | None = about("The part of the amount that ran before the month. Null as for amount.")
     unfinished: bool = about("Whether it has yet to end, and so may move to a later month.")
@@ -53,17 +53,17 @@ class Charge:
 class ChargeConnection:
     """A page of a month's jobs."""
 
-    nodes: list[Charge] = about("The unfinished first, then by card time, largest first.")
+    nodes: list[Charge] = about("The unfinished first, then by GPU time, largest first.")
     total_count: int = about("How many there are, on all pages.")
     page_info: PageInfo = about("Where the page lies.")
 
 
 @object_type
 class SeriesUsage:
-    """The card time of one series."""
+    """The GPU time of one series."""
 
     series: str = about("The series' id.")
-    gpu_seconds: float = about("Cards times metered seconds.")
+    gpu_seconds: float = about("GPUs times metered seconds.")
 
 
 @object_type
@@ -92,7 +92,7 @@ class MonthFields:
 
     @resolver
     def gpu_seconds(self) -> float:
-        """Cards times metered seconds, of all its jobs."""
+        """GPUs times metered seconds, of all its jobs."""
         return self.statement.total.gpu_us / SECOND
 
     @resolver
@@ -107,7 +107,7 @@ class MonthFields:
 
     @resolver
     def series(self) -> list[SeriesUsage]:
-        """The card time by series."""
+        """The GPU time by series."""
         by_series = sorted(self.statement.gpu_us_by_series.items())
         return [SeriesUsage(series=series, gpu_seconds=gpu_us / SECOND) for series, gpu_us in by_series]
 
@@ -155,7 +155,7 @@ class LineFields:
 
     @resolver
     def gpu_seconds(self) -> float:
-        """Cards times metered seconds."""
+        """GPUs times metered seconds."""
         return self.line.own.gpu_us / SECOND
 
     @resolver
@@ -165,13 +165,13 @@ class LineFields:
 
     @resolver
     def subtree_gpu_seconds(self) -> float | None:
-        """By team: its own card time and that of the teams below it."""
+        """By team: its own GPU time and that of the teams below it."""
         return self.line.subtree.gpu_us / SECOND if self.line.subtree else None
 
 
 @object_type
 class UsageLine(LineFields):
-    """The card time of one team, project or user."""
+    """The GPU time of one team, project or user."""
 
 
 @object_type
@@ -179,12 +179,12 @@ class UsageDayLine:
     """One line's part of a day."""
 
     key: str | None = about("The line's key.")
-    gpu_seconds: float = about("Cards times metered seconds.")
+    gpu_seconds: float = about("GPUs times metered seconds.")
 
 
 @object_type
 class UsageDay:
-    """The card time that fell inside one day."""
+    """The GPU time that fell inside one day."""
 
     date: str = about("The day in the service's time zone, such as 2026-09-01.")
     gpu_seconds: float = about("Of all lines together.")
@@ -193,7 +193,7 @@ class UsageDay:
 
 @object_type
 class Usage(MonthFields):
-    """A month's card time, which anyone may see. A job counts wholly in the month in which it ended."""
+    """A month's GPU time, which anyone may see. A job counts wholly in the month in which it ended."""
 
     @resolver
     def lines(self, include_parents: IncludeParents = False) -> list[UsageLine]:

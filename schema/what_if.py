@@ -22,7 +22,7 @@ publish_enum(WhatIfState, "Where a what-if stands.")
 publish_enum(
     WhatIfMeasure,
     "A way to be worse off: waits longer by more than a second, more jobs refused or never finished, or a higher cost"
-    " for no more card-hours.",
+    " for no more GPU-hours.",
 )
 
 
@@ -33,7 +33,7 @@ class SimulationSummary:
     finished: int = about("Jobs that finished. The waits are theirs.")
     refused: int = about("Jobs that were refused.")
     waiting: int = about("Jobs that could never finish.")
-    gpu_seconds: float = about("Cards times metered seconds.")
+    gpu_seconds: float = about("GPUs times metered seconds.")
     mean_wait_seconds: float = about("The mean wait.")
     p99_wait_seconds: float = about("The shortest wait that 99% did not exceed.")
     max_wait_seconds: float = about("The longest wait.")
@@ -52,7 +52,7 @@ class WhatIfTeam:
     team_key: str | None = about("Null for the projects with no team.")
     current: SimulationSummary = about("Under today's configuration.")
     proposed: SimulationSummary = about("With the changes.")
-    current_use: list[float] = about("Its mean cards in use from each of the result's times, as things are.")
+    current_use: list[float] = about("Its mean GPUs in use from each of the result's times, as things are.")
     proposed_use: list[float] = about("The same with the changes.")
     worse_in: list[WhatIfMeasure] = about("How the changes leave it worse off. Empty if they do not.")
 
@@ -64,10 +64,10 @@ class WhatIfResult:
     replayed: int = about("How many jobs. Those that never ran have no duration, and are left out.")
     current: SimulationSummary = about("Under today's configuration.")
     proposed: SimulationSummary = about("With the changes.")
-    current_gpus: int = about("All cards, as things are.")
-    proposed_gpus: int = about("All cards, with the changes.")
+    current_gpus: int = about("All GPUs, as things are.")
+    proposed_gpus: int = about("All GPUs, with the changes.")
     times: list[Time] = about("The beginning of each of the span's 120 equal parts.")
-    current_use: list[float] = about("The mean cards in use in each part, as things are.")
+    current_use: list[float] = about("The mean GPUs in use in each part, as things are.")
     proposed_use: list[float] = about("The same with the changes.")
     teams: list[WhatIfTeam] = about("Each team that has jobs, by key.")
 

@@ -32,7 +32,7 @@ _BUDGET = """mutation($reason: String!, $team: String!, $budget: Micros) {
 _DECIDE = """mutation($id: ID!, $approve: Boolean!, $note: String) {
     decideApproval(id: $id, approve: $approve, note: $note) { %s } }"""
 _LIMITS = {
-    "CONCURRENT_GPUS": "card limit",
+    "CONCURRENT_GPUS": "GPU limit",
     "BORROW_LIMIT": "borrow limit",
     "CONCURRENT_JOBS": "job limit",
     "DAILY_GPU_HOURS": "daily hours",

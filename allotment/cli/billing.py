@@ -54,7 +54,7 @@ def usage(
     jobs: Jobs = None,
     as_json: AsJson = False,
 ) -> None:
-    """Show a month's card-hours. A job counts in the month in which it ended."""
+    """Show a month's GPU-hours. A job counts in the month in which it ended."""
     fields = _USAGE + " days { date gpuSeconds }" * days + (_JOBS % jobs if jobs else "")
     found = ask(
         _QUERY % ("usage", fields), period=period, by=by.name, team=team, project=project, user=user, series=series
@@ -63,7 +63,7 @@ def usage(
         print_json(found)
         return
     print(f"Usage in {found['period']}\n")
-    columns = {"JOBS": "jobCount", "CARD-HOURS": "gpuSeconds", "UNFINISHED": "unfinishedGpuSeconds"}
+    columns = {"JOBS": "jobCount", "GPU-HOURS": "gpuSeconds", "UNFINISHED": "unfinishedGpuSeconds"}
     if any(line["parent"] for line in found["lines"]):
         columns["WITH SUB-TEAMS"] = "subtreeGpuSeconds"
     _print(found, by, columns)
@@ -97,7 +97,7 @@ def bill(
         print_json(found)
         return
     print(f"Bill for {found['period']}, in {found['currency']}\n")
-    columns = {"JOBS": "jobCount", "CARD-HOURS": "gpuSeconds", "AMOUNT": "amount"}
+    columns = {"JOBS": "jobCount", "GPU-HOURS": "gpuSeconds", "AMOUNT": "amount"}
     for title, field in ("UNFINISHED", "unfinishedAmount"), ("CARRIED IN", "carriedInAmount"):
         if int(found[field]):
             columns[title] = field
@@ -118,8 +118,8 @@ def _print(found: dict[str, Any], by: By, columns: dict[str, str]) -> None:
         rows = ([day["date"], *(_cell(day, field) for field in shown.values())] for day in found["days"])
         print_table(["DAY", *shown], rows, shown)
     if "jobs" in found:
-        headers = "ID", "NAME", "USER", "PROJECT", "TEAM", "CARDS", "ENDED", "CARD-HOURS", "AMOUNT"
-        print_table(headers, map(_job_row, found["jobs"]["nodes"]), ["ID", "CARD-HOURS", "AMOUNT"])
+        headers = "ID", "NAME", "USER", "PROJECT", "TEAM", "GPUS", "ENDED", "GPU-HOURS", "AMOUNT"
+        print_table(headers, map(_job_row, found["jobs"]["nodes"]), ["ID", "GPU-HOURS", "AMOUNT"])
     if "days" not in found and "jobs" not in found:
         named = [*_indented(found["lines"]), ("Total", found)]
         rows = ([name, *(_cell(line, field) for field in columns.values())] for name, line in named)
@@ -145,8 +145,8 @@ def _cell(row: dict[str, Any], field: str) -> str | None:
 def _job_row(charge: dict[str, Any]) -> Sequence[object]:
     job = charge["job"]
     who = job["user"]["username"], job["project"], job["team"]["key"] if job["team"] else _NO_TEAM
-    cards, ended = f"{job['gpus']} {job['series']}", local_time(job["endedAt"]) or "unfinished"
-    return job["id"], job["name"], *who, cards, ended, _cell(charge, "gpuSeconds"), _cell(charge, "amount")
+    gpus, ended = f"{job['gpus']} {job['series']}", local_time(job["endedAt"]) or "unfinished"
+    return job["id"], job["name"], *who, gpus, ended, _cell(charge, "gpuSeconds"), _cell(charge, "amount")
 
 
 def _download(path: str, target: Path) -> None:

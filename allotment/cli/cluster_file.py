@@ -83,7 +83,7 @@ def changed_fields(before: dict[str, Any] | None, after: dict[str, Any] | None) 
         elif path not in _NAME_FIELDS and (was or now) != ("true" if path == "enabled" else "false"):
             yield f"{path}: {was or now}"
     if before and after and old == new and "nodes" in after:
-        yield "nodes: other names, card indexes or availability"
+        yield "nodes: other names, GPU indexes or availability"
 
 
 def _leaves(fields: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
@@ -101,7 +101,7 @@ def _leaves(fields: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str
 
 def _shown(name: str, value: Any) -> str:
     if isinstance(value, list) and name == "nodes":
-        return f"{len(value)} with {sum(node['gpus'] for node in value)} cards"
+        return f"{len(value)} with {sum(node['gpus'] for node in value)} GPUs"
     if isinstance(value, list) and name == "windows":
         value = [window_as_text(Window(**window)) for window in value]
     if isinstance(value, float):

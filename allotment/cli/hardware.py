@@ -18,11 +18,11 @@ admin_commands = typer.Typer()
 
 DisplayName = Annotated[str | None, typer.Option(help=f"The name that people see, or {CLEAR}.")]
 Nodes = Annotated[int | None, typer.Option(help="How many nodes to declare, on the local backend.")]
-GpusPerNode = Annotated[int | None, typer.Option(help="The cards on each.")]
+GpusPerNode = Annotated[int | None, typer.Option(help="The GPUs on each.")]
 Resource = Annotated[str | None, typer.Option(help=f"Such as nvidia.com/mig-3g.40gb, or {CLEAR}.")]
 Labels = Annotated[list[str] | None, typer.Option(metavar=f"KEY=VALUE|{CLEAR}", help="Finds its nodes. Replaces all.")]
 Windows = Annotated[list[str] | None, typer.Option(help='Such as "mon,tue 20:00-08:00" or 20:00-08:00. Replaces all.')]
-Cards = Annotated[int | None, typer.Option(help="Its cards.")]
+Gpus = Annotated[int | None, typer.Option(help="Its GPUs.")]
 Spread = Annotated[str | None, typer.Option(metavar=f"N|{CLEAR}", help="Its nodes.")]
 Cpus = Annotated[str | None, typer.Option(metavar=f"N|{CLEAR}", help="CPUs on each node.")]
 Memory = Annotated[str | None, typer.Option(metavar=f"N|{CLEAR}", help="Memory on each node.")]
@@ -41,7 +41,7 @@ _DRAINS = "{ drains { series node note since remainingJobs empty } }"
 
 @admin_commands.command("series")
 def list_series(as_json: AsJson = False) -> None:
-    """List the kinds of card, and how many of each are in use, free, blocked and asked for."""
+    """List the kinds of GPU, and how many of each are in use, free, blocked and asked for."""
     found = ask(_SERIES)
     if as_json:
         print_json(found)
@@ -62,7 +62,7 @@ def _hours(series: dict[str, Any]) -> str:
 
 @admin_commands.command("nodes")
 def list_nodes(as_json: AsJson = False) -> None:
-    """List the nodes, and who holds their cards."""
+    """List the nodes, and who holds their GPUs."""
     found = [{"series": series["id"], **node} for series in ask(_NODES) for node in series["nodes"]]
     if as_json:
         print_json(found)
@@ -91,7 +91,7 @@ def series_add(
     node_label: Labels = None,
     window: Windows = None,
 ) -> None:
-    """Register a kind of card."""
+    """Register a kind of GPU."""
     _save_series("create", id, _series_input(nodes, gpus_per_node, display_name, k8s_resource, node_label, window))
 
 
@@ -138,7 +138,7 @@ def _window(text: str) -> dict[str, object]:
 
 def _save_series(verb: str, id: str, changes: dict[str, Any]) -> None:
     mutation = f"mutation($id: String!, $input: SeriesInput!) {{ {verb}Series(id: $id, input: $input) {{ total }} }}"
-    print(f"The series {id} has {ask(mutation, id=id, input=changes)['total']} cards.")
+    print(f"The series {id} has {ask(mutation, id=id, input=changes)['total']} GPUs.")
 
 
 @admin_commands.command()
@@ -156,15 +156,15 @@ def profiles(as_json: AsJson = False) -> None:
     if as_json:
         print_json(found)
         return
-    numbers = "CARDS", "NODES", "CPUS", "MEMORY GB"
+    numbers = "GPUS", "NODES", "CPUS", "MEMORY GB"
     print_table(("ID", "SERIES", *numbers, "IMAGE"), ([each[name] for name in columns] for each in found), numbers)
 
 
 @admin_commands.command()
 def profile_add(
     id: str,
-    series: Annotated[str, typer.Option(help="The kind of card.")],
-    gpus: Cards = None,
+    series: Annotated[str, typer.Option(help="The kind of GPU.")],
+    gpus: Gpus = None,
     nodes: Spread = None,
     cpus: Cpus = None,
     memory_gb: Memory = None,
@@ -177,8 +177,8 @@ def profile_add(
 @admin_commands.command()
 def profile_set(
     id: str,
-    series: Annotated[str | None, typer.Option(help="The kind of card.")] = None,
-    gpus: Cards = None,
+    series: Annotated[str | None, typer.Option(help="The kind of GPU.")] = None,
+    gpus: Gpus = None,
     nodes: Spread = None,
     cpus: Cpus = None,
     memory_gb: Memory = None,

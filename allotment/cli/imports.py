@@ -25,7 +25,7 @@ def import_jobs(
     ],
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Say what would change, and change nothing.")] = False,
     untyped_series: Annotated[
-        str | None, typer.Option(metavar="SERIES", help="The series of the cards whose type the file does not give.")
+        str | None, typer.Option(metavar="SERIES", help="The series of the GPUs whose type the file does not give.")
     ] = None,
     id_prefix: Annotated[
         str | None, typer.Option(help="Put this before each id, to tell one cluster's jobs from another's.")

@@ -22,7 +22,8 @@ def doctor(data_dir: DataDir = None, as_json: AsJson = False) -> None:
 
     found = examine(read_environment(data_dir))
     if as_json:
-        print_json([asdict(each) for each in found])
+        # Scripts find a check by its subject, which was released under this name.
+        print_json([asdict(each) | ({"subject": "Cards"} if each.subject == "GPUs" else {}) for each in found])
     else:
         for each in found:
             print(plain(f"{'ok  ' if each.ok else 'FAIL'}  {each.subject}: {each.detail}"))

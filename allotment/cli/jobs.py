@@ -17,7 +17,7 @@ JobIds = Annotated[list[str] | None, typer.Argument(metavar="JOB...")]
 Label = Annotated[str | None, typer.Option(help="Every job with this label on which you may do it.")]
 
 _UNFINISHED = ["QUEUED", "STARTING", "RUNNING", "PAUSED"]
-_HEADERS = "ID", "NAME", "USER", "TEAM", "CARDS", "STATE", "PLACE", "EXPECTED START", "WHY"
+_HEADERS = "ID", "NAME", "USER", "TEAM", "GPUS", "STATE", "PLACE", "EXPECTED START", "WHY"
 _BATCH = 1000
 _ROW = """id name state gpus series project user { username } team { key } submittedAt pausedBy autoResume exitCode
     queuePlace forecast { expectedStart status assumptions message }
@@ -26,7 +26,7 @@ _JOBS = """query($filter: JobFilter, $first: Int!, $after: String) {
     jobs(filter: $filter, first: $first, after: $after) { nodes { %s } pageInfo { hasNextPage endCursor } } }"""
 _PAUSES = {
     "PAUSED": "Paused by a person, until `allot resume`.",
-    "RECLAIMED": "Its borrowed cards were needed.",
+    "RECLAIMED": "Its borrowed GPUs were needed.",
     "WINDOW": "Its time window closed.",
     "DRAINED": "Its nodes are being drained.",
 }
@@ -144,7 +144,7 @@ def _act(verb: str, ids: list[str] | None, label: str | None) -> None:
     mutation = (
         "mutation($action: JobAction!, $ids: [ID!]!) { controlJobs(action: $action, ids: $ids) { id state retryOf } }"
     )
-    # Last first, or each job stopped would hand its cards to the next one in the list.
+    # Last first, or each job stopped would hand its GPUs to the next one in the list.
     ordered = ids[::-1] if verb in ("cancel", "pause") else sorted(ids, key=lambda id: (len(id), id))
     done = 0
     for start in range(0, len(ordered), _BATCH):

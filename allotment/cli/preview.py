@@ -20,7 +20,7 @@ def print_preview(cluster_file: str) -> None:
     if not (preview["startCount"] or preview["pauseCount"] or preview["waitCount"]):
         return
     print("\nOn the live queue, at once:")
-    starts = [(start["job"], "once its cards are released" * start["afterReclaim"]) for start in preview["starts"]]
+    starts = [(start["job"], "once its GPUs are released" * start["afterReclaim"]) for start in preview["starts"]]
     _print_jobs(preview["startCount"], "would start", starts)
     pauses = [(p["job"], _CAUSES.get(p["pausedBy"], f"reclaimed for {p['reclaimedFor']}")) for p in preview["pauses"]]
     _print_jobs(preview["pauseCount"], "would be paused", pauses)

@@ -24,7 +24,7 @@ _ADD = f"mutation{_ARGUMENTS} {{ addRate{_RATE} {{ series }} }}"
 
 @admin_commands.command()
 def prices(as_json: AsJson = False) -> None:
-    """List the prices, per card-hour."""
+    """List the prices, per GPU-hour."""
     found = ask_all(_RATES)
     if as_json:
         print_json(found["rates"])
@@ -45,7 +45,7 @@ def prices(as_json: AsJson = False) -> None:
 @admin_commands.command(context_settings={"ignore_unknown_options": True})
 def price_add(
     series: str,
-    price: Annotated[str, typer.Argument(help="Per card-hour, such as 2.50.")],
+    price: Annotated[str, typer.Argument(help="Per GPU-hour, such as 2.50.")],
     since: Annotated[
         str | None, typer.Option("--from", metavar="TIME", help="With no offset, in the service's zone. [default: now]")
     ] = None,
@@ -63,7 +63,7 @@ def price_add(
         "from": None if instant is None else to_datetime(instant).isoformat(),
     }
     preview = ask(_PREVIEW, **rate)
-    what = f"{series} at {format_money(micros)} {settings['currency']} a card-hour"
+    what = f"{series} at {format_money(micros)} {settings['currency']} a GPU-hour"
     if (previous := preview["previousPricePerHour"]) is None:
         print(f"{what} is its first price, and covers all history" + (". It adds:" if preview["months"] else "."))
         print_bill_changes(preview["months"], settings["currency"])
@@ -80,7 +80,7 @@ def price_add(
 
 
 def print_bill_changes(months: Iterable[dict[str, Any]], currency: str) -> None:
-    headers = "MONTH", "JOBS", "CARD-HOURS", f"AMOUNT ({currency})"
+    headers = "MONTH", "JOBS", "GPU-HOURS", f"AMOUNT ({currency})"
     rows = [
         (
             each["period"],

@@ -19,9 +19,9 @@ _LIMITS = f"quota {{ {QUOTA} }} meters {{ code series limit used resetsAt }}"
 _TEAM = f"key {_LIMITS} share {{ guarantee inUse borrowed lent }}"
 _USER = f"username role {_LIMITS} memberships {{ role team {{ {_TEAM} }} }}"
 _METERS = {
-    "CONCURRENT_GPUS": "cards",
+    "CONCURRENT_GPUS": "GPUs",
     "CONCURRENT_JOBS": "jobs",
-    "DAILY_GPU_HOURS": "card-hours today",
+    "DAILY_GPU_HOURS": "GPU-hours today",
     "STORAGE": "GB stored",
 }
 
@@ -30,14 +30,14 @@ def _limit(help: str) -> Any:
     return typer.Option(metavar=f"N|{CLEAR}", help=help)
 
 
-Gpus = Annotated[str | None, _limit("Cards at once.")]
+Gpus = Annotated[str | None, _limit("GPUs at once.")]
 Jobs = Annotated[str | None, _limit("A user's unfinished jobs, or a team's running ones.")]
-Hours = Annotated[str | None, _limit("Card-hours a day.")]
+Hours = Annotated[str | None, _limit("GPU-hours a day.")]
 Storage = Annotated[str | None, _limit("The size of their run directories.")]
 Priority = Annotated[str | None, _limit("Higher goes first.")]
-Borrowing = Annotated[str | None, _limit("A team's cards beyond its guarantee.")]
+Borrowing = Annotated[str | None, _limit("A team's GPUs beyond its guarantee.")]
 Profiles = Annotated[str | None, typer.Option(metavar=f"A,B|{CLEAR}", help="The profiles that they may ask for.")]
-OneSeries = Annotated[str | None, typer.Option(help="The card and hour limits given are for this series alone.")]
+OneSeries = Annotated[str | None, typer.Option(help="The GPU and hour limits given are for this series alone.")]
 Remove = Annotated[bool, typer.Option("--remove", help="Remove the whole quota.")]
 
 
@@ -83,7 +83,7 @@ def _meter_rows(holder: dict[str, Any]) -> Iterator[tuple[object, ...]]:
         what, note = f"{meter['series'] or ''} {_METERS[meter['code']]}".strip(), ""
         if meter["resetsAt"] and meter["limit"] is not None:
             note = f"resets {local_time(meter['resetsAt'])}"
-        elif what == "cards" and "share" in holder:
+        elif what == "GPUs" and "share" in holder:
             note = ", ".join(f"{holder['share'][how]} {how}" for how in ("borrowed", "lent") if holder["share"][how])
         yield name, what, _number(meter["used"]), "-" if meter["limit"] is None else _number(meter["limit"]), note
 
@@ -102,11 +102,11 @@ def quota_in_words(quota: dict[str, Any] | None) -> str:
 
 
 def _in_words(limits: dict[str, Any]) -> Iterator[str]:
-    counts = {"maxConcurrentGpus": "{} card{}", "maxConcurrentJobs": "{} job{}", "borrowLimit": "may borrow {}"}
+    counts = {"maxConcurrentGpus": "{} GPU{}", "maxConcurrentJobs": "{} job{}", "borrowLimit": "may borrow {}"}
     for name, words in counts.items():
         if (count := limits.get(name)) is not None:
             yield words.format(count, "s" * (count != 1))
-    amounts = {"dailyGpuHours": "{:.12g} card-hours a day", "storageGb": "{:.12g} GB", "priority": "priority {}"}
+    amounts = {"dailyGpuHours": "{:.12g} GPU-hours a day", "storageGb": "{:.12g} GB", "priority": "priority {}"}
     yield from (words.format(limits[name]) for name, words in amounts.items() if limits.get(name))
 
 

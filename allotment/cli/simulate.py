@@ -30,7 +30,7 @@ def simulate(
         str | None, typer.Option(metavar="DURATION", help="A paused job keeps only whole intervals of its attempt.")
     ] = None,
     untyped_series: Annotated[
-        str | None, typer.Option(metavar="SERIES", help="The series of the cards whose type sacct does not give.")
+        str | None, typer.Option(metavar="SERIES", help="The series of the GPUs whose type sacct does not give.")
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print every job, its attempts and the bills.")] = False,
 ) -> None:
@@ -110,7 +110,7 @@ def wait_text(seconds: float) -> str:
 
 def _print_table(simulation: "Simulation", total: "Summary") -> None:
     cost = f"COST ({simulation.config.settings.currency})"
-    headers = "TEAM", "FINISHED", "REFUSED", "WAITING", "CARD-HOURS", "MEAN WAIT", "P99 WAIT", "RECLAIMS", cost
+    headers = "TEAM", "FINISHED", "REFUSED", "WAITING", "GPU-HOURS", "MEAN WAIT", "P99 WAIT", "RECLAIMS", cost
     rows = []
     for team, line in (*simulation.by_team().items(), ("(all)", total)):
         counts = (f"{count:,}" for count in (line.finished, line.refused, line.waiting))

@@ -40,10 +40,10 @@ class Mode(StrEnum):
 @commands.command(context_settings={"allow_interspersed_args": False})
 def submit(
     project: Annotated[str, typer.Option(help="Decides which team pays.")],
-    profile: Annotated[str, typer.Option(help="A series of cards, or a named profile.")],
+    profile: Annotated[str, typer.Option(help="A series of GPUs, or a named profile.")],
     command: Annotated[list[str] | None, typer.Argument(metavar="-- CMD...", help="No shell is involved.")] = None,
-    gpus: Annotated[int | None, typer.Option(help="Cards on all nodes together.")] = None,
-    nodes: Annotated[int | None, typer.Option(help="By default the fewest that divide the cards evenly.")] = None,
+    gpus: Annotated[int | None, typer.Option(help="GPUs on all nodes together.")] = None,
+    nodes: Annotated[int | None, typer.Option(help="By default the fewest that divide the GPUs evenly.")] = None,
     name: Annotated[str | None, typer.Option(help="Everyone can see it.")] = None,
     label: Annotated[list[str] | None, typer.Option(help="A tag, to act on jobs together later.")] = None,
     workdir: Annotated[Path | None, typer.Option(help="By default the job's run directory.")] = None,

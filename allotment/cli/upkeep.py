@@ -124,7 +124,7 @@ def findings(
     limit: Annotated[int, typer.Option(min=1, help="At most this many, newest first.")] = 200,
     as_json: AsJson = False,
 ) -> None:
-    """List what the watchdog has found: over-use, work with no job, and idle cards."""
+    """List what the watchdog has found: over-use, work with no job, and idle GPUs."""
     found = list(islice(pages(_FINDINGS, open=not cleared_too), limit))
     if as_json:
         print_json(found)

@@ -92,7 +92,7 @@ def _print_comparison(result: dict[str, Any]) -> None:
     ]
     print_table(("TEAM", *_COLUMNS, "WORSE OFF IN"), [*rows, ("(all)", *cells(result), "")], _COLUMNS)
     most = max(result["current_gpus"], result["proposed_gpus"], 1)
-    print(f"\nCards in use over the span, by {count(result['replayed'], 'job')}:")
+    print(f"\nGpus in use over the span, by {count(result['replayed'], 'job')}:")
     for side in "current", "proposed":
         use = result[f"{side}_use"]
         pairs = zip(use[::2], use[1::2], strict=True)

@@ -1,4 +1,4 @@
-# An invented organisation. The cards are only declared: the demo's jobs use none.
+# An invented organisation. The GPUs are only declared: the demo's jobs use none.
 settings: {enforce: true, preemption: true, min_runtime: 10s, grace_period: 10s}
 series:
   - {id: h100, display_name: H100 80 GB, nodes: 4, gpus_per_node: 8}

@@ -27,7 +27,7 @@ from services.jobs.submissions import MAX_BATCH
 _HERE = Path(__file__).parent
 _STEP_US = SECOND // 2
 _ROLES = (
-    ("bo", "Member, whose borrowed cards are taken back"),
+    ("bo", "Member, whose borrowed GPUs are taken back"),
     ("olga", "Team owner, with an exception to decide"),
     ("vera", "Viewer of every team, as finance might be"),
     (FIRST_ADMIN, "Admin, with a quota change to decide"),
@@ -81,7 +81,7 @@ class Story:
         urgent = await self._submit("kai", "grasping", "grasp-eval", "h100", 2, 20 * MINUTE)
         await request_exception(Caller(self._cluster, "kai"), urgent, "The last evaluation before Friday's deadline.")
         wish = {"max_concurrent_gpus": 8}
-        await request_quota(Caller(self._cluster, "noor"), None, wish, "The new encoder does not fit on four cards.")
+        await request_quota(Caller(self._cluster, "noor"), None, wish, "The new encoder does not fit on four GPUs.")
 
     async def _invite(self) -> None:
         lines = ["", "The demo is running. Each link signs you in once; use a private window for a second person.", ""]
@@ -89,7 +89,7 @@ class Story:
             lines += [f"  {role} ({username})", f"    {await create_link(self._admin, username)}"]
         lines += [
             "",
-            "Every minute, Computer Vision takes back the cards that Speech has borrowed.",
+            "Every minute, Computer Vision takes back the GPUs that Speech has borrowed.",
             "Ctrl-C ends it all.",
         ]
         print(*lines, sep="\n", flush=True)

@@ -120,13 +120,13 @@ def _configuration(cluster: Cluster) -> Iterator[Diagnosis]:
     config = cluster.config
     if not any(series.gpus for series in config.series.values()):
         remedy = "Register a series in the console, or with `allot apply`."
-        yield Diagnosis("Hardware", False, "No cards are registered, so no job can run.", remedy)
+        yield Diagnosis("Hardware", False, "No GPUs are registered, so no job can run.", remedy)
     risks = guarantee_risks(config)
     for risk in risks:
         problem, _, remedy = risk.message.partition(". ")
         yield Diagnosis("Guarantees", False, f"{problem}.", remedy)
     if not risks:
-        detail = "None is at risk." if config.settings.lending else "There are none: cards are not lent."
+        detail = "None is at risk." if config.settings.lending else "There are none: GPUs are not lent."
         yield Diagnosis("Guarantees", True, detail if config.settings.enforce else "Quotas are metered, not enforced.")
 
 

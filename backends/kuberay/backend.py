@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable, Coroutine, Sequence
 from pathlib import Path
 
-from backends.interface import AttemptId, Backend, BackendUnavailable, CardUse, Diagnosis, Launch, Phase, Report
+from backends.interface import AttemptId, Backend, BackendUnavailable, Diagnosis, GpuUse, Launch, Phase, Report
 from backends.kuberay import capacity, diagnosis
 from backends.kuberay import record as records
 from backends.kuberay.cluster import Cluster, Objects
@@ -94,10 +94,10 @@ class KubeRayBackend(Backend):
         cluster = self._current()
         return capacity.series_nodes(series, cluster.nodes.items, cluster.pods.items, self._reporter.live, self._site)
 
-    async def card_use(self, series: Sequence[Series]) -> list[CardUse] | None:
+    async def gpu_use(self, series: Sequence[Series]) -> list[GpuUse] | None:
         cluster = self._current()
         resources = {attempt: each.record.resource for attempt, each in self._trackers.items() if not each.over}
-        return capacity.card_use(series, cluster.nodes.items, cluster.pods.items, resources)
+        return capacity.gpu_use(series, cluster.nodes.items, cluster.pods.items, resources)
 
     async def diagnose(self, run_root: Path, series: Sequence[Series]) -> list[Diagnosis]:
         return await diagnosis.diagnose(self._site, series)

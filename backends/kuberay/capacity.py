@@ -1,9 +1,9 @@
-"""Which cards of a Kubernetes cluster are ours to give, and who holds the others."""
+"""Which GPUs of a Kubernetes cluster are ours to give, and who holds the others."""
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
-from backends.interface import AttemptId, CardUse
+from backends.interface import AttemptId, GpuUse
 from backends.kuberay.api import Json
 from backends.kuberay.objects import KubeNode, Pod, resource_of
 from backends.kuberay.site import Site
@@ -21,11 +21,11 @@ def series_nodes(
     open_attempts: Collection[AttemptId],
     site: Site,
 ) -> dict[str, tuple[Node, ...]]:
-    """The scheduler counts the cards of open attempts itself. Every other pod's are unavailable."""
+    """The scheduler counts the GPUs of open attempts itself. Every other pod's are unavailable."""
     held: Counter[tuple[str | None, str]] = Counter()
     for pod in pods:
         if not pod.finished and pod.attempt not in open_attempts:
-            held.update({(pod.node, resource): count for resource, count in pod.cards.items()})
+            held.update({(pod.node, resource): count for resource, count in pod.gpus.items()})
 
     found: dict[str, list[Node]] = {series.id: [] for series in registry}
     for series, node in _served(registry, nodes):
@@ -36,12 +36,12 @@ def series_nodes(
     return {id: tuple(members) for id, members in found.items()}
 
 
-def card_use(
+def gpu_use(
     registry: Sequence[Series],
     nodes: Sequence[KubeNode],
     pods: Sequence[Pod],
     open_attempts: Mapping[AttemptId, str],
-) -> list[CardUse]:
+) -> list[GpuUse]:
     """`open_attempts` gives each one's resource name. Pods on their way out are nobody's fault, and are left out."""
     registered = {(node.name, resource_of(series)) for series, node in _served(registry, nodes)}
     ours: Counter[AttemptId] = Counter()
@@ -50,14 +50,14 @@ def card_use(
         if pod.finished or pod.deleted or pod.node is None:
             continue
         if pod.attempt is not None and pod.attempt in open_attempts:
-            ours[pod.attempt] += pod.cards.get(open_attempts[pod.attempt], 0)
-        elif cards := sum(count for resource, count in pod.cards.items() if (pod.node, resource) in registered):
-            strays.append(CardUse(None, cards, f"pod {pod.namespace}/{pod.name} on {pod.node}"))
-    return [CardUse(attempt, cards, f"the pods of attempt {attempt}") for attempt, cards in ours.items()] + strays
+            ours[pod.attempt] += pod.gpus.get(open_attempts[pod.attempt], 0)
+        elif gpus := sum(count for resource, count in pod.gpus.items() if (pod.node, resource) in registered):
+            strays.append(GpuUse(None, gpus, f"pod {pod.namespace}/{pod.name} on {pod.node}"))
+    return [GpuUse(attempt, gpus, f"the pods of attempt {attempt}") for attempt, gpus in ours.items()] + strays
 
 
 def _served(registry: Sequence[Series], nodes: Sequence[KubeNode]) -> Iterator[tuple[Series, KubeNode]]:
-    """Where two series match the same cards, the first in the registry has them, so that none is counted twice."""
+    """Where two series match the same GPUs, the first in the registry has them, so that none is counted twice."""
     for node in sorted(nodes, key=lambda node: node.name):
         taken = set()
         for series in registry:

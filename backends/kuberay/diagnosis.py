@@ -73,10 +73,10 @@ async def _series(cluster: Cluster, registry: Sequence[Series]) -> list[Diagnosi
     found = []
     for series in registry:
         subject, members = f"Series {series.id}", served[series.id]
-        cards = sum(node.gpus for node in members)
-        usable = cards - sum(node.unavailable for node in members)
+        gpus = sum(node.gpus for node in members)
+        usable = gpus - sum(node.unavailable for node in members)
         if sum(capacity.matches(series, node) for node in nodes) > len(members):
-            detail = "An earlier series matches some of the same cards, and has them."
+            detail = "An earlier series matches some of the same GPUs, and has them."
             found.append(Diagnosis(subject, False, detail, "Give the two series different node_labels."))
         elif not members:
             labels = ", ".join(f"{key}={value}" for key, value in series.node_labels.items())
@@ -87,7 +87,7 @@ async def _series(cluster: Cluster, registry: Sequence[Series]) -> list[Diagnosi
             remedy = "Bring its nodes back, or add tolerations for their taints to ALLOT_KUBERAY_POD_SPEC."
             found.append(Diagnosis(subject, False, "All of its nodes are down, cordoned or tainted.", remedy))
         else:
-            found.append(Diagnosis(subject, True, f"{usable} of its {cards} cards are on nodes that take pods."))
+            found.append(Diagnosis(subject, True, f"{usable} of its {gpus} GPUs are on nodes that take pods."))
     return found
 
 

@@ -22,7 +22,7 @@ _OPERATOR_PATIENCE_S = 60
 def manifests(site: Site, launch: Launch, token: str, start_by: Instant) -> tuple[Json, Json]:
     """The Secret and the RayJob. Raises Invalid for a launch that could never run."""
     name = site.name(launch.attempt)
-    # The pods are the placement, and Kubernetes holds them to their CPUs and memory: Ray need only deal the cards.
+    # The pods are the placement, and Kubernetes holds them to their CPUs and memory: Ray need only deal the GPUs.
     anywhere: list[dict[str, str]] = [{} for _ in launch.shares]
     runtime_env = bundle.runtime_env(replace(launch, cpus=None, memory_gb=None), name, anywhere, start_by)
     variables = runtime_env.pop("env_vars")
@@ -51,7 +51,7 @@ def manifests(site: Site, launch: Launch, token: str, start_by: Instant) -> tupl
             "entrypoint": f"test ! -s {quoted} && {bundle.ENTRYPOINT} >>{quoted} 2>&1",
             "runtimeEnvYAML": json.dumps(runtime_env, ensure_ascii=False),
             "backoffLimit": 0,
-            # These two give the cards back while no server is running.
+            # These two give the GPUs back while no server is running.
             "shutdownAfterJobFinishes": True,
             "preRunningDeadlineSeconds": math.ceil(site.start_timeout_us / SECOND) + _OPERATOR_PATIENCE_S,
             "rayClusterSpec": {
@@ -83,7 +83,7 @@ def _mount(site: Site, path: str) -> Json:
 
 def _group(site: Site, launch: Launch, share: Share, container_extras: Json) -> Json:
     resource = resource_of(launch.series)
-    amounts = {resource: str(len(share.cards))}
+    amounts = {resource: str(len(share.devices))}
     if launch.cpus:
         amounts["cpu"] = f"{math.ceil(launch.cpus * 1000)}m"
     if launch.memory_gb:
@@ -103,7 +103,7 @@ def _group(site: Site, launch: Launch, share: Share, container_extras: Json) -> 
     }
     additions = dict(site.pod_spec)
     site_container, *sidecars = additions.pop("containers", None) or [{}]
-    # Not nodeName, which would go around kube-scheduler and its count of free cards.
+    # Not nodeName, which would go around kube-scheduler and its count of free GPUs.
     this_node = {"matchFields": [{"key": "metadata.name", "operator": "In", "values": [share.node]}]}
     spec = _merged(
         additions,
@@ -124,7 +124,7 @@ def _group(site: Site, launch: Launch, share: Share, container_extras: Json) -> 
     }
     return {
         # KubeRay guesses the number from resource names, and does not know every slice's.
-        "rayStartParams": {"num-gpus": str(len(share.cards))},
+        "rayStartParams": {"num-gpus": str(len(share.devices))},
         "template": {"metadata": {"labels": _labels(site, launch)}, "spec": spec},
     }
 

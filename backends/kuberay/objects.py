@@ -15,13 +15,13 @@ from policy.model.units import Instant, to_instant
 
 ATTEMPT_LABEL = "allotment/attempt"
 INSTALLATION_LABEL = "allotment/installation"
-WHOLE_CARD = "nvidia.com/gpu"
+WHOLE_GPU = "nvidia.com/gpu"
 
 _ORDINARY_WAITS = {None, "ContainerCreating", "PodInitializing"}
 
 
 def resource_of(series: Series) -> str:
-    return series.k8s_resource or WHOLE_CARD
+    return series.k8s_resource or WHOLE_GPU
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,7 +30,7 @@ class KubeNode:
     labels: Mapping[str, str]
     capacity: Mapping[str, int]
     allocatable: Mapping[str, int]
-    """Less than the capacity where the device plug-in finds a card unhealthy. It does not fall as pods arrive."""
+    """Less than the capacity where the device plug-in finds a GPU unhealthy. It does not fall as pods arrive."""
     cordoned: bool
     taints: tuple[Json, ...]
     down_since: Instant | None
@@ -42,7 +42,7 @@ class Pod:
     name: str
     attempt: AttemptId | None
     node: str | None
-    cards: Mapping[str, int]
+    gpus: Mapping[str, int]
     finished: bool
     """Its containers have stopped for good, so it holds nothing."""
     deleted: bool
@@ -82,8 +82,8 @@ def read_pod(body: Json, jobs_namespace: str, installation: str) -> Pod | None:
     """None for the many pods that are neither an attempt's nor hold any device."""
     metadata, status = body["metadata"], body["status"]
     attempt = _attempt(metadata, installation) if metadata["namespace"] == jobs_namespace else None
-    cards = _requested(body["spec"])
-    if not (attempt or cards):
+    gpus = _requested(body["spec"])
+    if not (attempt or gpus):
         return None
     conditions = {condition["type"]: condition for condition in status.get("conditions", ())}
     disruption = conditions.get("DisruptionTarget", {})
@@ -100,7 +100,7 @@ def read_pod(body: Json, jobs_namespace: str, installation: str) -> Pod | None:
         name=metadata["name"],
         attempt=attempt,
         node=body["spec"].get("nodeName"),
-        cards=cards,
+        gpus=gpus,
         finished=status.get("phase") in ("Succeeded", "Failed"),
         deleted=deleted,
         being_set_up=any(wait.get("reason") == "ContainerCreating" for wait in waits),

@@ -162,7 +162,7 @@ class Tracker:
             self._tell(replace(verdict, message=verdict.message or self._transcript.trouble))
         else:
             self._deleted = evidence.abandoned  # or a create that had timed out has landed since
-            self._report_progress("It has ended. Its cards are free once Kubernetes has removed its pods.")
+            self._report_progress("It has ended. Its GPUs are free once Kubernetes has removed its pods.")
 
     async def _gather(self, objects: Objects) -> Evidence:
         self._remember(objects)
@@ -206,7 +206,7 @@ class Tracker:
         except OSError as error:
             if self.record.stop_by is None and self.record.verdict is None:
                 raise BackendUnavailable(f"The run root cannot be written: {error.strerror}.") from error
-            log.warning("Attempt %s is ended without a record: %s", self._attempt, error)  # a full disk keeps no card
+            log.warning("Attempt %s is ended without a record: %s", self._attempt, error)  # a full disk keeps no GPU
 
 
 def _released(evidence: Evidence) -> bool:

@@ -10,8 +10,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
-from backends.interface import AttemptId, Backend, BackendUnavailable, CardUse, Diagnosis, Launch, Phase, Report
-from backends.local import cards, diagnosis, record
+from backends.interface import AttemptId, Backend, BackendUnavailable, Diagnosis, GpuUse, Launch, Phase, Report
+from backends.local import diagnosis, gpus, record
 from backends.local.launcher_link import LauncherLink
 from backends.local.orders import Orders, mark
 from backends.local.record import Record, Status, now_us
@@ -131,11 +131,11 @@ class LocalBackend(Backend):
         Path(record.records_dir(self._state_dir), str(attempt)).unlink(missing_ok=True)
 
     async def detect(self) -> list[Series]:
-        return await _ask_nvml(lambda: cards.detect(self._host.split(".")[0].lower()))
+        return await _ask_nvml(lambda: gpus.detect(self._host.split(".")[0].lower()))
 
-    async def card_use(self, series: Sequence[Series]) -> list[CardUse] | None:
+    async def gpu_use(self, series: Sequence[Series]) -> list[GpuUse] | None:
         running = [attempt for attempt, report in self._reporter.live.items() if report.phase is Phase.RUNNING]
-        return await _ask_nvml(lambda: cards.card_use(lambda: self._tenants(running)))
+        return await _ask_nvml(lambda: gpus.gpu_use(lambda: self._tenants(running)))
 
     async def diagnose(self, run_root: Path, series: Sequence[Series]) -> list[Diagnosis]:
         return await asyncio.to_thread(diagnosis.diagnose, self._state_path, self._user, run_root, series)
@@ -220,13 +220,13 @@ class LocalBackend(Backend):
                     self._refresh(attempt)
             del due[-_SWEEP_BATCH:]
 
-    def _tenants(self, running: Sequence[AttemptId]) -> dict[int, cards.Tenant]:
+    def _tenants(self, running: Sequence[AttemptId]) -> dict[int, gpus.Tenant]:
         tenants = {}
         for attempt in running:
             with suppress(FileNotFoundError), Record(self._state_dir, str(attempt)) as found:
                 lists = [env["CUDA_VISIBLE_DEVICES"] for env in found.order()["rank_envs"]]
-                given = {int(card) for cards_text in lists for card in cards_text.split(",") if card}
-                tenants[found.status()["supervisor"]] = cards.Tenant(attempt, given)
+                given = {int(gpu) for gpus_text in lists for gpu in gpus_text.split(",") if gpu}
+                tenants[found.status()["supervisor"]] = gpus.Tenant(attempt, given)
         return tenants
 
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from backends.interface import Diagnosis
-from backends.local import cards
+from backends.local import gpus
 from backends.local.orders import find_account
 from backends.local.record import Account
 from policy.model.config import Series
@@ -22,7 +22,7 @@ def diagnose(state_dir: Path, user: str | None, run_root: Path, series: Sequence
         _account(user, run_root),
         _space("Job records", state_dir),
         _space("Space for runs", run_root),
-        _cards(series),
+        _gpus(series),
     ]
 
 
@@ -65,16 +65,16 @@ def _space(subject: str, folder: Path) -> Diagnosis:
     return Diagnosis(subject, enough, f"{free / GB:.1f} GB are free for {folder}.", remedy)
 
 
-def _cards(series: Sequence[Series]) -> Diagnosis:
-    present = len(models := cards.models())
-    declared = Counter(card for one in series for node in one.nodes for card in node.devices or range(node.gpus))
+def _gpus(series: Sequence[Series]) -> Diagnosis:
+    present = len(models := gpus.models())
+    declared = Counter(gpu for one in series for node in one.nodes for gpu in node.devices or range(node.gpus))
     if not present:
-        return Diagnosis("Cards", True, f"NVML finds no GPU, so the {declared.total()} registered cards are nominal.")
-    remedy = "Register each of this host's cards once."
-    if missing := [card for card in declared if card >= present]:
-        return Diagnosis("Cards", False, f"Card {min(missing)} is registered, but NVML finds only {present}.", remedy)
-    if silent := [card for card in declared if models[card] is None]:
-        return Diagnosis("Cards", False, f"Card {min(silent)} does not answer NVML.", "Drain its node, and see dmesg.")
-    if shared := [card for card, count in declared.items() if count > 1]:
-        return Diagnosis("Cards", False, f"Card {min(shared)} is registered twice, so two jobs could share it.", remedy)
-    return Diagnosis("Cards", True, f"{len(declared)} of the {present} cards that NVML finds are registered.")
+        return Diagnosis("GPUs", True, f"NVML finds no GPU, so the {declared.total()} registered GPUs are nominal.")
+    remedy = "Register each of this host's GPUs once."
+    if missing := [gpu for gpu in declared if gpu >= present]:
+        return Diagnosis("GPUs", False, f"GPU {min(missing)} is registered, but NVML finds only {present}.", remedy)
+    if silent := [gpu for gpu in declared if models[gpu] is None]:
+        return Diagnosis("GPUs", False, f"GPU {min(silent)} does not answer NVML.", "Drain its node, and see dmesg.")
+    if shared := [gpu for gpu, count in declared.items() if count > 1]:
+        return Diagnosis("GPUs", False, f"GPU {min(shared)} is registered twice, so two jobs could share it.", remedy)
+    return Diagnosis("GPUs", True, f"{len(declared)} of the {present} GPUs that NVML finds are registered.")

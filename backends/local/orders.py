@@ -28,7 +28,7 @@ def mark(state_dir: Path, attempt: AttemptId) -> str:
 
 def find_account(user: str | None) -> tuple[Account | None, dict[str, str]]:
     """The account to switch to, if it is not the server's, and the environment that every job starts from."""
-    env = {"PATH": os.defpath, "CUDA_DEVICE_ORDER": "PCI_BUS_ID"}  # CUDA then numbers cards as NVML does
+    env = {"PATH": os.defpath, "CUDA_DEVICE_ORDER": "PCI_BUS_ID"}  # CUDA then numbers GPUs as NVML does
     env |= {name: os.environ[name] for name in _INHERITED if name in os.environ}
     if user is None:
         return None, env | {name: os.environ[name] for name in _INHERITED_BY_OWN_ACCOUNT if name in os.environ}
@@ -57,7 +57,7 @@ class Orders:
             command=list(launch.command),
             env=self.base_env | job_environment(launch) | {MARK_VARIABLE: mark(self._state_dir, launch.attempt)},
             rank_envs=[
-                rank_environment(rank, share.cards, _LOOPBACK, port) for rank, share in enumerate(launch.shares)
+                rank_environment(rank, share.devices, _LOOPBACK, port) for rank, share in enumerate(launch.shares)
             ],
             run_dir=str(launch.run_dir),
             workdir=str(launch.run_dir / (launch.workdir or "")),

@@ -10,7 +10,7 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from backends.interface import AttemptId, Backend, BackendUnavailable, CardUse, Diagnosis, Launch, Phase, Report
+from backends.interface import AttemptId, Backend, BackendUnavailable, Diagnosis, GpuUse, Launch, Phase, Report
 from backends.local.record import now_us
 from backends.ray import bundle, diagnosis, inventory
 from backends.ray.follower import LOG_KEY, SHARES_KEY, Follower, NodeGone
@@ -41,7 +41,7 @@ class RayBackend(Backend):
         self._open_api: RayJobsApi | None = None
         self._followers: dict[AttemptId, Follower] = {}
         self._owners: dict[str, AttemptId | None] = {}
-        """The attempt behind each Ray driver that held cards when last looked at."""
+        """The attempt behind each Ray driver that held GPUs when last looked at."""
         self._tasks: set[asyncio.Task[None]] = set()
 
     async def open(self, listener: Callable[[Report], None]) -> None:
@@ -93,9 +93,9 @@ class RayBackend(Backend):
             holdings, tenants, _ = await self._holdings(api)
         return inventory.capacity(series, nodes, holdings, tenants)
 
-    async def card_use(self, series: Sequence[Series]) -> list[CardUse] | None:
+    async def gpu_use(self, series: Sequence[Series]) -> list[GpuUse] | None:
         async with self._connect() as api:
-            return inventory.card_use(series, await _nodes(api), *await self._holdings(api))
+            return inventory.gpu_use(series, await _nodes(api), *await self._holdings(api))
 
     async def diagnose(self, run_root: Path, series: Sequence[Series]) -> list[Diagnosis]:
         async with self._connect() as api:
@@ -206,4 +206,4 @@ async def _nodes(api: RayJobsApi) -> dict[str, inventory.RayNode]:
 
 
 def _shares(launch: Launch) -> dict[str, int]:
-    return {share.node: len(share.cards) for share in launch.shares}
+    return {share.node: len(share.devices) for share in launch.shares}

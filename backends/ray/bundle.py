@@ -63,7 +63,7 @@ def runtime_env(
         workdir=(launch.workdir or ".") if own.get("working_dir") else str(launch.run_dir / (launch.workdir or "")),
         gang=gang,
         bundles=[
-            Bundle(resources={"GPU": len(share.cards)} | {k: v for k, v in extras.items() if v}, labels=dict(labels))
+            Bundle(resources={"GPU": len(share.devices)} | {k: v for k, v in extras.items() if v}, labels=dict(labels))
             for share, labels in zip(launch.shares, node_labels, strict=True)
         ],
         grace_us=launch.grace_us,

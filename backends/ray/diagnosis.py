@@ -51,16 +51,16 @@ async def _token(address: str) -> Diagnosis:
             await stranger.version()
         except BackendUnavailable:
             return Diagnosis("Ray's token", True, "Ray turns away those who have no token.")
-    detail = "Ray asks for no token, so anyone who can reach it can take cards without a quota."
+    detail = "Ray asks for no token, so anyone who can reach it can take GPUs without a quota."
     return Diagnosis("Ray's token", False, detail, "Start Ray with RAY_AUTH_MODE=token, and set ALLOT_RAY_TOKEN.")
 
 
 def _series(one: Series, series: Sequence[Series], nodes: Mapping[str, inventory.RayNode]) -> Diagnosis:
     subject = f"Series {one.id}"
     if own := [node for node in nodes.values() if inventory.series_of(node, series) is one]:
-        return Diagnosis(subject, True, f"{sum(node.gpus for node in own)} cards on {len(own)} nodes.")
+        return Diagnosis(subject, True, f"{sum(node.gpus for node in own)} GPUs on {len(own)} nodes.")
     remedy = "Give the series `node_labels` that its nodes have, in the same letter case (`ray start --labels`)."
-    return Diagnosis(subject, False, f"No live node with cards is left for the labels {dict(one.node_labels)}.", remedy)
+    return Diagnosis(subject, False, f"No live node with GPUs is left for the labels {dict(one.node_labels)}.", remedy)
 
 
 async def _run_root(api: RayJobsApi, run_root: Path, nodes: Mapping[str, inventory.RayNode]) -> Diagnosis:
@@ -78,7 +78,7 @@ async def _run_root(api: RayJobsApi, run_root: Path, nodes: Mapping[str, invento
 
 
 async def _probe(api: RayJobsApi, marker: str, node_ids: Mapping[str, str]) -> list[str]:
-    """The nodes that do not see the marker. The trial takes no card."""
+    """The nodes that do not see the marker. The trial takes no GPU."""
     id = f"allot-doctor-{secrets.token_hex(6)}"
     try:
         async with asyncio.timeout(_PROBE_SECONDS):

@@ -1,4 +1,4 @@
-"""A Ray cluster's nodes and who holds their cards, from the rows of its State API."""
+"""A Ray cluster's nodes and who holds their GPUs, from the rows of its State API."""
 
 import math
 import re
@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from backends.interface import AttemptId, CardUse
+from backends.interface import AttemptId, GpuUse
 from backends.ray_jobs_api import Json
 from policy.model.config import Node, Series
 from policy.model.units import DAY, MINUTE, Instant
@@ -43,11 +43,11 @@ class Tenant:
     running: bool
     drivers: Sequence[str]
     shares: Mapping[str, int]
-    """The cards that the plan gave it, by node name."""
+    """The GPUs that the plan gave it, by node name."""
 
 
 def read_nodes(rows: Sequence[Json], now: Instant) -> dict[str, RayNode]:
-    """Nodes with cards, by name. Ray's ids change at each restart, so a node takes the name of the one it replaces."""
+    """Nodes with GPUs, by name. Ray's ids change at each restart, so a node takes the name of the one it replaces."""
     nodes: dict[str, RayNode] = {}
     died_at: dict[str, float] = {}
     for row in sorted(rows, key=lambda row: (row["start_time_ms"], row["node_id"])):
@@ -61,7 +61,7 @@ def read_nodes(rows: Sequence[Json], now: Instant) -> dict[str, RayNode]:
 
 
 def series_of(node: RayNode, series: Sequence[Series]) -> Series | None:
-    """The one that asks most of the node's labels, so that no card is counted in two."""
+    """The one that asks most of the node's labels, so that no GPU is counted in two."""
     fitting = [one for one in series if one.node_labels.items() <= node.labels.items()]
     return max(fitting, key=lambda one: len(one.node_labels), default=None)
 
@@ -102,7 +102,7 @@ def _in_group(row: Json) -> bool:
 def capacity(
     series: Sequence[Series], nodes: Mapping[str, RayNode], holdings: Sequence[Holding], tenants: Sequence[Tenant]
 ) -> dict[str, tuple[Node, ...]]:
-    """A card is unavailable if its node is dead, or if something holds it that no plan put there."""
+    """A GPU is unavailable if its node is dead, or if something holds it that no plan put there."""
     owners = {driver: tenant for tenant in tenants for driver in tenant.drivers}
     shares = {tenant.attempt: tenant.shares for tenant in tenants}
     held: dict[str, dict[AttemptId | None, float]] = defaultdict(lambda: defaultdict(float))
@@ -121,14 +121,14 @@ def capacity(
     return {id: tuple(members) for id, members in found.items()}
 
 
-def card_use(
+def gpu_use(
     series: Sequence[Series],
     nodes: Mapping[str, RayNode],
     holdings: Sequence[Holding],
     tenants: Sequence[Tenant],
     complete: bool,
-) -> list[CardUse]:
-    """A busy cluster cuts its lists short. That can hide cards, so it casts doubt on idleness and not on over-use."""
+) -> list[GpuUse]:
+    """A busy cluster cuts its lists short. That can hide GPUs, so it casts doubt on idleness and not on over-use."""
     kinds = {node.id: (one := series_of(node, series)) and one.id for node in nodes.values()}
     by_driver: dict[str, list[Holding]] = defaultdict(list)
     for holding in holdings:
@@ -138,22 +138,22 @@ def card_use(
         own = [holding for driver in tenant.drivers for holding in by_driver.pop(driver, ())]
         if tenant.running:
             idle = max(0, sum(tenant.shares.values()) - _total(own)) if complete else 0
-            uses.append(CardUse(tenant.attempt, _total(own), _describe(own), idle_gpus=idle))
+            uses.append(GpuUse(tenant.attempt, _total(own), _describe(own), idle_gpus=idle))
             paid_for = {kinds[nodes[name].id] for name in tenant.shares if name in nodes}
             if others := [holding for holding in own if kinds.get(holding.node_id) not in paid_for]:
                 description = f"job {tenant.attempt.job_id}, outside its series: {_describe(others)}"
-                uses.append(CardUse(None, _total(others), description, certain=False))
+                uses.append(GpuUse(None, _total(others), description, certain=False))
     for driver, own in sorted(by_driver.items()):
-        uses.append(CardUse(None, _total(own), f"Ray job {driver}: {_describe(own)}", certain=False))
+        uses.append(GpuUse(None, _total(own), f"Ray job {driver}: {_describe(own)}", certain=False))
     return uses
 
 
 def _total(holdings: Sequence[Holding]) -> float:
-    return round(sum(holding.gpus for holding in holdings), 4)  # as finely as Ray divides a card
+    return round(sum(holding.gpus for holding in holdings), 4)  # as finely as Ray divides a GPU
 
 
 def _describe(holdings: Sequence[Holding]) -> str:
-    cards: Counter[str] = Counter()
+    parts: Counter[str] = Counter()
     for holding in holdings:
-        cards[holding.what] += round(holding.gpus * 10_000)
-    return ", ".join(f"{gpus / 10_000:g} in {what}" for what, gpus in cards.most_common(5)) or "no card"
+        parts[holding.what] += round(holding.gpus * 10_000)
+    return ", ".join(f"{gpus / 10_000:g} in {what}" for what, gpus in parts.most_common(5)) or "no GPU"

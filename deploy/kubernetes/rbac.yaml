@@ -4,7 +4,7 @@ metadata:
   name: allotment
   namespace: allotment
 ---
-# Capacity is the nodes' cards less those that anybody's pods hold, so both are read across the cluster.
+# Capacity is the nodes' GPUs less those that anybody's pods hold, so both are read across the cluster.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:

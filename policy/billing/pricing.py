@@ -11,7 +11,7 @@ Span = tuple[Instant, Instant]
 @dataclass(frozen=True, slots=True)
 class Rate:
     price_micros: int
-    """Per card-hour."""
+    """Per GPU-hour."""
     effective_at: Instant | None = None
     """A series' first price covers all history, whatever this says; only a first price may leave it out."""
 

@@ -1,4 +1,4 @@
-"""Nodes that an admin declares. The local backend runs them all on one host, so each gets its own card indexes."""
+"""Nodes that an admin declares. The local backend runs them all on one host, so each gets its own GPU indexes."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -12,7 +12,7 @@ MAX_DECLARED_GPUS = 200_000
 
 
 def uniform_gpus(nodes: Sequence[Node]) -> int | None:
-    """The cards on each node, where all have the same number."""
+    """The GPUs on each node, where all have the same number."""
     sizes = {node.gpus for node in nodes}
     return sizes.pop() if len(sizes) == 1 else None
 
@@ -26,7 +26,7 @@ def numbered_nodes(series: Series, nodes: int | None, gpus_per_node: int | None)
     nodes = nodes or len(series.nodes) or 1
     gpus = gpus_per_node or uniform_gpus(series.nodes)
     if gpus is None:
-        raise Invalid("gpus_per_node: is needed, to say how many cards each node has.", field="gpus_per_node")
+        raise Invalid("gpus_per_node: is needed, to say how many GPUs each node has.", field="gpus_per_node")
     _check_total(nodes * gpus)
     if (nodes, gpus) == (len(series.nodes), uniform_gpus(series.nodes)):
         return series.nodes
@@ -34,7 +34,7 @@ def numbered_nodes(series: Series, nodes: int | None, gpus_per_node: int | None)
 
 
 def with_declared_nodes(config: Config, declared: Mapping[str, Sequence[Node]]) -> Config:
-    """Give these series these nodes. A node keeps the cards it had; new cards take the lowest free indexes."""
+    """Give these series these nodes. A node keeps the GPUs it had; new GPUs take the lowest free indexes."""
     nodes = {series.id: list(declared.get(series.id, series.nodes)) for series in config.series.values()}
     _check_total(sum(node.gpus for each in nodes.values() for node in each))
     incomplete = []
@@ -69,4 +69,4 @@ def _devices(node: Node) -> tuple[int, ...]:
 
 def _check_total(gpus: int) -> None:
     if gpus > MAX_DECLARED_GPUS:
-        raise Invalid(f"nodes: that makes {gpus:,} cards; the limit is {MAX_DECLARED_GPUS:,}.", field="nodes")
+        raise Invalid(f"nodes: that makes {gpus:,} GPUs; the limit is {MAX_DECLARED_GPUS:,}.", field="nodes")

@@ -197,7 +197,7 @@ def _check_series(series: Series) -> None:
             if node.name in seen:
                 raise _invalid("name", "is there twice.")
             if node.devices and len(node.devices) != node.gpus:
-                raise _invalid("devices", f"lists {len(node.devices)} cards, but gpus is {node.gpus}.")
+                raise _invalid("devices", f"lists {len(node.devices)} GPUs, but gpus is {node.gpus}.")
             for device in node.devices:
                 check_number(device, "devices", 0, MAX_COUNT)
         seen.add(node.name)
@@ -217,7 +217,7 @@ def _check_devices(config: Config) -> None:
             for device in node.devices:
                 if device in holders:
                     with _about("series", series.id), _about("node", node.name, field="nodes"):
-                        raise _invalid("devices", f"card {device} already belongs to {quoted(holders[device])}.")
+                        raise _invalid("devices", f"GPU {device} already belongs to {quoted(holders[device])}.")
                 holders[device] = node.name
 
 
@@ -229,7 +229,7 @@ def _check_profile(config: Config, profile: Profile) -> None:
     check_number(profile.gpus, "gpus", 1, MAX_COUNT)
     check_number(profile.nodes, "nodes", 1, MAX_NODES)
     if profile.nodes and profile.gpus % profile.nodes:
-        raise _invalid("nodes", f"{profile.gpus} cards do not divide evenly among {profile.nodes} nodes.")
+        raise _invalid("nodes", f"{profile.gpus} GPUs do not divide evenly among {profile.nodes} nodes.")
     for field, amount in ("cpus", profile.cpus), ("memory_gb", profile.memory_gb):
         if amount is not None and not 0 < amount <= MAX_COUNT:
             raise _invalid(field, f"must be above 0 and at most {MAX_COUNT:,}, not {amount}.")
@@ -274,7 +274,7 @@ def _check_ancestry(config: Config, team: Team) -> None:
 def _check_rates(rates: Sequence[Rate]) -> None:
     for rate in rates:
         if not 0 <= rate.price_micros <= MAX_PRICE_MICROS:
-            raise _invalid("price", f"must be from 0 to {MAX_PRICE_MICROS // MICROS:,} a card-hour.")
+            raise _invalid("price", f"must be from 0 to {MAX_PRICE_MICROS // MICROS:,} a GPU-hour.")
         if not 0 <= (rate.effective_at or 0) <= _LAST_INSTANT:
             raise _invalid("effective_from", "must lie between 1970 and the year 2969.")
     for earlier, later in pairwise(rates):

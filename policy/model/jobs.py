@@ -38,7 +38,7 @@ class EndedBy(StrEnum):
 SYSTEM_PAUSES = frozenset({EndedBy.RECLAIMED, EndedBy.WINDOW, EndedBy.DRAINED})
 
 Placement = tuple[str, ...]
-"""Names of the nodes that share a job's cards equally."""
+"""Names of the nodes that share a job's GPUs equally."""
 
 Waiver = tuple[str, GateCode]
 """A team, and the limit of its that an approved exception lets one job pass."""
@@ -56,13 +56,13 @@ class Demand(NamedTuple):
 
 
 class Run(NamedTuple):
-    """An attempt that has cards."""
+    """An attempt that has GPUs."""
 
     nodes: Placement
     started_at: Instant | None = None
     """None while it is starting."""
     stopped_at: Instant | None = None
-    """Set once it has been told to stop: it no longer counts against quota, but its cards are still taken."""
+    """Set once it has been told to stop: it no longer counts against quota, but its GPUs are still taken."""
 
 
 class Job(NamedTuple):
@@ -75,7 +75,7 @@ class Job(NamedTuple):
     has_run: bool = False
     waivers: frozenset[Waiver] = frozenset()
     hold: Placement | None = None
-    """Where cards that are being released are kept for it."""
+    """Where GPUs that are being released are kept for it."""
     run: Run | None = None
     time_left_us: int | None = None
     """Its time limit, less the attempts before `run`."""

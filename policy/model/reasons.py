@@ -44,7 +44,7 @@ class Remedy(StrEnum):
 
 
 class Reason(NamedTuple):
-    """`limit`, `used` and `requested` are in the code's own unit: cards, jobs, card-hours, GB, or micros."""
+    """`limit`, `used` and `requested` are in the code's own unit: GPUs, jobs, GPU-hours, GB, or micros."""
 
     code: GateCode
     remedy: Remedy

@@ -31,7 +31,7 @@ def explain(reason: Reason, settings: Settings, *, show_money: bool = True) -> s
 def describe(reason: Reason, settings: Settings, *, show_money: bool = True) -> str:
     """The same without the remedy."""
     inner, owner = reason.inner or reason, f"Team {reason.team}" if reason.team else "The submitter"
-    cards = f"{inner.series} card" if inner.series else "card"
+    gpus = f"{inner.series} GPU" if inner.series else "GPU"
     when = inner.clears_at and local_time(inner.clears_at, settings)
     needs = f"this job needs {inner.requested}"
     until_one_ends = "" if (inner.requested or 1) > (inner.limit or 0) else " It clears when a job ends."
@@ -41,17 +41,17 @@ def describe(reason: Reason, settings: Settings, *, show_money: bool = True) -> 
         case GateCode.ACCOUNT_DISABLED:
             return "The submitter's account is disabled."
         case GateCode.CONCURRENT_GPUS if inner.detail is GateDetail.NO_BORROW:
-            guarantee = count(inner.limit, cards)
+            guarantee = count(inner.limit, gpus)
             return f"{owner} is guaranteed {guarantee} and is using {inner.used}; {needs} and may not borrow."
         case GateCode.CONCURRENT_GPUS:
-            return f"{owner} may use {count(inner.limit, cards)} and is using {inner.used}; {needs}.{until_one_ends}"
+            return f"{owner} may use {count(inner.limit, gpus)} and is using {inner.used}; {needs}.{until_one_ends}"
         case GateCode.BORROW_LIMIT:
-            ceiling = count(inner.limit, cards)
+            ceiling = count(inner.limit, gpus)
             return f"{owner} may use {ceiling} with borrowing and is using {inner.used}; {needs}.{until_one_ends}"
         case GateCode.CONCURRENT_JOBS:
             return f"{owner} may have {count(inner.limit, 'job')} at once and has {inner.used}.{until_one_ends}"
         case GateCode.DAILY_GPU_HOURS:
-            used, limit = count(inner.used, f"{cards}-hour"), count(inner.limit, "hour")
+            used, limit = count(inner.used, f"{gpus}-hour"), count(inner.limit, "hour")
             return f"{owner} has used {used} today, of {limit} a day. It clears at {when}."
         case GateCode.STORAGE:
             return f"The submitter's run directories hold {inner.used:.3g} GB, and the limit is {inner.limit:g} GB."
@@ -62,7 +62,7 @@ def describe(reason: Reason, settings: Settings, *, show_money: bool = True) -> 
         case GateCode.PROFILE_NOT_ALLOWED:
             return f"The submitter's quota does not allow the profile {inner.note}."
         case GateCode.TOO_LARGE:
-            wanted, total = count(inner.requested, "card"), count(inner.limit, "card")
+            wanted, total = count(inner.requested, "GPU"), count(inner.limit, "GPU")
             return f"The nodes of {inner.series} ({total} in all) cannot hold {wanted} in equal shares as asked."
         case GateCode.TIME_WINDOW:
             return f"{inner.series} is outside its time windows, and opens at {when}."
@@ -73,7 +73,7 @@ def describe(reason: Reason, settings: Settings, *, show_money: bool = True) -> 
 
 
 def _shortage(reason: Reason, when: str) -> str:
-    wanted = count(reason.requested, f"{reason.series} card")
+    wanted = count(reason.requested, f"{reason.series} GPU")
     free = f"{int((reason.limit or 0) - (reason.used or 0))} of {reason.limit}"
     match reason.detail:
         case GateDetail.RECLAIMING:

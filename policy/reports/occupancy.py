@@ -1,4 +1,4 @@
-"""Who holds which cards, and how each team stands against its guarantee. For people to look at; no gate reads it."""
+"""Who holds which GPUs, and how each team stands against its guarantee. For people to look at; no gate reads it."""
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping
@@ -9,7 +9,7 @@ from policy.model.calendar import window_state
 from policy.model.config import Drain, Node, Team
 from policy.model.jobs import Job
 from policy.model.units import Instant
-from policy.scheduling.guarantees import card_limit
+from policy.scheduling.guarantees import gpu_limit
 from policy.scheduling.snapshot import Snapshot
 from policy.scheduling.tally import TallyKey
 
@@ -48,7 +48,7 @@ class Occupancy:
 
     def __init__(self, snapshot: Snapshot, now: Instant) -> None:
         self.config = config = snapshot.config
-        self._cards = Counter(snapshot.tally.cards)
+        self._gpus = Counter(snapshot.tally.gpus)
         self._borrowed: Counter[TallyKey] = Counter()
         self._lent: Counter[TallyKey] = Counter()
         self.windows = {id: window_state(s.windows, now, config.settings.zone) for id, s in config.series.items()}
@@ -62,12 +62,12 @@ class Occupancy:
 
     def share(self, team: Team, series: str | None) -> TeamShare:
         key = team.key, series
-        stated = [card_limit(team, which) for which in {None, series}]
+        stated = [gpu_limit(team, which) for which in {None, series}]
         guarantee = min((limit for limit in stated if limit is not None), default=None)
-        return TeamShare(series, guarantee, self._cards[key], self._borrowed[key], self._lent[key])
+        return TeamShare(series, guarantee, self._gpus[key], self._borrowed[key], self._lent[key])
 
     def jobs_under(self, drain: Drain) -> list[Job]:
-        """The jobs that still have cards there."""
+        """The jobs that still have GPUs there."""
         return [
             job
             for job in self.placed
@@ -111,27 +111,27 @@ class Occupancy:
         ]
 
     def _share_out_lending(self, series: str | None) -> None:
-        """Cards have no owner, so lending is a convention: the idle guarantees that free cards could not meet, as far
+        """GPUs have no owner, so lending is a convention: the idle guarantees that free GPUs could not meet, as far
         as borrowers are the cause, shared in proportion among the teams under the same nearest guarantee."""
         peers: defaultdict[str | None, dict[str, int]] = defaultdict(dict)
         idle: dict[str, int] = {}
         for path in sorted(map(self.config.path, self.config.teams), key=lambda path: (len(path), path)):
             team = self.config.teams[path[-1]]
-            if not team.archived and (cards := self._idle(team, series)) is not None:
+            if not team.archived and (gpus := self._idle(team, series)) is not None:
                 above = next((key for key in reversed(path) if key in idle), None)
-                idle[team.key] = peers[above][team.key] = cards
+                idle[team.key] = peers[above][team.key] = gpus
         free = sum(use.free for id, uses in self.nodes.items() if series in (None, id) for use in uses)
         for above, idle_of_peers in peers.items():
             passed_down = self._lent[above, series] if above else 0
             spare = idle[above] - passed_down if above else free
             borrowed = passed_down + sum(self._borrowed[key, series] for key in idle_of_peers)
             lent = min(borrowed, sum(idle_of_peers.values()) - spare)
-            for key, cards in _apportion(lent, idle_of_peers).items():
-                self._lent[key, series] = cards
+            for key, gpus in _apportion(lent, idle_of_peers).items():
+                self._lent[key, series] = gpus
 
     def _idle(self, team: Team, series: str | None) -> int | None:
-        limits = {which: card_limit(team, which) for which in (None, series)}
-        rooms = [limit - self._cards[team.key, which] for which, limit in limits.items() if limit is not None]
+        limits = {which: gpu_limit(team, which) for which in (None, series)}
+        rooms = [limit - self._gpus[team.key, which] for which, limit in limits.items() if limit is not None]
         if rooms:
             return max(0, min(rooms))
         if series is None and team.quota and team.quota.series:
@@ -145,12 +145,12 @@ def _asked_for(snapshot: Snapshot, series: str) -> int:
     return waiting + sum(job.demand.gpus for job in snapshot.takers.values() if job.demand.series == series)
 
 
-def _apportion(cards: int, weights: Mapping[str, int]) -> dict[str, int]:
-    """In whole cards, by largest remainder."""
-    if cards <= 0:
+def _apportion(gpus: int, weights: Mapping[str, int]) -> dict[str, int]:
+    """In whole GPUs, by largest remainder."""
+    if gpus <= 0:
         return {}
     total = sum(weights.values())
-    shares = {key: cards * weight // total for key, weight in weights.items()}
-    for key in sorted(weights, key=lambda key: -(cards * weights[key] % total))[: cards - sum(shares.values())]:
+    shares = {key: gpus * weight // total for key, weight in weights.items()}
+    for key in sorted(weights, key=lambda key: -(gpus * weights[key] % total))[: gpus - sum(shares.values())]:
         shares[key] += 1
     return shares

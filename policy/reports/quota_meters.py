@@ -38,8 +38,8 @@ def _meters(snapshot: Snapshot, scope: Scope, quota: Quota, jobs: int, now: Inst
     limits: dict[str | None, Quota | SeriesLimit] = {None: quota, **dict(sorted(quota.series.items()))}
     for series, limit in limits.items():
         if series is None or limit.max_concurrent_gpus is not None:
-            cards = snapshot.tally.cards.get((scope, series), 0)
-            yield QuotaMeter(GateCode.CONCURRENT_GPUS, series, limit.max_concurrent_gpus, cards)
+            gpus = snapshot.tally.gpus.get((scope, series), 0)
+            yield QuotaMeter(GateCode.CONCURRENT_GPUS, series, limit.max_concurrent_gpus, gpus)
     yield QuotaMeter(GateCode.CONCURRENT_JOBS, None, quota.max_concurrent_jobs, jobs)
     for series, limit in limits.items():
         if series is None or limit.daily_gpu_hours:

@@ -1,4 +1,4 @@
-"""Where the configuration promises cards that reclaim could not deliver."""
+"""Where the configuration promises GPUs that reclaim could not deliver."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
@@ -6,7 +6,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from policy.model.config import Config, Team
-from policy.scheduling.guarantees import card_limit, guarantees_on
+from policy.scheduling.guarantees import gpu_limit, guarantees_on
 
 
 class RiskCode(StrEnum):
@@ -28,15 +28,15 @@ class Risk(NamedTuple):
 
     @property
     def message(self) -> str:
-        cards = f"{self.series} cards" if self.series else "cards"
-        promised = f"add up to {self.guaranteed} {cards}"
+        gpus = f"{self.series} GPUs" if self.series else "GPUs"
+        promised = f"add up to {self.guaranteed} {gpus}"
         return {
             RiskCode.OVER_CAPACITY: f"Guarantees {promised}, but the cluster has {self.available}. Lower some.",
             RiskCode.OVER_PARENT: f"Guarantees under team {self.team} {promised}, but its own is {self.available}. "
             "Lower theirs or raise its own.",
-            RiskCode.TEAM_WITHOUT_LIMIT: f"Team {self.team} has no limit on {cards}, so what it uses cannot be "
+            RiskCode.TEAM_WITHOUT_LIMIT: f"Team {self.team} has no limit on {gpus}, so what it uses cannot be "
             "reclaimed. Give it one; 0 makes all of its work reclaimable.",
-            RiskCode.TEAM_WITHOUT_OWN_LIMIT: f"Jobs of team {self.team} share a limit on {cards} with teams that have "
+            RiskCode.TEAM_WITHOUT_OWN_LIMIT: f"Jobs of team {self.team} share a limit on {gpus} with teams that have "
             "guarantees inside it and cannot reclaim from them. Put its projects in a team with a limit of its own.",
             RiskCode.PROJECT_WITHOUT_TEAM: f"Project {self.project} has no team, so its jobs cannot be reclaimed. "
             "Move it to a team or archive it.",
@@ -65,7 +65,7 @@ class _Promises:
         }
         yield from self._excesses(RiskCode.OVER_CAPACITY, None, {None: sum(capacity.values()), **capacity})
         for team in self._teams:
-            limits = {series: card_limit(team, series) for series in (None, *self._config.series)}
+            limits = {series: gpu_limit(team, series) for series in (None, *self._config.series)}
             yield from self._excesses(RiskCode.OVER_PARENT, team.key, limits)
 
     def _excesses(self, code: RiskCode, team: str | None, limits: Mapping[str | None, int | None]) -> Iterator[Risk]:
@@ -79,11 +79,11 @@ class _Promises:
         return sum(self._promised(team, series) for team in self._children[parent])
 
     def _promised(self, team: Team, series: str | None) -> int:
-        """The cards that a team's subtree can claim at once. A total alone is no claim on any one series."""
+        """The GPUs that a team's subtree can claim at once. A total alone is no claim on any one series."""
         if team.archived:
             return self._below(team.key, series)
-        total = card_limit(team, None)
-        in_series = [card_limit(team, id) for id in self._config.series if series in (None, id)]
+        total = gpu_limit(team, None)
+        in_series = [gpu_limit(team, id) for id in self._config.series if series in (None, id)]
         stated = sum(limit or 0 for limit in in_series)
         if in_series and None not in in_series:
             return stated if total is None else min(stated, total)

@@ -19,7 +19,7 @@ _REST_AFTER_LONG_SEARCH_US = MINUTE
 class Search(NamedTuple):
     victims: Sequence[Job] = ()
     nodes: Placement | None = None
-    """Where to hold cards for the taker. None if nothing was found."""
+    """Where to hold GPUs for the taker. None if nothing was found."""
     effort: int = 0
     retry_at: Instant | None = None
 
@@ -30,15 +30,15 @@ class Borrowers:
     def __init__(self, snapshot: Snapshot, tally: Tally, pool: Pool, now: Instant, stopped: Collection[int]) -> None:
         self._snapshot, self._tally, self._pool, self._now = snapshot, tally, pool, now
         self._min_runtime_us = snapshot.config.settings.min_runtime_us
-        series, cards = pool.series.id, tally.cards
-        over = {team for team, own in snapshot.nearest_guarantees[series].items() if not own.admits(cards, 0)}
+        series, used = pool.series.id, tally.gpus
+        over = {team for team, own in snapshot.nearest_guarantees[series].items() if not own.admits(used, 0)}
         found = [job for job in snapshot.running[series] if job.team in over and job.id not in stopped] if over else []
         ripe = bisect_left(found, (now - self._min_runtime_us + 1,))
         self._unprotected = found[:ripe][::-1]
         """Youngest first."""
         self._protected = found[ripe:]
         """Oldest first."""
-        self._most_cards: list[int] = []
+        self._most_gpus: list[int] = []
         self._could_fit: dict[Shape, bool] = {}
         self._hopeless: set[Hashable] = set()
         self._protected_until: dict[Hashable, Instant | None] = {}
@@ -51,13 +51,13 @@ class Borrowers:
     def could_fit(self, shape: Shape) -> bool:
         """Whether a shape would fit if every borrower that can be reclaimed were."""
         if shape not in self._could_fit:
-            self._could_fit[shape] = fits(self._most_cards or self.recount(), shape)
+            self._could_fit[shape] = fits(self._most_gpus or self.recount(), shape)
         return self._could_fit[shape]
 
     def recount(self) -> list[int]:
         self._could_fit.clear()
-        self._most_cards = self._cards_without(self._unprotected)
-        return self._most_cards
+        self._most_gpus = self._gpus_without(self._unprotected)
+        return self._most_gpus
 
     def search(self, taker: Job, shape: Shape) -> Search:
         """The caller must stop the victims found."""
@@ -78,7 +78,7 @@ class Borrowers:
             self._unprotected = [job for job in self._unprotected if job.id not in victims]
             return Search(*found, reclaim.effort + len(self._unprotected) // 10)
         self._hopeless.add(outlook)
-        # The cards that gave it hope may have gone to an earlier job, and would give hope to a thousand more.
+        # The GPUs that gave it hope may have gone to an earlier job, and would give hope to a thousand more.
         self.recount()
         if reclaim.effort < _LONG_SEARCH:
             # Were short failures charged to the plan, enough of them could keep later takers from ever being tried.
@@ -100,7 +100,7 @@ class Borrowers:
 
         def suffice(last: int) -> bool:
             candidates = self._protected[last::-1] + self._unprotected
-            return fits(self._cards_without(candidates), shape) and reclaim.choose(candidates) is not None
+            return fits(self._gpus_without(candidates), shape) and reclaim.choose(candidates) is not None
 
         # Few are usually enough, and trying few is cheap, so the search doubles before it halves.
         too_few, enough, most = -1, 0, len(self._protected) - 1
@@ -117,15 +117,15 @@ class Borrowers:
 
     def _outlook(self, taker: Job, shape: Shape) -> Hashable:
         """Takers with equal outlooks get the same answer. Teams with no borrower inside matter only by yes or no."""
-        demand, cards, kin = taker.demand, self._tally.cards, self._teams_with_borrowers
+        demand, used, kin = taker.demand, self._tally.gpus, self._teams_with_borrowers
         guarantees = self._snapshot.guarantees(demand.path, demand.series)
         limits = ceilings(self._snapshot, taker)
         return (
             shape,
             tuple(team for team in demand.path if team in kin),
-            all(own.admits(cards, demand.gpus) for own in guarantees if own.team not in kin),
+            all(own.admits(used, demand.gpus) for own in guarantees if own.team not in kin),
             guarantees[-1].team in kin,
-            tuple((key, most) for key, most in limits if cards[key] + demand.gpus > most),
+            tuple((key, most) for key, most in limits if used[key] + demand.gpus > most),
         )
 
     @cached_property
@@ -133,9 +133,9 @@ class Borrowers:
         paths = {borrower.job.demand.path for borrower in (*self._protected, *self._unprotected)}
         return {team for path in paths for team in path}
 
-    def _cards_without(self, borrowers: list[Running]) -> list[int]:
-        cards = self._pool.open_soon()
+    def _gpus_without(self, borrowers: list[Running]) -> list[int]:
+        gpus = self._pool.open_soon()
         for borrower in borrowers:
             if run := borrower.job.run:
-                self._pool.add(cards, run.nodes, borrower.job.demand.gpus)
-        return cards
+                self._pool.add(gpus, run.nodes, borrower.job.demand.gpus)
+        return gpus

@@ -80,7 +80,7 @@ class Gates:
         in_series = quota.series.get(demand.series)
         for series, limits in (None, quota), (demand.series, in_series):
             limit = limits.max_concurrent_gpus if limits else None
-            if limit is not None and (used := self._tally.cards[scope, series]) + demand.gpus > limit:
+            if limit is not None and (used := self._tally.gpus[scope, series]) + demand.gpus > limit:
                 cure = remedy if demand.gpus <= limit else Remedy.REQUEST_QUOTA
                 yield Reason(GateCode.CONCURRENT_GPUS, cure, limit, used, demand.gpus, series)
         if quota.max_concurrent_jobs is not None and jobs >= quota.max_concurrent_jobs:
@@ -92,7 +92,7 @@ class Gates:
     def _team(self, team: Team, job: Job) -> Iterator[Reason]:
         remedy = Remedy.REQUEST_EXCEPTION
         if quota := team.quota:
-            yield from self._team_cards(team.key, job)
+            yield from self._team_gpus(team.key, job)
             jobs = self._tally.jobs[team.key]
             if quota.max_concurrent_jobs is not None and jobs >= quota.max_concurrent_jobs:
                 yield Reason(GateCode.CONCURRENT_JOBS, remedy, quota.max_concurrent_jobs, jobs, 1)
@@ -106,16 +106,16 @@ class Gates:
             turn = month_of(self._now, self._config.settings.zone)[1] if budget else None
             yield Reason(GateCode.MONTHLY_BUDGET, remedy, budget, spent, clears_at=turn)
 
-    def _team_cards(self, team: str, job: Job) -> Iterator[Reason]:
+    def _team_gpus(self, team: str, job: Job) -> Iterator[Reason]:
         demand, lends = job.demand, self._config.settings.preemption
         guarantees = self._snapshot.guarantees(demand.path, demand.series)
         for guarantee in guarantees:
             if guarantee.team != team:
                 continue
-            # A taker was within its guarantee when cards were held for it, and keeps them if its team borrows since.
+            # A taker was within its guarantee when GPUs were held for it, and keeps them if its team borrows since.
             must_not_borrow = demand.no_borrow and not job.hold and guarantee is guarantees[-1]
             for key, limit in guarantee.limits:
-                used = self._tally.cards[key]
+                used = self._tally.gpus[key]
                 if used + demand.gpus <= limit:
                     continue
                 over = Reason(GateCode.CONCURRENT_GPUS, Remedy.REQUEST_EXCEPTION, limit, used, demand.gpus, key[1])
@@ -137,7 +137,7 @@ class Gates:
 
 
 def is_waived(job: Job, team: str, code: GateCode) -> bool:
-    """A card limit and its borrow limit are one limit, so an exception outlasts a switch of `preemption`."""
+    """A GPU limit and its borrow limit are one limit, so an exception outlasts a switch of `preemption`."""
     if code in (GateCode.CONCURRENT_GPUS, GateCode.BORROW_LIMIT):
         return (team, GateCode.CONCURRENT_GPUS) in job.waivers or (team, GateCode.BORROW_LIMIT) in job.waivers
     return (team, code) in job.waivers

@@ -19,7 +19,7 @@ def cohort_of(job: Job) -> Hashable:
 
 
 class Obstacle(NamedTuple):
-    """A limit on cards or jobs, as one comparison: it blocks for as long as its count is above `most`."""
+    """A limit on GPUs or jobs, as one comparison: it blocks for as long as its count is above `most`."""
 
     code: GateCode
     key: TallyKey
@@ -29,7 +29,7 @@ class Obstacle(NamedTuple):
         code, key, most = self
         if code is GateCode.CONCURRENT_JOBS:
             return tally.jobs[key[0]] > most
-        return tally.cards[key] > most and not (may_reclaim and code is GateCode.BORROW_LIMIT)
+        return tally.gpus[key] > most and not (may_reclaim and code is GateCode.BORROW_LIMIT)
 
 
 def obstacle_among(limits: Iterable[Reason], demand: Demand) -> Obstacle | None:
@@ -53,7 +53,7 @@ class Cohort:
     """Lower goes first."""
     shape: Shape | None
     guarantee: Guarantee | None
-    """That of the nearest team with a card limit."""
+    """That of the nearest team with a GPU limit."""
     jobs: list[Job] = field(default_factory=list)
     """In the order of submission."""
     obstacle: Obstacle | None = None

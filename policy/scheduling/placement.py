@@ -14,12 +14,12 @@ class Shape(NamedTuple):
     each: int
 
 
-def fits(cards: Sequence[int], shape: Shape) -> bool:
-    return fitting_nodes(cards, shape) >= shape.nodes
+def fits(gpus: Sequence[int], shape: Shape) -> bool:
+    return fitting_nodes(gpus, shape) >= shape.nodes
 
 
-def fitting_nodes(cards: Sequence[int], shape: Shape) -> int:
-    return len([free for free in cards if free >= shape.each])
+def fitting_nodes(gpus: Sequence[int], shape: Shape) -> int:
+    return len([free for free in gpus if free >= shape.each])
 
 
 class Pool:
@@ -58,7 +58,7 @@ class Pool:
         return self._shapes[key]
 
     def add(self, counts: list[int], nodes: Placement, gpus: int) -> None:
-        """Spread cards over one of this pool's lists. A node that has left the registry is passed over."""
+        """Spread GPUs over one of this pool's lists. A node that has left the registry is passed over."""
         each = gpus // len(nodes)
         for name in nodes:
             if (position := self.index.get(name)) is not None:
@@ -79,12 +79,12 @@ class Pool:
         each = gpus // len(nodes)
         return all(at is not None and self.free[at] + self.releasing[at] - self.held[at] >= each for at in positions)
 
-    def fullest(self, cards: Sequence[int], shape: Shape) -> Placement:
+    def fullest(self, gpus: Sequence[int], shape: Shape) -> Placement:
         """The fullest nodes that fit, which keeps whole nodes free for large jobs."""
         if shape.nodes == 1:
-            least = min(free for free in set(cards) if free >= shape.each)
-            return (self.series.nodes[cards.index(least)].name,)
-        return self._best([(free, at) for at, free in enumerate(cards) if free >= shape.each], shape)
+            least = min(free for free in set(gpus) if free >= shape.each)
+            return (self.series.nodes[gpus.index(least)].name,)
+        return self._best([(free, at) for at, free in enumerate(gpus) if free >= shape.each], shape)
 
     def emptiest(self, shape: Shape) -> Placement:
         large_enough = [(-free, at) for at, free in enumerate(self.open_soon()) if self.usable[at] >= shape.each]

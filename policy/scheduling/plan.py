@@ -13,7 +13,7 @@ from policy.scheduling.plan_state import Board, only_borrow_limits
 from policy.scheduling.snapshot import Snapshot
 from policy.scheduling.waiting import Waiting
 
-_ONE_CARD = Shape(1, 1)
+_ONE_GPU = Shape(1, 1)
 _EFFORT_PER_PLAN = 20_000
 """After looking at this many candidates, a plan leaves further reclaims to the next, which follows at once."""
 
@@ -31,7 +31,7 @@ class Plan:
         self._board = board = Board(snapshot, now)
         self._cohorts = {series: list(snapshot.cohorts[series].values()) for series in snapshot.pools}
         self._left_queue: dict[Cohort, int] = {}
-        """How many of a cohort's jobs this plan has started or holds cards for."""
+        """How many of a cohort's jobs this plan has started or holds GPUs for."""
         self._effort = 0
         self._waiting = Waiting(board)
         self._reasons: dict[Hashable, list[Reason]] = {}
@@ -133,7 +133,7 @@ class Plan:
     def _run_pass(self) -> None:
         board = self._board
         board.begin_pass()
-        # A taker may start on cards that are held for a later one, and never on those held for an earlier one.
+        # A taker may start on GPUs that are held for a later one, and never on those held for an earlier one.
         held_earlier: Counter[tuple[str, str]] = Counter()
         for taker in sorted(board.takers.values(), key=self._seniority):
             self._consider_taker(taker, held_earlier)
@@ -163,7 +163,7 @@ class Plan:
                     heappush(line, (rank, cohort.jobs[position].id, cohort))
                 else:
                     self._cohorts[series].remove(cohort)
-            if not guaranteed and not any(map(board.has_open_cards, board.pools)):
+            if not guaranteed and not any(map(board.has_open_gpus, board.pools)):
                 return
 
     def _unblocked(self, series: str, *, guaranteed: bool) -> list[Cohort]:
@@ -171,10 +171,10 @@ class Plan:
         board, tally, cohorts = self._board, self._board.tally, self._cohorts[series]
         if not cohorts or not board.is_open(series):
             return []
-        if not (board.has_open_cards(series) or (guaranteed and self._could_take(series, _ONE_CARD))):
+        if not (board.has_open_gpus(series) or (guaranteed and self._could_take(series, _ONE_GPU))):
             return []
         if guaranteed:
-            cohorts = [c for c in cohorts if c.guarantee and c.guarantee.admits(tally.cards, c.gpus)]
+            cohorts = [c for c in cohorts if c.guarantee and c.guarantee.admits(tally.gpus, c.gpus)]
         return [c for c in cohorts if not (c.obstacle and c.obstacle.blocks(tally, guaranteed))]
 
     def _line(self, by_series: dict[str, list[Cohort]], *, guaranteed: bool) -> list[tuple[int, int, Cohort]]:
@@ -201,7 +201,7 @@ class Plan:
     def _could_take(self, series: str, shape: Shape) -> bool:
         borrowers = self._board.borrowers(series)
         self._wake(borrowers.next_unprotected_at)
-        # A job that this plan starts on borrowed cards can be reclaimed in its turn.
+        # A job that this plan starts on borrowed GPUs can be reclaimed in its turn.
         if self._board.starts:
             self._wake(self._now + self._settings.min_runtime_us)
         return borrowers.could_fit(shape)
@@ -222,7 +222,7 @@ class Plan:
             held_earlier.update({(demand.series, node): each for node in held})
 
     def _consider(self, cohort: Cohort, job: Job, *, guaranteed: bool) -> bool:
-        """Whether the job left the queue, by starting or by having cards held for it."""
+        """Whether the job left the queue, by starting or by having GPUs held for it."""
         board, demand, shape = self._board, job.demand, cohort.shape
         if shape is None:
             return False

@@ -28,7 +28,7 @@ class Board:
     def __init__(self, snapshot: Snapshot, now: Instant) -> None:
         self.snapshot, self.now, self.settings = snapshot, now, snapshot.config.settings
         self.tally = snapshot.tally.copy()
-        """Also counts the jobs for which cards are held."""
+        """Also counts the jobs for which GPUs are held."""
         self.pools = {series: pool.copy() for series, pool in snapshot.pools.items()}
         self.gates = Gates(snapshot, now, self.tally)
         self.windows = {series: snapshot.window(series, now) for series in snapshot.pools}
@@ -37,7 +37,7 @@ class Board:
         self.takers: dict[int, Job] = {}
         self.reservations: dict[str, tuple[Placement, int]] = {}
         self._open: dict[str, list[int]] = {}
-        """By series, the cards open on each node, fewest first."""
+        """By series, the GPUs open on each node, fewest first."""
         self._free: dict[str, list[int]] = {}
         self._borrowers: dict[str, Borrowers] = {}
 
@@ -90,18 +90,18 @@ class Board:
         return series in self.windows and self.windows[series][0]
 
     def fits_now(self, series: str, shape: Shape) -> bool:
-        return self._open_cards(series)[-shape.nodes] >= shape.each
+        return self._open_gpus(series)[-shape.nodes] >= shape.each
 
     def fits_but_for_holds(self, series: str, shape: Shape) -> bool:
         if series not in self._free:
             self._free[series] = sorted(self.pools[series].free)
         return self._free[series][-shape.nodes] >= shape.each
 
-    def has_open_cards(self, series: str) -> bool:
-        cards = self._open_cards(series)
-        return bool(cards) and cards[-1] > 0
+    def has_open_gpus(self, series: str) -> bool:
+        gpus = self._open_gpus(series)
+        return bool(gpus) and gpus[-1] > 0
 
-    def _open_cards(self, series: str) -> list[int]:
+    def _open_gpus(self, series: str) -> list[int]:
         if series not in self._open:
             self._open[series] = sorted(self.pools[series].open_now())
         return self._open[series]
@@ -116,7 +116,7 @@ class Board:
 
     def within_guarantee(self, demand: Demand) -> bool:
         guarantees = self.snapshot.guarantees(demand.path, demand.series)
-        return bool(guarantees) and guarantees[-1].admits(self.tally.cards, demand.gpus)
+        return bool(guarantees) and guarantees[-1].admits(self.tally.gpus, demand.gpus)
 
     def borrowers(self, series: str) -> Borrowers:
         if series not in self._borrowers:

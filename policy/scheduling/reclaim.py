@@ -24,7 +24,7 @@ def reclaimable_from(snapshot: Snapshot, job: Job) -> Instant | None:
     if not settings.lending or run is None or run.started_at is None or run.stopped_at is not None:
         return None
     guarantees = snapshot.guarantees(job.demand.path, job.demand.series)
-    is_over = bool(guarantees) and guarantees[-1].is_exceeded(snapshot.tally.cards)
+    is_over = bool(guarantees) and guarantees[-1].is_exceeded(snapshot.tally.gpus)
     return run.started_at + settings.min_runtime_us if is_over else None
 
 
@@ -39,7 +39,7 @@ def ceilings(snapshot: Snapshot, job: Job) -> list[tuple[TallyKey, int]]:
 
 
 class Sides(NamedTuple):
-    """The card limits of a taker and a victim below their lowest common ancestor."""
+    """The GPU limits of a taker and a victim below their lowest common ancestor."""
 
     takers: tuple[Guarantee, ...]
     victims: tuple[Guarantee, ...]
@@ -53,8 +53,8 @@ class Reclaim:
         self._demand = demand = taker.demand
         self._guarantees = snapshot.guarantees(demand.path, demand.series)
         self._ceilings = ceilings(snapshot, taker)
-        self._cards = pool.open_soon()
-        self._fitting_nodes = fitting_nodes(self._cards, shape)
+        self._open = pool.open_soon()
+        self._fitting_nodes = fitting_nodes(self._open, shape)
         self._sides: dict[TeamPath, Sides | None] = {}
         self._picks: dict[int, Running] = {}
         self.effort = 0
@@ -63,12 +63,12 @@ class Reclaim:
         """For each of the taker's teams, the picks that are allowed only while the taker fits that team's limits."""
 
     def choose(self, youngest_first: Sequence[Running]) -> tuple[list[Job], Placement] | None:
-        """The victims and the nodes to hold. No victims where cards that are already being released suffice."""
+        """The victims and the nodes to hold. No victims where GPUs that are already being released suffice."""
         try:
             if not (self._pick_in_turn(youngest_first) or self._leave_out_first_picks(youngest_first)):
                 return None
             self._spare_the_needless()
-            return [pick.job for pick in self._picks.values()], self._pool.fullest(self._cards, self._shape)
+            return [pick.job for pick in self._picks.values()], self._pool.fullest(self._open, self._shape)
         finally:
             self._unpick_all()
 
@@ -137,21 +137,21 @@ class Reclaim:
     def _taker_fits(self) -> bool:
         if self._fitting_nodes < self._shape.nodes:
             return False
-        cards, gpus = self._tally.cards, self._demand.gpus
-        is_entitled = all(own.admits(cards, gpus) for own in self._guarantees if self._relied_on[own.team])
-        return is_entitled and all(cards[key] + gpus <= most for key, most in self._ceilings)
+        used, gpus = self._tally.gpus, self._demand.gpus
+        is_entitled = all(own.admits(used, gpus) for own in self._guarantees if self._relied_on[own.team])
+        return is_entitled and all(used[key] + gpus <= most for key, most in self._ceilings)
 
     def _count_admitting(self) -> int:
-        return sum(own.admits(self._tally.cards, self._demand.gpus) for own in self._guarantees)
+        return sum(own.admits(self._tally.gpus, self._demand.gpus) for own in self._guarantees)
 
     def _may_take(self, victim: Running) -> bool:
-        cards, gpus = self._tally.cards, self._demand.gpus
-        return self._is_borrowing(victim) and all(own.admits(cards, gpus) for own in self._takers_side(victim))
+        used, gpus = self._tally.gpus, self._demand.gpus
+        return self._is_borrowing(victim) and all(own.admits(used, gpus) for own in self._takers_side(victim))
 
     def _is_borrowing(self, victim: Running) -> bool:
         self.effort += 1
         sides = self._sides_of(victim)
-        return sides is not None and not any(theirs.admits(self._tally.cards, 0) for theirs in sides.victims)
+        return sides is not None and not any(theirs.admits(self._tally.gpus, 0) for theirs in sides.victims)
 
     def _takers_side(self, victim: Running) -> Collection[Guarantee]:
         return sides.takers if (sides := self._sides_of(victim)) else ()
@@ -191,6 +191,6 @@ class Reclaim:
         nodes = run.nodes if run else ()
         for name in nodes:
             if (position := self._pool.index.get(name)) is not None:
-                fitted = self._cards[position] >= self._shape.each
-                self._cards[position] += sign * demand.gpus // len(nodes)
-                self._fitting_nodes += (self._cards[position] >= self._shape.each) - fitted
+                fitted = self._open[position] >= self._shape.each
+                self._open[position] += sign * demand.gpus // len(nodes)
+                self._fitting_nodes += (self._open[position] >= self._shape.each) - fitted

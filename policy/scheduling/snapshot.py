@@ -35,7 +35,7 @@ class Snapshot:
         self.meter = meter or Meter()
         self.storage_bytes: dict[str, int] = {}
         self.jobs: dict[int, Job] = {}
-        """In the order of submission. A cancelled job stays until its cards are released."""
+        """In the order of submission. A cancelled job stays until its GPUs are released."""
         self.pools = {id: Pool(series, config.drains) for id, series in config.series.items()}
         self.tally = Tally()
         """Starting and running jobs only."""
@@ -46,7 +46,7 @@ class Snapshot:
         """By series, the `order` of every queued job, sorted."""
         self.takers: dict[int, Job] = {}
         self.placed: defaultdict[str, dict[int, Job]] = defaultdict(dict)
-        """By series, the jobs that have cards, those being released included."""
+        """By series, the jobs that have GPUs, those being released included."""
         self.placed_in: defaultdict[Scope, dict[int, Job]] = defaultdict(dict)
         self.running: defaultdict[str, list[Running]] = defaultdict(list)
         self.nearest_guarantees: defaultdict[str, dict[str, Guarantee]] = defaultdict(dict)

@@ -1,4 +1,4 @@
-"""Counts of cards and jobs, for each user and each team's subtree."""
+"""Counts of GPUs and jobs, for each user and each team's subtree."""
 
 from collections import defaultdict
 from functools import lru_cache
@@ -24,16 +24,16 @@ def tally_keys(user: str, path: TeamPath, series: str) -> tuple[TallyKey, ...]:
 
 class Tally:
     def __init__(self) -> None:
-        self.cards: defaultdict[TallyKey, int] = defaultdict(int)
+        self.gpus: defaultdict[TallyKey, int] = defaultdict(int)
         self.jobs: defaultdict[Scope, int] = defaultdict(int)
 
     def add(self, demand: Demand, sign: int = 1) -> None:
         for key in tally_keys(demand.user, demand.path, demand.series):
-            self.cards[key] += sign * demand.gpus
+            self.gpus[key] += sign * demand.gpus
             if key[1] is None:
                 self.jobs[key[0]] += sign
 
     def copy(self) -> "Tally":
         twin = Tally()
-        twin.cards, twin.jobs = self.cards.copy(), self.jobs.copy()
+        twin.gpus, twin.jobs = self.gpus.copy(), self.jobs.copy()
         return twin

@@ -81,13 +81,13 @@ class Waiting:
 
 
 def _room_for(pool: Pool, shape: Shape) -> Room:
-    free = sum(cards for cards in pool.free if cards > 0)
+    free = sum(gpus for gpus in pool.free if gpus > 0)
     is_drained = False
     if pool.drains:
         if not fits(pool.usable, shape):
             return Room(free, True, None)
         nodes = zip(pool.series.nodes, pool.open_now(), strict=True)
-        is_drained = fits([node.gpus if node.name in pool.drains else cards for node, cards in nodes], shape)
+        is_drained = fits([node.gpus if node.name in pool.drains else gpus for node, gpus in nodes], shape)
     if fits(pool.free, shape):
         return Room(free, is_drained, GateDetail.HELD)
     return Room(

@@ -67,7 +67,7 @@ def _side_by_side(current: Sequence[SimulatedJob], proposed: Sequence[SimulatedJ
 
 
 def _worse_in(before: Summary, after: Summary) -> list[str]:
-    """Reclaims count through the waits that they cause, and cost only where it buys no more card-hours."""
+    """Reclaims count through the waits that they cause, and cost only where it buys no more GPU-hours."""
     found = {
         "MEAN_WAIT": after.mean_wait_seconds > before.mean_wait_seconds + _NOTICEABLE_SECONDS,
         "P99_WAIT": after.p99_wait_seconds > before.p99_wait_seconds + _NOTICEABLE_SECONDS,
@@ -79,18 +79,18 @@ def _worse_in(before: Summary, after: Summary) -> list[str]:
 
 
 def _use_over_time(jobs: Iterable[SimulatedJob], span: Span) -> list[float]:
-    """The mean number of cards in use in each of the span's equal parts."""
+    """The mean number of GPUs in use in each of the span's equal parts."""
     since, until = span
     # A change part of the way through one part is shared between that part and the next.
     changes = [0.0] * (_POINTS + 2)
     for job in jobs:
         gpus = job.submission.demand.gpus
         for attempt in job.attempts:
-            for at, cards in (attempt.start, gpus), (attempt.end, -gpus):
+            for at, change in (attempt.start, gpus), (attempt.end, -gpus):
                 part, rest = divmod((min(at, until) - since) * _POINTS, until - since)
-                changes[part] += cards * (1 - rest / (until - since))
-                changes[part + 1] += cards * rest / (until - since)
-    return [abs(round(cards, 2)) for cards in accumulate(changes[:_POINTS])]
+                changes[part] += change * (1 - rest / (until - since))
+                changes[part + 1] += change * rest / (until - since)
+    return [abs(round(gpus, 2)) for gpus in accumulate(changes[:_POINTS])]
 
 
 def main() -> None:

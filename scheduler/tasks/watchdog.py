@@ -1,9 +1,9 @@
-"""Compares the cards that are really in use with the ledger, since admission is only a gate before the start."""
+"""Compares the GPUs that are really in use with the ledger, since admission is only a gate before the start."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from backends.interface import AttemptId, CardUse
+from backends.interface import AttemptId, GpuUse
 from policy.model.config import WatchdogMode
 from policy.model.jobs import JobState
 from policy.model.units import MINUTE, Instant
@@ -14,11 +14,11 @@ from services.hardware.findings import FindingKind, Key, Sighting, recent_findin
 
 _EVERY_SECONDS = 15
 _IDLE_US = 10 * MINUTE
-"""Jobs load data and write checkpoints with their cards idle, and that is no finding."""
+"""Jobs load data and write checkpoints with their GPUs idle, and that is no finding."""
 _DETAIL_LENGTH = 300
 
 Ledger = Mapping[AttemptId, int | None]
-"""The cards that each open attempt declared. None while it is starting or stopping."""
+"""The GPUs that each open attempt declared. None while it is starting or stopping."""
 
 
 class Check(NamedTuple):
@@ -33,7 +33,7 @@ class Watchdog:
         self._since: dict[Key, Instant] = {}
         self._term: int | None = None
 
-    def check(self, uses: Sequence[CardUse], ledger: Ledger, reported: Collection[Key], now: Instant) -> Check:
+    def check(self, uses: Sequence[GpuUse], ledger: Ledger, reported: Collection[Key], now: Instant) -> Check:
         """`reported` are the open findings, which need not prove themselves again to a new leader."""
         seen = dict(_sightings(uses, ledger))
         before, self._before = self._before, seen
@@ -53,15 +53,15 @@ class Watchdog:
         cluster, mode = office.cluster, office.cluster.config.settings.watchdog
         # Checks are in a row only if this server made both, with no failed one between them.
         before, self._before = self._before if office.term == self._term else {}, {}
-        uses = None if mode is WatchdogMode.OFF else await office.backend.card_use(list(cluster.config.series.values()))
+        uses = None if mode is WatchdogMode.OFF else await office.backend.gpu_use(list(cluster.config.series.values()))
         known = await recent_findings(cluster)
         self._before, self._term = before, office.term
         reported = {key for key, finding in known.items() if finding.cleared_at is None}
         findings, over_users = self.check(uses or (), _ledger(cluster), reported, cluster.now())
         await record_findings(cluster, office.term, known, findings, over_users if mode is WatchdogMode.STOP else ())
         if uses is None:
-            return "Turned off" if mode is WatchdogMode.OFF else "The backend cannot see what uses the cards"
-        return f"{count(sum(use.gpus for use in uses), 'card')} in use, {count(len(findings), 'finding')}"
+            return "Turned off" if mode is WatchdogMode.OFF else "The backend cannot see what uses the GPUs"
+        return f"{count(sum(use.gpus for use in uses), 'GPU')} in use, {count(len(findings), 'finding')}"
 
 
 def watchdog_chore() -> Chore:
@@ -76,7 +76,7 @@ def _ledger(cluster: Cluster) -> Ledger:
     }
 
 
-def _sightings(uses: Sequence[CardUse], ledger: Ledger) -> Iterator[tuple[Key, Sighting]]:
+def _sightings(uses: Sequence[GpuUse], ledger: Ledger) -> Iterator[tuple[Key, Sighting]]:
     for use in uses:
         # It holds names that users chose, of processes and of Ray actors.
         detail = "".join(c if c.isprintable() else " " for c in use.description[:_DETAIL_LENGTH])

@@ -1,4 +1,4 @@
-"""A month day by day: card time, and its cost, on the day on which it ran."""
+"""A month day by day: GPU time, and its cost, on the day on which it ran."""
 
 from bisect import bisect_right
 from collections import defaultdict

@@ -1,4 +1,7 @@
-"""A bill as an Excel workbook: its lines, then its jobs, then the prices."""
+"""A bill as an Excel workbook: its lines, then its jobs, then the prices.
+
+Scripts find columns by their titles, so those stay as released.
+"""
 
 import asyncio
 from collections.abc import AsyncGenerator, Iterable, Iterator

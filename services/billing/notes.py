@@ -20,7 +20,7 @@ def bill_notes(statement: Statement) -> list[str]:
             "time that these jobs ran in earlier months."
         )
     notes += (
-        f"The series {series} has no price, so its {count(gpu_us / HOUR, 'card-hour')} count as 0."
+        f"The series {series} has no price, so its {count(gpu_us / HOUR, 'GPU-hour')} count as 0."
         for series, gpu_us in sorted(statement.unpriced_gpu_us.items())
     )
     if statement.is_partial:

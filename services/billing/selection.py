@@ -36,7 +36,7 @@ class Selection:
     period: Period
     group_by: GroupBy
     is_bill: bool
-    """Card time is open to all, as the queue is. A bill holds only the jobs whose cost the caller may see."""
+    """GPU time is open to all, as the queue is. A bill holds only the jobs whose cost the caller may see."""
     team: str | None
     project: str | None
     user: str | None

@@ -29,7 +29,7 @@ _HISTORY: dict[str, Callable[[str], ColumnElement[bool]]] = {
 _SWITCH_VERBS = {"enabled": ("Enabled", "Disabled"), "archived": ("Archived", "Restored")}
 _FIELD_WORDS = {
     "cpus": "CPUs",
-    "gpus": "cards",
+    "gpus": "GPUs",
     "k8s_resource": "Kubernetes resource",
     "memory_gb": "memory",
     "monthly_budget_micros": "monthly budget",
@@ -57,7 +57,7 @@ class Difference(NamedTuple):
             return f"Drained {self.name}" if self.after else f"Ended the drain of {self.name}"
         if self.noun == "rate" and self.after:
             since = f" from {self.after['effective_from']}" if self.after["effective_from"] else ""
-            return f"Priced series {self.name} at {self.after['price']} a card-hour{since}"
+            return f"Priced series {self.name} at {self.after['price']} a GPU-hour{since}"
         if not (self.before and self.after):
             return f"{self.verb.capitalize()} {subject}"
         for field, (when_on, when_off) in _SWITCH_VERBS.items():
@@ -139,20 +139,20 @@ async def _check(change: Change, site: Site, new: Config, found: list[Difference
             raise Conflict(f"The {noun} {name} has jobs in the ledger, so it cannot be deleted. {instead} instead.")
     check_change(change.config, new, now=change.now, metered_series=metered, places_slices=site.backend.places_slices)
     if any(difference.noun == "series" for difference in found):
-        await _check_busy_cards(change, new)
+        await _check_busy_gpus(change, new)
 
 
-async def _check_busy_cards(change: Change, new: Config) -> None:
-    """Cards are counted by node, so one that moved to another node while in use would be given out again."""
-    home = {card: (s.id, node.name) for s in new.series.values() for node in s.nodes for card in node.devices}
+async def _check_busy_gpus(change: Change, new: Config) -> None:
+    """GPUs are counted by node, so one that moved to another node while in use would be given out again."""
+    home = {gpu: (s.id, node.name) for s in new.series.values() for node in s.nodes for gpu in node.devices}
     attempt = tables.attempts.c
     busy = select(_jobs.id, _jobs.series, attempt.shares).where(
         attempt.job_id == _jobs.id, attempt.released_at.is_(None)
     )
     for id, series, shares in await change.connection.execute(busy) if home else ():
         for share in shares_from(shares):
-            if any(home.get(card, (series, share.node)) != (series, share.node) for card in share.cards):
-                message = f"Job {id} has cards on {share.node} that this would give to another node. Drain it first."
+            if any(home.get(gpu, (series, share.node)) != (series, share.node) for gpu in share.devices):
+                message = f"Job {id} has GPUs on {share.node} that this would give to another node. Drain it first."
                 raise Conflict(message, field="nodes")
 
 

@@ -95,7 +95,7 @@ class Cluster:
         return made
 
     def occupancy(self) -> Occupancy:
-        """Who holds which cards, shared by all who ask at one revision and in one second."""
+        """Who holds which GPUs, shared by all who ask at one revision and in one second."""
         now = self.now()
         moment = self.mirror.revision, now // SECOND
         if self._occupancy is None or self._occupancy[0] != moment:

@@ -145,6 +145,10 @@ def shares_from(stored: Iterable[dict[str, Any]]) -> tuple[Share, ...]:
     return tuple(Share(share["node"], tuple(share["cards"])) for share in stored)
 
 
+def shares_as_json(shares: Iterable[Share]) -> list[dict[str, Any]]:
+    return [{"node": share.node, "cards": share.devices} for share in shares]
+
+
 def reason_as_json(reason: Reason) -> dict[str, Any]:
     stated = {name: value for name, value in reason._asdict().items() if value is not None}
     return stated | ({"inner": reason_as_json(reason.inner)} if reason.inner else {})

@@ -1,4 +1,4 @@
-"""A finished job's charge: its card time, month and amount, frozen."""
+"""A finished job's charge: its GPU time, month and amount, frozen."""
 
 from typing import Any, NamedTuple
 

@@ -86,7 +86,7 @@ class Mirror:
         self.snapshot = Snapshot(Config())
         self.listings: dict[int, Listing] = {}
         self.open_attempts: dict[int, OpenAttempt] = {}
-        self.taken_cards: defaultdict[tuple[str, str], set[int]] = defaultdict(set)
+        self.taken_devices: defaultdict[tuple[str, str], set[int]] = defaultdict(set)
         """By series and node."""
         self.finished: Counter[JobState] = Counter()
         """Counted here, since counting a million rows takes far longer than reading a page of them."""
@@ -166,7 +166,7 @@ class Mirror:
             demand = self._shared(Demand(username, path, series, gpus, nodes, no_borrow))
             if previous := self.open_attempts.pop(id, None):
                 for share in previous.shares:
-                    self.taken_cards[series, share.node].difference_update(share.cards)
+                    self.taken_devices[series, share.node].difference_update(share.devices)
             run = None
             if number is not None and released_at is None:
                 attempt = self.open_attempts[id] = OpenAttempt(number, shares_from(shares))
@@ -197,10 +197,10 @@ class Mirror:
                 self.listings.pop(id, None)
             else:
                 self.listings[id] = Listing(sys.intern(name), sys.intern(project), labels)
-        # Last, since a card may have passed from a later job to an earlier one between two reads.
+        # Last, since a GPU may have passed from a later job to an earlier one between two reads.
         for series, attempt in opened:
             for share in attempt.shares:
-                self.taken_cards[series, share.node].update(share.cards)
+                self.taken_devices[series, share.node].update(share.devices)
 
     def _shared(self, demand: Demand) -> Demand:
         if len(self._demands) > _SHARED_DEMANDS:

@@ -37,7 +37,7 @@ Key = tuple[FindingKind, str]
 class Sighting(NamedTuple):
     attempt: AttemptId | None
     gpus: float
-    """The cards in use or, for IDLE, the idle ones."""
+    """The GPUs in use or, for IDLE, the idle ones."""
     detail: str
     certain: bool
 
@@ -56,13 +56,12 @@ class Finding(NamedTuple):
 
 
 def describe(kind: FindingKind, gpus: float, detail: str, job: JobRecord | None, *, stopped: bool) -> str:
-    cards = count(gpus, "card")
     if job is None:
-        return f"Work with no job behind it holds {cards}: {detail}."
+        return f"Work with no job behind it holds {count(gpus, 'GPU')}: {detail}."
     named = f"Job {job.id} ({job.name})"
     if kind is FindingKind.IDLE:
-        return f"{named} leaves {gpus:g} of its {count(job.gpus, 'card')} idle."
-    return f"{named} declared {count(job.gpus, 'card')} and uses {gpus:g}: {detail}.{' It was stopped.' * stopped}"
+        return f"{named} leaves {gpus:g} of its {count(job.gpus, 'GPU')} idle."
+    return f"{named} declared {count(job.gpus, 'GPU')} and uses {gpus:g}: {detail}.{' It was stopped.' * stopped}"
 
 
 async def list_findings(
@@ -128,7 +127,7 @@ def _stop(change: Change, steps: Lifecycle, job: JobRecord, sighting: Sighting) 
         or not same_attempt
     ):
         return False
-    why = f"it declared {count(job.gpus, 'card')} and used {sighting.gpus:g}"
+    why = f"it declared {count(job.gpus, 'GPU')} and used {sighting.gpus:g}"
     steps.end(job, JobState.FAILED, EndedBy.WATCHDOG, f"Stopped by the watchdog: {why}.")
     before, after = {"state": JobState.RUNNING}, {"state": job.state, "declared": job.gpus, "used": sighting.gpus}
     change.audit("watchdog.stopped", str(job.id), f"Stopped job {job.id}: {why}", before=before, after=after)
@@ -148,7 +147,7 @@ async def _save(change: Change, key: Key, known: Finding | None, sighting: Sight
 
 
 def _tell(change: Change, kind: FindingKind, sighting: Sighting, job: JobRecord | None, *, stopped: bool) -> None:
-    """Idle cards are the submitter's to mend, and one sweep of idle jobs would bury the admins."""
+    """Idle GPUs are the submitter's to mend, and one sweep of idle jobs would bury the admins."""
     users = change.config.users.values()
     people = set() if kind is FindingKind.IDLE else {u.username for u in users if u.role is Role.ADMIN and u.enabled}
     data: dict[str, object] = {"kind": kind, "gpus": sighting.gpus, "detail": sighting.detail, "stopped": stopped}

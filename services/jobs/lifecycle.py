@@ -12,7 +12,7 @@ from policy.model.jobs import SYSTEM_PAUSES, EndedBy, JobState, Placement
 from policy.model.reasons import Reason
 from policy.model.units import Instant, format_duration
 from services.core.change import Change, Topic
-from services.core.job_records import AttemptRecord, JobRecord, load_jobs, reason_as_json
+from services.core.job_records import AttemptRecord, JobRecord, load_jobs, reason_as_json, shares_as_json
 from services.core.ledger import charge_row
 from services.jobs import notices
 from services.jobs.requests import UNSTORABLE
@@ -85,7 +85,7 @@ class Lifecycle:
             self._requeue(job)
 
     def end(self, job: JobRecord, state: JobState, cause: EndedBy, message: str | None = None) -> None:
-        """Finish a job now. Its charge follows when its cards are released."""
+        """Finish a job now. Its charge follows when its GPUs are released."""
         self._stop_meter(job, cause)
         self._finish(job, state, self._now, message)
 
@@ -171,7 +171,8 @@ class Lifecycle:
             stamp = {"job_id": id, "revision": change.revision}
             job_rows.append(stamp | {name: getattr(job, name) for name in _JOB_FIELDS})
             if attempt := self._open_attempts.get(id):
-                attempt_rows.append(stamp | {name: getattr(attempt, name) for name in _ATTEMPT_FIELDS})
+                row = {name: getattr(attempt, name) for name in _ATTEMPT_FIELDS}
+                attempt_rows.append(stamp | row | {"shares": shares_as_json(attempt.shares)})
             if job.ended_at is not None and job.used_us and not job.open_attempt:
                 charge_rows.append(charge_row(job, change.config, job.ended_at))
         for statement, rows in (_SAVE_JOBS, job_rows), (_SAVE_ATTEMPTS, attempt_rows), (_ADD_CHARGES, charge_rows):

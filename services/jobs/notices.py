@@ -13,7 +13,7 @@ def paused(change: Change, job: JobRecord, taker: JobRecord | None) -> None:
     if taker:
         team = change.config.teams[taker.team or ""]
         named = team.key if team.display_name == team.key else f"{team.display_name} ({team.key})"
-        why = f"team {named} needed the {job.series} cards that it had borrowed"
+        why = f"team {named} needed the {job.series} GPUs that it had borrowed"
         data = {"team": team.key, "teamName": team.display_name, "series": job.series}
         _tell(change, job, NotificationKind.JOB_RECLAIMED, f"was paused: {why}. {_NOTHING_TO_DO}", data)
         summary = f"Paused job {job.id} of team {job.team} for job {taker.id} of team {team.key}"

@@ -96,7 +96,7 @@ def _project(submitter: Caller, name: str) -> Project:
 def _profile(config: Config, id: str) -> Profile:
     if (profile := config.profile(id)) is None:
         known = ", ".join([*config.series, *config.profiles])
-        hint = f"There are: {known}." if known else "An admin must register a series of cards first."
+        hint = f"There are: {known}." if known else "An admin must register a series of GPUs first."
         raise NotFound(f"There is no profile {id[:MAX_NAME_LENGTH]!r}. {hint}", field="profile")
     return profile
 
@@ -105,7 +105,7 @@ def _check_numbers(config: Config, request: JobRequest, gpus: int, nodes: int | 
     if not 1 <= gpus <= MAX_GPUS:
         raise Invalid(f"gpus must be between 1 and {MAX_GPUS:,}, not {gpus}.", field="gpus")
     if nodes is not None and (nodes < 1 or gpus % nodes):
-        raise Invalid(f"nodes: {gpus} cards cannot be shared equally among {nodes} nodes.", field="nodes")
+        raise Invalid(f"nodes: {gpus} GPUs cannot be shared equally among {nodes} nodes.", field="nodes")
     if request.time_limit_us == 0:
         raise Invalid("timeLimit must be longer than 0s.", field="timeLimit")
     longest = config.settings.max_grace_period_us

@@ -30,7 +30,7 @@ class Wait(NamedTuple):
 @dataclass
 class Preview:
     starts: dict[int, bool] = field(default_factory=dict)
-    """For each job, whether it must first wait for paused jobs to release their cards."""
+    """For each job, whether it must first wait for paused jobs to release their GPUs."""
     pauses: list[Stop] = field(default_factory=list)
     waits: list[Wait] = field(default_factory=list)
     """Only the first few, and of those first the ones that the change gives a new reason."""

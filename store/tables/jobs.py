@@ -71,7 +71,7 @@ attempts = Table(
     required("created_at", Timestamp),
     Column("started_at", Timestamp),
     Column("ended_at", Timestamp, index=True),
-    # When its cards became free. From then on the database refuses any change to the row.
+    # When its GPUs became free. From then on the database refuses any change to the row.
     Column("released_at", Timestamp),
     Column("ended_by", Text),
     Column("exit_code", Integer),

@@ -9,14 +9,14 @@ import pytest
 
 pytest.importorskip("kubernetes")
 
-from backends.interface import BackendUnavailable, CardUse, LaunchMode, Phase, Share
+from backends.interface import BackendUnavailable, GpuUse, LaunchMode, Phase, Share
 from backends.kuberay.api import PODS as ALL_PODS
 from backends.kuberay.api import KubernetesApi, Rejected
 from backends.kuberay.watch import Watched
 from policy.model.config import Node, Series
 from policy.model.units import SECOND
 from tests.support.backend_bench import alive, open_bench, until
-from tests.support.kuberay import CARD, SLICE, SLICED, WHOLE
+from tests.support.kuberay import GPU, SLICE, SLICED, WHOLE
 from tests.support.kuberay_operator import IMAGE_WITHOUT_RAY, MISSING_IMAGE, SLOW_IMAGE, STUCK_IMAGE
 from tests.support.kubernetes import JOBS_NAMESPACE, PODS, RAYJOBS, SECRETS
 from tests.support.relay import Relay
@@ -42,7 +42,7 @@ def name_of(kuberay, tmp_path):
 
 @pytest.fixture
 def spare_node(kuberay):
-    kuberay.plane.add_node("spare", {CARD: 4}, {"pool": "spare"})
+    kuberay.plane.add_node("spare", {GPU: 4}, {"pool": "spare"})
     yield Series("spare", (Node("spare", 4),), node_labels={"pool": "spare"})
     kuberay.operator.dead_nodes.clear()
     for pod in kuberay.plane.items(ALL_PODS, fieldSelector="spec.nodeName=spare"):
@@ -89,7 +89,7 @@ async def test_pods_land_on_the_planned_nodes_and_only_the_secret_has_what_the_u
         for pod in pods:
             spec, (container,) = pod["spec"], pod["spec"]["containers"]
             assert container["image"] == SLOW_IMAGE
-            assert container["resources"]["limits"] == {CARD: "2", "cpu": "1500m", "memory": "8G"}
+            assert container["resources"]["limits"] == {GPU: "2", "cpu": "1500m", "memory": "8G"}
             assert container["env"][0] == {"name": "NCCL_DEBUG", "value": "INFO"}
             run_dir = {"name": "runs", "mountPath": str(launch.run_dir), "subPath": launch.run_dir.name}
             assert container["volumeMounts"][0] == run_dir
@@ -121,7 +121,7 @@ async def test_the_server_can_read_no_secret_and_create_nothing_beside_its_own(k
                 await api.call(method, path)
 
 
-async def test_a_driver_takes_its_cards_through_ray(bench):
+async def test_a_driver_takes_its_gpus_through_ray(bench):
     program = """
 import os, ray
 ray.init()
@@ -140,21 +140,21 @@ async def test_capacity_is_the_nodes_less_what_is_not_ours_to_give(kuberay, benc
     found = await bench.backend.nodes([WHOLE, SLICED, spare_node, Series("everything")])
     assert found == {"h100": WHOLE.nodes, "h100-3g": SLICED.nodes, "spare": spare_node.nodes, "everything": ()}
 
-    theirs = plane.add_pod("notebook", "spare", {CARD: 3})
+    theirs = plane.add_pod("notebook", "spare", {GPU: 3})
     await unavailable_becomes(bench, spare_node, 3)
-    assert await bench.backend.card_use([spare_node]) == [CardUse(None, 3, "pod default/notebook on spare")]
+    assert await bench.backend.gpu_use([spare_node]) == [GpuUse(None, 3, "pod default/notebook on spare")]
     plane.delete(theirs)
     for change, undo in [
         ({"unschedulable": True}, {"unschedulable": None}),
-        ({"taints": [{"key": "repair", "effect": "NoSchedule"}]}, {"taints": [{"key": CARD, "effect": "NoSchedule"}]}),
+        ({"taints": [{"key": "repair", "effect": "NoSchedule"}]}, {"taints": [{"key": GPU, "effect": "NoSchedule"}]}),
     ]:
         plane.patch(path, {"spec": change})
         await unavailable_becomes(bench, spare_node, 4)
         plane.patch(path, {"spec": undo})
-        await unavailable_becomes(bench, spare_node, 3)  # a deleted pod holds its cards until it is really gone
+        await unavailable_becomes(bench, spare_node, 3)  # a deleted pod holds its GPUs until it is really gone
     plane.patch(f"{theirs}/status", {"status": {"phase": "Succeeded"}})
     await unavailable_becomes(bench, spare_node, 0)
-    plane.patch(f"{path}/status", {"status": {"allocatable": {CARD: "3"}}})
+    plane.patch(f"{path}/status", {"status": {"allocatable": {GPU: "3"}}})
     await unavailable_becomes(bench, spare_node, 1)
     plane.set_ready("spare", False)
     await unavailable_becomes(bench, spare_node, 4)
@@ -181,22 +181,22 @@ async def test_a_start_that_cannot_complete_says_why_and_leaves_nothing(kuberay,
         assert not any(kuberay.plane.items(path, labelSelector=selector) for path in (PODS, RAYJOBS, SECRETS))
 
 
-async def test_cards_are_free_only_when_the_pods_are_gone(kuberay, bench, name_of):
+async def test_gpus_are_free_only_when_the_pods_are_gone(kuberay, bench, name_of):
     launch = await bench.start(CHECKPOINTS, series=SLICED, shares=(Share("mig-1", (0,)),))
     await bench.says(launch, "ready")
     pod = kuberay.plane.get(f"{PODS}/{name_of(launch)}-0")
     assert pod["spec"]["containers"][0]["resources"]["limits"] == {SLICE: "1"}
     await unavailable_becomes(bench, SLICED, 0)
-    assert [(use.attempt, use.gpus) for use in await bench.backend.card_use([SLICED])] == [(launch.attempt, 1)]
+    assert [(use.attempt, use.gpus) for use in await bench.backend.gpu_use([SLICED])] == [(launch.attempt, 1)]
 
     kuberay.operator.dead_nodes.add("mig-1")
     try:
         await bench.stop(launch)
-        await says_of(bench, launch, "Its cards are free once")
+        await says_of(bench, launch, "Its GPUs are free once")
         assert (launch.run_dir / "checkpoint").exists()
         await bench.backend.close()
         await bench.open()
-        await says_of(bench, launch, "Its cards are free once")
+        await says_of(bench, launch, "Its GPUs are free once")
         assert bench.heard(launch)[-1].phase is Phase.RUNNING
     finally:
         kuberay.operator.dead_nodes.clear()

@@ -5,7 +5,7 @@ from decimal import ROUND_HALF_UP, Decimal
 
 import pytest
 
-from tests.support.kuberay import CARD, SLICE
+from tests.support.kuberay import GPU, SLICE
 from tests.support.kuberay_operator import MISSING_IMAGE
 from tests.support.kubernetes import JOBS_NAMESPACE, PODS, RAYJOBS
 from tests.support.relay import Relay
@@ -61,7 +61,7 @@ def pod_of(kuberay, server, id):
     return pod["metadata"]
 
 
-def test_whole_cards_and_slices_are_lent_reclaimed_resumed_and_billed_each_at_its_price(server):
+def test_whole_gpus_and_slices_are_lent_reclaimed_resumed_and_billed_each_at_its_price(server):
     assert {each["id"]: each["nodes"] for each in server.ask("ada", NODES)} == {
         "h100": [{"name": "gpu-1", "total": 4}],
         "slice": [{"name": "mig-1", "total": 2}],
@@ -138,13 +138,13 @@ def test_the_watchdog_stops_an_over_user_and_only_reports_a_strangers_pod(kubera
     server.await_output(id, "ready")
     labels = {key: value for key, value in pod_of(kuberay, server, id)["labels"].items() if "allotment/" in key}
     pods = [
-        kuberay.plane.add_pod("notebook", "gpu-1", {CARD: 1}),
-        kuberay.plane.add_pod("scaled-up", "gpu-1", {CARD: 2}, JOBS_NAMESPACE, labels),
+        kuberay.plane.add_pod("notebook", "gpu-1", {GPU: 1}),
+        kuberay.plane.add_pod("scaled-up", "gpu-1", {GPU: 2}, JOBS_NAMESPACE, labels),
     ]
     try:
         found = until("it is stopped", lambda: (found := check()).get("OVERUSE", {}).get("stopped") and found)
-        assert found["OVERUSE"]["message"].startswith(f"Job {id} (greedy) declared 1 card and uses 3")
-        assert found["UNACCOUNTED"]["message"].endswith("holds 1 card: pod default/notebook on gpu-1.")
+        assert found["OVERUSE"]["message"].startswith(f"Job {id} (greedy) declared 1 GPU and uses 3")
+        assert found["UNACCOUNTED"]["message"].endswith("holds 1 GPU: pod default/notebook on gpu-1.")
         assert (list(check("ada")), list(check("bo"))) == (["OVERUSE"], [])
         assert "default/notebook" in server.cli("admin", "findings").stdout
         assert "deletionTimestamp" not in kuberay.plane.get(pods[0])["metadata"]
@@ -155,7 +155,7 @@ def test_the_watchdog_stops_an_over_user_and_only_reports_a_strangers_pod(kubera
     job = server.reach(id, "FAILED")
     assert (job["attempts"][0]["endedBy"], job["message"]) == (
         "WATCHDOG",
-        "Stopped by the watchdog: it declared 1 card and used 3.",
+        "Stopped by the watchdog: it declared 1 GPU and used 3.",
     )
     entries = server.ask("admin", '{ auditLog(filter: {action: "watchdog.stopped"}) { nodes { subject } } }')
     assert entries["nodes"] == [{"subject": id}]

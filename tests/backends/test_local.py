@@ -53,7 +53,7 @@ def limited(kind, value):
         resource.setrlimit(kind, before)
 
 
-async def test_each_share_sees_its_own_cards_whatever_the_job_asks(bench):
+async def test_each_share_sees_its_own_gpus_whatever_the_job_asks(bench):
     shares = Share("one", (2, 3)), Share("two", (4, 7))
     launch = await bench.start(
         "echo $NODE_RANK $CUDA_VISIBLE_DEVICES", shares=shares, env={"CUDA_VISIBLE_DEVICES": "0,1,2,3"}

@@ -67,14 +67,14 @@ async def test_a_driver_is_charged_with_all_it_takes_and_leaves_nothing_detached
     await bench.says(driver, "worker has 1 teal")
 
     async def used():
-        return [(use.attempt, use.gpus, use.certain) for use in await bench.backend.card_use([rig.series])]
+        return [(use.attempt, use.gpus, use.certain) for use in await bench.backend.gpu_use([rig.series])]
 
     async def unavailable():
         return [node.unavailable for node in (await standing_nodes(bench, [rig.series]))["h100"]]
 
     await eventually(used, [(driver.attempt, 3, True)])
     assert await unavailable() == [2, 0]
-    (seen_by_another,) = await rig.make_backend(bench.folder / "another").card_use([rig.series])
+    (seen_by_another,) = await rig.make_backend(bench.folder / "another").gpu_use([rig.series])
     assert (seen_by_another.attempt, seen_by_another.gpus, seen_by_another.certain) == (None, 3, False)
 
     await bench.stop(driver)
@@ -84,7 +84,7 @@ async def test_a_driver_is_charged_with_all_it_takes_and_leaves_nothing_detached
     await eventually(used, [])
 
 
-async def test_an_attempt_is_metered_only_once_it_holds_its_cards_and_gives_up_if_it_never_does(bench, ray):
+async def test_an_attempt_is_metered_only_once_it_holds_its_gpus_and_gives_up_if_it_never_does(bench, ray):
     too_many = (Share("ray-2", tuple(range(5))),)
     impatient, reports = RayBackend(ray.address, ray.token, "impatient", start_timeout_us=5 * SECOND), bench.reports
     await impatient.open(reports.append)
@@ -98,7 +98,7 @@ async def test_an_attempt_is_metered_only_once_it_holds_its_cards_and_gives_up_i
         second = await bench.start("true", gpus=4)
 
         async def waiting():
-            return "Waiting for Ray to give it its cards" in (bench.heard(second)[-1].message or "")
+            return "Waiting for Ray to give it its GPUs" in (bench.heard(second)[-1].message or "")
 
         await eventually(waiting, True)
         async with RayJobsApi(ray.address, ray.token) as api:

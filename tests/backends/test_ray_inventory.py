@@ -1,9 +1,9 @@
-"""States that would take a real cluster days, or a second kind of card, to reach."""
+"""States that would take a real cluster days, or a second kind of GPU, to reach."""
 
 import pytest
 
 from backends.interface import AttemptId
-from backends.ray.inventory import Holding, RayNode, Tenant, card_use, read_nodes
+from backends.ray.inventory import Holding, RayNode, Tenant, gpu_use, read_nodes
 from policy.model.config import Series
 from policy.model.units import DAY, HOUR
 
@@ -52,11 +52,11 @@ TENANT = Tenant(AttemptId(7, 1), True, ["driver"], {"t4-1": 2})
 
 @pytest.mark.parametrize(("held", "complete", "idle"), [(3, False, 0), (1, False, 0), (1, True, 1)])
 def test_a_list_cut_short_proves_over_use_but_not_idleness(held, complete, idle):
-    (use,) = card_use(MODELS, NODES, [Holding("driver", "t4-1", held, "actor A")], [TENANT], complete)
+    (use,) = gpu_use(MODELS, NODES, [Holding("driver", "t4-1", held, "actor A")], [TENANT], complete)
     assert (use.gpus, use.certain, use.idle_gpus) == (held, True, idle)
 
 
-def test_a_driver_that_takes_another_series_cards_is_reported():
+def test_a_driver_that_takes_another_series_gpus_is_reported():
     holdings = [Holding("driver", "t4-2", 1, "actor A"), Holding("driver", "h100-1", 1, "actor B")]
-    own, outside = card_use(MODELS, NODES, holdings, [TENANT], True)
+    own, outside = gpu_use(MODELS, NODES, holdings, [TENANT], True)
     assert (own.gpus, outside.attempt, outside.description) == (2, None, "job 7, outside its series: 1 in actor B")

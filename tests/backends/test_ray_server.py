@@ -143,10 +143,10 @@ def test_a_job_whose_node_dies_is_closed_when_last_seen_and_runs_again_elsewhere
     assert (first["shares"][0]["node"], first["endedBy"], "was lost" in first["message"]) == ("ray-3", "LOST", True)
     assert seconds(first["endedAt"]) < removed_at + 2
     assert last["shares"][0]["node"] != "ray-3"
-    until("the dead node's card is not given", lambda: capacity(server) == {"h100": 8})
+    until("the dead node's GPU is not given", lambda: capacity(server) == {"h100": 8})
 
 
-def test_a_job_that_declares_one_card_and_takes_three_is_reported_and_in_stop_mode_stopped(server):
+def test_a_job_that_declares_one_gpu_and_takes_three_is_reported_and_in_stop_mode_stopped(server):
     def findings():
         server.ask("admin", 'mutation { runBackgroundTask(name: "watchdog") { name } }')
         time.sleep(0.3)
@@ -161,7 +161,7 @@ def test_a_job_that_declares_one_card_and_takes_three_is_reported_and_in_stop_mo
 
     server.apply({"settings": {"watchdog": "stop"}})
     until("it is stopped", lambda: findings() and server.job(id)["state"] == "FAILED")
-    until("its cards are free", lambda: capacity(server) == {"h100": 8})
+    until("its GPUs are free", lambda: capacity(server) == {"h100": 8})
 
 
 @pytest.mark.parametrize(

@@ -28,10 +28,10 @@ def server(shared_server):
 def test_an_admin_takes_an_empty_installation_to_a_running_job(browsers):
     with Server() as server:
         page = browsers.open(server, "admin")
-        page.get_by_role("listitem").filter(has_text="Register your cards").get_by_role("link").click()
+        page.get_by_role("listitem").filter(has_text="Register your GPUs").get_by_role("link").click()
         button(page, "Add series").click()
         field(page, "Id").fill("h100")
-        field(page, "Cards on each node").fill("4")
+        field(page, "GPUs on each node").fill("4")
         assert_accessible(page)
         send_dialog(page, "Add series")
 
@@ -41,9 +41,9 @@ def test_an_admin_takes_an_empty_installation_to_a_running_job(browsers):
         send_dialog(page, "Add user")
         expect(row(page, "mia")).to_contain_text("No quota")
         choose(page, "mia", "Edit quota")
-        field(page, "Cards at once").fill("2")
+        field(page, "GPUs at once").fill("2")
         send_dialog(page, "Save")
-        expect(row(page, "mia")).to_contain_text("2 cards")
+        expect(row(page, "mia")).to_contain_text("2 GPUs")
         choose(page, "mia", "Make a sign-in link")
         link = page.get_by_role("dialog").locator("code").inner_text()
         button(page.get_by_role("dialog"), "Close").click()
@@ -92,7 +92,7 @@ def test_a_quota_shows_which_job_it_would_pause_and_start_before_it_is_saved(ser
     preview = page.get_by_role("region", name="If you save this now")
     expect(preview).to_contain_text("No job would start, be paused or be newly held.")
 
-    field(page, "Cards at once").fill("0")
+    field(page, "GPUs at once").fill("0")
     expect(preview.get_by_label("1 job would be paused")).to_contain_text(re.compile("holder.*Reclaimed for Speech"))
     expect(preview.get_by_label("1 job would start")).to_contain_text("taker")
     assert_accessible(page)
@@ -151,7 +151,7 @@ def test_soft_mode_reports_what_it_let_through_and_is_left_after_a_preview(serve
     expect(row(page, "ben").get_by_role("cell").nth(1)).to_have_text("2")
 
     button(page, "Start enforcing").click()
-    expect(page.get_by_label("1 job would be newly held")).to_contain_text(re.compile("behind.*Card limit"))
+    expect(page.get_by_label("1 job would be newly held")).to_contain_text(re.compile("behind.*GPU limit"))
     send_dialog(page, "Start enforcing")
     expect(page.get_by_text("Nothing is enforced.")).to_have_count(0)
 
@@ -159,7 +159,7 @@ def test_soft_mode_reports_what_it_let_through_and_is_left_after_a_preview(serve
 def test_a_later_price_is_previewed_and_begins_on_the_wall_clock_of_the_service(server, browsers):
     page = browsers.open(server, "admin", "/admin/prices", timezone_id="America/New_York")
     button(page, "Add a price").click()
-    price = field(page, "Price per card-hour")
+    price = field(page, "Price per GPU-hour")
     price.fill("2,750")
     button(page, "Add this price for good").click()
     expect(price).to_have_accessible_description(re.compile("Give an amount such as 2.50"))
@@ -210,7 +210,7 @@ def test_windows_and_profiles_are_made_and_removed(server, browsers):
     button(page, "Add profile").click()
     field(page, "Id").fill("pair")
     page.get_by_role("combobox", name="Series").select_option("spare")
-    field(page, "Cards").fill("2")
+    field(page, "GPUs").fill("2")
     send_dialog(page, "Add profile")
     expect(row(page, "pair")).to_contain_text("2 \N{MULTIPLICATION SIGN} spare")
     choose(page, "spare", "Delete")
@@ -230,8 +230,8 @@ def test_a_quota_request_shows_what_would_change_and_approving_applies_it(server
     )
     page = browsers.open(server, "admin", "/approvals?show=all")
     request = page.get_by_role("article")
-    expect(request).to_contain_text(re.compile("Cards at once8.*6Card-hours a day, testNo limit.*12"))
+    expect(request).to_contain_text(re.compile("GPUs at once8.*6GPU-hours a day, testNo limit.*12"))
     request.get_by_role("textbox").fill("Thank you")
     button(request, "Approve").click()
-    expect(request).to_contain_text(re.compile("Approved.*Card-hours a day, test12.*Decided byadminNoteThank you"))
+    expect(request).to_contain_text(re.compile("Approved.*GPU-hours a day, test12.*Decided byadminNoteThank you"))
     assert server.ask("ana", "{ me { quota { maxConcurrentGpus } } }") == {"quota": {"maxConcurrentGpus": 6}}

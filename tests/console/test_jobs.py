@@ -55,7 +55,7 @@ def test_a_reclaimed_member_sees_the_toast_and_the_resume_and_hostile_text_stays
 
     taker = server.submit("ben", "asr", 4)
     toast = page.get_by_role("alert").filter(has_text=f"{HOSTILE} was reclaimed")
-    expect(toast).to_contain_text("Team Speech needed the test cards that it had borrowed.")
+    expect(toast).to_contain_text("Team Speech needed the test GPUs that it had borrowed.")
     expect(page.get_by_role("region", name="Why it waits")).to_contain_text("Needs 8 × test; 4 of 8 free.")
 
     server.act("ben", "cancel", taker)
@@ -105,16 +105,16 @@ def test_the_form_says_what_would_happen_and_keeps_what_was_typed(server, browse
     verdict = page.get_by_role("region", name="If you submit it now")
     line = """printf '%s|' "two words" it\\'s ''"""
     field(page, "Command").fill(line)
-    field(page, "Cards").fill("6")
+    field(page, "GPUs").fill("6")
     expect(verdict).to_contain_text("It would be refused.")
     expect(verdict).to_contain_text("$15.00 / h")
     button(page, "Submit").click()
-    refusal = "The submitter may use 4 cards and is using 0; this job needs 6."
+    refusal = "The submitter may use 4 GPUs and is using 0; this job needs 6."
     expect(page.get_by_role("alert")).to_contain_text(refusal)
     expect(page.get_by_role("table", name="My refused submissions")).to_contain_text(refusal)
 
     button(verdict, "Ask for more quota").click()
-    field(page, "Cards at once").fill("6")
+    field(page, "GPUs at once").fill("6")
     field(page, "Reason").fill("A larger model")
     assert_accessible(page)
     button(page, "Send the request").click()
@@ -145,7 +145,7 @@ def test_the_form_says_what_would_happen_and_keeps_what_was_typed(server, browse
 def test_a_job_is_excepted_paused_resumed_cancelled_and_retried_from_its_page(server, browsers):
     id = server.submit("ana", "detector", 8, noBorrow=True)
     page = browsers.open(server, "ana", f"/jobs/{id}")
-    expect(page.get_by_text("Team Vision is guaranteed 4 cards and is using 0; this job needs 8")).to_be_visible()
+    expect(page.get_by_text("Team Vision is guaranteed 4 GPUs and is using 0; this job needs 8")).to_be_visible()
     button(page, "Ask for an exception").click()
     field(page, "Reason").fill("A deadline")
     button(page, "Send the request").click()

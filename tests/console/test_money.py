@@ -99,7 +99,7 @@ def test_an_admin_reads_the_bill_down_to_a_job_and_downloads_it(server, browsers
     field(page, "Month").select_option(label="March 2020")
     expect(row(page, "Total")).to_contain_text("$45.00")
     expect(row(page, "Lab")).to_contain_text(re.compile(r"CC-1.*\$5\.00"))
-    expect(page.get_by_text("old (3 card-hours)")).to_be_visible()
+    expect(page.get_by_text("old (3 GPU-hours)")).to_be_visible()
 
     with page.expect_download() as download:
         button(page, "Export to Excel").click()

@@ -89,7 +89,7 @@ def test_money_is_exact_past_what_a_float_holds(server, browsers):
     page = browsers.open(server, "ana", "/submit")
     page.get_by_role("combobox", name="Profile").click()
     page.get_by_role("option", name="dear").click()
-    field(page, "Cards").fill("9999")
+    field(page, "GPUs").fill("9999")
     expect(page.get_by_text("$9,998,999,999.990001 / h")).to_be_visible()
 
 

@@ -97,7 +97,7 @@ def test_a_token_works_until_revoked_and_a_disabled_person_is_put_out(server, br
 def test_an_empty_installation_shows_its_next_step_and_banners_follow_the_cluster(server, browsers):
     page = browsers.open(server, "admin")
     step = page.locator("[aria-current=step]")
-    expect(step).to_contain_text("Register your cards")
+    expect(step).to_contain_text("Register your GPUs")
     expect(page.get_by_text("Nothing is enforced.")).to_be_visible()
     assert_accessible(page)
 
@@ -109,7 +109,7 @@ def test_an_empty_installation_shows_its_next_step_and_banners_follow_the_cluste
     server.ask("admin", 'mutation { startDrain(series: "test", note: "New drivers") { note } }')
     expect(page.get_by_text("Series test is drained. New drivers")).to_be_visible()
     server.apply("settings: {enforce: true, preemption: true}\nteams: [{key: big, quota: {max_concurrent_gpus: 9}}]")
-    expect(page.get_by_text("Guarantees add up to 9 cards, but the cluster has 2.")).to_be_visible()
+    expect(page.get_by_text("Guarantees add up to 9 GPUs, but the cluster has 2.")).to_be_visible()
     expect(page.get_by_text("Nothing is enforced.")).to_be_hidden()
 
     page.goto("/account?tab=storage")

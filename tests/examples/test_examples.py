@@ -19,7 +19,7 @@ def script(server, name):
 
 def test_the_query_lists_waiting_jobs_with_their_reasons(two_teams):
     id = two_teams.submit("ada", "detector", 5, name="large")
-    assert script(two_teams, "list_queue.py").communicate()[0].startswith(f"{id}\tlarge\tTeam vision may use 4 cards")
+    assert script(two_teams, "list_queue.py").communicate()[0].startswith(f"{id}\tlarge\tTeam vision may use 4 GPUs")
 
 
 def test_the_subscription_prints_changes(two_teams):

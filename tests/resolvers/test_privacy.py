@@ -10,7 +10,7 @@ from graphql import get_named_type, is_leaf_type
 from tests.support.company import PEOPLE, SECRETS, company, submit_secret_job
 from tests.support.operations import PAYERS, QUERIES, READERS, SCHEMA, name_of, root_of, spelt_out
 
-# Prices are public, and so is the number of cards that they are multiplied by.
+# Prices are public, and so is the number of GPUs that they are multiplied by.
 PUBLIC_AMOUNTS = {"Rate.pricePerHour", "Job.pricePerHour", "JobCheck.pricePerHour"}
 MARKS = {name: re.escape(secret) for name, secret in SECRETS.items()} | {"budget": r"37\.?654321|\b37\.65\b"}
 

@@ -22,7 +22,7 @@ from services.planning.what_if.runs import WhatIfs
 
 TYPES = build_schema(schema.as_str())
 SMALL, LARGE = 1, 6
-# Only a backend that sees cards, or a look at the disk, fills these.
+# Only a backend that sees GPUs, or a look at the disk, fills these.
 NEVER_FILLED_HERE = {"findings", "runDirectories"}
 
 

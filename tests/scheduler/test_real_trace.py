@@ -36,10 +36,10 @@ def test_jobs_from_the_trace_run_within_their_teams_limits_and_are_metered():
 
     in_use, peaks = Counter(), Counter()
     edges = ("startedAt", 1), ("endedAt", -1)
-    for _, cards, team in sorted(
+    for _, gpus, team in sorted(
         (j["attempts"][0][edge], sign * j["gpus"], j["team"]["key"]) for j in jobs for edge, sign in edges
     ):
-        in_use[team] += cards
+        in_use[team] += gpus
         peaks[team] = max(peaks[team], in_use[team])
     assert all(peak <= limits[team] for team, peak in peaks.items())
     assert any(sum(job["gpus"] for job in asked if job["project"] == team) > limit for team, limit in limits.items())

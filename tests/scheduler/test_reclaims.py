@@ -59,14 +59,14 @@ def test_a_crash_in_the_middle_of_a_reclaim_loses_neither_the_hold_nor_the_victi
         server.kill()
         server.start()
 
-        # Within its own guarantee, so a second taker; but the two free cards are the first one's.
+        # Within its own guarantee, so a second taker; but the two free GPUs are the first one's.
         sneak = server.submit("few", "asr", 2)
         jobs = [server.job(id) for id in (lent, own, sneak)]
         details = [[reason["detail"] for reason in job["gateReasons"]] for job in jobs]
         assert details == [[], ["RECLAIMING"], ["RECLAIMING"]]
         let_go(server, lent)
         server.reach(own, "RUNNING")
-        assert "Its borrowed cards were needed" in server.cli("why", lent).stdout
+        assert "Its borrowed GPUs were needed" in server.cli("why", lent).stdout
         assert server.job(lent)["state"] == "QUEUED"
         server.act("ada", "cancel", own)
         assert len(server.reach(lent, "SUCCEEDED")["attempts"]) == 2

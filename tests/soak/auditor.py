@@ -14,11 +14,11 @@ def seconds(text):
 
 
 def read_journal(text):
-    """By job, attempt and rank: its notes as (kind, time, cards)."""
+    """By job, attempt and rank: its notes as (kind, time, GPUs)."""
     notes = defaultdict(list)
     for line in text.splitlines():
-        kind, job, attempt, rank, at, _, cards = line.split()
-        notes[job, int(attempt), int(rank)].append((kind, float(at), cards.split(",")))
+        kind, job, attempt, rank, at, _, gpus = line.split()
+        notes[job, int(attempt), int(rank)].append((kind, float(at), gpus.split(",")))
     return notes
 
 
@@ -44,7 +44,7 @@ def nothing_ran_twice(notes):
     for (job, attempt, rank), written in notes.items():
         if Counter(kind for kind, _, _ in written)["start"] > 1:
             yield f"attempt {attempt} of job {job} ran twice"
-        for resource in f"rank {rank} of job {job}", *(f"card {card}" for card in written[0][2]):
+        for resource in f"rank {rank} of job {job}", *(f"GPU {gpu}" for gpu in written[0][2]):
             spans[resource].append((written[0][1], written[-1][1], job, attempt))
     for resource, used in spans.items():
         for earlier, later in pairwise(sorted(used)):
@@ -64,15 +64,15 @@ def limits_held(jobs, changes, first_limit, borrow_limit):
         for at, _, _ in spans:
             # A limit may be in force from when it was sent until a later one was acknowledged.
             possible = [
-                cards
-                for position, (cards, sent_at, _) in enumerate(history)
+                limit
+                for position, (limit, sent_at, _) in enumerate(history)
                 if sent_at
                 <= at
                 <= min((acknowledged for _, _, acknowledged in history[position + 1 :]), default=math.inf)
             ]
             used = sum(gpus for start, end, gpus in spans if start <= at < end)
             if used > max(possible) + extra:
-                yield f"{scope} held {used} cards at {at}, past its limit of {max(possible) + extra}"
+                yield f"{scope} held {used} GPUs at {at}, past its limit of {max(possible) + extra}"
 
 
 def ledger_matches(jobs, notes, bill):
@@ -101,6 +101,6 @@ def ledger_matches(jobs, notes, bill):
         for job, attempt in attempts.values()
         if attempt["startedAt"]
     )
-    # The price is one unit of the currency for each card-second.
+    # The price is one unit of the currency for each GPU-second.
     if abs(bill / 1e6 - metered) > 0.01:
-        yield f"the bill is {bill / 1e6}, for {metered} card-seconds"
+        yield f"the bill is {bill / 1e6}, for {metered} GPU-seconds"

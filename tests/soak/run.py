@@ -74,7 +74,7 @@ def _settle(server, workload):
         return jobs == []
 
     until("the queue has run empty", is_empty, 240)
-    until("all cards are released", lambda: all(a["releasedAt"] for job in _all_jobs(server) for a in job["attempts"]))
+    until("all GPUs are released", lambda: all(a["releasedAt"] for job in _all_jobs(server) for a in job["attempts"]))
     jobs = _all_jobs(server)
     months = {job["endedAt"][:7] for job in jobs}
     bill = sum(

@@ -24,7 +24,7 @@ def run_an_attempt_twice(evidence):
     notes.append(("start", *notes[-1][1:]))
 
 
-def share_one_card(evidence):
+def share_one_gpu(evidence):
     for notes in evidence.notes.values():
         notes[0][2][:] = ["0"]
 
@@ -39,7 +39,7 @@ def pass_a_limit(evidence):
     [
         (lose_a_job, "is gone"),
         (run_an_attempt_twice, "ran twice"),
-        (share_one_card, "card 0 was in two attempts"),
+        (share_one_gpu, "GPU 0 was in two attempts"),
         (pass_a_limit, "past its limit"),
         (pass_a_limit, "the bill is"),
     ],

@@ -45,7 +45,7 @@ class Promises:
     """Each acknowledged job's id, by its name."""
     cancelled: set = field(default_factory=set)
     limits: list = field(default_factory=list)
-    """Scope, cards, when it was sent and when acknowledged; never, if no answer came."""
+    """Scope, GPUs, when it was sent and when acknowledged; never, if no answer came."""
     surprises: list = field(default_factory=list)
 
 
@@ -107,11 +107,11 @@ class Workload:
 
     def change_quotas(self, chance):
         while not self.stopping.wait(chance.uniform(0, 1.5)):
-            team, cards = chance.choice(list(TEAMS)), chance.randint(4, 9)
+            team, gpus = chance.choice(list(TEAMS)), chance.randint(4, 9)
             scope = chance.choice([team, *TEAMS[team]])
             entity = f"teams: [{{key: {scope}" if scope == team else f"users: [{{username: {scope}"
-            text, sent_at = f"{entity}, quota: {{max_concurrent_gpus: {cards}}}}}]", time.time()
+            text, sent_at = f"{entity}, quota: {{max_concurrent_gpus: {gpus}}}}}]", time.time()
             answer = self.call(
                 "admin", "mutation($text: String!) { applyClusterFile(text: $text) { __typename } }", text=text
             )
-            self.promises.limits.append((scope, cards, sent_at, math.inf if answer is None else time.time()))
+            self.promises.limits.append((scope, gpus, sent_at, math.inf if answer is None else time.time()))

@@ -80,7 +80,7 @@ class Auditor:
 
     def take(self, id, victim_ids, nodes):
         taker, victims = self.jobs[id], [self.jobs[victim] for victim in victim_ids]
-        require(self.lends, "cards were reclaimed with borrowing off")
+        require(self.lends, "GPUs were reclaimed with borrowing off")
         require(self.within_guarantee(taker), "the taker does not stay within its guarantee")
         for victim in victims:
             require(victim.since is not None, "a victim was not running")
@@ -102,19 +102,19 @@ class Auditor:
 
     def hold(self, id, nodes):
         job = self.jobs[id]
-        self._require_room(job, nodes, self.room(job.demand.series, soon=True), "a card was promised twice")
+        self._require_room(job, nodes, self.room(job.demand.series, soon=True), "a GPU was promised twice")
         job.hold = nodes
 
     def start(self, id, nodes, *, was_taker):
         job = self.jobs[id]
         require(not job.nodes, "a job started twice")
         require(self.is_open(job.demand.series), "a job started outside its window")
-        self._require_room(job, nodes, self.room(job.demand.series, holds=False), "a card was given twice")
+        self._require_room(job, nodes, self.room(job.demand.series, holds=False), "a GPU was given twice")
         if was_taker:
             later = [other for other in self.jobs.values() if other.hold and other.held_at >= job.held_at]
             self._require_room(job, nodes, self.room(job.demand.series, without=later), "an earlier hold was broken")
         else:
-            self._require_room(job, nodes, self.room(job.demand.series), "a held card was given to another job")
+            self._require_room(job, nodes, self.room(job.demand.series), "a held GPU was given to another job")
         broken = self.limits(job, self.counted(), was_taker=was_taker)
         require(not broken, f"a limit was passed: {broken}")
         job.nodes, job.since, job.has_run = nodes, self.now, True
@@ -147,27 +147,27 @@ class Auditor:
         )
 
     def room(self, series, *, soon=False, holds=True, without=()):
-        cards = {node.name: node.gpus for node in self.config.series[series].nodes}
+        gpus = {node.name: node.gpus for node in self.config.series[series].nodes}
         for job in self.jobs.values():
             if job.demand.series == series and job not in without and not (soon and job.frees_at is not None):
                 nodes = job.nodes or (job.hold if holds else ())
                 for node in nodes:
-                    cards[node] -= job.demand.gpus // len(nodes)
-        return cards
+                    gpus[node] -= job.demand.gpus // len(nodes)
+        return gpus
 
     def limits(self, job, counted, *, was_taker=False):
         """The limits that this job would break, beside these others."""
         if not self.settings.enforce:
             return []
         demand, broken = job.demand, []
-        nearest = [team for team in demand.path if self._card_limits(team, demand.series)][-1:]
+        nearest = [team for team in demand.path if self._gpu_limits(team, demand.series)][-1:]
         for team in demand.path:
             quota, budget = self.config.teams[team].quota, self.config.teams[team].monthly_budget_micros
             inside = [other.demand for other in counted if team in other.demand.path]
             must_not_borrow = not self.lends or (demand.no_borrow and not was_taker and [team] == nearest)
             extra = 0 if must_not_borrow else quota and quota.borrow_limit
             if extra is not None and not self._admits(team, demand, counted, demand.gpus - extra):
-                broken.append(f"cards of {team}")
+                broken.append(f"GPUs of {team}")
             broken += self._other_limits(job, quota, inside, lambda other, team=team: team in other.path)
             if budget is not None and not job.has_run:
                 day = datetime.fromtimestamp(self.now // 10**6, UTC).day
@@ -175,7 +175,7 @@ class Auditor:
                 broken += ["budget"] * (used * self.config.rates[demand.series][0].price_micros >= budget * HOUR)
         if user := self.config.users.get(demand.user):
             own = [other.demand for other in counted if other.demand.user == demand.user]
-            broken += ["own cards"] * (sum(d.gpus for d in own) + demand.gpus > user.quota.max_concurrent_gpus)
+            broken += ["own GPUs"] * (sum(d.gpus for d in own) + demand.gpus > user.quota.max_concurrent_gpus)
             broken += self._other_limits(job, user.quota, own, lambda other: other.user == demand.user)
         return broken
 
@@ -189,7 +189,7 @@ class Auditor:
         spans = self.ledger + [(job.demand, job.since, self.now) for job in self.running()]
         return sum(d.gpus * max(0, end - max(start, since)) for d, start, end in spans if is_inside(d))
 
-    def _card_limits(self, team, series):
+    def _gpu_limits(self, team, series):
         quota = self.config.teams[team].quota
         stated = {None: quota, series: quota.series.get(series)} if quota else {}
         return {k: v.max_concurrent_gpus for k, v in stated.items() if v and v.max_concurrent_gpus is not None}
@@ -198,11 +198,11 @@ class Auditor:
         inside = [job.demand for job in counted if team in job.demand.path]
         return all(
             sum(d.gpus for d in inside if series in (None, d.series)) + more <= limit
-            for series, limit in self._card_limits(team, demand.series).items()
+            for series, limit in self._gpu_limits(team, demand.series).items()
         )
 
     def within_guarantee(self, job):
-        limited = [team for team in job.demand.path if self._card_limits(team, job.demand.series)]
+        limited = [team for team in job.demand.path if self._gpu_limits(team, job.demand.series)]
         return bool(limited) and self._admits(limited[-1], job.demand, self.counted(), job.demand.gpus)
 
     def _may_take(self, taker, victims, gone=()):
@@ -210,7 +210,7 @@ class Auditor:
         wanted, counted = taker.demand, [job for job in self.counted() if job not in gone]
 
         def side(path, other):
-            return [team for team in path if team not in other and self._card_limits(team, wanted.series)]
+            return [team for team in path if team not in other and self._gpu_limits(team, wanted.series)]
 
         for victim in victims:
             ours, theirs = side(wanted.path, victim.demand.path), side(victim.demand.path, wanted.path)
@@ -236,14 +236,14 @@ class Auditor:
 
     def _fits(self, job, room):
         count = self._node_count(job.demand)
-        return sum(cards * count >= job.demand.gpus for cards in room.values()) >= count
+        return sum(gpus * count >= job.demand.gpus for gpus in room.values()) >= count
 
     def _require_room(self, job, nodes, room, rule):
         require(len(set(nodes)) == len(nodes) == self._node_count(job.demand), "a job has the wrong shape")
         require(all(room[node] * len(nodes) >= job.demand.gpus for node in nodes), rule)
 
     def _someone_starves(self, job):
-        """Then cards that look free may be reserved."""
+        """Then GPUs that look free may be reserved."""
         after = self.settings.reserve_after_us
         others = (other for other in self.waiting() if other is not job and other.demand.series == job.demand.series)
         return after is not None and any(self.now - other.queued_at >= after for other in others)

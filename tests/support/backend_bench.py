@@ -21,7 +21,7 @@ _job_ids = itertools.count(1)
 
 @dataclass(frozen=True)
 class Rig:
-    """A place for jobs, with at least two nodes of at least four cards, whose processes run on this machine."""
+    """A place for jobs, with at least two nodes of at least four GPUs, whose processes run on this machine."""
 
     make_backend: Callable[[Path], Backend]
     """Given the same folder, it makes the same installation's backend again, as a restarted server does."""

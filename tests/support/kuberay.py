@@ -1,4 +1,4 @@
-"""A Kubernetes cluster for the KubeRay backend: two nodes of whole cards, one of MIG slices, and a played operator."""
+"""A Kubernetes cluster for the KubeRay backend: two nodes of whole GPUs, one of MIG slices, and a played operator."""
 
 import importlib.util
 import os
@@ -18,7 +18,7 @@ from tests.support.kuberay_operator import Operator
 from tests.support.kubernetes import ControlPlane
 from tests.support.require import require
 
-CARD = "nvidia.com/gpu"
+GPU = "nvidia.com/gpu"
 SLICE = "nvidia.com/mig-3g.40gb"
 LABELS = {"nvidia.com/gpu.product": "H100"}
 WHOLE = Series("h100", (Node("gpu-1", 4), Node("gpu-2", 4)), node_labels=LABELS)
@@ -68,7 +68,7 @@ def kuberay_cluster(ray) -> Iterator[KubeRay]:
         stack.callback(plane.stop)
         plane.start()
         for node in WHOLE.nodes:
-            plane.add_node(node.name, {CARD: node.gpus}, LABELS)
+            plane.add_node(node.name, {GPU: node.gpus}, LABELS)
         for node in SLICED.nodes:
             plane.add_node(node.name, {SLICE: node.gpus}, LABELS)
         operator = Operator(plane, ray, folder)

@@ -93,11 +93,11 @@ class ControlPlane:
         response = self.http.delete(path, params=query)
         return None if response.status_code == 404 else _checked(response)
 
-    def add_node(self, name, cards, labels):
-        """A Node object with no machine behind it. `cards` maps resource names to counts."""
+    def add_node(self, name, gpus, labels):
+        """A Node object with no machine behind it. `gpus` maps resource names to counts."""
         labels = labels | {"kubernetes.io/hostname": name}
         self.create("/api/v1/nodes", {"metadata": {"name": name, "labels": labels}})
-        room = {"cpu": "64", "memory": "512Gi", "pods": "110"} | {key: str(count) for key, count in cards.items()}
+        room = {"cpu": "64", "memory": "512Gi", "pods": "110"} | {key: str(count) for key, count in gpus.items()}
         self.patch(f"/api/v1/nodes/{name}/status", {"status": {"capacity": room, "allocatable": room}})
         self.set_ready(name, True)
         self.patch(f"/api/v1/nodes/{name}", {"spec": {"taints": None}})
@@ -107,9 +107,9 @@ class ControlPlane:
         condition = {"type": "Ready", "status": "True" if ready else "Unknown", "lastTransitionTime": since}
         self.patch(f"/api/v1/nodes/{name}/status", {"status": {"conditions": [condition]}})
 
-    def add_pod(self, name, node, cards, namespace="default", labels=None):
+    def add_pod(self, name, node, gpus, namespace="default", labels=None):
         """Somebody else's pod, already on its node."""
-        limits = {key: str(count) for key, count in cards.items()}
+        limits = {key: str(count) for key, count in gpus.items()}
         spec = {"nodeName": node, "containers": [{"name": "main", "image": "theirs", "resources": {"limits": limits}}]}
         metadata = {"name": name, "labels": labels or {}}
         self.create(f"/api/v1/namespaces/{namespace}/pods", {"metadata": metadata, "spec": spec})

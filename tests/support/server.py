@@ -163,7 +163,7 @@ class Server:
         until(f"job {id} prints {text}", lambda: text in self.job(id, fields="logs")["logs"])
 
     def cancel_all(self):
-        """Leaves every card free."""
+        """Leaves every GPU free."""
         listing = "query($s: [JobState!]) { jobs(first: 500, filter: {states: $s}) { nodes { id } } }"
         cancel = "mutation($ids: [ID!]!) { controlJobs(action: CANCEL, ids: $ids) { id } }"
         for states in ["QUEUED", "PAUSED"], UNFINISHED:
@@ -171,7 +171,7 @@ class Server:
                 self.ask("admin", cancel, ids=[job["id"] for job in jobs])
         latest = "{ jobs(first: 500) { nodes { attempts { releasedAt } } } }"
         until(
-            "all cards are released",
+            "all GPUs are released",
             lambda: all(a["releasedAt"] for job in self.ask("admin", latest)["nodes"] for a in job["attempts"]),
         )
 

@@ -2,11 +2,11 @@
 
 A row is `cluster | jobs | expected`. The cluster is words:
 
-    2x8, t4=1x4     nodes x cards of the series `g`, or of a named one
-    a:4             a team with a card limit; `a:-` has none, `a:4+2` has a borrow limit, `p/a:4` has the parent p
+    2x8, t4=1x4     nodes x GPUs of the series `g`, or of a named one
+    a:4             a team with a GPU limit; `a:-` has none, `a:4+2` has a borrow limit, `p/a:4` has the parent p
     grace_period=1m a setting; the defaults here are enforce, preemption, a minimum runtime of 10m and no grace
 
-A job is `id team cards minute-submitted minutes-of-work`, then perhaps `user=`, `series=`, `nodes=`, `grace=`,
+A job is `id team GPUs minute-submitted minutes-of-work`, then perhaps `user=`, `series=`, `nodes=`, `grace=`,
 `no-borrow` or `wait`. Times are minutes. Expected are its attempts, marked R (reclaimed) or W (window closed).
 """
 
@@ -71,7 +71,7 @@ def submissions(config, rows, zero=ZERO):
 
 
 def unfinished(config, rows):
-    """Jobs with ids from 1, each `team cards`, then perhaps `on=node+node`, `since=`, `stopped=` and `limit=` in
+    """Jobs with ids from 1, each `team GPUs`, then perhaps `on=node+node`, `since=`, `stopped=` and `limit=` in
     minutes, and `hold=node`."""
     jobs = []
     for id, row in enumerate(rows.split(","), 1):

@@ -1,4 +1,4 @@
-"""Two teams with four cards each on one node of eight."""
+"""Two teams with four GPUs each on one node of eight."""
 
 TWO_TEAMS = """
 settings: {enforce: true, preemption: false, min_runtime: 0s, grace_period: 60s, queue_policy: priority-fifo}

@@ -82,13 +82,13 @@ class Monitoring:
         series = snapshot.config.series
         states = {(state.value,): snapshot.states[state] for state in JobState if state not in FINISHED_STATES}
         waits = {(id,): (now - figures.queued_since.get(id, now)) / SECOND for id in series}
-        cards = {(id,): each.gpus for id, each in series.items()}
+        gpus = {(id,): each.gpus for id, each in series.items()}
         yield _gauge("allot_jobs", "Unfinished jobs.", ["state"], states)
         yield _gauge("allot_queued_jobs", "Jobs that wait.", by_team, figures.queued)
         yield _gauge("allot_longest_wait_seconds", "The longest that a queued job has waited.", ["series"], waits)
-        yield _gauge("allot_gpus", "Registered cards.", ["series"], cards)
-        yield _gauge("allot_gpus_in_use", "Cards that jobs hold.", by_team, figures.gpus_in_use)
-        yield CounterMetricFamily("allot_reclaims", "Jobs paused to return borrowed cards.", figures.reclaims)
+        yield _gauge("allot_gpus", "Registered GPUs.", ["series"], gpus)
+        yield _gauge("allot_gpus_in_use", "GPUs that jobs hold.", by_team, figures.gpus_in_use)
+        yield CounterMetricFamily("allot_reclaims", "Jobs paused to return borrowed GPUs.", figures.reclaims)
         yield CounterMetricFamily("allot_refusals", "Submissions refused.", figures.refusals)
 
 

@@ -1,4 +1,4 @@
-"""Gives back the cards that a driver's detached actors and placement groups would keep for good."""
+"""Gives back the GPUs that a driver's detached actors and placement groups would keep for good."""
 
 import time
 from typing import Any
@@ -35,7 +35,7 @@ def release_leftovers(submission_id: str) -> None:
 
 
 def _release_one_driver(driver: str) -> bool:
-    """Whether it still held any card."""
+    """Whether it still held any GPU."""
     options: dict[str, Any] = {"detail": True, "limit": _MOST_ROWS, "raise_on_missing_output": False}
     actors = state.list_actors(filters=[("job_id", "=", driver), ("state", "!=", "DEAD")], **options)
     groups = state.list_placement_groups(

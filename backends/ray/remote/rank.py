@@ -1,4 +1,4 @@
-"""The command on one node, as the runner sees it. In a gang this is a Ray actor, which holds the node's cards."""
+"""The command on one node, as the runner sees it. In a gang this is a Ray actor, which holds the node's GPUs."""
 
 import json
 import os
@@ -23,13 +23,13 @@ class Rank:
         self._unread = b""
 
     def locate(self) -> tuple[str, str, int]:
-        """This node's cards for the attempt, its address, and a port that is free on it."""
+        """This node's GPUs for the attempt, its address, and a port that is free on it."""
         address = ray.util.get_node_ip_address()
         with socket.create_server((address, 0), family=socket.AF_INET6 if ":" in address else socket.AF_INET) as probe:
             return ",".join(map(str, ray.get_gpu_ids())), address, probe.getsockname()[1]
 
     def start(self, keeper_program: str, order: dict[str, Any]) -> None:
-        """A gang's command is left nothing of Ray's, above all not its token, with which it could take more cards."""
+        """A gang's command is left nothing of Ray's, above all not its token, with which it could take more GPUs."""
         inherited = {name: value for name, value in os.environ.items() if not name.startswith(_RAYS_OWN)}
         env = inherited | order["env"]
         workdir = os.path.abspath(order["workdir"])

@@ -1,4 +1,4 @@
-"""The entrypoint of an attempt's Ray job: takes the cards, runs the command, and says in the log how it goes."""
+"""The entrypoint of an attempt's Ray job: takes the GPUs, runs the command, and says in the log how it goes."""
 
 import json
 import math
@@ -112,7 +112,7 @@ class _Runner:
     def _wait_to_start(self, ready: Callable[[], object], unfit_if_late: Iterable[int] = ()) -> None:
         while "signalled_at" not in self._state:
             if _now() > self._order["start_by"]:
-                self._state.update({"lost": True, "message": "Ray did not give it its cards in time."})
+                self._state.update({"lost": True, "message": "Ray did not give it its GPUs in time."})
                 self._state["unfit_ranks"] = list(unfit_if_late)
                 raise _NeverStarted
             if ready() and "signalled_at" not in self._state:
@@ -121,7 +121,7 @@ class _Runner:
             if self._chosen_node_died():
                 self._state.update({"lost": True, "message": "One of its nodes died before the job could start."})
                 raise _NeverStarted
-            self._state["message"] = "Waiting for Ray to give it its cards on the chosen nodes."
+            self._state["message"] = "Waiting for Ray to give it its GPUs on the chosen nodes."
             self._beat()
         self._state.pop("message", None)
         self._state["stopped"] = True
@@ -155,7 +155,7 @@ class _Runner:
         ]
 
     def _prepare_driver(self, group: Any) -> list[dict[str, str]]:
-        """The cards have proved free, and are let go for the driver to take."""
+        """The GPUs have proved free, and are let go for the driver to take."""
         placed = ray.util.placement_group_table(group)["bundles_to_node_id"]
         self._order["env"]["ALLOT_RAY_NODE_IDS"] = ",".join(placed[index] for index in sorted(placed))
         ray.util.remove_placement_group(group)
@@ -229,7 +229,7 @@ class _Runner:
         elif code or last:
             if "message" in news:
                 self._state["message"] = news["message"]
-                if news["unfit"]:  # a driver runs on the head node, whichever nodes its cards are on
+                if news["unfit"]:  # a driver runs on the head node, whichever nodes its GPUs are on
                     self._state.update({"lost": True, "unfit_ranks": [index] if self._order["gang"] else []})
             elif code and len(self._ranks) > 1:
                 self._state["message"] = f"Node {index} exited with code {code}, which ended the others."
@@ -257,7 +257,7 @@ class _Runner:
             if not self._order["gang"]:
                 release_leftovers(self._order["submission_id"])
         except Exception as error:  # the job's outcome must still be told
-            self._state.setdefault("message", f"Ray may still hold some of its cards: {_cause(error)}")
+            self._state.setdefault("message", f"Ray may still hold some of its GPUs: {_cause(error)}")
 
 
 def _cause(error: Exception) -> str:

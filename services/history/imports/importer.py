@@ -83,7 +83,7 @@ class ImportReport:
     skipped: int
     """Jobs whose id the ledger already has."""
     differing: int
-    """Those of the skipped whose user, series or card time is not what the ledger has."""
+    """Those of the skipped whose user, series or GPU time is not what the ledger has."""
     first_differing_line: int | None
     left_out: Mapping[LeftOut, int]
     new_users: list[str]

@@ -54,7 +54,7 @@ def _row(job: PastJob, config: Config, paths: dict[str | None, str], id_prefix: 
     spans, team = job.spans, paying_team(job, config)
     charge = charge_for(config, job.series, job.gpus, spans, job.ended_at)
     if charge.gpu_us > _MAX_GPU_HOURS * HOUR:
-        raise at_line(job.line, f"the job has more than {_MAX_GPU_HOURS:,} card-hours. Check its cards and times.")
+        raise at_line(job.line, f"the job has more than {_MAX_GPU_HOURS:,} GPU-hours. Check its GPUs and times.")
     starts, ends = ("{" + ",".join(map(str, edges)) + "}" for edges in zip(*spans, strict=True))
     return (
         *(job.line, id_prefix + job.id, job.name, job.user, job.project, team, paths[team], job.series),

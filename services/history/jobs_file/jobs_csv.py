@@ -26,8 +26,8 @@ def read_jobs_csv(table: Table, zone: ZoneInfo, untyped_series: str | None) -> J
         try:
             if (id := read_id(id, "id")) in jobs:
                 raise Invalid(f"id {quoted(id)} is also on line {jobs[id].line}.")
-            cards = read_count(gpus, "gpus")
-            if not cards:
+            gpu_count = read_count(gpus, "gpus")
+            if not gpu_count:
                 result.left_out[LeftOut.CPU_ONLY] += 1
                 continue
             submitted_at = read_time(submitted, "submitted_at", zone)
@@ -42,8 +42,8 @@ def read_jobs_csv(table: Table, zone: ZoneInfo, untyped_series: str | None) -> J
                 project=read_name(project, "project"),
                 team=read_name(team, "team") if team else None,
                 series=read_name(series or untyped_series or "", "series"),
-                gpus=cards,
-                nodes=_read_nodes(nodes, cards) if nodes else None,
+                gpus=gpu_count,
+                nodes=_read_nodes(nodes, gpu_count) if nodes else None,
                 submitted_at=submitted_at,
                 started_at=started_at,
                 ended_at=_read_end(started_at, seconds, ended, zone, point_may_group),
@@ -57,7 +57,7 @@ def read_jobs_csv(table: Table, zone: ZoneInfo, untyped_series: str | None) -> J
 def _read_nodes(text: str, gpus: int) -> int:
     nodes = read_count(text, "nodes")
     if not nodes or gpus % nodes:
-        raise Invalid(f"nodes is {nodes}, which cannot take equal shares of {gpus} cards.")
+        raise Invalid(f"nodes is {nodes}, which cannot take equal shares of {gpus} GPUs.")
     return nodes
 
 

@@ -10,7 +10,7 @@ from services.history.jobs_file.table import find_table
 
 
 def read_jobs_file(file: BinaryIO, zone: ZoneInfo, *, untyped_series: str | None = None) -> JobsFile:
-    """Raises `Invalid`, naming the line, or `OverLimit`. `untyped_series` is for cards whose series the file omits."""
+    """Raises `Invalid`, naming the line, or `OverLimit`. `untyped_series` is for GPUs whose series the file omits."""
     table = find_table(file, (JOBS_CSV, SACCT))
     read = read_sacct if table.layout is SACCT else read_jobs_csv
     return read(table, zone, untyped_series)

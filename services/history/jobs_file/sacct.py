@@ -34,7 +34,7 @@ _FINAL_STATES: dict[str, FinalState] = {
 
 
 class _Allocation(NamedTuple):
-    cards: tuple[tuple[str, int], ...]
+    gpus: tuple[tuple[str, int], ...]
     """By series."""
     nodes: int
 
@@ -71,7 +71,7 @@ def read_sacct(table: Table, zone: ZoneInfo, untyped_series: str | None) -> Jobs
             elif start in _NO_TIME or not tres:
                 result.left_out[LeftOut.NEVER_STARTED] += 1
                 ended_waiting.add(id)
-            elif not (allocation := _read_allocation(tres, untyped_series)).cards:
+            elif not (allocation := _read_allocation(tres, untyped_series)).gpus:
                 result.left_out[LeftOut.CPU_ONLY] += 1
             else:
                 started_at, ended_at = _read_span(start, end, elapsed, zone)
@@ -112,7 +112,7 @@ def _jobs_of(id: str, runs: list[_Run], state: FinalState) -> list[PastJob]:
             first, second = sorted((previous.line, run.line))
             raise at_line(second, f"JobID {quoted(id)} is also on line {first}, running at the same time.")
         previous = run
-        for series, gpus in run.allocation.cards:
+        for series, gpus in run.allocation.gpus:
             if job := jobs.get(key := (run.user, run.project, series, gpus)):
                 job.earlier_spans, job.started_at, job.ended_at = job.spans, run.started_at, run.ended_at
                 continue
@@ -154,17 +154,17 @@ def _read_allocation(tres: str, untyped_series: str | None) -> _Allocation:
     if "=" not in tres:
         raise Invalid(f"AllocTRES {quoted(tres)} is not a list such as cpu=8,gres/gpu=2.")
     counts = {name.strip().lower(): count.strip() for name, _, count in (p.partition("=") for p in tres.split(","))}
-    cards = {
+    gpus = {
         read_name(name.removeprefix("gres/gpu:"), "The GPU type"): read_count(count, name)
         for name, count in counts.items()
         if name.startswith("gres/gpu:")
     }
-    # gres/gpu counts the typed cards again.
-    if (untyped := read_count(counts.get("gres/gpu", "0"), "gres/gpu") - sum(cards.values())) > 0:
+    # gres/gpu counts the typed GPUs again.
+    if (untyped := read_count(counts.get("gres/gpu", "0"), "gres/gpu") - sum(gpus.values())) > 0:
         if untyped_series is None:
             raise Invalid("AllocTRES does not give the type of the GPUs. Name their series with --untyped-series.")
-        cards[untyped_series] = cards.get(untyped_series, 0) + untyped
-    return _Allocation(tuple(item for item in cards.items() if item[1]), read_count(counts.get("node", "1"), "node"))
+        gpus[untyped_series] = gpus.get(untyped_series, 0) + untyped
+    return _Allocation(tuple(item for item in gpus.items() if item[1]), read_count(counts.get("node", "1"), "node"))
 
 
 def _read_span(start: str, end: str, elapsed: str, zone: ZoneInfo) -> Span:

@@ -73,13 +73,13 @@ def test_an_organisation_is_set_up_and_runs_a_job_by_commands_alone(server, allo
     }
     job = server.submit("alice", "detector", 3)
     server.reach(job, "RUNNING")
-    assert ["alice", "cards", "3", "8"] in words(allot("quota", "alice"))
-    assert ["team", "vision", "cards", "3", "2", "1", "borrowed"] in words(allot("quota --team vision"))
+    assert ["alice", "GPUs", "3", "8"] in words(allot("quota", "alice"))
+    assert ["team", "vision", "GPUs", "3", "2", "1", "borrowed"] in words(allot("quota --team vision"))
     assert "vision 算法,一部 2 3 1 0 5,000.10" in " ".join(allot("admin teams").split())
     assert f"job {job} of vision: 3 (1 borrowed)" in allot("admin nodes")
     assert ["test", "8", "3", "5", "0", "0", "always", "open"] in words(allot("admin series"))
     assert ["alice", "[bold]Alice", "owner", "enabled"] in words(allot("admin members vision"))
-    assert "vision (owner)  8 cards, 4 jobs" in allot("admin users ALI")
+    assert "vision (owner)  8 GPUs, 4 jobs" in allot("admin users ALI")
     assert ["detector", "vision", "open"] in words(allot("admin projects"))
     assert ["preemption", "true"] in words(allot("admin settings"))
     assert "Project default has no team" in allot("admin warnings")
@@ -111,7 +111,7 @@ def test_set_quota_changes_only_the_flags_given(server, allot):
     allot("admin set-quota bo --series a --max-concurrent-gpus none")
     assert list(exported(allot, "users", "username", "bo")["quota"]["series"]) == ["b"]
     assert allot("admin set-quota bo --remove") == "Quota of bo: none\n"
-    assert allot("admin set-default-quota --max-concurrent-gpus 1") == "Default quota: 1 card\n"
+    assert allot("admin set-default-quota --max-concurrent-gpus 1") == "Default quota: 1 GPU\n"
     assert allot("admin set-default-quota --remove") == "Default quota: none\n"
 
 

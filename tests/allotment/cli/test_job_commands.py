@@ -35,7 +35,7 @@ def test_a_sweep_as_an_editor_saved_it_is_queued_and_cancelled_by_label(two_team
     ids = two_teams.cli(*SUBMIT, "--gpus", 5, "--label", "lr", "--from", sweep, user="ada").stdout.split()
     commands = [two_teams.job(id, fields="launch { command }")["launch"]["command"] for id in ids]
     assert commands == [["echo", "a b", "算法"], ["echo", "c"]]
-    assert "Team vision may use 4 cards" in two_teams.cli("why", ids[0]).stdout
+    assert "Team vision may use 4 GPUs" in two_teams.cli("why", ids[0]).stdout
     assert [job["id"] for job in json.loads(two_teams.cli("queue", "--json").stdout)] == ids
     two_teams.cli("cancel", "--label", "lr", user="ada")
     assert {two_teams.job(id)["state"] for id in ids} == {"CANCELLED"}

@@ -43,7 +43,7 @@ def doctor(server, **env):
     return failures
 
 
-def test_metrics_follow_the_queue_the_cards_reclaims_and_refusals(server):
+def test_metrics_follow_the_queue_the_gpus_reclaims_and_refusals(server):
     borrower = server.submit("ada", "detector", 4, CHECKPOINTING)
     server.await_output(borrower, "ready")
     server.reach(server.submit("ada", "asr", 2), "RUNNING")

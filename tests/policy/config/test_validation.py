@@ -71,7 +71,7 @@ def test_usernames_and_project_names_are_free_text(name):
         (series(windows=(Window(1440, 0),)), "windows", "series 'h100'"),
         (series(windows=(Window(0, 60, ()),)), "windows", "at least one day"),
         (series(nodes=(Node("n", 1), Node("n", 1))), "nodes", "twice"),
-        (series(nodes=(Node("m", 1, devices=(0,)), Node("n", 1, devices=(0,)))), "nodes", "card 0 already belongs"),
+        (series(nodes=(Node("m", 1, devices=(0,)), Node("n", 1, devices=(0,)))), "nodes", "GPU 0 already belongs"),
         ({"profiles": {"h100": Profile("h100", "h100")}}, "id", "already a profile"),
         ({"profiles": {"p": Profile("p", "h100", gpus=3, nodes=2)}}, "nodes", "evenly"),
         ({"settings": Settings(timezone="../etc/passwd")}, "timezone", "no time zone"),

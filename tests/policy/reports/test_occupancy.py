@@ -21,7 +21,7 @@ def configured(nodes, *changes, **limits):
 
 
 def occupancy(config, *rows):
-    """Each row is a team, its cards and its nodes; with no nodes the job waits."""
+    """Each row is a team, its GPUs and its nodes; with no nodes the job waits."""
     jobs = [
         Job(
             id, Demand("ada", config.path(team), "h", gpus), 0, JobState.RUNNING if nodes else JobState.QUEUED
@@ -32,11 +32,11 @@ def occupancy(config, *rows):
 
 
 def standing(picture, series="h"):
-    """Each team's cards in use, borrowed and lent."""
+    """Each team's GPUs in use, borrowed and lent."""
     return {key: picture.share(team, series)[2:] for key, team in picture.config.teams.items()}
 
 
-def test_the_youngest_cards_are_the_borrowed_ones_and_idle_teams_lend_in_proportion():
+def test_the_youngest_gpus_are_the_borrowed_ones_and_idle_teams_lend_in_proportion():
     picture = occupancy(configured(3, a=3, b=3, c=6), ("a", 2, "h-1"), ("a", 4, "h-2"))
     assert standing(picture) == standing(picture, None) == {"a": (6, 3, 0), "b": (0, 0, 1), "c": (0, 0, 2)}
     assert [[(h.job.id, h.gpus, h.borrowed_gpus) for h in use.holdings] for use in picture.nodes["h"]] == [
@@ -46,7 +46,7 @@ def test_the_youngest_cards_are_the_borrowed_ones_and_idle_teams_lend_in_proport
     ]
 
 
-def test_nobody_lends_while_cards_that_are_no_ones_cover_the_borrowing():
+def test_nobody_lends_while_gpus_that_are_no_ones_cover_the_borrowing():
     assert standing(occupancy(configured(3, a=4, b=4), ("a", 8, "h-1", "h-2"))) == {"a": (8, 4, 0), "b": (0, 0, 0)}
 
 
@@ -65,7 +65,7 @@ def test_nothing_is_borrowed_while_lending_is_off():
     assert standing(occupancy(config, ("a", 8, "h-1", "h-2"))) == {"a": (8, 0, 0), "b": (0, 0, 0)}
 
 
-def test_idle_cards_of_a_drained_node_are_blocked_and_waiting_cards_are_asked_for():
+def test_idle_gpus_of_a_drained_node_are_blocked_and_waiting_gpus_are_asked_for():
     drain = Drain("fan", 0, node="h-1")
     picture = occupancy(replace(configured(2, a=8), drains=(drain,)), ("a", 1, "h-1"), ("a", 8), ("a", 8))
     assert [(use.in_use, use.free, use.blocked) for use in picture.nodes["h"]] == [(1, 0, 3), (0, 4, 0)]

@@ -59,4 +59,4 @@ def test_caps_may_add_up_to_more_than_the_cluster():
 
 def test_a_warning_gives_its_numbers_in_words():
     (risk,) = risks(ONE_SERIES, team("a", 8), team("b", 8))
-    assert risk.message == "Guarantees add up to 16 cards, but the cluster has 8. Lower some."
+    assert risk.message == "Guarantees add up to 16 GPUs, but the cluster has 8. Lower some."

@@ -63,7 +63,7 @@ ROUNDS = {
         "1x2 a:2 b:0 | b 2 on=g-1, b 2 on=g-1, a 2 | stop 1 RECLAIMED, stop 2 RECLAIMED, hold 3 g-1"
     ),
     "guarantees beyond the capacity reclaim nothing": "1x4 a:4 b:4 | b 4 on=g-1, a 4 |",
-    "cards being released come before a victim": "2x2 a:2 b:0 | b 2 on=g-1, b 2 on=g-2 stopped=29, a 2 | hold 3 g-2",
+    "GPUs being released come before a victim": "2x2 a:2 b:0 | b 2 on=g-1, b 2 on=g-2 stopped=29, a 2 | hold 3 g-2",
     "a hold read back after a restart stands": "1x4 a:4 b:4 | b 2 on=g-1 stopped=29, b 2, a 4 hold=g-1 |",
     "a taker starts ahead of earlier jobs": "1x4 a:4 b:4 | b 4, a 4 hold=g-1 | start 2 on g-1",
     "a hold on a node that has gone is dropped": "1x4 a:4 b:4 | b 4 on=g-1, a 4 hold=g-2 | hold 2 nothing",
@@ -110,7 +110,7 @@ def test_a_running_job_shows_from_when_it_can_be_reclaimed():
 
 def test_a_flood_of_takers_is_served_over_several_rounds_and_each_has_its_own_victim():
     config = cluster("250x4 a:1000 b:0")
-    rows = [f"b 1 on=g-{1 + card // 4}" for card in range(1000)] + ["a 1"] * 1000
+    rows = [f"b 1 on=g-{1 + gpu // 4}" for gpu in range(1000)] + ["a 1"] * 1000
     snapshot, rounds = Snapshot(config, unfinished(config, ",".join(rows))), 0
     while not (decided := plan(snapshot, NOW)).is_empty:
         rounds += 1
@@ -125,10 +125,10 @@ def test_a_flood_of_takers_is_served_over_several_rounds_and_each_has_its_own_vi
 
 
 def test_a_long_search_that_failed_is_tried_again_within_a_minute_of_a_change():
-    # Each team is one card over, and no two teams' victims ever share a node.
+    # Each team is one GPU over, and no two teams' victims ever share a node.
     teams = " ".join(f"b{n}:7" for n in range(750))
     config = cluster(f"750x8 a:8 {teams}")
-    rows = [f"b{card // 8} 1 on=g-{1 + card // 8}" for card in range(6000)] + ["a 2"]
+    rows = [f"b{gpu // 8} 1 on=g-{1 + gpu // 8}" for gpu in range(6000)] + ["a 2"]
     jobs = unfinished(config, ",".join(rows))
     snapshot = Snapshot(config, jobs)
     assert plan(snapshot, NOW).is_empty
@@ -140,29 +140,29 @@ def test_a_long_search_that_failed_is_tried_again_within_a_minute_of_a_change():
 
 
 WAITS = {
-    "NO_FREE_CARDS": "1x4 a:- | a 3 on=g-1, a 2 | It needs 2 g cards; 1 of 4 are free.",
+    "NO_FREE_CARDS": "1x4 a:- | a 3 on=g-1, a 2 | It needs 2 g GPUs; 1 of 4 are free.",
     "SCATTERED": (
-        "2x4 a:- | a 3 on=g-1, a 3 on=g-2, a 2| It needs 2 g cards; 2 of 8 are free, but scattered over too many nodes."
+        "2x4 a:- | a 3 on=g-1, a 3 on=g-2, a 2| It needs 2 g GPUs; 2 of 8 are free, but scattered over too many nodes."
     ),
     "HELD": (
         "1x4 a:- reserve_after=1m | a 2 on=g-1, a 4, a 1"
-        "| It needs 1 g card; those that are free are held for another job."
+        "| It needs 1 g GPU; those that are free are held for another job."
     ),
-    "RECLAIMING": "1x4 a:4 b:0 | b 4 on=g-1, a 2 | It needs 2 g cards, held for it while the jobs on them stop.",
+    "RECLAIMING": "1x4 a:4 b:0 | b 4 on=g-1, a 2 | It needs 2 g GPUs, held for it while the jobs on them stop.",
     "PROTECTED": (
         "1x4 a:4 b:0 reserve_after=1m | b 1 on=g-1 since=22, b 2 on=g-1 since=24, b 1 on=g-1 since=28, a 3"
-        "| It needs 3 g cards; the jobs that borrowed them cannot be reclaimed until 2027-05-03 00:34 UTC."
+        "| It needs 3 g GPUs; the jobs that borrowed them cannot be reclaimed until 2027-05-03 00:34 UTC."
     ),
     "NO_BORROW": (
         "1x4 a:2 | a 1 on=g-1, a 2 no-borrow"
-        "| Team a is guaranteed 2 cards and is using 1; this job needs 2 and may not borrow."
+        "| Team a is guaranteed 2 GPUs and is using 1; this job needs 2 and may not borrow."
     ),
     "BORROW_LIMIT": (
         "1x8 a:2+1 | a 2 on=g-1, a 2"
-        "| Team a may use 3 cards with borrowing and is using 2; this job needs 2. It clears when a job ends."
+        "| Team a may use 3 GPUs with borrowing and is using 2; this job needs 2. It clears when a job ends."
     ),
-    "CONCURRENT_GPUS": "1x8 p:1 p/a:- preemption=false | a 2 | Team p may use 1 card and is using 0; this job needs 2.",
-    "TOO_LARGE": "1x4 a:- | a 8 | The nodes of g (4 cards in all) cannot hold 8 cards in equal shares as asked.",
+    "CONCURRENT_GPUS": "1x8 p:1 p/a:- preemption=false | a 2 | Team p may use 1 GPU and is using 0; this job needs 2.",
+    "TOO_LARGE": "1x4 a:- | a 8 | The nodes of g (4 GPUs in all) cannot hold 8 GPUs in equal shares as asked.",
 }
 
 
@@ -184,7 +184,7 @@ def test_every_gate_that_blocks_is_named():
         ("CONCURRENT_JOBS", "Team a may have 0 jobs at once and has 0."),
         (
             "DAILY_GPU_HOURS",
-            "Team a has used 0.5 card-hours today, of 0.25 hours a day. It clears at 2027-05-04 00:00 UTC.",
+            "Team a has used 0.5 GPU-hours today, of 0.25 hours a day. It clears at 2027-05-04 00:00 UTC.",
         ),
         (
             "MONTHLY_BUDGET",
@@ -211,7 +211,7 @@ def test_a_refusal_names_each_limit_that_refuses_and_what_to_do():
     snapshot.storage_bytes["ada"] = 3 * GB // 2
     refusals, _ = Gates(snapshot, NOW).admission(wanted.demand, "g", wait_for_quota=False)
     assert [explain(reason, config.settings) for reason in refusals] == [
-        "The submitter may use 2 cards and is using 2; this job needs 1. It clears when a job ends. "
+        "The submitter may use 2 GPUs and is using 2; this job needs 1. It clears when a job ends. "
         "Try again then, or submit with --wait-for-quota to queue it.",
         "The submitter's run directories hold 1.5 GB, and the limit is 1 GB. Free some space with `allot clean`.",
         "The submitter's quota does not allow the profile g. Submit it in another shape or on another profile.",

@@ -89,7 +89,7 @@ def test_no_rule_is_broken_on_two_thousand_random_clusters():
 SABOTAGE = {
     "a victim was needless": (Reclaim, "_spare_the_needless", lambda self: None),
     "a victim was not borrowing": (Reclaim, "_is_borrowing", lambda self, victim: True),
-    "a held card was given to another job|promised twice": (Pool, "open_now", lambda self: self.free),
+    "a held GPU was given to another job|promised twice": (Pool, "open_now", lambda self: self.free),
     "an earlier hold was broken": (Plan, "_seniority", lambda self, taker: (-(taker.held_since or 0), taker.id)),
     "a limit was passed": (Board, "limits", lambda self, job: []),
     "could reclaim": (Reclaim, "choose", lambda self, candidates: None),

@@ -14,15 +14,15 @@ def cases(table):
 
 QUEUE = {
     "first come, first served": "1x4 a:- | x a 4 0 5, y a 4 1 5, z a 4 1 5 | x 0-5, y 5-10, z 10-15",
-    "an ending frees cards for a submission of the same instant": "1x4 a:- | x a 4 0 5, y a 4 5 5 | y 5-10",
+    "an ending frees GPUs for a submission of the same instant": "1x4 a:- | x a 4 0 5, y a 4 5 5 | y 5-10",
     "a file need not be in order of time": "1x4 a:- | late a 4 3 5, early a 4 0 5 | early 0-5, late 5-10",
-    "a job of no length frees its cards at once": "1x4 a:- | x a 4 0 0, y a 4 0 5 | x 0-0, y 0-5",
+    "a job of no length frees its GPUs at once": "1x4 a:- | x a 4 0 0, y a 4 0 5 | x 0-0, y 0-5",
     "small jobs pass a large one": "1x4 a:- | x a 3 0 20, big a 4 1 5, s a 1 2 5 | s 2-7, big 20-25",
     "the fullest node is chosen": "2x4 a:- | x a 3 0 9, y a 2 0 9, s a 1 1 8, two a 2 2 5 | two 2-7",
-    "six cards are three on each of two nodes": "2x4 a:- | x a 6 0 9, y a 2 1 5, z a 1 2 3 | y 9-14, z 2-5",
+    "six GPUs are three on each of two nodes": "2x4 a:- | x a 6 0 9, y a 2 1 5, z a 1 2 3 | y 9-14, z 2-5",
     "a job may ask to be spread": "2x4 a:- | x a 2 0 9 nodes=2, y a 4 1 5 | y 9-14",
-    "five cards cannot be shared by two nodes": "2x4 a:- | x a 5 0 5, y a 4 0 5 nodes=3 | x TOO_LARGE, y TOO_LARGE",
-    "a cap holds a job while cards idle": "1x8 a:3 preemption=false | x a 2 0 9, y a 2 1 5, z a 1 2 5 | y 9-14, z 2-7",
+    "five GPUs cannot be shared by two nodes": "2x4 a:- | x a 5 0 5, y a 4 0 5 nodes=3 | x TOO_LARGE, y TOO_LARGE",
+    "a cap holds a job while GPUs idle": "1x8 a:3 preemption=false | x a 2 0 9, y a 2 1 5, z a 1 2 5 | y 9-14, z 2-7",
     "a cap spans series": "1x4 t=1x4 a:4 preemption=false | x a 3 0 9, y a 2 1 5 series=t | y 9-14",
     "a grandparent's cap binds": "1x8 r:4 r/p:- p/a:8 r/b:8 preemption=false | x a 3 0 9, y b 2 1 5 | y 9-14",
     "a project with no team meets no team gate": "1x8 a:0 preemption=false | x - 8 0 5, y a 1 0 5 | x 0-5, y waits",
@@ -43,7 +43,7 @@ QUEUE = {
 }
 
 RECLAIM = {
-    "idle cards are lent": "1x8 a:6 b:2 | x b 8 0 30 | x 0-30",
+    "idle GPUs are lent": "1x8 a:6 b:2 | x b 8 0 30 | x 0-30",
     "the youngest goes": "1x4 a:2 b:2 | old b 2 0 60, new b 2 1 60, t a 2 15 5 | old 0-60, new 1-15R 20-66, t 15-20",
     "of equal age, the later submitted": "1x4 a:2 b:2 | p b 2 0 60, q b 2 0 60, t a 2 15 5 | p 0-60, q 0-15R 20-65",
     "age is that of the attempt": (
@@ -59,7 +59,7 @@ RECLAIM = {
         "1x4 t=1x4 a:4 b:4 | x b 4 0 60, y b 4 1 60 series=t, k a 4 15 5 | x 0-15R 20-65, y 1-61"
     ),
     "a reclaimed job keeps its place": "1x4 a:4 b:0 | x b 4 0 20, y b 4 1 5, t a 4 15 5 | x 0-15R 20-25, y 25-30",
-    "no-borrow waits though cards idle": "1x8 a:2 | x a 2 0 20, y a 2 1 5 no-borrow, z a 2 2 5 | y 20-25, z 2-7",
+    "no-borrow waits though GPUs idle": "1x8 a:2 | x a 2 0 20, y a 2 1 5 no-borrow, z a 2 2 5 | y 20-25, z 2-7",
     "a job's own grace is waited for": "1x4 a:4 b:0 grace_period=1m | x b 4 0 30 grace=4, t a 4 15 5 | t 19-24",
     "a taker starts elsewhere if it can do so sooner": (
         "2x2 a:2 b:0 c:2 grace_period=5m | k c 2 0 16, x b 2 0 60, t a 2 15 30 | t 16-46, x 0-15R 20-65"
@@ -76,7 +76,7 @@ RECLAIM = {
     "a full department takes nothing from outside": (
         "1x4 p:2 p/a:2 p/b:2 c:0 | x b 2 0 60, y c 2 1 60, t a 2 15 5 | x 0-60, y 1-61, t 60-65"
     ),
-    "pausing a sibling entitles the taker to an outsider's cards": (
+    "pausing a sibling entitles the taker to an outsider's GPUs": (
         "1x4 p:4 p/a:4 p/b:0 c:0 | x b 2 0 60, y c 2 1 60, t a 4 15 5 | x 0-15R 20-65, y 1-15R 20-66, t 15-20"
     ),
     "a parent's ceiling is made room under, with no wait for the grace": (
@@ -93,19 +93,19 @@ FAULTS = {
     "the victim readmitted before the taker": (
         "1x4 a:4 b:0 grace_period=1m | x b 2 0 30, y b 2 0 30 grace=5, t a 4 15 5 | x 0-15R 25-40, t 20-25"
     ),
-    "a third job taking cards while victims stop one by one": (
+    "a third job taking GPUs while victims stop one by one": (
         "1x4 a:4 b:0 c:2 grace_period=1m | x b 2 0 30, y b 2 0 30 grace=5, t a 4 15 5, s c 2 17 5 | t 20-25, s 25-30"
     ),
-    "two takers counting the same cards": (
+    "two takers counting the same GPUs": (
         "1x4 a:2 c:2 b:0 grace_period=2m | x b 2 0 60, y b 2 1 60, t a 2 15 9, u c 2 16 9 | t 17-26, u 18-27"
     ),
-    "a later taker starting on the free cards that are held for an earlier one": (
+    "a later taker starting on the free GPUs that are held for an earlier one": (
         "1x6 a:4 c:2 b:0 grace_period=2m | x b 2 0 60, y b 2 1 60, u c 2 16 9, t a 4 15 9 | t 17-26, u 18-27"
     ),
     "a second victim although the first frees enough for both": (
         "1x6 a:2 c:2 b:0 grace_period=2m | x b 2 0 60, y b 4 1 60, t a 2 15 9, u c 2 16 9 | x 0-60, t 17-26, u 17-26"
     ),
-    "scattered cards freed for a whole-node job": (
+    "scattered GPUs freed for a whole-node job": (
         "2x4 a:4 b:0 c:4 | k c 4 0 50 nodes=2, x b 2 0 40, y b 2 0 40, t a 4 15 5 | x 0-40, y 0-40, t 50-55"
     ),
     "a hold lost because the taker's team began to borrow": (

@@ -56,7 +56,7 @@ CASES = {
     "a time limit": ("1x4 a:- | a 4 on=g-1 limit=50, a 1", "{}", 50),
     "the limits of jobs that have yet to start": ("1x4 a:- | a 4 on=g-1 limit=50, a 4 limit=5, a 1", "{}", 55),
     "a minimum runtime and a grace": ("1x4 a:4 b:0 grace_period=2m | b 4 on=g-1 since=25, a 1", "{}", 37),
-    "cards being released": ("1x4 a:- grace_period=3m | a 4 on=g-1 stopped=29, a 1", "{}", 32),
+    "GPUs being released": ("1x4 a:- grace_period=3m | a 4 on=g-1 stopped=29, a 1", "{}", 32),
     "a window": ("1x4 a:- | a 4 on=g-1 limit=70, a 1", WINDOW, 1450),
     "midnight": ("1x4 a:- | a 2 on=g-1, a 1", TEAM % "quota: {daily_gpu_hours: 1}", 1440),
     "the month's turn": ("1x4 a:- | a 2 on=g-1, a 1", TEAM % "monthly_budget: '1'", 29 * 1440),

@@ -2,7 +2,7 @@
 
 import pytest
 
-from backends.interface import AttemptId, CardUse
+from backends.interface import AttemptId, GpuUse
 from policy.model.units import MINUTE
 from scheduler.tasks.watchdog import Watchdog
 from services.hardware.findings import FindingKind
@@ -10,15 +10,15 @@ from services.hardware.findings import FindingKind
 RUNNING, STOPPING, CLOSED = AttemptId(1, 2), AttemptId(2, 1), AttemptId(1, 1)
 LEDGER = {RUNNING: 2, STOPPING: None}
 USES = {
-    "fair": CardUse(RUNNING, 2, "two"),
-    "over": CardUse(RUNNING, 2.5, "more"),
-    "unsure": CardUse(RUNNING, 3, "more", certain=False),
-    "idle": CardUse(RUNNING, 1, "one", idle_gpus=1),
-    "fraction": CardUse(RUNNING, 1.5, "most", idle_gpus=0.5),
-    "stopping": CardUse(STOPPING, 8, "all"),
-    "stray": CardUse(None, 1, "Ray job 7: 1 in actor A"),
-    "grown": CardUse(None, 2, "Ray job 7: 2 in actor B"),
-    "closed": CardUse(CLOSED, 4, "left over"),
+    "fair": GpuUse(RUNNING, 2, "two"),
+    "over": GpuUse(RUNNING, 2.5, "more"),
+    "unsure": GpuUse(RUNNING, 3, "more", certain=False),
+    "idle": GpuUse(RUNNING, 1, "one", idle_gpus=1),
+    "fraction": GpuUse(RUNNING, 1.5, "most", idle_gpus=0.5),
+    "stopping": GpuUse(STOPPING, 8, "all"),
+    "stray": GpuUse(None, 1, "Ray job 7: 1 in actor A"),
+    "grown": GpuUse(None, 2, "Ray job 7: 2 in actor B"),
+    "closed": GpuUse(CLOSED, 4, "left over"),
 }
 
 
@@ -53,5 +53,5 @@ def test_a_new_leader_keeps_open_findings_but_counts_its_own_checks_before_a_sto
 
 
 def test_names_that_users_chose_become_one_short_line():
-    findings, _ = Watchdog().check([CardUse(RUNNING, 3, "actor a\0b\n\x1b[2J" + "x" * 9999)], LEDGER, (), 0)
+    findings, _ = Watchdog().check([GpuUse(RUNNING, 3, "actor a\0b\n\x1b[2J" + "x" * 9999)], LEDGER, (), 0)
     assert [each.detail for each in findings.values()] == ["actor a b  [2J".ljust(300, "x")]

@@ -152,14 +152,14 @@ def test_new_and_imported_users_get_the_default_quota_unless_they_have_their_own
     assert config.users["old"].enabled
 
 
-def test_declared_nodes_keep_their_cards_and_new_cards_take_the_lowest_free_indexes():
+def test_declared_nodes_keep_their_gpus_and_new_gpus_take_the_lowest_free_indexes():
     config = merged("series: [{id: a, nodes: 2, gpus_per_node: 2}, {id: b, gpus_per_node: 2}]")
     assert devices(config) == {"a-1": (0, 1), "a-2": (2, 3), "b-1": (4, 5)}
     config = merged("series: [{id: b, nodes: 2}, {id: a, nodes: 1, gpus_per_node: 3}]", base=config)
     assert devices(config) == {"a-1": (0, 1, 6), "b-1": (4, 5), "b-2": (2, 3)}
 
 
-def test_declared_nodes_avoid_the_cards_of_a_detected_one():
+def test_declared_nodes_avoid_the_gpus_of_a_detected_one():
     detected = Config(series={"real": Series("real", (Node("host", 2),))})
     assert devices(merged("series: [{id: a, gpus_per_node: 1}]", base=detected)) == {"host": (), "a-1": (2,)}
 

@@ -27,9 +27,9 @@ def summaries(old, new):
         ("teams: [{key: vision, archived: true}]", "Archived team vision"),
         ("users: [{username: ada, enabled: false}]", "Disabled user ada"),
         ("users: [{username: ada, enabled: false, sso: true}]", "Changed user ada: enabled, single sign-on"),
-        ("profiles: [{id: large, series: h100, gpus: 2, memory_gb: 64}]", "Changed profile large: cards, memory"),
+        ("profiles: [{id: large, series: h100, gpus: 2, memory_gb: 64}]", "Changed profile large: GPUs, memory"),
         ("settings: {min_runtime: 1m}", "Changed settings: min_runtime"),
-        ("rates: [{series: h100, price: 2.5}]", "Priced series h100 at 2.50 a card-hour"),
+        ("rates: [{series: h100, price: 2.5}]", "Priced series h100 at 2.50 a GPU-hour"),
     ],
 )
 def test_a_change_is_summed_up_in_plain_words(changes, summary):

@@ -18,7 +18,7 @@ def seen_by(cluster, now):
         "finished": mirror.finished,
         "listings": mirror.listings,
         "attempts": mirror.open_attempts,
-        "cards": {node: cards for node, cards in mirror.taken_cards.items() if cards},
+        "devices": {node: gpus for node, gpus in mirror.taken_devices.items() if gpus},
         "free": snapshot.pools["test"].free,
         "hours": [snapshot.gpu_us_today((scope, None), now) for scope in ("@ada", "@bo", "vision", "speech")],
         "spent": [snapshot.spent_micros(team, now) for team in ("vision", "speech")],

@@ -51,7 +51,7 @@ async def test_known_ids_are_skipped_even_by_two_imports_at_once(books):
     [
         ("c,ada,detector,h900,1,2026-03-02,1", "line 4: there is no series 'h900'"),
         ("c,ada,detector,test,1,2026-03-31 19:00,3601", "line 4: the job ends in the future"),
-        ("c,ada,detector,test,999999,2020-01-01,99999999", "line 4: the job has more than 9,000,000 card-hours"),
+        ("c,ada,detector,test,999999,2020-01-01,99999999", "line 4: the job has more than 9,000,000 GPU-hours"),
     ],
 )
 async def test_one_bad_row_imports_nothing(books, row, message):

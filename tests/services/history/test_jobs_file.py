@@ -176,7 +176,7 @@ def test_a_requeued_job_waits_for_its_last_run():
     assert (job.state, job.duration_us) == ("CANCELLED", HOUR)
 
 
-def test_a_run_on_other_cards_is_billed_as_those_cards():
+def test_a_run_on_other_gpus_is_billed_as_those_gpus():
     jobs = read(SACCT + run(state="NODE_FAIL") + run(start="12:00", end="14:00", tres="gres/gpu:a100=2")).jobs
     assert [(job.id, job.series, job.duration_us) for job in jobs] == [("1", "h100", HOUR), ("1#2", "a100", 2 * HOUR)]
 

@@ -7,7 +7,7 @@ def test_a_paused_job_resumes_from_its_checkpoint_when_told_to(two_teams):
     id = two_teams.submit("ada", "detector", 2, CHECKPOINTING)
     two_teams.await_output(id, "ready")
     assert two_teams.act("ada", "pause", id)["state"] == "PAUSED"
-    until("its cards are released", lambda: two_teams.job(id)["attempts"][0]["releasedAt"])
+    until("its GPUs are released", lambda: two_teams.job(id)["attempts"][0]["releasedAt"])
     assert two_teams.job(id, "ada", "state actions") == {"state": "PAUSED", "actions": ["CANCEL", "RESUME"]}
     two_teams.act("olga", "resume", id)
     done = two_teams.reach(id, "SUCCEEDED")

@@ -17,12 +17,12 @@ async def charge_of(desk, id):
     return (await desk.database.rows(select(charges).where(charges.c.job_id == id)))[0]
 
 
-async def test_a_pause_stops_the_meter_at_once_and_keeps_the_cards_until_the_processes_are_gone(desk):
+async def test_a_pause_stops_the_meter_at_once_and_keeps_the_gpus_until_the_processes_are_gone(desk):
     id = await desk.run(gpus=4)
     desk.now += 10 * SECOND
     await desk.act(JobAction.PAUSE, id)
     snapshot = desk.cluster.snapshot
-    assert (snapshot.tally.cards["vision", None], snapshot.pools["test"].free) == (0, [4])
+    assert (snapshot.tally.gpus["vision", None], snapshot.pools["test"].free) == (0, [4])
     desk.now += 30 * SECOND
     await desk.report(id, Phase.ENDED, ended_at=desk.now, exit_code=143, stopped=True)
     job = await desk.job(id)
@@ -153,7 +153,7 @@ async def test_a_backends_message_that_no_database_could_hold_stops_nothing(desk
     assert (await desk.job(id)).message == "a\ufffdb\ufffd"
 
 
-async def test_cards_in_use_cannot_be_moved_to_another_node(desk):
+async def test_gpus_in_use_cannot_be_moved_to_another_node(desk):
     await desk.run(gpus=4)
     with pytest.raises(Conflict, match="Drain it first"):
         await desk.apply("series: [{id: test, nodes: 0}, {id: other, nodes: 1, gpus_per_node: 8}]")

@@ -47,7 +47,7 @@ export function useFormat() {
     return {
       number,
       percent: new Intl.NumberFormat(locale, { style: "percent" }).format,
-      /** Card-seconds as a number of card-hours. */
+      /** GPU-seconds as a number of GPU-hours. */
       hours: (seconds: number) => number(seconds / 3600),
       /** To the cent. */
       money: amounts(2),

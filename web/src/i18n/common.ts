@@ -1,6 +1,6 @@
 import { defineTexts } from ".";
 
-/** Words that many pages share. One word per thing: card 卡, series 系列, job 作业, guarantee 保障, reclaim 收回. */
+/** Words that many pages share. One word per thing: GPU 卡, series 系列, job 作业, guarantee 保障, reclaim 收回. */
 export const useCommon = defineTexts("common", {
   cancel: ["Cancel", "取消"],
   goBack: ["Go back", "返回"],
@@ -35,9 +35,9 @@ export const useCommon = defineTexts("common", {
   profile: ["Profile", "规格"],
   name: ["Name", "名称"],
   state: ["State", "状态"],
-  cards: ["Cards", "卡数"],
-  cardHours: ["Card-hours", "卡时"],
-  cardCount: [["{{count}} card", "{{count, number}} cards"], "{{count, number}} 张卡"],
+  gpus: ["GPUs", "卡数"],
+  gpuHours: ["GPU-hours", "卡时"],
+  gpuCount: [["{{count}} GPU", "{{count, number}} GPUs"], "{{count, number}} 张卡"],
   jobCount: [["{{count}} job", "{{count, number}} jobs"], "{{count, number}} 个作业"],
   usedOf: ["{{used}} of {{limit}}", "{{used}} / {{limit}}"],
   perHour: ["{{amount}} / h", "{{amount}}/小时"],

@@ -47,7 +47,7 @@ export function JobTable({ label, jobs, empty, lead = false, narrow = false }: J
     },
     !narrow && { header: common("team"), from: "lg", width: "14%", cell: (job) => <TeamLabel team={job.team?.key} /> },
     {
-      header: common("cards"),
+      header: common("gpus"),
       from: "sm",
       width: 100,
       cell: (job) => (

@@ -125,7 +125,7 @@ function Outcome({ kind, tone, count, jobs }: OutcomeProps) {
       <Stack className={classes.jobs} gap={6} tabIndex={0} role="group" aria-label={t(kind, { count })}>
         {jobs.map(({ job, why }) => (
           <Group key={job.id} justify="space-between" align="flex-start" wrap="nowrap" gap="xs">
-            <Noted note={`${job.user.username} · ${common("cardCount", { count: job.gpus })} · ${job.series}`}>
+            <Noted note={`${job.user.username} · ${common("gpuCount", { count: job.gpus })} · ${job.series}`}>
               {job.name} <Dim>#{job.id}</Dim>
             </Noted>
             <Box ta="right" maw="45%" fz="xs">

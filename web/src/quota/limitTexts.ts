@@ -2,15 +2,15 @@ import { defineTexts } from "@/i18n";
 
 // prettier-ignore
 export const useLimitTexts = defineTexts("quota-limits", {
-  maxConcurrentGpus: ["Cards at once", "同时使用卡数"],
+  maxConcurrentGpus: ["GPUs at once", "同时使用卡数"],
   maxConcurrentJobs: ["Jobs at once", "同时作业数"],
-  dailyGpuHours: ["Card-hours a day", "每日卡时"],
+  dailyGpuHours: ["GPU-hours a day", "每日卡时"],
   borrowLimit: ["Borrowing limit", "借用上限"],
   storageGb: ["Storage (GB)", "存储（GB）"],
   priority: ["Priority", "优先级"],
   allowedProfiles: ["Allowed profiles", "可用规格"],
   guaranteeHelp: ["With borrowing on, this is the team's guarantee.", "开启借用后，即为团队的保障额度。"],
-  borrowHelp: ["Idle cards that it may use beyond that.", "可在此之外借用的空闲卡数。"],
+  borrowHelp: ["Idle GPUs that it may use beyond that.", "可在此之外借用的空闲卡数。"],
   priorityHelp: ["Higher goes first.", "数值越大越优先。"],
   all: ["All", "全部"],
   perSeries: ["Limits on single series", "按系列限制"],
@@ -21,7 +21,7 @@ export const useLimitTexts = defineTexts("quota-limits", {
   "without.user": ["Without a quota, a member cannot submit jobs.", "没有配额的成员无法提交作业。"],
   "without.default": ["Without it, a new account cannot submit until an admin gives it a quota.", "不设置时，新账户须由管理员分配配额后才能提交作业。"],
   defaultTitle: ["Default quota", "默认配额"],
-  hoursADay: ["{{hours}} card-hours a day", "每日 {{hours}} 卡时"],
+  hoursADay: ["{{hours}} GPU-hours a day", "每日 {{hours}} 卡时"],
   borrows: ["may borrow {{count, number}}", "可借用 {{count, number}} 张"],
   moreLimits: ["{{count}} more", "另有 {{count}} 项"],
 });

@@ -33,7 +33,7 @@ export function useLimitWording() {
     /** In one line. */
     brief(quota: NonNullable<Quota>): string {
       const main = [
-        quota.maxConcurrentGpus != null && common("cardCount", { count: quota.maxConcurrentGpus }),
+        quota.maxConcurrentGpus != null && common("gpuCount", { count: quota.maxConcurrentGpus }),
         quota.maxConcurrentJobs != null && common("jobCount", { count: quota.maxConcurrentJobs }),
         quota.dailyGpuHours > 0 && t("hoursADay", { hours: format.number(quota.dailyGpuHours) }),
         quota.borrowLimit != null && t("borrows", { count: quota.borrowLimit }),

@@ -3,10 +3,10 @@ import { defineTexts } from "@/i18n";
 // prettier-ignore
 export const useQuotaTexts = defineTexts("my-quota", {
   title: ["My quota", "我的配额"],
-  CONCURRENT_GPUS: ["Cards at once", "同时使用的卡数"],
+  CONCURRENT_GPUS: ["GPUs at once", "同时使用的卡数"],
   CONCURRENT_JOBS: ["Unfinished jobs", "未完成的作业"],
   runningJobs: ["Running jobs", "运行中的作业"],
-  DAILY_GPU_HOURS: ["Card-hours today", "今日卡时"],
+  DAILY_GPU_HOURS: ["GPU-hours today", "今日卡时"],
   STORAGE: ["Storage, GB", "存储（GB）"],
   profiles: ["Allowed profiles", "可用规格"],
   unlimited: ["{{used}} · no limit", "{{used}} · 不限"],

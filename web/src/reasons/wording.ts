@@ -47,8 +47,8 @@ export function useReasonWording() {
     const gate = reason.inner ?? reason;
     const [limit, used, requested] = [gate.limit ?? 0, gate.used ?? 0, gate.requested ?? 0];
     const series = gate.series ? `${gap}${gate.series} ` : "";
-    const cards = (count: number) =>
-      gate.series ? t("seriesCards", { count, series: gate.series }) : common("cardCount", { count });
+    const gpus = (count: number) =>
+      gate.series ? t("seriesGpus", { count, series: gate.series }) : common("gpuCount", { count });
     const amounts = gate.budget && gate.spent && { budget: format.money(gate.budget), spent: format.money(gate.spent) };
     const sentence = t(amounts ? "budgetWithAmounts" : caseOf(gate), {
       ...amounts,
@@ -59,8 +59,8 @@ export function useReasonWording() {
       used: format.number(used),
       free: format.number(Math.max(0, limit - used)),
       requested: format.number(requested),
-      limitCards: cards(limit),
-      wantedCards: cards(requested),
+      limitGpus: gpus(limit),
+      wantedGpus: gpus(requested),
       limitJobs: common("jobCount", { count: limit }),
     });
     return {

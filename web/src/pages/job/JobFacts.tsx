@@ -39,7 +39,7 @@ export function JobFacts({ job }: { job: JobDetailFragment }) {
         <Facts
           facts={[
             [t("price"), job.pricePerHour && common("perHour", { amount: format.price(job.pricePerHour) })],
-            [common("cardHours"), format.hours(job.gpuSeconds)],
+            [common("gpuHours"), format.hours(job.gpuSeconds)],
             [t("runTime"), format.duration(secondsRun(job, now))],
           ]}
         />

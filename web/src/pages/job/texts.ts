@@ -12,8 +12,8 @@ export const useTexts = defineTexts("job", {
     "{{name}} 将被终止且无法恢复。若正在运行，有 {{grace}} 的时间退出。运行目录会保留。",
   ],
   reclaimable: ["Its team is borrowing.", "所属团队正在借用卡。"],
-  reclaimableNow: ["It can be paused if another team needs its cards back, and would then resume by itself.", "其他团队需要收回卡时它可能被暂停，之后会自动恢复。"],
-  reclaimableFrom: ["From {{time}} it can be paused if another team needs its cards back.", "从 {{time}} 起，其他团队需要收回卡时它可能被暂停。"],
+  reclaimableNow: ["It can be paused if another team needs its GPUs back, and would then resume by itself.", "其他团队需要收回卡时它可能被暂停，之后会自动恢复。"],
+  reclaimableFrom: ["From {{time}} it can be paused if another team needs its GPUs back.", "从 {{time}} 起，其他团队需要收回卡时它可能被暂停。"],
   resumesItself: ["It returns to its place in the queue by itself, and goes on from its checkpoint.", "它会自动回到队列中的原位置，并从检查点继续。"],
 
   waiting: ["Why it waits", "等待原因"],

@@ -17,7 +17,7 @@ export const useTexts = defineTexts("notifications", {
 
   JOB_RECLAIMED: ["{{jobName}} was reclaimed", "{{jobName}} 的卡已被收回"],
   reclaimed: [
-    "Team {{teamName}} needed the {{series}} cards that it had borrowed. It will resume by itself, from its checkpoint.",
+    "Team {{teamName}} needed the {{series}} GPUs that it had borrowed. It will resume by itself, from its checkpoint.",
     "团队 {{teamName}} 需要它借用的 {{series}} 卡。作业会从检查点自动恢复，你无需操作。",
   ],
   JOB_PAUSED: ["{{jobName}} was paused", "{{jobName}} 已暂停"],
@@ -52,9 +52,9 @@ export const useTexts = defineTexts("notifications", {
   "closed.MOOT": ["Your request is no longer needed", "你的申请已无需处理"],
   youAsked: ["You asked for {{subject}}.", "你申请的是{{subject}}。"],
   youAskedNote: ["You asked for {{subject}}. They say: {{note}}", "你申请的是{{subject}}。备注：{{note}}"],
-  "found.OVERUSE": ["{{jobName}} uses more cards than it declared", "{{jobName}} 用卡超过申报数量"],
-  "found.IDLE": ["{{jobName}} is leaving cards idle", "{{jobName}} 有卡闲置"],
-  "found.UNACCOUNTED": ["Cards are in use with no job behind them", "有卡被占用，但没有对应的作业"],
+  "found.OVERUSE": ["{{jobName}} uses more GPUs than it declared", "{{jobName}} 用卡超过申报数量"],
+  "found.IDLE": ["{{jobName}} is leaving GPUs idle", "{{jobName}} 有卡闲置"],
+  "found.UNACCOUNTED": ["GPUs are in use with no job behind them", "有卡被占用，但没有对应的作业"],
   "finding.OVERUSE": ["It declared {{declaredGpus}} and uses {{gpus}}.", "申报 {{declaredGpus}} 张，实际使用 {{gpus}} 张。"],
   "finding.IDLE": ["{{gpus}} of its {{declaredGpus}} have done nothing for a while.", "{{declaredGpus}} 张卡中有 {{gpus}} 张已闲置一段时间。"],
   "finding.UNACCOUNTED": ["{{gpus}} held by {{detail}}", "{{detail}} 占用了 {{gpus}} 张"],

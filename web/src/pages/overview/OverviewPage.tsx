@@ -56,7 +56,7 @@ export default function OverviewPage() {
       <Loaded query={query}>
         {(data) => (
           <>
-            {isAdmin && <SetUp hasCards={data.series.length > 0} />}
+            {isAdmin && <SetUp hasGpus={data.series.length > 0} />}
             {data.series.length > 0 && <Headlines {...data} />}
             <Columns
               side={
@@ -71,8 +71,8 @@ export default function OverviewPage() {
               ))}
               {data.series.length === 0 && (
                 <Panel>
-                  <Empty icon={IconServer2} title={t("noCards")}>
-                    {t("noCardsBody")}
+                  <Empty icon={IconServer2} title={t("noGpus")}>
+                    {t("noGpusBody")}
                   </Empty>
                 </Panel>
               )}

@@ -49,10 +49,10 @@ graphql(`
 type Node = SeriesMapFragment["nodes"][number];
 type Holding = Node["holdings"][number];
 const KINDS = ["borrowed", "stopping", "free", "blocked"] as const;
-type Card = { kind: (typeof KINDS)[number] | "own"; holding?: Holding };
+type Gpu = { kind: (typeof KINDS)[number] | "own"; holding?: Holding };
 
-function cardsOf(node: Node): Card[] {
-  const many = (length: number, card: Card) => Array.from({ length }, () => card);
+function gpusOf(node: Node): Gpu[] {
+  const many = (length: number, gpu: Gpu) => Array.from({ length }, () => gpu);
   const held = node.holdings.flatMap((holding) =>
     holding.stopping
       ? many(holding.gpus, { kind: "stopping", holding })
@@ -64,12 +64,12 @@ function cardsOf(node: Node): Card[] {
   return [...held, ...many(node.free, { kind: "free" }), ...many(node.blocked, { kind: "blocked" })];
 }
 
-/** A series' nodes, with a square for each card in the colour of the team that holds it. */
+/** A series' nodes, with a square for each GPU in the colour of the team that holds it. */
 export function SeriesMap({ series }: { series: SeriesMapFragment }) {
   const t = useTexts();
   const format = useFormat();
-  const cards = series.nodes.flatMap(cardsOf);
-  const teams = new Set(cards.flatMap(({ holding }) => (holding ? [holding.team?.key ?? ""] : [])));
+  const gpus = series.nodes.flatMap(gpusOf);
+  const teams = new Set(gpus.flatMap(({ holding }) => (holding ? [holding.team?.key ?? ""] : [])));
   const columns = series.nodes.some((node) => node.total > 4) ? 8 : 4;
   const density = series.nodes.length > 40 ? "high" : series.nodes.length > 8 ? "medium" : "low";
 
@@ -88,14 +88,14 @@ export function SeriesMap({ series }: { series: SeriesMapFragment }) {
       {series.nodes.length === 0 && <Text c="dimmed">{t("noNodes")}</Text>}
       <div className={classes.nodes} data-density={density} style={{ "--columns": columns } as CSSProperties}>
         {series.nodes.map((node) => (
-          <NodeCards key={node.name} node={node} hasCaptions={density === "low" && node.inUse <= columns} />
+          <NodeGpus key={node.name} node={node} hasCaptions={density === "low" && node.inUse <= columns} />
         ))}
       </div>
       <Group gap="4px 16px" mt="md" fz="xs" c="dimmed">
         {[...teams].toSorted().map((team) => (
           <TeamLabel key={team} team={team} plain />
         ))}
-        {KINDS.filter((kind) => cards.some((card) => card.kind === kind)).map((kind) => (
+        {KINDS.filter((kind) => gpus.some((gpu) => gpu.kind === kind)).map((kind) => (
           <span key={kind} className={classes.key}>
             <span {...look(kind, kind === "borrowed" || kind === "stopping" ? NO_TEAM_COLOUR : undefined)} />
             {t(`key.${kind}`)}
@@ -106,12 +106,12 @@ export function SeriesMap({ series }: { series: SeriesMapFragment }) {
   );
 }
 
-function look(kind: Card["kind"], backgroundColor?: string) {
-  const className = kind === "borrowed" ? `${classes.card} borrowed` : classes.card;
+function look(kind: Gpu["kind"], backgroundColor?: string) {
+  const className = kind === "borrowed" ? `${classes.gpu} borrowed` : classes.gpu;
   return { className, "data-kind": kind, style: { backgroundColor } };
 }
 
-function NodeCards({ node, hasCaptions }: { node: Node; hasCaptions: boolean }) {
+function NodeGpus({ node, hasCaptions }: { node: Node; hasCaptions: boolean }) {
   const t = useTexts();
   const common = useCommon();
   const navigate = useNavigate();
@@ -121,7 +121,7 @@ function NodeCards({ node, hasCaptions }: { node: Node; hasCaptions: boolean }) 
       jobName,
       username,
       team && teamName(team.key),
-      common("cardCount", { count: gpus }),
+      common("gpuCount", { count: gpus }),
       borrowedGpus > 0 && t("borrows", { count: borrowedGpus }),
     ]
       .filter(Boolean)
@@ -137,8 +137,8 @@ function NodeCards({ node, hasCaptions }: { node: Node; hasCaptions: boolean }) 
           <span>{node.name}</span>
           <span className="figures">{node.drain ? t("drained") : `${node.inUse}/${node.total}`}</span>
         </div>
-        <div className={classes.cards}>
-          {cardsOf(node).map(({ kind, holding }, index) => (
+        <div className={classes.gpus}>
+          {gpusOf(node).map(({ kind, holding }, index) => (
             <span
               key={index}
               {...look(kind, holding && teamColour(holding.team?.key))}

@@ -21,17 +21,17 @@ const SetUpProgress = graphql(`
   }
 `);
 
-/** An empty installation's next step. It goes once there are cards, a job, and a team or a second person. */
-export function SetUp({ hasCards }: { hasCards: boolean }) {
+/** An empty installation's next step. It goes once there are GPUs, a job, and a team or a second person. */
+export function SetUp({ hasGpus }: { hasGpus: boolean }) {
   const t = useTexts();
   const hasTeams = useSession().teams.length > 0;
   const { data } = useLiveQuery(SetUpProgress, {}, ["CONFIG", "JOBS"]);
   if (!data) return null;
   const [hasJobs, hasUsers] = [data.jobs.nodes.length > 0, data.users.totalCount > 1];
-  if (hasCards && hasJobs && (hasTeams || hasUsers)) return null;
+  if (hasGpus && hasJobs && (hasTeams || hasUsers)) return null;
 
   const steps = [
-    { name: "hardware", to: "/admin/hardware", isDone: hasCards },
+    { name: "hardware", to: "/admin/hardware", isDone: hasGpus },
     { name: "job", to: "/submit", isDone: hasJobs },
     { name: "teams", to: "/admin/teams", isDone: hasTeams },
     { name: "users", to: "/admin/users", isDone: hasUsers },

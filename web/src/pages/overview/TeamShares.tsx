@@ -42,7 +42,7 @@ export function TeamShares({ teams }: { teams: TeamBarFragment[] }) {
       )}
       <Stack gap="sm">
         {asTree.map(({ key, path, share: { guarantee, inUse, borrowed, lent } }) => {
-          const bar = (cards: number) => ({ width: `${(100 * cards) / scale}%`, backgroundColor: teamColour(key) });
+          const bar = (gpus: number) => ({ width: `${(100 * gpus) / scale}%`, backgroundColor: teamColour(key) });
           const figures = [
             borrowed > 0 && t("borrows", { count: borrowed }),
             lent > 0 && t("lends", { count: lent }),

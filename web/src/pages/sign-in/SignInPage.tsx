@@ -140,15 +140,15 @@ export default function SignInPage() {
   );
 }
 
-/** A digit is a team, a letter the same team borrowing, and a dot a free card. */
+/** A digit is a team, a letter the same team borrowing, and a dot a free GPU. */
 const PLOTS = ["0000000011112222", "00000000111122cc", "33335555..aa2222", "3333555544444444", "dd..5555444444.."];
 
 function Plots() {
   return (
     <div className={classes.plots} aria-hidden>
-      {[...PLOTS.join("")].map((card, index) => {
-        const isBorrowed = card >= "a";
-        const backgroundColor = PALETTE[isBorrowed ? card.charCodeAt(0) - "a".charCodeAt(0) : Number(card)];
+      {[...PLOTS.join("")].map((gpu, index) => {
+        const isBorrowed = gpu >= "a";
+        const backgroundColor = PALETTE[isBorrowed ? gpu.charCodeAt(0) - "a".charCodeAt(0) : Number(gpu)];
         return <span key={index} className={isBorrowed ? "borrowed" : undefined} style={{ backgroundColor }} />;
       })}
     </div>

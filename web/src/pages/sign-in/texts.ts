@@ -3,7 +3,7 @@ import { defineTexts } from "@/i18n";
 // prettier-ignore
 export const useTexts = defineTexts("sign-in", {
   title: ["Sign in", "登录"],
-  tagline: ["Every team its share. No card left idle.", "每个团队各得其份，每张卡都不闲置。"],
+  tagline: ["Every team its share. No GPU left idle.", "每个团队各得其份，每张卡都不闲置。"],
   pitch: ["Quotas, lending and billing for a GPU cluster that teams share.", "面向多团队共享 GPU 集群的配额、借用与计费。"],
   username: ["Username", "用户名"],
   password: ["Password", "密码"],

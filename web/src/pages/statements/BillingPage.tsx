@@ -123,7 +123,7 @@ function Summary({ bill }: MonthBillQuery) {
       <SimpleGrid cols={{ base: 2, md: 4 }}>
         <Stat label={t("total")} value={format.money(bill.total)} note={format.month(bill.period)} />
         <Stat
-          label={common("cardHours")}
+          label={common("gpuHours")}
           value={format.hours(bill.gpuSeconds)}
           note={common("jobCount", { count: bill.jobCount })}
         />

@@ -118,14 +118,14 @@ export function ChargesDialog({ title, selection, line, isBill, onClose }: Charg
                       </Noted>
                     ),
                   },
-                  { header: common("cards"), from: "sm", cell: ({ job }) => `${job.gpus} × ${job.series}` },
+                  { header: common("gpus"), from: "sm", cell: ({ job }) => `${job.gpus} × ${job.series}` },
                   {
                     header: t("ended"),
                     from: "sm",
                     cell: ({ job }) =>
                       job.endedAt ? <Time at={job.endedAt} /> : <Pill tone="warn">{t("unfinished")}</Pill>,
                   },
-                  { header: common("cardHours"), align: "right", cell: ({ gpuSeconds }) => format.hours(gpuSeconds) },
+                  { header: common("gpuHours"), align: "right", cell: ({ gpuSeconds }) => format.hours(gpuSeconds) },
                   isBill && {
                     header: t("amount"),
                     align: "right",

@@ -98,7 +98,7 @@ export function Lines({ statement, selection, rows, nameOf, colourOf }: LinesPro
             footer: format.number(statement.jobCount),
           },
           {
-            header: common("cardHours"),
+            header: common("gpuHours"),
             align: "right",
             from: isBill ? "sm" : undefined,
             cell: own(({ gpuSeconds }) => hours(gpuSeconds)),

@@ -66,7 +66,7 @@ export default function UsagePage() {
           <>
             <SimpleGrid cols={{ base: 2, md: 4 }}>
               <Stat
-                label={common("cardHours")}
+                label={common("gpuHours")}
                 value={format.hours(usage.gpuSeconds)}
                 note={usage.series.map(({ series, gpuSeconds }) => `${series} ${format.hours(gpuSeconds)}`).join(" · ")}
               />

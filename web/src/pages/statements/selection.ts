@@ -48,7 +48,7 @@ export interface Statement {
   days: { date: string; lines: Pick<Line, "key" | "gpuSeconds" | "amount">[] }[];
 }
 
-/** What a line weighs in a chart: whole micros on a bill, and otherwise card-hours. */
+/** What a line weighs in a chart: whole micros on a bill, and otherwise GPU-hours. */
 export function sizeOf({ amount, gpuSeconds }: Pick<Line, "gpuSeconds" | "amount">): number {
   return amount === undefined ? gpuSeconds / 3600 : Number(amount);
 }

@@ -101,7 +101,7 @@ export function SubmitForm({ choices, original }: { choices: SubmitChoicesQuery;
               {...form.field("profile")}
             />
             <NumberInput
-              label={common("cards")}
+              label={common("gpus")}
               placeholder={String(profile?.gpus ?? 1)}
               {...whole}
               {...form.field("gpus")}

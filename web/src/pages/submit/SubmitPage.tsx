@@ -78,8 +78,8 @@ export default function SubmitPage() {
           if (data.profiles.length === 0) {
             return (
               <Panel>
-                <Empty icon={IconServer2} title={t("noCards")} action={addSeries}>
-                  {t("noCardsBody")}
+                <Empty icon={IconServer2} title={t("noGpus")} action={addSeries}>
+                  {t("noGpusBody")}
                 </Empty>
               </Panel>
             );

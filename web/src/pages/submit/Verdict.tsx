@@ -61,7 +61,7 @@ export function Verdict({ input, series }: { input: SubmitJobInput; series?: str
     <Panel title={t("check")}>
       <Loaded query={query}>
         {({ checkJob: check, series: allSeries }) => {
-          const cards = allSeries.find(({ id }) => id === series);
+          const gpus = allSeries.find(({ id }) => id === series);
           const waits = check.admitted && check.reasons.length > 0;
           return (
             <>
@@ -82,10 +82,10 @@ export function Verdict({ input, series }: { input: SubmitJobInput; series?: str
                     ),
                   ],
                   [t("paidBy"), <TeamLabel key="team" team={check.team?.key} plain />],
-                  [common("cards"), `${check.gpus} × ${series}`],
+                  [common("gpus"), `${check.gpus} × ${series}`],
                   [
                     t("freeNow"),
-                    cards && common("usedOf", { used: format.number(cards.free), limit: format.number(cards.total) }),
+                    gpus && common("usedOf", { used: format.number(gpus.free), limit: format.number(gpus.total) }),
                   ],
                 ]}
               />

@@ -45,8 +45,8 @@ export const useTexts = defineTexts("submit", {
   paidBy: ["Paid by", "付费团队"],
   freeNow: ["Free now", "当前空闲"],
 
-  noCards: ["There are no cards to run it on", "没有可用于运行的卡"],
-  noCardsBody: ["An admin has to add a series first.", "需要管理员先添加系列。"],
+  noGpus: ["There are no GPUs to run it on", "没有可用于运行的卡"],
+  noGpusBody: ["An admin has to add a series first.", "需要管理员先添加系列。"],
   addSeries: ["Add a series", "添加系列"],
   noProjects: ["You have no project to submit to", "你没有可提交的项目"],
   noProjectsBody: ["Ask a team's owner, or an admin, to make you a member.", "请让团队负责人或管理员把你加为成员。"],

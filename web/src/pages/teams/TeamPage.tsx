@@ -139,8 +139,8 @@ function Team({ team }: { team: TeamDetailFragment }) {
   const format = useFormat();
   const { preemption } = useSession().settings;
   const { share, quota, spentThisMonth: spent, monthlyBudget: budget } = team;
-  const limitName = t(preemption ? "guarantee" : "cardLimit");
-  const limit = (cards?: number | null) => (cards == null ? common("noLimit") : format.number(cards));
+  const limitName = t(preemption ? "guarantee" : "gpuLimit");
+  const limit = (gpus?: number | null) => (gpus == null ? common("noLimit") : format.number(gpus));
   const mayBorrow = quota?.borrowLimit == null ? t("mayBorrowAny") : t("mayBorrow", { count: quota.borrowLimit });
   return (
     <>

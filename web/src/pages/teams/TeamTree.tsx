@@ -38,7 +38,7 @@ export function TeamTree({ teams }: { teams: TeamStandingFragment[] }) {
   const { teamColour, teamName, settings } = useSession();
   const top = Math.min(...teams.map(({ path }) => path.length));
 
-  const cards = ({ key, share: { inUse, guarantee } }: TeamStandingFragment) =>
+  const gpus = ({ key, share: { inUse, guarantee } }: TeamStandingFragment) =>
     guarantee == null ? (
       <>
         {format.number(inUse)} <Dim>· {common("noLimit")}</Dim>
@@ -88,7 +88,7 @@ export function TeamTree({ teams }: { teams: TeamStandingFragment[] }) {
             </Nested>
           ),
         },
-        { header: t("inUse"), width: "22%", cell: cards },
+        { header: t("inUse"), width: "22%", cell: gpus },
         settings.preemption && {
           header: t("borrowing"),
           from: "md",

@@ -86,7 +86,7 @@ export function Profiles({ profiles, open }: { profiles: Profile[]; open: OpenDi
         empty={<Empty icon={IconTemplate} title={t("noProfiles")} />}
         columns={[
           { header: common("profile"), cell: ({ id }) => id },
-          { header: common("cards"), cell: ({ gpus, series }) => `${gpus} × ${series}` },
+          { header: common("gpus"), cell: ({ gpus, series }) => `${gpus} × ${series}` },
           { header: t("nodes"), from: "sm", cell: ({ nodes }) => nodes ?? <Dim>{t("fewest")}</Dim> },
           { header: t("cpus"), from: "md", cell: ({ cpus }) => cpus ?? dash },
           { header: t("memoryGb"), from: "md", cell: ({ memoryGb }) => memoryGb ?? dash },
@@ -161,7 +161,7 @@ function ProfileDialog({
       )}
       <NativeSelect label={common("series")} data={seriesIds} {...form.field("series")} />
       <SimpleGrid cols={2}>
-        <QuantityInput label={common("cards")} required {...form.field("gpus")} />
+        <QuantityInput label={common("gpus")} required {...form.field("gpus")} />
         <QuantityInput label={t("nodes")} placeholder={t("fewest")} {...form.field("nodes")} />
         <QuantityInput label={t("cpus")} allowDecimal {...form.field("cpus")} />
         <QuantityInput label={t("memoryGb")} allowDecimal {...form.field("memoryGb")} />

@@ -93,7 +93,7 @@ export function SeriesPanel({ series, backend, isDrained, open }: SeriesPanelPro
   const facts = [
     series.displayName && id,
     t("nodeCount", { count: nodes.length }),
-    common("cardCount", { count: series.total }),
+    common("gpuCount", { count: series.total }),
     series.askedFor > 0 && t("askedFor", { count: series.askedFor }),
     series.k8sResource,
     ...series.nodeLabels.map(({ key, value }) => `${key}=${value}`),

@@ -3,15 +3,15 @@ import { defineTexts } from "@/i18n";
 // prettier-ignore
 export const useTexts = defineTexts("admin-prices", {
   title: ["Prices", "价格"],
-  description: ["For one card and one hour. A price is never changed or removed, only followed by another.", "每卡每小时的价格。价格不可修改或删除，只能由新价格接替。"],
+  description: ["For one GPU and one hour. A price is never changed or removed, only followed by another.", "每卡每小时的价格。价格不可修改或删除，只能由新价格接替。"],
   add: ["Add a price", "添加价格"],
   addForGood: ["Add this price for good", "永久添加此价格"],
   noSeries: ["Nothing to price yet", "还没有可定价的系列"],
   noSeriesBody: ["Prices belong to series. Register your hardware first.", "价格按系列设置，请先登记硬件。"],
   hardware: ["Go to hardware", "前往硬件"],
   unpriced: ["No price", "未定价"],
-  unpricedBody: ["Its card time counts as 0. Its first price will cover all history.", "其卡时按 0 计。首个价格将适用于全部历史。"],
-  price: ["Price per card-hour", "每卡时价格"],
+  unpricedBody: ["Its GPU time counts as 0. Its first price will cover all history.", "其卡时按 0 计。首个价格将适用于全部历史。"],
+  price: ["Price per GPU-hour", "每卡时价格"],
   from: ["From", "生效时间"],
   until: ["Until", "截止时间"],
   allHistory: ["All history", "全部历史"],
@@ -26,5 +26,5 @@ export const useTexts = defineTexts("admin-prices", {
   first: ["{{price}} would be the first price of {{series}}, and cover all its history.", "{{price}} 将成为 {{series}} 的首个价格，并适用于其全部历史。"],
   later: ["{{series}} would go from {{previous}} to {{price}} on {{time}}.", "{{series}} 的价格将于 {{time}} 从 {{previous}} 变为 {{price}}。"],
   noBillChanges: ["No bill already shown would change.", "已有账单不会变化。"],
-  running: [["{{count}} card is in use now, which comes to {{amount}} an hour.", "{{count, number}} cards are in use now, which comes to {{amount}} an hour."], "当前有 {{count, number}} 张卡在使用，合计每小时 {{amount}}。"],
+  running: [["{{count}} GPU is in use now, which comes to {{amount}} an hour.", "{{count, number}} GPUs are in use now, which comes to {{amount}} an hour."], "当前有 {{count, number}} 张卡在使用，合计每小时 {{amount}}。"],
 });

@@ -121,7 +121,7 @@ export default function WatchdogPage() {
                     header: t("finding"),
                     cell: ({ kind, gpus, detail, job }) => (
                       <Noted note={detail}>
-                        {t(kind, { cards: common("cardCount", { count: gpus }), declared: job?.gpus })}
+                        {t(kind, { gpus: common("gpuCount", { count: gpus }), declared: job?.gpus })}
                       </Noted>
                     ),
                   },

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import psutil
 import pynvml
 
-from backends.interface import AttemptId, CardUse
+from backends.interface import AttemptId, GpuUse
 from policy.model.config import Node, Series
 
 T = TypeVar("T")
@@ -21,11 +21,11 @@ _BRAND_WORDS = {"nvidia", "tesla", "geforce", "quadro"}
 @dataclass(frozen=True, slots=True)
 class Tenant:
     attempt: AttemptId
-    cards: Set[int]
+    gpus: Set[int]
 
 
-def _ask_each_card(question: Callable[[Any], T]) -> list[T | None]:
-    """By index, with None for a card that does not answer. Empty with no NVIDIA driver."""
+def _ask_each_gpu(question: Callable[[Any], T]) -> list[T | None]:
+    """By index, with None for a GPU that does not answer. Empty with no NVIDIA driver."""
     answers: list[T | None] = []
     with suppress(pynvml.NVMLError):
         pynvml.nvmlInit()
@@ -40,7 +40,7 @@ def _ask_each_card(question: Callable[[Any], T]) -> list[T | None]:
 
 
 def models() -> list[str | None]:
-    return _ask_each_card(pynvml.nvmlDeviceGetName)
+    return _ask_each_gpu(pynvml.nvmlDeviceGetName)
 
 
 def series_id(model: str) -> str:
@@ -51,39 +51,39 @@ def series_id(model: str) -> str:
 
 
 def detect(host: str) -> list[Series]:
-    """A series for each model of card. Empty with no NVIDIA driver."""
+    """A series for each model of GPU. Empty with no NVIDIA driver."""
     indexes: dict[str, list[int]] = defaultdict(list)
     for index, model in enumerate(models()):
         if model:
             indexes[model].append(index)
     found: dict[str, Series] = {}
-    for model, cards in indexes.items():
+    for model, gpus in indexes.items():
         id = series_id(model)
         if id in found:
             id = f"{id}-{len(found) + 1}"
-        found[id] = Series(id, (Node(host, len(cards), devices=tuple(cards)),), display_name=model)
+        found[id] = Series(id, (Node(host, len(gpus), devices=tuple(gpus)),), display_name=model)
     return list(found.values())
 
 
-def card_use(find_tenants: Callable[[], Mapping[int, Tenant]]) -> list[CardUse] | None:
+def gpu_use(find_tenants: Callable[[], Mapping[int, Tenant]]) -> list[GpuUse] | None:
     """Tenants are by supervisor's process id: whatever descends from a supervisor is its attempt's beyond doubt."""
-    answers = _ask_each_card(pynvml.nvmlDeviceGetComputeRunningProcesses)
-    users = {card: {use.pid for use in uses} for card, uses in enumerate(answers) if uses is not None}
+    answers = _ask_each_gpu(pynvml.nvmlDeviceGetComputeRunningProcesses)
+    users = {gpu: {use.pid for use in uses} for gpu, uses in enumerate(answers) if uses is not None}
     if not users:
         return None
     tenants = find_tenants()
     held: dict[int, set[int]] = defaultdict(set)
-    for card, pids in users.items():
+    for gpu, pids in users.items():
         for pid in pids:
-            held[_supervisor_of(pid, tenants) or pid].add(card)
-    unused = {card for card, pids in users.items() if not pids}
+            held[_supervisor_of(pid, tenants) or pid].add(gpu)
+    unused = {gpu for gpu, pids in users.items() if not pids}
     uses = []
     for supervisor, tenant in tenants.items():
-        cards = held.pop(supervisor, set())
-        idle = tenant.cards & unused
-        uses.append(CardUse(tenant.attempt, len(cards), f"processes on {_name(cards)}", idle_gpus=len(idle)))
-    for pid, cards in sorted(held.items()):
-        uses.append(CardUse(None, len(cards), f"{_describe(pid)}: {_name(cards)}", certain=False))
+        gpus = held.pop(supervisor, set())
+        idle = tenant.gpus & unused
+        uses.append(GpuUse(tenant.attempt, len(gpus), f"processes on {_name(gpus)}", idle_gpus=len(idle)))
+    for pid, gpus in sorted(held.items()):
+        uses.append(GpuUse(None, len(gpus), f"{_describe(pid)}: {_name(gpus)}", certain=False))
     return uses
 
 
@@ -102,5 +102,5 @@ def _describe(pid: int) -> str:
         return f"process {pid}"
 
 
-def _name(cards: Set[int]) -> str:
-    return f"card{'s' * (len(cards) > 1)} {', '.join(map(str, sorted(cards)))}" if cards else "no card"
+def _name(gpus: Set[int]) -> str:
+    return f"GPU{'s' * (len(gpus) > 1)} {', '.join(map(str, sorted(gpus)))}" if gpus else "no GPU"
