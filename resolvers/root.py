@@ -13,11 +13,12 @@ from resolvers.executor import CountingExecutor
 from resolvers.hardware import HardwareMutations, HardwareQueries
 from resolvers.jobs import JobMutations, JobQueries, JobSubscriptions
 from resolvers.limits import Limits
+from resolvers.monitoring import MonitoringMutations, MonitoringQueries
 from resolvers.notifications import NotificationMutations, NotificationQueries, NotificationSubscriptions
 from resolvers.settings import SettingsMutations, SettingsQueries
 from resolvers.status import StatusQueries, StatusSubscriptions
+from resolvers.storage import StorageMutations, StorageQueries
 from resolvers.teams import TeamMutations, TeamQueries
-from resolvers.upkeep import UpkeepMutations, UpkeepQueries
 from resolvers.users import UserMutations, UserQueries
 from resolvers.what_if import WhatIfMutations, WhatIfQueries
 from schema.base import SCALARS, object_type
@@ -34,7 +35,8 @@ class Query(
     SettingsQueries,
     StatusQueries,
     TeamQueries,
-    UpkeepQueries,
+    MonitoringQueries,
+    StorageQueries,
     UserQueries,
     WhatIfQueries,
 ):
@@ -51,7 +53,8 @@ class Mutation(
     NotificationMutations,
     SettingsMutations,
     TeamMutations,
-    UpkeepMutations,
+    MonitoringMutations,
+    StorageMutations,
     UserMutations,
     WhatIfMutations,
 ):

@@ -1,1 +1,1 @@
-"""The background task that leads, applies plans and runs chores; the simulator."""
+"""Leads, applies plans and runs the background tasks. The simulator is here too."""

@@ -38,7 +38,7 @@ def is_open(cluster: Cluster, attempt: AttemptId) -> bool:
 async def apply_plan(cluster: Cluster, term: int) -> list[JobRecord]:
     """Returns the jobs that are now starting. The plan is taken under the lock, so it cannot be out of date."""
     async with cluster.change(None, term=term) as change:
-        plan = cluster.outlook()
+        plan = cluster.current_plan()
         async with lifecycle(change, _jobs_in(plan)) as steps:
             for stop in plan.stops:
                 job = steps.jobs[stop.job.id]

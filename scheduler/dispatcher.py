@@ -69,12 +69,12 @@ class Dispatcher:
         self._call(launch.attempt, start_if_still_wanted)
 
     def _call(self, attempt: AttemptId, call: Callable[[], Awaitable[None]]) -> None:
-        task = asyncio.create_task(self._insist(attempt, call, self._calls.get(attempt)))
+        task = asyncio.create_task(self._retry(attempt, call, self._calls.get(attempt)))
         self._calls[attempt] = task
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
 
-    async def _insist(
+    async def _retry(
         self, attempt: AttemptId, call: Callable[[], Awaitable[None]], earlier: asyncio.Task[None] | None
     ) -> None:
         if earlier:

@@ -11,9 +11,9 @@ from policy.model.units import Instant
 from scheduler.lease import Lease
 from scheduler.loop import Loop
 from scheduler.metrics import BACKEND_ERRORS
-from scheduler.tasks.runner import Chore, Office, keep_running
+from scheduler.tasks.runner import BackgroundTask, TaskContext, keep_running
 from services.core.cluster import Cluster
-from services.core.errors import Deposed
+from services.core.errors import LeadershipLost
 from services.core.leadership import give_up_lead, read_leadership, take_lead
 from services.operations.background_tasks import declare_tasks
 from store.database import DatabaseUnavailable
@@ -25,9 +25,9 @@ _WAIT_SECONDS = 1
 
 class Scheduler:
     def __init__(
-        self, cluster: Cluster, backend: Backend, chores: Sequence[Chore], server: str, *, may_move_host: bool
+        self, cluster: Cluster, backend: Backend, tasks: Sequence[BackgroundTask], server: str, *, may_move_host: bool
     ) -> None:
-        self._cluster, self._backend, self._chores = cluster, backend, chores
+        self._cluster, self._backend, self._tasks = cluster, backend, tasks
         self._server, self._may_move_host = server, may_move_host
         self._opening_problem: str | None = None
         self.is_leading = False
@@ -38,7 +38,7 @@ class Scheduler:
         while True:
             try:
                 await self._lead_if_vacant()
-            except* Deposed:
+            except* LeadershipLost:
                 log.warning("Another server leads now")
             except* DatabaseUnavailable:
                 pass
@@ -69,15 +69,15 @@ class Scheduler:
         try:
             async with asyncio.TaskGroup() as group:
                 group.create_task(lease.keep(lambda: self._opening_problem or self._backend.problem))
-                await declare_tasks(self._cluster, lease.term, {each.name: each.every_seconds for each in self._chores})
-                for chore in self._chores:
-                    if not chore.needs_backend:
-                        group.create_task(keep_running(chore, Office(self._cluster, self._backend, lease.term)))
+                await declare_tasks(self._cluster, lease.term, {each.name: each.every_seconds for each in self._tasks})
+                for task in self._tasks:
+                    if not task.needs_backend:
+                        group.create_task(keep_running(task, TaskContext(self._cluster, self._backend, lease.term)))
                 await self._open(loop, last_seen)
                 lease.renew_now.set()
-                for chore in self._chores:
-                    if chore.needs_backend:
-                        group.create_task(keep_running(chore, Office(self._cluster, self._backend, lease.term)))
+                for task in self._tasks:
+                    if task.needs_backend:
+                        group.create_task(keep_running(task, TaskContext(self._cluster, self._backend, lease.term)))
                 await loop.run()
         finally:
             self.is_leading = False

@@ -14,7 +14,7 @@ from scheduler.lease import Lease
 from scheduler.metrics import PASS_SECONDS
 from services.core.change import Topic
 from services.core.cluster import Cluster
-from services.core.errors import Deposed
+from services.core.errors import LeadershipLost
 from store.database import DatabaseUnavailable
 
 log = logging.getLogger(__name__)
@@ -80,7 +80,7 @@ class Loop:
         began = time.perf_counter()
         try:
             wake_at = await self._round()
-        except Deposed:
+        except LeadershipLost:
             raise
         except Exception as error:
             if not isinstance(error, DatabaseUnavailable):
@@ -94,7 +94,7 @@ class Loop:
         cluster = self._cluster
         if self._reports:
             await self._record_reports()
-        plan = cluster.outlook(fresh=True)
+        plan = cluster.current_plan(fresh=True)
         starting = [] if plan.is_empty else await apply_plan(cluster, self._term)
         changed = list(self._changed_jobs)
         self._changed_jobs.clear()

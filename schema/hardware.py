@@ -5,7 +5,7 @@ from typing import Any
 
 import strawberry
 
-from policy.config.values import Raw, Written
+from policy.config.values import InputValue, Raw
 from policy.config.windows import clock_text, read_windows
 from policy.model import config
 from policy.model.calendar import WEEKDAYS
@@ -233,7 +233,7 @@ class SeriesInput:
             changes["node_labels"] = {label.key: label.value for label in self.node_labels or ()}
         if "windows" in changes:
             written = Raw.of([window.as_text() for window in self.windows or ()])
-            changes["windows"] = read_windows(Written(written, "windows", "windows"))
+            changes["windows"] = read_windows(InputValue(written, "windows", "windows"))
         return changes
 
 

@@ -1,1 +1,1 @@
-"""Permissions, transactions and audit, one module per subject."""
+"""Permissions, transactions and audit, one folder per subject."""

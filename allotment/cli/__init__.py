@@ -9,6 +9,7 @@ from allotment.cli import (
     accounts,
     approvals,
     billing,
+    clean,
     cluster_file,
     imports,
     installation,
@@ -17,7 +18,6 @@ from allotment.cli import (
     serve,
     simulate,
     submit,
-    upkeep,
     what_if,
 )
 from allotment.cli.admin import admin
@@ -31,7 +31,7 @@ app = typer.Typer(
 )
 app.add_typer(submit.commands)
 app.add_typer(jobs.commands)
-app.add_typer(upkeep.commands)
+app.add_typer(clean.commands)
 app.add_typer(billing.commands)
 app.add_typer(quotas.commands)
 app.add_typer(cluster_file.commands)

@@ -9,7 +9,7 @@ import typer
 from allotment.cli.options import CLEAR, clearable, finite_number, pair, require_some, stated, whole_number
 from allotment.cli.output import AsJson, local_time, plain, print_json, print_table
 from allotment.client.api import ApiError, ask, subscribe
-from policy.config.values import Raw, Written
+from policy.config.values import InputValue, Raw
 from policy.config.windows import read_days
 from policy.model.calendar import WEEKDAYS
 from policy.model.errors import Invalid
@@ -132,7 +132,7 @@ def _window(text: str) -> dict[str, object]:
     if not (found := re.fullmatch(r"\s*([A-Za-z, ]*?)\s*([0-9:]+)\s*-\s*([0-9:]+)\s*", text)):
         raise Invalid(f'--window: {text!r} is not like "mon,tue 20:00-08:00" or "20:00-08:00".')
     names = found[1].replace(",", " ").split()
-    days = [WEEKDAYS[day].upper() for day in read_days(Written(Raw.of(names), "--window"))] if names else None
+    days = [WEEKDAYS[day].upper() for day in read_days(InputValue(Raw.of(names), "--window"))] if names else None
     return {"days": days, "from": found[2], "to": found[3]}
 
 

@@ -68,8 +68,8 @@ def queue(
 
 def _row(job: dict[str, Any]) -> Sequence[object]:
     who = job["user"]["username"], job["team"] and job["team"]["key"]
-    outlook = job["state"].lower(), job["queuePlace"], local_time(job["forecast"] and job["forecast"]["expectedStart"])
-    return job["id"], job["name"], *who, f"{job['gpus']} {job['series']}", *outlook, " ".join(_notes(job))
+    progress = job["state"].lower(), job["queuePlace"], local_time(job["forecast"] and job["forecast"]["expectedStart"])
+    return job["id"], job["name"], *who, f"{job['gpus']} {job['series']}", *progress, " ".join(_notes(job))
 
 
 def _notes(job: dict[str, Any]) -> list[str]:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from policy.config.values import Raw, Written
+from policy.config.values import InputValue, Raw
 from policy.model.errors import Invalid
 
 CLEAR = "none"
@@ -14,26 +14,26 @@ def stated(**values: object) -> dict[str, Any]:
     return {name: value for name, value in values.items() if value is not None}
 
 
-def clearable(read: Callable[[Written], object] = Written.text, /, **values: str | None) -> dict[str, Any]:
+def clearable(read: Callable[[InputValue], object] = InputValue.text, /, **values: str | None) -> dict[str, Any]:
     """The flags that were given, each read as in a cluster file, with null for those given as `none`."""
     return {
-        name: None if text == CLEAR else read(Written(Raw(text), _flag(name)))
+        name: None if text == CLEAR else read(InputValue(Raw(text), _flag(name)))
         for name, text in stated(**values).items()
     }
 
 
-def whole_number(written: Written) -> int:
+def whole_number(given: InputValue) -> int:
     """One that GraphQL can carry, so that the server can answer with the field's own range."""
-    number = written.whole_number()
+    number = given.whole_number()
     if abs(number) >= 2**31:
-        raise written.invalid(f"{number} is far too large.")
+        raise given.invalid(f"{number} is far too large.")
     return number
 
 
-def finite_number(written: Written) -> float:
-    number = written.number()
+def finite_number(given: InputValue) -> float:
+    number = given.number()
     if abs(number) == float("inf"):
-        raise written.invalid("is far too large.")
+        raise given.invalid("is far too large.")
     return number
 
 

@@ -53,10 +53,10 @@ def price_add(
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first on a terminal.")] = False,
 ) -> None:
     """Add a price. It cannot be taken back, and a series' first price covers all history."""
-    from policy.config.values import Raw, Written
+    from policy.config.values import InputValue, Raw
 
     micros, settings = parse_money(price, "price"), ask("{ settings { currency timezone } }")
-    instant = None if since is None else Written(Raw(since), "--from").instant(ZoneInfo(settings["timezone"]))
+    instant = None if since is None else InputValue(Raw(since), "--from").instant(ZoneInfo(settings["timezone"]))
     rate = {
         "series": series,
         "price": str(micros),

@@ -25,11 +25,11 @@ from backends.interface import Backend, BackendUnavailable
 from policy.model.config import Series
 from policy.model.errors import Invalid
 from scheduler.leader import Scheduler
-from scheduler.tasks.discovery import discovery_chore
-from scheduler.tasks.money import BUDGET_NOTICES, LAPSED_APPROVALS, webhook_chore
-from scheduler.tasks.runner import Chore
+from scheduler.tasks.discovery import discovery_task
+from scheduler.tasks.money import BUDGET_NOTICES, LAPSED_APPROVALS, webhook_task
+from scheduler.tasks.runner import BackgroundTask
 from scheduler.tasks.storage import STORAGE
-from scheduler.tasks.watchdog import watchdog_chore
+from scheduler.tasks.watchdog import watchdog_task
 from schema.context import Services
 from services.core.cluster import Cluster, Site
 from services.identity.authentication import Authenticator
@@ -100,14 +100,14 @@ def _request_rate(environment: Environment) -> Throttle:
     return Throttle(rate, 5 * rate, f"A person may send {rate:,} requests a second.")
 
 
-def _chores(backend: Backend, site: Site) -> Sequence[Chore]:
+def _tasks(backend: Backend, site: Site) -> Sequence[BackgroundTask]:
     return [
-        *([discovery_chore()] if backend.discovers_nodes else []),
+        *([discovery_task()] if backend.discovers_nodes else []),
         BUDGET_NOTICES,
         LAPSED_APPROVALS,
         STORAGE,
-        watchdog_chore(),
-        *([webhook_chore(site.webhook)] if site.webhook else []),
+        watchdog_task(),
+        *([webhook_task(site.webhook)] if site.webhook else []),
     ]
 
 
@@ -138,7 +138,7 @@ async def _run(
         watch = CredentialWatch(cluster)
         name = f"{socket.gethostname()}:{options.data_dir}"
         scheduler = Scheduler(
-            cluster, backend, _chores(backend, cluster.site), name, may_move_host=options.move_host or bool(postgres)
+            cluster, backend, _tasks(backend, cluster.site), name, may_move_host=options.move_host or bool(postgres)
         )
         web = WebServer(make_app(services, scheduler, watch, sso), stopping)
         # What exists by now lasts, and need not be looked at again. A request makes thousands of short-lived objects.

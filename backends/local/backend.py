@@ -65,7 +65,7 @@ class LocalBackend(Backend):
             await self.close()
             raise BackendUnavailable(f"The records of local jobs cannot be opened: {error}.") from error
         asyncio.get_running_loop().add_reader(self._hints, self._read_hints, self._hints)
-        duties = self._launcher.keep_alive(), self._sweep(), self._keep_burying()
+        duties = self._launcher.keep_alive(), self._sweep(), self._keep_reaping()
         self._tasks = [asyncio.create_task(duty) for duty in duties]
 
     async def close(self) -> None:
@@ -150,7 +150,7 @@ class LocalBackend(Backend):
                 self._refresh(attempt)
             if count % _SWEEP_BATCH == 0:
                 await asyncio.sleep(0)
-        await self._bury()
+        await self._reap()
         for attempt, status in self._lost.items():  # with processes that are slow to die
             self._reporter.report(_report(attempt, Status(started_at=status.get("started_at", status["ended_at"]))))
 
@@ -189,7 +189,7 @@ class LocalBackend(Backend):
         self._lost[attempt] = status | Status(lost=True, ended_at=ended_at, message=message)
         self._lost_some.set()
 
-    async def _bury(self) -> None:
+    async def _reap(self) -> None:
         """Report those lost attempts of which no process is left, and kill what remains of the others."""
         lost = {mark(self._state_path, attempt): attempt for attempt in self._lost}
         if lost:
@@ -197,12 +197,12 @@ class LocalBackend(Backend):
             for key in lost.keys() - remaining:
                 self._reporter.report(_report(lost[key], self._lost.pop(lost[key])))
 
-    async def _keep_burying(self) -> None:
+    async def _keep_reaping(self) -> None:
         while await self._lost_some.wait():
             self._lost_some.clear()
             pause = 0.02
             while self._lost:
-                await self._bury()
+                await self._reap()
                 await asyncio.sleep(pause)
                 pause = min(2 * pause, _SWEEP_SECONDS)
 

@@ -2,28 +2,28 @@
 
 from dataclasses import fields, replace
 
-from policy.config.values import Readers, Written, optional, read_fields
+from policy.config.values import InputValue, Readers, optional, read_fields
 from policy.model.config import Quota, SeriesLimit
 
 _SERIES_READERS: Readers = {
-    "max_concurrent_gpus": optional(Written.whole_number),
-    "daily_gpu_hours": optional(Written.number, 0),
+    "max_concurrent_gpus": optional(InputValue.whole_number),
+    "daily_gpu_hours": optional(InputValue.number, 0),
 }
 _READERS: Readers = {
     **_SERIES_READERS,
-    "max_concurrent_jobs": optional(Written.whole_number),
-    "storage_gb": optional(Written.number, 0),
-    "allowed_profiles": Written.texts,
-    "priority": optional(Written.whole_number, 0),
-    "borrow_limit": optional(Written.whole_number),
+    "max_concurrent_jobs": optional(InputValue.whole_number),
+    "storage_gb": optional(InputValue.number, 0),
+    "allowed_profiles": InputValue.texts,
+    "priority": optional(InputValue.whole_number, 0),
+    "borrow_limit": optional(InputValue.whole_number),
 }
 
 
-def merge_quota(base: Quota | None, written: Written) -> Quota | None:
+def merge_quota(base: Quota | None, given: InputValue) -> Quota | None:
     """Limits that are left out stay. `null` removes a limit, a series' limits or the whole quota."""
-    if written.is_null:
+    if given.is_null:
         return None
-    entries = written.keys([*_READERS, "series"])
+    entries = given.keys([*_READERS, "series"])
     quota = replace(base or Quota(), **read_fields(entries, _READERS))
     if "series" not in entries:
         return quota

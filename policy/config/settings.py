@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from policy.config.quotas import merge_quota, quota_as_text
-from policy.config.values import Raw, Readers, Written, read_fields
+from policy.config.values import InputValue, Raw, Readers, read_fields
 from policy.model.config import QueuePolicy, Settings, WatchdogMode
 from policy.model.units import format_duration
 
@@ -24,35 +24,35 @@ SETTING_VARIABLES: Mapping[str, str] = {
 """The variable that pins each setting. `default_quota` has none."""
 
 
-def _is_off(written: Written) -> bool:
+def _is_off(given: InputValue) -> bool:
     # A file that has been through a YAML 1.1 library says `false` where its author wrote `off`.
-    return written.word() in ("off", "false")
+    return given.word() in ("off", "false")
 
 
 _READERS: Readers = {
-    "timezone": lambda written: written.text().strip(),
-    "currency": lambda written: written.word().upper(),
-    "enforce": Written.flag,
-    "preemption": Written.flag,
-    "queue_policy": lambda written: written.choice(QueuePolicy),
-    "watchdog": lambda written: WatchdogMode.OFF if _is_off(written) else written.choice(WatchdogMode),
+    "timezone": lambda given: given.text().strip(),
+    "currency": lambda given: given.word().upper(),
+    "enforce": InputValue.flag,
+    "preemption": InputValue.flag,
+    "queue_policy": lambda given: given.choice(QueuePolicy),
+    "watchdog": lambda given: WatchdogMode.OFF if _is_off(given) else given.choice(WatchdogMode),
 }
 _DURATION_READERS: Readers = {
-    "min_runtime": Written.duration,
-    "grace_period": Written.duration,
-    "max_grace_period": Written.duration,
-    "reserve_after": lambda written: None if _is_off(written) else written.duration(),
-    "approval_ttl": Written.duration,
+    "min_runtime": InputValue.duration,
+    "grace_period": InputValue.duration,
+    "max_grace_period": InputValue.duration,
+    "reserve_after": lambda given: None if _is_off(given) else given.duration(),
+    "approval_ttl": InputValue.duration,
 }
 
 
 def with_settings(settings: Settings, values: Mapping[str, object]) -> Settings:
     """Change the keys given. Whether the result makes sense as a whole is for `check_config`."""
-    return merge_settings(settings, Written(Raw.of(values)))
+    return merge_settings(settings, InputValue(Raw.of(values)))
 
 
-def merge_settings(settings: Settings, written: Written) -> Settings:
-    entries = written.keys([*_READERS, *_DURATION_READERS, "default_quota"])
+def merge_settings(settings: Settings, given: InputValue) -> Settings:
+    entries = given.keys([*_READERS, *_DURATION_READERS, "default_quota"])
     changes = read_fields(entries, _READERS)
     changes |= {f"{key}_us": value for key, value in read_fields(entries, _DURATION_READERS).items()}
     if "default_quota" in entries:

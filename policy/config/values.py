@@ -35,7 +35,7 @@ class Raw:
 
 
 @dataclass(frozen=True, slots=True)
-class Written:
+class InputValue:
     """A value and its place, such as `teams[0].quota`, which every complaint about it names."""
 
     raw: Raw
@@ -58,28 +58,28 @@ class Written:
         except Invalid as error:
             raise Invalid(str(self.invalid(str(error))), field=error.field) from None
 
-    def entries(self, example: str = "{key: value}") -> dict[str, "Written"]:
+    def entries(self, example: str = "{key: value}") -> dict[str, "InputValue"]:
         value = {} if self.raw.value is None else self.raw.value
         if not isinstance(value, dict):
             raise self.invalid(f"expected keys and values such as {example}, not {self._found()}.")
-        return {key: Written(raw, self._place_of(key), key) for key, raw in value.items()}
+        return {key: InputValue(raw, self._place_of(key), key) for key, raw in value.items()}
 
-    def keys(self, known: Collection[str], *, required: Collection[str] = ()) -> dict[str, "Written"]:
+    def keys(self, known: Collection[str], *, required: Collection[str] = ()) -> dict[str, "InputValue"]:
         entries = self.entries(f"{{{next(iter(known))}: …}}")
         for key, entry in entries.items():
             if key not in known:
                 hint = suggestion(key.lower(), known) or f" The keys here are {', '.join(known)}."
-                raise Written(entry.raw, self.place, key).invalid(f"unknown key {quoted(key)}.{hint}")
+                raise InputValue(entry.raw, self.place, key).invalid(f"unknown key {quoted(key)}.{hint}")
         for key in required:
             if key not in entries:
-                raise Written(self.raw, self.place, key).invalid(f"the key {key!r} is missing.")
+                raise InputValue(self.raw, self.place, key).invalid(f"the key {key!r} is missing.")
         return entries
 
-    def items(self) -> list["Written"]:
+    def items(self) -> list["InputValue"]:
         value = [] if self.raw.value is None else self.raw.value
         if not isinstance(value, list):
             raise self.invalid(f"expected a list such as [a, b], not {self._found()}.")
-        return [Written(raw, f"{self.place}[{index}]", self.field) for index, raw in enumerate(value)]
+        return [InputValue(raw, f"{self.place}[{index}]", self.field) for index, raw in enumerate(value)]
 
     def text(self) -> str:
         if not isinstance(self.raw.value, str):
@@ -149,14 +149,14 @@ class Written:
         return "nothing" if value is None else "a list" if isinstance(value, list) else "keys and values"
 
 
-Readers = Mapping[str, Callable[[Written], Any]]
+Readers = Mapping[str, Callable[[InputValue], Any]]
 
 
-def optional(read: Callable[[Written], T], cleared: T | None = None) -> Callable[[Written], T | None]:
+def optional(read: Callable[[InputValue], T], cleared: T | None = None) -> Callable[[InputValue], T | None]:
     """A reader for which `null` clears the value."""
-    return lambda written: cleared if written.is_null else read(written)
+    return lambda given: cleared if given.is_null else read(given)
 
 
-def read_fields(entries: Mapping[str, Written], readers: Readers) -> dict[str, Any]:
+def read_fields(entries: Mapping[str, InputValue], readers: Readers) -> dict[str, Any]:
     """The value of each key that is both written and has a reader."""
     return {key: read(entries[key]) for key, read in readers.items() if key in entries}

@@ -2,7 +2,7 @@
 
 import re
 
-from policy.config.values import Written
+from policy.config.values import InputValue
 from policy.model.calendar import WEEKDAYS, Window
 from policy.model.text import quoted
 
@@ -11,13 +11,13 @@ _DAYS = {name: day for names in (WEEKDAYS, _FULL_NAMES) for day, name in enumera
 _MIDNIGHT = 24 * 60
 
 
-def read_windows(written: Written) -> tuple[Window, ...]:
-    return tuple(_window(item) for item in written.items())
+def read_windows(given: InputValue) -> tuple[Window, ...]:
+    return tuple(_window(item) for item in given.items())
 
 
-def read_days(written: Written) -> tuple[int, ...]:
-    if not (days := {_day(item) for item in written.items()}):
-        raise written.invalid("name at least one day, or leave it out for every day.")
+def read_days(given: InputValue) -> tuple[int, ...]:
+    if not (days := {_day(item) for item in given.items()}):
+        raise given.invalid("name at least one day, or leave it out for every day.")
     return tuple(sorted(days))
 
 
@@ -30,20 +30,20 @@ def clock_text(minute: int) -> str:
     return f"{minute // 60:02}:{minute % 60:02}"
 
 
-def _window(written: Written) -> Window:
-    entries = written.keys(("from", "to", "days"), required=("from", "to"))
+def _window(given: InputValue) -> Window:
+    entries = given.keys(("from", "to", "days"), required=("from", "to"))
     opens, closes = _minute(entries["from"], _MIDNIGHT - 1), _minute(entries["to"], _MIDNIGHT)
     return Window(opens, closes, read_days(entries["days"])) if "days" in entries else Window(opens, closes)
 
 
-def _minute(written: Written, latest: int) -> int:
-    found = re.fullmatch("([0-9]{1,2}):([0-5][0-9])(:00)?", written.word())
+def _minute(given: InputValue, latest: int) -> int:
+    found = re.fullmatch("([0-9]{1,2}):([0-5][0-9])(:00)?", given.word())
     if not found or (minute := int(found[1]) * 60 + int(found[2])) > latest:
-        raise written.invalid(f"{quoted(written.text())} is not a time from 00:00 to {clock_text(latest)}.")
+        raise given.invalid(f"{quoted(given.text())} is not a time from 00:00 to {clock_text(latest)}.")
     return minute
 
 
-def _day(written: Written) -> int:
-    if written.word() not in _DAYS:
-        raise written.invalid(f"{quoted(written.text())} is not one of {', '.join(WEEKDAYS)}.")
-    return _DAYS[written.word()]
+def _day(given: InputValue) -> int:
+    if given.word() not in _DAYS:
+        raise given.invalid(f"{quoted(given.text())} is not one of {', '.join(WEEKDAYS)}.")
+    return _DAYS[given.word()]

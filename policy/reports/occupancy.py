@@ -140,8 +140,8 @@ class Occupancy:
 
 
 def _asked_for(snapshot: Snapshot, series: str) -> int:
-    cohorts = snapshot.cohorts.get(series, {}).values()
-    waiting = sum(cohort.demand.gpus * len(cohort.jobs) for cohort in cohorts)
+    classes = snapshot.classes.get(series, {}).values()
+    waiting = sum(job_class.demand.gpus * len(job_class.jobs) for job_class in classes)
     return waiting + sum(job.demand.gpus for job in snapshot.takers.values() if job.demand.series == series)
 
 

@@ -61,39 +61,39 @@ class Borrowers:
 
     def search(self, taker: Job, shape: Shape) -> Search:
         """The caller must stop the victims found."""
-        outlook, snapshot = self._outlook(taker, shape), self._snapshot
-        if outlook in self._hopeless:
+        search_key, snapshot = self._search_key(taker, shape), self._snapshot
+        if search_key in self._hopeless:
             return Search()
-        key = self._pool.series.id, outlook
+        key = self._pool.series.id, search_key
         circumstances = snapshot.placements_changed, len(self._unprotected), tuple(self._pool.open_soon())
-        if failure := snapshot.searched_in_vain.get(key):
+        if failure := snapshot.failed_searches.get(key):
             if failure[1] == circumstances:
                 return Search()
             if self._now < failure[0] + _REST_AFTER_LONG_SEARCH_US:
                 return Search(retry_at=failure[0] + _REST_AFTER_LONG_SEARCH_US)
-            del snapshot.searched_in_vain[key]
+            del snapshot.failed_searches[key]
         reclaim = Reclaim(snapshot, self._tally, self._pool, taker, shape)
         if found := reclaim.choose(self._unprotected):
             victims = {job.id for job in found[0]}
             self._unprotected = [job for job in self._unprotected if job.id not in victims]
             return Search(*found, reclaim.effort + len(self._unprotected) // 10)
-        self._hopeless.add(outlook)
+        self._hopeless.add(search_key)
         # The GPUs that gave it hope may have gone to an earlier job, and would give hope to a thousand more.
         self.recount()
         if reclaim.effort < _LONG_SEARCH:
             # Were short failures charged to the plan, enough of them could keep later takers from ever being tried.
             return Search()
-        snapshot.searched_in_vain[key] = self._now, circumstances
+        snapshot.failed_searches[key] = self._now, circumstances
         return Search(effort=reclaim.effort)
 
     def protected_until(self, taker: Job, shape: Shape) -> Instant | None:
         """When enough borrowers will have run their minimum for this job to reclaim from them."""
         if not self._protected:
             return None
-        outlook = self._outlook(taker, shape)
-        if outlook not in self._protected_until:
-            self._protected_until[outlook] = self._find_end_of_protection(taker, shape)
-        return self._protected_until[outlook]
+        search_key = self._search_key(taker, shape)
+        if search_key not in self._protected_until:
+            self._protected_until[search_key] = self._find_end_of_protection(taker, shape)
+        return self._protected_until[search_key]
 
     def _find_end_of_protection(self, taker: Job, shape: Shape) -> Instant | None:
         reclaim = Reclaim(self._snapshot, self._tally, self._pool, taker, shape)
@@ -115,8 +115,8 @@ class Borrowers:
         started_at = self._now if borrower.started_at == STILL_STARTING else borrower.started_at
         return started_at + self._min_runtime_us
 
-    def _outlook(self, taker: Job, shape: Shape) -> Hashable:
-        """Takers with equal outlooks get the same answer. Teams with no borrower inside matter only by yes or no."""
+    def _search_key(self, taker: Job, shape: Shape) -> Hashable:
+        """Takers with equal keys get the same answer. Teams with no borrower inside matter only by yes or no."""
         demand, used, kin = taker.demand, self._tally.gpus, self._teams_with_borrowers
         guarantees = self._snapshot.guarantees(demand.path, demand.series)
         limits = ceilings(self._snapshot, taker)

@@ -15,7 +15,7 @@ class Guarantee(NamedTuple):
     borrow_limit: int | None
 
     def admits(self, used: Mapping[TallyKey, int], gpus: int) -> bool:
-        # There are one or two limits, and a pass asks this of every cohort: a generator would triple the cost.
+        # There are one or two limits, and a pass asks this of every job class: a generator would triple the cost.
         (first, first_limit), (last, last_limit) = self.limits[0], self.limits[-1]
         return used[first] + gpus <= first_limit and used[last] + gpus <= last_limit
 

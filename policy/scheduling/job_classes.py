@@ -13,7 +13,7 @@ from policy.scheduling.tally import Tally, TallyKey, user_scope
 _COUNTED = (GateCode.CONCURRENT_JOBS, GateCode.CONCURRENT_GPUS, GateCode.BORROW_LIMIT)
 
 
-def cohort_of(job: Job) -> Hashable:
+def class_of(job: Job) -> Hashable:
     """Waiting jobs with the same value here get the same verdict, and the first of them has waited longest."""
     return job.id if job.hold else (job.demand, job.has_run, job.waivers, job.requeued_at)
 
@@ -46,7 +46,7 @@ def obstacle_among(limits: Iterable[Reason], demand: Demand) -> Obstacle | None:
 
 
 @dataclass(slots=True, eq=False)
-class Cohort:
+class JobClass:
     demand: Demand
     gpus: int
     rank: int

@@ -7,9 +7,9 @@ from heapq import heapify, heappop, heappush
 from policy.model.jobs import EndedBy, Job, Placement
 from policy.model.reasons import Reason
 from policy.model.units import Instant
-from policy.scheduling.job_classes import Cohort, cohort_of, obstacle_among
+from policy.scheduling.job_classes import JobClass, class_of, obstacle_among
 from policy.scheduling.placement import Shape, fits
-from policy.scheduling.plan_state import Board, only_borrow_limits
+from policy.scheduling.plan_state import PlanState, only_borrow_limits
 from policy.scheduling.snapshot import Snapshot
 from policy.scheduling.waiting import Waiting
 
@@ -28,12 +28,12 @@ class Plan:
 
     def __init__(self, snapshot: Snapshot, now: Instant, extra: Job | None) -> None:
         self._snapshot, self._now, self._settings = snapshot, now, snapshot.config.settings
-        self._board = board = Board(snapshot, now)
-        self._cohorts = {series: list(snapshot.cohorts[series].values()) for series in snapshot.pools}
-        self._left_queue: dict[Cohort, int] = {}
-        """How many of a cohort's jobs this plan has started or holds GPUs for."""
+        self._state = state = PlanState(snapshot, now)
+        self._classes = {series: list(snapshot.classes[series].values()) for series in snapshot.pools}
+        self._left_queue: dict[JobClass, int] = {}
+        """How many of a job class's jobs this plan has started or holds GPUs for."""
         self._effort = 0
-        self._waiting = Waiting(board)
+        self._waiting = Waiting(state)
         self._reasons: dict[Hashable, list[Reason]] = {}
         self.wake_at: Instant | None = None
         """The next instant at which the answer may change with no other event."""
@@ -44,12 +44,12 @@ class Plan:
         self._restore_holds()
         self._run_passes()
 
-        self.starts = list(board.starts.values())
-        self.stops = list(board.stops.values())
+        self.starts = list(state.starts.values())
+        self.stops = list(state.stops.values())
         self.holds: dict[int, Placement | None] = {
             id: nodes
-            for id in sorted((snapshot.takers.keys() | board.takers.keys()) - board.starts.keys())
-            if (nodes := _hold_of(board.takers, id)) != _hold_of(snapshot.takers, id)
+            for id in sorted((snapshot.takers.keys() | state.takers.keys()) - state.starts.keys())
+            if (nodes := _hold_of(state.takers, id)) != _hold_of(snapshot.takers, id)
         }
         """Only those that change. A job that starts loses its hold too."""
         self._wake_for_time_limits_and_windows()
@@ -60,10 +60,10 @@ class Plan:
 
     def reasons(self, job: Job) -> list[Reason]:
         """Every gate that blocks a queued job once this plan is carried out; none if the plan starts it."""
-        if job.id in self._board.starts:
+        if job.id in self._state.starts:
             return []
-        job = self._board.takers.get(job.id) or (job._replace(hold=None) if job.hold else job)
-        key = cohort_of(job)
+        job = self._state.takers.get(job.id) or (job._replace(hold=None) if job.hold else job)
+        key = class_of(job)
         if key not in self._reasons:
             self._reasons[key] = self._waiting.reasons(job)
         return self._reasons[key]
@@ -73,21 +73,21 @@ class Plan:
             self.wake_at = instant
 
     def _stop_what_may_not_run(self) -> None:
-        board, snapshot = self._board, self._snapshot
+        state, snapshot = self._state, self._snapshot
         if snapshot.deadlines and min(snapshot.deadlines.values()) <= self._now:
             for id, deadline in snapshot.deadlines.items():
                 if deadline <= self._now:
-                    board.stop(snapshot.jobs[id], EndedBy.TIME_LIMIT)
-        for series, pool in board.pools.items():
-            is_open = board.is_open(series)
+                    state.stop(snapshot.jobs[id], EndedBy.TIME_LIMIT)
+        for series, pool in state.pools.items():
+            is_open = state.is_open(series)
             if is_open and not pool.drains:
                 continue
             for job in snapshot.placed[series].values():
-                if job.run and job.run.stopped_at is None and job.id not in board.stops:
+                if job.run and job.run.stopped_at is None and job.id not in state.stops:
                     if not pool.drains.keys().isdisjoint(job.run.nodes):
-                        board.stop(job, EndedBy.DRAINED)
+                        state.stop(job, EndedBy.DRAINED)
                     elif not is_open:
-                        board.stop(job, EndedBy.WINDOW)
+                        state.stop(job, EndedBy.WINDOW)
 
     def _wake_for_time_limits_and_windows(self) -> None:
         snapshot = self._snapshot
@@ -95,17 +95,17 @@ class Plan:
         for start in self.starts:
             if start.job.time_left_us is not None:
                 self._wake(self._now + start.job.time_left_us)
-        for series, (_, changes_at) in self._board.windows.items():
-            if snapshot.placed[series] or snapshot.queues[series] or self._cohorts[series]:
+        for series, (_, changes_at) in self._state.windows.items():
+            if snapshot.placed[series] or snapshot.queues[series] or self._classes[series]:
                 self._wake(changes_at)
 
     def _restore_holds(self) -> None:
-        board = self._board
+        state = self._state
         for job in sorted(self._snapshot.takers.values(), key=self._seniority):
             series = job.demand.series
-            may_keep = self._settings.lending and board.is_open(series)
-            if job.hold and may_keep and board.pools[series].is_promised(job.hold, job.demand.gpus):
-                board.hold(job, job.hold)
+            may_keep = self._settings.lending and state.is_open(series)
+            if job.hold and may_keep and state.pools[series].is_promised(job.hold, job.demand.gpus):
+                state.hold(job, job.hold)
             else:
                 self._join(job)
 
@@ -113,133 +113,135 @@ class Plan:
         return taker.held_since or 0, *self._snapshot.order(taker)
 
     def _join(self, job: Job) -> None:
-        """Put in the queue, for this plan only, a job that no cohort of the snapshot has."""
-        cohort = self._snapshot.new_cohort(job.demand)
-        cohort.jobs.append(job._replace(hold=None))
-        self._cohorts.setdefault(job.demand.series, []).append(cohort)
+        """Put in the queue, for this plan only, a job that no job class of the snapshot has."""
+        job_class = self._snapshot.new_job_class(job.demand)
+        job_class.jobs.append(job._replace(hold=None))
+        self._classes.setdefault(job.demand.series, []).append(job_class)
 
     def _run_passes(self) -> None:
-        board = self._board
+        state = self._state
         while True:
-            before, self.wake_at = board.decisions, None
+            before, self.wake_at = state.decisions, None
             self._run_pass()
-            if not (board.takers or any(self._cohorts.values())):
+            if not (state.takers or any(self._classes.values())):
                 self.wake_at = None
                 return
             # Without lending, a start helps no other job, unless it brings the holder of a reservation to a limit.
-            if board.decisions == before or not (self._settings.lending or board.reservations):
+            if state.decisions == before or not (self._settings.lending or state.reservations):
                 return
 
     def _run_pass(self) -> None:
-        board = self._board
-        board.begin_pass()
+        state = self._state
+        state.begin_pass()
         # A taker may start on GPUs that are held for a later one, and never on those held for an earlier one.
         held_earlier: Counter[tuple[str, str]] = Counter()
-        for taker in sorted(board.takers.values(), key=self._seniority):
+        for taker in sorted(state.takers.values(), key=self._seniority):
             self._consider_taker(taker, held_earlier)
         if self._settings.lending:
-            stops = len(board.stops)
+            stops = len(state.stops)
             self._walk(guaranteed=True)
             # A pause can bring other jobs within their guarantees, and those too go before any borrower.
-            if len(board.stops) > stops:
+            if len(state.stops) > stops:
                 return
         self._walk(guaranteed=False)
 
     def _walk(self, *, guaranteed: bool) -> None:
         """Take jobs in order: with `guaranteed`, only those within their guarantee, which may reclaim."""
-        board, left = self._board, self._left_queue
-        line = self._line({s: self._unblocked(s, guaranteed=guaranteed) for s in board.pools}, guaranteed=guaranteed)
+        state, left = self._state, self._left_queue
+        line = self._line({s: self._unblocked(s, guaranteed=guaranteed) for s in state.pools}, guaranteed=guaranteed)
         while line:
-            rank, _, cohort = heappop(line)
-            series, position = cohort.demand.series, left.get(cohort, 0)
-            job = cohort.jobs[position]
-            if not (self._is_hopeful(series, cohort.shape, guaranteed=guaranteed) or self._may_reserve(job)):
-                # Its shape has lost its chance, and so has every other cohort of that shape.
-                rest = {s: [c for _, _, c in line if c.demand.series == s] for s in board.pools}
+            rank, _, job_class = heappop(line)
+            series, position = job_class.demand.series, left.get(job_class, 0)
+            job = job_class.jobs[position]
+            if not (self._is_hopeful(series, job_class.shape, guaranteed=guaranteed) or self._may_reserve(job)):
+                # Its shape has lost its chance, and so has every other job class of that shape.
+                rest = {s: [c for _, _, c in line if c.demand.series == s] for s in state.pools}
                 line = self._line(rest, guaranteed=guaranteed)
-            elif self._consider(cohort, job, guaranteed=guaranteed):
-                left[cohort] = position = position + 1
-                if position < len(cohort.jobs):
-                    heappush(line, (rank, cohort.jobs[position].id, cohort))
+            elif self._consider(job_class, job, guaranteed=guaranteed):
+                left[job_class] = position = position + 1
+                if position < len(job_class.jobs):
+                    heappush(line, (rank, job_class.jobs[position].id, job_class))
                 else:
-                    self._cohorts[series].remove(cohort)
-            if not guaranteed and not any(map(board.has_open_gpus, board.pools)):
+                    self._classes[series].remove(job_class)
+            if not guaranteed and not any(map(state.has_open_gpus, state.pools)):
                 return
 
-    def _unblocked(self, series: str, *, guaranteed: bool) -> list[Cohort]:
-        """This sieve and the next keep a pass cheap. They drop only cohorts that `_consider` would pass over."""
-        board, tally, cohorts = self._board, self._board.tally, self._cohorts[series]
-        if not cohorts or not board.is_open(series):
+    def _unblocked(self, series: str, *, guaranteed: bool) -> list[JobClass]:
+        """This sieve and the next keep a pass cheap. They drop only job classes that `_consider` would pass over."""
+        state, tally, classes = self._state, self._state.tally, self._classes[series]
+        if not classes or not state.is_open(series):
             return []
-        if not (board.has_open_gpus(series) or (guaranteed and self._could_take(series, _ONE_GPU))):
+        if not (state.has_open_gpus(series) or (guaranteed and self._could_take(series, _ONE_GPU))):
             return []
         if guaranteed:
-            cohorts = [c for c in cohorts if c.guarantee and c.guarantee.admits(tally.gpus, c.gpus)]
-        return [c for c in cohorts if not (c.obstacle and c.obstacle.blocks(tally, guaranteed))]
+            classes = [c for c in classes if c.guarantee and c.guarantee.admits(tally.gpus, c.gpus)]
+        return [c for c in classes if not (c.obstacle and c.obstacle.blocks(tally, guaranteed))]
 
-    def _line(self, by_series: dict[str, list[Cohort]], *, guaranteed: bool) -> list[tuple[int, int, Cohort]]:
-        """A heap of the cohorts whose shape has a chance, or whose first job may reserve."""
+    def _line(self, by_series: dict[str, list[JobClass]], *, guaranteed: bool) -> list[tuple[int, int, JobClass]]:
+        """A heap of the job classes whose shape has a chance, or whose first job may reserve."""
         line = []
-        for series, cohorts in by_series.items():
-            if not cohorts:
+        for series, classes in by_series.items():
+            if not classes:
                 continue
-            shapes = {cohort.shape for cohort in cohorts}
+            shapes = {job_class.shape for job_class in classes}
             hopeful = {shape for shape in shapes if self._is_hopeful(series, shape, guaranteed=guaranteed)}
             starving_since = self._starving_since(series)
-            for cohort in cohorts:
-                job = cohort.jobs[self._left_queue.get(cohort, 0)]
-                if cohort.shape in hopeful or (starving_since is not None and job.entered_queue_at <= starving_since):
-                    line.append((cohort.rank, job.id, cohort))
+            for job_class in classes:
+                job = job_class.jobs[self._left_queue.get(job_class, 0)]
+                if job_class.shape in hopeful or (
+                    starving_since is not None and job.entered_queue_at <= starving_since
+                ):
+                    line.append((job_class.rank, job.id, job_class))
         heapify(line)
         return line
 
     def _is_hopeful(self, series: str, shape: Shape | None, *, guaranteed: bool) -> bool:
         if shape is None:
             return False
-        return self._board.fits_now(series, shape) or (guaranteed and self._could_take(series, shape))
+        return self._state.fits_now(series, shape) or (guaranteed and self._could_take(series, shape))
 
     def _could_take(self, series: str, shape: Shape) -> bool:
-        borrowers = self._board.borrowers(series)
+        borrowers = self._state.borrowers(series)
         self._wake(borrowers.next_unprotected_at)
         # A job that this plan starts on borrowed GPUs can be reclaimed in its turn.
-        if self._board.starts:
+        if self._state.starts:
             self._wake(self._now + self._settings.min_runtime_us)
         return borrowers.could_fit(shape)
 
     def _consider_taker(self, job: Job, held_earlier: Counter[tuple[str, str]]) -> None:
-        board, demand, held = self._board, job.demand, job.hold or ()
-        pool = board.pools[demand.series]
-        board.let_go(job)
+        state, demand, held = self._state, job.demand, job.hold or ()
+        pool = state.pools[demand.series]
+        state.let_go(job)
         shape, each = pool.shape(demand), demand.gpus // len(held)
-        if shape is None or board.limits(job):
+        if shape is None or state.limits(job):
             self._join(job)
         elif all(pool.free[pool.index[node]] - held_earlier[demand.series, node] >= each for node in held):
-            board.start(job, held)
-        elif board.fits_but_for_holds(demand.series, shape) and board.fits_now(demand.series, shape):
-            board.start(job, pool.fullest(pool.open_now(), shape))
+            state.start(job, held)
+        elif state.fits_but_for_holds(demand.series, shape) and state.fits_now(demand.series, shape):
+            state.start(job, pool.fullest(pool.open_now(), shape))
         else:
-            board.hold(job, held)
+            state.hold(job, held)
             held_earlier.update({(demand.series, node): each for node in held})
 
-    def _consider(self, cohort: Cohort, job: Job, *, guaranteed: bool) -> bool:
+    def _consider(self, job_class: JobClass, job: Job, *, guaranteed: bool) -> bool:
         """Whether the job left the queue, by starting or by having GPUs held for it."""
-        board, demand, shape = self._board, job.demand, cohort.shape
+        state, demand, shape = self._state, job.demand, job_class.shape
         if shape is None:
             return False
-        series, pool = demand.series, board.pools[demand.series]
-        if guaranteed and not board.within_guarantee(demand):
+        series, pool = demand.series, state.pools[demand.series]
+        if guaranteed and not state.within_guarantee(demand):
             return False
-        limits = board.limits(job)
-        if not limits and board.fits_now(series, shape):
-            board.start(job, pool.fullest(pool.open_now(), shape))
+        limits = state.limits(job)
+        if not limits and state.fits_now(series, shape):
+            state.start(job, pool.fullest(pool.open_now(), shape))
             return True
         if guaranteed and only_borrow_limits(limits) and self._take(job, shape):
             return True
         if limits:
-            cohort.obstacle = obstacle_among(limits, demand)
+            job_class.obstacle = obstacle_among(limits, demand)
             self._wake(max((limit.clears_at for limit in limits if limit.clears_at), default=None))
         elif self._may_reserve(job) and fits(pool.usable, shape):
-            board.reserve(demand, shape)
+            state.reserve(demand, shape)
         return False
 
     def _may_reserve(self, job: Job) -> bool:
@@ -250,23 +252,23 @@ class Plan:
     def _starving_since(self, series: str) -> Instant | None:
         """None where no job may reserve, or one already has."""
         after = self._settings.reserve_after_us
-        return None if after is None or series in self._board.reservations else self._now - after
+        return None if after is None or series in self._state.reservations else self._now - after
 
     def _take(self, job: Job, shape: Shape) -> bool:
-        board, series = self._board, job.demand.series
+        state, series = self._state, job.demand.series
         if not self._could_take(series, shape):
             return False
         if self._effort > _EFFORT_PER_PLAN:
             self._wake(self._now)
             return False
-        search = board.borrowers(series).search(job, shape)
+        search = state.borrowers(series).search(job, shape)
         self._effort += search.effort
         self._wake(search.retry_at)
         if search.nodes is None:
             return False
         for victim in search.victims:
-            board.stop(victim, EndedBy.RECLAIMED, job)
-        board.hold(job, search.nodes)
+            state.stop(victim, EndedBy.RECLAIMED, job)
+        state.hold(job, search.nodes)
         return True
 
 

@@ -24,7 +24,7 @@ class Stop(NamedTuple):
     taker: Job | None = None
 
 
-class Board:
+class PlanState:
     def __init__(self, snapshot: Snapshot, now: Instant) -> None:
         self.snapshot, self.now, self.settings = snapshot, now, snapshot.config.settings
         self.tally = snapshot.tally.copy()

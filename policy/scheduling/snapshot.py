@@ -11,7 +11,7 @@ from policy.model.config import Config, QueuePolicy, TeamPath
 from policy.model.jobs import FINISHED_STATES, Demand, Job, JobState
 from policy.model.units import Instant
 from policy.scheduling.guarantees import Guarantee, guarantees_on
-from policy.scheduling.job_classes import Cohort, cohort_of
+from policy.scheduling.job_classes import JobClass, class_of
 from policy.scheduling.meter import Meter
 from policy.scheduling.placement import Pool
 from policy.scheduling.tally import Scope, Tally, TallyKey, user_scope
@@ -41,7 +41,7 @@ class Snapshot:
         """Starting and running jobs only."""
         self.unfinished: Counter[str] = Counter()
         self.states: Counter[JobState] = Counter()
-        self.cohorts: defaultdict[str, dict[Hashable, Cohort]] = defaultdict(dict)
+        self.classes: defaultdict[str, dict[Hashable, JobClass]] = defaultdict(dict)
         self.queues: defaultdict[str, list[tuple[int, int]]] = defaultdict(list)
         """By series, the `order` of every queued job, sorted."""
         self.takers: dict[int, Job] = {}
@@ -52,7 +52,7 @@ class Snapshot:
         self.nearest_guarantees: defaultdict[str, dict[str, Guarantee]] = defaultdict(dict)
         """By series and team, every guarantee that a job in `running` is or was under."""
         self.placements_changed = 0
-        self.searched_in_vain: dict[Hashable, tuple[Instant, Hashable]] = {}
+        self.failed_searches: dict[Hashable, tuple[Instant, Hashable]] = {}
         """Plans note here when a long search for victims failed, and in what circumstances."""
         self._windows: dict[str, tuple[Instant, bool, Instant | None]] = {}
         self.deadlines: dict[int, Instant] = {}
@@ -114,17 +114,17 @@ class Snapshot:
         if job.hold:
             _keep(self.takers, job, sign)
             return
-        cohorts, key = self.cohorts[demand.series], cohort_of(job)
-        if (cohort := cohorts.get(key)) is None:
-            cohort = cohorts[key] = self.new_cohort(demand)
-        _keep_sorted(cohort.jobs, job, sign)
-        if not cohort.jobs:
-            del cohorts[key]
+        classes, key = self.classes[demand.series], class_of(job)
+        if (job_class := classes.get(key)) is None:
+            job_class = classes[key] = self.new_job_class(demand)
+        _keep_sorted(job_class.jobs, job, sign)
+        if not job_class.jobs:
+            del classes[key]
 
-    def new_cohort(self, demand: Demand) -> Cohort:
+    def new_job_class(self, demand: Demand) -> JobClass:
         pool, guarantees = self.pools.get(demand.series), self.guarantees(demand.path, demand.series)
         shape = pool.shape(demand) if pool else None
-        return Cohort(demand, demand.gpus, -self.priority(demand.user), shape, guarantees[-1] if guarantees else None)
+        return JobClass(demand, demand.gpus, -self.priority(demand.user), shape, guarantees[-1] if guarantees else None)
 
     def place(self, job: Job) -> int:
         """A queued job's place in its series' queue, from 1, or the place that a new job would take."""

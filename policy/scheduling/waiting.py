@@ -8,7 +8,7 @@ from policy.model.units import Instant
 from policy.scheduling.borrowers import Borrowers
 from policy.scheduling.gates import too_large
 from policy.scheduling.placement import Pool, Shape, fits
-from policy.scheduling.plan_state import Board, only_borrow_limits
+from policy.scheduling.plan_state import PlanState, only_borrow_limits
 
 
 class Room(NamedTuple):
@@ -21,28 +21,28 @@ class Room(NamedTuple):
 
 
 class Waiting:
-    """Reads a board on which the last pass has been made."""
+    """Reads a state on which the last pass has been made."""
 
-    def __init__(self, board: Board) -> None:
-        self._board = board
+    def __init__(self, state: PlanState) -> None:
+        self._state = state
         self._rooms: dict[tuple[str, Shape], Room] = {}
         self._borrowers: dict[str, Borrowers] = {}
 
     def reasons(self, job: Job) -> list[Reason]:
-        board, demand = self._board, job.demand
-        pool = board.pools.get(demand.series)
+        state, demand = self._state, job.demand
+        pool = state.pools.get(demand.series)
         shape = pool.shape(demand) if pool else None
         if pool is None or shape is None:
-            return [*board.limits(job), too_large(demand, pool.total if pool else 0)]
+            return [*state.limits(job), too_large(demand, pool.total if pool else 0)]
         if job.hold:
             return [self._shortage(job, self._room(pool, shape), GateDetail.RECLAIMING)]
-        found = board.limits(job)
-        may_reclaim = board.settings.lending and only_borrow_limits(found) and board.within_guarantee(demand)
+        found = state.limits(job)
+        may_reclaim = state.settings.lending and only_borrow_limits(found) and state.within_guarantee(demand)
         until = self._borrowers_of(pool).protected_until(job, shape) if may_reclaim else None
-        is_open, opens_at = board.windows[demand.series]
+        is_open, opens_at = state.windows[demand.series]
         if not is_open:
             found.append(Reason(GateCode.TIME_WINDOW, Remedy.WAIT, series=demand.series, clears_at=opens_at))
-        if board.fits_now(demand.series, shape):
+        if state.fits_now(demand.series, shape):
             # Only an ancestor's borrow limit is in the way, and reclaiming from a relative will lift that.
             if until and is_open:
                 found.append(self._shortage(job, self._room(pool, shape), GateDetail.PROTECTED, until))
@@ -58,13 +58,13 @@ class Waiting:
         return found
 
     def _borrowers_of(self, pool: Pool) -> Borrowers:
-        board, series = self._board, pool.series.id
+        state, series = self._state, pool.series.id
         if series not in self._borrowers:
             # A reservation is nothing to its holder or to the jobs before it, which are the first to reclaim.
             pool = pool.copy()
-            if reservation := board.reservations.get(series):
+            if reservation := state.reservations.get(series):
                 pool.add(pool.held, reservation[0], -reservation[1])
-            self._borrowers[series] = Borrowers(board.snapshot, board.tally, pool, board.now, board.stops)
+            self._borrowers[series] = Borrowers(state.snapshot, state.tally, pool, state.now, state.stops)
         return self._borrowers[series]
 
     def _room(self, pool: Pool, shape: Shape) -> Room:
@@ -74,7 +74,7 @@ class Waiting:
         return self._rooms[key]
 
     def _shortage(self, job: Job, room: Room, detail: GateDetail, until: Instant | None = None) -> Reason:
-        demand, total = job.demand, self._board.pools[job.demand.series].total
+        demand, total = job.demand, self._state.pools[job.demand.series].total
         return Reason(
             GateCode.CAPACITY, Remedy.WAIT, total, total - room.free, demand.gpus, demand.series, until, detail
         )

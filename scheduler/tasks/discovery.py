@@ -7,7 +7,7 @@ from operator import attrgetter
 from backends.interface import Report
 from policy.model.config import Node, Series
 from policy.model.units import MINUTE, Instant, format_duration
-from scheduler.tasks.runner import Chore, Office
+from scheduler.tasks.runner import BackgroundTask, TaskContext
 from services.config.reconfigure import save_config
 from services.core.change import Change, Topic
 from services.core.cluster import Site
@@ -37,13 +37,13 @@ class Discovery:
                 yield replace(node, unavailable=node.gpus)
         self._seen[series.id] = selector, seen
 
-    async def run(self, office: Office) -> str:
-        cluster = office.cluster
+    async def run(self, context: TaskContext) -> str:
+        cluster = context.cluster
         asked = dict(cluster.config.series)
-        found = await office.backend.nodes(list(asked.values()))
+        found = await context.backend.nodes(list(asked.values()))
         found = {id: self.nodes(asked[id], nodes, cluster.now()) for id, nodes in found.items()}
         if changed := {id: nodes for id, nodes in found.items() if nodes != asked[id].nodes}:
-            async with cluster.change(None, term=office.term) as change:
+            async with cluster.change(None, term=context.term) as change:
                 # A series that was changed meanwhile waits for the next look.
                 series = {
                     id: replace(each, nodes=changed[id]) if id in changed and each == asked[id] else each
@@ -55,8 +55,8 @@ class Discovery:
         return f"{sum(map(len, found.values()))} nodes"
 
 
-def discovery_chore() -> Chore:
-    return Chore("discovery", 5, Discovery().run, frozenset({Topic.CONFIG}), needs_backend=True)
+def discovery_task() -> BackgroundTask:
+    return BackgroundTask("discovery", 5, Discovery().run, frozenset({Topic.CONFIG}), needs_backend=True)
 
 
 async def rest_unfit_nodes(change: Change, site: Site, series_id: str, report: Report) -> None:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from backends.interface import Backend, BackendUnavailable
 from services.core.change import Topic
 from services.core.cluster import Cluster
-from services.core.errors import Deposed, Unavailable
+from services.core.errors import LeadershipLost, Unavailable
 from services.operations.background_tasks import TaskRun, is_requested, record_run
 from store.database import DatabaseUnavailable
 
@@ -19,8 +19,8 @@ _LEAST_GAP_SECONDS = 0.4
 
 
 @dataclass(frozen=True)
-class Office:
-    """What a chore works with. Its changes pass `term`, so that a deposed leader's commit nothing."""
+class TaskContext:
+    """What a task works with. Its changes pass `term`, so that a deposed leader's commit nothing."""
 
     cluster: Cluster
     backend: Backend
@@ -28,34 +28,34 @@ class Office:
 
 
 @dataclass(frozen=True)
-class Chore:
+class BackgroundTask:
     name: str
     every_seconds: float
-    run: Callable[[Office], Awaitable[str]]
+    run: Callable[[TaskContext], Awaitable[str]]
     """Returns its outcome in a few words."""
     wakes_on: frozenset[Topic] = frozenset()
     needs_backend: bool = False
     """It waits until the backend is open."""
 
 
-async def keep_running(chore: Chore, office: Office) -> None:
-    cluster, heard, woken = office.cluster, set[Topic](), asyncio.Event()
+async def keep_running(task: BackgroundTask, context: TaskContext) -> None:
+    cluster, heard, woken = context.cluster, set[Topic](), asyncio.Event()
 
     def on_change(topics: set[Topic], _: Sequence[int]) -> None:
-        if relevant := topics & {*chore.wakes_on, Topic.TASKS}:
+        if relevant := topics & {*task.wakes_on, Topic.TASKS}:
             heard.update(relevant)
             woken.set()
 
     async def wait() -> bool:
-        """Until the chore is due, or an admin asks for it. Returns whether one did."""
+        """Until the task is due, or an admin asks for it. Returns whether one did."""
         with suppress(TimeoutError, DatabaseUnavailable):
-            async with asyncio.timeout(chore.every_seconds):
+            async with asyncio.timeout(task.every_seconds):
                 while await woken.wait():
                     topics = heard.copy()
                     heard.clear()
                     woken.clear()
-                    requested = Topic.TASKS in topics and await is_requested(cluster, chore.name)
-                    if requested or topics & chore.wakes_on:
+                    requested = Topic.TASKS in topics and await is_requested(cluster, task.name)
+                    if requested or topics & task.wakes_on:
                         return requested
         return False
 
@@ -64,11 +64,11 @@ async def keep_running(chore: Chore, office: Office) -> None:
         requested, was_well = False, True
         while True:
             revision, started_at = cluster.mirror.revision, cluster.now()
-            is_well, outcome = await _run_once(chore, office)
+            is_well, outcome = await _run_once(task, context)
             with suppress(DatabaseUnavailable):
-                await record_run(cluster, chore.name, revision, TaskRun(started_at, cluster.now(), is_well, outcome))
+                await record_run(cluster, task.name, revision, TaskRun(started_at, cluster.now(), is_well, outcome))
                 if requested or is_well != was_well:
-                    async with cluster.change(None, term=office.term) as change:
+                    async with cluster.change(None, term=context.term) as change:
                         change.touch(Topic.TASKS)
             requested, was_well = await wait(), is_well
             # The change that woke it has woken the scheduler too, which goes first.
@@ -77,14 +77,14 @@ async def keep_running(chore: Chore, office: Office) -> None:
         cluster.mirror.listeners.remove(on_change)
 
 
-async def _run_once(chore: Chore, office: Office) -> tuple[bool, str]:
+async def _run_once(task: BackgroundTask, context: TaskContext) -> tuple[bool, str]:
     try:
-        return True, await chore.run(office)
-    except Deposed:
+        return True, await task.run(context)
+    except LeadershipLost:
         raise
     except (BackendUnavailable, DatabaseUnavailable, Unavailable) as error:
-        log.debug("The task %s must wait: %s", chore.name, error)
+        log.debug("The task %s must wait: %s", task.name, error)
         return False, str(error)
     except Exception as error:
-        log.exception("The task %s failed", chore.name)
+        log.exception("The task %s failed", task.name)
         return False, f"{type(error).__name__}, of which the server's log says more."

@@ -8,7 +8,7 @@ from policy.model.config import WatchdogMode
 from policy.model.jobs import JobState
 from policy.model.units import MINUTE, Instant
 from policy.model.wording import count
-from scheduler.tasks.runner import Chore, Office
+from scheduler.tasks.runner import BackgroundTask, TaskContext
 from services.core.cluster import Cluster
 from services.hardware.findings import FindingKind, Key, Sighting, recent_findings, record_findings
 
@@ -49,23 +49,23 @@ class Watchdog:
         findings = {key: sighting for key, sighting in seen.items() if key in reported or lasts(key)}
         return Check(findings, {key for key in twice if key[0] is FindingKind.OVERUSE})
 
-    async def run(self, office: Office) -> str:
-        cluster, mode = office.cluster, office.cluster.config.settings.watchdog
+    async def run(self, context: TaskContext) -> str:
+        cluster, mode = context.cluster, context.cluster.config.settings.watchdog
         # Checks are in a row only if this server made both, with no failed one between them.
-        before, self._before = self._before if office.term == self._term else {}, {}
-        uses = None if mode is WatchdogMode.OFF else await office.backend.gpu_use(list(cluster.config.series.values()))
+        before, self._before = self._before if context.term == self._term else {}, {}
+        uses = None if mode is WatchdogMode.OFF else await context.backend.gpu_use(list(cluster.config.series.values()))
         known = await recent_findings(cluster)
-        self._before, self._term = before, office.term
+        self._before, self._term = before, context.term
         reported = {key for key, finding in known.items() if finding.cleared_at is None}
         findings, over_users = self.check(uses or (), _ledger(cluster), reported, cluster.now())
-        await record_findings(cluster, office.term, known, findings, over_users if mode is WatchdogMode.STOP else ())
+        await record_findings(cluster, context.term, known, findings, over_users if mode is WatchdogMode.STOP else ())
         if uses is None:
             return "Turned off" if mode is WatchdogMode.OFF else "The backend cannot see what uses the GPUs"
         return f"{count(sum(use.gpus for use in uses), 'GPU')} in use, {count(len(findings), 'finding')}"
 
 
-def watchdog_chore() -> Chore:
-    return Chore("watchdog", _EVERY_SECONDS, Watchdog().run, needs_backend=True)
+def watchdog_task() -> BackgroundTask:
+    return BackgroundTask("watchdog", _EVERY_SECONDS, Watchdog().run, needs_backend=True)
 
 
 def _ledger(cluster: Cluster) -> Ledger:

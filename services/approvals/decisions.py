@@ -7,7 +7,7 @@ from sqlalchemy import select, update
 
 from policy.config.quotas import merge_quota
 from policy.config.validation import MAX_NOTE_LENGTH
-from policy.config.values import Raw, Written
+from policy.config.values import InputValue, Raw
 from policy.model.approvals import ApprovalKind, ApprovalState
 from policy.model.config import Config, Quota
 from policy.model.text import check_text
@@ -87,7 +87,7 @@ def granted(
     """The configuration with a quota change applied. Limits that the request does not name stay as they are now."""
     if team is not None and kind is ApprovalKind.TEAM_BUDGET:
         return update_team(config, team, monthly_budget_micros=budget_micros)
-    quota = merge_quota(present_quota(config, requester, team), Written(Raw.of(quota_changes)))
+    quota = merge_quota(present_quota(config, requester, team), InputValue(Raw.of(quota_changes)))
     return update_user(config, requester, quota=quota) if team is None else update_team(config, team, quota=quota)
 
 

@@ -15,7 +15,7 @@ from store import tables
 
 
 class Topic(StrEnum):
-    """What a change touched, so that mirrors, chores and consoles know what to read again."""
+    """What a change touched, so that mirrors, tasks and consoles know what to read again."""
 
     JOBS = "JOBS"
     CONFIG = "CONFIG"

@@ -19,7 +19,7 @@ from policy.reports.occupancy import Occupancy
 from policy.scheduling.plan import Plan, plan
 from policy.scheduling.snapshot import Snapshot
 from services.core.change import Change
-from services.core.errors import Deposed
+from services.core.errors import LeadershipLost
 from services.core.mirror import Mirror
 from services.core.outbox import Webhook
 from store import tables
@@ -72,7 +72,7 @@ class Cluster:
         self.database, self.site, self.now = database, site, clock
         self.mirror = Mirror(database, site.pinned_settings, clock)
         self._writing = asyncio.Lock()
-        self._outlook: tuple[int, Instant, Plan] | None = None
+        self._plan: tuple[int, Instant, Plan] | None = None
         self._occupancy: tuple[tuple[int, int], Occupancy] | None = None
 
     @property
@@ -83,15 +83,15 @@ class Cluster:
     def config(self) -> Config:
         return self.mirror.snapshot.config
 
-    def outlook(self, *, fresh: bool = False) -> Plan:
+    def current_plan(self, *, fresh: bool = False) -> Plan:
         """The present plan, shared by the scheduler and all who ask why a job waits. Stale after an await."""
         now = self.now()
-        if self._outlook and not fresh:
-            revision, expires_at, known = self._outlook
+        if self._plan and not fresh:
+            revision, expires_at, known = self._plan
             if revision == self.mirror.revision and now < expires_at:
                 return known
         made = plan(self.snapshot, now)
-        self._outlook = self.mirror.revision, min(now + SECOND, made.wake_at or now + SECOND), made
+        self._plan = self.mirror.revision, min(now + SECOND, made.wake_at or now + SECOND), made
         return made
 
     def occupancy(self) -> Occupancy:
@@ -114,7 +114,7 @@ class Cluster:
             async with nullcontext(joining) if joining else self.database.transaction() as connection:
                 locked = (await connection.execute(_LOCK)).one()
                 if term is not None and term != locked.term:
-                    raise Deposed
+                    raise LeadershipLost
                 await self.mirror.catch_up(locked.revision)
                 change = Change(connection, self.snapshot, locked.revision + 1, self.now(), actor, self.site.webhook)
                 yield change

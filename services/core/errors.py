@@ -34,5 +34,5 @@ class Refused(Expected):
         self.reasons = reasons
 
 
-class Deposed(Exception):
+class LeadershipLost(Exception):
     """Another server leads now."""

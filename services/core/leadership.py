@@ -8,7 +8,7 @@ from sqlalchemy import bindparam, func, or_, select, update
 from policy.model.units import Instant
 from services.core.change import Topic
 from services.core.cluster import Cluster
-from services.core.errors import Deposed
+from services.core.errors import LeadershipLost
 from store import tables
 from store.database import Database
 
@@ -58,7 +58,7 @@ async def take_lead(cluster: Cluster, server: str, backend_host: str | None) -> 
 async def renew_lead(cluster: Cluster, term: int, backend_problem: str | None) -> None:
     seen = {} if backend_problem else {"backend_seen_at": cluster.now()}
     if not await cluster.database.rows(_RENEWAL, {"own_term": term, "backend_problem": backend_problem, **seen}):
-        raise Deposed
+        raise LeadershipLost
 
 
 async def give_up_lead(cluster: Cluster, term: int) -> None:

@@ -116,7 +116,7 @@ async def count_jobs(cluster: Cluster, wanted: JobFilter) -> int:
 
 def reasons_for(cluster: Cluster, job_id: int) -> list[Reason]:
     job = cluster.snapshot.jobs.get(job_id)
-    return cluster.outlook().reasons(job) if job and job.state is JobState.QUEUED else []
+    return cluster.current_plan().reasons(job) if job and job.state is JobState.QUEUED else []
 
 
 def _read_cursor(cursor: str | None) -> tuple[str, tuple[int, int] | None]:

@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar
 from policy.model.errors import OverLimit
 from policy.model.jobs import Job, JobState
 from policy.model.units import SECOND
-from policy.scheduling.job_classes import cohort_of
+from policy.scheduling.job_classes import class_of
 from policy.scheduling.plan import Plan
 from services.core.access import Caller
 from services.core.change import Topic
@@ -72,7 +72,7 @@ class Feeds:
 
     async def job_updates(self, caller: Caller, wanted: JobFilter) -> AsyncGenerator[JobRecord, None]:
         if not self._job_boxes:
-            self._verdicts = {key: verdict for key, verdict, _ in self._cohort_verdicts()}
+            self._verdicts = {key: verdict for key, verdict, _ in self._class_verdicts()}
         with _subscribed(self._job_boxes, _Mailbox(caller, wanted.matches)) as mailbox:
             async for job in mailbox:
                 yield job
@@ -152,7 +152,7 @@ class Feeds:
             self._notices_due.clear()
 
     async def _watch_reasons(self) -> None:
-        """Reasons are not stored, so a change in them is found by comparing each cohort's verdict with its last."""
+        """Reasons are not stored, so a change in them is found by comparing each job class's verdict with its last."""
         while True:
             with suppress(TimeoutError):
                 async with asyncio.timeout(_REASONS_UNPROMPTED_SECONDS):
@@ -161,29 +161,29 @@ class Feeds:
             began = self._cluster.now()
             if self._job_boxes:
                 old, self._verdicts = self._verdicts, {}
-                for key, verdict, jobs in self._cohort_verdicts():
+                for key, verdict, jobs in self._class_verdicts():
                     self._verdicts[key] = verdict
                     if old.get(key, verdict) != verdict:
                         self._changed_jobs.update(job.id for job in jobs)
                         self._jobs_due.set()
-            # However many cohorts there are, this takes at most a tenth of the server's time.
+            # However many job classes there are, this takes at most a tenth of the server's time.
             await asyncio.sleep(max(_REASONS_EVERY_SECONDS, min(5, 9 * (self._cluster.now() - began) / SECOND)))
 
     def _note_first_verdict(self, job_id: int) -> None:
-        """A new cohort's reasons may change again before the next comparison."""
+        """A new job class's reasons may change again before the next comparison."""
         job = self._cluster.snapshot.jobs.get(job_id)
-        if job and job.state is JobState.QUEUED and cohort_of(job) not in self._verdicts:
-            self._verdicts[cohort_of(job)] = _verdict(self._cluster.outlook(), job)
+        if job and job.state is JobState.QUEUED and class_of(job) not in self._verdicts:
+            self._verdicts[class_of(job)] = _verdict(self._cluster.current_plan(), job)
 
-    def _cohort_verdicts(self) -> Iterator[tuple[Hashable, Hashable, Iterable[Job]]]:
-        outlook = self._cluster.outlook()
-        for cohorts in self._cluster.snapshot.cohorts.values():
-            for key, cohort in cohorts.items():
-                yield key, _verdict(outlook, cohort.jobs[-1]), cohort.jobs
+    def _class_verdicts(self) -> Iterator[tuple[Hashable, Hashable, Iterable[Job]]]:
+        plan = self._cluster.current_plan()
+        for classes in self._cluster.snapshot.classes.values():
+            for key, job_class in classes.items():
+                yield key, _verdict(plan, job_class.jobs[-1]), job_class.jobs
 
 
-def _verdict(outlook: Plan, job: Job) -> Hashable:
-    return tuple(reason.kind for reason in outlook.reasons(job))
+def _verdict(plan: Plan, job: Job) -> Hashable:
+    return tuple(reason.kind for reason in plan.reasons(job))
 
 
 @contextmanager

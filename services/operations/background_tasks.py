@@ -16,7 +16,7 @@ from store.tables import background_tasks
 _task = background_tasks.c
 
 
-class BackgroundTask(NamedTuple):
+class TaskStatus(NamedTuple):
     name: str
     every_seconds: float
     started_at: Instant | None
@@ -38,19 +38,19 @@ class TaskRun(NamedTuple):
     outcome: str
 
 
-async def list_tasks(caller: Caller) -> list[BackgroundTask]:
+async def list_tasks(caller: Caller) -> list[TaskStatus]:
     caller.require_admin()
     rows = await caller.cluster.database.rows(select(background_tasks).order_by(_task.name))
-    return [BackgroundTask(*row) for row in rows]
+    return [TaskStatus(*row) for row in rows]
 
 
-async def request_run(caller: Caller, name: str) -> BackgroundTask:
+async def request_run(caller: Caller, name: str) -> TaskStatus:
     names = [task.name for task in await list_tasks(caller)]
     if name not in names:
         raise NotFound(f"There is no task {name[:64]!r}. There are: {', '.join(names)}.", field="name")
     async with caller.cluster.change(caller.username) as change:
         asking = update(background_tasks).where(_task.name == name).values(requested_revision=change.revision)
-        task = BackgroundTask._make((await change.connection.execute(asking.returning(background_tasks))).one())
+        task = TaskStatus._make((await change.connection.execute(asking.returning(background_tasks))).one())
         change.touch(Topic.TASKS)
         change.audit("task.requested", name, f"Asked for a run of the task {name}")
     return task

@@ -64,7 +64,7 @@ async def preview_change(caller: Caller, edit: Edit) -> Preview:
 
 async def _add_waits(preview: Preview, cluster: Cluster, snapshot: Snapshot, pace: Pace) -> None:
     decided = plan(snapshot, cluster.now())
-    alike: list[list[Job]] = [cohort.jobs for by_key in snapshot.cohorts.values() for cohort in by_key.values()]
+    alike: list[list[Job]] = [job_class.jobs for by_key in snapshot.classes.values() for job_class in by_key.values()]
     alike += ([job] for job in snapshot.takers.values() if job.id not in preview.starts)
     first: list[tuple[tuple[bool, int, int], Wait]] = []
     for jobs in alike:

@@ -6,8 +6,8 @@ from store.tables.base import metadata
 from store.tables.cluster import cluster, leadership
 from store.tables.config import profiles, projects, rates, series, storage, teams, users
 from store.tables.jobs import attempts, charge_totals, charges, jobs
+from store.tables.monitoring import background_tasks, findings
 from store.tables.records import audit_log, notifications
-from store.tables.upkeep import background_tasks, findings
 from store.tables.what_ifs import what_ifs
 
 __all__ = [

@@ -15,7 +15,7 @@ teams:
   - {key: a, quota: {max_concurrent_gpus: 2}, monthly_budget: null, members: {ada: member}, projects: [a]}
   - {key: b, quota: {max_concurrent_gpus: 4}, members: {bo: member}, projects: [b]}
 """
-OUTLOOK = "queuePlace forecast { expectedStart status assumptions message }"
+EXPECTED = "queuePlace forecast { expectedStart status assumptions message }"
 PREVIEW = """query($change: ChangeInput!) { previewChange(input: $change) {
     startCount starts { job { id } afterReclaim } pauseCount pauses { job { id } pausedBy reclaimedFor }
     waitCount newlyHeldCount waits { job { id } newlyHeld reasons { code inner { code } } } } }"""
@@ -45,7 +45,7 @@ def started(job):
 
 def expected_start(server, id):
     forecast = until(
-        "a forecast", lambda: (f := server.job(id, fields=OUTLOOK)["forecast"])["status"] != "PENDING" and f
+        "a forecast", lambda: (f := server.job(id, fields=EXPECTED)["forecast"])["status"] != "PENDING" and f
     )
     return forecast["expectedStart"] and datetime.fromisoformat(forecast["expectedStart"])
 
@@ -57,11 +57,11 @@ def test_waiting_jobs_have_a_place_and_a_start_that_follows_from_time_limits(ser
 
     assert expected_start(server, first) == since + timedelta(hours=1)
     assert expected_start(server, second) == since + timedelta(minutes=90)
-    outlooks = [server.job(id, "ada", OUTLOOK) for id in (first, second, third, never)]
-    assert [outlook["queuePlace"] for outlook in outlooks] == [1, 2, 3, 4]
-    assert [outlook["forecast"]["status"] for outlook in outlooks] == ["KNOWN", "KNOWN", "NO_TIME_LIMIT", "BLOCKED"]
-    assert outlooks[0]["forecast"]["assumptions"] == ["NO_NEW_JOBS", "NO_CHANGES", "TIME_LIMITS"]
-    assert server.job(running, fields=OUTLOOK) == {"queuePlace": None, "forecast": None}
+    waiting = [server.job(id, "ada", EXPECTED) for id in (first, second, third, never)]
+    assert [job["queuePlace"] for job in waiting] == [1, 2, 3, 4]
+    assert [job["forecast"]["status"] for job in waiting] == ["KNOWN", "KNOWN", "NO_TIME_LIMIT", "BLOCKED"]
+    assert waiting[0]["forecast"]["assumptions"] == ["NO_NEW_JOBS", "NO_CHANGES", "TIME_LIMITS"]
+    assert server.job(running, fields=EXPECTED) == {"queuePlace": None, "forecast": None}
     assert "Place in its series' queue: 2.\n  Expected to start at" in server.cli("why", second, user="bo").stdout
     assert f"{(since + timedelta(hours=1)).astimezone():%H:%M:%S}" in server.cli("queue").stdout
 
@@ -70,7 +70,7 @@ def test_waiting_jobs_have_a_place_and_a_start_that_follows_from_time_limits(ser
 
 
 def test_a_check_says_where_and_when_a_job_would_start_and_leaves_no_trace(server):
-    check = f'{{ checkJob(input: {{project: "a", profile: "test", gpus: 2, command: ["true"]}}) {{ {OUTLOOK} }} }}'
+    check = f'{{ checkJob(input: {{project: "a", profile: "test", gpus: 2, command: ["true"]}}) {{ {EXPECTED} }} }}'
     assert server.ask("ada", check) == {"queuePlace": None, "forecast": None}
     _, since = run(server, "bo", "b", 4, timeLimit="1h")
     waiting = server.submit("bo", "b", 4, timeLimit="1h")

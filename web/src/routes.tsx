@@ -29,8 +29,8 @@ const PAGES: Record<string, ComponentType> = {
   "/admin/what-if": lazy(() => import("./pages/admin/what-if/WhatIfPage")),
   "/admin/what-if/:id": lazy(() => import("./pages/admin/what-if/ReplayPage")),
   "/admin/files": lazy(() => import("./pages/admin/files/FilesPage")),
-  "/admin/watchdog": lazy(() => import("./pages/admin/upkeep/WatchdogPage")),
-  "/admin/tasks": lazy(() => import("./pages/admin/upkeep/TasksPage")),
+  "/admin/watchdog": lazy(() => import("./pages/admin/monitoring/WatchdogPage")),
+  "/admin/tasks": lazy(() => import("./pages/admin/monitoring/TasksPage")),
   "/admin/audit": lazy(() => import("./pages/admin/audit/AuditPage")),
 
   "*": lazy(() => import("./pages/not-found/NotFoundPage")),

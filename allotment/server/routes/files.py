@@ -13,7 +13,7 @@ from starlette.types import Receive, Scope, Send
 from strawberry.utils.str_converters import to_camel_case
 
 from allotment.server.routes.callers import caller_of
-from policy.config.values import Raw, Written
+from policy.config.values import InputValue, Raw
 from policy.model.errors import Invalid
 from policy.model.text import quoted, suggestion
 from schema.bills import WORKBOOK_PATH
@@ -36,14 +36,17 @@ def file_routes(services: Services) -> list[Route]:
     async def download_bill(request: Request) -> Response:
         caller = await caller_of(services, request)
         query = _query(request, ("period", "by", "team", "project", "user", "series"))
-        period, group_by = query.pop("period", None), Written(Raw(query.pop("by", "team")), "by", "by").choice(GroupBy)
+        period, group_by = (
+            query.pop("period", None),
+            InputValue(Raw(query.pop("by", "team")), "by", "by").choice(GroupBy),
+        )
         selection = select_jobs(caller, period, group_by, is_bill=True, **query)
         return _Download(exports.workbook(selection), f"bill-{selection.month}-by-{group_by}.xlsx")
 
     async def upload_jobs(request: Request) -> Response:
         caller = await caller_of(services, request)
         query = _query(request, ("dryRun", "untypedSeries", "idPrefix"))
-        dry_run = Written(Raw(query.get("dryRun", "false")), "dryRun", "dryRun").flag()
+        dry_run = InputValue(Raw(query.get("dryRun", "false")), "dryRun", "dryRun").flag()
         check_size(int(request.headers.get("content-length", 0)))
         options = ImportOptions(dry_run, query.get("untypedSeries"), query.get("idPrefix"))
         try:

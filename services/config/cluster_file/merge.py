@@ -8,7 +8,7 @@ from policy.config.declared_nodes import numbered_nodes, with_declared_nodes
 from policy.config.quotas import merge_quota
 from policy.config.settings import merge_settings
 from policy.config.validation import MAX_GPUS_PER_NODE, check_config, check_number, check_time_zone
-from policy.config.values import Raw, Readers, Written, optional, read_fields
+from policy.config.values import InputValue, Raw, Readers, optional, read_fields
 from policy.config.windows import read_windows
 from policy.model.config import Config, Node, Profile, Project, Role, Series, Team, TeamRole, User
 from policy.model.text import quoted
@@ -18,37 +18,37 @@ from services.config.edits.users import admitted_user
 
 _SECTIONS = ("settings", "series", "profiles", "rates", "teams", "projects", "users")
 _SERIES: Readers = {
-    "display_name": optional(Written.text),
+    "display_name": optional(InputValue.text),
     "windows": read_windows,
-    "k8s_resource": optional(Written.text),
-    "node_labels": lambda written: {label: value.text() for label, value in written.entries().items()},
+    "k8s_resource": optional(InputValue.text),
+    "node_labels": lambda given: {label: value.text() for label, value in given.entries().items()},
 }
 _PROFILE: Readers = {
-    "series": Written.text,
-    "gpus": Written.whole_number,
-    "nodes": optional(Written.whole_number),
-    "cpus": optional(Written.number),
-    "memory_gb": optional(Written.number),
-    "image": optional(Written.text),
+    "series": InputValue.text,
+    "gpus": InputValue.whole_number,
+    "nodes": optional(InputValue.whole_number),
+    "cpus": optional(InputValue.number),
+    "memory_gb": optional(InputValue.number),
+    "image": optional(InputValue.text),
 }
 _USER: Readers = {
-    "display_name": optional(Written.text),
-    "role": lambda written: written.choice(Role),
-    "enabled": Written.flag,
-    "sso": Written.flag,
+    "display_name": optional(InputValue.text),
+    "role": lambda given: given.choice(Role),
+    "enabled": InputValue.flag,
+    "sso": InputValue.flag,
 }
 _TEAM: Readers = {
-    "parent": optional(Written.text),
-    "cost_centre": optional(Written.text),
-    "archived": Written.flag,
-    "sso_groups": Written.texts,
+    "parent": optional(InputValue.text),
+    "cost_centre": optional(InputValue.text),
+    "archived": InputValue.flag,
+    "sso_groups": InputValue.texts,
 }
 _TEAM_KEYS = (*_TEAM, "display_name", "quota", "monthly_budget", "members", "projects")
 
 
 def merge_cluster_file(base: Config, text: str) -> Config:
     """The configuration that the file asks for. It has passed `check_config`; `check_change` is the caller's."""
-    sections = dict.fromkeys(_SECTIONS, Written(Raw(None))) | Written(parse_yaml(text)).keys(_SECTIONS)
+    sections = dict.fromkeys(_SECTIONS, InputValue(Raw(None))) | InputValue(parse_yaml(text)).keys(_SECTIONS)
     config = replace(base, settings=merge_settings(base.settings, sections["settings"]))
     config = _merge_series(config, sections["series"])
     config = _merge_profiles(config, sections["profiles"])
@@ -61,7 +61,9 @@ def merge_cluster_file(base: Config, text: str) -> Config:
     return config
 
 
-def _named(section: Written, name_key: str, keys: Collection[str]) -> Iterator[tuple[str, Written, dict[str, Written]]]:
+def _named(
+    section: InputValue, name_key: str, keys: Collection[str]
+) -> Iterator[tuple[str, InputValue, dict[str, InputValue]]]:
     """Each item of a list, with its name and its entries."""
     lines: dict[str, int | None] = {}
     for item in section.items():
@@ -73,7 +75,7 @@ def _named(section: Written, name_key: str, keys: Collection[str]) -> Iterator[t
         yield name, item, entries
 
 
-def _merge_series(config: Config, section: Written) -> Config:
+def _merge_series(config: Config, section: InputValue) -> Config:
     series = dict(config.series)
     declared: dict[str, tuple[Node, ...]] = {}
     for id, item, entries in _named(section, "id", [*_SERIES, "nodes", "gpus_per_node"]):
@@ -82,15 +84,15 @@ def _merge_series(config: Config, section: Written) -> Config:
             if "gpus_per_node" in entries:
                 raise entries["gpus_per_node"].invalid("goes with a number of nodes; a listed node has its own gpus.")
             declared[id] = tuple(_listed_nodes(entries["nodes"]))
-        elif shape := read_fields(entries, dict.fromkeys(("nodes", "gpus_per_node"), Written.whole_number)):
+        elif shape := read_fields(entries, dict.fromkeys(("nodes", "gpus_per_node"), InputValue.whole_number)):
             with item.blamed():
                 declared[id] = numbered_nodes(series[id], shape.get("nodes"), shape.get("gpus_per_node"))
     with section.blamed():
         return with_declared_nodes(replace(config, series=series), declared)
 
 
-def _listed_nodes(written: Written) -> Iterator[Node]:
-    for item in written.items():
+def _listed_nodes(given: InputValue) -> Iterator[Node]:
+    for item in given.items():
         entries = item.keys(("name", "gpus", "devices"), required=("name", "gpus"))
         gpus = entries["gpus"].whole_number()
         with item.blamed():
@@ -99,7 +101,7 @@ def _listed_nodes(written: Written) -> Iterator[Node]:
         yield Node(entries["name"].text(), gpus, devices=tuple(device.whole_number() for device in devices))
 
 
-def _merge_profiles(config: Config, section: Written) -> Config:
+def _merge_profiles(config: Config, section: InputValue) -> Config:
     profiles = dict(config.profiles)
     for id, item, entries in _named(section, "id", _PROFILE):
         if id not in profiles and "series" not in entries:
@@ -108,7 +110,7 @@ def _merge_profiles(config: Config, section: Written) -> Config:
     return replace(config, profiles=profiles)
 
 
-def _merge_users(config: Config, section: Written, teams: Written) -> Config:
+def _merge_users(config: Config, section: InputValue, teams: InputValue) -> Config:
     named: dict[str, User] = {}
     for username, _, entries in _named(section, "username", [*_USER, "quota"]):
         changes, old = read_fields(entries, _USER), config.users.get(username)
@@ -123,35 +125,35 @@ def _merge_users(config: Config, section: Written, teams: Written) -> Config:
     return replace(config, users={**config.users, **named})
 
 
-def _members(team: dict[str, Written]) -> dict[str, TeamRole | None]:
+def _members(team: dict[str, InputValue]) -> dict[str, TeamRole | None]:
     members = team["members"].entries("{alice: owner, bob: member}") if "members" in team else {}
     return {username: _team_role(role) for username, role in members.items()}
 
 
-def _team_role(written: Written) -> TeamRole | None:
+def _team_role(given: InputValue) -> TeamRole | None:
     # `{alice, bob}` is YAML for two nulls, and is not written by someone who means to remove them.
-    if written.is_null:
-        raise written.invalid(f"needs a role: {', '.join(TeamRole)}, or none to leave the team.")
-    return None if written.word() == "none" else written.choice(TeamRole)
+    if given.is_null:
+        raise given.invalid(f"needs a role: {', '.join(TeamRole)}, or none to leave the team.")
+    return None if given.word() == "none" else given.choice(TeamRole)
 
 
-def _merge_teams(config: Config, section: Written) -> Config:
+def _merge_teams(config: Config, section: InputValue) -> Config:
     teams = dict(config.teams)
     for key, _, entries in _named(section, "key", _TEAM_KEYS):
         team, changes = teams.get(key, Team(key, key)), read_fields(entries, _TEAM)
         if "display_name" in entries:
-            changes["display_name"] = optional(Written.text, key)(entries["display_name"])
+            changes["display_name"] = optional(InputValue.text, key)(entries["display_name"])
         if "quota" in entries:
             changes["quota"] = merge_quota(team.quota, entries["quota"])
         if "monthly_budget" in entries:
-            changes["monthly_budget_micros"] = optional(Written.money)(entries["monthly_budget"])
+            changes["monthly_budget_micros"] = optional(InputValue.money)(entries["monthly_budget"])
         members = {username: role for username, role in {**team.members, **_members(entries)}.items() if role}
         teams[key] = replace(team, members=members, **changes)
     return replace(config, teams=teams)
 
 
-def _merge_projects(config: Config, section: Written, teams: Written) -> Config:
-    lists: dict[str | None, Written] = {
+def _merge_projects(config: Config, section: InputValue, teams: InputValue) -> Config:
+    lists: dict[str | None, InputValue] = {
         key: entries["projects"] for key, _, entries in _named(teams, "key", _TEAM_KEYS) if "projects" in entries
     }
     projects = dict(config.projects)
@@ -164,16 +166,16 @@ def _merge_projects(config: Config, section: Written, teams: Written) -> Config:
             if name in places:
                 raise item.invalid(f"the project {quoted(name)} is already in {places[name]}.")
             places[name] = listed.place
-            changes = read_fields(entries, {"archived": Written.flag})
+            changes = read_fields(entries, {"archived": InputValue.flag})
             projects[name] = replace(projects.get(name, Project(name)), team=team, **changes)
     return replace(config, projects=projects)
 
 
-def _merge_rates(config: Config, section: Written) -> Config:
+def _merge_rates(config: Config, section: InputValue) -> Config:
     listed = []
     for item in section.items():
         entries = item.keys(("series", "price", "effective_from"), required=("series", "price"))
-        since = entries.get("effective_from", Written(Raw(None)))
+        since = entries.get("effective_from", InputValue(Raw(None)))
         rate = Rate(entries["price"].money(), None if since.is_null else since.instant(config.settings.zone))
         listed.append((entries["series"].text(), rate, item))
     rates = dict(config.rates)

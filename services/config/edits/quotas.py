@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, replace
 
 from policy.config.quotas import merge_quota
-from policy.config.values import Raw, Written
+from policy.config.values import InputValue, Raw
 from policy.model.config import Config, Quota, SeriesLimit
 from services.config.edits.teams import update_team
 from services.config.edits.users import update_user
@@ -17,7 +17,7 @@ QuotaChanges = Mapping[str, object] | None
 def changed_quota(quota: Quota | None, changes: QuotaChanges) -> Quota | None:
     if quota and changes and "series" in changes:
         quota = replace(quota, series={})
-    return merge_quota(quota, Written(Raw.of(changes)))
+    return merge_quota(quota, InputValue(Raw.of(changes)))
 
 
 def only_what_differs(quota: Quota | None, changes: Mapping[str, object]) -> dict[str, object]:

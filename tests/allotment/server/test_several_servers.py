@@ -10,7 +10,7 @@ import pytest
 from sqlalchemy import text
 
 from services.core.cluster import Cluster, Site
-from services.core.errors import Deposed
+from services.core.errors import LeadershipLost
 from services.core.leadership import LEASE_SECONDS
 from store.database import Database
 from store.private_postgres import PrivatePostgres
@@ -126,7 +126,7 @@ def test_a_leader_that_was_frozen_commits_nothing_when_it_wakes(servers):
         finally:
             await database.close()
 
-    with pytest.raises(Deposed):
+    with pytest.raises(LeadershipLost):
         asyncio.run(commit_in_the_old_term())
 
 

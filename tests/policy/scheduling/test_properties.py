@@ -13,7 +13,7 @@ from policy.model.units import DAY
 from policy.scheduling import reclaim
 from policy.scheduling.placement import Pool
 from policy.scheduling.plan import Plan, plan
-from policy.scheduling.plan_state import Board
+from policy.scheduling.plan_state import PlanState
 from policy.scheduling.reclaim import Reclaim
 from policy.scheduling.snapshot import Snapshot
 from policy.simulation import replay
@@ -28,7 +28,7 @@ def audited(auditor, arrivals):
     """Tells the auditor of each decision as the policy makes it. Nothing is changed."""
     pending, victims, takers = list(arrivals), [], set()
 
-    class Watched(Board):
+    class Watched(PlanState):
         def stop(self, job, ended_by, taker=None):
             victims.append(job.id) if taker else auditor.close_window(job.id)
             super().stop(job, ended_by, taker)
@@ -61,7 +61,7 @@ def audited(auditor, arrivals):
         return decided
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("policy.scheduling.plan.Board", Watched)
+        patch.setattr("policy.scheduling.plan.PlanState", Watched)
         patch.setattr(replay, "plan", watched_plan)
         yield
 
@@ -91,7 +91,7 @@ SABOTAGE = {
     "a victim was not borrowing": (Reclaim, "_is_borrowing", lambda self, victim: True),
     "a held GPU was given to another job|promised twice": (Pool, "open_now", lambda self: self.free),
     "an earlier hold was broken": (Plan, "_seniority", lambda self, taker: (-(taker.held_since or 0), taker.id)),
-    "a limit was passed": (Board, "limits", lambda self, job: []),
+    "a limit was passed": (PlanState, "limits", lambda self, job: []),
     "could reclaim": (Reclaim, "choose", lambda self, candidates: None),
 }
 # Few clusters have two takers at odds, so that search begins near one that does.

@@ -9,7 +9,7 @@ from backends.interface import Phase
 from policy.model.config import Node
 from policy.model.units import MINUTE
 from scheduler.tasks.discovery import Discovery
-from scheduler.tasks.runner import Office
+from scheduler.tasks.runner import TaskContext
 from store.tables import audit_log
 from tests.support.desk import empty_database, open_desk
 
@@ -35,7 +35,7 @@ def find(desk):
         async def nodes(_):
             return {"test": found}
 
-        await discovery.run(Office(desk.cluster, SimpleNamespace(nodes=nodes), desk.term))
+        await discovery.run(TaskContext(desk.cluster, SimpleNamespace(nodes=nodes), desk.term))
         return {node.name: node.unavailable for node in desk.cluster.config.series["test"].nodes}
 
     return unavailable_after_finding

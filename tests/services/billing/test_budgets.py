@@ -10,7 +10,7 @@ async def test_a_spent_budget_holds_new_jobs_until_the_month_turns(books):
     await books.finish(await desk.run(gpus=2), HOUR)
     held = await desk.submit()
     assert await desk.schedule() == []
-    assert desk.cluster.outlook(fresh=True).wake_at == desk.now + 3 * HOUR
+    assert desk.cluster.current_plan(fresh=True).wake_at == desk.now + 3 * HOUR
     desk.now += 3 * HOUR
     assert await desk.schedule() == [held]
 

@@ -7,7 +7,7 @@ from backends.interface import Phase
 from policy.model.jobs import EndedBy, JobState
 from policy.model.units import HOUR, MINUTE, SECOND
 from scheduler.applier import apply_plan
-from services.core.errors import Conflict, Deposed
+from services.core.errors import Conflict, LeadershipLost
 from services.core.leadership import take_lead
 from services.jobs.control import JobAction
 from store.tables import charges, notifications
@@ -104,7 +104,7 @@ async def test_the_time_limit_runs_over_all_attempts_and_its_grace_is_free(desk)
     desk.now += HOUR
     await desk.act(JobAction.RESUME, id)
     await desk.start_running(id)
-    assert desk.cluster.outlook().wake_at == desk.now + 4 * MINUTE
+    assert desk.cluster.current_plan().wake_at == desk.now + 4 * MINUTE
     desk.now += 4 * MINUTE + SECOND
     await desk.schedule()
     await desk.report(id, Phase.ENDED, ended_at=desk.now, exit_code=0, stopped=True)
@@ -132,7 +132,7 @@ async def test_soft_mode_records_what_would_have_stopped_a_job(desk):
 async def test_a_deposed_leader_commits_nothing(desk):
     id = await desk.submit()
     await take_lead(await desk.another_server(), "test", None)
-    with pytest.raises(Deposed):
+    with pytest.raises(LeadershipLost):
         await apply_plan(desk.cluster, desk.term)
     assert (await desk.job(id)).state is JobState.QUEUED
 

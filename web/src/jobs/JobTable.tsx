@@ -84,7 +84,7 @@ function JobStatus({ job }: { job: JobRowFragment }) {
 
   if (gate) {
     const start = job.forecast?.expectedStart;
-    const outlook = [
+    const progress = [
       job.queuePlace && t("place", { place: job.queuePlace }),
       start && t("expected", { when: format.relative(start, now) }),
     ];
@@ -92,7 +92,7 @@ function JobStatus({ job }: { job: JobRowFragment }) {
       <>
         {word(gate).sentence} {otherGates.length > 0 && t("moreGates", { count: otherGates.length })}
         <Text size="xs" c="dimmed">
-          {outlook.filter(Boolean).join(" · ")}
+          {progress.filter(Boolean).join(" · ")}
         </Text>
       </>
     );

@@ -8,7 +8,7 @@ import { useFormat } from "@/format";
 import { graphql } from "@/gql";
 import type { JobDetailFragment, JobRequestQuery, ReasonFragment } from "@/gql/graphql";
 import { Gates } from "@/jobs/Gates";
-import { Outlook } from "@/jobs/Outlook";
+import { ExpectedStart } from "@/jobs/ExpectedStart";
 import { useJobTexts } from "@/jobs/texts";
 import { useReasonWording } from "@/reasons/wording";
 import { Callout } from "@/ui/Callout";
@@ -73,7 +73,7 @@ export function Waiting({ job }: { job: JobDetailFragment }) {
         {approval && <RequestState approval={approval} submitter={job.user.username} />}
         {job.gateReasons.length === 0 && <Text c="dimmed">{jobTexts("aboutToStart")}</Text>}
         <Gates reasons={job.gateReasons} isMine={isMine} />
-        <Outlook place={job.queuePlace} forecast={job.forecast} />
+        <ExpectedStart place={job.queuePlace} forecast={job.forecast} />
       </Stack>
       {isAsking && <ExceptionDialog id={job.id} limits={teamLimits} onClose={() => setAsking(false)} />}
     </Panel>

@@ -5,7 +5,7 @@ import { graphql } from "@/gql";
 import type { SubmitJobInput } from "@/gql/graphql";
 import { useCommon } from "@/i18n/common";
 import { Gates, OverlookedGates } from "@/jobs/Gates";
-import { Outlook } from "@/jobs/Outlook";
+import { ExpectedStart } from "@/jobs/ExpectedStart";
 import { Callout } from "@/ui/Callout";
 import { Facts } from "@/ui/Figures";
 import { Loaded } from "@/ui/Loaded";
@@ -90,7 +90,7 @@ export function Verdict({ input, series }: { input: SubmitJobInput; series?: str
                 ]}
               />
               {check.reasons.length > 0 && <Gates reasons={check.reasons} isMine />}
-              {waits && <Outlook place={check.queuePlace} forecast={check.forecast} />}
+              {waits && <ExpectedStart place={check.queuePlace} forecast={check.forecast} />}
               <OverlookedGates reasons={check.overlookedReasons} />
             </>
           );

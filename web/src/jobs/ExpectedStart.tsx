@@ -16,7 +16,7 @@ graphql(`
 `);
 
 /** A waiting job's place in the queue, its expected start, and what that rests on. */
-export function Outlook({ place, forecast }: { place: number | null; forecast: ForecastFragment | null }) {
+export function ExpectedStart({ place, forecast }: { place: number | null; forecast: ForecastFragment | null }) {
   const t = useJobTexts();
   const format = useFormat();
   // Chinese joins clauses with semicolons; its list marks are for nouns.
@@ -44,7 +44,7 @@ export function Outlook({ place, forecast }: { place: number | null; forecast: F
   }
 
   return (
-    <div className={classes.outlook}>
+    <div className={classes.expectedStart}>
       {place != null && figure(t("placeLabel"), format.number(place), t("placeNote"))}
       {forecast && start(forecast)}
     </div>

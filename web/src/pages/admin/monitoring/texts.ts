@@ -1,7 +1,7 @@
 import { defineTexts } from "@/i18n";
 
 // prettier-ignore
-export const useTexts = defineTexts("admin-upkeep", {
+export const useTexts = defineTexts("admin-monitoring", {
   watchdog: ["Watchdog", "巡检"],
   watchdogDescription: ["Where the GPUs that are really in use differ from the ledger.", "实际用卡与账本不一致之处。"],
   "mode.OFF": ["Off", "已关闭"],

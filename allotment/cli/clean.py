@@ -1,30 +1,24 @@
-"""`allot clean`, and the admin's view of background tasks and of the watchdog's findings."""
+"""`allot clean`."""
 
 import sys
 import time
-from itertools import islice
 from typing import Annotated, Any
 
 import typer
 
-from allotment.cli.output import AsJson, local_time, plain, print_json, print_table
+from allotment.cli.output import local_time, plain, print_json, print_table
 from allotment.client.api import ApiError, ask, pages
 from policy.model.errors import Invalid
 from policy.model.units import format_bytes, parse_duration, to_datetime
 from policy.model.wording import count
 
 commands = typer.Typer()
-admin_commands = typer.Typer()
 
 _BATCH = 1000
-_MORE = "pageInfo { hasNextPage endCursor }"
-_RUN_DIRECTORIES = f"""query($filter: RunDirectoryFilter, $after: String) {{
-    runDirectories(filter: $filter, first: 500, after: $after) {{
-        nodes {{ job {{ id name state endedAt }} path bytes }} {_MORE} }} }}"""
+_RUN_DIRECTORIES = """query($filter: RunDirectoryFilter, $after: String) {
+    runDirectories(filter: $filter, first: 500, after: $after) {
+        nodes { job { id name state endedAt } path bytes } pageInfo { hasNextPage endCursor } } }"""
 _REMOVE = "mutation($ids: [ID!]!) { removeRunDirectories(jobIds: $ids) { removedJobIds remainingJobIds freedBytes } }"
-_TASKS = "{ backgroundTasks { name everySeconds lastStartedAt lastEndedAt succeeded outcome nextRunAt requested } }"
-_FINDINGS = f"""query($open: Boolean!, $after: String) {{ findings(openOnly: $open, first: 500, after: $after) {{
-    nodes {{ id kind message gpus certain stopped foundAt clearedAt job {{ id user {{ username }} }} }} {_MORE} }} }}"""
 
 
 @commands.command()
@@ -85,55 +79,3 @@ def _remove(ids: list[str]) -> None:
     print(f"Cleaned {count(removed, 'job')}, which freed {format_bytes(freed)}." if ids else "Nothing was removed.")
     if remaining := [id for each in results for id in each["remainingJobIds"]]:
         raise ApiError(f"The server's account may not remove some files of these jobs: {', '.join(remaining)}.")
-
-
-@admin_commands.command()
-def tasks(
-    run: Annotated[str | None, typer.Option(metavar="TASK", help="Run this one now, and wait for it.")] = None,
-    as_json: AsJson = False,
-) -> None:
-    """List the background tasks: last run, outcome and next run."""
-    found = ask(_TASKS) if run is None else [_run_now(run)]
-    if as_json:
-        print_json(found)
-    else:
-        print_table(("TASK", "LAST RUN", "OUTCOME", "NEXT RUN"), map(_task_row, found))
-    if run is not None and not found[0]["succeeded"]:
-        raise ApiError(f"The task {run} failed.")
-
-
-def _task_row(task: dict[str, Any]) -> list[object]:
-    outcome = f"Failed: {task['outcome']}" if task["succeeded"] is False else task["outcome"]
-    return [task["name"], local_time(task["lastStartedAt"]) or "never", outcome, local_time(task["nextRunAt"])]
-
-
-def _run_now(name: str) -> dict[str, Any]:
-    ask("mutation($name: String!) { runBackgroundTask(name: $name) { name } }", name=name)
-    while True:
-        time.sleep(0.5)
-        task: dict[str, Any] = next(each for each in ask(_TASKS) if each["name"] == name)
-        if not task["requested"]:
-            return task
-        if not ask("{ scheduler { hasLeader } }")["hasLeader"]:
-            raise ApiError(f"No server is leading at present. The task {name} will run when one does.")
-
-
-@admin_commands.command()
-def findings(
-    cleared_too: Annotated[bool, typer.Option("--all", help="Those that have cleared too.")] = False,
-    limit: Annotated[int, typer.Option(min=1, help="At most this many, newest first.")] = 200,
-    as_json: AsJson = False,
-) -> None:
-    """List what the watchdog has found: over-use, work with no job, and idle GPUs."""
-    found = list(islice(pages(_FINDINGS, open=not cleared_too), limit))
-    if as_json:
-        print_json(found)
-    elif found:
-        print_table(("FOUND", "CLEARED", "KIND", "USER", "WHAT"), map(_finding_row, found))
-    else:
-        print("No findings." if cleared_too else "No open findings. --all shows those that have cleared.")
-
-
-def _finding_row(finding: dict[str, Any]) -> list[object]:
-    times = local_time(finding["foundAt"]), local_time(finding["clearedAt"])
-    return [*times, finding["kind"].lower(), finding["job"] and finding["job"]["user"]["username"], finding["message"]]
