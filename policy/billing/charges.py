@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from policy.billing.pricing import Span, job_amount
+from policy.billing.pricing import job_amount
 from policy.model.calendar import month_name, month_of
 from policy.model.config import Config
-from policy.model.units import Instant
+from policy.model.units import Instant, Span
 
 
 class Charge(NamedTuple):

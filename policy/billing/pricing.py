@@ -1,19 +1,9 @@
 """What metered time costs. A cost stays exact, in micros times microseconds per hour, until it is rounded once."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 
-from policy.model.units import HOUR, Instant
-
-Span = tuple[Instant, Instant]
-
-
-@dataclass(frozen=True, slots=True)
-class Rate:
-    price_micros: int
-    """Per GPU-hour."""
-    effective_at: Instant | None = None
-    """A series' first price covers all history, whatever this says; only a first price may leave it out."""
+from policy.model.config import Rate
+from policy.model.units import HOUR, Instant, Span
 
 
 def priced_spans(rates: Sequence[Rate], start: Instant, end: Instant) -> Iterator[tuple[Instant, Instant, int]]:

@@ -2,10 +2,9 @@
 
 from zoneinfo import ZoneInfo
 
-from policy.billing.pricing import Span
 from policy.config.values import InputValue, Raw
 from policy.model.errors import Invalid
-from policy.model.units import DAY, Instant
+from policy.model.units import DAY, Instant, Span
 
 END_OF_TIME: Instant = 1000 * 365 * DAY
 

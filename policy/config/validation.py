@@ -7,10 +7,9 @@ from functools import cache
 from itertools import pairwise
 from zoneinfo import available_timezones
 
-from policy.billing.pricing import Rate
 from policy.model.approvals import enabled_admins
 from policy.model.calendar import Window
-from policy.model.config import Config, Drain, Profile, Quota, Series, Settings, Team, User
+from policy.model.config import Config, Drain, Profile, Quota, Rate, Series, Settings, Team, User
 from policy.model.errors import Invalid
 from policy.model.text import check_name, check_text, quoted, suggestion
 from policy.model.units import DAY, MAX_DURATION_US, MAX_MICROS, MICROS, Instant, format_duration, to_datetime

@@ -8,12 +8,9 @@ from functools import lru_cache
 from zoneinfo import ZoneInfo
 
 from policy.model.errors import Invalid
-from policy.model.units import MINUTE, Instant, to_datetime, to_instant
+from policy.model.units import MINUTE, Instant, Span, to_datetime, to_instant
 
 WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
-
-Period = tuple[Instant, Instant]
-"""Includes its first instant and not its last."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,12 +36,12 @@ def wall_clock(day: date, minute: int, zone: ZoneInfo) -> Instant:
     return instant
 
 
-def day_of(instant: Instant, zone: ZoneInfo) -> Period:
+def day_of(instant: Instant, zone: ZoneInfo) -> Span:
     return _day_from(local_date(instant, zone), zone)
 
 
 @lru_cache(maxsize=256)
-def _day_from(day: date, zone: ZoneInfo) -> Period:
+def _day_from(day: date, zone: ZoneInfo) -> Span:
     return wall_clock(day, 0, zone), wall_clock(day + timedelta(days=1), 0, zone)
 
 
@@ -52,18 +49,18 @@ def month_name(instant: Instant, zone: ZoneInfo) -> str:
     return local_date(instant, zone).isoformat()[:7]
 
 
-def month_named(name: str, zone: ZoneInfo) -> Period:
+def month_named(name: str, zone: ZoneInfo) -> Span:
     if not re.fullmatch(r"(19[7-9][0-9]|2[0-9]{3})-(0[1-9]|1[0-2])", name):
         raise Invalid(f"period: {name!r} is not a month such as 2026-09.", field="period")
     return _month_from(date.fromisoformat(f"{name}-01"), zone)
 
 
-def month_of(instant: Instant, zone: ZoneInfo) -> Period:
+def month_of(instant: Instant, zone: ZoneInfo) -> Span:
     return _month_from(local_date(instant, zone).replace(day=1), zone)
 
 
 @lru_cache(maxsize=256)
-def _month_from(first: date, zone: ZoneInfo) -> Period:
+def _month_from(first: date, zone: ZoneInfo) -> Span:
     return wall_clock(first, 0, zone), wall_clock((first + timedelta(days=31)).replace(day=1), 0, zone)
 
 
@@ -79,7 +76,7 @@ def window_state(windows: Sequence[Window], now: Instant, zone: ZoneInfo) -> tup
     return True, open_until
 
 
-def _openings(windows: Sequence[Window], today: date, zone: ZoneInfo) -> Iterator[Period]:
+def _openings(windows: Sequence[Window], today: date, zone: ZoneInfo) -> Iterator[Span]:
     # Two weeks, since a change of the clocks can swallow one week's only opening.
     for offset in range(-1, 16):
         day = today + timedelta(days=offset)

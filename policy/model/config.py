@@ -6,7 +6,6 @@ from enum import StrEnum
 from functools import cached_property
 from zoneinfo import ZoneInfo
 
-from policy.billing.pricing import Rate
 from policy.model.calendar import Window
 from policy.model.units import HOUR, MINUTE, SECOND, Instant
 
@@ -151,6 +150,14 @@ class Profile:
     """On each node, as is the memory."""
     memory_gb: float | None = None
     image: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Rate:
+    price_micros: int
+    """Per GPU-hour."""
+    effective_at: Instant | None = None
+    """A series' first price covers all history, whatever this says; only a first price may leave it out."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,6 +8,8 @@ from policy.model.errors import Invalid
 
 Instant = int
 """Microseconds since 1970, UTC."""
+Span = tuple[Instant, Instant]
+"""Includes its first instant and not its last."""
 
 SECOND = 1_000_000
 MINUTE = 60 * SECOND

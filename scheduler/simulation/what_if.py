@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict
 from itertools import accumulate
 
-from policy.billing.pricing import Span
 from policy.model.config import Config
 from policy.model.jobs import Demand
+from policy.model.units import Span
 from scheduler.simulation.simulator import SimulatedJob, Submission, Summary, simulate, summarize, team_order
 from services.planning.what_if.question import Question, RanJob
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 
 from sqlalchemy import func, select
 
-from policy.billing.pricing import Rate, price_at
-from policy.model.config import Config
+from policy.billing.pricing import price_at
+from policy.model.config import Config, Rate
 from policy.model.units import Instant
 from services.config.reconfigure import save_config
 from services.core.access import Caller

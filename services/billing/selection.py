@@ -6,9 +6,9 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Table, false, func, or_, true
 
-from policy.model.calendar import Period, month_name, month_named
+from policy.model.calendar import month_name, month_named
 from policy.model.config import Config, TeamRole
-from policy.model.units import Instant
+from policy.model.units import Instant, Span
 from services.core.access import Caller
 from services.core.errors import Forbidden
 from services.core.lookup import find
@@ -33,7 +33,7 @@ class Selection:
     config: Config
     now: Instant
     month: str
-    period: Period
+    period: Span
     group_by: GroupBy
     is_bill: bool
     """GPU time is open to all, as the queue is. A bill holds only the jobs whose cost the caller may see."""

@@ -7,9 +7,8 @@ from pydantic import TypeAdapter
 from sqlalchemy import Table, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from policy.billing.pricing import Rate
 from policy.config.settings import with_settings
-from policy.model.config import Config, Drain, Profile, Project, Series, Settings, Team, User
+from policy.model.config import Config, Drain, Profile, Project, Rate, Series, Settings, Team, User
 from store import tables
 
 

@@ -10,11 +10,10 @@ from sqlalchemy.dialects.postgresql import ARRAY
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from backends.interface import Share
-from policy.billing.pricing import Span
 from policy.model.config import TeamPath
 from policy.model.jobs import FINISHED_STATES, EndedBy, JobState
 from policy.model.reasons import Reason
-from policy.model.units import Instant
+from policy.model.units import Instant, Span
 from store.database import Database
 from store.tables import attempts, jobs
 

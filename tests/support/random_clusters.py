@@ -2,9 +2,8 @@
 
 from dataclasses import replace
 
-from policy.billing.pricing import Rate
 from policy.model.calendar import Window
-from policy.model.config import Config, Node, QueuePolicy, Quota, Series, SeriesLimit, Settings, Team, User
+from policy.model.config import Config, Node, QueuePolicy, Quota, Rate, Series, SeriesLimit, Settings, Team, User
 from policy.model.jobs import Demand, Job
 from policy.model.units import HOUR, MICROS, MINUTE
 from policy.simulation.replay import Arrival

@@ -2,12 +2,11 @@
 
 import yaml
 
-from policy.billing.pricing import Rate
 from policy.config.declared_nodes import uniform_gpus
 from policy.config.quotas import plain, quota_as_text
 from policy.config.settings import settings_as_text
 from policy.config.windows import window_as_text
-from policy.model.config import Config, Node, Profile, Project, Series, Team, User
+from policy.model.config import Config, Node, Profile, Project, Rate, Series, Team, User
 from policy.model.units import format_money, to_datetime
 
 Entry = dict[str, object]

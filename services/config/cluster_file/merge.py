@@ -3,14 +3,13 @@
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 
-from policy.billing.pricing import Rate
 from policy.config.declared_nodes import numbered_nodes, with_declared_nodes
 from policy.config.quotas import merge_quota
 from policy.config.settings import merge_settings
 from policy.config.validation import MAX_GPUS_PER_NODE, check_config, check_number, check_time_zone
 from policy.config.values import InputValue, Raw, Readers, optional, read_fields
 from policy.config.windows import read_windows
-from policy.model.config import Config, Node, Profile, Project, Role, Series, Team, TeamRole, User
+from policy.model.config import Config, Node, Profile, Project, Rate, Role, Series, Team, TeamRole, User
 from policy.model.text import quoted
 from policy.model.units import format_money
 from services.config.cluster_file.syntax import parse_yaml

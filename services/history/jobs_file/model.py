@@ -5,9 +5,8 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Literal
 
-from policy.billing.pricing import Span
 from policy.model.errors import Invalid
-from policy.model.units import Instant
+from policy.model.units import Instant, Span
 
 FinalState = Literal["SUCCEEDED", "FAILED", "CANCELLED"]
 

@@ -7,11 +7,10 @@ from operator import attrgetter
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
-from policy.billing.pricing import Span
 from policy.config.validation import MAX_NAME_LENGTH
 from policy.model.errors import Invalid
 from policy.model.text import quoted
-from policy.model.units import DAY, HOUR, MAX_DURATION_US, MINUTE, SECOND, Instant
+from policy.model.units import DAY, HOUR, MAX_DURATION_US, MINUTE, SECOND, Instant, Span
 from services.history.jobs_file.cells import read_count, read_id, read_name, time_readings
 from services.history.jobs_file.model import FinalState, JobsFile, LeftOut, PastJob, at_line
 from services.history.jobs_file.table import Layout, Table

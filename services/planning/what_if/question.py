@@ -3,9 +3,8 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-from policy.billing.pricing import Span
 from policy.model.config import Config, TeamPath
-from policy.model.units import Instant
+from policy.model.units import Instant, Span
 
 
 class RanJob(NamedTuple):

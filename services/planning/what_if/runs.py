@@ -11,11 +11,10 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, and_, bindparam, delete, func, insert, select, text, update
 
-from policy.billing.pricing import Span
 from policy.config.spans import read_span
 from policy.model.config import Config
 from policy.model.errors import Invalid, OverLimit
-from policy.model.units import MINUTE, Instant
+from policy.model.units import MINUTE, Instant, Span
 from services.config.cluster_file import merge_cluster_file
 from services.core.access import Caller
 from services.core.cluster import Cluster

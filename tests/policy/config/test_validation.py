@@ -2,10 +2,22 @@ from dataclasses import replace
 
 import pytest
 
-from policy.billing.pricing import Rate
 from policy.config.validation import check_change, check_config
 from policy.model.calendar import Window
-from policy.model.config import Config, Node, Profile, Project, Quota, Role, Series, SeriesLimit, Settings, Team, User
+from policy.model.config import (
+    Config,
+    Node,
+    Profile,
+    Project,
+    Quota,
+    Rate,
+    Role,
+    Series,
+    SeriesLimit,
+    Settings,
+    Team,
+    User,
+)
 from policy.model.errors import Invalid
 from policy.model.units import HOUR
 

@@ -4,7 +4,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from policy.billing.pricing import Rate
 from policy.config.settings import SETTING_VARIABLES, settings_as_text, with_settings
 from policy.model.calendar import Window
 from policy.model.config import (
@@ -12,6 +11,7 @@ from policy.model.config import (
     Node,
     Project,
     Quota,
+    Rate,
     Series,
     SeriesLimit,
     Settings,
