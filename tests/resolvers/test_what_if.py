@@ -2,9 +2,7 @@
 
 import asyncio
 import json
-import os
 import subprocess
-from pathlib import Path
 
 import psutil
 import pytest
@@ -13,9 +11,9 @@ from sqlalchemy import text
 from services.planning.what_if.runs import MAX_JOBS
 from store.database import Database
 from store.private_postgres import PrivatePostgres
+from tests.support.require import venus_trace
 from tests.support.server import ALLOT, Server, until
 
-VENUS = Path(os.environ.get("ALLOT_SHARED_DIR", Path(__file__).parents[3] / "shared")) / "data/helios-venus"
 CLUSTER = """
 settings: {enforce: true, preemption: false, grace_period: 0s, timezone: Asia/Tokyo}
 series: [{id: test, nodes: 1, gpus_per_node: 4}]
@@ -175,9 +173,8 @@ def test_a_replay_that_dies_is_reported(server):
 
 
 @pytest.mark.timeout(900)
-@pytest.mark.skipif(not VENUS.is_dir(), reason=f"The Venus trace is not in {VENUS}")
 def test_on_the_venus_trace_a_what_if_agrees_with_the_simulator_and_lending_cuts_the_wait(server):
-    files = VENUS / "cluster.yaml", VENUS / "jobs.csv"
+    files = venus_trace()
     server.apply(files[0].read_text())
     server.apply("settings: {preemption: false}")
     server.cli("import", files[1])

@@ -1,28 +1,26 @@
 """Jobs of the Venus trace, as real processes under their teams' real limits."""
 
 import csv
-import os
 from collections import Counter
 from itertools import islice
-from pathlib import Path
 
 import pytest
 import yaml
 
+from tests.support.require import venus_trace
 from tests.support.server import Server, until
 from tests.support.two_teams import SUBMIT_MANY
 
-VENUS = Path(__file__).parents[2] / os.environ.get("ALLOT_SHARED_DIR", "../shared") / "data/helios-venus"
 FINISHED = """{ jobs(first: 500, filter: {states: [SUCCEEDED]}) {
     nodes { gpus gpuSeconds team { key } attempts { startedAt endedAt } } } }"""
 
 
-@pytest.mark.skipif(not VENUS.exists(), reason="the Venus trace is not at hand")
 def test_jobs_from_the_trace_run_within_their_teams_limits_and_are_metered():
-    cluster_file = yaml.safe_load((VENUS / "cluster.yaml").read_text())
+    cluster_path, jobs_path = venus_trace()
+    cluster_file = yaml.safe_load(cluster_path.read_text())
     cluster_file["settings"]["preemption"] = False
     limits = {team["key"]: team["quota"]["max_concurrent_gpus"] for team in cluster_file["teams"]}
-    with (VENUS / "jobs.csv").open() as file:
+    with jobs_path.open() as file:
         rows = list(islice(csv.DictReader(file), 5000, 5200))
     asked = [
         {"project": r["project"], "profile": "v100", "gpus": int(r["gpus"]), "command": ["sleep", "0.2"]} for r in rows

@@ -1,8 +1,11 @@
 """Parts that a test needs and a machine may lack."""
 
 import os
+from pathlib import Path
 
 import pytest
+
+_CHECKOUT = Path(__file__).parents[2]
 
 
 def require(component: str, available: object) -> None:
@@ -12,3 +15,19 @@ def require(component: str, available: object) -> None:
     if os.environ.get("ALLOT_TEST_REQUIRE") == "all":
         pytest.fail(f"{component} is missing, and ALLOT_TEST_REQUIRE=all", pytrace=False)
     pytest.skip(f"{component} is missing")
+
+
+def shared_path(name: str) -> Path:
+    """Where data that is not in the repository would lie. A relative ALLOT_SHARED_DIR starts at the checkout."""
+    return (_CHECKOUT / os.environ.get("ALLOT_SHARED_DIR", "../shared") / name).resolve()
+
+
+def require_shared(name: str) -> Path:
+    path = shared_path(name)
+    require(f"{name} under ALLOT_SHARED_DIR ({path})", path.exists())
+    return path
+
+
+def venus_trace() -> tuple[Path, Path]:
+    """The trace's cluster file and jobs file."""
+    return require_shared("data/helios-venus/cluster.yaml"), require_shared("data/helios-venus/jobs.csv")
