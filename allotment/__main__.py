@@ -1,3 +1,17 @@
-from allotment.cli import main
+"""The command's entry point, and the only code that changes `sys.path`."""
 
-main()
+import sys
+from pathlib import Path
+
+
+def main() -> None:
+    # A wheel keeps `schema`, `services` and the rest in lib/, where they cannot clash with other packages so named.
+    lib = Path(__file__).with_name("lib")
+    sys.path.insert(0, str(lib if lib.is_dir() else lib.parents[1]))
+    from allotment import cli
+
+    cli.main()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,4 +1,4 @@
-"""A hatch build hook that puts the console into the wheel, so that no built file is ever committed."""
+"""A hatch build hook that builds the console for the wheel, so that no built file is ever committed."""
 
 import shutil
 import subprocess
@@ -18,4 +18,3 @@ class ConsoleBuildHook(BuildHookInterface):
         web = Path(self.root, "web")
         subprocess.run([npm, "ci", "--include=dev"], cwd=web, check=True)
         subprocess.run([npm, "run", "build"], cwd=web, check=True)
-        build_data["artifacts"].append("/allotment/console/")

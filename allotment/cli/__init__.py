@@ -2,6 +2,7 @@
 
 import io
 import sys
+from typing import Annotated
 
 import typer
 
@@ -45,8 +46,22 @@ app.add_typer(what_if.commands)
 app.add_typer(admin, name="admin")
 
 
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"allot {version('allotment')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")] = False,
+) -> None: ...
+
+
 def main() -> None:
-    # A name that the terminal's encoding lacks must not turn a change that was made into a traceback.
+    # Printing a name that the terminal cannot encode must not fail a command that has already done its work.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

@@ -33,13 +33,13 @@ class _Launcher:
         self._state_dir = state_dir
         self._signals = process_tree.signal_pipe(signal.SIGCHLD)
         self._supervisors: dict[int, str] = {}
-        self._bereft: list[str] = []
-        """Attempts whose supervisor was killed, and whose processes have come to this one."""
+        self._orphaned: list[str] = []
+        """Attempts whose supervisor was killed, and whose processes this one has adopted."""
 
     def run(self) -> None:
         sources, unread = [_SERVER, self._signals], b""
-        while _SERVER in sources or self._supervisors or self._bereft:
-            ready = select.select(sources, [], [], _RECHECK_SECONDS if self._bereft else None)[0]
+        while _SERVER in sources or self._supervisors or self._orphaned:
+            ready = select.select(sources, [], [], _RECHECK_SECONDS if self._orphaned else None)[0]
             if self._signals in ready:
                 os.read(self._signals, 4096)
             if _SERVER in ready:
@@ -76,13 +76,13 @@ class _Launcher:
             name = self._supervisors.pop(pid, None)
             if name and code:
                 self._settle(name, {"supervisor": pid})
-                self._bereft.append(name)
-        if not self._bereft:
+                self._orphaned.append(name)
+        if not self._orphaned:
             return
         strays = process_tree.descendant_groups(sparing=self._supervisors)
         if not process_tree.signal_groups(strays, signal.SIGKILL):
-            while self._bereft:
-                hint(self._state_dir, self._bereft.pop())
+            while self._orphaned:
+                hint(self._state_dir, self._orphaned.pop())
 
     def _settle(self, name: str, unclaimed: Status) -> None:
         """Note when an attempt was left without a supervisor, and give it this status if it has none."""
@@ -93,3 +93,7 @@ class _Launcher:
                     record.set_status(unclaimed)
         except OSError:
             pass  # forgotten already
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])

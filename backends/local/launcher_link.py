@@ -13,7 +13,6 @@ from backends.interface import AttemptId
 log = logging.getLogger(__name__)
 
 _PACKAGES = Path(__file__).resolve().parents[2]
-_PROGRAM = "import sys; sys.path.append(sys.argv[1]); from backends.local.launcher import main; main(sys.argv[2])"
 _START_SECONDS = 60
 _RETRY_SECONDS = 1
 
@@ -25,7 +24,7 @@ class LauncherLink:
         self.problem: str | None = None
 
     def send(self, attempt: AttemptId) -> None:
-        """With no launcher at present, the attempt is among the unclaimed ones that the next is sent."""
+        """Does nothing while there is no launcher: the next one is sent every unclaimed attempt."""
         if self._writer and not self._writer.is_closing():
             self._writer.write(f"{attempt}\n".encode())
 
@@ -58,11 +57,11 @@ class LauncherLink:
     def _start(self, requests: socket.socket) -> None:
         with (self._state_dir / "launcher.log").open("ab") as errors:
             subprocess.run(
-                [sys.executable, "-I", "-S", "-X", "utf8", "-c", _PROGRAM, str(_PACKAGES), str(self._state_dir)],
+                [sys.executable, "-P", "-S", "-X", "utf8", "-m", "backends.local.launcher", self._state_dir],
                 stdin=requests.fileno(),
                 stdout=subprocess.DEVNULL,
                 stderr=errors,
-                env=self._env,
+                env={**self._env, "PYTHONPATH": str(_PACKAGES)},
                 cwd="/",
                 start_new_session=True,
                 timeout=_START_SECONDS,
