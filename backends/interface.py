@@ -155,8 +155,8 @@ class Backend(ABC):
         """The series to register on the very first start."""
         return []
 
-    async def nodes(self, series: Sequence[Series]) -> dict[str, tuple[Node, ...]]:
-        """Each series' nodes, in a stable order, where `discovers_nodes` is set."""
+    async def nodes(self, series: Sequence[Series]) -> dict[str, dict[Node, int]]:
+        """Each series' nodes, with how many of their GPUs are unavailable, where `discovers_nodes` is set."""
         return {}
 
     @abstractmethod

@@ -21,10 +21,10 @@ async def record_reports(cluster: Cluster, term: int, reports: Collection[Report
         async with lifecycle(change, (report.attempt.job_id for report in current)) as steps:
             yet_to_run = [job for job in steps.jobs.values() if job.attempts[0].started_at is None]
             for report in current:
-                job = steps.jobs[report.attempt.job_id]
-                steps.observe(job, report)
-                if report.unfit_nodes:
-                    await rest_unfit_nodes(change, cluster.site, job.series, report)
+                steps.observe(steps.jobs[report.attempt.job_id], report)
+        unfit = [(steps.jobs[report.attempt.job_id].series, report) for report in current if report.unfit_nodes]
+        for series in dict(unfit):
+            await rest_unfit_nodes(change, series, (report for its, report in unfit if its == series))
     for job in yet_to_run:
         if (started_at := job.attempts[0].started_at) is not None:
             WAIT_SECONDS.labels(job.series).observe((started_at - job.submitted_at) / SECOND)

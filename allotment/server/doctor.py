@@ -121,7 +121,7 @@ def _configuration(cluster: Cluster) -> Iterator[Diagnosis]:
     if not any(series.gpus for series in config.series.values()):
         remedy = "Register a series in the console, or with `allot apply`."
         yield Diagnosis("Hardware", False, "No GPUs are registered, so no job can run.", remedy)
-    risks = guarantee_risks(config)
+    risks = guarantee_risks(config, cluster.snapshot.observed)
     for risk in risks:
         problem, _, remedy = risk.message.partition(". ")
         yield Diagnosis("Guarantees", False, f"{problem}.", remedy)

@@ -90,7 +90,7 @@ class KubeRayBackend(Backend):
         self._trackers.pop(attempt, None)
         self._changed.set()
 
-    async def nodes(self, series: Sequence[Series]) -> dict[str, tuple[Node, ...]]:
+    async def nodes(self, series: Sequence[Series]) -> dict[str, dict[Node, int]]:
         cluster = self._current()
         return capacity.series_nodes(series, cluster.nodes.items, cluster.pods.items, self._reporter.live, self._site)
 

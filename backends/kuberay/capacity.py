@@ -20,20 +20,20 @@ def series_nodes(
     pods: Sequence[Pod],
     open_attempts: Collection[AttemptId],
     site: Site,
-) -> dict[str, tuple[Node, ...]]:
+) -> dict[str, dict[Node, int]]:
     """The scheduler counts the GPUs of open attempts itself. Every other pod's are unavailable."""
     held: Counter[tuple[str | None, str]] = Counter()
     for pod in pods:
         if not pod.finished and pod.attempt not in open_attempts:
             held.update({(pod.node, resource): count for resource, count in pod.gpus.items()})
 
-    found: dict[str, list[Node]] = {series.id: [] for series in registry}
+    found: dict[str, dict[Node, int]] = {series.id: {} for series in registry}
     for series, node in _served(registry, nodes):
         resource = resource_of(series)
         usable = node.allocatable.get(resource, 0) if _takes_pods(node, site.tolerations(resource)) else 0
         free = max(usable - held[node.name, resource], 0)
-        found[series.id].append(Node(node.name, node.capacity[resource], node.capacity[resource] - free))
-    return {id: tuple(members) for id, members in found.items()}
+        found[series.id][Node(node.name, node.capacity[resource])] = node.capacity[resource] - free
+    return found
 
 
 def gpu_use(

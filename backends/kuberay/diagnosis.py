@@ -74,7 +74,7 @@ async def _series(cluster: Cluster, registry: Sequence[Series]) -> list[Diagnosi
     for series in registry:
         subject, members = f"Series {series.id}", served[series.id]
         gpus = sum(node.gpus for node in members)
-        usable = gpus - sum(node.unavailable for node in members)
+        usable = gpus - sum(members.values())
         if sum(capacity.matches(series, node) for node in nodes) > len(members):
             detail = "An earlier series matches some of the same GPUs, and has them."
             found.append(Diagnosis(subject, False, detail, "Give the two series different node_labels."))

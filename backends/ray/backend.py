@@ -87,7 +87,7 @@ class RayBackend(Backend):
         async with self._connect() as api:
             return inventory.detect(await _nodes(api))
 
-    async def nodes(self, series: Sequence[Series]) -> dict[str, tuple[Node, ...]]:
+    async def nodes(self, series: Sequence[Series]) -> dict[str, dict[Node, int]]:
         async with self._connect() as api:
             nodes = await _nodes(api)
             holdings, tenants, _ = await self._holdings(api)

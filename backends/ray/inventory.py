@@ -101,7 +101,7 @@ def _in_group(row: Json) -> bool:
 
 def capacity(
     series: Sequence[Series], nodes: Mapping[str, RayNode], holdings: Sequence[Holding], tenants: Sequence[Tenant]
-) -> dict[str, tuple[Node, ...]]:
+) -> dict[str, dict[Node, int]]:
     """A GPU is unavailable if its node is dead, or if something holds it that no plan put there."""
     owners = {driver: tenant for tenant in tenants for driver in tenant.drivers}
     shares = {tenant.attempt: tenant.shares for tenant in tenants}
@@ -109,7 +109,7 @@ def capacity(
     for holding in holdings:
         owner = owners.get(holding.driver)
         held[holding.node_id][owner.attempt if owner else None] += holding.gpus
-    found: dict[str, list[Node]] = {one.id: [] for one in series}
+    found: dict[str, dict[Node, int]] = {one.id: {} for one in series}
     for node in nodes.values():
         if one := series_of(node, series):
             unplanned = sum(
@@ -117,8 +117,8 @@ def capacity(
                 for attempt, gpus in held[node.id].items()
             )
             unavailable = min(node.gpus, math.ceil(round(unplanned, 4))) if node.alive else node.gpus
-            found[one.id].append(Node(node.name, node.gpus, unavailable))
-    return {id: tuple(members) for id, members in found.items()}
+            found[one.id][Node(node.name, node.gpus)] = unavailable
+    return found
 
 
 def gpu_use(

@@ -118,12 +118,8 @@ class Project:
 class Node:
     name: str
     gpus: int
-    unavailable: int = 0
-    """GPUs that are there but not ours to give: the node is down or cordoned, or others' pods hold them."""
     devices: tuple[int, ...] = ()
     """On the local backend, the host's index of each GPU. Empty means 0 to gpus - 1."""
-    resting_until: Instant | None = None
-    """A start failed here for no fault of its job, so all the GPUs are unavailable until then."""
 
 
 @dataclass(frozen=True, slots=True)

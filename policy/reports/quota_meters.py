@@ -21,7 +21,7 @@ class QuotaMeter(NamedTuple):
 
 def user_meters(snapshot: Snapshot, user: User, now: Instant) -> list[QuotaMeter]:
     quota = user.quota if user.quota and user.role is not Role.ADMIN else Quota()
-    stored_gb = snapshot.storage_bytes.get(user.username, 0) / GB
+    stored_gb = snapshot.observed.storage_bytes.get(user.username, 0) / GB
     return [
         *_meters(snapshot, user_scope(user.username), quota, snapshot.unfinished[user.username], now),
         QuotaMeter(GateCode.STORAGE, None, quota.storage_gb or None, stored_gb),

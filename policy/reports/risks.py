@@ -6,6 +6,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from policy.model.config import Config, Team
+from policy.model.observed import Observed
 from policy.scheduling.guarantees import gpu_limit, guarantees_on
 
 
@@ -43,12 +44,12 @@ class Risk(NamedTuple):
         }[self.code]
 
 
-def guarantee_risks(config: Config) -> list[Risk]:
+def guarantee_risks(config: Config, observed: Observed) -> list[Risk]:
     """None while `preemption` is off: limits are then only caps, which may well add up to more than there is."""
     if not config.settings.preemption:
         return []
     promises = _Promises(config)
-    return [*promises.excesses(), *promises.unreclaimable()]
+    return [*promises.excesses(observed), *promises.unreclaimable()]
 
 
 class _Promises:
@@ -59,9 +60,9 @@ class _Promises:
         for team in config.teams.values():
             self._children[team.parent].append(team)
 
-    def excesses(self) -> Iterator[Risk]:
+    def excesses(self, observed: Observed) -> Iterator[Risk]:
         capacity: dict[str | None, int] = {
-            id: sum(node.gpus - node.unavailable for node in series.nodes) for id, series in self._config.series.items()
+            id: sum(observed.available(id, node) for node in its.nodes) for id, its in self._config.series.items()
         }
         yield from self._excesses(RiskCode.OVER_CAPACITY, None, {None: sum(capacity.values()), **capacity})
         for team in self._teams:

@@ -54,7 +54,7 @@ class Gates:
             yield Reason(GateCode.NO_QUOTA, Remedy.REQUEST_QUOTA)
             return
         yield from self._personal(quota, demand, jobs, Remedy.WAIT_FOR_QUOTA, has_run=False)
-        stored_gb = self._snapshot.storage_bytes.get(demand.user, 0) / GB
+        stored_gb = self._snapshot.observed.storage_bytes.get(demand.user, 0) / GB
         if quota.storage_gb and stored_gb >= quota.storage_gb:
             yield Reason(GateCode.STORAGE, Remedy.CLEAN, quota.storage_gb, stored_gb)
         if quota.allowed_profiles and profile not in quota.allowed_profiles:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from policy.model.config import Drain, Series
 from policy.model.jobs import Demand, Placement
+from policy.model.observed import Observed
 
 
 class Shape(NamedTuple):
@@ -25,14 +26,14 @@ def fitting_nodes(gpus: Sequence[int], shape: Shape) -> int:
 class Pool:
     """Lists are by node, in registry order. Counts go below zero where capacity has shrunk under running jobs."""
 
-    def __init__(self, series: Series, drains: Iterable[Drain]) -> None:
+    def __init__(self, series: Series, drains: Iterable[Drain], observed: Observed) -> None:
         self.series, self.total = series, series.gpus
         self.index = {node.name: position for position, node in enumerate(series.nodes)}
         self.drains: dict[str, Drain] = {}
         for drain in drains:
             if drain.series in (None, series.id):
                 self.drains |= {name: drain for name in self.index if drain.node in (None, name)}
-        self.usable = [0 if node.name in self.drains else node.gpus - node.unavailable for node in series.nodes]
+        self.usable = [0 if node.name in self.drains else observed.available(series.id, node) for node in series.nodes]
         self.free = list(self.usable)
         self.releasing = [0] * len(self.usable)
         self.held = [0] * len(self.usable)

@@ -9,6 +9,7 @@ from policy.billing.pricing import exact_cost, round_cost
 from policy.model.calendar import day_of, month_of, window_state
 from policy.model.config import Config, QueuePolicy, TeamPath
 from policy.model.jobs import FINISHED_STATES, Demand, Job, JobState
+from policy.model.observed import Observed
 from policy.model.units import Instant
 from policy.scheduling.guarantees import Guarantee, guarantees_on
 from policy.scheduling.job_classes import JobClass, class_of
@@ -30,13 +31,14 @@ class Running(NamedTuple):
 
 
 class Snapshot:
-    def __init__(self, config: Config, jobs: Iterable[Job] = (), meter: Meter | None = None) -> None:
-        self.config = config
+    def __init__(
+        self, config: Config, jobs: Iterable[Job] = (), meter: Meter | None = None, observed: Observed | None = None
+    ) -> None:
+        self.config, self.observed = config, observed or Observed()
         self.meter = meter or Meter()
-        self.storage_bytes: dict[str, int] = {}
         self.jobs: dict[int, Job] = {}
         """In the order of submission. A cancelled job stays until its GPUs are released."""
-        self.pools = {id: Pool(series, config.drains) for id, series in config.series.items()}
+        self.pools = {id: Pool(series, config.drains, self.observed) for id, series in config.series.items()}
         self.tally = Tally()
         """Starting and running jobs only."""
         self.unfinished: Counter[str] = Counter()
@@ -60,11 +62,9 @@ class Snapshot:
         for job in jobs:
             self.put(job)
 
-    def under(self, config: Config) -> "Snapshot":
+    def under(self, config: Config, observed: Observed | None = None) -> "Snapshot":
         """An independent copy, with this configuration."""
-        twin = Snapshot(config, self.jobs.values(), self.meter.copy())
-        twin.storage_bytes = self.storage_bytes
-        return twin
+        return Snapshot(config, self.jobs.values(), self.meter.copy(), observed or self.observed)
 
     def put(self, job: Job) -> None:
         """Add a job, or replace what was known of it."""

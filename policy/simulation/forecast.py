@@ -49,7 +49,7 @@ class Forecast:
     def __init__(self, snapshot: Snapshot, now: Instant, resuming: Collection[int] = ()) -> None:
         """`resuming` are the paused jobs that will go back into the queue by themselves."""
         self.made_at = now
-        self._empty = Snapshot(snapshot.config)
+        self._empty = Snapshot(snapshot.config, observed=snapshot.observed)
         self._starts: dict[int, Instant] = {}
         self._waiting = {id for queue in snapshot.queues.values() for _, id in queue}.union(resuming)
         self._assumed_from: dict[Assumption, Instant] = {}

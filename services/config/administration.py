@@ -83,4 +83,4 @@ async def export_configuration(caller: Caller) -> str:
 
 def list_risks(caller: Caller) -> list[Risk]:
     caller.require_admin()
-    return guarantee_risks(caller.cluster.config)
+    return guarantee_risks(caller.cluster.config, caller.cluster.snapshot.observed)

@@ -100,9 +100,7 @@ async def reconfigure(
         return await save_config(change, cluster.site, edit(change.config), dry_run=dry_run)
 
 
-async def save_config(
-    change: Change, site: Site, new: Config, *, dry_run: bool = False, audited: bool = True
-) -> list[Difference]:
+async def save_config(change: Change, site: Site, new: Config, *, dry_run: bool = False) -> list[Difference]:
     old = change.config
     found = list(differences(old, new))
     if not found:
@@ -112,9 +110,8 @@ async def save_config(
         return found
     await _write(change, new, found)
     for difference in found:
-        if audited:
-            action = f"{difference.noun}.{difference.verb}"
-            change.audit(action, difference.name, difference.summary, before=difference.before, after=difference.after)
+        action = f"{difference.noun}.{difference.verb}"
+        change.audit(action, difference.name, difference.summary, before=difference.before, after=difference.after)
         if difference.noun == "user" and difference.name and (difference.after or {}).get("enabled") is False:
             await end_sign_ins(change, difference.name)
     change.config = new

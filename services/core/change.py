@@ -19,6 +19,7 @@ class Topic(StrEnum):
 
     JOBS = "JOBS"
     CONFIG = "CONFIG"
+    """The configuration, or what is `Observed` beside it."""
     HISTORY = "HISTORY"
     NOTIFICATIONS = "NOTIFICATIONS"
     AUDIT = "AUDIT"

@@ -56,7 +56,3 @@ async def load_config(connection: AsyncConnection, pinned_settings: Mapping[str,
     shared = (await connection.execute(select(tables.cluster.c.settings, tables.cluster.c.drains))).one()
     settings = with_settings(SETTINGS.validate_python(shared.settings), pinned_settings)
     return Config(settings, rates=rates, drains=DRAINS.validate_python(shared.drains), **entities)
-
-
-async def load_storage(connection: AsyncConnection) -> dict[str, int]:
-    return {row.username: row.bytes for row in await connection.execute(select(tables.storage))}

@@ -17,9 +17,10 @@ from policy.model.units import Instant
 from policy.scheduling.meter import Meter
 from policy.scheduling.snapshot import Snapshot
 from services.core.change import Topic
-from services.core.config_rows import load_config, load_storage
+from services.core.config_rows import load_config
 from services.core.job_records import shares_from
 from services.core.metering import load_meter
+from services.core.observed_rows import load_observed
 from store import tables
 from store.database import Database
 
@@ -97,8 +98,7 @@ class Mirror:
         async with self._reading, self._database.consistent_read() as connection:
             revision = (await connection.execute(select(_cluster.c.revision))).scalar_one()
             config = await load_config(connection, self._pinned_settings)
-            self.snapshot = Snapshot(config)
-            self.snapshot.storage_bytes = await load_storage(connection)
+            self.snapshot = Snapshot(config, observed=await load_observed(connection))
             parts = list((await connection.execute(_EVERYTHING)).partitions(1000))
 
             async def sum_ledger() -> tuple[Meter, Counter[JobState]]:
@@ -134,14 +134,14 @@ class Mirror:
         old = self.snapshot.config
         async with self._database.consistent_read() as connection:
             rows = (await connection.execute(_CHANGES, {"since": self.revision})).all()
-            config, storage = await load_config(connection, self._pinned_settings), await load_storage(connection)
+            config, observed = await load_config(connection, self._pinned_settings), await load_observed(connection)
             repriced = (config.rates, config.settings.timezone) != (old.rates, old.settings.timezone)
             stale = repriced or Topic.HISTORY in self._topics(rows[0])
             meter = await load_meter(connection, config, self._clock()) if stale else None
             finished = await _count_finished(connection) if Topic.HISTORY in self._topics(rows[0]) else None
-        if config != old:
-            self.snapshot = self.snapshot.under(config)
-        self.snapshot.meter, self.snapshot.storage_bytes = meter or self.snapshot.meter, storage
+        if config != old or observed.nodes != self.snapshot.observed.nodes:
+            self.snapshot = self.snapshot.under(config, observed)
+        self.snapshot.meter, self.snapshot.observed = meter or self.snapshot.meter, observed
         self._advance(rows, meter=not stale)
         self.finished = finished or self.finished
 

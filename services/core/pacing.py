@@ -32,8 +32,7 @@ class Pace:
 async def copy_of_queue(cluster: Cluster, config: Config, pace: Pace) -> tuple[Snapshot, list[int]]:
     """The live snapshot as it is now, under this configuration, and the paused jobs that will resume by themselves."""
     live = cluster.snapshot
-    unfinished, copy = list(live.jobs.values()), Snapshot(config, meter=live.meter.copy())
-    copy.storage_bytes = live.storage_bytes
+    unfinished, copy = list(live.jobs.values()), Snapshot(config, (), live.meter.copy(), live.observed)
     stopping = [id for placed in live.placed.values() for id, job in placed.items() if job.state is JobState.PAUSED]
     for start in range(0, len(unfinished), _JOBS_PER_SLICE):
         for job in unfinished[start : start + _JOBS_PER_SLICE]:

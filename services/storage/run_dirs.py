@@ -54,7 +54,9 @@ class Cleaning(NamedTuple):
 async def measure_everyone(cluster: Cluster, term: int) -> str:
     began, folder = cluster.now(), cluster.site.run_dirs
     ids = await disk.all_present(folder)
-    owned: dict[str, list[int]] = defaultdict(list, {username: [] for username in cluster.snapshot.storage_bytes})
+    owned: dict[str, list[int]] = defaultdict(
+        list, {username: [] for username in cluster.snapshot.observed.storage_bytes}
+    )
     for start in range(0, len(ids), _IDS_AT_ONCE):
         owners = select(_job.id, _job.username).where(_among(ids[start : start + _IDS_AT_ONCE]))
         for id, username in await cluster.database.rows(owners):
@@ -150,5 +152,5 @@ async def _save(change: Change, totals: Mapping[str, int], began: Instant) -> No
     if totals:
         rows = [{"username": username, "bytes": total, "measured_at": began} for username, total in totals.items()]
         await change.connection.execute(_SAVE, rows)
-    if any(change.snapshot.storage_bytes.get(username) != total for username, total in totals.items()):
-        change.touch(Topic.CONFIG)  # mirrors read the sizes with it
+    if any(change.snapshot.observed.storage_bytes.get(username) != total for username, total in totals.items()):
+        change.touch(Topic.CONFIG)

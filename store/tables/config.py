@@ -48,6 +48,8 @@ series = Table(
     required("windows", Json),
     Column("k8s_resource", Text),
     required("node_labels", Json),
+    # Observed, and no part of the configuration.
+    required("node_states", Json, server_default="{}"),
 )
 
 profiles = Table(

@@ -54,7 +54,7 @@ def spare_node(kuberay):
 
 async def unavailable_becomes(bench, series, count):
     async with asyncio.timeout(60):
-        while [node.unavailable for node in (await bench.backend.nodes([series]))[series.id]] != [count]:
+        while list((await bench.backend.nodes([series]))[series.id].values()) != [count]:
             await asyncio.sleep(0.05)
 
 
@@ -138,7 +138,9 @@ async def test_capacity_is_the_nodes_less_what_is_not_ours_to_give(kuberay, benc
     plane, path = kuberay.plane, "/api/v1/nodes/spare"
     await until("the node is seen", lambda: "spare" in bench.backend._cluster.by_name)
     found = await bench.backend.nodes([WHOLE, SLICED, spare_node, Series("everything")])
-    assert found == {"h100": WHOLE.nodes, "h100-3g": SLICED.nodes, "spare": spare_node.nodes, "everything": ()}
+    assert found == {
+        each.id: dict.fromkeys(each.nodes, 0) for each in (WHOLE, SLICED, spare_node, Series("everything"))
+    }
 
     theirs = plane.add_pod("notebook", "spare", {GPU: 3})
     await unavailable_becomes(bench, spare_node, 3)

@@ -46,7 +46,7 @@ def rig(ray_rig):
 async def standing_nodes(bench, series):
     """Without the one that another test adds and kills, which Ray goes on listing."""
     found = await bench.backend.nodes(series)
-    return {id: tuple(node for node in nodes if node.name in NODES) for id, nodes in found.items()}
+    return {id: {node: count for node, count in nodes.items() if node.name in NODES} for id, nodes in found.items()}
 
 
 async def test_nodes_are_found_and_matched_to_series_by_their_labels(bench, rig):
@@ -57,7 +57,11 @@ async def test_nodes_are_found_and_matched_to_series_by_their_labels(bench, rig)
         Series("second", node_labels={"allotment/node": "ray-2"}),
         Series("h", node_labels={"a": "b"}),
     ]
-    assert await standing_nodes(bench, series) == {"rest": (Node("ray-1", 4),), "second": (Node("ray-2", 4),), "h": ()}
+    assert await standing_nodes(bench, series) == {
+        "rest": {Node("ray-1", 4): 0},
+        "second": {Node("ray-2", 4): 0},
+        "h": {},
+    }
 
 
 async def test_a_driver_is_charged_with_all_it_takes_and_leaves_nothing_detached(bench, rig):
@@ -70,7 +74,7 @@ async def test_a_driver_is_charged_with_all_it_takes_and_leaves_nothing_detached
         return [(use.attempt, use.gpus, use.certain) for use in await bench.backend.gpu_use([rig.series])]
 
     async def unavailable():
-        return [node.unavailable for node in (await standing_nodes(bench, [rig.series]))["h100"]]
+        return list((await standing_nodes(bench, [rig.series]))["h100"].values())
 
     await eventually(used, [(driver.attempt, 3, True)])
     assert await unavailable() == [2, 0]

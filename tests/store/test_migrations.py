@@ -1,12 +1,19 @@
+import json
+
 import pytest
+from alembic import command
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlalchemy import text
 from sqlalchemy.exc import DBAPIError
 
 from backends.interface import Phase
+from policy.model.config import Node
+from policy.model.observed import NodeState
 from policy.model.units import SECOND
+from store.migrate import _config, migrate
 from store.tables import metadata
+from tests.support.desk import Desk, copy_of
 
 
 async def test_the_migrations_yield_the_declared_tables(desk):
@@ -32,3 +39,21 @@ async def test_the_database_itself_refuses_to_rewrite_the_past(desk):
         with pytest.raises(DBAPIError, match=r"can no longer be changed|attempts_one_open_per_job"):
             async with desk.database.transaction() as connection:
                 await connection.execute(text(statement))
+
+
+async def test_what_was_observed_of_nodes_moves_out_of_their_registration(postgres_url, tmp_path):
+    nodes = [
+        {"name": "z", "gpus": 4, "unavailable": 0, "devices": [4, 5, 6, 7], "resting_until": None},
+        {"name": "b", "gpus": 8, "unavailable": 3, "devices": [], "resting_until": None},
+        {"name": "c", "gpus": 8, "unavailable": 8, "devices": [], "resting_until": 99},
+    ]
+    add = text("INSERT INTO series (id, nodes, windows, node_labels) VALUES (:id, :nodes, '[]', '{}')")
+    async with copy_of(postgres_url, "template1") as database:
+        async with database.transaction() as connection:
+            await connection.run_sync(lambda sync: command.upgrade(_config(sync), "0001"))
+            await connection.execute(add, [{"id": "g", "nodes": json.dumps(nodes)}, {"id": "none", "nodes": "[]"}])
+        await migrate(database)
+        snapshot = (await Desk(database, tmp_path).another_server()).snapshot
+    assert snapshot.config.series["g"].nodes == (Node("z", 4, (4, 5, 6, 7)), Node("b", 8), Node("c", 8))
+    assert snapshot.observed.nodes == {"g": {"b": NodeState(3), "c": NodeState(8, 99)}, "none": {}}
+    assert snapshot.pools["g"].usable == [4, 5, 0]

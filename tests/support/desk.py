@@ -68,15 +68,15 @@ class Desk:
 async def empty_database(postgres_url):
     """A copy of one that is migrated once, which is much quicker than migrating each."""
     if postgres_url not in _migrated:
-        async with _copy_of(postgres_url, "template1") as first:
+        async with copy_of(postgres_url, "template1") as first:
             await migrate(first)
         _migrated[postgres_url] = first.url.database
-    async with _copy_of(postgres_url, _migrated[postgres_url]) as database:
+    async with copy_of(postgres_url, _migrated[postgres_url]) as database:
         yield database
 
 
 @asynccontextmanager
-async def _copy_of(postgres_url, template):
+async def copy_of(postgres_url, template):
     server, name = Database(postgres_url), f"test_{uuid4().hex}"
     async with server._readers.connect() as connection:
         await connection.exec_driver_sql(f"CREATE DATABASE {name} TEMPLATE {template}")

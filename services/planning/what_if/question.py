@@ -40,7 +40,7 @@ class Question(NamedTuple):
 
 
 def for_replay(config: Config, today: Config) -> Config:
-    """Without what is true only of this moment: drains, nodes that are down, and accounts since disabled."""
+    """Without what is true only of this moment: drains, and accounts since disabled."""
     # An imported account that the changes only put in a team must not be refused for having no quota.
     unlimited = {name for name, user in today.users.items() if user.imported}
     users = {
@@ -48,8 +48,4 @@ def for_replay(config: Config, today: Config) -> Config:
         for name, user in config.users.items()
         if name not in unlimited or (user.quota and not user.imported)
     }
-    series = {
-        id: replace(its, nodes=tuple(replace(node, unavailable=0) for node in its.nodes))
-        for id, its in config.series.items()
-    }
-    return replace(config, users=users, series=series, drains=())
+    return replace(config, users=users, drains=())

@@ -1,6 +1,7 @@
 import pytest
 
 from policy.model.config import Config
+from policy.model.observed import Observed
 from policy.reports.risks import Risk, RiskCode, guarantee_risks
 from services.config.cluster_file import merge_cluster_file
 
@@ -16,7 +17,7 @@ def team(key, gpus=None, *, parent="null", h100=None, more=None):
 
 def risks(rest, *teams, preemption=True):
     text = f"settings: {{preemption: {preemption}}}\n{rest}\nteams: [{', '.join(teams)}]"
-    return guarantee_risks(merge_cluster_file(Config(), text))
+    return guarantee_risks(merge_cluster_file(Config(), text), Observed())
 
 
 @pytest.mark.parametrize(

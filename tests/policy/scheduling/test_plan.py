@@ -6,6 +6,7 @@ import pytest
 
 from policy.model.config import Drain
 from policy.model.jobs import EndedBy, JobState
+from policy.model.observed import Observed
 from policy.model.reasons import GateCode
 from policy.model.units import GB, MINUTE
 from policy.model.wording import describe, explain
@@ -207,8 +208,7 @@ def test_a_refusal_names_each_limit_that_refuses_and_what_to_do():
     quota = "{max_concurrent_gpus: 2, max_concurrent_jobs: 9, storage_gb: 1, allowed_profiles: [t]}"
     config = cluster("1x4 t=1x4 a:-", f"users: [{{username: ada, quota: {quota}}}]")
     running, wanted = unfinished(config, "a 2 on=g-1, a 1")
-    snapshot = Snapshot(config, [running])
-    snapshot.storage_bytes["ada"] = 3 * GB // 2
+    snapshot = Snapshot(config, [running], observed=Observed(storage_bytes={"ada": 3 * GB // 2}))
     refusals, _ = Gates(snapshot, NOW).admission(wanted.demand, "g", wait_for_quota=False)
     assert [explain(reason, config.settings) for reason in refusals] == [
         "The submitter may use 2 GPUs and is using 2; this job needs 1. It clears when a job ends. "

@@ -5,9 +5,10 @@ from types import SimpleNamespace
 import pytest
 from sqlalchemy import select
 
-from backends.interface import Phase
+from backends.interface import AttemptId, Phase, Report
 from policy.model.config import Node
 from policy.model.units import MINUTE
+from scheduler.applier import record_reports
 from scheduler.tasks.discovery import Discovery
 from scheduler.tasks.runner import TaskContext
 from store.tables import audit_log
@@ -31,12 +32,15 @@ async def desk(postgres_url, tmp_path):
 def find(desk):
     discovery = Discovery()
 
-    async def unavailable_after_finding(*found):
+    async def unavailable_after_finding(*found, busy=0):
         async def nodes(_):
-            return {"test": found}
+            return {"test": {node: busy * (node == A) for node in found}}
 
         await discovery.run(TaskContext(desk.cluster, SimpleNamespace(nodes=nodes), desk.term))
-        return {node.name: node.unavailable for node in desk.cluster.config.series["test"].nodes}
+        return {
+            node.name: node.gpus - desk.cluster.snapshot.observed.available("test", node)
+            for node in desk.cluster.config.series["test"].nodes
+        }
 
     return unavailable_after_finding
 
@@ -77,7 +81,18 @@ async def test_new_labels_drop_a_node_at_once(desk, find):
 
 
 async def test_only_a_change_of_nodes_is_audited_and_not_who_else_uses_them(desk, find):
-    assert await find(Node("a", 4, 1), B) == {"a": 1, "b": 0}
-    assert await audited(desk, "series.changed") == 0
+    await find(A, B)
+    config, known = desk.cluster.config, await audited(desk, "series.changed")
+    assert await find(A, B, busy=1) == {"a": 1, "b": 0}
+    assert desk.cluster.config == config
+    assert await audited(desk, "series.changed") == known
     await find(A, B, Node("c", 4))
-    assert await audited(desk, "series.changed") == 1
+    assert await audited(desk, "series.changed") == known + 1
+
+
+async def test_two_nodes_that_fail_in_one_round_both_rest(desk):
+    ids = [await desk.submit(gpus=4), await desk.submit(gpus=4)]
+    await desk.schedule()
+    lost = [Report(AttemptId(id, 1), Phase.LOST, unfit_nodes=(node,)) for id, node in zip(ids, "ab", strict=True)]
+    await record_reports(desk.cluster, desk.term, lost)
+    assert await desk.schedule() == []

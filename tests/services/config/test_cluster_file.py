@@ -112,7 +112,7 @@ def test_any_name_survives_an_export(name):
 
 
 def test_an_export_leaves_discovered_nodes_and_imported_users_alone():
-    nodes = (Node("gpu-a", 8, unavailable=3), Node("gpu-b", 4))
+    nodes = (Node("gpu-a", 8), Node("gpu-b", 4))
     config = Config(series={"h100": Series("h100", nodes)}, users={"old": User("old", enabled=False, imported=True)})
     assert merged(export_cluster_file(config), base=config) == config
 
