@@ -1,4 +1,4 @@
-"""One series' borrowers during one pass, shared by all of its takers."""
+"""The jobs that run on borrowed GPUs in one series. Built once a pass, for every job that wants to reclaim."""
 
 from bisect import bisect_left
 from collections.abc import Collection, Hashable, Sequence
@@ -12,8 +12,8 @@ from policy.scheduling.reclaim import Reclaim, ceilings
 from policy.scheduling.snapshot import STILL_STARTING, Running, Snapshot
 from policy.scheduling.tally import Tally
 
-_LONG_SEARCH = 10_000
-_REST_AFTER_LONG_SEARCH_US = MINUTE
+_LONG_SEARCH_EFFORT = 10_000
+_LONG_SEARCH_BACKOFF_US = MINUTE
 
 
 class Search(NamedTuple):
@@ -25,7 +25,7 @@ class Search(NamedTuple):
 
 
 class Borrowers:
-    """What it learns may go stale as the pass starts and stops jobs, but then another pass follows."""
+    """Its cached answers go stale when the pass starts or stops a job. That is safe: another pass then follows."""
 
     def __init__(self, snapshot: Snapshot, tally: Tally, pool: Pool, now: Instant, stopped: Collection[int]) -> None:
         self._snapshot, self._tally, self._pool, self._now = snapshot, tally, pool, now
@@ -33,14 +33,14 @@ class Borrowers:
         series, used = pool.series.id, tally.gpus
         over = {team for team, own in snapshot.nearest_guarantees[series].items() if not own.admits(used, 0)}
         found = [job for job in snapshot.running[series] if job.team in over and job.id not in stopped] if over else []
-        ripe = bisect_left(found, (now - self._min_runtime_us + 1,))
-        self._unprotected = found[:ripe][::-1]
+        first_protected = bisect_left(found, (now - self._min_runtime_us + 1,))
+        self._unprotected = found[:first_protected][::-1]
         """Youngest first."""
-        self._protected = found[ripe:]
+        self._protected = found[first_protected:]
         """Oldest first."""
-        self._most_gpus: list[int] = []
+        self._gpus_if_all_paused: list[int] = []
         self._could_fit: dict[Shape, bool] = {}
-        self._hopeless: set[Hashable] = set()
+        self._failed_keys: set[Hashable] = set()
         self._protected_until: dict[Hashable, Instant | None] = {}
 
     @property
@@ -49,41 +49,42 @@ class Borrowers:
         return self._end_of_protection(self._protected[0]) if is_known else None
 
     def could_fit(self, shape: Shape) -> bool:
-        """Whether a shape would fit if every borrower that can be reclaimed were."""
+        """Whether a shape would fit if every borrower past its minimum runtime were paused."""
         if shape not in self._could_fit:
-            self._could_fit[shape] = fits(self._most_gpus or self.recount(), shape)
+            self._could_fit[shape] = fits(self._gpus_if_all_paused or self.recount(), shape)
         return self._could_fit[shape]
 
     def recount(self) -> list[int]:
         self._could_fit.clear()
-        self._most_gpus = self._gpus_without(self._unprotected)
-        return self._most_gpus
+        self._gpus_if_all_paused = self._gpus_without(self._unprotected)
+        return self._gpus_if_all_paused
 
     def search(self, taker: Job, shape: Shape) -> Search:
-        """The caller must stop the victims found."""
+        """Find the jobs to pause for `taker`. The caller must stop them: later searches take them to be gone."""
         search_key, snapshot = self._search_key(taker, shape), self._snapshot
-        if search_key in self._hopeless:
+        if search_key in self._failed_keys:
             return Search()
         key = self._pool.series.id, search_key
-        circumstances = snapshot.placements_changed, len(self._unprotected), tuple(self._pool.open_soon())
+        inputs = snapshot.placements_changed, len(self._unprotected), tuple(self._pool.open_soon())
         if failure := snapshot.failed_searches.get(key):
-            if failure[1] == circumstances:
+            failed_at, failed_inputs = failure
+            if failed_inputs == inputs:
                 return Search()
-            if self._now < failure[0] + _REST_AFTER_LONG_SEARCH_US:
-                return Search(retry_at=failure[0] + _REST_AFTER_LONG_SEARCH_US)
+            if self._now < (retry_at := failed_at + _LONG_SEARCH_BACKOFF_US):
+                return Search(retry_at=retry_at)
             del snapshot.failed_searches[key]
         reclaim = Reclaim(snapshot, self._tally, self._pool, taker, shape)
         if found := reclaim.choose(self._unprotected):
             victims = {job.id for job in found[0]}
             self._unprotected = [job for job in self._unprotected if job.id not in victims]
             return Search(*found, reclaim.effort + len(self._unprotected) // 10)
-        self._hopeless.add(search_key)
-        # The GPUs that gave it hope may have gone to an earlier job, and would give hope to a thousand more.
+        self._failed_keys.add(search_key)
+        # An earlier job may have taken GPUs that `could_fit` still counts. Recounting avoids useless searches.
         self.recount()
-        if reclaim.effort < _LONG_SEARCH:
-            # Were short failures charged to the plan, enough of them could keep later takers from ever being tried.
+        if reclaim.effort < _LONG_SEARCH_EFFORT:
+            # Report no effort: many short failures could use up the plan's allowance before later takers are tried.
             return Search()
-        snapshot.failed_searches[key] = self._now, circumstances
+        snapshot.failed_searches[key] = self._now, inputs
         return Search(effort=reclaim.effort)
 
     def protected_until(self, taker: Job, shape: Shape) -> Instant | None:
@@ -98,17 +99,17 @@ class Borrowers:
     def _find_end_of_protection(self, taker: Job, shape: Shape) -> Instant | None:
         reclaim = Reclaim(self._snapshot, self._tally, self._pool, taker, shape)
 
-        def suffice(last: int) -> bool:
+        def is_enough(last: int) -> bool:
             candidates = self._protected[last::-1] + self._unprotected
             return fits(self._gpus_without(candidates), shape) and reclaim.choose(candidates) is not None
 
-        # Few are usually enough, and trying few is cheap, so the search doubles before it halves.
+        # A few borrowers usually suffice and are cheap to try, so double the count until it is enough, then bisect.
         too_few, enough, most = -1, 0, len(self._protected) - 1
-        while not suffice(enough):
+        while not is_enough(enough):
             if enough == most:
                 return None
             too_few, enough = enough, min(2 * enough + 1, most)
-        last = bisect_left(range(enough), True, lo=too_few + 1, key=suffice)
+        last = bisect_left(range(enough), True, lo=too_few + 1, key=is_enough)
         return self._end_of_protection(self._protected[last])
 
     def _end_of_protection(self, borrower: Running) -> Instant:
@@ -116,16 +117,16 @@ class Borrowers:
         return started_at + self._min_runtime_us
 
     def _search_key(self, taker: Job, shape: Shape) -> Hashable:
-        """Takers with equal keys get the same answer. Teams with no borrower inside matter only by yes or no."""
-        demand, used, kin = taker.demand, self._tally.gpus, self._teams_with_borrowers
+        """Takers with equal keys get the same result. For a team with no borrowers, only whether they fit matters."""
+        demand, used, with_borrowers = taker.demand, self._tally.gpus, self._teams_with_borrowers
         guarantees = self._snapshot.guarantees(demand.path, demand.series)
         limits = ceilings(self._snapshot, taker)
         return (
             shape,
-            tuple(team for team in demand.path if team in kin),
-            all(own.admits(used, demand.gpus) for own in guarantees if own.team not in kin),
-            guarantees[-1].team in kin,
-            tuple((key, most) for key, most in limits if used[key] + demand.gpus > most),
+            tuple(team for team in demand.path if team in with_borrowers),
+            all(own.admits(used, demand.gpus) for own in guarantees if own.team not in with_borrowers),
+            guarantees[-1].team in with_borrowers,
+            tuple((key, limit) for key, limit in limits if used[key] + demand.gpus > limit),
         )
 
     @cached_property

@@ -1,4 +1,4 @@
-"""A team's GPU limits, read as guarantees."""
+"""With borrowing on, a team's GPU limits are guarantees: it may exceed them, but only on idle GPUs."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -8,14 +8,14 @@ from policy.scheduling.tally import TallyKey
 
 
 class Guarantee(NamedTuple):
-    """One team's limits on the GPUs of one series: its total, that series' own, or both."""
+    """A team's GPU limits that apply to one series: its limit on all GPUs, its limit on that series, or both."""
 
     team: str
     limits: tuple[tuple[TallyKey, int], ...]
     borrow_limit: int | None
 
     def admits(self, used: Mapping[TallyKey, int], gpus: int) -> bool:
-        # There are one or two limits, and a pass asks this of every job class: a generator would triple the cost.
+        # Unrolled, as there are at most two limits: this runs for every job class, and `all()` is three times slower.
         (first, first_limit), (last, last_limit) = self.limits[0], self.limits[-1]
         return used[first] + gpus <= first_limit and used[last] + gpus <= last_limit
 
@@ -24,13 +24,13 @@ class Guarantee(NamedTuple):
 
 
 def gpu_limit(team: Team, series: str | None) -> int | None:
-    """The limit that a team states for one series or, with None, for all together."""
+    """A team's GPU limit on one series or, if `series` is None, on all series together."""
     limits = team.quota if team.quota is None or series is None else team.quota.series.get(series)
     return limits.max_concurrent_gpus if limits else None
 
 
 def guarantees_on(config: Config, path: TeamPath, series: str) -> tuple[Guarantee, ...]:
-    """Those of each team on the path that has a GPU limit, from the root down: the last is the nearest."""
+    """The guarantee of each team on the path that has a GPU limit, from the root down to the nearest."""
     found = []
     for key in path:
         team = config.teams.get(key)

@@ -1,4 +1,4 @@
-"""Waiting jobs that are alike, so that one verdict serves them all."""
+"""Groups of waiting jobs that are alike, so that a pass checks each group once and not each job."""
 
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
@@ -10,26 +10,26 @@ from policy.scheduling.guarantees import Guarantee
 from policy.scheduling.placement import Shape
 from policy.scheduling.tally import Tally, TallyKey, user_scope
 
-_COUNTED = (GateCode.CONCURRENT_JOBS, GateCode.CONCURRENT_GPUS, GateCode.BORROW_LIMIT)
+_GPU_AND_JOB_LIMITS = (GateCode.CONCURRENT_JOBS, GateCode.CONCURRENT_GPUS, GateCode.BORROW_LIMIT)
 
 
 def class_of(job: Job) -> Hashable:
-    """Waiting jobs with the same value here get the same verdict, and the first of them has waited longest."""
+    """The key of a job's class. Jobs of one class get the same verdict, and the first has waited longest."""
     return job.id if job.hold else (job.demand, job.has_run, job.waivers, job.requeued_at)
 
 
 class Obstacle(NamedTuple):
-    """A limit on GPUs or jobs, as one comparison: it blocks for as long as its count is above `most`."""
+    """A GPU or job limit in a form that is quick to check again: it blocks while the use is above `max_used`."""
 
     code: GateCode
     key: TallyKey
-    most: int
+    max_used: int
 
     def blocks(self, tally: Tally, may_reclaim: bool) -> bool:
-        code, key, most = self
+        code, key, max_used = self
         if code is GateCode.CONCURRENT_JOBS:
-            return tally.jobs[key[0]] > most
-        return tally.gpus[key] > most and not (may_reclaim and code is GateCode.BORROW_LIMIT)
+            return tally.jobs[key[0]] > max_used
+        return tally.gpus[key] > max_used and not (may_reclaim and code is GateCode.BORROW_LIMIT)
 
 
 def obstacle_among(limits: Iterable[Reason], demand: Demand) -> Obstacle | None:
@@ -40,9 +40,9 @@ def obstacle_among(limits: Iterable[Reason], demand: Demand) -> Obstacle | None:
             int(inner.limit or 0) - (inner.requested or 0),
         )
         for limit in limits
-        if (inner := limit.inner or limit).code in _COUNTED
+        if (inner := limit.inner or limit).code in _GPU_AND_JOB_LIMITS
     ]
-    return min(found, key=lambda obstacle: _COUNTED.index(obstacle.code), default=None)
+    return min(found, key=lambda obstacle: _GPU_AND_JOB_LIMITS.index(obstacle.code), default=None)
 
 
 @dataclass(slots=True, eq=False)
@@ -53,8 +53,8 @@ class JobClass:
     """Lower goes first."""
     shape: Shape | None
     guarantee: Guarantee | None
-    """That of the nearest team with a GPU limit."""
+    """The guarantee of the nearest team on its path that has a GPU limit."""
     jobs: list[Job] = field(default_factory=list)
     """In the order of submission."""
     obstacle: Obstacle | None = None
-    """What last blocked it. Plans leave this note to save the next one from going through every gate."""
+    """The limit that last blocked it. While that still blocks, later plans need not check the other gates."""

@@ -24,7 +24,7 @@ def fitting_nodes(gpus: Sequence[int], shape: Shape) -> int:
 
 
 class Pool:
-    """Lists are by node, in registry order. Counts go below zero where capacity has shrunk under running jobs."""
+    """Each list has a GPU count per node, in registry order. `free` is negative if a node shrank under its jobs."""
 
     def __init__(self, series: Series, drains: Iterable[Drain], observed: Observed) -> None:
         self.series, self.total = series, series.gpus
@@ -40,13 +40,13 @@ class Pool:
         self._shapes: dict[tuple[int, int | None], Shape | None] = {}
 
     def copy(self) -> "Pool":
-        twin = object.__new__(Pool)
-        twin.__dict__.update(self.__dict__)
-        twin.free, twin.releasing, twin.held = list(self.free), list(self.releasing), list(self.held)
-        return twin
+        clone = object.__new__(Pool)
+        clone.__dict__.update(self.__dict__)
+        clone.free, clone.releasing, clone.held = list(self.free), list(self.releasing), list(self.held)
+        return clone
 
     def shape(self, demand: Demand) -> Shape | None:
-        """Equal shares on the fewest nodes, or None where the registered nodes could never hold the job."""
+        """Split a job equally over the fewest nodes. None if the registered nodes could never hold it."""
         key = demand.gpus, demand.nodes
         if key not in self._shapes:
             sizes = sorted((node.gpus for node in self.series.nodes), reverse=True)
@@ -59,7 +59,7 @@ class Pool:
         return self._shapes[key]
 
     def add(self, counts: list[int], nodes: Placement, gpus: int) -> None:
-        """Spread GPUs over one of this pool's lists. A node that has left the registry is passed over."""
+        """Add an equal share of `gpus` to each node's count. A node that has left the registry is skipped."""
         each = gpus // len(nodes)
         for name in nodes:
             if (position := self.index.get(name)) is not None:
@@ -71,10 +71,10 @@ class Pool:
         return list(map(sub, self.free, self.held))
 
     def open_soon(self) -> list[int]:
-        """What is open once the jobs that are stopping have gone."""
+        """The GPUs that will be free and not held once the jobs that are stopping have gone."""
         return list(map(add, self.open_now(), self.releasing))
 
-    def is_promised(self, nodes: Placement, gpus: int) -> bool:
+    def will_have_room(self, nodes: Placement, gpus: int) -> bool:
         """Whether these nodes will have room once the jobs that are stopping have gone."""
         positions = [self.index.get(name) for name in nodes]
         each = gpus // len(nodes)

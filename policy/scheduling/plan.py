@@ -1,4 +1,4 @@
-"""One round of scheduling: a snapshot and an instant in, what to start, stop and hold out."""
+"""One round of scheduling: given a snapshot and the time, which jobs to start, to stop and to hold GPUs for."""
 
 from collections import Counter
 from collections.abc import Hashable
@@ -15,7 +15,7 @@ from policy.scheduling.waiting import Waiting
 
 _ONE_GPU = Shape(1, 1)
 _EFFORT_PER_PLAN = 20_000
-"""After looking at this many candidates, a plan leaves further reclaims to the next, which follows at once."""
+"""After looking at this many possible victims, a plan leaves further reclaims to the next, which follows at once."""
 
 
 def plan(snapshot: Snapshot, now: Instant, extra: Job | None = None) -> "Plan":
@@ -24,23 +24,23 @@ def plan(snapshot: Snapshot, now: Instant, extra: Job | None = None) -> "Plan":
 
 
 class Plan:
-    """Good for as long as its snapshot is unchanged."""
+    """Valid only while its snapshot is unchanged."""
 
     def __init__(self, snapshot: Snapshot, now: Instant, extra: Job | None) -> None:
         self._snapshot, self._now, self._settings = snapshot, now, snapshot.config.settings
         self._state = state = PlanState(snapshot, now)
         self._classes = {series: list(snapshot.classes[series].values()) for series in snapshot.pools}
-        self._left_queue: dict[JobClass, int] = {}
+        self._dequeued: dict[JobClass, int] = {}
         """How many of a job class's jobs this plan has started or holds GPUs for."""
         self._effort = 0
         self._waiting = Waiting(state)
         self._reasons: dict[Hashable, list[Reason]] = {}
         self.wake_at: Instant | None = None
-        """The next instant at which the answer may change with no other event."""
+        """When to plan again if nothing else happens first."""
 
         if extra:
-            self._join(extra)
-        self._stop_what_may_not_run()
+            self._enqueue(extra)
+        self._stop_for_time_limits_drains_and_windows()
         self._restore_holds()
         self._run_passes()
 
@@ -51,7 +51,7 @@ class Plan:
             for id in sorted((snapshot.takers.keys() | state.takers.keys()) - state.starts.keys())
             if (nodes := _hold_of(state.takers, id)) != _hold_of(snapshot.takers, id)
         }
-        """Only those that change. A job that starts loses its hold too."""
+        """The holds that change, by job id; None ends one. A job that starts loses its hold without an entry here."""
         self._wake_for_time_limits_and_windows()
 
     @property
@@ -72,7 +72,7 @@ class Plan:
         if instant is not None and (self.wake_at is None or instant < self.wake_at):
             self.wake_at = instant
 
-    def _stop_what_may_not_run(self) -> None:
+    def _stop_for_time_limits_drains_and_windows(self) -> None:
         state, snapshot = self._state, self._snapshot
         if snapshot.deadlines and min(snapshot.deadlines.values()) <= self._now:
             for id, deadline in snapshot.deadlines.items():
@@ -101,19 +101,19 @@ class Plan:
 
     def _restore_holds(self) -> None:
         state = self._state
-        for job in sorted(self._snapshot.takers.values(), key=self._seniority):
+        for job in sorted(self._snapshot.takers.values(), key=self._oldest_hold_first):
             series = job.demand.series
             may_keep = self._settings.lending and state.is_open(series)
-            if job.hold and may_keep and state.pools[series].is_promised(job.hold, job.demand.gpus):
+            if job.hold and may_keep and state.pools[series].will_have_room(job.hold, job.demand.gpus):
                 state.hold(job, job.hold)
             else:
-                self._join(job)
+                self._enqueue(job)
 
-    def _seniority(self, taker: Job) -> tuple[Instant, int, int]:
+    def _oldest_hold_first(self, taker: Job) -> tuple[Instant, int, int]:
         return taker.held_since or 0, *self._snapshot.order(taker)
 
-    def _join(self, job: Job) -> None:
-        """Put in the queue, for this plan only, a job that no job class of the snapshot has."""
+    def _enqueue(self, job: Job) -> None:
+        """Queue a job for this plan only: one that is not submitted yet, or a taker that has lost its hold."""
         job_class = self._snapshot.new_job_class(job.demand)
         job_class.jobs.append(job._replace(hold=None))
         self._classes.setdefault(job.demand.series, []).append(job_class)
@@ -126,7 +126,7 @@ class Plan:
             if not (state.takers or any(self._classes.values())):
                 self.wake_at = None
                 return
-            # Without lending, a start helps no other job, unless it brings the holder of a reservation to a limit.
+            # Without lending, another pass helps only if a start put a job at a limit and so ended its reservation.
             if state.decisions == before or not (self._settings.lending or state.reservations):
                 return
 
@@ -135,75 +135,73 @@ class Plan:
         state.begin_pass()
         # A taker may start on GPUs that are held for a later one, and never on those held for an earlier one.
         held_earlier: Counter[tuple[str, str]] = Counter()
-        for taker in sorted(state.takers.values(), key=self._seniority):
+        for taker in sorted(state.takers.values(), key=self._oldest_hold_first):
             self._consider_taker(taker, held_earlier)
         if self._settings.lending:
             stops = len(state.stops)
-            self._walk(guaranteed=True)
+            self._schedule_queue(guaranteed=True)
             # A pause can bring other jobs within their guarantees, and those too go before any borrower.
             if len(state.stops) > stops:
                 return
-        self._walk(guaranteed=False)
+        self._schedule_queue(guaranteed=False)
 
-    def _walk(self, *, guaranteed: bool) -> None:
-        """Take jobs in order: with `guaranteed`, only those within their guarantee, which may reclaim."""
-        state, left = self._state, self._left_queue
-        line = self._line({s: self._unblocked(s, guaranteed=guaranteed) for s in state.pools}, guaranteed=guaranteed)
-        while line:
-            rank, _, job_class = heappop(line)
-            series, position = job_class.demand.series, left.get(job_class, 0)
+    def _schedule_queue(self, *, guaranteed: bool) -> None:
+        """Try the queued jobs in order. With `guaranteed`, only those within their guarantee, which may reclaim."""
+        state, dequeued = self._state, self._dequeued
+        heap = self._heap({s: self._unblocked(s, guaranteed=guaranteed) for s in state.pools}, guaranteed=guaranteed)
+        while heap:
+            rank, _, job_class = heappop(heap)
+            series, position = job_class.demand.series, dequeued.get(job_class, 0)
             job = job_class.jobs[position]
-            if not (self._is_hopeful(series, job_class.shape, guaranteed=guaranteed) or self._may_reserve(job)):
-                # Its shape has lost its chance, and so has every other job class of that shape.
-                rest = {s: [c for _, _, c in line if c.demand.series == s] for s in state.pools}
-                line = self._line(rest, guaranteed=guaranteed)
+            if not (self._may_fit(series, job_class.shape, guaranteed=guaranteed) or self._may_reserve(job)):
+                # Earlier jobs took the room for this shape. Rebuilding the heap drops every job class of that shape.
+                rest = {s: [c for _, _, c in heap if c.demand.series == s] for s in state.pools}
+                heap = self._heap(rest, guaranteed=guaranteed)
             elif self._consider(job_class, job, guaranteed=guaranteed):
-                left[job_class] = position = position + 1
+                dequeued[job_class] = position = position + 1
                 if position < len(job_class.jobs):
-                    heappush(line, (rank, job_class.jobs[position].id, job_class))
+                    heappush(heap, (rank, job_class.jobs[position].id, job_class))
                 else:
                     self._classes[series].remove(job_class)
             if not guaranteed and not any(map(state.has_open_gpus, state.pools)):
                 return
 
     def _unblocked(self, series: str, *, guaranteed: bool) -> list[JobClass]:
-        """This sieve and the next keep a pass cheap. They drop only job classes that `_consider` would pass over."""
+        """For speed, this and `_heap` filter out job classes that `_consider` would reject anyway."""
         state, tally, classes = self._state, self._state.tally, self._classes[series]
         if not classes or not state.is_open(series):
             return []
-        if not (state.has_open_gpus(series) or (guaranteed and self._could_take(series, _ONE_GPU))):
+        if not (state.has_open_gpus(series) or (guaranteed and self._could_reclaim(series, _ONE_GPU))):
             return []
         if guaranteed:
             classes = [c for c in classes if c.guarantee and c.guarantee.admits(tally.gpus, c.gpus)]
         return [c for c in classes if not (c.obstacle and c.obstacle.blocks(tally, guaranteed))]
 
-    def _line(self, by_series: dict[str, list[JobClass]], *, guaranteed: bool) -> list[tuple[int, int, JobClass]]:
-        """A heap of the job classes whose shape has a chance, or whose first job may reserve."""
-        line = []
+    def _heap(self, by_series: dict[str, list[JobClass]], *, guaranteed: bool) -> list[tuple[int, int, JobClass]]:
+        """In queue order, the job classes whose shape may fit, or whose first job may reserve."""
+        heap = []
         for series, classes in by_series.items():
             if not classes:
                 continue
             shapes = {job_class.shape for job_class in classes}
-            hopeful = {shape for shape in shapes if self._is_hopeful(series, shape, guaranteed=guaranteed)}
-            starving_since = self._starving_since(series)
+            may_fit = {shape for shape in shapes if self._may_fit(series, shape, guaranteed=guaranteed)}
+            cutoff = self._reservation_cutoff(series)
             for job_class in classes:
-                job = job_class.jobs[self._left_queue.get(job_class, 0)]
-                if job_class.shape in hopeful or (
-                    starving_since is not None and job.entered_queue_at <= starving_since
-                ):
-                    line.append((job_class.rank, job.id, job_class))
-        heapify(line)
-        return line
+                job = job_class.jobs[self._dequeued.get(job_class, 0)]
+                if job_class.shape in may_fit or (cutoff is not None and job.entered_queue_at <= cutoff):
+                    heap.append((job_class.rank, job.id, job_class))
+        heapify(heap)
+        return heap
 
-    def _is_hopeful(self, series: str, shape: Shape | None, *, guaranteed: bool) -> bool:
+    def _may_fit(self, series: str, shape: Shape | None, *, guaranteed: bool) -> bool:
         if shape is None:
             return False
-        return self._state.fits_now(series, shape) or (guaranteed and self._could_take(series, shape))
+        return self._state.fits_now(series, shape) or (guaranteed and self._could_reclaim(series, shape))
 
-    def _could_take(self, series: str, shape: Shape) -> bool:
+    def _could_reclaim(self, series: str, shape: Shape) -> bool:
         borrowers = self._state.borrowers(series)
         self._wake(borrowers.next_unprotected_at)
-        # A job that this plan starts on borrowed GPUs can be reclaimed in its turn.
+        # A job that this plan starts may be borrowing, and can be reclaimed once it has run for the minimum.
         if self._state.starts:
             self._wake(self._now + self._settings.min_runtime_us)
         return borrowers.could_fit(shape)
@@ -211,13 +209,13 @@ class Plan:
     def _consider_taker(self, job: Job, held_earlier: Counter[tuple[str, str]]) -> None:
         state, demand, held = self._state, job.demand, job.hold or ()
         pool = state.pools[demand.series]
-        state.let_go(job)
+        state.release_hold(job)
         shape, each = pool.shape(demand), demand.gpus // len(held)
         if shape is None or state.limits(job):
-            self._join(job)
+            self._enqueue(job)
         elif all(pool.free[pool.index[node]] - held_earlier[demand.series, node] >= each for node in held):
             state.start(job, held)
-        elif state.fits_but_for_holds(demand.series, shape) and state.fits_now(demand.series, shape):
+        elif state.fits_ignoring_holds(demand.series, shape) and state.fits_now(demand.series, shape):
             state.start(job, pool.fullest(pool.open_now(), shape))
         else:
             state.hold(job, held)
@@ -235,7 +233,7 @@ class Plan:
         if not limits and state.fits_now(series, shape):
             state.start(job, pool.fullest(pool.open_now(), shape))
             return True
-        if guaranteed and only_borrow_limits(limits) and self._take(job, shape):
+        if guaranteed and only_borrow_limits(limits) and self._reclaim_for(job, shape):
             return True
         if limits:
             job_class.obstacle = obstacle_among(limits, demand)
@@ -246,17 +244,17 @@ class Plan:
 
     def _may_reserve(self, job: Job) -> bool:
         """Without a reservation, a stream of small jobs would keep a large one waiting for ever."""
-        since = self._starving_since(job.demand.series)
-        return since is not None and job.entered_queue_at <= since
+        cutoff = self._reservation_cutoff(job.demand.series)
+        return cutoff is not None and job.entered_queue_at <= cutoff
 
-    def _starving_since(self, series: str) -> Instant | None:
-        """None where no job may reserve, or one already has."""
+    def _reservation_cutoff(self, series: str) -> Instant | None:
+        """Jobs queued by this instant may reserve. None if reservations are off, or the series already has one."""
         after = self._settings.reserve_after_us
         return None if after is None or series in self._state.reservations else self._now - after
 
-    def _take(self, job: Job, shape: Shape) -> bool:
+    def _reclaim_for(self, job: Job, shape: Shape) -> bool:
         state, series = self._state, job.demand.series
-        if not self._could_take(series, shape):
+        if not self._could_reclaim(series, shape):
             return False
         if self._effort > _EFFORT_PER_PLAN:
             self._wake(self._now)

@@ -1,4 +1,4 @@
-"""The cluster as a plan in the making leaves it. The snapshot underneath is never changed."""
+"""The cluster with a plan's decisions so far applied. The snapshot underneath is never changed."""
 
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ class Start(NamedTuple):
     job: Job
     nodes: Placement
     overlooked: tuple[Reason, ...] = ()
-    """The limits that would have held it, were they enforced."""
+    """With `enforce` off, the limits that would otherwise have blocked it."""
 
 
 class Stop(NamedTuple):
@@ -28,7 +28,7 @@ class PlanState:
     def __init__(self, snapshot: Snapshot, now: Instant) -> None:
         self.snapshot, self.now, self.settings = snapshot, now, snapshot.config.settings
         self.tally = snapshot.tally.copy()
-        """Also counts the jobs for which GPUs are held."""
+        """Unlike the snapshot's tally, this also counts takers: waiting jobs for which reclaimed GPUs are held."""
         self.pools = {series: pool.copy() for series, pool in snapshot.pools.items()}
         self.gates = Gates(snapshot, now, self.tally)
         self.windows = {series: snapshot.window(series, now) for series in snapshot.pools}
@@ -37,7 +37,7 @@ class PlanState:
         self.takers: dict[int, Job] = {}
         self.reservations: dict[str, tuple[Placement, int]] = {}
         self._open: dict[str, list[int]] = {}
-        """By series, the GPUs open on each node, fewest first."""
+        """By series, the GPUs on each node that are free and not held, fewest first."""
         self._free: dict[str, list[int]] = {}
         self._borrowers: dict[str, Borrowers] = {}
 
@@ -61,17 +61,17 @@ class PlanState:
 
     def hold(self, job: Job, nodes: Placement) -> None:
         self.takers[job.id] = job._replace(hold=nodes, held_since=job.held_since if job.hold else self.now)
-        self._set_aside(job.demand.series, nodes, job.demand.gpus)
+        self._add_held(job.demand.series, nodes, job.demand.gpus)
         self.tally.add(job.demand, 1)
 
-    def let_go(self, job: Job) -> None:
-        self._set_aside(job.demand.series, self.takers.pop(job.id).hold or (), -job.demand.gpus)
+    def release_hold(self, job: Job) -> None:
+        self._add_held(job.demand.series, self.takers.pop(job.id).hold or (), -job.demand.gpus)
         self.tally.add(job.demand, -1)
 
     def reserve(self, demand: Demand, shape: Shape) -> None:
         nodes = self.pools[demand.series].emptiest(shape)
         self.reservations[demand.series] = nodes, demand.gpus
-        self._set_aside(demand.series, nodes, demand.gpus)
+        self._add_held(demand.series, nodes, demand.gpus)
         if borrowers := self._borrowers.get(demand.series):
             borrowers.recount()
 
@@ -79,9 +79,9 @@ class PlanState:
         self._borrowers.clear()
         while self.reservations:
             series, (nodes, gpus) = self.reservations.popitem()
-            self._set_aside(series, nodes, -gpus)
+            self._add_held(series, nodes, -gpus)
 
-    def _set_aside(self, series: str, nodes: Placement, gpus: int) -> None:
+    def _add_held(self, series: str, nodes: Placement, gpus: int) -> None:
         pool = self.pools[series]
         pool.add(pool.held, nodes, gpus)
         self._open.pop(series, None)
@@ -92,7 +92,7 @@ class PlanState:
     def fits_now(self, series: str, shape: Shape) -> bool:
         return self._open_gpus(series)[-shape.nodes] >= shape.each
 
-    def fits_but_for_holds(self, series: str, shape: Shape) -> bool:
+    def fits_ignoring_holds(self, series: str, shape: Shape) -> bool:
         if series not in self._free:
             self._free[series] = sorted(self.pools[series].free)
         return self._free[series][-shape.nodes] >= shape.each
@@ -107,7 +107,7 @@ class PlanState:
         return self._open[series]
 
     def limits(self, job: Job) -> list[Reason]:
-        """What holds a job back, apart from the state of its series."""
+        """The quotas, budgets and account state that block a job. Capacity, windows and drains are not included."""
         found = self.gates.limits(job) if self.settings.enforce else []
         user = self.snapshot.config.users.get(job.demand.user)
         if user and not user.enabled:

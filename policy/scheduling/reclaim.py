@@ -1,4 +1,4 @@
-"""Which borrowers to pause, so that a job within its guarantee can start."""
+"""Which borrowing jobs (victims) to pause, so that a waiting job within its guarantee (the taker) can start."""
 
 from collections import Counter, deque
 from collections.abc import Collection, Sequence
@@ -15,7 +15,7 @@ from policy.scheduling.snapshot import Running, Snapshot
 from policy.scheduling.tally import Tally, TallyKey
 
 RETRY_FROM_SCRATCH_UP_TO = 48
-"""Starting afresh after each first pick that is left out costs the square of the number of candidates."""
+"""With more candidates than this, restarting the search for each pick left out is too slow: it is quadratic."""
 
 
 def reclaimable_from(snapshot: Snapshot, job: Job) -> Instant | None:
@@ -29,7 +29,7 @@ def reclaimable_from(snapshot: Snapshot, job: Job) -> Instant | None:
 
 
 def ceilings(snapshot: Snapshot, job: Job) -> list[tuple[TallyKey, int]]:
-    """The most that each team on a job's path may use with borrowing."""
+    """The most GPUs that each team on a job's path may use: its guarantee plus its borrow limit."""
     return [
         (key, limit + guarantee.borrow_limit)
         for guarantee in snapshot.guarantees(job.demand.path, job.demand.series)
@@ -39,14 +39,14 @@ def ceilings(snapshot: Snapshot, job: Job) -> list[tuple[TallyKey, int]]:
 
 
 class Sides(NamedTuple):
-    """The GPU limits of a taker and a victim below their lowest common ancestor."""
+    """The guarantees of the taker's teams and of a victim's teams, below their lowest common ancestor."""
 
-    takers: tuple[Guarantee, ...]
-    victims: tuple[Guarantee, ...]
+    taker: tuple[Guarantee, ...]
+    victim: tuple[Guarantee, ...]
 
 
 class Reclaim:
-    """One taker's search for victims. It changes the tally as it picks, and leaves it as it was."""
+    """One taker's search for victims. It changes the tally as it picks, and restores it afterwards."""
 
     def __init__(self, snapshot: Snapshot, tally: Tally, pool: Pool, taker: Job, shape: Shape) -> None:
         self._snapshot, self._tally, self._pool, self._shape = snapshot, tally, pool, shape
@@ -59,73 +59,73 @@ class Reclaim:
         self._picks: dict[int, Running] = {}
         self.effort = 0
         """How many times it has looked at a candidate."""
-        self._relied_on: Counter[str] = Counter()
-        """For each of the taker's teams, the picks that are allowed only while the taker fits that team's limits."""
+        self._picks_needing: Counter[str] = Counter()
+        """For each of the taker's teams, how many picks are valid only if the taker fits that team's guarantee."""
 
     def choose(self, youngest_first: Sequence[Running]) -> tuple[list[Job], Placement] | None:
         """The victims and the nodes to hold. No victims where GPUs that are already being released suffice."""
         try:
-            if not (self._pick_in_turn(youngest_first) or self._leave_out_first_picks(youngest_first)):
+            if not (self._pick_until_fit(youngest_first) or self._retry_without_first_picks(youngest_first)):
                 return None
-            self._spare_the_needless()
+            self._drop_unneeded_picks()
             return [pick.job for pick in self._picks.values()], self._pool.fullest(self._open, self._shape)
         finally:
             self._unpick_all()
 
-    def _pick_in_turn(self, candidates: Sequence[Running]) -> bool:
-        """Whether the taker fits after picking, time after time, the youngest that may be taken."""
+    def _pick_until_fit(self, candidates: Sequence[Running]) -> bool:
+        """Keep picking the youngest job that may be taken. Returns whether the taker then fits."""
         if self._taker_fits():
             return True
-        admitted = -1
-        while admitted < self._count_admitting():
-            admitted = self._count_admitting()
+        met = -1
+        while met < self._guarantees_met():
+            met = self._guarantees_met()
             for victim in candidates:
                 if victim.id not in self._picks and self._may_take(victim):
                     self._pick(victim)
                     if self._taker_fits():
                         return True
-                    # Pausing a relative makes room under shared ancestors, which may entitle the taker to younger jobs.
-                    if admitted < len(self._guarantees) and admitted < self._count_admitting():
+                    # This pick made room under a shared ancestor, so younger jobs may now be allowed: start again.
+                    if met < len(self._guarantees) and met < self._guarantees_met():
                         break
         return False
 
-    def _leave_out_first_picks(self, youngest_first: Sequence[Running]) -> bool:
-        """A useless young victim uses up its team's excess, and may be shielding a useful older one."""
+    def _retry_without_first_picks(self, youngest_first: Sequence[Running]) -> bool:
+        """A young victim on the wrong node can use up its team's excess, so that an older one is never picked."""
         if not self._picks:
             return False
         self._unpick_all()
         candidates = [victim for victim in youngest_first if self._is_borrowing(victim)]
-        firsts = [victim for victim in candidates if self._may_take(victim)]
+        first_picks = [victim for victim in candidates if self._may_take(victim)]
         if len(candidates) > RETRY_FROM_SCRATCH_UP_TO:
-            return self._replace_one_by_one(candidates, firsts)
-        for first in firsts:
+            return self._replace_one_by_one(candidates, first_picks)
+        for first in first_picks:
             candidates.remove(first)
-            if self._pick_in_turn(candidates):
+            if self._pick_until_fit(candidates):
                 return True
             self._unpick_all()
         return False
 
-    def _replace_one_by_one(self, candidates: Sequence[Running], firsts: Sequence[Running]) -> bool:
-        """Keep the other picks, and fill only the gap that the one left out leaves in its own branch of the teams."""
-        self._pick_in_turn(candidates)
+    def _replace_one_by_one(self, candidates: Sequence[Running], first_picks: Sequence[Running]) -> bool:
+        """A faster retry: keep the other picks, and replace the one left out from its own branch of the team tree."""
+        self._pick_until_fit(candidates)
         branches: dict[str, dict[str, deque[Running]]] = {}
         for victim in candidates:
             if victim.id not in self._picks:
                 branches.setdefault(self._branch(victim), {}).setdefault(victim.team, deque()).append(victim)
-        for first in firsts:
-            lines = branches.get(self._branch(first), {})
+        for first in first_picks:
+            by_team = branches.get(self._branch(first), {})
             if first.id not in self._picks:
-                lines[first.team].remove(first)
+                by_team[first.team].remove(first)
                 continue
             self._unpick(first)
-            while takeable := [line for line in lines.values() if line and self._may_take(line[0])]:
-                self._pick(max(takeable, key=lambda line: line[0]).popleft())
+            while takeable := [jobs for jobs in by_team.values() if jobs and self._may_take(jobs[0])]:
+                self._pick(max(takeable, key=lambda jobs: jobs[0]).popleft())
             if self._taker_fits():
                 return True
         return False
 
-    def _spare_the_needless(self) -> None:
-        # Sparing an outsider can make needless a relative that was picked only to entitle the taker to it.
+    def _drop_unneeded_picks(self) -> None:
+        # Repeat: a sibling team's job may have been picked only to allow a pick elsewhere that is now dropped.
         count = 0
         while count != len(self._picks):
             count = len(self._picks)
@@ -138,10 +138,10 @@ class Reclaim:
         if self._fitting_nodes < self._shape.nodes:
             return False
         used, gpus = self._tally.gpus, self._demand.gpus
-        is_entitled = all(own.admits(used, gpus) for own in self._guarantees if self._relied_on[own.team])
-        return is_entitled and all(used[key] + gpus <= most for key, most in self._ceilings)
+        picks_valid = all(own.admits(used, gpus) for own in self._guarantees if self._picks_needing[own.team])
+        return picks_valid and all(used[key] + gpus <= limit for key, limit in self._ceilings)
 
-    def _count_admitting(self) -> int:
+    def _guarantees_met(self) -> int:
         return sum(own.admits(self._tally.gpus, self._demand.gpus) for own in self._guarantees)
 
     def _may_take(self, victim: Running) -> bool:
@@ -151,43 +151,43 @@ class Reclaim:
     def _is_borrowing(self, victim: Running) -> bool:
         self.effort += 1
         sides = self._sides_of(victim)
-        return sides is not None and not any(theirs.admits(self._tally.gpus, 0) for theirs in sides.victims)
+        return sides is not None and not any(theirs.admits(self._tally.gpus, 0) for theirs in sides.victim)
 
     def _takers_side(self, victim: Running) -> Collection[Guarantee]:
-        return sides.takers if (sides := self._sides_of(victim)) else ()
+        return sides.taker if (sides := self._sides_of(victim)) else ()
 
     def _branch(self, victim: Running) -> str:
-        return sides.victims[0].team if (sides := self._sides_of(victim)) else victim.team
+        return sides.victim[0].team if (sides := self._sides_of(victim)) else victim.team
 
     def _sides_of(self, victim: Running) -> Sides | None:
-        """None unless each side has a guarantee of its own."""
+        """None if either job's nearest guarantee also covers the other job, which rules the victim out."""
         path = victim.job.demand.path
         if path not in self._sides:
             # Paths are recorded at submission, so after a reorganisation the teams they share need not be a prefix.
-            takers = tuple(own for own in self._guarantees if own.team not in path)
+            ours = tuple(own for own in self._guarantees if own.team not in path)
             all_theirs = self._snapshot.guarantees(path, self._demand.series)
-            victims = tuple(theirs for theirs in all_theirs if theirs.team not in self._demand.path)
-            is_apart = takers and takers[-1] is self._guarantees[-1] and victim.team not in self._demand.path
-            self._sides[path] = Sides(takers, victims) if is_apart else None
+            theirs = tuple(other for other in all_theirs if other.team not in self._demand.path)
+            are_separate = ours and ours[-1] is self._guarantees[-1] and victim.team not in self._demand.path
+            self._sides[path] = Sides(ours, theirs) if are_separate else None
         return self._sides[path]
 
     def _pick(self, victim: Running) -> None:
         self._picks[victim.id] = victim
-        self._count(victim, 1)
+        self._apply_pick(victim, 1)
 
     def _unpick(self, victim: Running) -> None:
         del self._picks[victim.id]
-        self._count(victim, -1)
+        self._apply_pick(victim, -1)
 
     def _unpick_all(self) -> None:
         while self._picks:
-            self._count(self._picks.popitem()[1], -1)
+            self._apply_pick(self._picks.popitem()[1], -1)
 
-    def _count(self, victim: Running, sign: int) -> None:
+    def _apply_pick(self, victim: Running, sign: int) -> None:
         demand, run = victim.job.demand, victim.job.run
         self._tally.add(demand, -sign)
         for own in self._takers_side(victim):
-            self._relied_on[own.team] += sign
+            self._picks_needing[own.team] += sign
         nodes = run.nodes if run else ()
         for name in nodes:
             if (position := self._pool.index.get(name)) is not None:

@@ -11,21 +11,21 @@ from policy.scheduling.placement import Pool, Shape, fits
 from policy.scheduling.plan_state import PlanState, only_borrow_limits
 
 
-class Room(NamedTuple):
-    """What a series has for one shape that it cannot start now."""
+class Shortfall(NamedTuple):
+    """Why a series cannot start a job of one shape now."""
 
     free: int
     is_drained: bool
     """The shape would fit but for a drain."""
-    shortage: GateDetail | None
+    detail: GateDetail | None
 
 
 class Waiting:
-    """Reads a state on which the last pass has been made."""
+    """Explains waits from the state that a plan's last pass left."""
 
     def __init__(self, state: PlanState) -> None:
         self._state = state
-        self._rooms: dict[tuple[str, Shape], Room] = {}
+        self._shortfalls: dict[tuple[str, Shape], Shortfall] = {}
         self._borrowers: dict[str, Borrowers] = {}
 
     def reasons(self, job: Job) -> list[Reason]:
@@ -35,7 +35,7 @@ class Waiting:
         if pool is None or shape is None:
             return [*state.limits(job), too_large(demand, pool.total if pool else 0)]
         if job.hold:
-            return [self._shortage(job, self._room(pool, shape), GateDetail.RECLAIMING)]
+            return [self._capacity(job, self._shortfall(pool, shape), GateDetail.RECLAIMING)]
         found = state.limits(job)
         may_reclaim = state.settings.lending and only_borrow_limits(found) and state.within_guarantee(demand)
         until = self._borrowers_of(pool).protected_until(job, shape) if may_reclaim else None
@@ -43,53 +43,52 @@ class Waiting:
         if not is_open:
             found.append(Reason(GateCode.TIME_WINDOW, Remedy.WAIT, series=demand.series, clears_at=opens_at))
         if state.fits_now(demand.series, shape):
-            # Only an ancestor's borrow limit is in the way, and reclaiming from a relative will lift that.
+            # Only an ancestor's borrow limit is in the way, and reclaiming from another team under it will make room.
             if until and is_open:
-                found.append(self._shortage(job, self._room(pool, shape), GateDetail.PROTECTED, until))
+                found.append(self._capacity(job, self._shortfall(pool, shape), GateDetail.PROTECTED, until))
             return found
-        room = self._room(pool, shape)
-        if room.is_drained:
+        shortfall = self._shortfall(pool, shape)
+        if shortfall.is_drained:
             note = next(iter(pool.drains.values())).note
             found.append(Reason(GateCode.MAINTENANCE, Remedy.WAIT, series=demand.series, note=note))
         if until:
-            found.append(self._shortage(job, room, GateDetail.PROTECTED, until))
-        elif room.shortage:
-            found.append(self._shortage(job, room, room.shortage))
+            found.append(self._capacity(job, shortfall, GateDetail.PROTECTED, until))
+        elif shortfall.detail:
+            found.append(self._capacity(job, shortfall, shortfall.detail))
         return found
 
     def _borrowers_of(self, pool: Pool) -> Borrowers:
         state, series = self._state, pool.series.id
         if series not in self._borrowers:
-            # A reservation is nothing to its holder or to the jobs before it, which are the first to reclaim.
+            # Ignore the reservation: it does not bind its holder or earlier jobs, which are the first to reclaim.
             pool = pool.copy()
             if reservation := state.reservations.get(series):
                 pool.add(pool.held, reservation[0], -reservation[1])
             self._borrowers[series] = Borrowers(state.snapshot, state.tally, pool, state.now, state.stops)
         return self._borrowers[series]
 
-    def _room(self, pool: Pool, shape: Shape) -> Room:
+    def _shortfall(self, pool: Pool, shape: Shape) -> Shortfall:
         key = pool.series.id, shape
-        if key not in self._rooms:
-            self._rooms[key] = _room_for(pool, shape)
-        return self._rooms[key]
+        if key not in self._shortfalls:
+            self._shortfalls[key] = _find_shortfall(pool, shape)
+        return self._shortfalls[key]
 
-    def _shortage(self, job: Job, room: Room, detail: GateDetail, until: Instant | None = None) -> Reason:
+    def _capacity(self, job: Job, shortfall: Shortfall, detail: GateDetail, until: Instant | None = None) -> Reason:
         demand, total = job.demand, self._state.pools[job.demand.series].total
         return Reason(
-            GateCode.CAPACITY, Remedy.WAIT, total, total - room.free, demand.gpus, demand.series, until, detail
+            GateCode.CAPACITY, Remedy.WAIT, total, total - shortfall.free, demand.gpus, demand.series, until, detail
         )
 
 
-def _room_for(pool: Pool, shape: Shape) -> Room:
+def _find_shortfall(pool: Pool, shape: Shape) -> Shortfall:
     free = sum(gpus for gpus in pool.free if gpus > 0)
     is_drained = False
     if pool.drains:
         if not fits(pool.usable, shape):
-            return Room(free, True, None)
+            return Shortfall(free, True, None)
         nodes = zip(pool.series.nodes, pool.open_now(), strict=True)
         is_drained = fits([node.gpus if node.name in pool.drains else gpus for node, gpus in nodes], shape)
     if fits(pool.free, shape):
-        return Room(free, is_drained, GateDetail.HELD)
-    return Room(
-        free, is_drained, GateDetail.SCATTERED if free >= shape.nodes * shape.each else GateDetail.NO_FREE_CARDS
-    )
+        return Shortfall(free, is_drained, GateDetail.HELD)
+    is_scattered = free >= shape.nodes * shape.each
+    return Shortfall(free, is_drained, GateDetail.SCATTERED if is_scattered else GateDetail.NO_FREE_CARDS)

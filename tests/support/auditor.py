@@ -75,7 +75,7 @@ class Auditor:
         self.seen["window pauses"] += 1
         self._pause(self.jobs[id])
 
-    def let_go(self, id):
+    def release_hold(self, id):
         self.jobs[id].hold = ()
 
     def take(self, id, victim_ids, nodes):
@@ -133,8 +133,8 @@ class Auditor:
             require(not self._fits(job, self.room(job.demand.series)), "a job waits although it could start")
             if self.lends and self.within_guarantee(job):
                 for victim in self.running():
-                    is_ripe = self.now - victim.since >= self.settings.min_runtime_us
-                    if is_ripe and victim.demand.series == job.demand.series and self._may_take(job, [victim]):
+                    is_unprotected = self.now - victim.since >= self.settings.min_runtime_us
+                    if is_unprotected and victim.demand.series == job.demand.series and self._may_take(job, [victim]):
                         require(not self._helps(job, [victim]), "a job waits although it could reclaim")
 
     # The rules.

@@ -38,9 +38,9 @@ def audited(auditor, arrivals):
             victims.clear()
             super().hold(job, nodes)
 
-        def let_go(self, job):
-            auditor.let_go(job.id)
-            super().let_go(job)
+        def release_hold(self, job):
+            auditor.release_hold(job.id)
+            super().release_hold(job)
 
         def start(self, job, nodes):
             auditor.start(job.id, nodes, was_taker=bool(job.hold))
@@ -54,7 +54,7 @@ def audited(auditor, arrivals):
                 auditor.submit(job.id, job.demand, now, work_us, job.grace_us)
         takers.update(job.id for job in auditor.waiting() if job.hold)
         while takers:
-            auditor.let_go(takers.pop())
+            auditor.release_hold(takers.pop())
         decided = plan(snapshot, now)
         if decided.wake_at != now:
             auditor.settle({job.id: decided.reasons(snapshot.jobs[job.id]) for job in auditor.waiting()})
@@ -87,10 +87,14 @@ def test_no_rule_is_broken_on_two_thousand_random_clusters():
 
 
 SABOTAGE = {
-    "a victim was needless": (Reclaim, "_spare_the_needless", lambda self: None),
+    "a victim was needless": (Reclaim, "_drop_unneeded_picks", lambda self: None),
     "a victim was not borrowing": (Reclaim, "_is_borrowing", lambda self, victim: True),
     "a held GPU was given to another job|promised twice": (Pool, "open_now", lambda self: self.free),
-    "an earlier hold was broken": (Plan, "_seniority", lambda self, taker: (-(taker.held_since or 0), taker.id)),
+    "an earlier hold was broken": (
+        Plan,
+        "_oldest_hold_first",
+        lambda self, taker: (-(taker.held_since or 0), taker.id),
+    ),
     "a limit was passed": (PlanState, "limits", lambda self, job: []),
     "could reclaim": (Reclaim, "choose", lambda self, candidates: None),
 }
