@@ -1,22 +1,20 @@
-import os
 from pathlib import Path
 
-import pytest
 from graphql import build_schema, find_breaking_changes, is_enum_type, is_scalar_type
 
 from resolvers.root import schema
+from tests.support.require import require_shared
 
 ROOT = Path(__file__).parents[2]
-CONTRACT = ROOT / os.environ.get("ALLOT_SHARED_DIR", "../shared") / "spec/contract.graphql"
 
 
 def test_the_committed_schema_is_the_served_one():
     assert (ROOT / "schema/schema.graphql").read_text().strip() == schema.as_str().strip(), "Run `make schema`."
 
 
-@pytest.mark.skipif(not CONTRACT.exists(), reason="the fixed part of the schema is not at hand")
 def test_the_schema_holds_its_fixed_part():
-    assert find_breaking_changes(build_schema(CONTRACT.read_text()), build_schema(schema.as_str())) == []
+    contract = require_shared("spec/contract.graphql").read_text()
+    assert find_breaking_changes(build_schema(contract), build_schema(schema.as_str())) == []
 
 
 def test_every_type_field_and_argument_has_a_description():

@@ -9,8 +9,6 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import pytest
-
 from policy.model.config import Node, Series
 from policy.model.units import MINUTE
 from tests.support import kubernetes
@@ -60,8 +58,6 @@ def kuberay_cluster(ray) -> Iterator[KubeRay]:
     require("the kubernetes client", importlib.util.find_spec("kubernetes"))
     for program in kubernetes.PROGRAMS:
         require(program, kubernetes.find_program(program))
-    if not kubernetes.CRD.exists():
-        pytest.skip("KubeRay's RayJob CRD is not under ALLOT_SHARED_DIR")
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="kubernetes")))
         plane = ControlPlane(folder)

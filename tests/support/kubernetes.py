@@ -16,11 +16,12 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from tests.support.ports import free_port
+from tests.support.require import require_shared
 from tests.support.server import until
 
 ROOT = Path(__file__).parents[2]
 PROGRAMS = ("etcd", "kube-apiserver", "kube-scheduler", "kube-controller-manager")
-CRD = Path(os.environ.get("ALLOT_SHARED_DIR", ROOT.parent / "shared")) / "data/kuberay/ray.io_rayjobs.yaml.gz"
+CRD = "data/kuberay/ray.io_rayjobs.yaml.gz"
 MANIFESTS = ROOT / "deploy/kubernetes"
 SERVER_NAMESPACE = "allotment"
 JOBS_NAMESPACE = "allotment-jobs"
@@ -44,8 +45,8 @@ class ControlPlane:
         self._certificate = folder / "certs/apiserver.crt"
 
     def start(self):
+        crd = yaml.load(gzip.decompress(require_shared(CRD).read_bytes()), yaml.CSafeLoader)
         self._start_api_server()
-        crd = yaml.load(gzip.decompress(CRD.read_bytes()), yaml.CSafeLoader)
         self.create("/apis/apiextensions.k8s.io/v1/customresourcedefinitions", crd)
         for name in yaml.safe_load((MANIFESTS / "kustomization.yaml").read_text())["resources"]:
             for manifest in yaml.safe_load_all((MANIFESTS / name).read_text()):

@@ -17,13 +17,9 @@ def require(component: str, available: object) -> None:
     pytest.skip(f"{component} is missing")
 
 
-def shared_path(name: str) -> Path:
-    """Where data that is not in the repository would lie. A relative ALLOT_SHARED_DIR starts at the checkout."""
-    return (_CHECKOUT / os.environ.get("ALLOT_SHARED_DIR", "../shared") / name).resolve()
-
-
 def require_shared(name: str) -> Path:
-    path = shared_path(name)
+    """The path of data that is not in the repository. A relative ALLOT_SHARED_DIR starts at the checkout."""
+    path = (_CHECKOUT / os.environ.get("ALLOT_SHARED_DIR", "../shared") / name).resolve()
     require(f"{name} under ALLOT_SHARED_DIR ({path})", path.exists())
     return path
 
