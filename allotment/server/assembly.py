@@ -16,7 +16,7 @@ import uvloop
 from allotment.private_file import write_private
 from allotment.server.app import make_app
 from allotment.server.on_host import ADDRESS_FILE
-from allotment.server.settings.backend import backend_class, local_trust_problem, local_trust_warning, make_backend
+from allotment.server.settings.backend import check_backend, make_backend
 from allotment.server.settings.environment import Environment, pinned_settings
 from allotment.server.settings.sso import single_sign_on
 from allotment.server.settings.webhook import configured_webhook
@@ -64,9 +64,7 @@ class ServeOptions:
 def serve(options: ServeOptions) -> None:
     """Runs until SIGTERM or SIGINT."""
     environment, pinned = options.environment, pinned_settings()
-    backend_class(environment.backend)
-    if environment.backend == "local" and (problem := local_trust_problem(options.host)):
-        raise Invalid(problem)
+    check_backend(environment.backend, options.host)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with ExitStack() as stack:
         stack.enter_context(lock_data_dir(options.data_dir))
@@ -182,7 +180,7 @@ async def _open_cluster(
     (options.data_dir / ADDRESS_FILE).write_text(f"{public_url}\n")
     cluster = Cluster(database, Site(run_root, type(backend), pinned, public_url, configured_webhook()))
     await cluster.mirror.load()
-    if environment.backend == "local" and (warning := local_trust_warning()):
+    if warning := check_backend(environment.backend, options.host):
         log.warning("%s", warning)
     if not cluster.config.users:
         token_file = options.data_dir / "admin-token"

@@ -1,98 +1,138 @@
-"""Chooses the backend, and gives it its settings from the environment."""
+"""Each backend's settings, and the registry that finds a backend by its name."""
 
-import importlib.util
 import ipaddress
+import pkgutil
+from abc import abstractmethod
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any, NamedTuple
 
-from pydantic import Field, HttpUrl
-from pydantic_settings import BaseSettings, SettingsConfigDict
+import yaml
+from pydantic import BaseModel, Field, FilePath, HttpUrl, ValidationError
 
-from allotment.server.settings.environment import read_settings
-from allotment.server.settings.kuberay import KubeRaySettings
+from allotment.server.settings.environment import AbsolutePath, Variables
 from backends.interface import Backend
-from backends.local.backend import LocalBackend
 from backends.local.orders import find_account
-from backends.ray.backend import RayBackend
 from policy.model.errors import Invalid
 from policy.model.units import parse_duration
 
-if TYPE_CHECKING:
-    from backends.kuberay.backend import KubeRayBackend
+
+class BackendSettings(Variables):
+    @abstractmethod
+    def arguments(self, state_dir: Path, installation: str) -> tuple[object, ...]:
+        """For the backend's constructor."""
+
+    def check_safety(self, host: str) -> str | None:
+        return None
 
 
-class LocalSettings(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix="ALLOT_LOCAL_", env_ignore_empty=True)
-
+class LocalSettings(BackendSettings, env_prefix="ALLOT_LOCAL_"):
     user: str | None = None
     trust_users: bool = False
 
+    def arguments(self, state_dir: Path, installation: str) -> tuple[object, ...]:
+        return state_dir, self.user
 
-class RaySettings(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix="ALLOT_RAY_", env_ignore_empty=True, str_strip_whitespace=True)
+    def check_safety(self, host: str) -> str | None:
+        if self.user:
+            find_account(self.user)
+            return None
+        if not self.trust_users and not is_loopback(host):
+            raise Invalid(
+                f"Anyone who can submit a job could read the admin's token, so the server will not listen on {host}. "
+                "Set ALLOT_LOCAL_USER to an account for jobs, or ALLOT_LOCAL_TRUST_USERS=true."
+            )
+        return "Jobs run as the server's own account and can read its secrets. Set ALLOT_LOCAL_USER to keep them apart."
 
+
+class RaySettings(BackendSettings, env_prefix="ALLOT_RAY_", str_strip_whitespace=True):
     address: HttpUrl = HttpUrl("http://127.0.0.1:8265")
     token: str | None = Field(None, pattern="^[!-~]*$", repr=False)
     start_timeout: str = "10m"
 
+    def arguments(self, state_dir: Path, installation: str) -> tuple[object, ...]:
+        timeout_us = parse_duration(self.start_timeout, "ALLOT_RAY_START_TIMEOUT")
+        return str(self.address), self.token, installation, timeout_us
 
-def _unknown(name: str) -> Invalid:
-    return Invalid(f"ALLOT_BACKEND: {name!r} is not one of local, ray and kuberay.", field="ALLOT_BACKEND")
+
+class KubeRaySettings(BackendSettings, env_prefix="ALLOT_KUBERAY_", str_strip_whitespace=True):
+    run_root: AbsolutePath | None = Field(None, validation_alias="ALLOT_RUN_ROOT")
+    kubeconfig: FilePath | None = None
+    namespace: str = Field("allotment-jobs", pattern="^[a-z0-9]([-a-z0-9]*[a-z0-9])?$")
+    volume_claim: str = "allotment-runs"
+    ray_version: str = Field("2.61.0", pattern=r"^[0-9]+\.[0-9]+\.[0-9]+$")
+    image: str | None = None
+    user_id: int = Field(1000, ge=0)
+    pod_spec: FilePath | None = None
+    start_timeout: str = "20m"
+    node_timeout: str = "2m"
+
+    def arguments(self, state_dir: Path, installation: str) -> tuple[object, ...]:
+        from backends.kuberay.site import Site  # It needs the `kubernetes` client, which is an extra.
+
+        if self.run_root is None:
+            raise Invalid("ALLOT_RUN_ROOT: the kuberay backend needs the path at which the shared volume is mounted.")
+        site = Site(
+            **self.model_dump(exclude={"image", "pod_spec", "start_timeout", "node_timeout"}),
+            installation=installation,
+            image=self.image or f"rayproject/ray:{self.ray_version}-gpu",
+            pod_spec=_read_pod_spec(self.pod_spec) if self.pod_spec else {},
+            start_timeout_us=parse_duration(self.start_timeout, "ALLOT_KUBERAY_START_TIMEOUT"),
+            node_timeout_us=parse_duration(self.node_timeout, "ALLOT_KUBERAY_NODE_TIMEOUT"),
+        )
+        return (site,)
+
+
+class _PodSpec(BaseModel, extra="allow"):
+    """Only the fields that the backend reads. `allot doctor` has the API server check the rest."""
+
+    affinity: dict[str, Any] = {}
+    containers: list[dict[str, Any]] = []
+    tolerations: list[dict[str, Any]] = []
+
+
+def _read_pod_spec(path: Path) -> dict[str, Any]:
+    try:
+        return _PodSpec.model_validate(yaml.safe_load(path.read_bytes()) or {}).model_dump(exclude_unset=True)
+    except (OSError, yaml.YAMLError) as error:
+        raise Invalid(f"ALLOT_KUBERAY_POD_SPEC: {' '.join(str(error).split())}") from None
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = ".".join(map(str, ("spec", *first["loc"])))
+        raise Invalid(f"ALLOT_KUBERAY_POD_SPEC: {place} in {path}: {first['msg']}.") from None
+
+
+class Registration(NamedTuple):
+    settings: type[BackendSettings]
+    constructor: str
+    """By name, so that only the chosen backend's libraries are imported."""
+
+
+BACKENDS = {
+    "local": Registration(LocalSettings, "backends.local.backend:LocalBackend"),
+    "ray": Registration(RaySettings, "backends.ray.backend:RayBackend"),
+    "kuberay": Registration(KubeRaySettings, "backends.kuberay.backend:KubeRayBackend"),
+}
 
 
 def backend_class(name: str) -> type[Backend]:
-    """What a backend can do, without its settings or its libraries."""
-    if name == "local":
-        return LocalBackend
-    if name == "ray":
-        return RayBackend
-    if name == "kuberay":
-        return _kuberay()
-    raise _unknown(name)
+    if name not in BACKENDS:
+        raise Invalid(f"ALLOT_BACKEND: {name!r} is not one of {', '.join(BACKENDS)}.", field="ALLOT_BACKEND")
+    try:
+        found: type[Backend] = pkgutil.resolve_name(BACKENDS[name].constructor)
+    except ModuleNotFoundError as error:
+        raise Invalid(f"ALLOT_BACKEND: {name} needs {error.name}: pip install 'allotment[{name}]'.") from error
+    return found
+
+
+def check_backend(name: str, host: str) -> str | None:
+    """Raises if a server on `host` cannot or must not use this backend. Returns a warning, if there is one."""
+    backend_class(name)
+    return BACKENDS[name].settings.read().check_safety(host)
 
 
 def make_backend(name: str, state_dir: Path, installation: str) -> Backend:
     """`installation` is a short lower-case id of the database, which keeps two that share a cluster apart."""
-    if name == "local":
-        return LocalBackend(state_dir, read_settings(LocalSettings).user)
-    if name == "ray":
-        ray = read_settings(RaySettings)
-        timeout_us = parse_duration(ray.start_timeout, "ALLOT_RAY_START_TIMEOUT")
-        return RayBackend(str(ray.address), ray.token, installation, timeout_us)
-    if name == "kuberay":
-        return _kuberay()(read_settings(KubeRaySettings).site(installation))
-    raise _unknown(name)
-
-
-def _kuberay() -> "type[KubeRayBackend]":
-    if importlib.util.find_spec("kubernetes") is None:
-        raise Invalid("ALLOT_BACKEND: kuberay needs its extra: pip install 'allotment[kuberay]'.")
-    from backends.kuberay.backend import KubeRayBackend
-
-    return KubeRayBackend
-
-
-def local_trust_problem(host: str) -> str | None:
-    """Why a server with the local backend must not start listening on this address, if there is a reason."""
-    settings = read_settings(LocalSettings)
-    if settings.user:
-        try:
-            find_account(settings.user)
-        except Invalid as error:
-            return str(error)
-    if settings.user or settings.trust_users or is_loopback(host):
-        return None
-    return (
-        f"Anyone who can submit a job could read the admin's token, so the server will not listen on {host}. "
-        "Set ALLOT_LOCAL_USER to an account for jobs, or ALLOT_LOCAL_TRUST_USERS=true."
-    )
-
-
-def local_trust_warning() -> str | None:
-    """What a server with the local backend says as it starts, if jobs would share its account."""
-    if read_settings(LocalSettings).user:
-        return None
-    return "Jobs run as the server's own account and can read its secrets. Set ALLOT_LOCAL_USER to keep them apart."
+    return backend_class(name)(*BACKENDS[name].settings.read().arguments(state_dir, installation))
 
 
 def is_loopback(host: str) -> bool:

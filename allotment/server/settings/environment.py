@@ -3,63 +3,62 @@
 import os
 import re
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, ValidationError, field_validator
+from pydantic import AfterValidator, AnyHttpUrl, Field, ValidationError, field_validator
 from pydantic_core import PydanticCustomError
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic_settings import BaseSettings
 
 from policy.config.settings import SETTING_VARIABLES, with_settings
 from policy.config.validation import check_config
 from policy.model.config import Config, Settings
 from policy.model.errors import Invalid
 
-S = TypeVar("S", bound=BaseSettings)
+AbsolutePath = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
 
 
-class Environment(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix="ALLOT_", env_ignore_empty=True)
+class Variables(BaseSettings, env_ignore_empty=True):
+    """A group of variables with one prefix."""
 
+    @classmethod
+    def name_of(cls, field: str) -> str:
+        return str(cls.model_fields[field].validation_alias or cls.model_config["env_prefix"] + field).upper()
+
+    @classmethod
+    def read(cls, **overrides: Any) -> Self:
+        try:
+            return cls(**overrides)
+        except ValidationError as error:
+            first = error.errors()[0]
+            field = str(first["loc"][0])
+            variable = cls.name_of(field) if field in cls.model_fields else field
+            raise Invalid(f"{variable}: {first['msg']}.", field=variable) from None
+
+
+class Environment(Variables, env_prefix="ALLOT_"):
     database_url: str | None = Field(None, repr=False)
-    data_dir: Path = Path("~/.local/share/allotment")
-    run_root: Path | None = None
+    data_dir: AbsolutePath = Path("~/.local/share/allotment")
+    run_root: AbsolutePath | None = None
     public_url: str | None = None
     backend: str = "local"
     rate_limit: int = Field(2000, ge=1)
     log_format: Literal["text", "json"] = "text"
     log_level: Literal["debug", "info", "warning", "error"] = "info"
 
-    @field_validator("data_dir", "run_root")
-    @classmethod
-    def _absolute(cls, path: Path | None) -> Path | None:
-        return path and path.expanduser().absolute()
-
     @field_validator("public_url")
     @classmethod
     def _as_an_origin(cls, url: str | None) -> str | None:
-        """As browsers write it, so that the two can be compared."""
+        """Normalised like a browser's Origin header, with which it is compared."""
         if url is None:
             return None
         if not re.fullmatch(r"https?://[^\s/?#@]+/?", url, re.IGNORECASE):
             raise PydanticCustomError("url", "must be an address with no path, such as https://allotment.example.com")
-        return re.sub(r"^(http:.*):80$|^(https:.*):443$", r"\1\2", url.lower().rstrip("/"))
-
-
-def read_settings(settings: type[S]) -> S:
-    try:
-        return settings()
-    except ValidationError as error:
-        first = error.errors()[0]
-        variable = f"{settings.model_config.get('env_prefix')}{first['loc'][0]}".upper()
-        raise Invalid(f"{variable}: {first['msg']}.", field=variable) from None
+        return str(AnyHttpUrl(url)).rstrip("/")
 
 
 def read_environment(data_dir: Path | None = None) -> Environment:
-    """`data_dir` is the command line's, which goes before the variable."""
-    environment = read_settings(Environment)
-    if data_dir:
-        environment.data_dir = data_dir.expanduser().absolute()
-    return environment
+    """`data_dir` is the command line's, which overrides the variable."""
+    return Environment.read(data_dir=data_dir) if data_dir else Environment.read()
 
 
 def pinned_settings() -> dict[str, str]:

@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from allotment.server.settings.backend import local_trust_problem, local_trust_warning, make_backend
+from allotment.server.settings.backend import BACKENDS, backend_class, check_backend, make_backend
 from policy.model.errors import Invalid
 
 
@@ -23,9 +23,11 @@ from policy.model.errors import Invalid
 def test_jobs_share_the_servers_account_only_on_loopback_or_by_choice(monkeypatch, host, variables, problem):
     for name, value in variables.items():
         monkeypatch.setenv(name, value)
-    found = local_trust_problem(host)
-    assert problem in found if problem else found is None
-    assert bool(local_trust_warning()) != bool(variables.get("ALLOT_LOCAL_USER"))
+    if problem:
+        with pytest.raises(Invalid, match=problem):
+            check_backend("local", host)
+    else:
+        assert "Set ALLOT_LOCAL_USER" in check_backend("local", host)
 
 
 @pytest.mark.parametrize(
@@ -48,6 +50,31 @@ def test_a_bad_setting_is_refused_by_name(monkeypatch, tmp_path, backend, name, 
     monkeypatch.setenv(name, value)
     with pytest.raises(Invalid, match=f"^{name}: "):
         make_backend(backend, tmp_path, "test")
+
+
+@pytest.mark.parametrize("name", BACKENDS)
+def test_each_registered_backend_is_made_from_its_defaults(monkeypatch, tmp_path, name):
+    monkeypatch.setenv("ALLOT_RUN_ROOT", str(tmp_path))
+    assert make_backend(name, tmp_path, "test").name == name
+
+
+@pytest.mark.parametrize(
+    ("text", "place"), [("[]\n- a", "expected"), ("- a", "spec in"), ("tolerations: [gpu]", r"spec\.tolerations\.0 in")]
+)
+def test_a_bad_pod_spec_is_refused_by_place(monkeypatch, tmp_path, text, place):
+    (tmp_path / "pod.yaml").write_text(text)
+    monkeypatch.setenv("ALLOT_RUN_ROOT", str(tmp_path))
+    monkeypatch.setenv("ALLOT_KUBERAY_POD_SPEC", str(tmp_path / "pod.yaml"))
+    with pytest.raises(Invalid, match=f"^ALLOT_KUBERAY_POD_SPEC: .*{place}"):
+        make_backend("kuberay", tmp_path, "test")
+
+
+def test_a_missing_extra_is_named(monkeypatch):
+    for module in [name for name in sys.modules if name.startswith(("backends.kuberay", "kubernetes"))]:
+        monkeypatch.delitem(sys.modules, module)
+    monkeypatch.setitem(sys.modules, "kubernetes", None)
+    with pytest.raises(Invalid, match=r"pip install 'allotment\[kuberay\]'"):
+        backend_class("kuberay")
 
 
 def test_choosing_a_backend_imports_neither_ray_nor_kubernetes():
