@@ -1,13 +1,14 @@
 """What the scheduler asks of a place where jobs run, and what it hears back."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 from typing import ClassVar, NamedTuple
 
 from policy.model.config import Node, Series
+from policy.model.specs import Program
 from policy.model.units import Instant
 
 
@@ -23,13 +24,6 @@ class AttemptId(NamedTuple):
         return f"{self.job_id}-{self.number}"
 
 
-class LaunchMode(StrEnum):
-    GANG = "gang"
-    """The command runs once on each node, with that node's GPUs."""
-    DRIVER = "driver"
-    """The command runs once, as a Ray driver that takes its GPUs through Ray."""
-
-
 @dataclass(frozen=True, slots=True)
 class Share:
     node: str
@@ -38,9 +32,8 @@ class Share:
 
 
 @dataclass(frozen=True, slots=True)
-class Launch:
+class Launch(Program):
     attempt: AttemptId
-    command: tuple[str, ...]
     series: Series
     shares: tuple[Share, ...]
     """In rank order."""
@@ -50,15 +43,8 @@ class Launch:
     """Where the backend keeps the attempt's own output, as it comes. Its parent exists."""
     grace_us: int
     username: str
-    env: Mapping[str, str] = field(default_factory=dict)
-    workdir: str | None = None
     time_left_us: int | None = None
     """The scheduler stops a job at its time limit; a backend that can do so without the server should too."""
-    mode: LaunchMode = LaunchMode.GANG
-    runtime_env: Mapping[str, object] | None = None
-    image: str | None = None
-    cpus: float | None = None
-    memory_gb: float | None = None
 
 
 class Phase(StrEnum):

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import strawberry
 
-from schema.base import After, First, PageInfo, Time, arg, object_type, resolver, subscription
+from schema.base import After, First, PageInfo, arg, filled_from, object_type, resolver, subscription
 from schema.context import Info
 from schema.jobs import Job, JobConnection, load_job
 from schema.reasons import gate_reasons
@@ -47,18 +47,7 @@ class JobQueries:
         """The caller's refused submissions."""
         caller = info.context.caller
         page = await list_refusals(caller, first, after)
-        nodes = [
-            Refusal(
-                id=strawberry.ID(str(refusal.id)),
-                at=Time(refusal.at),
-                name=refusal.name,
-                project=refusal.project,
-                profile=refusal.profile,
-                gpus=refusal.gpus,
-                reasons=gate_reasons(refusal.reasons, caller),
-            )
-            for refusal in page.items
-        ]
+        nodes = [filled_from(refusal, Refusal, reasons=gate_reasons(refusal.reasons, caller)) for refusal in page.items]
         return RefusalConnection(nodes=nodes, page_info=PageInfo.of(page))
 
 

@@ -1,10 +1,11 @@
 """The one place where plans and the backend's reports are committed."""
 
+import logging
 from collections.abc import Collection
 from itertools import islice
 
 from backends.interface import AttemptId, Report, Share
-from policy.model.jobs import EndedBy
+from policy.model.transitions import Held
 from policy.model.units import SECOND
 from policy.scheduling.plan import Plan
 from policy.scheduling.plan_state import Start
@@ -14,18 +15,20 @@ from services.core.cluster import Cluster
 from services.core.job_records import JobRecord
 from services.jobs.lifecycle import lifecycle
 
+log = logging.getLogger(__name__)
+
 
 async def record_reports(cluster: Cluster, term: int, reports: Collection[Report]) -> None:
     async with cluster.change(None, term=term) as change:
         current = [report for report in reports if is_open(cluster, report.attempt)]
         async with lifecycle(change, (report.attempt.job_id for report in current)) as steps:
-            yet_to_run = [job for job in steps.jobs.values() if job.attempts[0].started_at is None]
+            yet_to_run = [job.id for job in steps.jobs.values() if job.attempts[0].started_at is None]
             for report in current:
-                steps.observe(steps.jobs[report.attempt.job_id], report)
+                steps.observe(report)
         unfit = [(steps.jobs[report.attempt.job_id].series, report) for report in current if report.unfit_nodes]
         for series in dict(unfit):
             await rest_unfit_nodes(change, series, (report for its, report in unfit if its == series))
-    for job in yet_to_run:
+    for job in (steps.jobs[id] for id in yet_to_run):
         if (started_at := job.attempts[0].started_at) is not None:
             WAIT_SECONDS.labels(job.series).observe((started_at - job.submitted_at) / SECOND)
 
@@ -41,17 +44,25 @@ async def apply_plan(cluster: Cluster, term: int) -> list[JobRecord]:
         plan = cluster.current_plan()
         async with lifecycle(change, _jobs_in(plan)) as steps:
             for stop in plan.stops:
-                job = steps.jobs[stop.job.id]
-                if stop.ended_by is EndedBy.TIME_LIMIT:
-                    steps.stop_at_time_limit(job)
-                else:
-                    steps.pause(job, stop.ended_by, steps.jobs[stop.taker.id] if stop.taker else None)
+                steps.stop(stop)
             for id, nodes in plan.holds.items():
-                steps.hold(steps.jobs[id], nodes)
+                steps.apply(id, Held(nodes))
             gpus = _Gpus(cluster)
-            for start in plan.starts:
-                steps.start(steps.jobs[start.job.id], gpus.give(start), start.overlooked)
-    return [steps.jobs[start.job.id] for start in plan.starts]
+            started = [steps.start(start.job.id, gpus.give(start), start.overlooked) for start in plan.starts]
+    _log_decisions(plan)
+    return started
+
+
+def _log_decisions(plan: Plan) -> None:
+    for stop in plan.stops:
+        if stop.taker:
+            log.info("Reclaiming job %d for job %d", stop.job.id, stop.taker.id)
+        else:
+            log.info("Stopping job %d: %s", stop.job.id, stop.ended_by)
+    for id, nodes in plan.holds.items():
+        log.info("Job %d now holds GPUs on %s", id, ", ".join(nodes or ["no node"]))
+    for start in plan.starts:
+        log.info("Starting job %d with %d GPUs on %s", start.job.id, start.job.demand.gpus, ", ".join(start.nodes))
 
 
 def _jobs_in(plan: Plan) -> set[int]:

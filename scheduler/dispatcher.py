@@ -4,8 +4,9 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Iterable
 
-from backends.interface import AttemptId, Backend, BackendUnavailable, Launch, LaunchMode
+from backends.interface import AttemptId, Backend, BackendUnavailable, Launch
 from policy.model.jobs import Job
+from policy.model.specs import Program, part_of
 from scheduler.applier import is_open
 from scheduler.lease import Lease
 from scheduler.metrics import BACKEND_ERRORS
@@ -99,22 +100,15 @@ class Dispatcher:
         return self._cluster.config.settings.grace_period_us if job.grace_us is None else job.grace_us
 
     def _launch(self, attempt: AttemptId, job: Job, record: JobRecord) -> Launch:
-        site, spec = self._cluster.site, record.launch or {}
+        site = self._cluster.site
         return Launch(
             attempt,
-            tuple(spec["command"]),
             self._cluster.config.series[record.series],
             record.attempts[attempt.number - 1].shares,
             site.run_dir(record.id),
             site.log_path(*attempt),
             self._grace_us(job),
             record.username,
-            env=spec.get("env", {}),
-            workdir=spec.get("workdir"),
-            time_left_us=job.time_left_us,
-            mode=LaunchMode(spec["mode"]),
-            runtime_env=spec.get("runtime_env"),
-            image=spec.get("image"),
-            cpus=spec.get("cpus"),
-            memory_gb=spec.get("memory_gb"),
+            job.time_left_us,
+            **part_of(record, Program),
         )

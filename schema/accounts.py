@@ -2,7 +2,7 @@
 
 import strawberry
 
-from schema.base import PageInfo, Time, about, object_type, time_of
+from schema.base import PageInfo, Time, about, filled_from, object_type
 from services.identity import tokens
 
 
@@ -28,14 +28,7 @@ class Token:
 
     @classmethod
     def of(cls, token: tokens.ApiToken) -> "Token":
-        return cls(
-            id=strawberry.ID(str(token.id)),
-            username=token.username,
-            name=token.name,
-            created_at=Time(token.created_at),
-            expires_at=Time(token.expires_at),
-            revoked_at=time_of(token.revoked_at),
-        )
+        return filled_from(token, cls)
 
 
 @object_type

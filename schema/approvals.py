@@ -9,7 +9,17 @@ from policy.model import config
 from policy.model.approvals import ApprovalKind, ApprovalState
 from policy.model.errors import Expected
 from policy.model.units import SECOND
-from schema.base import Micros, PageInfo, Time, about, input_type, object_type, publish_enum, resolver, time_of
+from schema.base import (
+    Micros,
+    PageInfo,
+    Time,
+    about,
+    filled_from,
+    input_type,
+    object_type,
+    publish_enum,
+    resolver,
+)
 from schema.context import Info
 from schema.jobs import Job, load_job, price_per_hour
 from schema.quotas import Quota
@@ -44,18 +54,11 @@ class Approval:
 
     @classmethod
     def of(cls, record: ApprovalRecord) -> "Approval":
-        return cls(
+        return filled_from(
+            record,
+            cls,
             record=record,
-            id=strawberry.ID(str(record.id)),
-            kind=record.kind,
-            state=record.state,
-            reason=record.reason,
-            quota_changes=None if record.quota_changes is None else JSON(record.quota_changes),
             requested_budget=None if record.budget_micros is None else Micros(record.budget_micros),
-            created_at=Time(record.created_at),
-            expires_at=Time(record.expires_at),
-            closed_at=time_of(record.closed_at),
-            note=record.note,
         )
 
     @resolver

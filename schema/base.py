@@ -2,10 +2,12 @@
 
 import inspect
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
+from dataclasses import fields
 from datetime import datetime
 from enum import Enum
-from typing import Annotated, Any, NewType, TypeVar, dataclass_transform
+from functools import cache
+from typing import Annotated, Any, NewType, TypeVar, cast, dataclass_transform
 
 import strawberry
 from graphql import GraphQLError
@@ -57,6 +59,17 @@ def input_type(cls: type[T]) -> type[T]:
 def publish_enum(enum: type[Enum], description: str, name: str | None = None) -> None:
     """Let an enum of a lower layer stand in the schema as it is."""
     strawberry.enum(enum, name=name, description=description)
+
+
+def filled_from(record: object, kind: type[T], /, **given: object) -> T:
+    """Each plain field that is not `given` takes the record's attribute of the same name."""
+    names = _plain_fields(cast(Hashable, kind))
+    return kind(**{name: given[name] if name in given else getattr(record, name) for name in names})
+
+
+@cache
+def _plain_fields(kind: Any) -> list[str]:
+    return [field.name for field in fields(kind) if field.init]
 
 
 def time_of(instant: Instant | None) -> Time | None:

@@ -2,7 +2,7 @@
 
 import strawberry
 
-from schema.base import PageInfo, Time, about, object_type, publish_enum, resolver, time_of
+from schema.base import PageInfo, Time, about, filled_from, object_type, publish_enum, resolver
 from schema.context import Info
 from schema.jobs import Job, load_job
 from services.hardware import findings
@@ -31,17 +31,7 @@ class Finding:
 
     @classmethod
     def of(cls, record: findings.Finding) -> "Finding":
-        return cls(
-            record=record,
-            id=strawberry.ID(str(record.id)),
-            kind=record.kind,
-            gpus=record.gpus,
-            detail=record.detail,
-            certain=record.certain,
-            stopped=record.stopped,
-            found_at=Time(record.found_at),
-            cleared_at=time_of(record.cleared_at),
-        )
+        return filled_from(record, cls, record=record)
 
     @resolver
     async def job(self, info: Info) -> Job | None:

@@ -10,7 +10,7 @@ from policy.config.windows import clock_text, read_windows
 from policy.model import config
 from policy.model.calendar import WEEKDAYS
 from policy.reports.occupancy import Holding, NodeUse, Occupancy
-from schema.base import Time, about, input_type, object_type, publish_enum, resolver, time_of
+from schema.base import Time, about, filled_from, input_type, object_type, publish_enum, resolver, time_of
 from schema.context import Context, Info
 from schema.inputs import given, optional
 from schema.teams import Team
@@ -183,16 +183,7 @@ class Profile:
 
     @classmethod
     def of(cls, profile: config.Profile) -> "Profile":
-        return cls(
-            id=profile.id,
-            named=profile.id != profile.series,
-            series=profile.series,
-            gpus=profile.gpus,
-            nodes=profile.nodes,
-            cpus=profile.cpus,
-            memory_gb=profile.memory_gb,
-            image=profile.image,
-        )
+        return filled_from(profile, cls, named=profile.id != profile.series)
 
 
 @input_type

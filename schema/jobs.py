@@ -4,12 +4,12 @@ from typing import Annotated
 
 import strawberry
 
-from backends.interface import LaunchMode
 from policy.billing.pricing import job_amount
 from policy.model.jobs import EndedBy, JobState
+from policy.model.specs import LaunchMode
 from policy.model.units import SECOND
 from policy.scheduling.reclaim import reclaimable_from
-from schema.base import Micros, PageInfo, Time, about, arg, object_type, publish_enum, resolver, time_of
+from schema.base import Micros, PageInfo, Time, about, arg, filled_from, object_type, publish_enum, resolver, time_of
 from schema.context import Context, Info
 from schema.forecasts import StartForecast
 from schema.reasons import GateReason, gate_reasons
@@ -52,18 +52,8 @@ class Attempt:
 
     @classmethod
     def of(cls, record: AttemptRecord, *, may_read: bool) -> "Attempt":
-        return cls(
-            number=record.number,
-            created_at=Time(record.created_at),
-            started_at=time_of(record.started_at),
-            ended_at=time_of(record.ended_at),
-            released_at=time_of(record.released_at),
-            ended_by=record.ended_by,
-            exit_code=record.exit_code,
-            message=record.message if may_read else None,
-            reclaimed_for=record.reclaimed_for,
-            shares=[NodeShare(node=share.node, cards=list(share.devices)) for share in record.shares],
-        )
+        shares = [NodeShare(node=share.node, cards=list(share.devices)) for share in record.shares]
+        return filled_from(record, cls, message=record.message if may_read else None, shares=shares)
 
 
 @object_type
@@ -101,24 +91,7 @@ class Job:
 
     @classmethod
     def of(cls, record: JobRecord) -> "Job":
-        return cls(
-            record=record,
-            id=strawberry.ID(str(record.id)),
-            name=record.name,
-            state=record.state,
-            gpus=record.gpus,
-            nodes=record.nodes,
-            series=record.series,
-            profile=record.profile,
-            project=record.project,
-            labels=list(record.labels),
-            no_borrow=record.no_borrow,
-            submitted_at=Time(record.submitted_at),
-            ended_at=time_of(record.ended_at),
-            paused_by=record.paused_by,
-            auto_resume=record.auto_resume,
-            imported_id=record.imported_id,
-        )
+        return filled_from(record, cls, record=record)
 
     @resolver
     def user(self, info: Info) -> User:
@@ -225,17 +198,11 @@ class Job:
     @resolver
     def launch(self, info: Info) -> JobLaunch | None:
         """Its command. Null for imported history, and for a caller who may not read it."""
-        spec = self.record.launch
-        if spec is None or not info.context.caller.may_read(self.record):
+        job = self.record
+        if job.imported_id is not None or not info.context.caller.may_read(job):
             return None
-        return JobLaunch(
-            command=spec["command"],
-            env_names=sorted(spec.get("env", ())),
-            workdir=spec.get("workdir"),
-            run_dir=str(info.context.cluster.site.run_dir(self.record.id)),
-            image=spec.get("image"),
-            mode=LaunchMode(spec["mode"]),
-        )
+        run_dir = str(info.context.cluster.site.run_dir(job.id))
+        return filled_from(job, JobLaunch, env_names=sorted(job.env), run_dir=run_dir)
 
     @resolver
     async def logs(self, info: Info, tail: Annotated[int, arg("How many lines, within 2 MB.")] = 200) -> str | None:

@@ -3,7 +3,7 @@
 import strawberry
 from strawberry.scalars import JSON
 
-from schema.base import PageInfo, Time, about, object_type, publish_enum, resolver, time_of
+from schema.base import PageInfo, Time, about, filled_from, object_type, publish_enum, resolver
 from schema.context import Info
 from schema.jobs import Job, load_job
 from services.core.change import NotificationKind
@@ -26,15 +26,7 @@ class Notification:
 
     @classmethod
     def of(cls, notice: Notice) -> "Notification":
-        return cls(
-            job_id=notice.job_id,
-            id=strawberry.ID(str(notice.id)),
-            kind=notice.kind,
-            message=notice.message,
-            data=JSON(notice.data),
-            created_at=Time(notice.created_at),
-            read_at=time_of(notice.read_at),
-        )
+        return filled_from(notice, cls)
 
     @resolver
     async def job(self, info: Info) -> Job | None:

@@ -2,7 +2,7 @@
 
 from policy.model.jobs import EndedBy
 from policy.model.reasons import GateCode
-from schema.base import Micros, Time, about, input_type, object_type
+from schema.base import Micros, Time, about, filled_from, input_type, object_type
 from schema.jobs import Job
 from schema.quotas import QuotaInput
 from schema.reasons import GateReason
@@ -109,16 +109,7 @@ class SoftModeLine:
 
     @classmethod
     def of(cls, line: soft_mode.SoftModeLine) -> "SoftModeLine":
-        return cls(
-            username=line.username,
-            team_key=line.team,
-            code=line.code,
-            limit_team_key=line.limit_team,
-            series=line.series,
-            refused=line.refused,
-            held=line.held,
-            last_at=Time(line.last_at),
-        )
+        return filled_from(line, cls, team_key=line.team, limit_team_key=line.limit_team)
 
 
 @object_type

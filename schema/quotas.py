@@ -4,9 +4,9 @@ from policy.model import config
 from policy.model.errors import Invalid
 from policy.model.reasons import GateCode
 from policy.model.text import quoted
-from policy.reports import quota_meters
+from policy.scheduling.limits import Limit
 from schema import reasons  # noqa: F401 - publishes GateCode
-from schema.base import Time, about, input_type, object_type, time_of
+from schema.base import Time, about, filled_from, input_type, object_type
 from schema.inputs import given, optional
 from services.config.edits.quotas import QuotaChanges
 
@@ -37,18 +37,13 @@ class Quota:
     def of(cls, quota: config.Quota | None) -> "Quota | None":
         if quota is None:
             return None
-        return cls(
-            max_concurrent_gpus=quota.max_concurrent_gpus,
-            max_concurrent_jobs=quota.max_concurrent_jobs,
-            daily_gpu_hours=quota.daily_gpu_hours,
+        return filled_from(
+            quota,
+            cls,
             series=[
                 SeriesLimit(series=id, max_concurrent_gpus=its.max_concurrent_gpus, daily_gpu_hours=its.daily_gpu_hours)
                 for id, its in sorted(quota.series.items())
             ],
-            storage_gb=quota.storage_gb,
-            allowed_profiles=list(quota.allowed_profiles),
-            priority=quota.priority,
-            borrow_limit=quota.borrow_limit,
         )
 
 
@@ -63,9 +58,8 @@ class QuotaMeter:
     resets_at: Time | None = about("When a daily limit starts again.")
 
     @classmethod
-    def of(cls, meter: quota_meters.QuotaMeter) -> "QuotaMeter":
-        resets_at = time_of(meter.resets_at)
-        return cls(code=meter.code, series=meter.series, limit=meter.limit, used=meter.used, resets_at=resets_at)
+    def of(cls, limit: Limit) -> "QuotaMeter":
+        return filled_from(limit, cls, resets_at=limit.clears_at)
 
 
 @input_type

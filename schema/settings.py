@@ -1,15 +1,15 @@
 """Settings, warnings about the configuration, and differences between two configurations."""
 
+from collections.abc import Callable
 from enum import StrEnum
 from typing import Any
 
 from strawberry.scalars import JSON
 
-from policy.config.settings import SETTING_VARIABLES, settings_as_text
+from policy.config.settings import SETTINGS, settings_as_text
 from policy.model import config
-from policy.model.units import format_duration
 from policy.reports import risks
-from schema.base import about, input_type, object_type, publish_enum
+from schema.base import T, about, filled_from, input_type, object_type, publish_enum
 from schema.inputs import given, optional
 from schema.quotas import Quota, QuotaInput, quota_changes
 from services.config import reconfigure
@@ -41,22 +41,25 @@ class PinnedSetting:
     variable: str = about("The variable that pins it.")
 
 
+def _with_settings(field: Callable[[str], Any], *, nullable: bool = False) -> Callable[[type[T]], type[T]]:
+    """Gives a class a field for each row of the table of settings, before its own fields."""
+
+    def add(cls: type[T]) -> type[T]:
+        kinds = {key: s.form.api_type | None if nullable else s.form.api_type for key, s in SETTINGS.items()}
+        cls.__annotations__ = kinds | cls.__annotations__
+        for key, setting in SETTINGS.items():
+            setattr(cls, key, field(setting.about))
+        return cls
+
+    return add
+
+
 @object_type
+@_with_settings(about)
 class Settings:
     """What admins change while the server runs. Durations are texts such as 30s, 10m or 1h30m."""
 
-    timezone: str = about("The IANA zone of days, months and windows.")
-    currency: str = about("A three-letter code.")
-    enforce: bool = about("While false, no quota or budget refuses, holds or reclaims anything.")
-    preemption: bool = about("Whether teams borrow idle GPUs and owners reclaim them.")
-    queue_policy: config.QueuePolicy = about("The order of the queue.")
-    min_runtime: str = about("How long an attempt runs before it can be reclaimed.")
-    grace_period: str = about("From SIGTERM to SIGKILL.")
-    max_grace_period: str = about("The longest grace that a job may ask for.")
-    reserve_after: str = about("How long a job waits for GPUs before it holds them against later jobs, or `off`.")
     default_quota: Quota | None = about("Copied to each new account.")
-    approval_ttl: str = about("When an unanswered request expires.")
-    watchdog: config.WatchdogMode = about("What the watchdog does.")
     pinned: list[PinnedSetting] = about("Those that cannot be changed here.")
     discovers_nodes: bool = about("Whether the backend finds each series' nodes by labels, so that none are declared.")
     places_slices: bool = about("Whether the backend can place MIG and time slices.")
@@ -64,41 +67,18 @@ class Settings:
     @classmethod
     def of(cls, cluster: Cluster) -> "Settings":
         settings, site = cluster.config.settings, cluster.site
-        return cls(
-            timezone=settings.timezone,
-            currency=settings.currency,
-            enforce=settings.enforce,
-            preemption=settings.preemption,
-            queue_policy=settings.queue_policy,
-            min_runtime=format_duration(settings.min_runtime_us),
-            grace_period=format_duration(settings.grace_period_us),
-            max_grace_period=format_duration(settings.max_grace_period_us),
-            reserve_after=str(settings_as_text(settings)["reserve_after"]),
-            default_quota=Quota.of(settings.default_quota),
-            approval_ttl=format_duration(settings.approval_ttl_us),
-            watchdog=settings.watchdog,
-            pinned=[PinnedSetting(key=key, variable=SETTING_VARIABLES[key]) for key in site.pinned_settings],
-            discovers_nodes=site.backend.discovers_nodes,
-            places_slices=site.backend.places_slices,
-        )
+        written = settings_as_text(settings)
+        values = {key: setting.form.api_type(written[key]) for key, setting in SETTINGS.items()}
+        pinned = [PinnedSetting(key=key, variable=SETTINGS[key].variable) for key in site.pinned_settings]
+        return filled_from(site.backend, cls, **values, default_quota=Quota.of(settings.default_quota), pinned=pinned)
 
 
 @input_type
+@_with_settings(optional, nullable=True)
 class SettingsInput:
     """Changes to the settings. One that is left out stays as it is. Durations are texts such as 30s, 10m or 1h30m."""
 
-    timezone: str | None = optional("An IANA zone such as Asia/Shanghai.")
-    currency: str | None = optional("A three-letter code. Fixed once a price exists.")
-    enforce: bool | None = optional("Whether quotas and budgets refuse, hold and reclaim.")
-    preemption: bool | None = optional("Whether teams borrow idle GPUs and owners reclaim them.")
-    queue_policy: config.QueuePolicy | None = optional("The order of the queue.")
-    min_runtime: str | None = optional("How long an attempt runs before it can be reclaimed.")
-    grace_period: str | None = optional("From SIGTERM to SIGKILL.")
-    max_grace_period: str | None = optional("The longest grace that a job may ask for.")
-    reserve_after: str | None = optional("How long a job waits for GPUs before it holds them, or `off`.")
     default_quota: QuotaInput | None = optional("Changes to the quota that new accounts get. Null removes it.")
-    approval_ttl: str | None = optional("When an unanswered request expires.")
-    watchdog: config.WatchdogMode | None = optional("What the watchdog does.")
 
     def changes(self) -> dict[str, Any]:
         changes = given(self, clearable=["default_quota"])
@@ -121,15 +101,7 @@ class GuaranteeRisk:
 
     @classmethod
     def of(cls, risk: risks.Risk) -> "GuaranteeRisk":
-        return cls(
-            code=risk.code,
-            message=risk.message,
-            team_key=risk.team,
-            project=risk.project,
-            series=risk.series,
-            guaranteed=risk.guaranteed,
-            available=risk.available,
-        )
+        return filled_from(risk, cls, team_key=risk.team)
 
 
 @object_type

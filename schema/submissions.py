@@ -8,8 +8,8 @@ from strawberry.scalars import JSON
 from strawberry.types import get_object_definition
 from strawberry.utils.str_converters import to_camel_case
 
-from backends.interface import LaunchMode
 from policy.model.jobs import JobState
+from policy.model.specs import JobSpec, LaunchMode
 from policy.model.units import parse_duration
 from schema.base import Micros, PageInfo, Time, about, input_type, object_type, resolver
 from schema.context import Info
@@ -53,25 +53,15 @@ class SubmitJobInput:
     idempotency_key: str | None = about("Sending the same key again returns the first job.", default=None)
 
     def request(self) -> JobRequest:
-        return JobRequest(
-            self.project,
-            self.profile,
-            self.command,
-            gpus=self.gpus,
-            nodes=self.nodes,
-            name=self.name or None,
-            labels=self.labels or (),
-            env={variable.name: variable.value for variable in self.env or ()},
-            workdir=self.workdir,
-            image=self.image,
-            mode=self.mode or LaunchMode.GANG,
-            runtime_env=self.runtime_env,
-            time_limit_us=None if self.time_limit is None else parse_duration(self.time_limit, "timeLimit"),
-            grace_us=None if self.grace_period is None else parse_duration(self.grace_period, "gracePeriod"),
-            no_borrow=self.no_borrow,
-            wait_for_quota=self.wait_for_quota,
-            idempotency_key=self.idempotency_key,
-        )
+        """A field goes to the specification's field of the same name, unless it is converted here."""
+        given = {name: value for name, value in vars(self).items() if value is not None}
+        given |= {"command": tuple(self.command), "labels": tuple(self.labels or ()), "name": self.name or None}
+        given["env"] = {variable.name: variable.value for variable in self.env or ()}
+        for name, field in ("time_limit", "time_limit_us"), ("grace_period", "grace_us"):
+            if name in given:
+                given[field] = parse_duration(given.pop(name), to_camel_case(name))
+        key = given.pop("idempotency_key", None)
+        return JobRequest(JobSpec(**given), key)
 
 
 def _build_submission(cls: type, given: Mapping[str, Any], _: object) -> SubmitJobInput:

@@ -5,7 +5,7 @@ from typing import Annotated
 import strawberry
 
 from policy.model import config
-from policy.reports.quota_meters import team_meters
+from policy.scheduling.limits import Limits
 from schema.base import Micros, PageInfo, about, arg, input_type, object_type, publish_enum, resolver
 from schema.context import Context, Info
 from schema.inputs import optional
@@ -100,7 +100,7 @@ class Team:
     def meters(self, info: Info) -> list[QuotaMeter]:
         """Each limit beside its use."""
         cluster = info.context.cluster
-        return [QuotaMeter.of(meter) for meter in team_meters(cluster.snapshot, self.record, cluster.now())]
+        return list(map(QuotaMeter.of, Limits(cluster.snapshot, cluster.now()).team_meters(self.record)))
 
     @resolver
     def share(self, info: Info) -> TeamShare:

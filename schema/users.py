@@ -3,7 +3,7 @@
 import strawberry
 
 from policy.model import config
-from policy.reports.quota_meters import user_meters
+from policy.scheduling.limits import Limits
 from schema.base import PageInfo, about, input_type, object_type, publish_enum, resolver
 from schema.context import Info
 from schema.inputs import optional
@@ -76,7 +76,7 @@ class User:
         cluster = info.context.cluster
         if not may_see_account(info.context.caller, self.record.username):
             return None
-        return [QuotaMeter.of(meter) for meter in user_meters(cluster.snapshot, self.record, cluster.now())]
+        return list(map(QuotaMeter.of, Limits(cluster.snapshot, cluster.now()).user_meters(self.record)))
 
     @classmethod
     def named(cls, known: config.Config, username: str) -> "User":

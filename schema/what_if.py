@@ -5,7 +5,7 @@ from typing import Any
 
 import strawberry
 
-from schema.base import Micros, Time, about, object_type, publish_enum, resolver
+from schema.base import Micros, Time, about, filled_from, object_type, publish_enum, resolver
 from schema.context import Info
 from services.planning.what_if.runs import WhatIfRun, WhatIfState, what_if_result
 
@@ -103,18 +103,7 @@ class WhatIf:
 
     @classmethod
     def of(cls, run: WhatIfRun) -> "WhatIf":
-        return cls(
-            id=strawberry.ID(str(run.id)),
-            requested_by=run.requested_by,
-            created_at=Time(run.created_at),
-            changes=run.changes,
-            since=Time(run.since),
-            until=Time(run.until),
-            submitted=run.submitted,
-            state=run.state,
-            progress=run.progress,
-            error=run.error,
-        )
+        return filled_from(run, cls)
 
     @resolver
     async def result(self, info: Info) -> WhatIfResult | None:

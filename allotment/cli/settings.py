@@ -12,7 +12,7 @@ from allotment.cli.options import pair
 from allotment.cli.output import AsJson, local_time, plain, print_json, print_table
 from allotment.cli.quotas import QUOTA, quota_in_words
 from allotment.client.api import ask, pages
-from policy.config.settings import SETTING_VARIABLES, with_settings
+from policy.config.settings import SETTINGS, with_settings
 from policy.model.config import Settings
 
 admin_commands = typer.Typer()
@@ -25,7 +25,7 @@ _AUDIT = """query($filter: AuditFilter, $first: Int!, $after: String) {
 @admin_commands.command()
 def settings(as_json: AsJson = False) -> None:
     """List the settings, and which of them the server's environment pins."""
-    fields = {key: re.sub("_(.)", lambda found: found[1].upper(), key) for key in SETTING_VARIABLES}
+    fields = {key: re.sub("_(.)", lambda found: found[1].upper(), key) for key in SETTINGS}
     found = ask(
         f"{{ settings {{ {' '.join(fields.values())} defaultQuota {{ {QUOTA} }} pinned {{ key variable }} }} }}"
     )
@@ -38,7 +38,7 @@ def settings(as_json: AsJson = False) -> None:
 
 
 def _as_written(key: str, value: object) -> str:
-    return str(value) if key in ("timezone", "currency") else str(value).lower().replace("_", "-")
+    return str(value) if SETTINGS[key].form.api_type is str else str(value).lower().replace("_", "-")
 
 
 @admin_commands.command("set")

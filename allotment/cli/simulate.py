@@ -52,7 +52,7 @@ def simulate(
         names = ", ".join(map(repr, unknown[:10])) + (f" and {len(unknown) - 10:,} more" if unknown[10:] else "")
         typer.echo(f"Projects that {cluster_file} does not name have no team: {names}", err=True)
     with progress_bar("Simulating") as report:
-        submissions = simulator.submissions_of(past.jobs, config)
+        submissions = simulator.workloads_of(past.jobs, config)
         simulation = simulator.simulate(config, submissions, checkpoint_every_us=every_us, report=report)
     if as_json:
         typer.echo(json.dumps(simulator.as_json(simulation)))

@@ -4,12 +4,14 @@ import asyncio
 import sys
 from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from allotment.demo.history import sample_history
 from policy.model.config import Role
 from policy.model.errors import Expected
 from policy.model.jobs import JobState
+from policy.model.specs import JobSpec
 from policy.model.units import HOUR, MICROS, MINUTE, SECOND, format_money
 from schema.context import Services
 from services.approvals.requests import request_exception, request_quota
@@ -59,7 +61,8 @@ class Story:
     async def _submit(self, user: str, project: str, name: str, series: str, gpus: int, work_us: int) -> int:
         command = sys.executable, "-I", str(_HERE / "train.py"), "--steps", str(work_us // _STEP_US)
         limit_us = work_us + work_us // 10 + MINUTE
-        request = JobRequest(project, series, command, gpus, name=name, labels=["sample"], time_limit_us=limit_us)
+        spec = JobSpec(project=project, profile=series, command=command, gpus=gpus, name=name, labels=("sample",))
+        request = JobRequest(replace(spec, time_limit_us=limit_us))
         return (await self._services.submissions.submit(Caller(self._cluster, user), [request]))[0].id
 
     async def _fill_the_cluster(self) -> None:

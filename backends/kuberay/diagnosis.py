@@ -56,7 +56,9 @@ async def _rights(api: KubernetesApi, site: Site) -> Diagnosis:
 
 async def _trial(api: KubernetesApi, site: Site) -> Diagnosis:
     shares = (Share("first", (0,)), Share("second", (0,)))
-    launch = Launch(AttemptId(0, 0), ("true",), Series("any"), shares, site.run_root / "0", site.run_root, 0, "doctor")
+    launch = Launch(
+        AttemptId(0, 0), Series("any"), shares, site.run_root / "0", site.run_root, 0, "doctor", command=("true",)
+    )
     try:
         await api.create(site.rayjobs_path, manifests(site, launch, "", 0)[1], dryRun="All")
     except Rejected as error:

@@ -9,10 +9,11 @@ from functools import cache
 from pathlib import Path
 
 from backends.environment import check_user_variables, job_environment, runtime_variables
-from backends.interface import Launch, LaunchMode
+from backends.interface import Launch
 from backends.ray.remote.protocol import Bundle, Order
 from backends.ray_jobs_api import Json
 from policy.model.errors import Invalid
+from policy.model.specs import LaunchMode
 from policy.model.units import GB, SECOND, Instant
 
 _VARIABLE = "ALLOT_RUNNER"

@@ -1,27 +1,49 @@
-"""Settings as people write them: in a cluster file, a variable or on the command line."""
+"""The table of settings. The cluster file, the variables, the API and the command line all follow it."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from enum import StrEnum
+from functools import cache
+from typing import Any, NamedTuple
+from zoneinfo import available_timezones
 
 from policy.config.quotas import merge_quota, quota_as_text
-from policy.config.values import InputValue, Raw, Readers, read_fields
+from policy.config.values import InputValue, Raw
 from policy.model.config import QueuePolicy, Settings, WatchdogMode
+from policy.model.text import quoted, suggestion
 from policy.model.units import format_duration
 
-SETTING_VARIABLES: Mapping[str, str] = {
-    "timezone": "ALLOT_TIMEZONE",
-    "currency": "ALLOT_CURRENCY",
-    "enforce": "ALLOT_QUOTA_ENFORCE",
-    "preemption": "ALLOT_SCHED_PREEMPTION",
-    "queue_policy": "ALLOT_SCHED_POLICY",
-    "min_runtime": "ALLOT_SCHED_MIN_RUNTIME",
-    "grace_period": "ALLOT_SCHED_GRACE_PERIOD",
-    "max_grace_period": "ALLOT_SCHED_MAX_GRACE_PERIOD",
-    "reserve_after": "ALLOT_SCHED_RESERVE_AFTER",
-    "approval_ttl": "ALLOT_APPROVAL_TTL",
-    "watchdog": "ALLOT_WATCHDOG",
-}
-"""The variable that pins each setting. `default_quota` has none."""
+_time_zones = cache(lambda: {"UTC", *available_timezones()})
+
+
+class Form(NamedTuple):
+    """How one kind of value is read, with its bounds, and written."""
+
+    api_type: type
+    read: Callable[[InputValue], Any]
+    write: Callable[[Any], object] = str
+    suffix: str = ""
+    """Follows the key in the name of the field of `Settings`."""
+
+
+def _read_zone(given: InputValue) -> str:
+    if (name := given.text().strip()) not in _time_zones():
+        hint = suggestion(name, _time_zones()) or " Write an IANA name such as Europe/Berlin."
+        raise given.invalid(f"{quoted(name)} is not a time zone.{hint}")
+    return name
+
+
+def _read_currency(given: InputValue) -> str:
+    if not re.fullmatch("[A-Z]{3}", code := given.word().upper()):
+        raise given.invalid(f"{quoted(code)} is not a three-letter code such as USD.")
+    return code
+
+
+def _read_positive_duration(given: InputValue) -> int:
+    if not (duration_us := given.duration()):
+        raise given.invalid("must be longer than 0s.")
+    return duration_us
 
 
 def _is_off(given: InputValue) -> bool:
@@ -29,21 +51,42 @@ def _is_off(given: InputValue) -> bool:
     return given.word() in ("off", "false")
 
 
-_READERS: Readers = {
-    "timezone": lambda given: given.text().strip(),
-    "currency": lambda given: given.word().upper(),
-    "enforce": InputValue.flag,
-    "preemption": InputValue.flag,
-    "queue_policy": lambda given: given.choice(QueuePolicy),
-    "watchdog": lambda given: WatchdogMode.OFF if _is_off(given) else given.choice(WatchdogMode),
+def _choice(kind: type[StrEnum]) -> Form:
+    return Form(kind, lambda given: kind("off") if _is_off(given) and "OFF" in kind.__members__ else given.choice(kind))
+
+
+_FLAG = Form(bool, InputValue.flag, bool)
+_DURATION = Form(str, InputValue.duration, format_duration, "_us")
+_POSITIVE_DURATION = _DURATION._replace(read=_read_positive_duration)
+_DURATION_OR_OFF = _DURATION._replace(
+    read=lambda given: None if _is_off(given) else given.duration(),
+    write=lambda us: "off" if us is None else format_duration(us),
+)
+
+
+class Setting(NamedTuple):
+    variable: str
+    """The one that pins it."""
+    form: Form
+    about: str
+
+
+SETTINGS: Mapping[str, Setting] = {
+    "timezone": Setting("ALLOT_TIMEZONE", Form(str, _read_zone), "The IANA zone of days, months and windows."),
+    "currency": Setting("ALLOT_CURRENCY", Form(str, _read_currency), "A three-letter code. Fixed once a price exists."),
+    "enforce": Setting("ALLOT_QUOTA_ENFORCE", _FLAG, "Whether quotas and budgets refuse, hold and reclaim."),
+    "preemption": Setting("ALLOT_SCHED_PREEMPTION", _FLAG, "Whether teams borrow idle GPUs and owners reclaim them."),
+    "queue_policy": Setting("ALLOT_SCHED_POLICY", _choice(QueuePolicy), "The order of the queue."),
+    "min_runtime": Setting("ALLOT_SCHED_MIN_RUNTIME", _DURATION, "How long an attempt is safe from being reclaimed."),
+    "grace_period": Setting("ALLOT_SCHED_GRACE_PERIOD", _DURATION, "From SIGTERM to SIGKILL."),
+    "max_grace_period": Setting("ALLOT_SCHED_MAX_GRACE_PERIOD", _DURATION, "The longest grace that a job may ask for."),
+    "reserve_after": Setting(
+        "ALLOT_SCHED_RESERVE_AFTER", _DURATION_OR_OFF, "How long a job waits before it holds GPUs, or `off`."
+    ),
+    "approval_ttl": Setting("ALLOT_APPROVAL_TTL", _POSITIVE_DURATION, "When an unanswered request expires."),
+    "watchdog": Setting("ALLOT_WATCHDOG", _choice(WatchdogMode), "What the watchdog does."),
 }
-_DURATION_READERS: Readers = {
-    "min_runtime": InputValue.duration,
-    "grace_period": InputValue.duration,
-    "max_grace_period": InputValue.duration,
-    "reserve_after": lambda given: None if _is_off(given) else given.duration(),
-    "approval_ttl": InputValue.duration,
-}
+"""All but `default_quota`, which has no variable, and is merged with its old value as every quota is."""
 
 
 def with_settings(settings: Settings, values: Mapping[str, object]) -> Settings:
@@ -52,26 +95,13 @@ def with_settings(settings: Settings, values: Mapping[str, object]) -> Settings:
 
 
 def merge_settings(settings: Settings, given: InputValue) -> Settings:
-    entries = given.keys([*_READERS, *_DURATION_READERS, "default_quota"])
-    changes = read_fields(entries, _READERS)
-    changes |= {f"{key}_us": value for key, value in read_fields(entries, _DURATION_READERS).items()}
+    entries = given.keys([*SETTINGS, "default_quota"])
+    changes = {key + s.form.suffix: s.form.read(entries[key]) for key, s in SETTINGS.items() if key in entries}
     if "default_quota" in entries:
         changes["default_quota"] = merge_quota(settings.default_quota, entries["default_quota"])
     return replace(settings, **changes)
 
 
 def settings_as_text(settings: Settings) -> dict[str, object]:
-    return {
-        "timezone": settings.timezone,
-        "currency": settings.currency,
-        "enforce": settings.enforce,
-        "preemption": settings.preemption,
-        "queue_policy": settings.queue_policy.value,
-        "min_runtime": format_duration(settings.min_runtime_us),
-        "grace_period": format_duration(settings.grace_period_us),
-        "max_grace_period": format_duration(settings.max_grace_period_us),
-        "reserve_after": "off" if settings.reserve_after_us is None else format_duration(settings.reserve_after_us),
-        "default_quota": quota_as_text(settings.default_quota),
-        "approval_ttl": format_duration(settings.approval_ttl_us),
-        "watchdog": settings.watchdog.value,
-    }
+    written = {key: s.form.write(getattr(settings, key + s.form.suffix)) for key, s in SETTINGS.items()}
+    return written | {"default_quota": quota_as_text(settings.default_quota)}

@@ -3,18 +3,16 @@
 import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache
 from itertools import pairwise
-from zoneinfo import available_timezones
 
 from policy.model.approvals import enabled_admins
 from policy.model.calendar import Window
 from policy.model.config import Config, Drain, Profile, Quota, Rate, Series, Settings, Team, User
 from policy.model.errors import Invalid
 from policy.model.text import check_name, check_text, quoted, suggestion
-from policy.model.units import DAY, MAX_DURATION_US, MAX_MICROS, MICROS, Instant, format_duration, to_datetime
+from policy.model.units import DAY, MAX_MICROS, MICROS, Instant, format_duration, to_datetime
 
-__all__ = ["check_change", "check_config", "check_number", "check_quota", "check_text", "check_time_zone"]
+__all__ = ["check_change", "check_config", "check_number", "check_quota", "check_text"]
 
 MAX_NAME_LENGTH = 128
 MAX_USERNAME_LENGTH = 254
@@ -114,11 +112,6 @@ def check_quota(config: Config, quota: Quota, *, personal: bool) -> None:
             check_number(limit.daily_gpu_hours, "daily_gpu_hours", 0, MAX_QUANTITY)
 
 
-def check_time_zone(name: str) -> None:
-    if name != "UTC":
-        _check_known(name, _time_zones(), "timezone", "time zone")
-
-
 def check_number(value: float | None, field: str, least: int, most: int) -> None:
     # Written so that NaN fails too.
     if value is not None and not least <= value <= most:
@@ -154,20 +147,7 @@ def _check_optional_text(value: str | None, field: str, max_length: int = MAX_NA
         check_text(value, field, max_length)
 
 
-@cache
-def _time_zones() -> frozenset[str]:
-    # These two are in the zone database, but name no place that a browser would know.
-    return frozenset(available_timezones() - {"localtime", "Factory"})
-
-
 def _check_settings(config: Config, settings: Settings) -> None:
-    check_time_zone(settings.timezone)
-    _check_form(settings.currency, "currency", ("[A-Z]{3}", "a three-letter code such as USD"))
-    for field in "min_runtime", "grace_period", "max_grace_period", "reserve_after", "approval_ttl":
-        if not 0 <= (getattr(settings, f"{field}_us") or 0) <= MAX_DURATION_US:
-            raise _invalid(field, "must be from 0s to ten years.")
-    if not settings.approval_ttl_us:
-        raise _invalid("approval_ttl", "must be longer than 0s.")
     if settings.grace_period_us > settings.max_grace_period_us:
         grace, most = format_duration(settings.grace_period_us), format_duration(settings.max_grace_period_us)
         raise _invalid("grace_period", f"{grace} is above max_grace_period, which is {most}.")

@@ -1,12 +1,13 @@
 """Values as people write them. Every scalar stays text until its reader is known, so `007` and `off` survive."""
 
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
-from typing import Any, TypeVar
+from functools import cache
+from typing import Any, TypeVar, cast
 from zoneinfo import ZoneInfo
 
 from policy.model.errors import Invalid
@@ -16,7 +17,6 @@ from policy.model.units import Instant, parse_duration, parse_money, to_instant
 T = TypeVar("T")
 Choice = TypeVar("Choice", bound=StrEnum)
 
-_FLAGS = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(("false", "no", "off", "0"), False)
 _LONGEST_QUANTITY = 60
 
 
@@ -93,9 +93,7 @@ class InputValue:
         return self.text().strip().lower()
 
     def flag(self) -> bool:
-        if self.word() not in _FLAGS:
-            raise self.invalid(f"{self._found()} is neither true nor false.")
-        return _FLAGS[self.word()]
+        return self._checked(bool, "is neither true nor false")
 
     def choice(self, kind: type[Choice]) -> Choice:
         try:
@@ -104,14 +102,10 @@ class InputValue:
             raise self.invalid(f"{self._found()} is not one of {', '.join(kind)}.") from None
 
     def whole_number(self) -> int:
-        if not (found := re.fullmatch(r"([+-]?[0-9]+)(\.0)?", self._quantity())):
-            raise self.invalid(f"{self._found()} is not a whole number.")
-        return int(found[1])
+        return self._checked(int, "is not a whole number")
 
     def number(self) -> float:
-        if not re.fullmatch(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]+)?", self._quantity()):
-            raise self.invalid(f"{self._found()} is not a number such as 12 or 0.5.")
-        return float(self.word())
+        return self._checked(float, "is not a number such as 12 or 0.5")
 
     def duration(self) -> int:
         return 0 if self.word() == "0" else self._parsed(parse_duration)
@@ -131,6 +125,13 @@ class InputValue:
             raise self.invalid(f"{self._found()} is too long.")
         return self.word()
 
+    def _checked(self, kind: type[T], problem: str) -> T:
+        text = self._quantity()
+        try:
+            return cast(T, _reader(cast(Hashable, kind))(text))
+        except ValueError:
+            raise self.invalid(f"{self._found()} {problem}.") from None
+
     def _parsed(self, parse: Callable[[str, str], int]) -> int:
         text = self._quantity()
         try:
@@ -147,6 +148,13 @@ class InputValue:
         if isinstance(value, str):
             return quoted(value)
         return "nothing" if value is None else "a list" if isinstance(value, list) else "keys and values"
+
+
+@cache
+def _reader(kind: type) -> Callable[[str], object]:
+    from pydantic import TypeAdapter  # Here, because loading it would slow every command that reads no such value.
+
+    return TypeAdapter(kind, config={"allow_inf_nan": False}).validate_python
 
 
 Readers = Mapping[str, Callable[[InputValue], Any]]

@@ -1,10 +1,12 @@
 """A job, as much of it as the rules need."""
 
 from enum import StrEnum
-from typing import NamedTuple
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 from policy.model.config import TeamPath
 from policy.model.reasons import GateCode
+from policy.model.specs import Submission
 from policy.model.units import Instant
 
 
@@ -55,6 +57,10 @@ class Demand(NamedTuple):
     no_borrow: bool = False
 
 
+# Equal demands share one object, as a sweep has thousands.
+_shared_demand = lru_cache(50_000)(Demand)
+
+
 class Run(NamedTuple):
     """An attempt that has GPUs."""
 
@@ -63,6 +69,8 @@ class Run(NamedTuple):
     """None while it is starting."""
     stopped_at: Instant | None = None
     """Set once it has been told to stop: it no longer counts against quota, but its GPUs are still taken."""
+    ended_by: EndedBy | None = None
+    created_at: Instant = 0
 
 
 class Job(NamedTuple):
@@ -70,18 +78,39 @@ class Job(NamedTuple):
     """Ids rise in the order of submission."""
     demand: Demand
     submitted_at: Instant
+    time_limit_us: int | None = None
+    grace_us: int | None = None
+    waivers: frozenset[Waiver] = frozenset()
+    run: Run | None = None
     state: JobState = JobState.QUEUED
     requeued_at: Instant | None = None
-    has_run: bool = False
-    waivers: frozenset[Waiver] = frozenset()
+    ended_at: Instant | None = None
+    paused_by: EndedBy | None = None
+    auto_resume: bool = False
+    message: str | None = None
+    used_us: int = 0
+    """The metered time of the attempts before `run`."""
     hold: Placement | None = None
     """Where GPUs that are being released are kept for it."""
-    run: Run | None = None
-    time_left_us: int | None = None
-    """Its time limit, less the attempts before `run`."""
-    grace_us: int | None = None
     held_since: Instant | None = None
+
+    @classmethod
+    def of(cls, id: int, spec: Submission, **status: Any) -> "Job":
+        demand = _shared_demand(spec.username, spec.team_path, spec.series, spec.gpus, spec.nodes, spec.no_borrow)
+        return cls(id, demand, spec.submitted_at, spec.time_limit_us, spec.grace_us, **status)
 
     @property
     def entered_queue_at(self) -> Instant:
         return self.submitted_at if self.requeued_at is None else self.requeued_at
+
+    @property
+    def has_run(self) -> bool:
+        return self.used_us > 0
+
+    @property
+    def time_left_us(self) -> int | None:
+        return None if self.time_limit_us is None else self.time_limit_us - self.used_us
+
+
+STATUS = Job._fields[Job._fields.index("state") :]
+"""The fields that a transition changes, beside `run`. Each has a column of its name."""

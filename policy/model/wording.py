@@ -68,8 +68,10 @@ def describe(reason: Reason, settings: Settings, *, show_money: bool = True) -> 
             return f"{inner.series} is outside its time windows, and opens at {when}."
         case GateCode.MAINTENANCE:
             return f"The {inner.series} nodes that it needs are drained: {inner.note}"
-        case _:
+        case GateCode.CAPACITY:
             return _shortage(inner, when or "")
+        case GateCode.TEAM_QUOTA:
+            raise ValueError("TEAM_QUOTA only wraps the reason of another limit.")
 
 
 def _shortage(reason: Reason, when: str) -> str:
@@ -84,5 +86,7 @@ def _shortage(reason: Reason, when: str) -> str:
             return f"It needs {wanted}; those that are free are held for another job."
         case GateDetail.SCATTERED:
             return f"It needs {wanted}; {free} are free, but scattered over too many nodes."
-        case _:
+        case GateDetail.NO_FREE_CARDS:
             return f"It needs {wanted}; {free} are free."
+        case GateDetail.NO_BORROW | GateDetail.QUEUE_FULL | None:
+            raise ValueError(f"{reason.detail} is not a kind of shortage.")

@@ -1,15 +1,14 @@
-"""All quota arithmetic: what refuses a submission, and which limits keep a job waiting."""
+"""What refuses a submission, and which limits keep a job waiting."""
 
-from collections.abc import Callable, Iterator
-from functools import cache, cached_property
+from collections.abc import Iterator
 
-from policy.model.calendar import day_of, month_of
 from policy.model.config import Quota, Role, Team
 from policy.model.jobs import Demand, Job
 from policy.model.reasons import GateCode, GateDetail, Reason, Remedy, of_team
-from policy.model.units import GB, HOUR, Instant
+from policy.model.units import Instant
+from policy.scheduling.limits import Limit, Limits
 from policy.scheduling.snapshot import Snapshot
-from policy.scheduling.tally import Scope, Tally, TallyKey, user_scope
+from policy.scheduling.tally import Tally, user_scope
 
 MAX_UNFINISHED_JOBS = 20_000
 
@@ -20,14 +19,7 @@ class Gates:
     def __init__(self, snapshot: Snapshot, now: Instant, tally: Tally | None = None) -> None:
         self._snapshot, self._now, self._config = snapshot, now, snapshot.config
         self._tally = tally or snapshot.tally
-
-    @cached_property
-    def _gpu_us_today(self) -> Callable[[TallyKey, Instant], int]:
-        return cache(self._snapshot.gpu_us_today)
-
-    @cached_property
-    def _spent_micros(self) -> Callable[[str, Instant], int]:
-        return cache(self._snapshot.spent_micros)
+        self._limits = Limits(snapshot, now, self._tally)
 
     def admission(
         self, demand: Demand, profile: str, *, wait_for_quota: bool, ahead: int = 0
@@ -54,9 +46,8 @@ class Gates:
             yield Reason(GateCode.NO_QUOTA, Remedy.REQUEST_QUOTA)
             return
         yield from self._personal(quota, demand, jobs, Remedy.WAIT_FOR_QUOTA, has_run=False)
-        stored_gb = self._snapshot.observed.storage_bytes.get(demand.user, 0) / GB
-        if quota.storage_gb and stored_gb >= quota.storage_gb:
-            yield Reason(GateCode.STORAGE, Remedy.CLEAN, quota.storage_gb, stored_gb)
+        if full := self._limits.storage(demand.user, quota).against(demand.gpus, Remedy.CLEAN):
+            yield full
         if quota.allowed_profiles and profile not in quota.allowed_profiles:
             yield Reason(GateCode.PROFILE_NOT_ALLOWED, Remedy.CHANGE_JOB, note=profile)
 
@@ -76,64 +67,36 @@ class Gates:
         return found
 
     def _personal(self, quota: Quota, demand: Demand, jobs: int, remedy: Remedy, *, has_run: bool) -> Iterator[Reason]:
-        scope = user_scope(demand.user)
-        in_series = quota.series.get(demand.series)
-        for series, limits in (None, quota), (demand.series, in_series):
-            limit = limits.max_concurrent_gpus if limits else None
-            if limit is not None and (used := self._tally.gpus[scope, series]) + demand.gpus > limit:
-                cure = remedy if demand.gpus <= limit else Remedy.REQUEST_QUOTA
-                yield Reason(GateCode.CONCURRENT_GPUS, cure, limit, used, demand.gpus, series)
-        if quota.max_concurrent_jobs is not None and jobs >= quota.max_concurrent_jobs:
-            cure = remedy if quota.max_concurrent_jobs else Remedy.REQUEST_QUOTA
-            yield Reason(GateCode.CONCURRENT_JOBS, cure, quota.max_concurrent_jobs, jobs, 1)
-        if not has_run:
-            yield from self._daily_hours(scope, quota, demand.series, remedy)
+        for limit in self._limits.of_quota(user_scope(demand.user), quota, [demand.series], jobs, hours=not has_run):
+            if reason := limit.against(demand.gpus, remedy):
+                never_fits = (reason.requested or 0) > (limit.limit or 0)
+                yield reason._replace(remedy=Remedy.REQUEST_QUOTA) if never_fits else reason
 
     def _team(self, team: Team, job: Job) -> Iterator[Reason]:
-        remedy = Remedy.REQUEST_EXCEPTION
-        if quota := team.quota:
-            yield from self._team_gpus(team.key, job)
-            jobs = self._tally.jobs[team.key]
-            if quota.max_concurrent_jobs is not None and jobs >= quota.max_concurrent_jobs:
-                yield Reason(GateCode.CONCURRENT_JOBS, remedy, quota.max_concurrent_jobs, jobs, 1)
         # A job that has started may finish: spent hours and money do not hold it again after a pause.
-        if job.has_run:
-            return
-        if quota:
-            yield from self._daily_hours(team.key, quota, job.demand.series, remedy)
-        budget = team.monthly_budget_micros
-        if budget is not None and (spent := self._spent_micros(team.key, self._now)) >= budget:
-            turn = month_of(self._now, self._config.settings.zone)[1] if budget else None
-            yield Reason(GateCode.MONTHLY_BUDGET, remedy, budget, spent, clears_at=turn)
-
-    def _team_gpus(self, team: str, job: Job) -> Iterator[Reason]:
-        demand, lends = job.demand, self._config.settings.preemption
-        guarantees = self._snapshot.guarantees(demand.path, demand.series)
-        for guarantee in guarantees:
-            if guarantee.team != team:
+        is_new, demand, limits = not job.has_run, job.demand, list[Limit]()
+        if team.quota:
+            jobs = self._tally.jobs[team.key]
+            limits += self._limits.of_quota(team.key, team.quota, [demand.series], jobs, hours=is_new)
+        if is_new and team.monthly_budget_micros is not None:
+            limits.append(self._limits.budget(team))
+        for limit in limits:
+            if (reason := limit.against(demand.gpus, Remedy.REQUEST_EXCEPTION)) is None:
                 continue
-            # A taker was within its guarantee when GPUs were held for it, and keeps them if its team borrows since.
-            must_not_borrow = demand.no_borrow and not job.hold and guarantee is guarantees[-1]
-            for key, limit in guarantee.limits:
-                used = self._tally.gpus[key]
-                if used + demand.gpus <= limit:
-                    continue
-                over = Reason(GateCode.CONCURRENT_GPUS, Remedy.REQUEST_EXCEPTION, limit, used, demand.gpus, key[1])
-                if not lends:
-                    yield over
-                elif must_not_borrow:
-                    yield over._replace(detail=GateDetail.NO_BORROW)
-                elif guarantee.borrow_limit is not None and used + demand.gpus > limit + guarantee.borrow_limit:
-                    yield over._replace(code=GateCode.BORROW_LIMIT, limit=limit + guarantee.borrow_limit)
+            if reason.code is GateCode.CONCURRENT_GPUS and self._config.settings.preemption:
+                yield from self._borrowing(team, job, reason)
+            else:
+                yield reason
 
-    def _daily_hours(self, scope: Scope, quota: Quota, series: str, remedy: Remedy) -> Iterator[Reason]:
-        for which, limits in (None, quota), (series, quota.series.get(series)):
-            if limits and limits.daily_gpu_hours:
-                used_us = self._gpu_us_today((scope, which), self._now)
-                if used_us >= max(1, round(limits.daily_gpu_hours * HOUR)):
-                    midnight = day_of(self._now, self._config.settings.zone)[1]
-                    limit = limits.daily_gpu_hours
-                    yield Reason(GateCode.DAILY_GPU_HOURS, remedy, limit, used_us / HOUR, None, which, midnight)
+    def _borrowing(self, team: Team, job: Job, over: Reason) -> Iterator[Reason]:
+        """What keeps a job from borrowing the GPUs by which it is `over` this team's guarantee."""
+        demand, borrow_limit = job.demand, team.quota.borrow_limit if team.quota else None
+        is_nearest = self._snapshot.guarantees(demand.path, demand.series)[-1].team == team.key
+        # A taker was within its guarantee when GPUs were held for it, and keeps them if its team borrows since.
+        if demand.no_borrow and not job.hold and is_nearest:
+            yield over._replace(detail=GateDetail.NO_BORROW)
+        elif borrow_limit is not None and (over.used or 0) + demand.gpus > (over.limit or 0) + borrow_limit:
+            yield over._replace(code=GateCode.BORROW_LIMIT, limit=(over.limit or 0) + borrow_limit)
 
 
 def is_waived(job: Job, team: str, code: GateCode) -> bool:

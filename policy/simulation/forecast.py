@@ -1,6 +1,5 @@
 """When waiting jobs will start, if nothing is submitted or changed and every job runs to its time limit."""
 
-from collections.abc import Collection
 from enum import StrEnum
 
 from policy.model.config import Settings
@@ -46,17 +45,18 @@ _UNKNOWN = {
 class Forecast:
     """Runs a snapshot of its own forward, a step at a time, so that the caller decides how far."""
 
-    def __init__(self, snapshot: Snapshot, now: Instant, resuming: Collection[int] = ()) -> None:
-        """`resuming` are the paused jobs that will go back into the queue by themselves."""
+    def __init__(self, snapshot: Snapshot, now: Instant) -> None:
         self.made_at = now
         self._empty = Snapshot(snapshot.config, observed=snapshot.observed)
         self._starts: dict[int, Instant] = {}
-        self._waiting = {id for queue in snapshot.queues.values() for _, id in queue}.union(resuming)
+        self._waiting = {id for queue in snapshot.queues.values() for _, id in queue}
         self._assumed_from: dict[Assumption, Instant] = {}
         for jobs in snapshot.placed.values():
             for job in jobs.values():
                 self._note(job, now - 1)
-        self._replay: Replay | None = Replay(snapshot, now, resuming=resuming)
+                if job.auto_resume:
+                    self._waiting.add(job.id)
+        self._replay: Replay | None = Replay(snapshot, now)
         self._is_complete = False
 
     def step(self) -> bool:

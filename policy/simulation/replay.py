@@ -1,16 +1,17 @@
 """The scheduler on a virtual clock: it plans, carries the plan out at once, and jumps to the next event."""
 
 from collections import Counter, defaultdict, deque
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from heapq import heappop, heappush
 from typing import NamedTuple
 
-from policy.model.jobs import EndedBy, Job, JobState, Placement, Run
+from policy.model.jobs import EndedBy, Job, Run
 from policy.model.reasons import Reason
+from policy.model.transitions import Began, Event, Held, Placed, Released, Stopped, transition
 from policy.model.units import DAY, Instant
 from policy.scheduling.gates import Gates
 from policy.scheduling.plan import Plan, plan
-from policy.scheduling.plan_state import Start, Stop
+from policy.scheduling.plan_state import Stop
 from policy.scheduling.snapshot import Snapshot
 
 _LONGEST_LULL_US = 70 * DAY
@@ -42,16 +43,14 @@ class Replay:
         arrivals: Iterable[Arrival] = (),
         *,
         checkpoint_every_us: int | None = None,
-        resuming: Collection[int] = (),
     ) -> None:
-        """`arrivals` are in the order of their ids. `resuming` are the paused jobs that go back into the queue."""
+        """`arrivals` are in the order of their ids."""
         self.snapshot, self.now = snapshot, now
         self.attempts: defaultdict[int, list[Attempt]] = defaultdict(list)
         self.refusals: dict[int, Reason] = {}
         self.last_change_at = now
         self._arrivals = deque(arrivals)
         self._checkpoint_every_us = checkpoint_every_us
-        self._resuming = set(resuming)
         self._work_left_us: dict[int, int] = {}
         self._release_times: dict[int, Instant] = {}
         self._releases: list[tuple[Instant, int]] = []
@@ -76,9 +75,11 @@ class Replay:
         for stop in decided.stops:
             self._stop(stop)
         for id, nodes in decided.holds.items():
-            self.snapshot.put(self.snapshot.jobs[id]._replace(hold=nodes, held_since=self.now))
+            self._apply(id, Held(nodes))
         for start in decided.starts:
-            self._start(start)
+            self.last_change_at = self.now
+            self._apply(start.job.id, Placed(start.nodes))
+            self._begin(start.job)
         self.next_at = self._next_instant(decided.wake_at)
         return decided
 
@@ -104,7 +105,7 @@ class Replay:
         if job.run.stopped_at is not None:
             self._release_at(job.run.stopped_at + self._grace_us(job), job.id)
         elif job.run.started_at is None:
-            self._run(job, job.run.nodes)
+            self._begin(job)
         else:
             self._expect_end(job, job.run.started_at)
 
@@ -120,12 +121,13 @@ class Replay:
         self._fruitless.clear()
         self.snapshot.put(job)
 
-    def _start(self, start: Start) -> None:
-        self.last_change_at = self.now
-        self._run(start.job, start.nodes)
+    def _apply(self, id: int, event: Event) -> Run | None:
+        job, run = transition(self.snapshot.jobs[id], event, self.now)
+        self.snapshot.put(job)
+        return run
 
-    def _run(self, job: Job, nodes: Placement) -> None:
-        self.snapshot.put(job._replace(state=JobState.RUNNING, hold=None, has_run=True, run=Run(nodes, self.now)))
+    def _begin(self, job: Job) -> None:
+        self._apply(job.id, Began(self.now))
         self._expect_end(job, self.now)
 
     def _expect_end(self, job: Job, started_at: Instant) -> None:
@@ -136,13 +138,10 @@ class Replay:
         job = self.snapshot.jobs[stop.job.id]
         if job.run is None or job.run.started_at is None:
             return
-        self.attempts[job.id].append(Attempt(job.run.started_at, self.now, stop.ended_by))
-        if self._keeps_trying(job, self.now - job.run.started_at):
-            self._resuming.add(job.id)
-        else:
+        self._apply(job.id, Stopped(stop.ended_by))
+        if not self._keeps_trying(job, self.now - job.run.started_at):
             self.has_given_up = True
-        run = job.run._replace(stopped_at=self.now)
-        self.snapshot.put(job._replace(state=JobState.PAUSED, run=run))
+            self._apply(job.id, Stopped(EndedBy.PAUSED))
         self._release_at(self.now + self._grace_us(job), job.id)
 
     def _keeps_trying(self, job: Job, ran_us: int) -> bool:
@@ -162,22 +161,17 @@ class Replay:
         heappush(self._releases, (at, id))
 
     def _release(self, job: Job) -> None:
-        if job.run is None:
-            return
         del self._release_times[job.id]
         self.last_change_at = self.now
-        end = self.now if job.run.stopped_at is None else job.run.stopped_at
-        start = end if job.run.started_at is None else job.run.started_at
-        self.snapshot.meter.add(self.snapshot.config, job.demand, start, end)
-        if job.run.stopped_at is None:
-            self.attempts[job.id].append(Attempt(start, end, EndedBy.FINISHED))
+        stopped = job.run is not None and job.run.stopped_at is not None
+        work_us, time_us = self._work_left_us.get(job.id), job.time_left_us
+        timed_out = not stopped and time_us is not None and (work_us is None or work_us > time_us)
+        run = self._apply(job.id, Released(exit_code=0, stopped=stopped, timed_out=timed_out))
+        if run and run.started_at is not None and run.stopped_at is not None and run.ended_by:
+            self.snapshot.meter.add(self.snapshot.config, job.demand, run.started_at, run.stopped_at)
+            self.attempts[job.id].append(Attempt(run.started_at, run.stopped_at, run.ended_by))
+        if not stopped:
             self._fruitless.clear()
-            job = job._replace(state=JobState.SUCCEEDED)
-        elif job.id in self._resuming:
-            self._resuming.remove(job.id)
-            time_left_us = None if job.time_left_us is None else max(0, job.time_left_us - (end - start))
-            job = job._replace(state=JobState.QUEUED, requeued_at=self.now, time_left_us=time_left_us)
-        self.snapshot.put(job._replace(run=None))
 
     def _grace_us(self, job: Job) -> int:
         return self.snapshot.config.settings.grace_period_us if job.grace_us is None else job.grace_us

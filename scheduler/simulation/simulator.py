@@ -9,8 +9,9 @@ from typing import NamedTuple
 from policy.billing.pricing import job_amount
 from policy.model.calendar import month_name
 from policy.model.config import Config
-from policy.model.jobs import Demand, EndedBy, Job
+from policy.model.jobs import EndedBy, Job
 from policy.model.reasons import GateCode
+from policy.model.specs import Submission
 from policy.model.units import SECOND, Instant, to_datetime
 from policy.scheduling.snapshot import Snapshot
 from policy.simulation.replay import Arrival, Attempt, Replay
@@ -19,14 +20,12 @@ from services.history.jobs_file import PastJob, paying_team
 _STEPS_BETWEEN_REPORTS = 256
 
 
-class Submission(NamedTuple):
+class Workload(NamedTuple):
+    """A job to simulate, with how long it would run undisturbed."""
+
     id: str
-    demand: Demand
-    profile: str
-    submitted_at: Instant
+    spec: Submission
     duration_us: int
-    wait_for_quota: bool = False
-    grace_us: int | None = None
 
 
 class Outcome(StrEnum):
@@ -37,20 +36,17 @@ class Outcome(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class SimulatedJob:
-    submission: Submission
+    id: str
+    spec: Submission
     refusal: GateCode | None
     attempts: Sequence[Attempt]
     amount_micros: int
 
     @property
     def outcome(self) -> Outcome:
-        if self.attempts and self.attempts[-1].ended_by is EndedBy.FINISHED:
+        if self.attempts and self.attempts[-1].ended_by in (EndedBy.FINISHED, EndedBy.TIME_LIMIT):
             return Outcome.FINISHED
         return Outcome.REFUSED if self.refusal else Outcome.WAITING
-
-    @property
-    def team(self) -> str | None:
-        return next(reversed(self.submission.demand.path), None)
 
     @property
     def ran_us(self) -> int:
@@ -83,7 +79,7 @@ class Simulation:
         """Each team's own jobs, in the order of the keys, and last those of no team."""
         jobs: defaultdict[str | None, list[SimulatedJob]] = defaultdict(list)
         for job in self.jobs:
-            jobs[job.team].append(job)
+            jobs[job.spec.team].append(job)
         return {team: jobs[team] for team in sorted(jobs, key=team_order)}
 
     def by_team(self) -> dict[str | None, Summary]:
@@ -95,54 +91,58 @@ class Simulation:
         for job in self.jobs:
             if job.attempts:
                 end = job.attempts[-1].end if job.outcome is Outcome.FINISHED else self.ended_at
-                amounts[month_name(end, self.config.settings.zone), job.team] += job.amount_micros
+                amounts[month_name(end, self.config.settings.zone), job.spec.team] += job.amount_micros
         lines = ((period, team, micros) for (period, team), micros in amounts.items())
         return sorted(lines, key=lambda line: (line[0], team_order(line[1])))
 
 
-def submissions_of(jobs: Iterable[PastJob], config: Config) -> list[Submission]:
-    return [
-        Submission(
-            job.id,
-            Demand(job.user, config.path(paying_team(job, config)), job.series, job.gpus, job.nodes),
-            job.series,
-            job.submitted_at,
-            job.duration_us,
-        )
-        for job in jobs
-    ]
+def workloads_of(jobs: Iterable[PastJob], config: Config) -> list[Workload]:
+    return [Workload(job.id, _submission(job, config), job.duration_us) for job in jobs]
+
+
+def _submission(job: PastJob, config: Config) -> Submission:
+    return Submission(
+        project=job.project,
+        profile=job.series,
+        gpus=job.gpus,
+        nodes=job.nodes,
+        username=job.user,
+        team_path=config.path(paying_team(job, config)),
+        series=job.series,
+        submitted_at=job.submitted_at,
+    )
 
 
 def simulate(
     config: Config,
-    submissions: Sequence[Submission],
+    workloads: Sequence[Workload],
     *,
     checkpoint_every_us: int | None = None,
     report: Callable[[float], None] = lambda done: None,
 ) -> Simulation:
     """`report` is told now and then how much is done, from 0 to 1."""
-    in_order = sorted(range(len(submissions)), key=lambda position: submissions[position].submitted_at)
+    in_order = sorted(range(len(workloads)), key=lambda position: workloads[position].spec.submitted_at)
     ids = {position: id for id, position in enumerate(in_order)}
-    arrivals = [_arrival(id, submissions[position]) for position, id in ids.items()]
+    arrivals = [_arrival(id, workloads[position]) for position, id in ids.items()]
     begins_at = arrivals[0].job.submitted_at if arrivals else 0
     replay = Replay(Snapshot(config), begins_at, arrivals, checkpoint_every_us=checkpoint_every_us)
     steps = 0
     while replay.step():
         if (steps := steps + 1) % _STEPS_BETWEEN_REPORTS == 0:
             report((len(replay.attempts) + len(replay.refusals)) / len(arrivals))
-    jobs = [_simulated(replay, ids[position], submission) for position, submission in enumerate(submissions)]
+    jobs = [_simulated(replay, ids[position], workload) for position, workload in enumerate(workloads)]
     return Simulation(config, jobs, replay.last_change_at)
 
 
 def summarize(jobs: Sequence[SimulatedJob]) -> Summary:
     outcomes = Counter(job.outcome for job in jobs)
     finished = (job for job in jobs if job.outcome is Outcome.FINISHED)
-    waits_us = sorted(job.attempts[-1].end - job.submission.submitted_at - job.ran_us for job in finished) or [0]
+    waits_us = sorted(job.attempts[-1].end - job.spec.submitted_at - job.ran_us for job in finished) or [0]
     return Summary(
         finished=outcomes[Outcome.FINISHED],
         refused=outcomes[Outcome.REFUSED],
         waiting=outcomes[Outcome.WAITING],
-        gpu_seconds=_seconds(sum(job.ran_us * job.submission.demand.gpus for job in jobs)),
+        gpu_seconds=_seconds(sum(job.ran_us * job.spec.gpus for job in jobs)),
         mean_wait_seconds=sum(waits_us) / (len(waits_us) * SECOND),
         # By nearest rank: the shortest wait that 99% of the jobs did not exceed.
         p99_wait_seconds=_seconds(waits_us[(99 * len(waits_us) - 1) // 100]),
@@ -158,7 +158,7 @@ def as_json(simulation: Simulation) -> dict[str, object]:
         "teams": [{"team": team, **asdict(summary)} for team, summary in simulation.by_team().items()],
         "jobs": [
             {
-                "id": job.submission.id,
+                "id": job.id,
                 "outcome": job.outcome,
                 "refusal": job.refusal,
                 "amount_micros": job.amount_micros,
@@ -172,16 +172,16 @@ def as_json(simulation: Simulation) -> dict[str, object]:
     }
 
 
-def _arrival(id: int, submission: Submission) -> Arrival:
-    job = Job(id, submission.demand, submission.submitted_at, grace_us=submission.grace_us)
-    return Arrival(job, submission.duration_us, submission.profile, submission.wait_for_quota)
+def _arrival(id: int, workload: Workload) -> Arrival:
+    spec = workload.spec
+    return Arrival(Job.of(id, spec), workload.duration_us, spec.profile, spec.wait_for_quota)
 
 
-def _simulated(replay: Replay, id: int, submission: Submission) -> SimulatedJob:
-    attempts, refusal, demand = replay.attempts.get(id, []), replay.refusals.get(id), submission.demand
-    rates = replay.snapshot.config.rates.get(demand.series, ())
-    amount = job_amount(rates, demand.gpus, ((attempt.start, attempt.end) for attempt in attempts))
-    return SimulatedJob(submission, refusal.code if refusal else None, attempts, amount)
+def _simulated(replay: Replay, id: int, workload: Workload) -> SimulatedJob:
+    attempts, refusal, spec = replay.attempts.get(id, []), replay.refusals.get(id), workload.spec
+    rates = replay.snapshot.config.rates.get(spec.series, ())
+    amount = job_amount(rates, spec.gpus, ((attempt.start, attempt.end) for attempt in attempts))
+    return SimulatedJob(workload.id, spec, refusal.code if refusal else None, attempts, amount)
 
 
 def team_order(team: str | None) -> tuple[bool, str]:

@@ -9,9 +9,8 @@ from dataclasses import asdict
 from itertools import accumulate
 
 from policy.model.config import Config
-from policy.model.jobs import Demand
 from policy.model.units import Span
-from scheduler.simulation.simulator import SimulatedJob, Submission, Summary, simulate, summarize, team_order
+from scheduler.simulation.simulator import SimulatedJob, Summary, Workload, simulate, summarize, team_order
 from services.planning.what_if.question import Question, RanJob
 
 _POINTS = 120
@@ -40,19 +39,8 @@ def compare(question: Question, jobs: Sequence[RanJob], report: Callable[[float]
 def _replay(
     question: Question, config: Config, jobs: Sequence[RanJob], report: Callable[[float], None]
 ) -> dict[str | None, list[SimulatedJob]]:
-    submissions = [
-        Submission(
-            "",
-            Demand(job.user, question.path(job, config), job.series, job.gpus, job.nodes, job.no_borrow),
-            job.profile,
-            job.submitted_at,
-            job.duration_us,
-            job.wait_for_quota,
-            job.grace_us,
-        )
-        for job in jobs
-    ]
-    return simulate(config, submissions, report=report).jobs_by_team()
+    workloads = [Workload("", question.as_submitted(job, config), job.duration_us) for job in jobs]
+    return simulate(config, workloads, report=report).jobs_by_team()
 
 
 def _side_by_side(current: Sequence[SimulatedJob], proposed: Sequence[SimulatedJob], span: Span) -> dict[str, object]:
@@ -84,7 +72,7 @@ def _use_over_time(jobs: Iterable[SimulatedJob], span: Span) -> list[float]:
     # A change part of the way through one part is shared between that part and the next.
     changes = [0.0] * (_POINTS + 2)
     for job in jobs:
-        gpus = job.submission.demand.gpus
+        gpus = job.spec.gpus
         for attempt in job.attempts:
             for at, change in (attempt.start, gpus), (attempt.end, -gpus):
                 part, rest = divmod((min(at, until) - since) * _POINTS, until - since)
@@ -98,7 +86,7 @@ def main() -> None:
     os.nice(5)
     try:
         question = pickle.load(sys.stdin.buffer)
-        jobs = [RanJob(*row) for rows in iter(lambda: pickle.load(sys.stdin.buffer), None) for row in rows]
+        jobs = [RanJob.of(**row) for rows in iter(lambda: pickle.load(sys.stdin.buffer), None) for row in rows]
         answer = compare(question, jobs, lambda done: print(done, flush=True))
         print(f"\n{json.dumps(answer)}", flush=True)
     except (EOFError, BrokenPipeError, KeyboardInterrupt):

@@ -6,16 +6,16 @@ from typing import Any, NamedTuple
 from sqlalchemy import ColumnElement, delete, exists, insert, select, update
 from sqlalchemy.dialects.postgresql import insert as upsert
 
-from policy.config.settings import SETTING_VARIABLES, settings_as_text, with_settings
+from policy.config.settings import SETTINGS, settings_as_text, with_settings
 from policy.config.validation import check_change, check_config
 from policy.model.config import Config
 from policy.model.units import format_money, to_datetime
 from services.core.change import Change, Topic
 from services.core.cluster import Cluster, Site
-from services.core.config_rows import DRAINS, KINDS, SETTINGS
+from services.core.config_rows import DRAINS, KINDS, STORED_SETTINGS
 from services.core.credentials import end_sign_ins
 from services.core.errors import Conflict
-from services.core.job_records import shares_from
+from services.core.job_records import ATTEMPT_COLUMNS, shares_in
 from services.core.ledger import price_history
 from store import tables
 
@@ -122,7 +122,7 @@ async def save_config(change: Change, site: Site, new: Config, *, dry_run: bool 
 async def _check(change: Change, site: Site, new: Config, found: list[Difference]) -> None:
     for key, value in site.pinned_settings.items():
         if with_settings(new.settings, {key: value}) != new.settings:
-            raise Conflict(f"{key} is pinned to {value} by {SETTING_VARIABLES[key]}.", field=key)
+            raise Conflict(f"{key} is pinned to {value} by {SETTINGS[key].variable}.", field=key)
     check_config(new)
     metered = set()
     for noun, name, _, after in found:
@@ -142,14 +142,11 @@ async def _check(change: Change, site: Site, new: Config, found: list[Difference
 async def _check_busy_gpus(change: Change, new: Config) -> None:
     """GPUs are counted by node, so one that moved to another node while in use would be given out again."""
     home = {gpu: (s.id, node.name) for s in new.series.values() for node in s.nodes for gpu in node.devices}
-    attempt = tables.attempts.c
-    busy = select(_jobs.id, _jobs.series, attempt.shares).where(
-        attempt.job_id == _jobs.id, attempt.released_at.is_(None)
-    )
-    for id, series, shares in await change.connection.execute(busy) if home else ():
-        for share in shares_from(shares):
-            if any(home.get(gpu, (series, share.node)) != (series, share.node) for gpu in share.devices):
-                message = f"Job {id} has GPUs on {share.node} that this would give to another node. Drain it first."
+    busy = select(_jobs.id, _jobs.series, *ATTEMPT_COLUMNS).join_from(tables.jobs, tables.attempts)
+    for row in await change.connection.execute(busy.where(tables.attempts.c.released_at.is_(None))) if home else ():
+        for share in shares_in(row):
+            if any(home.get(gpu) not in (None, (row.series, share.node)) for gpu in share.devices):
+                message = f"Job {row.id} has GPUs on {share.node} that this would give to another node. Drain it first."
                 raise Conflict(message, field="nodes")
 
 
@@ -171,5 +168,8 @@ async def _write(change: Change, new: Config, found: list[Difference]) -> None:
             await execute(insert(tables.rates).values(row | added))
         if rates and not known:
             await price_history(change.connection, series, rates[0].price_micros)
-    settings, drains = SETTINGS.dump_python(new.settings, mode="json"), DRAINS.dump_python(new.drains, mode="json")
+    settings, drains = (
+        STORED_SETTINGS.dump_python(new.settings, mode="json"),
+        DRAINS.dump_python(new.drains, mode="json"),
+    )
     await execute(update(tables.cluster).values(settings=settings, drains=drains))

@@ -39,7 +39,7 @@ KINDS = (
     Kind("series", tables.series, TypeAdapter(Series)),
     Kind("profile", tables.profiles, TypeAdapter(Profile)),
 )
-SETTINGS = TypeAdapter(Settings)
+STORED_SETTINGS = TypeAdapter(Settings)
 DRAINS = TypeAdapter(tuple[Drain, ...])
 
 
@@ -54,5 +54,5 @@ async def load_config(connection: AsyncConnection, pinned_settings: Mapping[str,
     for rate in await connection.execute(select(tables.rates).order_by(tables.rates.c.number)):
         rates[rate.series] = (*rates.get(rate.series, ()), Rate(rate.price_micros, rate.effective_at))
     shared = (await connection.execute(select(tables.cluster.c.settings, tables.cluster.c.drains))).one()
-    settings = with_settings(SETTINGS.validate_python(shared.settings), pinned_settings)
+    settings = with_settings(STORED_SETTINGS.validate_python(shared.settings), pinned_settings)
     return Config(settings, rates=rates, drains=DRAINS.validate_python(shared.drains), **entities)

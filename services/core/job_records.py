@@ -1,40 +1,29 @@
 """A job and its attempts, whole, as the database has them."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, fields
-from typing import Any, TypedDict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import groupby
+from operator import attrgetter
+from typing import Any, NamedTuple
 
 from pydantic import TypeAdapter
-from sqlalchemy import BigInteger, Row, any_, bindparam, select
+from sqlalchemy import BigInteger, any_, bindparam, select
 from sqlalchemy.dialects.postgresql import ARRAY
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from backends.interface import Share
-from policy.model.config import TeamPath
-from policy.model.jobs import FINISHED_STATES, EndedBy, JobState
+from policy.model.jobs import FINISHED_STATES, EndedBy, JobState, Run
 from policy.model.reasons import Reason
+from policy.model.specs import Program, Submission, part_of
 from policy.model.units import Instant, Span
 from store.database import Database
+from store.rows import AnyRow, read_row
 from store.tables import attempts, jobs
 
 _REASON = TypeAdapter(Reason)
 
 
-class LaunchSpec(TypedDict, total=False):
-    """What only the backend needs. Keys that were not given are left out."""
-
-    command: list[str]
-    env: dict[str, str]
-    workdir: str
-    image: str
-    cpus: float
-    memory_gb: float
-    mode: str
-    runtime_env: dict[str, Any]
-
-
-@dataclass(slots=True)
-class AttemptRecord:
+class AttemptRecord(NamedTuple):
     number: int
     shares: tuple[Share, ...]
     created_at: Instant
@@ -46,42 +35,25 @@ class AttemptRecord:
     message: str | None = None
     reclaimed_for: str | None = None
 
+    @property
+    def run(self) -> Run:
+        nodes = tuple(share.node for share in self.shares)
+        return Run(nodes, self.started_at, self.ended_at, self.ended_by, self.created_at)
 
-@dataclass(slots=True)
-class JobRecord:
-    id: int
-    name: str
-    username: str
-    project: str
-    team: str | None
-    team_path: TeamPath
-    series: str
-    profile: str
-    gpus: int
-    nodes: int | None
-    labels: tuple[str, ...]
-    launch: LaunchSpec | None
-    """None for imported history."""
-    time_limit_us: int | None
-    grace_us: int | None
-    no_borrow: bool
-    wait_for_quota: bool
-    submitted_at: Instant
-    state: JobState = JobState.QUEUED
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class JobRecord(Submission):
+    id: int = 0
     imported_id: str | None = None
     retry_of: int | None = None
-    requeued_at: Instant | None = None
+    state: JobState = JobState.QUEUED
     ended_at: Instant | None = None
     paused_by: EndedBy | None = None
     auto_resume: bool = False
     message: str | None = None
-    used_us: int = 0
-    """The metered time of its released attempts."""
-    hold: Sequence[str] | None = None
-    held_since: Instant | None = None
     overlooked: list[dict[str, Any]] | None = None
     """What would have stopped it had quotas been enforced, as `reason_as_json` writes it."""
-    attempts: list[AttemptRecord] = field(default_factory=list)
+    attempts: tuple[AttemptRecord, ...] = ()
 
     @property
     def is_finished(self) -> bool:
@@ -103,10 +75,10 @@ class JobRecord:
         return self.gpus * sum(end - start for start, end in self.spans(now))
 
 
-_JOB_COLUMNS = [jobs.c[each.name] for each in fields(JobRecord) if each.name != "attempts"]
-_ATTEMPT_COLUMNS = [attempts.c[each.name] for each in fields(AttemptRecord)]
+_UNSTATED = part_of(Program(), Program)
+ATTEMPT_COLUMNS = [attempts.c[name].label(f"attempt_{name}") for name in AttemptRecord._fields]
 _BY_IDS = (
-    select(*_JOB_COLUMNS, *_ATTEMPT_COLUMNS)
+    select(jobs, *ATTEMPT_COLUMNS)
     .outerjoin_from(jobs, attempts)
     .where(jobs.c.id == any_(bindparam("ids", type_=ARRAY(BigInteger))))
     .order_by(jobs.c.id, attempts.c.number)
@@ -123,25 +95,26 @@ async def load_jobs(source: Database | AsyncConnection, ids: Iterable[int]) -> d
     return _records(await source.execute(_BY_IDS, values))
 
 
-def _records(rows: Iterable[Row[*tuple[Any, ...]]]) -> dict[int, JobRecord]:
-    found: dict[int, JobRecord] = {}
-    width = len(_JOB_COLUMNS)
-    for row in rows:
-        if (job := found.get(row[0])) is None:
-            job = found[row[0]] = JobRecord(*row[:width])
-            job.state, job.paused_by = JobState(job.state), job.paused_by and EndedBy(job.paused_by)
-        if row[width] is not None:
-            attempt = AttemptRecord(*row[width:])
-            attempt.shares, attempt.ended_by = (
-                shares_from(row[width + 1]),
-                attempt.ended_by and EndedBy(attempt.ended_by),
-            )
-            job.attempts.append(attempt)
+def _records(rows: Iterable[AnyRow]) -> dict[int, JobRecord]:
+    found = {}
+    for id, group in groupby(rows, attrgetter("id")):
+        its_rows = list(group)
+        ran = [attempt for row in its_rows if (attempt := attempt_in(row))]
+        found[id] = read_row(JobRecord, its_rows[0], **_UNSTATED | (its_rows[0].launch or {}), attempts=ran)
     return found
 
 
-def shares_from(stored: Iterable[dict[str, Any]]) -> tuple[Share, ...]:
-    return tuple(Share(share["node"], tuple(share["cards"])) for share in stored)
+def attempt_in(row: AnyRow) -> AttemptRecord | None:
+    """From a row that has `ATTEMPT_COLUMNS`."""
+    return None if row.attempt_number is None else read_row(AttemptRecord, row, "attempt_", shares=shares_in(row))
+
+
+def shares_in(row: AnyRow) -> list[Share]:
+    return [Share(share["node"], tuple(share["cards"])) for share in row.attempt_shares]
+
+
+def program_as_json(spec: Program) -> dict[str, Any]:
+    return {name: value for name, value in part_of(spec, Program).items() if value}
 
 
 def shares_as_json(shares: Iterable[Share]) -> list[dict[str, Any]]:

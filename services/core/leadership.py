@@ -11,6 +11,7 @@ from services.core.cluster import Cluster
 from services.core.errors import LeadershipLost
 from store import tables
 from store.database import Database
+from store.rows import read_row
 
 LEASE_SECONDS = 5
 
@@ -34,9 +35,8 @@ class Leadership(NamedTuple):
 
 
 async def read_leadership(database: Database) -> Leadership:
-    columns = _lease.server, _lease.backend_host, _lease.backend_seen_at, _lease.backend_problem
-    expired, server, *backend = (await database.rows(select(_EXPIRED, *columns)))[0]
-    return Leadership(None if expired else server, *backend)
+    (row,) = await database.rows(select(tables.leadership, _EXPIRED.label("expired")))
+    return read_row(Leadership, row, server=None if row.expired else row.server)
 
 
 async def take_lead(cluster: Cluster, server: str, backend_host: str | None) -> int | None:

@@ -4,34 +4,31 @@ import asyncio
 import sys
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from operator import attrgetter
+from typing import NamedTuple, cast
 
-from sqlalchemy import Row, and_, bindparam, func, or_, select, union
+from sqlalchemy import and_, bindparam, func, or_, select, union
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from backends.interface import Share
+from policy.model import specs
 from policy.model.config import Config
-from policy.model.jobs import FINISHED_STATES, Demand, Job, JobState, Run
+from policy.model.jobs import FINISHED_STATES, STATUS, EndedBy, Job, JobState, Run
 from policy.model.reasons import GateCode
 from policy.model.units import Instant
 from policy.scheduling.meter import Meter
 from policy.scheduling.snapshot import Snapshot
 from services.core.change import Topic
 from services.core.config_rows import load_config
-from services.core.job_records import shares_from
+from services.core.job_records import ATTEMPT_COLUMNS, AttemptRecord, attempt_in
 from services.core.metering import load_meter
 from services.core.observed_rows import load_observed
 from store import tables
 from store.database import Database
+from store.rows import AnyRow
 
 _cluster, _jobs, _attempts = tables.cluster, tables.jobs, tables.attempts
 _job, _attempt = _jobs.c, _attempts.c
-_COLUMNS = (
-    *(_job[name] for name in ("id", "name", "project", "labels", "username", "team_path", "series", "gpus", "nodes")),
-    *(_job[name] for name in ("no_borrow", "submitted_at", "state", "requeued_at", "used_us", "waivers", "hold")),
-    *(_job[name] for name in ("held_since", "time_limit_us", "grace_us")),
-    *(_attempt[name] for name in ("number", "shares", "started_at", "ended_at", "released_at")),
-)
+_COLUMNS = (*(_job[name] for name in ("id", "waivers", *specs.COLUMNS, *STATUS)), *ATTEMPT_COLUMNS)
 _ITS_OPEN_ATTEMPT = and_(_attempt.job_id == _job.id, _attempt.released_at.is_(None))
 _ITS_CHANGED_ATTEMPTS = and_(
     _attempt.job_id == _job.id, or_(_attempt.released_at.is_(None), _attempt.revision > bindparam("since"))
@@ -50,15 +47,14 @@ _LIVE_IDS = union(
     select(_job.id).where(_job.ended_at.is_(None)), select(_attempt.job_id).where(_attempt.released_at.is_(None))
 )
 _EVERYTHING = (
-    select(_cluster.c.revision, _cluster.c.revision, *_COLUMNS)
-    .select_from(_jobs.outerjoin(_attempts, _ITS_OPEN_ATTEMPT).join(_cluster, _cluster.c.revision >= 0))
+    select(*_COLUMNS)
+    .outerjoin_from(_jobs, _attempts, _ITS_OPEN_ATTEMPT)
     .where(_job.id.in_(_LIVE_IDS))
     .order_by(_job.id)
 )
 _FINISHED = select(_job.state, func.count()).where(_job.ended_at.is_not(None)).group_by(_job.state)
-_SHARED_DEMANDS = 50_000
+_status_in = attrgetter(*STATUS)
 
-AnyRow = Row[*tuple[Any, ...]]
 Listener = Callable[[set[Topic], Sequence[int]], None]
 """Hears the topics and the ids of the jobs that have just changed."""
 
@@ -71,22 +67,16 @@ class Listing(NamedTuple):
     labels: tuple[str, ...]
 
 
-class OpenAttempt(NamedTuple):
-    number: int
-    shares: tuple[Share, ...]
-
-
 class Mirror:
     """Each update is applied with no await in between, so a reader always sees one revision."""
 
     def __init__(self, database: Database, pinned_settings: Mapping[str, str], clock: Callable[[], Instant]) -> None:
         self._database, self._pinned_settings, self._clock = database, pinned_settings, clock
         self._reading = asyncio.Lock()
-        self._demands: dict[Demand, Demand] = {}
         self.revision = -1
         self.snapshot = Snapshot(Config())
         self.listings: dict[int, Listing] = {}
-        self.open_attempts: dict[int, OpenAttempt] = {}
+        self.open_attempts: dict[int, AttemptRecord] = {}
         self.taken_devices: defaultdict[tuple[str, str], set[int]] = defaultdict(set)
         """By series and node."""
         self.finished: Counter[JobState] = Counter()
@@ -152,7 +142,7 @@ class Mirror:
         topics, job_rows = self._topics(rows[0]), rows if rows[0].id is not None else ()
         self._apply(job_rows, meter=meter)
         self.revision = rows[0].revision
-        changed = list(dict.fromkeys(row[2] for row in job_rows))
+        changed = list(dict.fromkeys(row.id for row in job_rows))
         for listener in list(self.listeners):
             listener(topics, changed)
 
@@ -160,56 +150,39 @@ class Mirror:
         """A job has a row for each attempt that changed, in order, so its last row leaves it right."""
         snapshot, opened = self.snapshot, []
         for row in rows:
-            (id, name, project, labels, username, path, series, gpus, nodes, no_borrow, submitted_at) = row[2:13]
-            (state, requeued_at, used_us, waivers, hold, held_since, time_limit_us, grace_us) = row[13:21]
-            (number, shares, started_at, ended_at, released_at) = row[21:]
-            demand = self._shared(Demand(username, path, series, gpus, nodes, no_borrow))
+            id, series, attempt = row.id, row.series, attempt_in(row)
             if previous := self.open_attempts.pop(id, None):
                 for share in previous.shares:
                     self.taken_devices[series, share.node].difference_update(share.devices)
-            run = None
-            if number is not None and released_at is None:
-                attempt = self.open_attempts[id] = OpenAttempt(number, shares_from(shares))
+            job = _job_in(row, attempt.run if attempt and attempt.released_at is None else None)
+            if attempt and job.run:
+                self.open_attempts[id] = attempt
                 opened.append((series, attempt))
-                run = Run(tuple(share.node for share in attempt.shares), started_at, ended_at)
-            elif meter and started_at is not None:
-                snapshot.meter.add(snapshot.config, demand, started_at, ended_at)
-            job = Job(
-                id,
-                demand,
-                submitted_at,
-                JobState(state),
-                requeued_at,
-                has_run=used_us > 0,
-                waivers=frozenset((team, GateCode(code)) for team, code in waivers) if waivers else _NO_WAIVERS,
-                hold=tuple(hold) if hold else None,
-                run=run,
-                time_left_us=None if time_limit_us is None else time_limit_us - used_us,
-                grace_us=grace_us,
-                held_since=held_since,
-            )
+            elif meter and attempt and attempt.started_at is not None and attempt.ended_at is not None:
+                snapshot.meter.add(snapshot.config, job.demand, attempt.started_at, attempt.ended_at)
             known = snapshot.jobs.get(id)
             if job.state in FINISHED_STATES and (known.state not in FINISHED_STATES if known else id > self._newest_id):
                 self.finished[job.state] += 1
             self._newest_id = max(id, self._newest_id)
             snapshot.put(job)
-            if job.state in FINISHED_STATES and run is None:
+            if job.state in FINISHED_STATES and job.run is None:
                 self.listings.pop(id, None)
             else:
-                self.listings[id] = Listing(sys.intern(name), sys.intern(project), labels)
+                self.listings[id] = Listing(sys.intern(row.name), sys.intern(row.project), row.labels)
         # Last, since a GPU may have passed from a later job to an earlier one between two reads.
         for series, attempt in opened:
             for share in attempt.shares:
                 self.taken_devices[series, share.node].update(share.devices)
 
-    def _shared(self, demand: Demand) -> Demand:
-        if len(self._demands) > _SHARED_DEMANDS:
-            self._demands.clear()
-        return self._demands.setdefault(demand, demand)
+
+def _job_in(row: AnyRow, run: Run | None) -> Job:
+    """Converts by hand, unlike `read_row`: a restart reads every unfinished job before it can schedule."""
+    status = dict(zip(STATUS, _status_in(row), strict=True))
+    status |= {"state": JobState(row.state), "paused_by": row.paused_by and EndedBy(row.paused_by)}
+    if row.waivers:
+        status["waivers"] = frozenset((team, GateCode(code)) for team, code in row.waivers)
+    return Job.of(row.id, cast(specs.Submission, row), **status | {"hold": row.hold and tuple(row.hold)}, run=run)
 
 
 async def _count_finished(connection: AsyncConnection) -> Counter[JobState]:
     return Counter({JobState(state): count for state, count in await connection.execute(_FINISHED)})
-
-
-_NO_WAIVERS: frozenset[tuple[str, GateCode]] = frozenset()

@@ -9,6 +9,7 @@ from sqlalchemy import ColumnElement, insert, or_, select, update
 from backends.interface import AttemptId
 from policy.model.config import Role, WatchdogMode
 from policy.model.jobs import EndedBy, JobState
+from policy.model.transitions import Stopped
 from policy.model.units import HOUR, Instant
 from policy.model.wording import count
 from services.core.access import Caller
@@ -17,6 +18,7 @@ from services.core.cluster import Cluster
 from services.core.job_records import JobRecord
 from services.core.paging import Page, check_page_size, parse_id
 from services.jobs.lifecycle import Lifecycle, lifecycle
+from store.rows import read_row
 from store.tables import findings, jobs
 
 _finding = findings.c
@@ -111,7 +113,7 @@ async def record_findings(
 
 async def _load(cluster: Cluster, limit: int | None, *where: ColumnElement[bool]) -> list[Finding]:
     rows = await cluster.database.rows(select(findings).where(*where).order_by(_finding.id.desc()).limit(limit))
-    return [Finding(row.id, FindingKind(row.kind), *row[2:]) for row in rows]
+    return [read_row(Finding, row) for row in rows]
 
 
 def _differs(known: Finding | None, sighting: Sighting) -> bool:
@@ -128,7 +130,7 @@ def _stop(change: Change, steps: Lifecycle, job: JobRecord, sighting: Sighting) 
     ):
         return False
     why = f"it declared {count(job.gpus, 'GPU')} and used {sighting.gpus:g}"
-    steps.end(job, JobState.FAILED, EndedBy.WATCHDOG, f"Stopped by the watchdog: {why}.")
+    steps.apply(job.id, Stopped(EndedBy.WATCHDOG, f"Stopped by the watchdog: {why}."))
     before, after = {"state": JobState.RUNNING}, {"state": job.state, "declared": job.gpus, "used": sighting.gpus}
     change.audit("watchdog.stopped", str(job.id), f"Stopped job {job.id}: {why}", before=before, after=after)
     return True

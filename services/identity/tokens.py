@@ -13,6 +13,7 @@ from services.core.credentials import Credential, Kind, issue
 from services.core.errors import NotFound
 from services.core.paging import Page, check_page_size, parse_id
 from store import tables
+from store.rows import read_row
 
 DEFAULT_TOKEN_DAYS = 90
 MAX_TOKEN_DAYS = 3650
@@ -64,7 +65,7 @@ async def list_tokens(caller: Caller, username: str | None, first: int, after: s
     if after is not None:
         where.append(_token.id < parse_id(after, "after"))
     rows = await caller.cluster.database.rows(_API_TOKENS.where(*where).order_by(_token.id.desc()).limit(first + 1))
-    shown = [ApiToken(*row) for row in rows[:first]]
+    shown = [read_row(ApiToken, row) for row in rows[:first]]
     return Page(shown, len(rows) > first, str(shown[-1].id) if shown else None)
 
 

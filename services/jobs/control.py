@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from enum import StrEnum
 
-from backends.interface import LaunchMode
 from policy.model.errors import OverLimit
 from policy.model.jobs import EndedBy, JobState
+from policy.model.transitions import Event, Resumed, Stopped
 from services.core.access import Caller
 from services.core.errors import Conflict, Forbidden, NotFound
 from services.core.job_records import JobRecord, load_jobs
-from services.jobs.lifecycle import Lifecycle, lifecycle
+from services.jobs.lifecycle import lifecycle
 from services.jobs.requests import JobRequest
 from services.jobs.submissions import MAX_BATCH, Submissions
 
@@ -34,7 +34,7 @@ def applies(action: JobAction, job: JobRecord) -> bool:
         case JobAction.RESUME:
             return is_held
         case JobAction.RETRY:
-            return job.is_finished and job.launch is not None
+            return job.is_finished and job.imported_id is None
 
 
 async def control(caller: Caller, action: JobAction, ids: Sequence[int], *, skip_others: bool) -> list[JobRecord]:
@@ -43,12 +43,11 @@ async def control(caller: Caller, action: JobAction, ids: Sequence[int], *, skip
     async with caller.cluster.change(caller.username) as change, lifecycle(change, ids) as steps:
         chosen = _choose(caller, action, ids, steps.jobs, skip_others)
         for job in chosen:
-            before = {"state": job.state}
-            _carry_out(steps, action, job, caller.username)
+            before, after = job.state, steps.apply(job.id, _event(action, caller.username)).state
             done = _DONE[action]
             summary = f"{done.capitalize()} job {job.id}"
-            change.audit(f"job.{done}", str(job.id), summary, before=before, after={"state": job.state})
-    return chosen
+            change.audit(f"job.{done}", str(job.id), summary, before={"state": before}, after={"state": after})
+    return [steps.jobs[job.id] for job in chosen]
 
 
 async def retry(caller: Caller, submissions: Submissions, ids: Sequence[int], *, skip_others: bool) -> list[JobRecord]:
@@ -59,7 +58,7 @@ async def retry(caller: Caller, submissions: Submissions, ids: Sequence[int], *,
     for job in _choose(caller, JobAction.RETRY, ids, known, skip_others):
         if not caller.cluster.config.users[job.username].enabled:
             raise Conflict(f"Job {job.id} cannot be retried: its submitter's account is disabled.")
-        by_submitter.setdefault(job.username, []).append(_request_again(job))
+        by_submitter.setdefault(job.username, []).append(JobRequest(job, retry_of=job.id))
     retried = []
     for username, requests in by_submitter.items():
         retried += await submissions.submit(Caller(caller.cluster, username), requests, actor=caller.username)
@@ -88,33 +87,7 @@ def _choose(
     return chosen
 
 
-def _carry_out(steps: Lifecycle, action: JobAction, job: JobRecord, actor: str) -> None:
+def _event(action: JobAction, actor: str) -> Event:
     if action is JobAction.CANCEL:
-        steps.end(job, JobState.CANCELLED, EndedBy.CANCELLED, f"Cancelled by {actor}.")
-    elif action is JobAction.PAUSE:
-        steps.pause(job, EndedBy.PAUSED)
-    else:
-        steps.resume(job)
-
-
-def _request_again(job: JobRecord) -> JobRequest:
-    launch = job.launch or {}
-    return JobRequest(
-        job.project,
-        job.profile,
-        launch["command"],
-        gpus=job.gpus,
-        nodes=job.nodes,
-        name=job.name,
-        labels=job.labels,
-        env=launch.get("env", {}),
-        workdir=launch.get("workdir"),
-        image=launch.get("image"),
-        mode=LaunchMode(launch["mode"]),
-        runtime_env=launch.get("runtime_env"),
-        time_limit_us=job.time_limit_us,
-        grace_us=job.grace_us,
-        no_borrow=job.no_borrow,
-        wait_for_quota=job.wait_for_quota,
-        retry_of=job.id,
-    )
+        return Stopped(EndedBy.CANCELLED, f"Cancelled by {actor}.")
+    return Stopped(EndedBy.PAUSED) if action is JobAction.PAUSE else Resumed()

@@ -9,12 +9,12 @@ from typing import Any
 from sqlalchemy import ColumnElement, func, literal, or_, select, tuple_
 
 from policy.config.validation import check_text
-from policy.model.config import TeamPath
 from policy.model.errors import Invalid
-from policy.model.jobs import FINISHED_STATES, Job, JobState
+from policy.model.jobs import FINISHED_STATES, Demand, Job, JobState
 from policy.model.reasons import Reason
 from services.core.cluster import Cluster
 from services.core.job_records import JobRecord, load_jobs
+from services.core.mirror import Listing
 from services.core.paging import Page, check_page_size
 from services.jobs.requests import MAX_NAME_LENGTH
 from store.tables import jobs
@@ -45,19 +45,17 @@ class JobFilter:
         return self == JobFilter(self.states)
 
     def matches(self, job: JobRecord) -> bool:
-        place = job.username, job.team_path, job.series
-        return job.state in self.states and self.matches_fields(job.id, *place, job.name, job.project, job.labels)
+        return job.state in self.states and self.matches_fields(job.id, Job.of(job.id, job).demand, job)
 
-    def matches_fields(
-        self, id: int, user: str, path: TeamPath, series: str, name: str, project: str, labels: tuple[str, ...]
-    ) -> bool:
+    def matches_fields(self, id: int, demand: Demand, job: Listing | JobRecord) -> bool:
+        user, name, project = demand.user, job.name, job.project
         return (
             self.user in (None, user)
             and self.id in (None, id)
-            and self.series in (None, series)
+            and self.series in (None, demand.series)
             and self.project in (None, project)
-            and (self.team is None or self.team in path)
-            and (self.label is None or self.label in labels)
+            and (self.team is None or self.team in demand.path)
+            and (self.label is None or self.label in job.labels)
             and (
                 not self.search or self.search == str(id) or self.search.lower() in f"{name}\n{user}\n{project}".lower()
             )
@@ -136,7 +134,7 @@ def _unfinished(cluster: Cluster, wanted: JobFilter) -> Iterator[Job]:
     return (
         job
         for job in in_state
-        if wanted.user in (None, job.demand.user) and wanted.matches_fields(job.id, *job.demand[:3], *listings[job.id])
+        if wanted.user in (None, job.demand.user) and wanted.matches_fields(job.id, job.demand, listings[job.id])
     )
 
 

@@ -3,21 +3,21 @@
 import math
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from pathlib import PurePosixPath
-from typing import Any, cast
+from typing import NamedTuple
 
 from pydantic_core import to_json
 
 from backends.environment import check_user_variables, runtime_variables
-from backends.interface import Backend, LaunchMode
+from backends.interface import Backend
 from policy.config.validation import check_text
 from policy.model.config import Config, Profile, Project
 from policy.model.errors import Invalid, OverLimit
+from policy.model.specs import JobSpec, LaunchMode, Program, part_of
 from policy.model.units import Instant, format_duration
 from services.core.access import Caller
 from services.core.errors import Forbidden, NotFound
-from services.core.job_records import JobRecord, LaunchSpec
+from services.core.job_records import JobRecord, program_as_json
 
 MAX_GPUS = 1_000_000
 MAX_NAME_LENGTH = 200
@@ -28,54 +28,29 @@ _VARIABLE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 
-@dataclass(frozen=True, slots=True)
-class JobRequest:
-    project: str
-    profile: str
-    command: Sequence[str]
-    gpus: int | None = None
-    nodes: int | None = None
-    name: str | None = None
-    labels: Sequence[str] = ()
-    env: Mapping[str, str] = field(default_factory=dict)
-    workdir: str | None = None
-    image: str | None = None
-    mode: LaunchMode = LaunchMode.GANG
-    runtime_env: Any = None
-    time_limit_us: int | None = None
-    grace_us: int | None = None
-    no_borrow: bool = False
-    wait_for_quota: bool = False
+class JobRequest(NamedTuple):
+    spec: JobSpec
     idempotency_key: str | None = None
     retry_of: int | None = None
 
 
 def draft_job(submitter: Caller, request: JobRequest, now: Instant) -> JobRecord:
     """The job that the request would become, without an id."""
-    config = submitter.cluster.config
-    project, profile = _project(submitter, request.project), _profile(config, request.profile)
-    gpus = profile.gpus if request.gpus is None else request.gpus
-    nodes = request.nodes if request.nodes is not None or gpus != profile.gpus else profile.nodes
-    _check_numbers(config, request, gpus, nodes)
-    _check_names(request)
-    launch = _launch(request, profile, submitter.cluster.site.backend)
+    config, spec = submitter.cluster.config, request.spec
+    project, profile = _project(submitter, spec.project), _profile(config, spec.profile)
+    gpus = profile.gpus if spec.gpus is None else spec.gpus
+    nodes = spec.nodes if spec.nodes is not None or gpus != profile.gpus else profile.nodes
+    _check_numbers(config, spec, gpus, nodes)
+    _check_names(spec, request.idempotency_key)
+    _check_program(spec, submitter.cluster.site.backend)
+    filled = part_of(spec, JobSpec)
+    filled |= {"gpus": gpus, "nodes": nodes, "name": spec.name or _default_name(spec.command)}
+    filled |= {"image": spec.image or profile.image, "cpus": profile.cpus, "memory_gb": profile.memory_gb}
     return JobRecord(
-        id=0,
-        name=request.name or _default_name(request.command),
+        **filled,
         username=submitter.username,
-        project=project.name,
-        team=project.team,
         team_path=config.path(project.team),
         series=profile.series,
-        profile=profile.id,
-        gpus=gpus,
-        nodes=nodes,
-        labels=tuple(request.labels),
-        launch=launch,
-        time_limit_us=request.time_limit_us,
-        grace_us=request.grace_us,
-        no_borrow=request.no_borrow,
-        wait_for_quota=request.wait_for_quota,
         submitted_at=now,
         retry_of=request.retry_of,
     )
@@ -101,65 +76,48 @@ def _profile(config: Config, id: str) -> Profile:
     return profile
 
 
-def _check_numbers(config: Config, request: JobRequest, gpus: int, nodes: int | None) -> None:
+def _check_numbers(config: Config, spec: JobSpec, gpus: int, nodes: int | None) -> None:
     if not 1 <= gpus <= MAX_GPUS:
         raise Invalid(f"gpus must be between 1 and {MAX_GPUS:,}, not {gpus}.", field="gpus")
     if nodes is not None and (nodes < 1 or gpus % nodes):
         raise Invalid(f"nodes: {gpus} GPUs cannot be shared equally among {nodes} nodes.", field="nodes")
-    if request.time_limit_us == 0:
+    if spec.time_limit_us == 0:
         raise Invalid("timeLimit must be longer than 0s.", field="timeLimit")
     longest = config.settings.max_grace_period_us
-    if request.grace_us is not None and request.grace_us > longest:
+    if spec.grace_us is not None and spec.grace_us > longest:
         raise Invalid(f"gracePeriod may be at most {format_duration(longest)} (max_grace_period).", field="gracePeriod")
 
 
-def _check_names(request: JobRequest) -> None:
-    if len(request.labels) > MAX_LABELS:
+def _check_names(spec: JobSpec, idempotency_key: str | None) -> None:
+    if len(spec.labels) > MAX_LABELS:
         raise OverLimit(f"A job may have at most {MAX_LABELS} labels.", field="labels")
-    texts = ("name", request.name), ("idempotencyKey", request.idempotency_key), ("image", request.image)
-    for name, text in *texts, *(("labels", label) for label in request.labels):
+    texts = ("name", spec.name), ("idempotencyKey", idempotency_key), ("image", spec.image)
+    for name, text in *texts, *(("labels", label) for label in spec.labels):
         if text is not None:
             check_text(text, name, MAX_NAME_LENGTH)
 
 
-def _launch(request: JobRequest, profile: Profile, backend: type[Backend]) -> LaunchSpec:
-    if not request.command or not request.command[0]:
+def _check_program(spec: Program, backend: type[Backend]) -> None:
+    if not spec.command or not spec.command[0]:
         raise Invalid("command must name a program.", field="command")
-    for name in request.env:
+    for name in spec.env:
         if not _VARIABLE_NAME.fullmatch(name):
             raise Invalid(f"env: {name[:MAX_NAME_LENGTH]!r} is not the name of a variable.", field="env")
-    check_user_variables(request.env, runs_ray=backend.runs_ray)
-    if request.workdir is not None and not request.workdir.startswith("/"):
+    check_user_variables(spec.env, runs_ray=backend.runs_ray)
+    if spec.workdir is not None and not spec.workdir.startswith("/"):
         raise Invalid("workdir must be an absolute path.", field="workdir")
-    if request.runtime_env is not None and not isinstance(request.runtime_env, dict):
+    if spec.runtime_env is not None and not isinstance(spec.runtime_env, dict):
         raise Invalid("runtimeEnv must be an object.", field="runtimeEnv")
-    if not backend.runs_ray and (request.runtime_env or request.mode is LaunchMode.DRIVER):
-        name = "runtimeEnv" if request.runtime_env else "mode"
+    if not backend.runs_ray and (spec.runtime_env or spec.mode is LaunchMode.DRIVER):
+        name = "runtimeEnv" if spec.runtime_env else "mode"
         raise Invalid(f"{name}: the {backend.name} backend does not run jobs on Ray.", field=name)
-    parts = {
-        "command": request.command,
-        "env": request.env,
-        "workdir": request.workdir,
-        "runtimeEnv": request.runtime_env,
-    }
+    parts = {"command": spec.command, "env": spec.env, "workdir": spec.workdir, "runtimeEnv": spec.runtime_env}
     for name, part in parts.items():
         if part and not is_storable(part):
             raise Invalid(f"{name} holds a NUL, broken Unicode, NaN, or values nested too deeply.", field=name)
-    runtime_variables(request.runtime_env)
-    stated: dict[str, Any] = {
-        "command": list(request.command),
-        "env": dict(request.env),
-        "workdir": request.workdir,
-        "image": request.image or profile.image,
-        "cpus": profile.cpus,
-        "memory_gb": profile.memory_gb,
-        "mode": request.mode,
-        "runtime_env": request.runtime_env,
-    }
-    launch = {key: value for key, value in stated.items() if value}
-    if len(to_json(launch)) > MAX_LAUNCH_BYTES:
+    runtime_variables(spec.runtime_env)
+    if len(to_json(program_as_json(spec))) > MAX_LAUNCH_BYTES:
         raise OverLimit(f"A job's command and environment may take {MAX_LAUNCH_BYTES:,} bytes.", field="command")
-    return cast(LaunchSpec, launch)
 
 
 def is_storable(value: object, depth: int = 10) -> bool:

@@ -3,13 +3,14 @@
 import asyncio
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from sqlalchemy import bindparam, select, text, tuple_
 
+from policy.model import specs
 from policy.model.errors import Expected, OverLimit
-from policy.model.jobs import Demand, Job
+from policy.model.jobs import Job
 from policy.model.reasons import Reason
 from policy.model.wording import explain
 from policy.scheduling.gates import Gates
@@ -18,7 +19,7 @@ from services.core.access import Caller
 from services.core.change import Change, Topic
 from services.core.cluster import Cluster
 from services.core.errors import Refused
-from services.core.job_records import JobRecord, load_jobs, reason_as_json
+from services.core.job_records import JobRecord, load_jobs, program_as_json, reason_as_json
 from services.jobs.requests import JobRequest, draft_job, is_storable
 from store.tables import jobs
 from store.tables.base import Json, Timestamp
@@ -26,14 +27,11 @@ from store.tables.base import Json, Timestamp
 MAX_BATCH = 1000
 _NOT_YET_SUBMITTED = 2**62
 
-_COLUMNS = (
-    *("name", "username", "project", "team", "team_path", "series", "profile", "gpus", "nodes", "labels", "launch"),
-    *("time_limit_us", "grace_us", "no_borrow", "wait_for_quota", "retry_of", "state", "overlooked"),
-)
+_FIELDS = (*(name for name in specs.COLUMNS if name != "submitted_at"), "team", "retry_of", "state", "overlooked")
+_COLUMNS = ", ".join((*_FIELDS, "launch", "idempotency_key"))
 # One JSON value for all rows costs far less than twenty parameters for each.
 _ADD_JOBS = text(
-    f"INSERT INTO jobs ({', '.join(_COLUMNS)}, idempotency_key, submitted_at, revision)"
-    f" SELECT {', '.join(_COLUMNS)}, idempotency_key, :now, :revision"
+    f"INSERT INTO jobs ({_COLUMNS}, submitted_at, revision) SELECT {_COLUMNS}, :now, :revision"
     " FROM jsonb_populate_recordset(NULL::jobs, :rows) WITH ORDINALITY ORDER BY ordinality RETURNING id"
 ).bindparams(bindparam("rows", type_=Json), bindparam("now", type_=Timestamp))
 
@@ -57,14 +55,10 @@ def check_job(caller: Caller, request: JobRequest) -> JobCheck:
     cluster = caller.cluster
     now = cluster.now()
     draft = draft_job(caller, request, now)
-    job = Job(_NOT_YET_SUBMITTED, _demand(draft), now, time_left_us=draft.time_limit_us, grace_us=draft.grace_us)
+    job = Job.of(_NOT_YET_SUBMITTED, draft)
     gates = Gates(cluster.snapshot, now)
     refusals, overlooked = gates.admission(job.demand, draft.profile, wait_for_quota=draft.wait_for_quota)
     return JobCheck(draft, job, not refusals, refusals or plan(cluster.snapshot, now, job).reasons(job), overlooked)
-
-
-def _demand(job: JobRecord) -> Demand:
-    return Demand(job.username, job.team_path, job.series, job.gpus, job.nodes, job.no_borrow)
 
 
 @dataclass
@@ -116,17 +110,25 @@ class Submissions:
                     batch.answer.set_result(outcome)
 
 
+@dataclass(slots=True)
+class _Entry:
+    """A job that the answer will hold. It has no id until the rows are inserted."""
+
+    job: JobRecord
+    idempotency_key: str | None
+
+
 class _Admission:
     def __init__(self, change: Change) -> None:
         self._change = change
         self._gates = Gates(change.snapshot, change.now)
         self._ahead: Counter[str] = Counter()
-        self._by_key: dict[IdempotencyKey, JobRecord] = {}
-        self._new: list[tuple[JobRecord, str | None]] = []
+        self._by_key: dict[IdempotencyKey, _Entry] = {}
+        self._new: list[_Entry] = []
 
     async def run(self, batches: list[_Batch]) -> list[list[JobRecord] | Exception]:
         await self._load_repeats(batches)
-        outcomes: list[list[JobRecord] | Exception] = []
+        outcomes: list[list[_Entry] | Exception] = []
         admitted = []
         for batch in batches:
             known = len(self._new)
@@ -134,14 +136,15 @@ class _Admission:
                 outcomes.append(self._admit(batch))
             except Expected as error:
                 outcomes.append(error)
-            if new := [job for job, _ in self._new[known:]]:
+            if new := self._new[known:]:
                 admitted.append((batch.actor, new))
         if self._new:
             await self._insert()
         for actor, new in admitted:
-            which = f"job {new[0].id}" if len(new) == 1 else f"{len(new):,} jobs, {new[0].id} to {new[-1].id}"
-            self._change.audit("job.submitted", str(new[0].id), f"Submitted {which}", actor=actor)
-        return outcomes
+            first, last = new[0].job.id, new[-1].job.id
+            which = f"job {first}" if len(new) == 1 else f"{len(new):,} jobs, {first} to {last}"
+            self._change.audit("job.submitted", str(first), f"Submitted {which}", actor=actor)
+        return [each if isinstance(each, Exception) else [entry.job for entry in each] for each in outcomes]
 
     async def _load_repeats(self, batches: list[_Batch]) -> None:
         keys = {
@@ -155,26 +158,26 @@ class _Admission:
             same = known.where(tuple_(jobs.c.username, jobs.c.idempotency_key).in_(chunk))
             key_of = {row.id: row.idempotency_key for row in await self._change.connection.execute(same)}
             for id, job in (await load_jobs(self._change.connection, key_of)).items():
-                self._by_key[job.username, key_of[id]] = job
+                self._by_key[job.username, key_of[id]] = _Entry(job, key_of[id])
 
-    def _admit(self, batch: _Batch) -> list[JobRecord]:
+    def _admit(self, batch: _Batch) -> list[_Entry]:
         username = batch.submitter.user.username
-        answer: list[JobRecord] = []
-        new: list[tuple[JobRecord, str | None]] = []
-        by_key: dict[IdempotencyKey, JobRecord] = {}
+        answer: list[_Entry] = []
+        new: list[_Entry] = []
+        by_key: dict[IdempotencyKey, _Entry] = {}
         for position, request in enumerate(batch.requests, 1):
             key = username, request.idempotency_key or ""
-            if (job := self._by_key.get(key) or by_key.get(key)) is None:
+            if (entry := self._by_key.get(key) or by_key.get(key)) is None:
                 try:
-                    job = self._gate(batch, request, self._ahead[username] + len(new))
+                    entry = _Entry(self._gate(batch, request, self._ahead[username] + len(new)), key[1] or None)
                 except Expected as error:
                     if len(batch.requests) > 1:
                         error.args = (f"Job {position} of {len(batch.requests)}: {error} None was submitted.",)
                     raise
-                new.append((job, request.idempotency_key))
+                new.append(entry)
                 if request.idempotency_key:
-                    by_key[key] = job
-            answer.append(job)
+                    by_key[key] = entry
+            answer.append(entry)
         self._ahead[username] += len(new)
         self._by_key |= by_key
         self._new += new
@@ -183,7 +186,7 @@ class _Admission:
     def _gate(self, batch: _Batch, request: JobRequest, ahead: int) -> JobRecord:
         job = draft_job(batch.submitter, request, self._change.now)
         refusals, overlooked = self._gates.admission(
-            _demand(job), job.profile, wait_for_quota=job.wait_for_quota, ahead=ahead
+            Job.of(0, job).demand, job.profile, wait_for_quota=job.wait_for_quota, ahead=ahead
         )
         if refusals:
             message = " ".join(explain(reason, self._change.config.settings) for reason in refusals)
@@ -193,17 +196,20 @@ class _Admission:
                 "job.refused", job.username, f"Refused {job.name}: {message}", after=after, actor=batch.actor
             )
             raise Refused(message, refusals)
-        job.overlooked = [reason_as_json(reason) for reason in overlooked] or None
-        return job
+        return replace(job, overlooked=[reason_as_json(reason) for reason in overlooked]) if overlooked else job
 
     async def _insert(self) -> None:
         change = self._change
-        rows = [{name: getattr(job, name) for name in _COLUMNS} | {"idempotency_key": key} for job, key in self._new]
+        rows = [
+            {name: getattr(entry.job, name) for name in _FIELDS}
+            | {"launch": program_as_json(entry.job), "idempotency_key": entry.idempotency_key}
+            for entry in self._new
+        ]
         added = await change.connection.execute(
             _ADD_JOBS, {"rows": rows, "now": change.now, "revision": change.revision}
         )
-        for (job, _), id in zip(self._new, sorted(added.scalars()), strict=True):
-            job.id = id
+        for entry, id in zip(self._new, sorted(added.scalars()), strict=True):
+            entry.job = replace(entry.job, id=id)
         change.touch(Topic.JOBS)
 
 

@@ -9,6 +9,7 @@ from policy.model.text import check_text
 from policy.model.units import Instant
 from services.core.access import Caller
 from services.core.paging import Page, check_page_size, parse_id
+from store.rows import read_row
 from store.tables import audit_log
 
 _entry = audit_log.c
@@ -37,11 +38,11 @@ class AuditFilter(NamedTuple):
 async def list_audit_entries(caller: Caller, filter: AuditFilter, first: int, after: str | None) -> Page[AuditEntry]:
     caller.require_admin()
     check_page_size(first)
-    wanted = select(*(_entry[name] for name in AuditEntry._fields)).where(*_conditions(filter))
+    wanted = select(audit_log).where(*_conditions(filter))
     if after is not None:
         wanted = wanted.where(_entry.id < parse_id(after, "after"))
     rows = await caller.cluster.database.rows(wanted.order_by(_entry.id.desc()).limit(first + 1))
-    shown = [AuditEntry(*row) for row in rows[:first]]
+    shown = [read_row(AuditEntry, row) for row in rows[:first]]
     return Page(shown, len(rows) > first, str(shown[-1].id) if shown else None)
 
 

@@ -11,6 +11,7 @@ from services.core.access import Caller
 from services.core.change import Topic
 from services.core.cluster import Cluster
 from services.core.errors import NotFound
+from store.rows import read_row
 from store.tables import background_tasks
 
 _task = background_tasks.c
@@ -41,7 +42,7 @@ class TaskRun(NamedTuple):
 async def list_tasks(caller: Caller) -> list[TaskStatus]:
     caller.require_admin()
     rows = await caller.cluster.database.rows(select(background_tasks).order_by(_task.name))
-    return [TaskStatus(*row) for row in rows]
+    return [read_row(TaskStatus, row) for row in rows]
 
 
 async def request_run(caller: Caller, name: str) -> TaskStatus:

@@ -105,10 +105,10 @@ class Forecasts:
     async def _run_forward(self, extra: Job | None) -> _Made:
         cluster, pace = self._cluster, Pace()
         revision, now = cluster.mirror.revision, cluster.now()
-        snapshot, resuming = await copy_of_queue(cluster, cluster.config, pace)
+        snapshot = await copy_of_queue(cluster, cluster.config, pace)
         if extra:
             snapshot.put(extra)
-        forecast, enough = Forecast(snapshot, now, resuming), pace.worked_seconds + _WORK_SECONDS
+        forecast, enough = Forecast(snapshot, now), pace.worked_seconds + _WORK_SECONDS
         while pace.worked_seconds < enough and forecast.step():
             await pace.breathe()
         forecast.close()

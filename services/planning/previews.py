@@ -47,12 +47,12 @@ async def preview_change(caller: Caller, edit: Edit) -> Preview:
 
     await as_admin(caller, noted, dry_run=True)
     config, pace, now = proposals[0], Pace(), cluster.now()
-    snapshot, resuming = await copy_of_queue(cluster, config, pace)
+    snapshot = await copy_of_queue(cluster, config, pace)
     if (config.rates, config.settings.timezone) != (cluster.config.rates, cluster.config.settings.timezone):
         async with cluster.database.consistent_read() as connection:
             snapshot.meter = await load_meter(connection, config, now)
     preview, already_held = Preview(), set(snapshot.takers)
-    replay = Replay(snapshot, now, resuming=resuming)
+    replay = Replay(snapshot, now)
     while replay.next_at == now and (decided := replay.step()):
         preview.starts |= {start.job.id: False for start in decided.starts}
         preview.pauses += decided.stops

@@ -9,6 +9,7 @@ from policy.config.spans import read_span
 from policy.model.reasons import GateCode
 from policy.model.units import Instant
 from services.core.access import Caller
+from store.rows import read_row
 from store.tables.base import Timestamp
 
 MAX_LINES = 500
@@ -69,6 +70,6 @@ async def soft_mode_report(caller: Caller, since: str | None, until: str | None)
     start, end = read_span(since, until, caller.cluster.config.settings.zone)
     groups: defaultdict[int, list[SoftModeLine]] = defaultdict(list)
     for row in await caller.cluster.database.rows(_LINES, {"since": start, "until": end}):
-        groups[row.left_out].append(SoftModeLine(*row[1:])._replace(code=row.code and GateCode(row.code)))
+        groups[row.left_out].append(read_row(SoftModeLine, row))
     (total,) = groups[_TOTAL]
     return SoftModeReport(total.refused, total.held, *(groups[by] for by in (_BY_USER, _BY_TEAM, _BY_LIMIT, _IN_FULL)))

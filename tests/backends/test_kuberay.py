@@ -7,9 +7,11 @@ from dataclasses import replace
 
 import pytest
 
+from policy.model.specs import LaunchMode
+
 pytest.importorskip("kubernetes")
 
-from backends.interface import BackendUnavailable, GpuUse, LaunchMode, Phase, Share
+from backends.interface import BackendUnavailable, GpuUse, Phase, Share
 from backends.kuberay.api import PODS as ALL_PODS
 from backends.kuberay.api import KubernetesApi, Rejected
 from backends.kuberay.watch import Watched

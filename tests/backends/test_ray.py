@@ -10,10 +10,11 @@ from dataclasses import replace
 
 import pytest
 
-from backends.interface import BackendUnavailable, LaunchMode, Phase, Share
+from backends.interface import BackendUnavailable, Phase, Share
 from backends.ray.backend import RayBackend
 from backends.ray_jobs_api import RayJobsApi
 from policy.model.config import Node, Series
+from policy.model.specs import LaunchMode
 from policy.model.units import SECOND
 from tests.support.backend_bench import alive, eventually
 from tests.support.ray_cluster import NODES

@@ -6,6 +6,7 @@ from uuid import uuid4
 
 from backends.interface import AttemptId, Phase, Report
 from backends.local.backend import LocalBackend
+from policy.model.specs import JobSpec
 from policy.model.units import to_instant
 from scheduler.applier import apply_plan, record_reports
 from services.config.cluster_file import merge_cluster_file
@@ -38,7 +39,7 @@ class Desk:
         await reconfigure(self.cluster, "admin", lambda config: merge_cluster_file(config, text))
 
     async def submit(self, user="ada", project="detector", **more):
-        request = JobRequest(project, "test", ["true"], **more)
+        request = JobRequest(JobSpec(project=project, profile="test", command=("true",), **more))
         return (await Submissions(self.cluster).submit(Caller(self.cluster, user), [request]))[0].id
 
     async def schedule(self):

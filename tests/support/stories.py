@@ -7,7 +7,8 @@ A row is `cluster | jobs | expected`. The cluster is words:
     grace_period=1m a setting; the defaults here are enforce, preemption, a minimum runtime of 10m and no grace
 
 A job is `id team GPUs minute-submitted minutes-of-work`, then perhaps `user=`, `series=`, `nodes=`, `grace=`,
-`no-borrow` or `wait`. Times are minutes. Expected are its attempts, marked R (reclaimed) or W (window closed).
+`limit=`, `no-borrow` or `wait`. Times are minutes. Expected are its attempts, marked R (reclaimed), W (window
+closed) or T (time limit).
 """
 
 import re
@@ -16,14 +17,15 @@ from datetime import datetime
 import yaml
 
 from policy.model.config import Config
-from policy.model.jobs import Demand, EndedBy, Job, JobState, Run
+from policy.model.jobs import EndedBy, Job, JobState, Run
+from policy.model.specs import Submission
 from policy.model.units import MINUTE, to_instant
-from scheduler.simulation.simulator import Outcome, Submission, simulate
+from scheduler.simulation.simulator import Outcome, Workload, simulate
 from services.config.cluster_file import merge_cluster_file
 
 ZERO = to_instant(datetime.fromisoformat("2027-05-03T00:00:00Z"))
 """A Monday."""
-MARKS = {EndedBy.FINISHED: "", EndedBy.RECLAIMED: "R", EndedBy.WINDOW: "W"}
+MARKS = {EndedBy.FINISHED: "", EndedBy.RECLAIMED: "R", EndedBy.WINDOW: "W", EndedBy.TIME_LIMIT: "T"}
 
 
 def cluster(words, *changes):
@@ -43,11 +45,20 @@ def cluster(words, *changes):
     return config
 
 
-def _demand(config, team, gpus, options):
-    path = config.path(None if team == "-" else team)
-    nodes = int(options["nodes"]) if "nodes" in options else None
-    return Demand(
-        options.get("user", "ada"), path, options.get("series", "g"), int(gpus), nodes, "no-borrow" in options
+def _spec(config, team, gpus, at, options):
+    return Submission(
+        project=team,
+        profile=options.get("series", "g"),
+        series=options.get("series", "g"),
+        gpus=int(gpus),
+        nodes=int(options["nodes"]) if "nodes" in options else None,
+        time_limit_us=_minutes(options, "limit"),
+        grace_us=_minutes(options, "grace"),
+        no_borrow="no-borrow" in options,
+        wait_for_quota="wait" in options,
+        username=options.get("user", "ada"),
+        team_path=config.path(None if team == "-" else team),
+        submitted_at=at,
     )
 
 
@@ -63,10 +74,8 @@ def submissions(config, rows, zero=ZERO):
     found = []
     for row in rows.split(","):
         id, team, gpus, at, work, *rest = row.split()
-        options = _options(rest)
-        demand = _demand(config, team, gpus, options)
-        times = zero + int(at) * MINUTE, int(work) * MINUTE
-        found.append(Submission(id, demand, demand.series, *times, "wait" in options, _minutes(options, "grace")))
+        spec = _spec(config, team, gpus, zero + int(at) * MINUTE, _options(rest))
+        found.append(Workload(id, spec, int(work) * MINUTE))
     return found
 
 
@@ -78,13 +87,15 @@ def unfinished(config, rows):
         team, gpus, *rest = row.split()
         options = _options(rest)
         since = ZERO + (_minutes(options, "since") or 0)
-        job = Job(id, _demand(config, team, gpus, options), since, time_left_us=_minutes(options, "limit"))
+        job = Job.of(id, _spec(config, team, gpus, since, options))
         if "hold" in options:
             job = job._replace(hold=tuple(options["hold"].split("+")))
         if "on" in options:
             stopped_at = ZERO + _minutes(options, "stopped") if "stopped" in options else None
             state = JobState.PAUSED if stopped_at else JobState.RUNNING
-            job = job._replace(state=state, has_run=True, run=Run(tuple(options["on"].split("+")), since, stopped_at))
+            job = job._replace(
+                state=state, run=Run(tuple(options["on"].split("+")), since, stopped_at, stopped_at and EndedBy.PAUSED)
+            )
         jobs.append(job)
     return jobs
 
@@ -99,4 +110,4 @@ def check(row, *changes, zero=ZERO, **options):
     config = cluster(words, *changes)
     simulation = simulate(config, submissions(config, jobs, zero), **options)
     wanted = dict(part.strip().split(" ", 1) for part in expected.split(","))
-    assert {job.submission.id: told(job, zero) for job in simulation.jobs if job.submission.id in wanted} == wanted
+    assert {job.id: told(job, zero) for job in simulation.jobs if job.id in wanted} == wanted

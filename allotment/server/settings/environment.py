@@ -9,7 +9,7 @@ from pydantic import AfterValidator, AnyHttpUrl, Field, ValidationError, field_v
 from pydantic_core import PydanticCustomError
 from pydantic_settings import BaseSettings
 
-from policy.config.settings import SETTING_VARIABLES, with_settings
+from policy.config.settings import SETTINGS, with_settings
 from policy.config.validation import check_config
 from policy.model.config import Config, Settings
 from policy.model.errors import Invalid
@@ -62,10 +62,10 @@ def read_environment(data_dir: Path | None = None) -> Environment:
 
 
 def pinned_settings() -> dict[str, str]:
-    pinned = {key: os.environ[variable] for key, variable in SETTING_VARIABLES.items() if os.environ.get(variable)}
+    pinned = {key: value for key, setting in SETTINGS.items() if (value := os.environ.get(setting.variable))}
     try:
         check_config(Config(with_settings(Settings(), pinned)))
     except Invalid as error:
-        variables = ", ".join(SETTING_VARIABLES[key] for key in pinned if key in str(error))
+        variables = ", ".join(SETTINGS[key].variable for key in pinned if key in str(error))
         raise Invalid(f"{variables or 'The environment'}: {error}") from None
     return pinned

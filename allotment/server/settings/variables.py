@@ -1,12 +1,13 @@
 """Every variable that Allotment reads from the environment."""
 
 from allotment.server.settings.backend import BACKENDS
-from allotment.server.settings.environment import Environment
+from allotment.server.settings.environment import Environment, Variables
 from allotment.server.settings.sso import OidcSettings
 from allotment.server.settings.webhook import WebhookSettings
-from policy.config.settings import SETTING_VARIABLES
+from policy.config.settings import SETTINGS
 
-_GROUPS = Environment, OidcSettings, WebhookSettings, *(backend.settings for backend in BACKENDS.values())
+_GROUPS: list[type[Variables]] = [Environment, OidcSettings, WebhookSettings, *(b.settings for b in BACKENDS.values())]
 
-SERVER_VARIABLES = {*SETTING_VARIABLES.values(), *(group.name_of(f) for group in _GROUPS for f in group.model_fields)}
+SERVER_VARIABLES = {setting.variable for setting in SETTINGS.values()}
+SERVER_VARIABLES |= {group.name_of(field) for group in _GROUPS for field in group.model_fields}
 CLIENT_VARIABLES = {"ALLOT_URL", "ALLOT_TOKEN"}

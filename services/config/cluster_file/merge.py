@@ -6,7 +6,7 @@ from dataclasses import replace
 from policy.config.declared_nodes import numbered_nodes, with_declared_nodes
 from policy.config.quotas import merge_quota
 from policy.config.settings import merge_settings
-from policy.config.validation import MAX_GPUS_PER_NODE, check_config, check_number, check_time_zone
+from policy.config.validation import MAX_GPUS_PER_NODE, check_config, check_number
 from policy.config.values import InputValue, Raw, Readers, optional, read_fields
 from policy.config.windows import read_windows
 from policy.model.config import Config, Node, Profile, Project, Rate, Role, Series, Team, TeamRole, User
@@ -54,7 +54,6 @@ def merge_cluster_file(base: Config, text: str) -> Config:
     config = _merge_users(config, sections["users"], sections["teams"])
     config = _merge_teams(config, sections["teams"])
     config = _merge_projects(config, sections["projects"], sections["teams"])
-    check_time_zone(config.settings.timezone)
     config = _merge_rates(config, sections["rates"])
     check_config(config)
     return config

@@ -1,26 +1,21 @@
 """What a server hands to the process that replays. That process imports this, so it imports nothing heavy."""
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from policy.model.config import Config, TeamPath
-from policy.model.units import Instant, Span
+from policy.model.config import Config
+from policy.model.specs import Submission
+from policy.model.units import Span
 
 
 class RanJob(NamedTuple):
-    user: str
-    project: str
-    team: str | None
+    spec: Submission
     is_imported: bool
-    series: str
-    profile: str
-    gpus: int
-    nodes: int | None
-    no_borrow: bool
-    wait_for_quota: bool
-    grace_us: int | None
-    submitted_at: Instant
     duration_us: int
+
+    @classmethod
+    def of(cls, is_imported: bool, duration_us: int, **spec: Any) -> "RanJob":
+        return cls(Submission(**spec), is_imported, duration_us)
 
 
 class Question(NamedTuple):
@@ -30,13 +25,14 @@ class Question(NamedTuple):
     proposed: Config
     span: Span
 
-    def path(self, job: RanJob, config: Config) -> TeamPath:
-        """The project decides, as it would today, unless an import named the team and the change leaves it alone."""
-        today, then = (each.projects.get(job.project) for each in (self.current, config))
+    def as_submitted(self, job: RanJob, config: Config) -> Submission:
+        """The project decides who pays, unless an import named the team and the change leaves the project alone."""
+        spec = job.spec
+        today, then = (each.projects.get(spec.project) for each in (self.current, config))
         team = then.team if then else None
-        if job.is_imported and job.team in config.teams and team == (today.team if today else None):
-            team = job.team
-        return config.path(team)
+        if job.is_imported and spec.team in config.teams and team == (today.team if today else None):
+            team = spec.team
+        return spec if (path := config.path(team)) == spec.team_path else replace(spec, team_path=path)
 
 
 def for_replay(config: Config, today: Config) -> Config:

@@ -9,12 +9,13 @@ from dataclasses import replace
 from enum import StrEnum
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, and_, bindparam, delete, func, insert, select, text, update
+from sqlalchemy import BigInteger, ColumnElement, and_, bindparam, delete, func, insert, select, update
 
 from policy.config.spans import read_span
+from policy.model import specs
 from policy.model.config import Config
 from policy.model.errors import Invalid, OverLimit
-from policy.model.units import MINUTE, Instant, Span
+from policy.model.units import MINUTE, SECOND, Instant, Span
 from services.config.cluster_file import merge_cluster_file
 from services.core.access import Caller
 from services.core.cluster import Cluster
@@ -22,7 +23,8 @@ from services.core.errors import NotFound
 from services.core.side_process import SideProcess, side_process
 from services.planning.what_if.question import Question, for_replay
 from store.database import DatabaseUnavailable
-from store.tables import jobs, what_ifs
+from store.rows import read_row
+from store.tables import attempts, jobs, what_ifs
 from store.tables.base import Timestamp
 
 log = logging.getLogger(__name__)
@@ -35,14 +37,20 @@ _ABANDONED_AFTER_US = MINUTE
 _SERVER_STOPPED = "The server that was running it stopped. Start it again."
 
 _row = what_ifs.c
-_RAN = text("""
-    SELECT username, project, team, imported_id IS NOT NULL, series, profile, gpus, nodes, no_borrow, wait_for_quota,
-        grace_us, (extract(epoch FROM submitted_at) * 1000000)::bigint,
-        sum(extract(epoch FROM coalesce(attempts.ended_at, greatest(:now, started_at)) - started_at) * 1000000)::bigint
-    FROM jobs JOIN attempts ON job_id = id AND started_at IS NOT NULL
-    WHERE submitted_at >= :since AND submitted_at < :until
-    GROUP BY id ORDER BY submitted_at, id LIMIT :most
-""").bindparams(*(bindparam(name, type_=Timestamp) for name in ("now", "since", "until")), most=MAX_JOBS)
+_started_at = attempts.c.started_at
+_ended_at = func.coalesce(attempts.c.ended_at, func.greatest(bindparam("now", type_=Timestamp), _started_at))
+_duration_us = func.sum(func.extract("epoch", _ended_at.op("-")(_started_at)) * SECOND).cast(BigInteger)
+_RAN = (
+    select(*jobs.c[specs.COLUMNS], jobs.c.imported_id.is_not(None).label("is_imported"))
+    .add_columns(_duration_us.label("duration_us"))
+    .join_from(jobs, attempts)
+    .where(
+        _started_at.is_not(None), jobs.c.submitted_at >= bindparam("since"), jobs.c.submitted_at < bindparam("until")
+    )
+    .group_by(jobs.c.id)
+    .order_by(jobs.c.submitted_at, jobs.c.id)
+    .limit(MAX_JOBS)
+)
 
 
 class WhatIfState(StrEnum):
@@ -83,7 +91,7 @@ def proposed_config(config: Config, changes: str) -> Config:
 async def list_what_ifs(caller: Caller, id: int | None = None) -> list[WhatIfRun]:
     caller.require_admin()
     rows = await caller.cluster.database.rows(_RUNS if id is None else _RUNS.where(_row.id == id))
-    runs = [WhatIfRun(*row)._replace(state=WhatIfState(row.state)) for row in rows]
+    runs = [read_row(WhatIfRun, row) for row in rows]
     abandoned_before = caller.cluster.now() - _ABANDONED_AFTER_US
     return [
         run._replace(state=WhatIfState.FAILED, error=_SERVER_STOPPED)
@@ -202,6 +210,6 @@ class WhatIfs:
         values = {"now": self._cluster.now(), "since": question.span[0], "until": question.span[1]}
         async with self._cluster.database.consistent_read() as connection:
             async for rows in (await connection.stream(_RAN, values)).partitions(1000):
-                process.input.write(pickle.dumps([tuple(row) for row in rows]))
+                process.input.write(pickle.dumps([row._asdict() for row in rows]))
                 await process.input.drain()
         process.input.write(pickle.dumps(None))

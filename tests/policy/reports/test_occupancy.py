@@ -24,7 +24,7 @@ def occupancy(config, *rows):
     """Each row is a team, its GPUs and its nodes; with no nodes the job waits."""
     jobs = [
         Job(
-            id, Demand("ada", config.path(team), "h", gpus), 0, JobState.RUNNING if nodes else JobState.QUEUED
+            id, Demand("ada", config.path(team), "h", gpus), 0, state=JobState.RUNNING if nodes else JobState.QUEUED
         )._replace(run=Run(tuple(nodes), started_at=id) if nodes else None)
         for id, (team, gpus, *nodes) in enumerate(rows, 1)
     ]

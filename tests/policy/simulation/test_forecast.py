@@ -13,8 +13,8 @@ from tests.support.random_clusters import BEGINS, random_arrivals, random_config
 from tests.support.stories import ZERO, cluster, unfinished
 
 
-def forecast_of(snapshot, now, resuming=()):
-    forecast = Forecast(snapshot.under(snapshot.config), now, resuming)
+def forecast_of(snapshot, now):
+    forecast = Forecast(snapshot.under(snapshot.config), now)
     while forecast.step():
         pass
     return forecast
@@ -26,7 +26,9 @@ def test_with_true_time_limits_and_no_new_submissions_each_expected_start_is_the
         random = Random(seed)
         config = random_config(random)
         # What happens is driven by each job's work. The forecast sees only the snapshot, and so only the limits.
-        arrivals = [a._replace(job=a.job._replace(time_left_us=a.work_us)) for a in random_arrivals(random, config, 14)]
+        arrivals = [
+            a._replace(job=a.job._replace(time_limit_us=a.work_us)) for a in random_arrivals(random, config, 14)
+        ]
         world = Replay(Snapshot(config), BEGINS, arrivals)
         while world.next_at is not None and world.next_at <= arrivals[-1].job.submitted_at:
             world.step()
@@ -35,7 +37,7 @@ def test_with_true_time_limits_and_no_new_submissions_each_expected_start_is_the
         jobs = dict(world.snapshot.jobs)
         paused = [id for id, job in jobs.items() if job.state is JobState.PAUSED]
         waiting = paused + [id for id, job in jobs.items() if job.state is JobState.QUEUED]
-        forecast = forecast_of(world.snapshot, world.now, paused)
+        forecast = forecast_of(world.snapshot, world.now)
 
         actual = {}
         while decided := world.step():

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from policy.config.settings import SETTING_VARIABLES, settings_as_text, with_settings
+from policy.config.settings import SETTINGS, settings_as_text, with_settings
 from policy.model.calendar import Window
 from policy.model.config import (
     Config,
@@ -232,7 +232,7 @@ def test_settings_survive_being_written_and_read():
         enforce=True, currency="EUR", grace_period_us=90 * SECOND, reserve_after_us=None, default_quota=Quota(2)
     )
     assert with_settings(Settings(), settings_as_text(settings)) == settings
-    assert set(settings_as_text(settings)) == {*SETTING_VARIABLES, "default_quota"}
+    assert set(settings_as_text(settings)) == {*SETTINGS, "default_quota"}
 
 
 def test_a_backend_that_discovers_nodes_ignores_declared_ones():

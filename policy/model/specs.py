@@ -1,0 +1,70 @@
+"""What a job is. Its request, its row, a retry and its launch all take their fields from here, by name."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any
+
+from policy.model.config import TeamPath
+from policy.model.units import Instant
+
+
+class LaunchMode(StrEnum):
+    GANG = "gang"
+    """The command runs once on each node, with that node's GPUs."""
+    DRIVER = "driver"
+    """The command runs once, as a Ray driver that takes its GPUs through Ray."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Program:
+    """The part that only a backend reads. It is stored as one JSON value, so a new field needs no migration."""
+
+    command: tuple[str, ...] = ()
+    """Empty for imported and simulated jobs."""
+    env: Mapping[str, str] = field(default_factory=dict)
+    workdir: str | None = None
+    image: str | None = None
+    cpus: float | None = None
+    memory_gb: float | None = None
+    mode: LaunchMode = LaunchMode.GANG
+    runtime_env: Mapping[str, Any] | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class JobSpec(Program):
+    """All that a submitter asks for. Each field here has a column of its name."""
+
+    project: str
+    profile: str
+    gpus: int | None = None
+    nodes: int | None = None
+    name: str | None = None
+    labels: tuple[str, ...] = ()
+    time_limit_us: int | None = None
+    grace_us: int | None = None
+    no_borrow: bool = False
+    wait_for_quota: bool = False
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Submission(JobSpec):
+    """A specification with its defaults filled in, and with who sent it, who pays and when."""
+
+    gpus: int
+    name: str = ""
+    username: str
+    team_path: TeamPath
+    series: str
+    submitted_at: Instant
+
+    @property
+    def team(self) -> str | None:
+        return self.team_path[-1] if self.team_path else None
+
+
+def part_of(spec: Program, part: type[Program]) -> dict[str, Any]:
+    return {name: getattr(spec, name) for name in part.__dataclass_fields__}
+
+
+COLUMNS = tuple(name for name in Submission.__dataclass_fields__ if name not in Program.__dataclass_fields__)
