@@ -1,5 +1,6 @@
 """The rigs that the conformance suite runs on. Each is a fixture that gives a `Rig`."""
 
+import time
 import zlib
 
 import psutil
@@ -19,6 +20,7 @@ RIGS = [
     "ray_rig",
     "kuberay_rig",
 ]
+_running = []
 
 
 @pytest.fixture(params=RIGS)
@@ -45,7 +47,20 @@ def local_rig():
 def ray():
     require("ray", ray_cluster.ray_installed())
     with ray_cluster.ray_cluster() as cluster:
+        _running.append(cluster)
         yield cluster
+        _running.remove(cluster)
+
+
+@pytest.fixture(autouse=True)
+def _no_gpu_is_left_held():
+    """Blames the test that leaks a GPU of the shared Ray cluster, and not the next one that needs it."""
+    yield
+    for cluster in _running:
+        deadline = time.monotonic() + 30
+        while holders := cluster.gpu_holders():
+            assert time.monotonic() < deadline, f"GPUs are still held by {holders}"
+            time.sleep(0.2)
 
 
 @pytest.fixture(scope="package")

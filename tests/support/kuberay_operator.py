@@ -70,7 +70,10 @@ class Operator:
                 os.kill(int(pid_file.read_text()), signal.SIGKILL)
 
     def fail_pod(self, name, reason, exit_code):
-        self._set_state(self._plane.get(f"{PODS}/{name}"), {"terminated": {"reason": reason, "exitCode": exit_code}})
+        pod = self._plane.get(f"{PODS}/{name}")
+        self._set_state(pod, {"terminated": {"reason": reason, "exitCode": exit_code}})
+        # A failed pod is deleted at once, unseen by its kubelet, so its processes must end here.
+        self.kill(_cluster(pod))
 
     def _run(self):
         while not self._closing.wait(0.2):

@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import httpx
 import psutil
 
 from tests.support.ports import free_port, listening
@@ -88,6 +89,20 @@ class RayCluster:
     def remove_node(self, name: str) -> None:
         """As if its power were cut."""
         self._ask({"remove": name})
+
+    def gpu_holders(self) -> list[str]:
+        """The Ray jobs that have a placement group or an actor with GPUs."""
+        with httpx.Client(base_url=self.address, headers={"Authorization": f"Bearer {self.token}"}, timeout=60) as api:
+            groups, actors = (
+                api.get(f"/api/v0/{kind}?detail=1&limit=10000").json()["data"]["result"]["result"]
+                for kind in ("placement_groups", "actors")
+            )
+            drivers = {group["creator_job_id"] for group in groups if group["state"] != "REMOVED"}
+            drivers |= {
+                a["job_id"] for a in actors if a["state"] != "DEAD" and "GPU" in (a["required_resources"] or ())
+            }
+            jobs = {job["job_id"]: f"{job['submission_id']} ({job['status']})" for job in api.get("/api/jobs/").json()}
+        return [jobs.get(driver, driver) for driver in drivers]
 
     def processes(self) -> list[psutil.Process]:
         return psutil.Process(self._host.pid).children(recursive=True)
