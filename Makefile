@@ -1,6 +1,8 @@
 PYTHON ?= python3
 VENV ?= .venv
 PYTEST_ARGS ?=
+# Tests mostly wait for the processes that they start, so four workers suit even two cores.
+WORKERS ?= 4
 
 export PYTHON VENV
 export PATH := $(abspath $(VENV))/bin:$(CURDIR)/.tools/node/bin:$(PATH):$(CURDIR)/.tools/compose/bin
@@ -13,7 +15,7 @@ run:
 
 test:
 	@scripts/setup python-dev postgres console test-tools
-	$(VENV)/bin/python -m pytest $(PYTEST_ARGS)
+	$(VENV)/bin/python -m pytest -n $(WORKERS) --dist loadgroup --no-loadscope-reorder $(PYTEST_ARGS)
 
 lint:
 	@scripts/setup python-dev web
