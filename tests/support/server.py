@@ -42,7 +42,8 @@ def until(what, probe, seconds=180):
 class Server:
     """`env` adds to the server's environment. Use it in a `with`, which starts it and cleans up after it."""
 
-    def __init__(self, **env):
+    def __init__(self, allot=ALLOT, **env):
+        self.allot = allot
         self.folder = Path(tempfile.mkdtemp(prefix="allot-test-"))
         self.folder.chmod(0o711)
         self.data_dir, self.log_path = self.folder / "data", self.folder / "server.log"
@@ -77,7 +78,7 @@ class Server:
             shutil.rmtree(self.folder, ignore_errors=True)
 
     def launch(self):
-        command = [*ALLOT, "serve", "--data-dir", self.data_dir, "--port", str(self.port)]
+        command = [*self.allot, "serve", "--data-dir", self.data_dir, "--port", str(self.port)]
         with self.log_path.open("a") as log:
             self.process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, env=self.env)
 
@@ -138,7 +139,7 @@ class Server:
 
     def run(self, *words, input=None, timeout=120, **env):
         """`allot` in the server's environment, with no address or token."""
-        command, env = [*ALLOT, *map(str, words)], self.env | env
+        command, env = [*self.allot, *map(str, words)], self.env | env
         return subprocess.run(command, env=env, input=input or "", capture_output=True, text=True, timeout=timeout)
 
     def apply(self, cluster_file):
