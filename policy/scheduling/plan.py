@@ -239,7 +239,7 @@ class Plan:
             job_class.obstacle = obstacle_among(limits, demand)
             self._wake(max((limit.clears_at for limit in limits if limit.clears_at), default=None))
         elif self._may_reserve(job) and fits(pool.usable, shape):
-            state.reserve(demand, shape)
+            state.reserve(job, shape)
         return False
 
     def _may_reserve(self, job: Job) -> bool:

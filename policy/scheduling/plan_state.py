@@ -68,7 +68,8 @@ class PlanState:
         self._add_held(job.demand.series, self.takers.pop(job.id).hold or (), -job.demand.gpus)
         self.tally.add(job.demand, -1)
 
-    def reserve(self, demand: Demand, shape: Shape) -> None:
+    def reserve(self, job: Job, shape: Shape) -> None:
+        demand = job.demand
         nodes = self.pools[demand.series].emptiest(shape)
         self.reservations[demand.series] = nodes, demand.gpus
         self._add_held(demand.series, nodes, demand.gpus)

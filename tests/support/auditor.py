@@ -28,7 +28,8 @@ class Entry:
     demand: object
     queued_at: int
     work: int | None
-    grace: int
+    grace: int | None
+    time_left: int | None
     nodes: tuple = ()
     since: int | None = None
     """While it runs."""
@@ -36,23 +37,36 @@ class Entry:
     hold: tuple = ()
     held_at: int = 0
     has_run: bool = False
+    waivers: frozenset = frozenset()
+    """Pairs of a team and the name of a limit."""
 
 
 class Auditor:
     def __init__(self, config):
-        self.config, self.settings = config, config.settings
-        self.lends = self.settings.enforce and self.settings.preemption
         self.jobs, self.ledger, self.now = {}, [], 0
+        self.reservations = {}
+        """By series, the holder and its nodes. They last for one pass."""
+        self.starving = {}
+        """The jobs that might have reserved at every point of this pass, and whether always within their guarantee."""
         self.seen = Counter()
+        self.configure(config, {})
 
-    def submit(self, id, demand, at, work, grace):
-        self.jobs[id] = Entry(id, demand, at, work, max(grace or 0, self.settings.grace_period_us))
+    def configure(self, config, unavailable):
+        """`unavailable` counts GPUs by node."""
+        self.config, self.settings, self.unavailable = config, config.settings, unavailable
+        self.lends = self.settings.enforce and self.settings.preemption
+
+    def submit(self, id, demand, at, work, grace, time_limit):
+        self.jobs[id] = Entry(id, demand, at, work, grace, time_limit)
 
     def advance(self, now):
         self.now = now
+        self.reservations.clear()
         for job in list(self.jobs.values()):
-            if job.since is not None and job.work is not None and job.since + job.work <= now:
-                require(job.since + job.work == now, "an ending was missed")
+            left = min((span for span in (job.work, job.time_left) if span is not None), default=None)
+            if job.since is not None and left is not None and job.since + left <= now:
+                require(job.since + left == now, "an ending was missed")
+                self.seen["time limits"] += left != job.work
                 self.ledger.append((job.demand, job.since, now))
                 del self.jobs[job.id]
             elif job.frees_at is not None and job.frees_at <= now:
@@ -75,6 +89,28 @@ class Auditor:
         self.seen["window pauses"] += 1
         self._pause(self.jobs[id])
 
+    def drain(self, id):
+        require(self._is_on_a_drained_node(self.jobs[id]), "a job was paused for a drain elsewhere")
+        self.seen["drain pauses"] += 1
+        self._pause(self.jobs[id])
+
+    def begin_pass(self):
+        self.reservations.clear()
+        self.starving = {job: self._goes_first(job) for job in self.waiting() if self._may_reserve(job)}
+
+    def reserve(self, id, nodes):
+        job, series = self.jobs[id], self.jobs[id].demand.series
+        require(series not in self.reservations, "a series has two reservations")
+        require(self._may_reserve(job), "a job reserved GPUs without the right to")
+        require(not self._fits(job, self.room(series)), "a job reserved GPUs although it could start")
+        self._require_its_turn(job)
+        usable, room = self.usable(series), self.room(series, soon=True)
+        self._require_room(job, nodes, usable, "a job reserved a node that cannot hold it")
+        others = [room[node] for node in room if node not in nodes and usable[node] * len(nodes) >= job.demand.gpus]
+        require(all(room[node] >= other for node in nodes for other in others), "an emptier node was not reserved")
+        self.reservations[series] = job, nodes
+        self.seen["reservations"] += 1
+
     def release_hold(self, id):
         self.jobs[id].hold = ()
 
@@ -88,10 +124,9 @@ class Auditor:
             require(self.now - victim.since >= self.settings.min_runtime_us, "a victim was still protected")
         require(self._may_take(taker, victims), "a victim was not borrowing from the taker's side")
         require(self._helps(taker, victims), "the taker cannot start after the evictions")
-        if not self._someone_starves(taker):
-            for victim in victims:
-                rest = [other for other in victims if other is not victim]
-                require(not (self._helps(taker, rest) and self._may_take(taker, rest)), "a victim was needless")
+        for victim in victims:
+            rest = [other for other in victims if other is not victim]
+            require(not (self._helps(taker, rest) and self._may_take(taker, rest)), "a victim was needless")
         for victim in victims:
             self._pause(victim)
         self.hold(id, nodes)
@@ -104,6 +139,7 @@ class Auditor:
         job = self.jobs[id]
         self._require_room(job, nodes, self.room(job.demand.series, soon=True), "a GPU was promised twice")
         job.hold = nodes
+        self._recount_starving()
 
     def start(self, id, nodes, *, was_taker):
         job = self.jobs[id]
@@ -114,28 +150,38 @@ class Auditor:
             later = [other for other in self.jobs.values() if other.hold and other.held_at >= job.held_at]
             self._require_room(job, nodes, self.room(job.demand.series, without=later), "an earlier hold was broken")
         else:
-            self._require_room(job, nodes, self.room(job.demand.series), "a held GPU was given to another job")
+            room = self.room(job.demand.series, reserved=False)
+            self._require_room(job, nodes, room, "a held GPU was given to another job")
+            self._require_room(job, nodes, self.room(job.demand.series), "a reserved GPU was given to another job")
+            self._require_its_turn(job)
         broken = self.limits(job, self.counted(), was_taker=was_taker)
         require(not broken, f"a limit was passed: {broken}")
         job.nodes, job.since, job.has_run = nodes, self.now, True
+        self._recount_starving()
         self.seen["starts"] += 1
+        self.seen["starts beside a reservation"] += job.demand.series in self.reservations
+        self.seen["starts by exception"] += bool(job.waivers)
+        self.seen["starts beside unavailable GPUs"] += any(map(self.unavailable.get, nodes))
 
-    def settle(self, reasons):
+    def settle(self, unfinished, reasons):
         """After the last decision of an instant. `reasons` has those of each waiting job."""
+        require(set(unfinished) == set(self.jobs), "a job ended too soon or too late")
         require(all(self.is_open(job.demand.series) for job in self.running()), "a job runs outside its window")
+        require(not any(map(self._is_on_a_drained_node, self.running())), "a job runs on a drained node")
         for job in self.waiting():
+            series = job.demand.series
             require(reasons[job.id], "a job waits without a reason")
             self.seen["waits"] += 1
-            if job.hold or not self.is_open(job.demand.series) or self._someone_starves(job):
+            if job.hold or not self.is_open(series) or self.limits(job, self.counted()):
                 continue
-            if self.limits(job, self.counted()):
-                continue
-            require(not self._fits(job, self.room(job.demand.series)), "a job waits although it could start")
-            if self.lends and self.within_guarantee(job):
+            # A reservation binds only the jobs after its holder.
+            reserved = series in self.reservations and self._turn(self.reservations[series][0]) < self._turn(job)
+            require(not self._fits(job, self.room(series, reserved=reserved)), "a job waits although it could start")
+            if self._goes_first(job):
                 for victim in self.running():
                     is_unprotected = self.now - victim.since >= self.settings.min_runtime_us
-                    if is_unprotected and victim.demand.series == job.demand.series and self._may_take(job, [victim]):
-                        require(not self._helps(job, [victim]), "a job waits although it could reclaim")
+                    if is_unprotected and victim.demand.series == series and self._may_take(job, [victim]):
+                        require(not self._helps(job, [victim], reserved), "a job waits although it could reclaim")
 
     # The rules.
 
@@ -146,8 +192,24 @@ class Auditor:
             (minute - w.opens_minute) % 1440 < (w.closes_minute - w.opens_minute) % 1440 for w in windows
         )
 
-    def room(self, series, *, soon=False, holds=True, without=()):
-        gpus = {node.name: node.gpus for node in self.config.series[series].nodes}
+    def _is_drained(self, series, node):
+        return any(drain.series in (None, series) and drain.node in (None, node) for drain in self.config.drains)
+
+    def _is_on_a_drained_node(self, job):
+        return any(self._is_drained(job.demand.series, node) for node in job.nodes)
+
+    def usable(self, series):
+        return {
+            node.name: 0 if self._is_drained(series, node.name) else node.gpus - self.unavailable.get(node.name, 0)
+            for node in self.config.series[series].nodes
+        }
+
+    def room(self, series, *, soon=False, holds=True, reserved=True, without=()):
+        gpus = self.usable(series)
+        if holds and reserved and series in self.reservations:
+            holder, nodes = self.reservations[series]
+            for node in nodes:
+                gpus[node] -= holder.demand.gpus // len(nodes)
         for job in self.jobs.values():
             if job.demand.series == series and job not in without and not (soon and job.frees_at is not None):
                 nodes = job.nodes or (job.hold if holds else ())
@@ -156,7 +218,7 @@ class Auditor:
         return gpus
 
     def limits(self, job, counted, *, was_taker=False):
-        """The limits that this job would break, beside these others."""
+        """The limits that this job would break beside these others, each with its team, or None if personal."""
         if not self.settings.enforce:
             return []
         demand, broken = job.demand, []
@@ -166,24 +228,28 @@ class Auditor:
             inside = [other.demand for other in counted if team in other.demand.path]
             must_not_borrow = not self.lends or (demand.no_borrow and not was_taker and [team] == nearest)
             extra = 0 if must_not_borrow else quota and quota.borrow_limit
+            found = list(self._other_limits(job, quota, inside, lambda other, team=team: team in other.path))
             if extra is not None and not self._admits(team, demand, counted, demand.gpus - extra):
-                broken.append(f"GPUs of {team}")
-            broken += self._other_limits(job, quota, inside, lambda other, team=team: team in other.path)
+                found.append("CONCURRENT_GPUS")
             if budget is not None and not job.has_run:
                 day = datetime.fromtimestamp(self.now // 10**6, UTC).day
                 used = self._used_since(self.now - self.now % DAY - (day - 1) * DAY, lambda d, t=team: t in d.path)
-                broken += ["budget"] * (used * self.config.rates[demand.series][0].price_micros >= budget * HOUR)
+                found += ["MONTHLY_BUDGET"] * (used * self.config.rates[demand.series][0].price_micros >= budget * HOUR)
+            broken += [(team, limit) for limit in found if (team, limit) not in job.waivers]
         if user := self.config.users.get(demand.user):
             own = [other.demand for other in counted if other.demand.user == demand.user]
-            broken += ["own GPUs"] * (sum(d.gpus for d in own) + demand.gpus > user.quota.max_concurrent_gpus)
-            broken += self._other_limits(job, user.quota, own, lambda other: other.user == demand.user)
+            is_over = sum(d.gpus for d in own) + demand.gpus > user.quota.max_concurrent_gpus
+            broken += [(None, "CONCURRENT_GPUS")] * is_over
+            found = self._other_limits(job, user.quota, own, lambda other: other.user == demand.user)
+            broken += [(None, limit) for limit in found]
         return broken
 
     def _other_limits(self, job, quota, inside, is_inside):
         if quota and quota.max_concurrent_jobs is not None and len(inside) >= quota.max_concurrent_jobs:
-            yield "jobs"
+            yield "CONCURRENT_JOBS"
         if quota and quota.daily_gpu_hours and not job.has_run:
-            yield from ["hours"] * (self._used_since(self.now // DAY * DAY, is_inside) >= quota.daily_gpu_hours * HOUR)
+            used = self._used_since(self.now // DAY * DAY, is_inside)
+            yield from ["DAILY_GPU_HOURS"] * (used >= quota.daily_gpu_hours * HOUR)
 
     def _used_since(self, since, is_inside):
         spans = self.ledger + [(job.demand, job.since, self.now) for job in self.running()]
@@ -224,9 +290,9 @@ class Auditor:
                 return True
         return not victims
 
-    def _helps(self, taker, victims):
+    def _helps(self, taker, victims, reserved=True):
         counted = [job for job in self.counted() if job not in victims]
-        room = self.room(taker.demand.series, soon=True, without=victims)
+        room = self.room(taker.demand.series, soon=True, reserved=reserved, without=victims)
         return self._fits(taker, room) and not self.limits(taker, counted)
 
     def _node_count(self, demand):
@@ -242,14 +308,33 @@ class Auditor:
         require(len(set(nodes)) == len(nodes) == self._node_count(job.demand), "a job has the wrong shape")
         require(all(room[node] * len(nodes) >= job.demand.gpus for node in nodes), rule)
 
-    def _someone_starves(self, job):
-        """Then GPUs that look free may be reserved."""
-        after = self.settings.reserve_after_us
-        others = (other for other in self.waiting() if other is not job and other.demand.series == job.demand.series)
-        return after is not None and any(self.now - other.queued_at >= after for other in others)
+    def _may_reserve(self, job):
+        after, series = self.settings.reserve_after_us, job.demand.series
+        has_waited = after is not None and self.now - job.queued_at >= after and not (job.nodes or job.hold)
+        can_run = has_waited and self.is_open(series) and self._fits(job, self.usable(series))
+        return can_run and not self.limits(job, self.counted())
+
+    def _goes_first(self, job):
+        return self.lends and self.within_guarantee(job)
+
+    def _turn(self, job, goes_first=None):
+        """Lower is earlier in a pass."""
+        user = self.config.users.get(job.demand.user)
+        priority = user.quota.priority if user and self.settings.queue_policy == "priority-fifo" else 0
+        return not (self._goes_first(job) if goes_first is None else goes_first), -priority, job.id
+
+    def _recount_starving(self):
+        still = (job for job in self.starving if self._may_reserve(job))
+        self.starving = {job: self.starving[job] and self._goes_first(job) for job in still}
+
+    def _require_its_turn(self, job):
+        if job.demand.series not in self.reservations:
+            for other, goes_first in self.starving.items():
+                if other is not job and other.demand.series == job.demand.series:
+                    require(self._turn(job) < self._turn(other, goes_first), "a starving job was passed")
 
     def _pause(self, job):
         self.ledger.append((job.demand, job.since, self.now))
-        if job.work is not None:
-            job.work -= self.now - job.since
-        job.since, job.frees_at = None, self.now + job.grace
+        ran, grace = self.now - job.since, self.settings.grace_period_us if job.grace is None else job.grace
+        job.work, job.time_left = (None if span is None else span - ran for span in (job.work, job.time_left))
+        job.since, job.frees_at = None, self.now + grace

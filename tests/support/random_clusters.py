@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from policy.model.calendar import Window
-from policy.model.config import Config, Node, QueuePolicy, Quota, Rate, Series, SeriesLimit, Settings, Team, User
+from policy.model.config import Config, Drain, Node, QueuePolicy, Quota, Rate, Series, SeriesLimit, Settings, Team, User
 from policy.model.jobs import Demand, Job
 from policy.model.units import HOUR, MICROS, MINUTE
 from policy.simulation.replay import Arrival
@@ -24,21 +24,30 @@ def random_config(random, *, timed=True):
         nodes = tuple(Node(f"{id}-{n}", random.choice((2, 4, 4, 8))) for n in range(random.randint(1, 3)))
         window = Window(random.choice((22, 23)) * 60 + 20, random.choice((0, 1)) * 60 + 10)
         series[id] = Series(id, nodes, windows=maybe(random, 0.15 * timed, (window,), ()))
-    total = sum(one.gpus for one in series.values())
     teams = {}
     for key in "abcdef"[: random.randint(2, 6)]:
-        own = {random.choice(list(series)): SeriesLimit(random.randint(0, total // 2))}
-        quota = Quota(
-            max_concurrent_gpus=maybe(random, 0.9, random.choice((0, 1, total // 3, total // 2, total))),
-            max_concurrent_jobs=maybe(random, 0.1, random.randint(1, 3)),
-            daily_gpu_hours=maybe(random, 0.1 * timed, 1, 0),
-            series=maybe(random, 0.2, own, {}),
-            borrow_limit=maybe(random, 0.2, random.randint(0, 4)),
-        )
         parent = maybe(random, 0.45, random.choice(list(teams))) if teams else None
-        teams[key] = Team(key, key, parent, maybe(random, 0.9, quota), maybe(random, 0.1 * timed, MICROS))
+        teams[key] = Team(key, key, parent, *_team_limits(random, series, timed))
     limited = Quota(random.randint(4, 8), random.randint(2, 4), maybe(random, 0.3 * timed, 1, 0), priority=1)
-    settings = Settings(
+    rates = dict.fromkeys(series, (Rate(MICROS),))
+    return Config(_settings(random), {"ada": User("ada", quota=limited)}, teams, series=series, rates=rates)
+
+
+def _team_limits(random, series, timed):
+    total = sum(one.gpus for one in series.values())
+    own = {random.choice(list(series)): SeriesLimit(random.randint(0, total // 2))}
+    quota = Quota(
+        max_concurrent_gpus=maybe(random, 0.9, random.choice((0, 1, total // 3, total // 2, total))),
+        max_concurrent_jobs=maybe(random, 0.1, random.randint(1, 3)),
+        daily_gpu_hours=maybe(random, 0.1 * timed, 1, 0),
+        series=maybe(random, 0.2, own, {}),
+        borrow_limit=maybe(random, 0.2, random.randint(0, 4)),
+    )
+    return maybe(random, 0.9, quota), maybe(random, 0.1 * timed, MICROS)
+
+
+def _settings(random):
+    return Settings(
         enforce=random.random() < 0.95,
         preemption=random.random() < 0.85,
         queue_policy=random.choice(list(QueuePolicy)),
@@ -46,8 +55,21 @@ def random_config(random, *, timed=True):
         grace_period_us=random.choice((0, 1, 3)) * MINUTE,
         reserve_after_us=random.choice((None, 15 * MINUTE, 12 * HOUR)),
     )
-    rates = dict.fromkeys(series, (Rate(MICROS),))
-    return Config(settings, {"ada": User("ada", quota=limited)}, teams, series=series, rates=rates)
+
+
+def random_change(random, config):
+    """What an admin or a fault might do: the new configuration, and the GPUs now unavailable on each node."""
+    series = random.choice(list(config.series.values()))
+    node, team = random.choice(series.nodes), random.choice(list(config.teams.values()))
+    drain = Drain("", BEGINS, maybe(random, 0.8, series.id), maybe(random, 0.7, node.name))
+    changed = Team(team.key, team.key, team.parent, *_team_limits(random, config.series, timed=True))
+    config = replace(
+        config,
+        settings=maybe(random, 0.3, _settings(random), config.settings),
+        teams=config.teams | maybe(random, 0.5, {team.key: changed}, {}),
+        drains=maybe(random, 0.2, (drain,), ()),
+    )
+    return config, maybe(random, 0.3, {node.name: random.randint(1, node.gpus)}, {})
 
 
 def random_arrivals(random, config, count):
@@ -62,7 +84,8 @@ def random_arrivals(random, config, count):
         )
         nodes = maybe(random, 0.1, 2) if gpus % 2 == 0 else None
         demand = Demand(maybe(random, 0.2, "ada", "bo"), path, series, gpus, nodes, random.random() < 0.1)
-        job = Job(id, demand, BEGINS + minute * MINUTE, grace_us=maybe(random, 0.15, 6 * MINUTE))
+        time_limit_us = maybe(random, 0.2, random.randint(10, 90) * MINUTE)
+        job = Job(id, demand, BEGINS + minute * MINUTE, time_limit_us, grace_us=maybe(random, 0.15, 6 * MINUTE))
         arrivals.append(Arrival(job, random.randint(15, 120) * MINUTE, series, random.random() < 0.7))
     return arrivals
 

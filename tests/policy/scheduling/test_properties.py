@@ -8,9 +8,11 @@ from random import Random
 import pytest
 
 from policy.model.config import Node, Series
-from policy.model.jobs import EndedBy, JobState
-from policy.model.units import DAY
-from policy.scheduling import reclaim
+from policy.model.jobs import EndedBy, Job, JobState
+from policy.model.observed import NodeState, Observed
+from policy.model.reasons import GateCode
+from policy.model.units import DAY, MINUTE
+from policy.scheduling import gates, reclaim
 from policy.scheduling.placement import Pool
 from policy.scheduling.plan import Plan, plan
 from policy.scheduling.plan_state import PlanState
@@ -19,7 +21,7 @@ from policy.scheduling.snapshot import Snapshot
 from policy.simulation import replay
 from policy.simulation.replay import Replay
 from tests.support.auditor import Auditor, Breach
-from tests.support.random_clusters import BEGINS, lending, random_arrivals, random_config
+from tests.support.random_clusters import BEGINS, lending, random_arrivals, random_change, random_config
 from tests.support.stories import ZERO, cluster, unfinished
 
 
@@ -30,13 +32,22 @@ def audited(auditor, arrivals):
 
     class Watched(PlanState):
         def stop(self, job, ended_by, taker=None):
-            victims.append(job.id) if taker else auditor.close_window(job.id)
+            pauses = {EndedBy.WINDOW: auditor.close_window, EndedBy.DRAINED: auditor.drain}
+            victims.append(job.id) if taker else pauses[ended_by](job.id)
             super().stop(job, ended_by, taker)
 
         def hold(self, job, nodes):
             auditor.hold(job.id, nodes) if job.hold else auditor.take(job.id, victims, nodes)
             victims.clear()
             super().hold(job, nodes)
+
+        def begin_pass(self):
+            auditor.begin_pass()
+            super().begin_pass()
+
+        def reserve(self, job, shape):
+            super().reserve(job, shape)
+            auditor.reserve(job.id, self.reservations[job.demand.series][0])
 
         def release_hold(self, job):
             auditor.release_hold(job.id)
@@ -51,13 +62,14 @@ def audited(auditor, arrivals):
         while pending and pending[0].job.submitted_at <= now:
             job, work_us, *_ = pending.pop(0)
             if job.id in snapshot.jobs:
-                auditor.submit(job.id, job.demand, now, work_us, job.grace_us)
+                auditor.submit(job.id, job.demand, now, work_us, job.grace_us, job.time_limit_us)
         takers.update(job.id for job in auditor.waiting() if job.hold)
         while takers:
             auditor.release_hold(takers.pop())
         decided = plan(snapshot, now)
         if decided.wake_at != now:
-            auditor.settle({job.id: decided.reasons(snapshot.jobs[job.id]) for job in auditor.waiting()})
+            reasons = {job.id: decided.reasons(snapshot.jobs[job.id]) for job in auditor.waiting()}
+            auditor.settle(snapshot.jobs, reasons)
         return decided
 
     with pytest.MonkeyPatch.context() as patch:
@@ -66,15 +78,31 @@ def audited(auditor, arrivals):
         yield
 
 
+def change_something(random, run, auditor):
+    config, unavailable = random_change(random, run.snapshot.config)
+    states = {node: NodeState(gpus) for node, gpus in unavailable.items()}
+    run.snapshot = run.snapshot.under(config, Observed(dict.fromkeys(config.series, states)))
+    auditor.configure(config, unavailable)
+    auditor.seen["changes"] += 1
+    for job in auditor.waiting():
+        if random.random() < 0.3:
+            job.waivers |= {(team, limit) for team, limit in auditor.limits(job, auditor.counted()) if team}
+            waivers = frozenset((team, GateCode(limit)) for team, limit in job.waivers)
+            run.snapshot.put(run.snapshot.jobs[job.id]._replace(waivers=waivers))
+
+
 def audit(seed):
     random = Random(seed)
     config = random_config(random)
     arrivals, auditor = random_arrivals(random, config, 14), Auditor(config)
     run = Replay(Snapshot(config), BEGINS, arrivals)
+    changes = sorted(BEGINS + random.randint(1, 150) * MINUTE for _ in range(random.choice((0, 2, 4))))
     try:
         with audited(auditor, arrivals):
             while run.step() and run.now < BEGINS + 2 * DAY:
-                pass
+                if changes and (run.next_at is None or changes[0] <= run.next_at):
+                    run.next_at = changes.pop(0)
+                    change_something(random, run, auditor)
     except Breach as breach:
         raise Breach(f"seed {seed}: {breach}") from breach
     return auditor.seen
@@ -83,13 +111,15 @@ def audit(seed):
 def test_no_rule_is_broken_on_two_thousand_random_clusters():
     seen = sum(map(audit, range(2000)), Counter())
     kinds = "starts", "waits", "victims", "reclaims of several", "reclaims from relatives", "window pauses"
+    kinds += "drain pauses", "time limits", "changes", "starts by exception", "starts beside unavailable GPUs"
+    kinds += "reservations", "starts beside a reservation"
     assert min(seen[kind] for kind in kinds) > 25, seen
 
 
 SABOTAGE = {
     "a victim was needless": (Reclaim, "_drop_unneeded_picks", lambda self: None),
     "a victim was not borrowing": (Reclaim, "_is_borrowing", lambda self, victim: True),
-    "a held GPU was given to another job|promised twice": (Pool, "open_now", lambda self: self.free),
+    "a held GPU was given to another job": (Pool, "open_now", lambda self: self.free),
     "an earlier hold was broken": (
         Plan,
         "_oldest_hold_first",
@@ -97,17 +127,28 @@ SABOTAGE = {
     ),
     "a limit was passed": (PlanState, "limits", lambda self, job: []),
     "could reclaim": (Reclaim, "choose", lambda self, candidates: None),
+    "a starving job was passed": (Plan, "_may_reserve", lambda self, job: False),
+    "without the right": (Plan, "_may_reserve", lambda self, job: job.demand.series not in self._state.reservations),
+    "an emptier node": (Pool, "emptiest", lambda self, shape: self.fullest(self.usable, shape)),
+    "a GPU was given twice": (Observed, "available", lambda self, series, node: node.gpus),
+    "on a drained node": (Plan, "_stop_for_time_limits_drains_and_windows", lambda self: None),
+    "an ending was missed": (Job, "time_left_us", property(lambda self: self.time_limit_us)),
+    "could start": (gates, "is_waived", lambda job, team, code: False),
 }
-# Few clusters have two takers at odds, so that search begins near one that does.
-FIRST_SEEDS = {"an earlier hold was broken": 1250}
+
+
+def breach_on(seed):
+    try:
+        audit(seed)
+    except Breach as breach:
+        return str(breach)
+    return ""
 
 
 @pytest.mark.parametrize(("rule", "sabotage"), SABOTAGE.items(), ids=SABOTAGE)
 def test_the_auditor_catches_a_broken_policy(rule, sabotage, monkeypatch):
     monkeypatch.setattr(*sabotage)
-    with pytest.raises(Breach, match=rule):
-        for seed in range(FIRST_SEEDS.get(rule, 0), 3000):
-            audit(seed)
+    assert any(rule in breach_on(seed) for seed in range(3000))
 
 
 def test_jobs_that_never_end_stop_displacing_each_other():
@@ -115,7 +156,8 @@ def test_jobs_that_never_end_stop_displacing_each_other():
     for seed in range(1000):
         random = Random(seed)
         config = lending(random_config(random, timed=False))
-        arrivals = [arrival._replace(work_us=None) for arrival in random_arrivals(random, config, 14)]
+        timed = random_arrivals(random, config, 14)
+        arrivals = [a._replace(job=a.job._replace(time_limit_us=None), work_us=None) for a in timed]
         run = Replay(Snapshot(config), BEGINS, arrivals)
         while run.step():
             pass
