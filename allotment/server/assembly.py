@@ -138,7 +138,7 @@ async def _run(
         scheduler = Scheduler(
             cluster, backend, _tasks(backend, cluster.site), name, may_move_host=options.move_host or bool(postgres)
         )
-        web = WebServer(make_app(services, scheduler, watch, sso), stopping)
+        web = WebServer(make_app(services, scheduler, watch, sso))
         # What exists by now lasts, and need not be looked at again. A request makes thousands of short-lived objects.
         gc.freeze()
         gc.set_threshold(20_000)
@@ -153,6 +153,8 @@ async def _run(
             companion = group.create_task(options.companion(services)) if options.companion else None
             serving = group.create_task(web.serve([listener]))
             log.info("Allotment is at %s", cluster.site.public_url)
+            await stopping.wait()
+            web.should_exit = True
             await serving
             await services.what_ifs.close()
             if companion:

@@ -1,9 +1,8 @@
 """Uvicorn, as Allotment runs it."""
 
-import asyncio
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 import uvicorn
 from starlette.types import ASGIApp
@@ -40,7 +39,7 @@ class _BoundedHeaders(HttpToolsProtocol):
 
 
 class WebServer(uvicorn.Server):
-    def __init__(self, app: ASGIApp, stopping: asyncio.Event) -> None:
+    def __init__(self, app: ASGIApp) -> None:
         super().__init__(
             uvicorn.Config(
                 app,
@@ -55,14 +54,6 @@ class WebServer(uvicorn.Server):
                 timeout_graceful_shutdown=3,
             )
         )
-        self._stopping = stopping
-
-    async def main_loop(self) -> None:
-        """Uvicorn's own wakes ten times a second, for a Date header that changes once."""
-        while not self._stopping.is_set():
-            await self.on_tick(0)
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._stopping.wait(), 1)
 
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
