@@ -30,7 +30,7 @@ class Form(NamedTuple):
 def _read_zone(given: InputValue) -> str:
     if (name := given.text().strip()) not in _time_zones():
         hint = suggestion(name, _time_zones()) or " Write an IANA name such as Europe/Berlin."
-        raise given.invalid(f"{quoted(name)} is not a time zone.{hint}")
+        raise given.invalid(f"there is no time zone {quoted(name)}.{hint}")
     return name
 
 

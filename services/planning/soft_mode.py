@@ -53,7 +53,8 @@ class SoftModeLine(NamedTuple):
     series: str | None
     refused: int
     held: int
-    last_at: Instant
+    last_at: Instant | None
+    """None only in the total of a report with no lines."""
 
 
 class SoftModeReport(NamedTuple):

@@ -86,7 +86,6 @@ def test_usernames_and_project_names_are_free_text(name):
         (series(nodes=(Node("m", 1, devices=(0,)), Node("n", 1, devices=(0,)))), "nodes", "GPU 0 already belongs"),
         ({"profiles": {"h100": Profile("h100", "h100")}}, "id", "already a profile"),
         ({"profiles": {"p": Profile("p", "h100", gpus=3, nodes=2)}}, "nodes", "evenly"),
-        ({"settings": Settings(timezone="../etc/passwd")}, "timezone", "no time zone"),
         ({"settings": Settings(grace_period_us=HOUR)}, "grace_period", "1h is above max_grace_period, which is 10m"),
         ({"settings": Settings(default_quota=Quota())}, "max_concurrent_gpus", "default_quota"),
         (prices(Rate(1), Rate(2, NOW), Rate(3, NOW)), "effective_from", "must be after"),

@@ -67,6 +67,12 @@ RECLAIM = {
     "several nodes are cleared for one job": (
         "3x2 a:4 b:0 c:2 | x b 2 0 60, k c 2 0 60, y b 2 1 60, t a 4 15 5 | x 0-15R 20-65, y 1-15R 20-66, k 0-60"
     ),
+    "the manual's example, in a full department": (
+        "2x8 p:8 p/a:4 p/b:4 c:4 | x b 4 0 60, y b 4 1 60, z c 8 2 60, t a 4 15 5 | x 0-60, y 1-15R 20-66, z 2-62"
+    ),
+    "the manual's example, in a department with room": (
+        "2x8 p:12 p/a:4 p/b:4 c:4 | x b 4 0 60, y b 4 1 60, z c 8 2 60, t a 4 15 5 | y 1-61, z 2-15R 20-67"
+    ),
     "siblings lend to each other": "1x4 p:4 p/a:2 p/b:2 | x b 4 0 60, t a 2 15 5 | x 0-15R 20-65",
     "a department within its guarantee shields its teams": "1x4 p:4 p/b:1 a:2 | x b 4 0 60, t a 2 15 5 | x 0-60",
     "a team within its guarantee is safe in a borrowing department": (

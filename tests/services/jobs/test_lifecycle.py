@@ -109,7 +109,11 @@ async def test_the_time_limit_runs_over_all_attempts_and_its_grace_is_free(desk)
     await desk.schedule()
     await desk.report(id, Phase.ENDED, ended_at=desk.now, exit_code=0, stopped=True)
     job = await desk.job(id)
-    assert (job.state, job.used_us, job.message) == (JobState.FAILED, 10 * MINUTE, "It reached its time limit of 10m.")
+    assert (job.state, job.gpu_us(desk.now), job.message) == (
+        JobState.FAILED,
+        10 * MINUTE,
+        "It reached its time limit of 10m.",
+    )
 
 
 async def test_a_job_is_charged_in_the_month_of_its_end_with_the_earlier_part_named(desk):
@@ -144,7 +148,7 @@ async def test_a_job_that_finished_in_time_but_unseen_has_not_failed_at_its_limi
     await desk.schedule()
     await desk.report(id, Phase.ENDED, ended_at=exited_at, exit_code=0)
     job = await desk.job(id)
-    assert (job.state, job.used_us, job.message) == (JobState.SUCCEEDED, 50 * MINUTE, None)
+    assert (job.state, job.gpu_us(desk.now), job.message) == (JobState.SUCCEEDED, 50 * MINUTE, None)
 
 
 async def test_a_backends_message_that_no_database_could_hold_stops_nothing(desk):
