@@ -72,7 +72,7 @@ class Report:
     message: str | None = None
     """A sentence for the job's page: why it is still pending, failed to start, or was lost."""
     unfit_nodes: tuple[str, ...] = ()
-    """Where it could not start, and another job would fare no better. Only for backends that discover nodes."""
+    """Nodes at fault for a failed start, on which any job would fail. Only for backends that discover nodes."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -93,7 +93,7 @@ class RayJobsApi:
         """By its own id, or by that of a driver which it has started."""
         response = await self._call("GET", f"/api/jobs/{id}")
         job = None if _no_such_job(response) else self._body(response)
-        # A job deleted just as it ends comes back as a failed husk with no start time.
+        # A job deleted just as it ends comes back as a failed job with no start time.
         return _submission(job) if job and job["submission_id"] and job["start_time"] else None
 
     async def submissions(self) -> list[Submission]:

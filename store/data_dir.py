@@ -38,6 +38,6 @@ def _make(data_dir: Path) -> None:
         if not folder.exists():
             folder.mkdir(exist_ok=True)
             folder.chmod(_PASS_THROUGH)
-    # An empty folder was made for us. One that holds something keeps the mode that its owner chose.
+    # Change the mode only of an empty folder, which was presumably made for the server.
     if not any(data_dir.iterdir()) and data_dir.stat().st_uid == os.geteuid():
         data_dir.chmod(_PASS_THROUGH)

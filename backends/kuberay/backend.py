@@ -170,7 +170,7 @@ class KubeRayBackend(Backend):
             await asyncio.sleep(_SETTLE_S)
 
     async def _adopt_stray(self, attempt: AttemptId) -> None:
-        """A deposed leader's late start. The scheduler hears of it and decides, unless it already has."""
+        """An attempt that a former leader started late. Reported to the scheduler, unless it has closed it."""
         closed = self._reporter.knows(attempt)
         try:
             await self._adopt(attempt)

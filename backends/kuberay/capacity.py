@@ -42,7 +42,7 @@ def gpu_use(
     pods: Sequence[Pod],
     open_attempts: Mapping[AttemptId, str],
 ) -> list[GpuUse]:
-    """`open_attempts` gives each one's resource name. Pods on their way out are nobody's fault, and are left out."""
+    """`open_attempts` gives each one's resource name. Pods that are being deleted are not reported."""
     registered = {(node.name, resource_of(series)) for series, node in _served(registry, nodes)}
     ours: Counter[AttemptId] = Counter()
     strays = []

@@ -22,7 +22,7 @@ _OPERATOR_PATIENCE_S = 60
 def manifests(site: Site, launch: Launch, token: str, start_by: Instant) -> tuple[Json, Json]:
     """The Secret and the RayJob. Raises Invalid for a launch that could never run."""
     name = site.name(launch.attempt)
-    # The pods are the placement, and Kubernetes holds them to their CPUs and memory: Ray need only deal the GPUs.
+    # The pods are the placement, and Kubernetes holds them to their CPUs and memory: Ray only assigns the GPUs.
     anywhere: list[dict[str, str]] = [{} for _ in launch.shares]
     runtime_env = bundle.runtime_env(replace(launch, cpus=None, memory_gb=None), name, anywhere, start_by)
     variables = runtime_env.pop("env_vars")
@@ -36,7 +36,7 @@ def manifests(site: Site, launch: Launch, token: str, start_by: Instant) -> tupl
     }
     from_secret = [{"name": key, "valueFrom": {"secretKeyRef": {"name": name, "key": key}}} for key in variables]
     transcript = transcript_path(site, launch.attempt)
-    # The file alone, so that the job cannot put a link in its place.
+    # Mount only the file, so that the job cannot put a link in its place.
     head_only = {"env": from_secret, "volumeMounts": [_mount(site, str(transcript))]}
     head, *workers = launch.shares
     quoted = shlex.quote(str(transcript))

@@ -58,7 +58,7 @@ def save(site: Site, attempt: AttemptId, text: str) -> None:
 
 
 def prepare_mounts(site: Site, attempt: AttemptId, run_dir: Path) -> None:
-    """Left to itself, the kubelet would make both as folders of root's."""
+    """Otherwise the kubelet would create both, as folders owned by root."""
     transcript = transcript_path(site, attempt)
     transcript.touch(0o600)
     run_dir.mkdir(0o700, exist_ok=True)

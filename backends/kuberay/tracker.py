@@ -80,7 +80,7 @@ class Tracker:
                 self._wake.clear()
 
     async def step(self) -> bool:
-        """Whether it went without a hitch. Whatever goes wrong here touches no other attempt."""
+        """Whether the step succeeded. An error here affects no other attempt."""
         obstacle = None
         try:
             if self._launch and self.record.stop_by is None and self.record.verdict is None:
@@ -206,7 +206,7 @@ class Tracker:
         except OSError as error:
             if self.record.stop_by is None and self.record.verdict is None:
                 raise BackendUnavailable(f"The run root cannot be written: {error.strerror}.") from error
-            log.warning("Attempt %s is ended without a record: %s", self._attempt, error)  # a full disk keeps no GPU
+            log.warning("Attempt %s is ended without a record: %s", self._attempt, error)  # free its GPUs regardless
 
 
 def _released(evidence: Evidence) -> bool:

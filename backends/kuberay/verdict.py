@@ -13,7 +13,7 @@ from backends.ray_jobs_api import last_line
 from policy.model.units import SECOND, Instant, format_duration
 
 _STOP_MARGIN_US = 20 * SECOND
-"""Past the grace, for the signal to arrive and the runner to have its last word."""
+"""Added to the grace, for the signal to arrive and the runner to write its final state."""
 
 _OVER = {"Complete", "Failed", "ValidationFailed", "Suspended"}
 _HOPELESS_IMAGE = re.compile(
@@ -29,7 +29,7 @@ class Evidence:
     site: Site
     record: Record
     state: Event
-    """Read after the objects were: a job that had ended when they were seen has said so here."""
+    """Read after the Kubernetes objects, so it already shows any end that they show."""
     remark: str
     """The last line that was not the runner's."""
     rayjob: RayJob | None

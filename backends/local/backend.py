@@ -115,7 +115,7 @@ class LocalBackend(Backend):
             with Record(self._state_dir, str(attempt)) as found:
                 # A supervisor that claims the attempt after this reads the request before it starts anything.
                 if "supervisor" in found.status() and found.try_lock():
-                    return  # it has none left, and writing would move the time at which it was last seen
+                    return  # no supervisor is left, and writing would change its last-seen time
                 found.ask_to_stop(grace_us)
                 if (supervisor := found.status().get("supervisor")) and not found.try_lock():
                     os.kill(supervisor, READ_RECORD)

@@ -66,7 +66,7 @@ def detect(host: str) -> list[Series]:
 
 
 def gpu_use(find_tenants: Callable[[], Mapping[int, Tenant]]) -> list[GpuUse] | None:
-    """Tenants are by supervisor's process id: whatever descends from a supervisor is its attempt's beyond doubt."""
+    """`tenants` is keyed by supervisor pid: every descendant of a supervisor belongs to its attempt."""
     answers = _ask_each_gpu(pynvml.nvmlDeviceGetComputeRunningProcesses)
     users = {gpu: {use.pid for use in uses} for gpu, uses in enumerate(answers) if uses is not None}
     if not users:

@@ -137,7 +137,7 @@ class RayBackend(Backend):
         await self._api.submit(id, bundle.ENTRYPOINT, runtime_env, metadata)
 
     async def _delete(self, attempt: AttemptId) -> None:
-        """A runner tells of its end before Ray has done with it. What is missed here, a sweep deletes."""
+        """A runner reports its end before Ray marks the job finished. A later sweep deletes any missed here."""
         await asyncio.sleep(_DELETE_AFTER_SECONDS)
         with suppress(BackendUnavailable):
             await self._api.delete(self._id(attempt))
@@ -156,12 +156,12 @@ class RayBackend(Backend):
                 log.exception("Ray's jobs cannot be listed")
 
     async def _sweep(self) -> None:
-        """Take over this installation's submissions that nobody follows, such as a deposed leader's late one."""
+        """Take over this installation's submissions that nobody follows, such as a former leader's late one."""
         for submission in await self._api.submissions():
             attempt = self._attempt_of(submission)
             if attempt is None or attempt in self._followers:
                 continue
-            if not submission.submitted_at:  # the husk of a deleted job
+            if not submission.submitted_at:  # what Ray lists of a deleted job
                 await self._api.delete(submission.id)
             elif not self._reporter.knows(attempt):
                 follower = self._follower(attempt)

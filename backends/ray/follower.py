@@ -29,7 +29,7 @@ _SILENCE_SECONDS = 3 * HEARTBEAT_SECONDS
 _DEAD_CONNECTION_SECONDS = 30
 _LOG_TRIES = 20
 _NODE_GONE_SECONDS = 15
-"""Time for the scheduler to hear of it, or it would send the job straight back there until the job had failed."""
+"""Lets the scheduler learn of a dead node first. Otherwise it would retry the job there until it failed."""
 _RUNTIME_ENV_FAILED = "RUNTIME_ENV_SETUP_FAILURE"
 _NOT_STARTED = "JOB_SUPERVISOR_ACTOR_START_FAILURE"
 """With no log, this is how Ray turns down a malformed runtime environment."""

@@ -61,7 +61,7 @@ def read_nodes(rows: Sequence[Json], now: Instant) -> dict[str, RayNode]:
 
 
 def series_of(node: RayNode, series: Sequence[Series]) -> Series | None:
-    """The one that asks most of the node's labels, so that no GPU is counted in two."""
+    """The matching series with the most labels, so that no GPU is counted in two."""
     fitting = [one for one in series if one.node_labels.items() <= node.labels.items()]
     return max(fitting, key=lambda one: len(one.node_labels), default=None)
 
@@ -128,7 +128,7 @@ def gpu_use(
     tenants: Sequence[Tenant],
     complete: bool,
 ) -> list[GpuUse]:
-    """A busy cluster cuts its lists short. That can hide GPUs, so it casts doubt on idleness and not on over-use."""
+    """Ray truncates long lists, which can hide GPUs. Over-use is then still certain, but idleness is not."""
     kinds = {node.id: (one := series_of(node, series)) and one.id for node in nodes.values()}
     by_driver: dict[str, list[Holding]] = defaultdict(list)
     for holding in holdings:

@@ -105,7 +105,7 @@ charge_totals = Table(
     "charge_totals",
     metadata,
     Column("month", Text, primary_key=True),
-    # Of the next five, which may be too long for an index, and of `imported`: a long import locks only its own rows.
+    # A hash of the next five columns, which may be too long to index, and of `imported`, so imports block no job.
     Column("digest", LargeBinary, primary_key=True),
     required("username", Text),
     required("project", Text),

@@ -22,7 +22,7 @@ _RECHECK_SECONDS = 0.05
 
 def main() -> None:
     if os.fork():
-        os._exit(0)  # Ray kills a worker's children, and signals an entrypoint's: this must be neither
+        os._exit(0)  # detach, because Ray kills or signals the children of its own processes
     os.setsid()
     reset_signals()
     process_tree.adopt_orphans()
@@ -31,7 +31,7 @@ def main() -> None:
         order: Order = json.loads(worker.readline())
     node_is_fit = False
     try:
-        # Made here, it would be on this node's own disk, and so would the job's checkpoints.
+        # Creating the run root here would put the job's checkpoints on this node's own disk.
         if not os.path.isdir(os.path.dirname(order["run_dir"])):
             raise CannotStart(f"The run directory {order['run_dir']} cannot be made: the run root is not mounted.")
         make_run_dir(order)

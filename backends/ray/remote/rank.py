@@ -29,7 +29,7 @@ class Rank:
             return ",".join(map(str, ray.get_gpu_ids())), address, probe.getsockname()[1]
 
     def start(self, keeper_program: str, order: dict[str, Any]) -> None:
-        """A gang's command is left nothing of Ray's, above all not its token, with which it could take more GPUs."""
+        """A gang's command inherits no RAY_ variable: with Ray's token it could take more GPUs."""
         inherited = {name: value for name, value in os.environ.items() if not name.startswith(_RAYS_OWN)}
         env = inherited | order["env"]
         workdir = os.path.abspath(order["workdir"])

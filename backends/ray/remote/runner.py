@@ -48,7 +48,7 @@ def _far(actor: Any) -> Call:
         while True:
             try:
                 return ray.get(getattr(actor, method).remote(*arguments))
-            except ray.exceptions.ActorUnavailableError:  # a hiccup of the network, or else Ray will declare it dead
+            except ray.exceptions.ActorUnavailableError:  # temporary; if it lasts, Ray declares the actor dead
                 if method == "start":
                     raise
                 time.sleep(1)
