@@ -14,7 +14,8 @@ from policy.model.config import QueuePolicy, Settings, WatchdogMode
 from policy.model.text import quoted, suggestion
 from policy.model.units import format_duration
 
-_time_zones = cache(lambda: {"UTC", *available_timezones()})
+# The last two are in the zone database, but name no place that a browser would know.
+_time_zones = cache(lambda: {"UTC", *available_timezones()} - {"localtime", "Factory"})
 
 
 class Form(NamedTuple):

@@ -66,10 +66,10 @@ def discovery_task() -> BackgroundTask:
 
 async def rest_unfit_nodes(change: Change, series_id: str, reports: Iterable[Report]) -> None:
     """With the attempt's end, or the next plan would send the job straight back, and the whole queue after it."""
-    failed_on = {name: report.attempt.job_id for report in reports for name in report.unfit_nodes}
-    nodes = change.config.series[series_id].nodes
+    failures = [(name, report.attempt.job_id) for report in reports for name in report.unfit_nodes]
+    nodes, failed_on = change.config.series[series_id].nodes, dict(failures)
     resting = {node.name: NodeState(node.gpus, change.now + _REST_US) for node in nodes if node.name in failed_on}
     await save_node_states(change, series_id, {**change.snapshot.observed.nodes[series_id], **resting})
-    for name, job_id in failed_on.items():
+    for name, job_id in failures:
         summary = f"Rested node {name} for {format_duration(_REST_US)}: job {job_id} could not start there"
         change.audit("series.node_rested", series_id, summary)

@@ -130,7 +130,7 @@ def _stop(change: Change, steps: Lifecycle, job: JobRecord, sighting: Sighting) 
     ):
         return False
     why = f"it declared {count(job.gpus, 'GPU')} and used {sighting.gpus:g}"
-    steps.apply(job.id, Stopped(EndedBy.WATCHDOG, f"Stopped by the watchdog: {why}."))
+    job = steps.apply(job.id, Stopped(EndedBy.WATCHDOG, f"Stopped by the watchdog: {why}."))
     before, after = {"state": JobState.RUNNING}, {"state": job.state, "declared": job.gpus, "used": sighting.gpus}
     change.audit("watchdog.stopped", str(job.id), f"Stopped job {job.id}: {why}", before=before, after=after)
     return True

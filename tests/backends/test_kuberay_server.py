@@ -157,8 +157,8 @@ def test_the_watchdog_stops_an_over_user_and_only_reports_a_strangers_pod(kubera
         "WATCHDOG",
         "Stopped by the watchdog: it declared 1 GPU and used 3.",
     )
-    entries = server.ask("admin", '{ auditLog(filter: {action: "watchdog.stopped"}) { nodes { subject } } }')
-    assert entries["nodes"] == [{"subject": id}]
+    entries = server.ask("admin", '{ auditLog(filter: {action: "watchdog.stopped"}) { nodes { subject after } } }')
+    assert entries["nodes"] == [{"subject": id, "after": {"state": "FAILED", "declared": 1, "used": 3}}]
     told = server.ask("ada", "{ myNotifications { nodes { kind data } } }")["nodes"]
     assert [each["data"]["stopped"] for each in told if each["kind"] == "WATCHDOG_FINDING"] == [True, False]
     until("both have cleared", lambda: all(each["clearedAt"] for each in check().values()))

@@ -25,6 +25,10 @@ class Variables(BaseSettings, env_ignore_empty=True):
         return str(cls.model_fields[field].validation_alias or cls.model_config["env_prefix"] + field).upper()
 
     @classmethod
+    def is_set(cls, field: str) -> bool:
+        return any(value and name.upper() == cls.name_of(field) for name, value in os.environ.items())
+
+    @classmethod
     def read(cls, **overrides: Any) -> Self:
         try:
             return cls(**overrides)

@@ -1,6 +1,5 @@
 """Single sign-on, as the environment sets it up."""
 
-import os
 from typing import TYPE_CHECKING
 
 from pydantic import Field
@@ -31,7 +30,7 @@ class OidcSettings(Variables, env_prefix="ALLOT_OIDC_", str_strip_whitespace=Tru
 
 
 def single_sign_on() -> "SingleSignOn | None":
-    if not (os.environ.get("ALLOT_OIDC_ISSUER") or os.environ.get("ALLOT_OIDC_CLIENT_ID")):
+    if not (OidcSettings.is_set("issuer") or OidcSettings.is_set("client_id")):
         return None
     # Its libraries take a while to load, so only a server that uses them does.
     from services.identity.sso.flow import SingleSignOn

@@ -1,6 +1,5 @@
 """The webhook, as the environment gives it."""
 
-import os
 from typing import Annotated
 
 from pydantic import AnyHttpUrl, BeforeValidator, Field
@@ -21,7 +20,7 @@ class WebhookSettings(Variables, env_prefix="ALLOT_WEBHOOK_"):
 
 
 def configured_webhook() -> Webhook | None:
-    if not os.environ.get("ALLOT_WEBHOOK_URL"):
+    if not WebhookSettings.is_set("url"):
         return None
     settings = WebhookSettings.read()
     return Webhook(str(settings.url), parse_secrets(settings.secret, "ALLOT_WEBHOOK_SECRET"), settings.notifications)

@@ -4,6 +4,8 @@ import sys
 import pytest
 
 from allotment.server.settings.backend import BACKENDS, backend_class, check_backend, make_backend
+from allotment.server.settings.sso import single_sign_on
+from allotment.server.settings.webhook import configured_webhook
 from policy.model.errors import Invalid
 
 
@@ -84,3 +86,12 @@ from allotment.server.settings.backend import backend_class
 print(backend_class("ray").runs_ray, backend_class("local").runs_ray, {"ray", "kubernetes"} & set(sys.modules))
 """
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "True False set()\n"
+
+
+def test_variables_in_lower_case_count_too(monkeypatch):
+    monkeypatch.setenv("allot_webhook_url", "http://127.0.0.1/hook")
+    monkeypatch.setenv("allot_webhook_secret", "whsec_" + "A" * 32)
+    monkeypatch.setenv("allot_oidc_client_id", "allotment")
+    assert configured_webhook().url == "http://127.0.0.1/hook"
+    with pytest.raises(Invalid, match="ALLOT_OIDC_ISSUER"):
+        single_sign_on()

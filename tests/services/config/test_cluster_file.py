@@ -200,6 +200,7 @@ def test_anchors_and_merge_keys_are_followed():
         ("projects: []\n---\nusers: []", "line 3: a second document"),
         pytest.param("projects: " + "[" * 100 + "]" * 100, "nested more than", id="deep"),
         ("settings:\n  timezone: ../etc/passwd", "line 2: settings.timezone: there is no time zone"),
+        ("settings: {timezone: Factory}", "there is no time zone 'Factory'"),
         ("settings: {currency: euro}", "line 1: settings.currency: 'EURO' is not a three-letter code"),
         ("settings: {approval_ttl: 0s}", "line 1: settings.approval_ttl: must be longer than 0s"),
         ("settings: {enforce: maybe}", "line 1: settings.enforce: 'maybe' is neither true nor false"),
