@@ -64,7 +64,7 @@ async def test_a_gpu_that_has_fallen_off_the_bus_hides_no_other(bench, gpus, mon
     monkeypatch.setattr(pynvml, "nvmlDeviceGetHandleByIndex", handle)
     gpus[3].pids = [os.getpid()]
     assert [one.nodes[0].devices for one in await bench.backend.detect()] == [(0, 3), (1,)]
-    assert [use.description[-6:] for use in await bench.backend.gpu_use([])] == ["GPU 3"]
+    assert [use.description.rpartition(": ")[2] for use in await bench.backend.gpu_use([])] == ["GPU 3"]
     found = await bench.backend.diagnose(bench.folder, [Series("h100", (Node("a", 4),))])
     assert [check.detail for check in found if not check.ok] == ["GPU 2 does not answer NVML."]
 

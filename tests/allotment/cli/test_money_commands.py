@@ -54,7 +54,7 @@ def test_a_quarter_is_imported_priced_and_exported(server, tmp_path):
     report = json.loads(server.cli("import", "-", "--json", input=history.read_text()).stdout)
     assert report["months"] == [{"period": "2020-03", "jobCount": 2, "gpuSeconds": 9000, "amount": "2000000"}]
     assert "The series old has no price" in server.cli("bill", "--period", "2020-03").stdout
-    assert "2020-03     1        0.50          2.00" in server.cli("admin", "price-add", "old", "4").stdout
+    assert "2020-03     1       0.50          2.00" in server.cli("admin", "price-add", "old", "4").stdout
 
     rows = [line.split() for line in server.cli("usage", "--period", "2020-03", "--by", "user").stdout.splitlines()]
     assert rows[3:] == [["ada", "1", "2.00", "0.00"], ["eve", "1", "0.50", "0.00"], ["Total", "2", "2.50", "0.00"]]
