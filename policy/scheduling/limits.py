@@ -1,7 +1,6 @@
 """Each limit beside its use. Gates, meters and reasons are all made from these, so they cannot disagree."""
 
 from collections.abc import Iterable, Iterator
-from functools import cache
 from typing import NamedTuple
 
 from policy.model.calendar import day_of, month_of
@@ -9,7 +8,7 @@ from policy.model.config import Quota, Role, SeriesLimit, Team, User
 from policy.model.reasons import GateCode, Reason, Remedy
 from policy.model.units import GB, HOUR, Instant
 from policy.scheduling.snapshot import Snapshot
-from policy.scheduling.tally import Scope, Tally, user_scope
+from policy.scheduling.tally import Scope, Tally, TallyKey, user_scope
 
 
 class Limit(NamedTuple):
@@ -36,7 +35,8 @@ class Limits:
     def __init__(self, snapshot: Snapshot, now: Instant, tally: Tally | None = None) -> None:
         self._snapshot, self._now, self._tally = snapshot, now, tally or snapshot.tally
         self._zone = snapshot.config.settings.zone
-        self._gpu_us_today, self._spent_micros = cache(snapshot.gpu_us_today), cache(snapshot.spent_micros)
+        self._gpu_us_today: dict[TallyKey, int] = {}
+        self._spent_micros: dict[str, int] = {}
 
     def of_quota(
         self, scope: Scope, quota: Quota, series: Iterable[str], jobs: int, *, hours: bool = True, totals: bool = False
@@ -51,7 +51,9 @@ class Limits:
             yield Limit(GateCode.CONCURRENT_JOBS, quota.max_concurrent_jobs, jobs)
         for id, part in parts.items():
             if hours and (part.daily_gpu_hours or (totals and id is None)):
-                used, midnight = self._gpu_us_today((scope, id), self._now) / HOUR, day_of(self._now, self._zone)[1]
+                if (scope, id) not in self._gpu_us_today:
+                    self._gpu_us_today[scope, id] = self._snapshot.gpu_us_today((scope, id), self._now)
+                used, midnight = self._gpu_us_today[scope, id] / HOUR, day_of(self._now, self._zone)[1]
                 yield Limit(GateCode.DAILY_GPU_HOURS, part.daily_gpu_hours or None, used, id, midnight)
 
     def storage(self, username: str, quota: Quota) -> Limit:
@@ -60,8 +62,9 @@ class Limits:
 
     def budget(self, team: Team) -> Limit:
         turn = month_of(self._now, self._zone)[1] if team.monthly_budget_micros else None
-        spent = self._spent_micros(team.key, self._now)
-        return Limit(GateCode.MONTHLY_BUDGET, team.monthly_budget_micros, spent, clears_at=turn)
+        if team.key not in self._spent_micros:
+            self._spent_micros[team.key] = self._snapshot.spent_micros(team.key, self._now)
+        return Limit(GateCode.MONTHLY_BUDGET, team.monthly_budget_micros, self._spent_micros[team.key], clears_at=turn)
 
     def user_meters(self, user: User) -> list[Limit]:
         quota = user.quota if user.quota and user.role is not Role.ADMIN else Quota()

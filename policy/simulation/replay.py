@@ -78,8 +78,7 @@ class Replay:
             self._apply(id, Held(nodes))
         for start in decided.starts:
             self.last_change_at = self.now
-            self._apply(start.job.id, Placed(start.nodes))
-            self._begin(start.job)
+            self._begin(transition(self.snapshot.jobs[start.job.id], Placed(start.nodes), self.now)[0])
         self.next_at = self._next_instant(decided.wake_at)
         return decided
 
@@ -127,7 +126,7 @@ class Replay:
         return run
 
     def _begin(self, job: Job) -> None:
-        self._apply(job.id, Began(self.now))
+        self.snapshot.put(transition(job, Began(self.now), self.now)[0])
         self._expect_end(job, self.now)
 
     def _expect_end(self, job: Job, started_at: Instant) -> None:

@@ -2,10 +2,10 @@
 
 import asyncio
 import sys
-from collections import Counter, defaultdict
+from collections import Counter, defaultdict, namedtuple
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from operator import attrgetter
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple
 
 from sqlalchemy import and_, bindparam, func, or_, select, union
 from sqlalchemy.ext.asyncio import AsyncConnection
@@ -35,7 +35,7 @@ _ITS_CHANGED_ATTEMPTS = and_(
 )
 # One statement, so that the revision and the jobs are of one moment.
 _CHANGES = (
-    select(_cluster.c.revision, _cluster.c.topic_revisions, *_COLUMNS)
+    select(*_COLUMNS, _cluster.c.revision, _cluster.c.topic_revisions)
     .select_from(
         _cluster.outerjoin(_jobs, _job.revision.between(bindparam("since") + 1, _cluster.c.revision)).outerjoin(
             _attempts, _ITS_CHANGED_ATTEMPTS
@@ -54,6 +54,8 @@ _EVERYTHING = (
 )
 _FINISHED = select(_job.state, func.count()).where(_job.ended_at.is_not(None)).group_by(_job.state)
 _status_in = attrgetter(*STATUS)
+# A named tuple gives up a column by name many times faster than SQLAlchemy's row does.
+_JobRow = namedtuple("_JobRow", [column.name for column in _COLUMNS])  # type: ignore[misc]
 
 Listener = Callable[[set[Topic], Sequence[int]], None]
 """Hears the topics and the ids of the jobs that have just changed."""
@@ -149,8 +151,9 @@ class Mirror:
     def _apply(self, rows: Iterable[AnyRow], *, meter: bool) -> None:
         """A job has a row for each attempt that changed, in order, so its last row leaves it right."""
         snapshot, opened = self.snapshot, []
-        for row in rows:
-            id, series, attempt = row.id, row.series, attempt_in(row)
+        for stored in rows:
+            row: Any = _JobRow._make(stored[: len(_COLUMNS)])
+            id, series, attempt = row.id, row.series, attempt_in(stored)
             if previous := self.open_attempts.pop(id, None):
                 for share in previous.shares:
                     self.taken_devices[series, share.node].difference_update(share.devices)
@@ -175,13 +178,13 @@ class Mirror:
                 self.taken_devices[series, share.node].update(share.devices)
 
 
-def _job_in(row: AnyRow, run: Run | None) -> Job:
+def _job_in(row: Any, run: Run | None) -> Job:
     """Converts by hand, unlike `read_row`: a restart reads every unfinished job before it can schedule."""
     status = dict(zip(STATUS, _status_in(row), strict=True))
     status |= {"state": JobState(row.state), "paused_by": row.paused_by and EndedBy(row.paused_by)}
     if row.waivers:
         status["waivers"] = frozenset((team, GateCode(code)) for team, code in row.waivers)
-    return Job.of(row.id, cast(specs.Submission, row), **status | {"hold": row.hold and tuple(row.hold)}, run=run)
+    return Job.of(row.id, row, **status | {"hold": row.hold and tuple(row.hold)}, run=run)
 
 
 async def _count_finished(connection: AsyncConnection) -> Counter[JobState]:
