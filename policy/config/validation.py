@@ -12,8 +12,6 @@ from policy.model.errors import Invalid
 from policy.model.text import check_name, check_text, quoted, suggestion
 from policy.model.units import DAY, MAX_MICROS, MICROS, Instant, format_duration, to_datetime
 
-__all__ = ["check_change", "check_config", "check_number", "check_quota", "check_text"]
-
 MAX_NAME_LENGTH = 128
 MAX_USERNAME_LENGTH = 254
 MAX_NOTE_LENGTH = 1000

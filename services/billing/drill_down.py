@@ -12,6 +12,7 @@ from policy.model.text import check_text
 from services.billing.statements import JobCharge, Statement
 from services.core.job_records import load_jobs
 from services.core.paging import Page, check_page_size
+from store.rows import read_row
 from store.tables import charges
 
 _CURSOR = re.compile(r"u:([0-9]{1,18})|f:([0-9]{1,18}):([0-9]{1,18})")
@@ -53,6 +54,6 @@ async def list_charges(statement: Statement, line: LineKey | None, first: int, a
             finished = finished.where(tuple_(row.gpu_us, row.job_id) < tuple_(*position))
         rows = await database.rows(finished.order_by(row.gpu_us.desc(), row.job_id.desc()).limit(first + 1))
         jobs = await load_jobs(database, (each.job_id for each in rows))
-        found += ((f"f:{r.gpu_us}:{r.job_id}", JobCharge(jobs[r.job_id], Charge._make(r[1:]))) for r in rows)
+        found += ((f"f:{r.gpu_us}:{r.job_id}", JobCharge(jobs[r.job_id], read_row(Charge, r))) for r in rows)
     shown = found[:first]
     return Page([each for _, each in shown], len(found) > first, shown[-1][0] if shown else None)

@@ -8,10 +8,10 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, func, literal, or_, select, tuple_
 
-from policy.config.validation import check_text
 from policy.model.errors import Invalid
 from policy.model.jobs import FINISHED_STATES, Demand, Job, JobState
 from policy.model.reasons import Reason
+from policy.model.text import check_text
 from services.core.cluster import Cluster
 from services.core.job_records import JobRecord, load_jobs
 from services.core.mirror import Listing

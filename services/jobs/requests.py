@@ -10,10 +10,10 @@ from pydantic_core import to_json
 
 from backends.environment import check_user_variables, runtime_variables
 from backends.interface import Backend
-from policy.config.validation import check_text
 from policy.model.config import Config, Profile, Project
 from policy.model.errors import Invalid, OverLimit
 from policy.model.specs import JobSpec, LaunchMode, Program, part_of
+from policy.model.text import check_text
 from policy.model.units import Instant, format_duration
 from services.core.access import Caller
 from services.core.errors import Forbidden, NotFound

@@ -51,7 +51,7 @@ async def request_run(caller: Caller, name: str) -> TaskStatus:
         raise NotFound(f"There is no task {name[:64]!r}. There are: {', '.join(names)}.", field="name")
     async with caller.cluster.change(caller.username) as change:
         asking = update(background_tasks).where(_task.name == name).values(requested_revision=change.revision)
-        task = TaskStatus._make((await change.connection.execute(asking.returning(background_tasks))).one())
+        task = read_row(TaskStatus, (await change.connection.execute(asking.returning(background_tasks))).one())
         change.touch(Topic.TASKS)
         change.audit("task.requested", name, f"Asked for a run of the task {name}")
     return task
