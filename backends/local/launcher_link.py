@@ -40,25 +40,23 @@ class LauncherLink:
                 await asyncio.sleep(_RETRY_SECONDS)
 
     async def _serve_one_launcher(self) -> None:
-        ours, theirs = socket.socketpair()
-        with theirs:
-            reader, writer = await asyncio.open_unix_connection(sock=ours)
-            try:
-                await asyncio.to_thread(self._start, theirs)
-                theirs.close()
-                self._writer, self.problem = writer, None
-                for attempt in self._unclaimed():
-                    self.send(attempt)
-                await reader.read()
-            finally:
-                self._writer = None
-                writer.close()
+        reader, writer = await asyncio.open_unix_connection(sock=await asyncio.to_thread(self._start))
+        try:
+            self._writer, self.problem = writer, None
+            for attempt in self._unclaimed():
+                self.send(attempt)
+            await reader.read()
+        finally:
+            self._writer = None
+            writer.close()
 
-    def _start(self, requests: socket.socket) -> None:
-        with (self._state_dir / "launcher.log").open("ab") as errors:
+    def _start(self) -> socket.socket:
+        """Returns the server's end. The thread owns the sockets, since it goes on after its caller is cancelled."""
+        ours, theirs = socket.socketpair()
+        with ours, theirs, (self._state_dir / "launcher.log").open("ab") as errors:
             subprocess.run(
                 [sys.executable, "-P", "-S", "-X", "utf8", "-m", "backends.local.launcher", self._state_dir],
-                stdin=requests.fileno(),
+                stdin=theirs.fileno(),
                 stdout=subprocess.DEVNULL,
                 stderr=errors,
                 env={**self._env, "PYTHONPATH": str(_PACKAGES)},
@@ -67,3 +65,4 @@ class LauncherLink:
                 timeout=_START_SECONDS,
                 check=True,
             )
+            return ours.dup()

@@ -6,9 +6,11 @@ import pwd
 import resource
 import shutil
 import signal
+import stat
 import subprocess
 import sys
 import tempfile
+import threading
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -149,6 +151,30 @@ async def test_a_killed_supervisors_processes_are_killed_with_no_server_and_no_o
     await bench.open()
     assert (await bench.reach(launch, Phase.LOST)).ended_at > killed_at - SECOND
     assert alive(bench.pids(bystander)[0])
+
+
+async def test_closing_while_the_launcher_starts_leaves_it_its_socket(tmp_path, monkeypatch):
+    """The start is held back until the backend has closed. A closed descriptor's number would go to another file."""
+    starting, closed, is_socket, run = threading.Event(), threading.Event(), [], subprocess.run
+
+    def run_late(*arguments, stdin, **options):
+        starting.set()
+        closed.wait()
+        try:
+            is_socket.append(stat.S_ISSOCK(os.fstat(stdin).st_mode))
+        except OSError:
+            is_socket.append(False)
+            raise
+        return run(*arguments, stdin=stdin, **options)
+
+    monkeypatch.setattr(subprocess, "run", run_late)
+    backend = LocalBackend(tmp_path / "state", None)
+    await backend.open(lambda report: None)
+    await asyncio.to_thread(starting.wait)
+    await backend.close()
+    closed.set()
+    await asyncio.get_running_loop().shutdown_default_executor()
+    assert is_socket == [True]
 
 
 async def test_jobs_go_on_and_start_when_the_launcher_is_killed(bench):
