@@ -7,6 +7,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import ClassVar, NamedTuple
 
+from backends.log_file import DEFAULT_LIMIT_BYTES
 from policy.model.config import Node, Series
 from policy.model.specs import Program
 from policy.model.units import Instant
@@ -45,6 +46,7 @@ class Launch(Program):
     username: str
     time_left_us: int | None = None
     """The scheduler stops a job at its time limit; a backend that can do so without the server should too."""
+    log_limit_bytes: int = DEFAULT_LIMIT_BYTES
 
 
 class Phase(StrEnum):
@@ -63,6 +65,7 @@ class Report:
     phase: Phase
     started_at: Instant | None = None
     ended_at: Instant | None = None
+    """When its last process went. Its distance from `started_at` is true even if the clock was set in between."""
     exit_code: int | None = None
     """128 plus the signal's number where a signal ended it."""
     stopped: bool = False
@@ -103,6 +106,8 @@ class Backend(ABC):
     name: ClassVar[str]
     places_slices: ClassVar[bool] = False
     discovers_nodes: ClassVar[bool] = False
+    ignores: ClassVar[tuple[str, ...]] = ()
+    """The fields of a `Program` that it accepts and does not apply."""
     runs_ray: ClassVar[bool] = False
     """Whether it takes `LaunchMode.DRIVER` and a runtime environment."""
 

@@ -3,10 +3,12 @@
 from typing import Annotated
 
 import strawberry
+from strawberry import UNSET
 
 from schema.approvals import Approval, ApprovalConnection, ApprovalFilter
 from schema.base import After, First, Micros, PageInfo, arg, object_type, resolver
 from schema.context import Info
+from schema.inputs import stated
 from schema.quotas import QuotaInput, quota_changes
 from services.approvals import decisions, inbox, requests
 from services.core.paging import parse_id
@@ -64,11 +66,11 @@ class ApprovalMutations:
         self,
         info: Info,
         team: Annotated[str, arg("A team that the caller owns.")],
-        budget: Annotated[Micros | None, arg("The monthly budget. Null asks for none.")],
         reason: Why,
+        budget: Annotated[Micros | None, arg("The monthly budget. Null asks for none.")] = UNSET,
     ) -> Approval:
         """Ask the admins to change a team's monthly budget. Approval applies it."""
-        return Approval.of(await requests.request_budget(info.context.caller, team, budget, reason))
+        return Approval.of(await requests.request_budget(info.context.caller, team, stated(budget, "budget"), reason))
 
     @resolver
     async def decide_approval(

@@ -75,6 +75,7 @@ class BillingQueries:
             period=selection.month,
             budget=None if budget is None else Micros(budget),
             spent=Micros(await budgets.spent_micros(selection, team)),
+            partial=not info.context.caller.may_see_spending(team),
             resets_at=Time(selection.period[1]),
         )
 

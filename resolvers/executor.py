@@ -1,5 +1,8 @@
-"""Makes an answer within bounded memory, however large the data or long the subscription."""
+"""Makes an answer in short steps and within bounded memory, however large the data or long the subscription."""
 
+import asyncio
+from collections.abc import Callable
+from json.encoder import encode_basestring_ascii
 from typing import Any
 
 from graphql import Executor, GraphQLError
@@ -8,8 +11,11 @@ from strawberry.schema.schema import StrawberryGraphQLCoreExecutionContext
 
 from policy.model.errors import OverLimit
 from resolvers.limits import MAX_OBJECTS, too_many_objects
+from services.core.turns import is_slice_over, take_large_turn
 
 MAX_TEXT = 50_000_000
+_SMALL_OBJECTS = 3000
+_SHORT_TEXT = 1000
 
 
 class CountingExecutor(StrawberryGraphQLCoreExecutionContext):
@@ -23,6 +29,10 @@ class CountingExecutor(StrawberryGraphQLCoreExecutionContext):
         self.is_awaitable = optimized_is_awaitable  # type: ignore[assignment]  # Strawberry gives it only to queries
         self._subfields: dict[tuple[object, ...], Any] = {}
 
+    def execute_root_grouped_field_set(self, root_type: Any, root: Any, fields: Any, serially: bool, place: Any) -> Any:
+        """One after another, in a query too: two hundred aliases must not hold their rows all at once."""
+        return super().execute_root_grouped_field_set(root_type, root, fields, True, place)
+
     def collect_subfields(self, return_type: Any, field_details_list: Any) -> Any:
         """Remembered by the query's nodes. graphql-core's own memory would grow with each event of a subscription."""
         key = (return_type, *[id(details.node) for details in field_details_list])
@@ -34,12 +44,23 @@ class CountingExecutor(StrawberryGraphQLCoreExecutionContext):
         self._objects += 1
         if self._objects > MAX_OBJECTS:
             self._refusal = too_many_objects()
+        if self._refusal:
             raise self._refusal
+        if is_slice_over():
+            return self._later(super().execute_collected_subfields, *arguments)
         return super().execute_collected_subfields(*arguments)
+
+    async def _later(self, execute: Callable[..., Any], *arguments: Any) -> Any:
+        if self._objects > _SMALL_OBJECTS:
+            await take_large_turn()
+        if is_slice_over():
+            await asyncio.sleep(0)
+        result = execute(*arguments)
+        return await result if self.is_awaitable(result) else result
 
     def complete_leaf_value(self, return_type: Any, result: Any) -> Any:  # type: ignore[override]
         if type(result) is str:
-            self._text += len(result)
+            self._text += len(result if len(result) < _SHORT_TEXT else encode_basestring_ascii(result))
             if self._text > MAX_TEXT:
                 self._refusal = OverLimit(f"An answer may hold {MAX_TEXT:,} characters of text. Ask for less.")
                 raise self._refusal

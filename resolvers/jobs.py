@@ -12,9 +12,9 @@ from schema.jobs import Job, JobConnection, load_job
 from schema.reasons import gate_reasons
 from schema.submissions import JobCheck, JobFilter, Refusal, RefusalConnection, SubmitJobInput, wanted_by
 from services.core.paging import parse_id
+from services.core.turns import breathe
 from services.jobs import control, queue
 from services.jobs.control import JobAction
-from services.jobs.logs import follow_logs
 from services.jobs.refusals import list_refusals
 from services.jobs.submissions import check_job
 
@@ -38,8 +38,9 @@ class JobQueries:
         return JobConnection(wanted=wanted, nodes=[Job.of(job) for job in page.items], page_info=PageInfo.of(page))
 
     @resolver
-    def check_job(self, info: Info, input: Submission) -> JobCheck:
+    async def check_job(self, info: Info, input: Submission) -> JobCheck:
         """Whether a job would start, wait or be refused, without submitting it."""
+        await breathe()
         return JobCheck(check=check_job(info.context.caller, input.request()))
 
     @resolver
@@ -52,7 +53,10 @@ class JobQueries:
 
 
 async def _submit(info: Info, inputs: list[SubmitJobInput]) -> list[Job]:
-    requests = [each.request() for each in inputs]
+    requests = []
+    for each in inputs:
+        requests.append(each.request())
+        await breathe()
     return [Job.of(job) for job in await info.context.services.submissions.submit(info.context.caller, requests)]
 
 
@@ -79,7 +83,7 @@ class JobMutations:
 
     @resolver
     async def cancel_job(self, info: Info, id: JobId) -> Job:
-        """End a job. Its meter stops now; its processes get SIGTERM, and SIGKILL after the grace period."""
+        """End a job. Its processes get SIGTERM, and SIGKILL after the grace period. It is metered until they go."""
         return (await _act(info, JobAction.CANCEL, [id]))[0]
 
     @resolver
@@ -119,8 +123,11 @@ class JobSubscriptions:
 
     @subscription
     async def job_logs(
-        self, info: Info, id: JobId, tail: Annotated[int, arg("How many earlier lines to begin with.")] = 200
+        self,
+        info: Info,
+        id: JobId,
+        tail: Annotated[int, arg("How many earlier lines to begin with, within 2 MB.")] = 200,
+        whole: Annotated[bool, arg("Begin with all earlier output, in place of `tail`.")] = False,
     ) -> AsyncGenerator[str, None]:
         """A job's output as it comes, in pieces, across attempts. Completes when the job has ended."""
-        async for text in follow_logs(info.context.caller, parse_id(id), tail):
-            yield text
+        return info.context.services.logs.follow(info.context.caller, parse_id(id), None if whole else tail)

@@ -1,11 +1,12 @@
 """How much one operation may ask for. A query's text is parsed, measured and validated once, and then remembered."""
 
+import asyncio
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import partial
 from math import prod
-from typing import Any
+from typing import Any, TypeVar
 
 from graphql import (
     DocumentNode,
@@ -16,16 +17,22 @@ from graphql import (
     GraphQLSyntaxError,
     InlineFragmentNode,
     IntValueNode,
+    ListValueNode,
+    ObjectValueNode,
     OperationDefinitionNode,
     SelectionSetNode,
+    ValueNode,
     VariableNode,
+    get_operation_ast,
     parse,
 )
 from strawberry.extensions import SchemaExtension
 from strawberry.schema.schema import validate_document
+from strawberry.types.graphql import OperationType
 
 from policy.model.errors import OverLimit
 from services.core.paging import MAX_PAGE
+from services.core.turns import breathe, end_large_turn, take_large_turn
 
 MAX_QUERY_LENGTH = 1_000_000
 MAX_TOKENS = 60_000
@@ -34,8 +41,12 @@ MAX_FIELDS = 2000
 MAX_ALIASES = 200
 MAX_OBJECTS = 50_000
 MAX_VARIABLE_VALUES = 200_000
+MAX_VARIABLE_TEXT = 10_000_000
 
-_REMEMBERED_LENGTH = 10_000
+_SHORT_LENGTH, _FEW_FRAGMENTS = 600, 10
+_REMEMBERED_LENGTH, _REMEMBERED_TOGETHER, _MOST_REMEMBERED = 10_000, 200_000, 256
+
+T = TypeVar("T")
 
 PageSize = int | str
 """A number, or the name of the variable that gives it."""
@@ -47,11 +58,32 @@ class Document:
     objects: dict[str | None, Counter[tuple[PageSize, ...]]] = field(default_factory=dict)
     """By operation: how many objects are selected inside each nesting of pages."""
     defaults: dict[str, int] = field(default_factory=dict)
+    uses: Counter[str] = field(default_factory=Counter)
+    """How often each variable is used."""
     is_valid: bool = False
 
 
-def read_document(query: str) -> Document:
-    return _remembered(query) if len(query) <= _REMEMBERED_LENGTH else _read(query)
+_remembered: dict[str, Document] = {}
+"""The least recently used first."""
+
+
+async def read_document(query: str) -> Document:
+    if document := _remembered.pop(query, None):
+        return _remembered.setdefault(query, document)
+    document = await _aside(query, lambda: _read(query))
+    if len(query) <= _REMEMBERED_LENGTH:
+        _remembered[query] = document
+        while len(_remembered) > _MOST_REMEMBERED or sum(map(len, _remembered)) > _REMEMBERED_TOGETHER:
+            del _remembered[next(iter(_remembered))]
+    return document
+
+
+async def _aside(query: str, work: Callable[[], T]) -> T:
+    """Parsing and validating cannot pause, and take seconds for the longest queries. Those go to a thread."""
+    if len(query) <= _SHORT_LENGTH and query.count("...") < _FEW_FRAGMENTS:
+        return work()
+    await take_large_turn()
+    return await asyncio.to_thread(work)
 
 
 def _read(query: str) -> Document:
@@ -69,9 +101,6 @@ def _read(query: str) -> Document:
             raise _too_deep() from None
         raise
     return document
-
-
-_remembered = lru_cache(maxsize=256)(_read)
 
 
 def _too_deep() -> OverLimit:
@@ -109,6 +138,7 @@ class _Measure:
             if self._selections > MAX_FIELDS:
                 raise OverLimit(f"A query may select {MAX_FIELDS:,} fields.")
             if isinstance(node, FieldNode):
+                self._document.uses.update(name for each in node.arguments or () for name in _variables_in(each.value))
                 self._aliases += node.alias is not None
                 if self._aliases > MAX_ALIASES:
                     raise OverLimit(f"A query may have {MAX_ALIASES} aliases.")
@@ -124,6 +154,14 @@ class _Measure:
             # Validation reports a fragment that is unknown or spreads itself.
             elif isinstance(node, FragmentSpreadNode) and (name := node.name.value) in self._fragments.keys() - spread:
                 yield from self._objects(self._fragments[name].selection_set, depth, pages, spread | {name})
+
+
+def _variables_in(value: ValueNode) -> Iterator[str]:
+    if isinstance(value, VariableNode):
+        yield value.name.value
+    elif isinstance(value, ListValueNode | ObjectValueNode):
+        for part in value.values if isinstance(value, ListValueNode) else (each.value for each in value.fields):
+            yield from _variables_in(part)
 
 
 def _page_size(value: object) -> PageSize | None:
@@ -143,31 +181,48 @@ def _check_objects_asked_for(document: Document, name: str | None, variables: Ma
             raise too_many_objects()
 
 
-def _check_variables(variables: Mapping[str, Any]) -> None:
-    values = list(variables.values())
-    for value in values:
-        if isinstance(value, dict | list):
-            if len(values) + len(value) > MAX_VARIABLE_VALUES:
-                raise OverLimit(f"An operation's variables may hold {MAX_VARIABLE_VALUES:,} values.")
-            values += value.values() if isinstance(value, dict) else value
+def _check_variables(document: Document, variables: Mapping[str, Any]) -> None:
+    """A large value that is used a thousand times makes as much work as a thousand copies of it."""
+    held = spelt_out = text = 0
+    for name, variable in variables.items():
+        values, uses = [variable], max(1, document.uses[name])
+        for value in values:
+            if isinstance(value, str):
+                text += uses * len(value)
+            elif isinstance(value, dict | list):
+                if held + len(values) + len(value) > MAX_VARIABLE_VALUES:
+                    raise OverLimit(f"An operation's variables may hold {MAX_VARIABLE_VALUES:,} values.")
+                values += value.values() if isinstance(value, dict) else value
+        held, spelt_out = held + len(values), spelt_out + uses * len(values)
+    if spelt_out > MAX_VARIABLE_VALUES or text > MAX_VARIABLE_TEXT:
+        most = f"{MAX_VARIABLE_VALUES:,} values and {MAX_VARIABLE_TEXT:,} characters"
+        raise OverLimit(f"Counted once for each use, an operation's variables may hold {most}. Send less at once.")
 
 
 class Limits(SchemaExtension):
-    def on_parse(self) -> Iterator[None]:
-        self._document = read_document(self.execution_context.query or "")
+    async def on_parse(self) -> AsyncIterator[None]:
+        self._document = await read_document(self.execution_context.query or "")
         self.execution_context.graphql_document = self._document.tree
         yield
 
-    def on_validate(self) -> Iterator[None]:
+    async def on_validate(self) -> AsyncIterator[None]:
         context, document = self.execution_context, self._document
         errors: list[GraphQLError] = []
         try:
-            _check_variables(context.variables or {})
+            _check_variables(document, context.variables or {})
             _check_objects_asked_for(document, context.operation_name, context.variables or {})
         except OverLimit as error:
             errors = [GraphQLError(str(error), original_error=error)]
         if not errors and not document.is_valid:
-            errors = validate_document(context.schema._schema, document.tree, context.validation_rules)
+            validate = partial(validate_document, context.schema._schema, document.tree, context.validation_rules)
+            errors = await _aside(context.query or "", validate)
             document.is_valid = not errors
         context.pre_execution_errors = errors
+        if (
+            not errors
+            and get_operation_ast(document.tree, context.operation_name)
+            and context.operation_type is OperationType.SUBSCRIPTION
+        ):
+            end_large_turn()
+        await breathe()
         yield

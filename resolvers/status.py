@@ -17,7 +17,10 @@ class StatusQueries:
         cluster = info.context.cluster
         lead = await read_leadership(cluster.database)
         return SchedulerStatus(
-            backend=cluster.site.backend.name, has_leader=lead.server is not None, backend_problem=lead.backend_problem
+            backend=cluster.site.backend.name,
+            has_leader=lead.server is not None,
+            backend_problem=lead.backend_problem,
+            problem=cluster.stall or lead.problem,
         )
 
 

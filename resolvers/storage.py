@@ -25,9 +25,12 @@ class StorageQueries:
         """The run directories of finished jobs, with their sizes."""
         given, site = filter or RunDirectoryFilter(), info.context.cluster.site
         ids = None if given.job_ids is None else [parse_id(id, "jobIds") for id in given.job_ids]
-        wanted = run_dirs.RunDirectoryFilter(given.user, ids, given.label, given.ended_before)
+        wanted = run_dirs.RunDirectoryFilter(given.user, ids, given.label, given.ended_before, given.logs)
         page = await run_dirs.list_run_directories(info.context.caller, wanted, first, after)
-        nodes = [RunDirectory(job=Job.of(job), path=str(site.run_dir(job.id)), bytes=size) for job, size in page.items]
+        nodes = [
+            RunDirectory(job=Job.of(job), path=str(site.run_dir(job.id)), bytes=size, log_bytes=logs)
+            for job, size, logs in page.items
+        ]
         return RunDirectoryConnection(nodes=nodes, page_info=PageInfo.of(page))
 
 
@@ -35,10 +38,15 @@ class StorageQueries:
 class StorageMutations:
     @resolver
     async def remove_run_directories(
-        self, info: Info, job_ids: Annotated[list[strawberry.ID], arg("Up to 1,000 finished jobs.")]
+        self,
+        info: Info,
+        job_ids: Annotated[list[strawberry.ID], arg("Up to 1,000 finished jobs.")],
+        logs: Annotated[bool, arg("Remove their whole logs. By default the last 100 kB of each attempt stay.")] = False,
     ) -> Cleaning:
-        """Delete these jobs' run directories for good; logs and bills stay. For their submitter and admins."""
-        done = await run_dirs.remove_run_directories(info.context.caller, [parse_id(id, "jobIds") for id in job_ids])
+        """Delete these jobs' run directories for good, and shorten their logs. For their submitter and admins."""
+        done = await run_dirs.remove_run_directories(
+            info.context.caller, [parse_id(id, "jobIds") for id in job_ids], logs=logs
+        )
         return Cleaning(
             removed_job_ids=[strawberry.ID(str(id)) for id in done.removed],
             remaining_job_ids=[strawberry.ID(str(id)) for id in done.remaining],

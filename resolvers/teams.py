@@ -2,10 +2,12 @@
 
 from typing import Annotated
 
+from strawberry import UNSET
+
 from policy.model.config import TeamRole
 from schema.base import After, First, Micros, PageInfo, arg, object_type, resolver
 from schema.context import Info
-from schema.inputs import given
+from schema.inputs import given, stated
 from schema.quotas import QuotaInput, quota_changes
 from schema.teams import IncludeArchived, Project, ProjectConnection, Team, TeamInput
 from services.config import administration, directory
@@ -106,10 +108,13 @@ class TeamMutations:
         self,
         info: Info,
         team: TeamKey,
-        quota: Annotated[QuotaInput | None, arg("What to change. Null removes the quota, and so every limit.")],
+        quota: Annotated[QuotaInput | None, arg("What to change. Null removes the quota, and so every limit.")] = UNSET,
     ) -> Team:
         """Change a team's quota. For admins."""
-        await as_admin(info.context.caller, lambda config: quotas.set_team_quota(config, team, quota_changes(quota)))
+        await as_admin(
+            info.context.caller,
+            lambda config: quotas.set_team_quota(config, team, quota_changes(stated(quota, "quota"))),
+        )
         return _team(info, team)
 
     @resolver

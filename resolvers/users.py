@@ -2,10 +2,12 @@
 
 from typing import Annotated
 
+from strawberry import UNSET
+
 from policy.model.config import Config, Role
 from schema.base import After, First, PageInfo, arg, object_type, resolver
 from schema.context import Info
-from schema.inputs import given
+from schema.inputs import given, stated
 from schema.quotas import QuotaInput, quota_changes
 from schema.users import User, UserConnection, UserInput
 from services.config import directory
@@ -70,10 +72,13 @@ class UserMutations:
         self,
         info: Info,
         username: Username,
-        quota: Annotated[QuotaInput | None, arg("What to change. Null removes the quota, and so stops submitting.")],
+        quota: Annotated[
+            QuotaInput | None, arg("What to change. Null removes the quota, and so stops submitting.")
+        ] = UNSET,
     ) -> User:
         """Change a personal quota. For admins."""
         await as_admin(
-            info.context.caller, lambda config: quotas.set_user_quota(config, username, quota_changes(quota))
+            info.context.caller,
+            lambda config: quotas.set_user_quota(config, username, quota_changes(stated(quota, "quota"))),
         )
         return User.named(info.context.config, username)

@@ -1,25 +1,31 @@
 """The one place where plans and the backend's reports are committed."""
 
 import logging
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from itertools import islice
 
 from backends.interface import AttemptId, Report, Share
+from policy.model.jobs import Placement
 from policy.model.transitions import Held
 from policy.model.units import SECOND
 from policy.scheduling.plan import Plan
-from policy.scheduling.plan_state import Start
+from policy.scheduling.plan_state import Start, Stop
 from scheduler.metrics import WAIT_SECONDS
 from scheduler.tasks.discovery import rest_unfit_nodes
+from services.core.change import Change
 from services.core.cluster import Cluster
 from services.core.job_records import JobRecord
 from services.jobs.lifecycle import lifecycle
 
 log = logging.getLogger(__name__)
 
+Check = Callable[[], None]
+"""Called under the lock. It raises if the change must not be made."""
 
-async def record_reports(cluster: Cluster, term: int, reports: Collection[Report]) -> None:
+
+async def record_reports(cluster: Cluster, term: int, reports: Collection[Report], check: Check = lambda: None) -> None:
     async with cluster.change(None, term=term) as change:
+        check()
         current = [report for report in reports if is_open(cluster, report.attempt)]
         async with lifecycle(change, (report.attempt.job_id for report in current)) as steps:
             yet_to_run = [job.id for job in steps.jobs.values() if job.attempts[0].started_at is None]
@@ -38,19 +44,50 @@ def is_open(cluster: Cluster, attempt: AttemptId) -> bool:
     return known is not None and known.number == attempt.number
 
 
-async def apply_plan(cluster: Cluster, term: int) -> list[JobRecord]:
+async def apply_plan(cluster: Cluster, term: int, check: Check = lambda: None) -> list[JobRecord]:
     """Returns the jobs that are now starting. The plan is taken under the lock, so it cannot be out of date."""
     async with cluster.change(None, term=term) as change:
+        check()
         plan = cluster.current_plan()
-        async with lifecycle(change, _jobs_in(plan)) as steps:
-            for stop in plan.stops:
-                steps.stop(stop)
-            for id, nodes in plan.holds.items():
-                steps.apply(id, Held(nodes))
-            gpus = _Gpus(cluster)
-            started = [steps.start(start.job.id, gpus.give(start), start.overlooked) for start in plan.starts]
+        plan.remember_searches()
+        started = await _carry_out(cluster, change, plan.stops, plan.holds, plan.starts)
     _log_decisions(plan)
     return started
+
+
+async def find_culprits(cluster: Cluster, term: int) -> dict[int, Exception]:
+    """The jobs whose part of the present plan fails by itself. Nothing is changed."""
+    found = {}
+    async with cluster.change(None, term=term) as change:
+        plan = cluster.current_plan()
+        parts: list[tuple[int, list[Stop], dict[int, Placement | None], list[Start]]] = [
+            *((stop.job.id, [stop], {}, []) for stop in plan.stops),
+            *((id, [], {id: nodes}, []) for id, nodes in plan.holds.items()),
+            *((start.job.id, [], {}, [start]) for start in plan.starts),
+        ]
+        for id, *part in parts:
+            trial = await change.connection.begin_nested()
+            try:
+                await _carry_out(cluster, change, *part)  # type: ignore[arg-type]
+            except Exception as error:
+                found[id] = error
+            await trial.rollback()
+        change.topics.clear()
+    return found
+
+
+async def _carry_out(
+    cluster: Cluster, change: Change, stops: list[Stop], holds: dict[int, Placement | None], starts: list[Start]
+) -> list[JobRecord]:
+    takers = {stop.taker.id for stop in stops if stop.taker}
+    ids = {*holds, *takers, *(start.job.id for start in starts), *(stop.job.id for stop in stops)}
+    async with lifecycle(change, ids, programs=bool(starts)) as steps:
+        for stop in stops:
+            steps.stop(stop)
+        for id, nodes in holds.items():
+            steps.apply(id, Held(nodes))
+        gpus = _Gpus(cluster)
+        return [steps.start(start.job.id, gpus.give(start), start.overlooked) for start in starts]
 
 
 def _log_decisions(plan: Plan) -> None:
@@ -63,11 +100,6 @@ def _log_decisions(plan: Plan) -> None:
         log.info("Job %d now holds GPUs on %s", id, ", ".join(nodes or ["no node"]))
     for start in plan.starts:
         log.info("Starting job %d with %d GPUs on %s", start.job.id, start.job.demand.gpus, ", ".join(start.nodes))
-
-
-def _jobs_in(plan: Plan) -> set[int]:
-    takers = {stop.taker.id for stop in plan.stops if stop.taker}
-    return {*plan.holds, *takers, *(start.job.id for start in plan.starts), *(stop.job.id for stop in plan.stops)}
 
 
 class _Gpus:

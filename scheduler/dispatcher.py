@@ -12,23 +12,29 @@ from scheduler.lease import Lease
 from scheduler.metrics import BACKEND_ERRORS
 from services.core.cluster import Cluster
 from services.core.job_records import JobRecord, load_jobs
+from store.database import DatabaseUnavailable
 
 log = logging.getLogger(__name__)
 
 _RETRY_SECONDS = 1
+_TRIES_AFTER_A_FAULT = 3
+_SLOW_RETRY_SECONDS = 30
 
 
 class Dispatcher:
     """Calls about one attempt go in order; a slow attempt holds up no other."""
 
-    def __init__(self, cluster: Cluster, backend: Backend, lease: Lease) -> None:
+    def __init__(
+        self, cluster: Cluster, backend: Backend, lease: Lease, on_fault: Callable[[int, Exception], None]
+    ) -> None:
         self._cluster, self._backend, self._lease = cluster, backend, lease
         self._calls: dict[AttemptId, asyncio.Task[None]] = {}
         self._tasks: set[asyncio.Task[None]] = set()
         self.launched: set[AttemptId] = set()
         self._stopped: set[AttemptId] = set()
+        self._on_fault = on_fault
 
-    async def reconcile(self, job_ids: Iterable[int], loaded: Iterable[JobRecord] = ()) -> None:
+    def reconcile(self, job_ids: Iterable[int], loaded: Iterable[JobRecord] = ()) -> None:
         """Start or stop these jobs' open attempts, where the backend has not been told yet."""
         cluster, unlaunched = self._cluster, {}
         for id in job_ids:
@@ -37,13 +43,12 @@ class Dispatcher:
                 continue
             attempt = AttemptId(id, known.number)
             if job.run.stopped_at is not None:
-                self.stop(attempt, self._grace_us(job))
+                self.stop(attempt, job.grace_under(cluster.config.settings))
             elif job.run.started_at is None and attempt not in self.launched:
                 unlaunched[attempt] = job
         records = {record.id: record for record in loaded}
-        records |= await load_jobs(cluster.database, (id for id, _ in unlaunched if id not in records))
         for attempt, job in unlaunched.items():
-            self._start(self._launch(attempt, job, records[attempt.job_id]))
+            self._start(attempt, job, records.get(job.id))
 
     def stop(self, attempt: AttemptId, grace_us: int) -> None:
         if attempt not in self._stopped:
@@ -61,13 +66,15 @@ class Dispatcher:
         for task in self._tasks:
             task.cancel()
 
-    def _start(self, launch: Launch) -> None:
+    def _start(self, attempt: AttemptId, job: Job, loaded: JobRecord | None) -> None:
         async def start_if_still_wanted() -> None:
-            if is_open(self._cluster, launch.attempt) and launch.attempt not in self._stopped:
-                await self._backend.start(launch)
+            if attempt not in self._stopped:
+                record = loaded or (await load_jobs(self._cluster.database, [job.id], programs=True))[job.id]
+                if is_open(self._cluster, attempt) and attempt not in self._stopped:
+                    await self._backend.start(self._launch(attempt, job, record))
 
-        self.launched.add(launch.attempt)
-        self._call(launch.attempt, start_if_still_wanted)
+        self.launched.add(attempt)
+        self._call(attempt, start_if_still_wanted)
 
     def _call(self, attempt: AttemptId, call: Callable[[], Awaitable[None]]) -> None:
         task = asyncio.create_task(self._retry(attempt, call, self._calls.get(attempt)))
@@ -80,7 +87,7 @@ class Dispatcher:
     ) -> None:
         if earlier:
             await earlier
-        complaint = None
+        complaint, faults = None, 0
         while True:
             try:
                 # A leader that was frozen may have been replaced, and the attempt closed, without knowing it yet.
@@ -89,15 +96,16 @@ class Dispatcher:
                 break
             except Exception as error:
                 BACKEND_ERRORS.inc()
+                expected = isinstance(error, BackendUnavailable | DatabaseUnavailable)
                 if complaint != str(error):
-                    complaint, expected = str(error), isinstance(error, BackendUnavailable)
+                    complaint = str(error)
                     log.warning("The backend failed on attempt %s: %s", attempt, error, exc_info=not expected)
-                await asyncio.sleep(_RETRY_SECONDS)
+                if (faults := faults + (not expected)) == _TRIES_AFTER_A_FAULT and not expected:
+                    self._on_fault(attempt.job_id, error)
+                # A start gives up once its job is set aside. A stop cannot, as the GPUs may be in use.
+                await asyncio.sleep(_SLOW_RETRY_SECONDS if faults > 3 * _TRIES_AFTER_A_FAULT else _RETRY_SECONDS)
         if self._calls[attempt] is asyncio.current_task():
             del self._calls[attempt]
-
-    def _grace_us(self, job: Job) -> int:
-        return self._cluster.config.settings.grace_period_us if job.grace_us is None else job.grace_us
 
     def _launch(self, attempt: AttemptId, job: Job, record: JobRecord) -> Launch:
         site = self._cluster.site
@@ -106,9 +114,10 @@ class Dispatcher:
             self._cluster.config.series[record.series],
             record.attempts[attempt.number - 1].shares,
             site.run_dir(record.id),
-            site.log_path(*attempt),
-            self._grace_us(job),
+            site.logs.path(attempt),
+            job.grace_under(self._cluster.config.settings),
             record.username,
             job.time_left_us,
+            site.logs.limit_bytes,
             **part_of(record, Program),
         )

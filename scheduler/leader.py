@@ -30,9 +30,18 @@ class Scheduler:
         self._cluster, self._backend, self._tasks = cluster, backend, tasks
         self._server, self._may_move_host = server, may_move_host
         self._opening_problem: str | None = None
-        self.is_leading = False
+        self._loop: Loop | None = None
         self.refusal: str | None = None
         """Why this server will not lead, even when nobody does."""
+
+    @property
+    def is_leading(self) -> bool:
+        return self._loop is not None
+
+    @property
+    def problem(self) -> str | None:
+        """Why this leader's rounds start nothing. With a full disk, it may be unable to tell the database."""
+        return self._loop.problem if self._loop else None
 
     async def run(self) -> None:
         while True:
@@ -65,10 +74,10 @@ class Scheduler:
         log.info("Leading, in term %d", lease.term)
         loop = Loop(self._cluster, self._backend, lease)
         self._opening_problem = "Connecting to the backend."
-        self.is_leading = True
+        self._loop = loop
         try:
             async with asyncio.TaskGroup() as group:
-                group.create_task(lease.keep(lambda: self._opening_problem or self._backend.problem))
+                group.create_task(lease.keep(lambda: (self._opening_problem or self._backend.problem, loop.problem)))
                 await declare_tasks(self._cluster, lease.term, {each.name: each.every_seconds for each in self._tasks})
                 for task in self._tasks:
                     if not task.needs_backend:
@@ -80,7 +89,7 @@ class Scheduler:
                         group.create_task(keep_running(task, TaskContext(self._cluster, self._backend, lease.term)))
                 await loop.run()
         finally:
-            self.is_leading = False
+            self._loop = None
             await self._backend.close()
             with suppress(DatabaseUnavailable):
                 await give_up_lead(self._cluster, lease.term)

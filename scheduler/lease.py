@@ -24,13 +24,16 @@ class Lease:
         while time.monotonic() >= self._good_until:
             await asyncio.sleep(0.1)
 
-    async def keep(self, backend_problem: Callable[[], str | None]) -> None:
-        """Renew until deposed. While the database is down nobody else can lead either, so that ends nothing."""
-        announced = None
+    async def keep(self, problems: Callable[[], tuple[str | None, str | None]]) -> None:
+        """Renew until deposed. While the database is down nobody else can lead either, so that ends nothing.
+
+        `problems` gives that of the backend and that of scheduling.
+        """
+        announced: object = None, None
         while True:
             with suppress(DatabaseUnavailable):
-                asked_at, problem = time.monotonic(), backend_problem()
-                await renew_lead(self._cluster, self.term, problem)
+                asked_at, problem = time.monotonic(), problems()
+                await renew_lead(self._cluster, self.term, *problem)
                 self._good_until = asked_at + LEASE_SECONDS
                 if problem != announced:
                     async with self._cluster.change(None, term=self.term) as change:

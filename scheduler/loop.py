@@ -8,41 +8,57 @@ from contextlib import suppress
 
 from backends.interface import AttemptId, Backend, Phase, Report
 from policy.model.units import SECOND, Instant
-from scheduler.applier import apply_plan, is_open, record_reports
+from scheduler.applier import apply_plan, find_culprits
+from scheduler.clock import ClockWasSet, ClockWatch
 from scheduler.dispatcher import Dispatcher
 from scheduler.lease import Lease
-from scheduler.metrics import PASS_SECONDS
+from scheduler.metrics import FAILED_ROUNDS, PASS_SECONDS, SET_ASIDE
+from scheduler.reports import NO_FAULT_OF_A_JOB, Reports
 from services.core.change import Topic
 from services.core.cluster import Cluster
 from services.core.errors import LeadershipLost
+from services.core.job_records import JobRecord
+from services.jobs.faults import set_aside
 from store.database import DatabaseUnavailable
 
 log = logging.getLogger(__name__)
 
 # Hours and money run out between events, which can lift a reservation.
 _UNPROMPTED_SECONDS = 10
+_CLOCK_SECONDS = 1
 _RETRY_SECONDS = 0.5
-_OVER = (Phase.ENDED, Phase.LOST)
+_FAILURES_TO_TELL = 3
 
 
 class Loop:
     def __init__(self, cluster: Cluster, backend: Backend, lease: Lease) -> None:
         self._cluster, self._backend, self._term = cluster, backend, lease.term
-        self._dispatcher = Dispatcher(cluster, backend, lease)
         self._woken = asyncio.Event()
-        self._reports: dict[AttemptId, Report] = {}
+        self._clock = ClockWatch(cluster, lease.term)
+        self._dispatcher = Dispatcher(cluster, backend, lease, self._on_fault)
+        self._reports = Reports(cluster, lease.term, self._dispatcher, self._clock, self._set_aside)
         self._changed_jobs: set[int] = set()
+        self._faults: dict[int, Exception] = {}
+        """The jobs to set aside."""
+        self._failures: list[str] = []
+        """Of the latest rounds, if they failed."""
+
+    @property
+    def problem(self) -> str | None:
+        """Why rounds start nothing."""
+        if len(self._failures) >= _FAILURES_TO_TELL:
+            return f"Scheduling keeps failing. {self._failures[-1]}"
+        return "Jobs that the restored database does not know are being stopped." if self._reports.unknown else None
 
     async def open(self, last_seen: Instant | None) -> None:
         """Find the jobs that earlier leaders started."""
         await self._backend.open(self._on_report)
-        self._dispatcher.launched.update(self._reports)
+        self._dispatcher.launched.update(self._reports.waiting)
         for id, known in self._cluster.mirror.open_attempts.items():
-            attempt, run = AttemptId(id, known.number), self._cluster.snapshot.jobs[id].run
-            self._changed_jobs.add(id)
-            if attempt not in self._reports and run and run.started_at is not None:
+            attempt = AttemptId(id, known.number)
+            if attempt not in self._reports.waiting and known.started_at is not None:
                 message = "The backend no longer knows this attempt."
-                self._on_report(Report(attempt, Phase.LOST, ended_at=last_seen or run.started_at, message=message))
+                self._on_report(Report(attempt, Phase.LOST, ended_at=last_seen or known.started_at, message=message))
 
     async def run(self) -> None:
         self._cluster.mirror.listeners.append(self._on_change)
@@ -54,15 +70,16 @@ class Loop:
         finally:
             self._cluster.mirror.listeners.remove(self._on_change)
             # A job that was cancelled just before the server stops should still get its signal.
-            with suppress(DatabaseUnavailable):
-                await self._dispatcher.reconcile(self._changed_jobs)
+            self._dispatcher.reconcile(self._changed_jobs)
             await self._dispatcher.close(patience_seconds=2)
 
     def _on_report(self, report: Report) -> None:
-        known = self._reports.get(report.attempt)
-        if known is None or known.phase not in _OVER:
-            self._reports[report.attempt] = report
-            self._woken.set()
+        self._reports.add(report)
+        self._woken.set()
+
+    def _on_fault(self, job_id: int, error: Exception) -> None:
+        self._faults[job_id] = error
+        self._woken.set()
 
     def _on_change(self, topics: set[Topic], job_ids: Sequence[int]) -> None:
         placed = self._cluster.mirror.open_attempts
@@ -72,9 +89,12 @@ class Loop:
 
     async def _sleep_until(self, instant: Instant | None) -> None:
         seconds = _UNPROMPTED_SECONDS if instant is None else (instant - self._cluster.now()) / SECOND
-        with suppress(TimeoutError):
-            async with asyncio.timeout(min(max(seconds, 0.001), _UNPROMPTED_SECONDS)):
-                await self._woken.wait()
+        left = min(max(seconds, 0.001), _UNPROMPTED_SECONDS)
+        while left > 0 and not (self._woken.is_set() or self._clock.has_stepped):
+            with suppress(TimeoutError):
+                async with asyncio.timeout(min(left, _CLOCK_SECONDS)):
+                    await self._woken.wait()
+            left -= _CLOCK_SECONDS
 
     async def _try_round(self) -> Instant | None:
         began = time.perf_counter()
@@ -82,39 +102,52 @@ class Loop:
             wake_at = await self._round()
         except LeadershipLost:
             raise
-        except Exception as error:
-            if not isinstance(error, DatabaseUnavailable):
-                log.exception("A round of scheduling failed")
-            await asyncio.sleep(_RETRY_SECONDS)
+        except ClockWasSet:
             return self._cluster.now()
+        except Exception as error:
+            FAILED_ROUNDS.inc()
+            is_outage = isinstance(error, DatabaseUnavailable)
+            why = str(error) if is_outage else f"The server's log says more of this {type(error).__name__}."
+            if not is_outage and why not in self._failures:
+                log.exception("A round of scheduling failed")
+            self._failures = [*self._failures, why][-_FAILURES_TO_TELL:]
+            await asyncio.sleep(_RETRY_SECONDS)
+            self._woken.set()
+            return None
+        self._failures = []
         PASS_SECONDS.observe(time.perf_counter() - began)
         return wake_at
 
     async def _round(self) -> Instant | None:
-        cluster = self._cluster
-        if self._reports:
-            await self._record_reports()
-        plan = cluster.current_plan(fresh=True)
-        starting = [] if plan.is_empty else await apply_plan(cluster, self._term)
-        changed = list(self._changed_jobs)
-        self._changed_jobs.clear()
-        try:
-            await self._dispatcher.reconcile(changed, starting)
-        except BaseException:
-            self._changed_jobs.update(changed)
-            raise
+        if self._clock.has_stepped:
+            await self._clock.follow()
+        await self._reports.record()
+        for id, error in list(self._faults.items()):
+            await self._set_aside(id, error)
+        if self._reports.unknown:
+            return None  # They hold GPUs that the ledger takes to be free.
+        plan = self._cluster.current_plan(fresh=True)
+        plan.remember_searches()
+        starting = [] if plan.is_empty else await self._apply_plan()
+        changed, self._changed_jobs = self._changed_jobs, set()
+        self._dispatcher.reconcile(changed, starting)
         # The backend hears now, and not after the next round has planned.
         await asyncio.sleep(0)
         return plan.wake_at
 
-    async def _record_reports(self) -> None:
-        reports = list(self._reports.values())
-        await record_reports(self._cluster, self._term, reports)
-        for report in reports:
-            if self._reports[report.attempt] is report:
-                del self._reports[report.attempt]
-            if report.phase in _OVER:
-                self._dispatcher.forget(report.attempt)
-            elif not is_open(self._cluster, report.attempt):
-                log.warning("Stopping attempt %s, which the ledger has closed", report.attempt)
-                self._dispatcher.stop(report.attempt, 0)
+    async def _apply_plan(self) -> list[JobRecord]:
+        try:
+            return await apply_plan(self._cluster, self._term, self._clock.check)
+        except NO_FAULT_OF_A_JOB:
+            raise
+        except Exception:
+            self._faults |= await find_culprits(self._cluster, self._term)
+            raise
+
+    async def _set_aside(self, job_id: int, error: Exception) -> None:
+        async with self._cluster.change(None, term=self._term) as change:
+            is_new = await set_aside(change, job_id, type(error).__name__)
+        self._faults.pop(job_id, None)
+        if is_new:
+            SET_ASIDE.inc()
+            log.error("Set job %d aside", job_id, exc_info=error)

@@ -15,4 +15,6 @@ WAIT_SECONDS = Histogram(
     ["series"],
     buckets=(1, 10, 60, 300, 1800, 3600, 4 * 3600, 12 * 3600, 24 * 3600, 72 * 3600),
 )
+FAILED_ROUNDS = Counter("allot_failed_rounds", "Rounds of scheduling that failed.")
+SET_ASIDE = Counter("allot_jobs_set_aside", "Jobs paused because the server failed on them.")
 BACKEND_ERRORS = Counter("allot_backend_errors", "Calls to the backend that failed, repeats included.")

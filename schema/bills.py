@@ -10,7 +10,7 @@ from schema.usage import IncludeParents, LineFields, MonthFields
 from services.billing.budgets import budget_burn
 from services.billing.days import statement_days
 from services.billing.notes import bill_notes
-from services.billing.selection import GroupBy, Selection
+from services.billing.selection import Selection
 
 WORKBOOK_PATH = "/files/bill.xlsx"
 
@@ -41,10 +41,8 @@ class BillLine(LineFields):
 
     @resolver
     def cost_centre(self) -> str | None:
-        """By team: its present cost centre."""
-        selection = self.statement.selection
-        team = selection.config.teams.get(self.line.key or "") if selection.group_by is GroupBy.TEAM else None
-        return team.cost_centre if team else None
+        """By team: its present cost centre, for a caller who may see that team's money."""
+        return self.statement.cost_centre(self.line)
 
     @resolver
     def partial(self) -> bool:
@@ -167,6 +165,7 @@ class TeamSpend:
     period: str = about("The month, such as 2026-09.")
     budget: Micros | None = about("The team's present monthly budget, if it has one.")
     spent: Micros = about("So far, running jobs included.")
+    partial: bool = about("Whether jobs of teams below it are left out, because the caller may not see their cost.")
     resets_at: Time = about("The first instant of the next month.")
 
     @resolver

@@ -14,10 +14,13 @@ from services.core.errors import Unauthenticated
 from services.core.job_records import JobRecord, load_jobs
 from services.identity.authentication import Authenticator
 from services.identity.throttle import Throttle
+from services.jobs.logs import LogFollowers
 from services.jobs.submissions import Submissions
 from services.notifications.feeds import Feeds
 from services.planning.forecasts import Forecasts
 from services.planning.what_if.runs import WhatIfs
+
+_PROGRAMS_AT_A_TIME = 50
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,7 @@ class Services:
     authenticator: Authenticator
     submissions: Submissions
     feeds: Feeds
+    logs: LogFollowers
     requests: Throttle
     """Each person's request rate."""
     forecasts: Forecasts
@@ -66,6 +70,14 @@ class Context:
             return [found.get(id) for id in ids]
 
         return DataLoader(load, cache=False)
+
+    @cached_property
+    def programs(self) -> DataLoader[int, JobRecord]:
+        async def load(ids: list[int]) -> list[JobRecord]:
+            found = await load_jobs(self.cluster.database, ids, programs=True)
+            return [found[id] for id in ids]
+
+        return DataLoader(load, cache=False, max_batch_size=_PROGRAMS_AT_A_TIME)
 
 
 Info = strawberry.Info[Context, None]

@@ -3,6 +3,7 @@
 from typing import Annotated
 
 import strawberry
+from strawberry.utils.str_converters import to_camel_case
 
 from policy.billing.pricing import job_amount
 from policy.model.jobs import EndedBy, JobState
@@ -16,13 +17,22 @@ from schema.reasons import GateReason, gate_reasons
 from schema.teams import Team
 from schema.users import User
 from services.billing import prices
+from services.core.cluster import Site
 from services.core.job_records import AttemptRecord, JobRecord, reason_from_json
+from services.core.turns import take_large_turn
 from services.jobs import queue
 from services.jobs.control import JobAction, applies
 from services.jobs.logs import tail_of_logs
+from services.jobs.requests import not_applied
+
+LOG_PATH = "/files/jobs/{id}/log"
 
 publish_enum(JobState, "A queued job has been admitted: waiting is not a failure.")
-publish_enum(EndedBy, "What ended an attempt. FINISHED: the command itself, whatever its exit code.")
+publish_enum(
+    EndedBy,
+    "What ended an attempt. FINISHED: the command itself, whatever its exit code. FAULT: the server failed on it."
+    " RESTORED: it began after a backup that was then restored.",
+)
 publish_enum(LaunchMode, "GANG runs the command once on each node; DRIVER runs it once, as a Ray driver.")
 publish_enum(JobAction, "What a person can do to a job.")
 
@@ -42,7 +52,10 @@ class Attempt:
     number: int = about("From 1.")
     created_at: Time = about("When it was given its GPUs.")
     started_at: Time | None = about("When it began to run. Null if it has not, or never did.")
-    ended_at: Time | None = about("When it ended or was told to stop.")
+    ended_at: Time | None = about(
+        "When its processes were gone or, for a pause by the system, when that began, plus any grace that it used"
+        " beyond the free one."
+    )
     released_at: Time | None = about("When its processes were gone and its GPUs free.")
     ended_by: EndedBy | None = about("What ended it.")
     exit_code: int | None = about("128 plus the signal's number where a signal ended it.")
@@ -57,6 +70,18 @@ class Attempt:
 
 
 @object_type
+class NotApplied:
+    """Something that a job or its profile asks for, and that the backend does not apply."""
+
+    option: str = about("image, cpus or memoryGb.")
+    message: str = about("The same in plain English.")
+
+    @classmethod
+    def all_of(cls, job: JobRecord, site: Site) -> list["NotApplied"]:
+        return [cls(option=to_camel_case(name), message=text) for name, text in not_applied(job, site.backend).items()]
+
+
+@object_type
 class JobLaunch:
     """How a job is run."""
 
@@ -66,6 +91,7 @@ class JobLaunch:
     run_dir: str = about("Its directory, kept across attempts.")
     image: str | None = about("Its container image.")
     mode: LaunchMode = about("How the command is launched.")
+    not_applied: list[NotApplied] = about("What it asks for in vain on this backend.")
 
 
 @object_type
@@ -108,7 +134,9 @@ class Job:
         """Every gate that blocks it. Empty unless it is QUEUED, and in the moment before it starts."""
         if self.state is not JobState.QUEUED:
             return []
-        return gate_reasons(queue.reasons_for(info.context.cluster, self.record.id), info.context.caller)
+        return gate_reasons(
+            queue.reasons_for(info.context.cluster, self.record.id), info.context.caller, self.record.username
+        )
 
     @resolver
     def queue_place(self, info: Info) -> int | None:
@@ -129,7 +157,9 @@ class Job:
     @resolver
     def overlooked_reasons(self, info: Info) -> list[GateReason]:
         """What would have refused or held it, had quotas been enforced."""
-        return gate_reasons(map(reason_from_json, self.record.overlooked or ()), info.context.caller)
+        return gate_reasons(
+            map(reason_from_json, self.record.overlooked or ()), info.context.caller, self.record.username
+        )
 
     @resolver
     def attempts(self, info: Info) -> list[Attempt]:
@@ -196,13 +226,19 @@ class Job:
         return [action for action in JobAction if may and applies(action, self.record)]
 
     @resolver
-    def launch(self, info: Info) -> JobLaunch | None:
+    async def launch(self, info: Info) -> JobLaunch | None:
         """Its command. Null for imported history, and for a caller who may not read it."""
-        job = self.record
-        if job.imported_id is not None or not info.context.caller.may_read(job):
+        if self.record.imported_id is not None or not info.context.caller.may_read(self.record):
             return None
-        run_dir = str(info.context.cluster.site.run_dir(job.id))
-        return filled_from(job, JobLaunch, env_names=sorted(job.env), run_dir=run_dir)
+        await take_large_turn()
+        job, site = await info.context.programs.load(self.record.id), info.context.cluster.site
+        more = {"env_names": sorted(job.env), "run_dir": str(site.run_dir(job.id))}
+        return filled_from(job, JobLaunch, **more, not_applied=NotApplied.all_of(job, site))
+
+    @resolver
+    def log_path(self, info: Info) -> str | None:
+        """Where on this server to GET all its output, with the same token or cookie. Null as for logs."""
+        return LOG_PATH.format(id=self.id) if info.context.caller.may_read(self.record) else None
 
     @resolver
     async def logs(self, info: Info, tail: Annotated[int, arg("How many lines, within 2 MB.")] = 200) -> str | None:

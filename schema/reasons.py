@@ -3,8 +3,9 @@
 from collections.abc import Iterable
 
 from policy.model.reasons import GateCode, GateDetail, Reason, Remedy
-from policy.model.wording import explain
+from policy.model.wording import PERSONAL_LIMITS, explain
 from schema.base import Micros, Time, about, object_type, publish_enum, time_of
+from services.config.directory import may_see_account
 from services.core.access import Caller
 
 publish_enum(GateCode, "Which gate blocks a job.")
@@ -29,36 +30,48 @@ class GateReason:
     detail: GateDetail | None = about("Which case of the code it is.")
     remedy: Remedy = about("What helps most.")
     series: str | None = about("The series that it is about, if only one.")
-    limit: float | None = about("In the code's unit: GPUs, jobs, GPU-hours or GB. With CAPACITY, all GPUs.")
+    limit: float | None = about(
+        "In the code's unit: GPUs, jobs, GPU-hours or GB. With CAPACITY, all GPUs."
+        " A personal one is for its user and admins."
+    )
     used: float | None = about("How much of the limit is taken.")
     requested: int | None = about("The GPUs or jobs asked for.")
-    budget: Micros | None = about("With MONTHLY_BUDGET, for a caller who may see that team's money.")
+    budget: Micros | None = about("With MONTHLY_BUDGET, for a caller who may see the money of all that team's subtree.")
     spent: Micros | None = about("What has been spent of the budget, for the same callers.")
-    note: str | None = about("With MAINTENANCE, the drain's note; with PROFILE_NOT_ALLOWED, the profile.")
-
-
-def gate_reasons(reasons: Iterable[Reason], caller: Caller) -> list[GateReason]:
-    return [_gate_reason(reason, reason, caller) for reason in reasons]
-
-
-def _gate_reason(reason: Reason, whole: Reason, caller: Caller) -> GateReason:
-    config = caller.cluster.config
-    is_about_money = (whole.inner or whole).code is GateCode.MONTHLY_BUDGET
-    show_money = is_about_money and caller.may_see_money(
-        config.path(whole.team if whole.team in config.teams else None)
+    note: str | None = about(
+        "With MAINTENANCE, the drain's note; PROFILE_NOT_ALLOWED, the profile; NOT_A_MEMBER, the team's key;"
+        " NOT_SCHEDULING, the cause."
     )
-    has_amounts = show_money and reason.code is GateCode.MONTHLY_BUDGET
+
+
+def gate_reasons(reasons: Iterable[Reason], caller: Caller, submitter: str | None = None) -> list[GateReason]:
+    """Of a job of `submitter`, who is by default the caller."""
+    return [_gate_reason(reason, reason, caller, _may_see_numbers(reason, caller, submitter)) for reason in reasons]
+
+
+def _may_see_numbers(reason: Reason, caller: Caller, submitter: str | None) -> bool:
+    if (reason.inner or reason).code is GateCode.MONTHLY_BUDGET:
+        return caller.may_see_spending(reason.team or "")
+    return reason.code not in PERSONAL_LIMITS or submitter is None or may_see_account(caller, submitter)
+
+
+def _gate_reason(reason: Reason, whole: Reason, caller: Caller, with_numbers: bool) -> GateReason:
+    is_about_money = (whole.inner or whole).code is GateCode.MONTHLY_BUDGET
+    has_amounts, has_counts = (
+        with_numbers and reason.code is GateCode.MONTHLY_BUDGET,
+        with_numbers and not is_about_money,
+    )
     return GateReason(
         code=reason.code,
-        message=explain(whole, config.settings, show_money=show_money),
+        message=explain(whole, caller.cluster.config.settings, with_numbers=with_numbers),
         team_key=reason.team,
-        inner=_gate_reason(reason.inner, whole, caller) if reason.inner else None,
+        inner=_gate_reason(reason.inner, whole, caller, with_numbers) if reason.inner else None,
         clears_at=time_of(reason.clears_at),
         detail=reason.detail,
         remedy=reason.remedy,
         series=reason.series,
-        limit=None if is_about_money else reason.limit,
-        used=None if is_about_money else reason.used,
+        limit=reason.limit if has_counts else None,
+        used=reason.used if has_counts else None,
         requested=reason.requested,
         budget=Micros(int(reason.limit or 0)) if has_amounts else None,
         spent=Micros(int(reason.used or 0)) if has_amounts else None,

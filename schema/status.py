@@ -13,3 +13,4 @@ class SchedulerStatus:
     backend: str = about("Where jobs run: local, ray or kuberay.")
     has_leader: bool = about("Whether a server is scheduling.")
     backend_problem: str | None = about("Why the backend is out of reach. Jobs then keep their state until it is back.")
+    problem: str | None = about("Why no job can start, whatever the cause.")

@@ -13,6 +13,7 @@ class RunDirectory:
     job: Job = about("The job.")
     path: str = about("Where it is, on the server and on the nodes.")
     bytes: float = about("The space that it takes, measured now. A Float, since Int ends at 2 GB.")
+    log_bytes: float = about("The space that cleaning would free in its logs besides.")
 
 
 @object_type
@@ -31,6 +32,7 @@ class RunDirectoryFilter:
     job_ids: list[strawberry.ID] | None = about("Up to 1,000 jobs, all of them finished.", default=None)
     label: str | None = about("One of its labels.", default=None)
     ended_before: Time | None = about("It ended before this time.", default=None)
+    logs: bool = about("As for a cleaning that removes whole logs.", default=False)
 
 
 @object_type

@@ -14,7 +14,7 @@ from policy.model.units import parse_duration
 from schema.base import Micros, PageInfo, Time, about, input_type, object_type, resolver
 from schema.context import Info
 from schema.forecasts import StartForecast
-from schema.jobs import price_per_hour
+from schema.jobs import NotApplied, price_per_hour
 from schema.reasons import GateReason, gate_reasons
 from schema.teams import Team
 from services.core.paging import parse_id
@@ -138,6 +138,11 @@ class JobCheck:
     def overlooked_reasons(self, info: Info) -> list[GateReason]:
         """What would refuse it, were quotas enforced."""
         return gate_reasons(self.check.overlooked, info.context.caller)
+
+    @resolver
+    def not_applied(self, info: Info) -> list[NotApplied]:
+        """What it would ask for in vain on this backend."""
+        return NotApplied.all_of(self.check.draft, info.context.cluster.site)
 
     @resolver
     def gpus(self) -> int:

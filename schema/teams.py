@@ -121,10 +121,10 @@ class Team:
 
     @resolver
     def spent_this_month(self, info: Info) -> Micros | None:
-        """What its budget is compared with now. Null if the caller may not see its money."""
-        if not self._shows_money(info.context):
+        """What its budget is compared with now. Null unless the caller may see the money of all its subtree."""
+        cluster = info.context.cluster
+        if self.record.key not in cluster.config.teams or not info.context.caller.may_see_spending(self.record.key):
             return None
-        cluster = info.context.caller.cluster
         return Micros(cluster.snapshot.spent_micros(self.record.key, cluster.now()))
 
     @resolver

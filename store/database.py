@@ -2,20 +2,22 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager, nullcontext
 from typing import Any
 
 import asyncpg
 from pydantic_core import from_json, to_json
-from sqlalchemy import Executable, Row, make_url
+from sqlalchemy import Executable, NullPool, Row, make_url
 from sqlalchemy.exc import ArgumentError, DBAPIError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
-from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
+from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine, create_async_engine
 
 from policy.model.errors import Expected, Invalid
 
 # A frozen server must not keep the cluster's lock from the others. Long work lifts this with SET LOCAL.
 _IDLE_IN_TRANSACTION = "8s"
+_PATIENCE_SECONDS = 5
+_WATCH_SECONDS = 1
 # SQLSTATE classes: connection, authorisation, no such database, resources, operator's action, I/O; and the time-out.
 _OUTAGES = ("08", "28", "3D", "53", "57", "58", "25P03")
 
@@ -40,21 +42,26 @@ class Database:
             "json_serializer": lambda value: to_json(value).decode(),
             "json_deserializer": from_json,
             "connect_args": {
-                "timeout": 5,
+                "timeout": _PATIENCE_SECONDS,
                 "server_settings": {"idle_in_transaction_session_timeout": _IDLE_IN_TRANSACTION, "jit": "off"},
             },
         }
-        # Two pools: a lone read needs no BEGIN, and a writer that reads cannot be starved by other writers.
+        # Two pools, so that no number of readers can keep a writer waiting.
         self._readers = create_async_engine(self.url, isolation_level="AUTOCOMMIT", **options)
         self._writers = create_async_engine(self.url, **options)
+        self._probes = create_async_engine(self.url, poolclass=NullPool, connect_args={"timeout": _PATIENCE_SECONDS})
+        self.admit: Callable[[], AbstractAsyncContextManager[object]] = nullcontext
+        """Entered before a reader takes a connection."""
+        self._in_use: set[Any] = set()
+        self._answers = 0
+        self._is_frozen = False
 
     async def rows(
         self, statement: Executable, values: Mapping[str, Any] | None = None
     ) -> Sequence[Row[*tuple[Any, ...]]]:
         """One statement that stands alone."""
-        with _outages():
-            async with self._readers.connect() as connection:
-                return (await connection.execute(statement, values)).all()
+        async with self.admit(), self._connect(self._readers) as connection:
+            return (await connection.execute(statement, values)).all()
 
     async def scalar(self, statement: Executable, values: Mapping[str, Any] | None = None) -> Any:
         rows = await self.rows(statement, values)
@@ -62,17 +69,54 @@ class Database:
 
     @asynccontextmanager
     async def transaction(self) -> AsyncIterator[AsyncConnection]:
-        with _outages():
-            async with self._writers.begin() as connection:
-                yield connection
+        async with self._connect(self._writers) as connection, connection.begin():
+            yield connection
 
     @asynccontextmanager
     async def consistent_read(self) -> AsyncIterator[AsyncConnection]:
         """Several reads that see one moment, for as long as they take."""
-        async with self.transaction() as connection:
-            await connection.exec_driver_sql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
-            await connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = 0")
-            yield connection
+        async with self.admit(), self._connect(self._readers) as connection:
+            await connection.execution_options(isolation_level="REPEATABLE READ")
+            async with connection.begin():
+                await connection.exec_driver_sql("SET TRANSACTION READ ONLY")
+                await connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = 0")
+                yield connection
+
+    @asynccontextmanager
+    async def _connect(self, pool: AsyncEngine) -> AsyncIterator[AsyncConnection]:
+        if self._is_frozen:
+            raise _unavailable(TimeoutError())
+        with _outages():
+            async with pool.connect() as connection:
+                assert connection.sync_connection
+                self._in_use.add(driver := connection.sync_connection.connection.driver_connection)
+                try:
+                    yield connection
+                    self._answers += 1
+                except (DBAPIError, asyncpg.InterfaceError) as error:
+                    if self._is_frozen:
+                        raise _unavailable(TimeoutError()) from error
+                    raise
+                finally:
+                    self._in_use.discard(driver)
+
+    async def watch(self) -> None:
+        """A database that is frozen, and not gone, fails no call. So when none is answered, find out and fail them."""
+        while True:
+            answers, waiting = self._answers, set(self._in_use)
+            await asyncio.sleep(_WATCH_SECONDS)
+            if self._is_frozen or (answers == self._answers and waiting & self._in_use):
+                # One that answers meanwhile, or refuses the probe, is only slow or busy.
+                self._is_frozen = await self._probe_times_out() and answers == self._answers
+                for driver in list(self._in_use) if self._is_frozen else ():
+                    driver.terminate()
+
+    async def _probe_times_out(self) -> bool:
+        try:
+            async with self._probes.connect():
+                return False
+        except Exception as error:
+            return isinstance(error, TimeoutError)
 
     async def listen(self, channel: str, on_notify: Callable[[str], None]) -> None:
         """Pass on each payload, and an empty one once listening has begun. Ends when the connection is lost."""
@@ -109,5 +153,7 @@ def _outages() -> Iterator[None]:
 
 
 def _unavailable(cause: BaseException) -> DatabaseUnavailable:
+    if isinstance(cause, TimeoutError):
+        return DatabaseUnavailable(f"The database is unavailable: it has not answered for {_PATIENCE_SECONDS} seconds.")
     detail = str(cause).partition("\n")[0] or type(cause).__name__
     return DatabaseUnavailable(f"The database is unavailable: {detail}")

@@ -17,8 +17,9 @@ commands = typer.Typer()
 _BATCH = 1000
 _RUN_DIRECTORIES = """query($filter: RunDirectoryFilter, $after: String) {
     runDirectories(filter: $filter, first: 500, after: $after) {
-        nodes { job { id name state endedAt } path bytes } pageInfo { hasNextPage endCursor } } }"""
-_REMOVE = "mutation($ids: [ID!]!) { removeRunDirectories(jobIds: $ids) { removedJobIds remainingJobIds freedBytes } }"
+        nodes { job { id name state endedAt } path bytes logBytes } pageInfo { hasNextPage endCursor } } }"""
+_REMOVE = """mutation($ids: [ID!]!, $logs: Boolean!) {
+    removeRunDirectories(jobIds: $ids, logs: $logs) { removedJobIds remainingJobIds freedBytes } }"""
 
 
 @commands.command()
@@ -27,34 +28,43 @@ def clean(
     label: Annotated[str | None, typer.Option(help="Only jobs with this label.")] = None,
     older_than: Annotated[str | None, typer.Option(help="Only jobs that ended this long ago, such as 30d.")] = None,
     user: Annotated[str | None, typer.Option(help="Another person's jobs, for admins.")] = None,
+    logs: Annotated[bool, typer.Option("--logs", help="Remove whole logs, and keep no end of them.")] = False,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Remove all that are listed without asking.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only list them.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Only list them, as JSON.")] = False,
 ) -> None:
-    """Remove the run directories of finished jobs, after showing their sizes and asking which."""
+    """Remove the run directories of finished jobs and shorten their long logs, after asking which."""
     if yes and as_json:
         raise Invalid("--json only lists, so it does not go with --yes.")
-    wanted = {"user": user, "jobIds": jobs or None, "label": label}
+    wanted = {"user": user, "jobIds": jobs or None, "label": label, "logs": logs}
     if older_than is not None:
         ended_before = time.time_ns() // 1000 - parse_duration(older_than, "--older-than")
         wanted["endedBefore"] = to_datetime(ended_before).isoformat()
-    found = sorted(pages(_RUN_DIRECTORIES, filter=wanted), key=lambda each: each["bytes"])
+    found = sorted(pages(_RUN_DIRECTORIES, filter=wanted), key=_freed)
     if as_json:
         print_json(found)
     elif not found:
         print("No such finished job has a run directory.")
     else:
-        print_table(("JOB", "NAME", "STATE", "ENDED", "SIZE", "PATH"), map(_directory_row, found), ["JOB", "SIZE"])
-        print(f"{count(len(found), 'job')}, {format_bytes(sum(each['bytes'] for each in found))}.")
+        print_table(
+            ("JOB", "NAME", "STATE", "ENDED", "SIZE", "LOGS", "PATH"),
+            map(_directory_row, found),
+            ["JOB", "SIZE", "LOGS"],
+        )
+        print(f"{count(len(found), 'job')}, {format_bytes(sum(map(_freed, found)))}.")
         listed = [each["job"]["id"] for each in found]
         if not dry_run:
-            _remove(listed if yes else _choose(listed))
+            _remove(listed if yes else _choose(listed), logs)
+
+
+def _freed(found: dict[str, Any]) -> float:
+    return float(found["bytes"] + found["logBytes"])
 
 
 def _directory_row(found: dict[str, Any]) -> list[object]:
     job = found["job"]
-    size = format_bytes(found["bytes"])
-    return [job["id"], job["name"], job["state"].lower(), local_time(job["endedAt"]), size, found["path"]]
+    sizes = format_bytes(found["bytes"]), format_bytes(found["logBytes"]) if found["logBytes"] else None
+    return [job["id"], job["name"], job["state"].lower(), local_time(job["endedAt"]), *sizes, found["path"]]
 
 
 def _choose(listed: list[str]) -> list[str]:
@@ -73,8 +83,8 @@ def _choose(listed: list[str]) -> list[str]:
     return words
 
 
-def _remove(ids: list[str]) -> None:
-    results = [ask(_REMOVE, ids=ids[start : start + _BATCH]) for start in range(0, len(ids), _BATCH)]
+def _remove(ids: list[str], logs: bool) -> None:
+    results = [ask(_REMOVE, ids=ids[start : start + _BATCH], logs=logs) for start in range(0, len(ids), _BATCH)]
     removed, freed = sum(len(each["removedJobIds"]) for each in results), sum(each["freedBytes"] for each in results)
     print(f"Cleaned {count(removed, 'job')}, which freed {format_bytes(freed)}." if ids else "Nothing was removed.")
     if remaining := [id for each in results for id in each["remainingJobIds"]]:

@@ -8,27 +8,29 @@ from allotment.cli.output import plain
 from allotment.client.api import Unreachable, ask, subscribe
 
 _JOB = "state exitCode message gateReasons { code message }"
-_LOGS = "subscription($id: ID!, $tail: Int!) { jobLogs(id: $id, tail: $tail) }"
+_LOGS = "subscription($id: ID!, $tail: Int!, $whole: Boolean!) { jobLogs(id: $id, tail: $tail, whole: $whole) }"
 _UPDATES = f"subscription($id: ID!) {{ jobUpdates(filter: {{id: $id}}) {{ {_JOB} }} }}"
 _NOTICES = "subscription($after: ID) { notifications(after: $after) { id message job { id } } }"
 _NOW = f"query($id: ID!) {{ job(id: $id) {{ {_JOB} }} }}"
 _RECONNECT_TRIES = 60
 
 
-def follow_job(id: str, tail: int = 100_000) -> int:
-    """Returns the job's exit code."""
+def follow_job(id: str, tail: int | None = None) -> int:
+    """Begins with the last `tail` lines, by default with all. Returns the job's exit code."""
     latest = ask("{ myNotifications(first: 1) { nodes { id } } }")["nodes"]
     after, failures, narrator = latest[0]["id"] if latest else "0", 0, _Narrator(id)
-    narrator.tell(ask(_NOW, id=id))
+    narrator.tell_unless_over(ask(_NOW, id=id))
     while True:
         try:
-            for field, event in subscribe(_LOGS, _UPDATES, _NOTICES, id=id, tail=tail, after=after):
+            for field, event in subscribe(
+                _LOGS, _UPDATES, _NOTICES, id=id, tail=tail or 0, whole=tail is None, after=after
+            ):
                 failures = 0
                 if field == "jobLogs":
                     print(event, end="", flush=True)
                     tail = 0
                 elif field == "jobUpdates":
-                    narrator.tell(event)
+                    narrator.tell_unless_over(event)
                 else:
                     after = event["id"]
                     if event["job"] == {"id": id}:
@@ -50,6 +52,11 @@ class _Narrator:
     def __init__(self, id: str) -> None:
         self._id = id
         self._told: object = None
+
+    def tell_unless_over(self, job: dict[str, Any] | None) -> None:
+        """The outcome comes after the last output."""
+        if job and job["state"] not in ("SUCCEEDED", "FAILED", "CANCELLED"):
+            self.tell(job)
 
     def tell(self, job: dict[str, Any] | None) -> None:
         if job is None or self._told == (news := (job["state"], [reason["code"] for reason in job["gateReasons"]])):

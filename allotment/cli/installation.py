@@ -59,6 +59,12 @@ def restore(
     """On the server, with all servers stopped: fill the database from a backup, wholly or not at all."""
     from allotment.server.backups import restore_from
     from allotment.server.settings.environment import read_environment
+    from services.operations.restores import MOST_LISTED
 
-    restore_from(read_environment(data_dir), file, replace=force)
+    undone = restore_from(read_environment(data_dir), file, replace=force)
     print(f"Restored {file}. Tokens and passwords are those of the backup; `allot login-link admin` signs you in.")
+    if undone:
+        print("Warning: these changes came after the backup, and are undone. Make again those that still hold:")
+        print(*(f"  {plain(summary)}" for summary in undone), sep="\n")
+        if len(undone) == MOST_LISTED:
+            print(f"These are only the latest {MOST_LISTED}.")

@@ -8,7 +8,7 @@ import typer
 
 from allotment.cli.follow import follow_job
 from allotment.cli.output import AsJson, local_time, plain, print_json, print_table, prospects, table
-from allotment.client.api import ApiError, ask, pages, subscribe
+from allotment.client.api import ApiError, ask, pages, subscribe, transfer
 from policy.model.errors import Invalid
 
 commands = typer.Typer()
@@ -20,8 +20,9 @@ _UNFINISHED = ["QUEUED", "STARTING", "RUNNING", "PAUSED"]
 _HEADERS = "ID", "NAME", "USER", "TEAM", "GPUS", "STATE", "PLACE", "EXPECTED START", "WHY"
 _BATCH = 1000
 _ROW = """id name state gpus series project user { username } team { key } submittedAt pausedBy autoResume exitCode
-    queuePlace forecast { expectedStart status assumptions message }
+    message queuePlace forecast { expectedStart status assumptions message }
     reclaimableFrom gateReasons { code message teamKey clearsAt inner { code } }"""
+_DETAILS = "attempts { message endedBy } overlookedReasons { code message } launch { notApplied { option message } }"
 _JOBS = """query($filter: JobFilter, $first: Int!, $after: String) {
     jobs(filter: $filter, first: $first, after: $after) { nodes { %s } pageInfo { hasNextPage endCursor } } }"""
 _PAUSES = {
@@ -29,6 +30,8 @@ _PAUSES = {
     "RECLAIMED": "Its borrowed GPUs were needed.",
     "WINDOW": "Its time window closed.",
     "DRAINED": "Its nodes are being drained.",
+    "FAULT": "The server failed on it, and set it aside until `allot resume`. The admins have been told.",
+    "RESTORED": "It was stopped because the database was restored from a backup.",
 }
 
 
@@ -77,14 +80,15 @@ def _notes(job: dict[str, Any]) -> list[str]:
         return [_PAUSES[job["pausedBy"]], *(["It will resume by itself."] if job["autoResume"] else [])]
     if job["reclaimableFrom"]:
         return [f"Its team is borrowing: it can be reclaimed from {local_time(job['reclaimableFrom'])}."]
-    if job["state"] == "FAILED" and job["exitCode"]:
-        return [f"Exit code {job['exitCode']}."]
-    return [reason["message"] for reason in job["gateReasons"]]
+    if job["state"] in ("FAILED", "CANCELLED"):
+        code = f"Exit code {job['exitCode']}" if job["state"] == "FAILED" and job["exitCode"] else ""
+        said = job["message"] or ""
+        return [note for note in (f"{code}." if code not in said else "", said) if note]
+    return [job["message"]] if job["message"] else [reason["message"] for reason in job["gateReasons"]]
 
 
-def _find(id: str, fields: str, **variables: int) -> dict[str, Any]:
-    declared = "".join(f", ${name}: Int!" for name in variables)
-    job: dict[str, Any] | None = ask(f"query($id: ID!{declared}) {{ job(id: $id) {{ {fields} }} }}", id=id, **variables)
+def _find(id: str, fields: str) -> dict[str, Any]:
+    job: dict[str, Any] | None = ask(f"query($id: ID!) {{ job(id: $id) {{ {fields} }} }}", id=id)
     if job is None:
         raise ApiError(f"There is no job {id}.")
     return job
@@ -93,37 +97,42 @@ def _find(id: str, fields: str, **variables: int) -> dict[str, Any]:
 @commands.command()
 def why(job: str, as_json: AsJson = False) -> None:
     """Say what a job is doing, and everything that it waits for."""
-    found = _find(job, f"{_ROW} message attempts {{ message endedBy }} overlookedReasons {{ code message }}")
+    found = _find(job, f"{_ROW} {_DETAILS}")
     if as_json:
         print_json(found)
         return
     print(plain(f"Job {found['id']} ({found['name']}): {found['state'].lower()}."))
     starting = [found["attempts"][-1]["message"]] if found["state"] == "STARTING" else []
     last_end = found["attempts"][-1]["endedBy"] if found["state"] == "QUEUED" and found["attempts"] else None
-    requeued = [f"It has run before. {_PAUSES[last_end]}"] if last_end in _PAUSES.keys() - {"PAUSED"} else []
+    requeued = [f"It has run before. {_PAUSES[last_end]}"] if last_end in _PAUSES.keys() - {"PAUSED", "FAULT"} else []
     overlooked = [f"Not enforced: {reason['message']}" for reason in found["overlookedReasons"]]
-    for line in filter(None, [*requeued, *_notes(found), *prospects(found), found["message"], *starting, *overlooked]):
+    ignored = [each["message"] for each in found["launch"]["notApplied"]] if found["launch"] else []
+    for line in filter(None, [*requeued, *_notes(found), *prospects(found), *starting, *overlooked, *ignored]):
         print(f"  {plain(line)}")
-    if found["state"] in ("QUEUED", "STARTING"):
-        status = ask("{ scheduler { hasLeader backendProblem } }")
-        if problem := status["backendProblem"] if status["hasLeader"] else "No server is scheduling at present.":
-            print(f"  {plain(problem)}")
+    is_said = any(reason["code"] == "NOT_SCHEDULING" for reason in found["gateReasons"])
+    if (
+        found["state"] in ("QUEUED", "STARTING")
+        and not is_said
+        and (problem := ask("{ scheduler { problem } }")["problem"])
+    ):
+        print(f"  {plain(problem)}")
 
 
 @commands.command()
 def logs(
     job: str,
     follow: Annotated[bool, typer.Option("--follow", "-f", help="Go on until the job ends.")] = False,
-    tail: Annotated[int, typer.Option(min=0, help="How many of the last lines, within 2 MB.")] = 100_000,
+    tail: Annotated[int | None, typer.Option(min=0, help="Only so many of the last lines.")] = None,
 ) -> None:
     """Print a job's output, across its attempts."""
-    text = _find(job, "logs(tail: $tail)", tail=0 if follow else tail)["logs"]
-    if text is None:
+    if (path := _find(job, "logPath")["logPath"]) is None:
         raise ApiError("A job's logs are for its submitter, its team and admins.")
     if follow:
         follow_job(job, tail)
-    else:
-        print(text, end="")
+        return
+    with transfer("GET", path, params={} if tail is None else {"tail": tail}) as reply:
+        for text in reply.iter_text():
+            print(text, end="")
 
 
 def _act(verb: str, ids: list[str] | None, label: str | None) -> None:

@@ -2,9 +2,9 @@
 
 import json
 import os
-import shlex
 import sys
 import time
+from collections.abc import Iterator
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
@@ -15,20 +15,21 @@ import typer
 
 from allotment.cli.follow import follow_job
 from allotment.cli.output import AsJson, plain, print_json, prospects
+from allotment.cli.sweep import read_sweep
 from allotment.client.api import ApiError, Unreachable, ask
-from policy.model.errors import Invalid, OverLimit
+from policy.model.errors import Invalid
 from policy.model.units import format_cents
 
 commands = typer.Typer()
 
 _BATCH = 1000
+_BATCH_BYTES = 9_000_000
+_BATCH_VALUES = 190_000
 _TRIES = 30
 _MAY_HAVE_ARRIVED = httpx.ReadError, httpx.ReadTimeout, httpx.RemoteProtocolError
-_MAX_SWEEP_BYTES = 10_000_000
-_MAX_SWEEP_JOBS = 20_000
-_SHELL_OPERATORS = {"|", "||", "&", "&&", ";", ">", ">>", "<", "2>", "2>&1"}
+_NOT_APPLIED = "launch { notApplied { message } }"
 _CHECK = """query($input: SubmitJobInput!) { checkJob(input: $input) {
-    queuePlace forecast { expectedStart status assumptions message }
+    queuePlace forecast { expectedStart status assumptions message } notApplied { option message }
     admitted gpus pricePerHour team { key } reasons { code message } overlookedReasons { code message } } }"""
 
 
@@ -58,6 +59,7 @@ def submit(
     from_file: Annotated[
         Path | None, typer.Option("--from", help="A sweep: one job a line, waiting for quota.")
     ] = None,
+    shell: Annotated[bool, typer.Option("--shell", help="With --from: have sh run each line.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Say what would happen, and submit nothing.")] = False,
     follow: Annotated[bool, typer.Option("--follow", help="Show its output, and exit as it does.")] = False,
     as_json: AsJson = False,
@@ -67,6 +69,8 @@ def submit(
         raise Invalid("Give either a command, after --, or --from FILE.")
     if follow and from_file:
         raise Invalid("--follow shows one job. Watch a sweep with `allot queue --watch`.")
+    if shell and not from_file:
+        raise Invalid("--shell goes with --from. For one job, write: -- sh -c '…'")
     stated = {
         "project": project,
         "profile": profile,
@@ -85,7 +89,7 @@ def submit(
         "waitForQuota": wait_for_quota or bool(from_file),
     }
     shared = {key: value for key, value in stated.items() if value is not None}
-    inputs = [shared | {"command": each} for each in (_read_sweep(from_file) if from_file else [command])]
+    inputs = [shared | {"command": each} for each in (read_sweep(from_file, shell=shell) if from_file else [command])]
     if dry_run:
         _preview(inputs, as_json)
         return
@@ -98,21 +102,35 @@ def submit(
 
 
 def _send(inputs: list[dict[str, Any]], as_json: bool) -> list[dict[str, Any]]:
-    fields = "id" if len(inputs) > 1 else "id name state gateReasons { code message }"
+    fields = "id" if len(inputs) > 1 else f"id name state gateReasons {{ code message }} {_NOT_APPLIED}"
     mutation = f"mutation($inputs: [SubmitJobInput!]!) {{ submitJobs(inputs: $inputs) {{ {fields} }} }}"
     jobs: list[dict[str, Any]] = []
-    for start in range(0, len(inputs), _BATCH):
+    for batch in _batches(inputs):
+        start = len(jobs)
         try:
-            jobs += _send_once(mutation, inputs[start : start + _BATCH])
+            jobs += _send_once(mutation, batch)
         except ApiError as error:
             if not jobs:
                 raise
             raise ApiError(f"The first {start:,} jobs were submitted. The next batch failed: {error}") from None
         if not as_json:
             print(*(job["id"] for job in jobs[start:]), sep="\n", flush=True)
+    first = (
+        jobs[0] if len(jobs) == 1 else ask(f"query($id: ID!) {{ job(id: $id) {{ {_NOT_APPLIED} }} }}", id=jobs[0]["id"])
+    )
+    for each in first.pop("launch")["notApplied"]:
+        print(plain(each["message"]), file=sys.stderr)
     if as_json:
         print_json(jobs)
     return jobs
+
+
+def _batches(inputs: list[dict[str, Any]]) -> Iterator[list[dict[str, Any]]]:
+    """A thousand jobs each, or fewer where so many would pass what one request may hold."""
+    texts = [json.dumps(job) for job in inputs]
+    longest, most_values = max(map(len, texts)), max(text.count(",") + text.count("{") for text in texts)
+    size = max(1, min(_BATCH, _BATCH_BYTES // longest, _BATCH_VALUES // most_values))
+    return (inputs[start : start + size] for start in range(0, len(inputs), size))
 
 
 def _send_once(mutation: str, batch: list[dict[str, Any]]) -> Any:
@@ -143,6 +161,8 @@ def _preview(inputs: list[dict[str, Any]], as_json: bool) -> None:
             print(f"  {line}")
         for reason in check["overlookedReasons"]:
             print(f"  Not enforced: {plain(reason['message'])}")
+        for each in check["notApplied"]:
+            print(f"  {plain(each['message'])}")
     if not check["admitted"]:
         raise typer.Exit(1)
 
@@ -159,31 +179,3 @@ def _json_object(text: str) -> object:
         return json.loads(text)
     except ValueError as error:
         raise Invalid(f"--runtime-env is not JSON: {error}.") from None
-
-
-def _read_sweep(path: Path) -> list[list[str]]:
-    try:
-        with path.open(encoding="utf-8-sig") as file:
-            text = file.read(_MAX_SWEEP_BYTES + 1)
-    except UnicodeError:
-        raise Invalid(f"{path} is not UTF-8. Save it as UTF-8 and try again.") from None
-    except OSError as error:
-        raise Invalid(f"Cannot read {path}: {error.strerror}.") from None
-    lines = [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()[:1] not in ("", "#")]
-    if len(text) > _MAX_SWEEP_BYTES or len(lines) > _MAX_SWEEP_JOBS:
-        raise OverLimit(f"A sweep may have {_MAX_SWEEP_JOBS:,} jobs, in {_MAX_SWEEP_BYTES // 10**6} MB.")
-    if not lines:
-        raise Invalid(f"{path} holds no command.")
-    return [_words(line, f"{path}, line {number}") for number, line in lines]
-
-
-def _words(line: str, place: str) -> list[str]:
-    try:
-        words = shlex.split(line)
-    except ValueError as error:
-        raise Invalid(f"{place}: {str(error).lower()}.") from None
-    if "#" in words and " # " in f"{line} ":
-        raise Invalid(f"{place}: # would be an argument. Put a comment on a line of its own, or quote it.")
-    if operator := next((word for word in words if word in _SHELL_OPERATORS and f" {word} " in f"{line} "), None):
-        raise Invalid(f"{place}: no shell is involved, so {operator} would be an argument. Write: sh -c '…'")
-    return words

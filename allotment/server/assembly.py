@@ -6,6 +6,7 @@ import logging
 import os
 import signal
 import socket
+import sys
 from collections.abc import Callable, Coroutine, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -28,18 +29,21 @@ from scheduler.leader import Scheduler
 from scheduler.tasks.discovery import discovery_task
 from scheduler.tasks.money import BUDGET_NOTICES, LAPSED_APPROVALS, webhook_task
 from scheduler.tasks.runner import BackgroundTask
-from scheduler.tasks.storage import STORAGE
+from scheduler.tasks.storage import OLD_NOTIFICATIONS, STORAGE
 from scheduler.tasks.watchdog import watchdog_task
 from schema.context import Services
+from services.config.pins import check_pins
 from services.core.cluster import Cluster, Site
 from services.identity.authentication import Authenticator
 from services.identity.credential_watch import CredentialWatch
 from services.identity.first_start import FIRST_ADMIN, set_up
 from services.identity.sessions import issue_link
 from services.identity.throttle import Throttle
+from services.jobs.logs import LogFollowers
 from services.jobs.submissions import Submissions
 from services.notifications.feeds import Feeds
 from services.operations.installation import installation_id, shared_run_root
+from services.operations.stall import watch_for_stalls
 from services.planning.forecasts import Forecasts
 from services.planning.what_if.runs import WhatIfs
 from store.data_dir import lock_data_dir
@@ -103,6 +107,7 @@ def _tasks(backend: Backend, site: Site) -> Sequence[BackgroundTask]:
         *([discovery_task()] if backend.discovers_nodes else []),
         BUDGET_NOTICES,
         LAPSED_APPROVALS,
+        OLD_NOTIFICATIONS,
         STORAGE,
         watchdog_task(),
         *([webhook_task(site.webhook)] if site.webhook else []),
@@ -129,6 +134,7 @@ async def _run(
             Authenticator(cluster),
             Submissions(cluster),
             Feeds(cluster),
+            LogFollowers(cluster),
             _request_rate(options.environment),
             Forecasts(cluster),
             WhatIfs(cluster, "scheduler.simulation.what_if"),
@@ -143,11 +149,15 @@ async def _run(
         gc.freeze()
         gc.set_threshold(20_000)
         gc.enable()
+        # A thread that is busy with a long query gives way to the loop within this time, after each of its calls.
+        sys.setswitchinterval(0.0005)
+        cluster.turns.install()
         async with asyncio.TaskGroup() as group:
             tasks = [
                 group.create_task(cluster.follow(postgres.ensure_running if postgres else None)),
                 group.create_task(services.feeds.run()),
                 group.create_task(watch.run()),
+                group.create_task(watch_for_stalls(cluster, lambda: scheduler.problem)),
                 group.create_task(scheduler.run()),
             ]
             companion = group.create_task(options.companion(services)) if options.companion else None
@@ -180,8 +190,10 @@ async def _open_cluster(
     )
     public_url = environment.public_url or f"http://{host}:{port}"
     (options.data_dir / ADDRESS_FILE).write_text(f"{public_url}\n")
-    cluster = Cluster(database, Site(run_root, type(backend), pinned, public_url, configured_webhook()))
+    site = Site(run_root, type(backend), pinned, public_url, configured_webhook(), environment.job_log_limit_mb * 10**6)
+    cluster = Cluster(database, site)
     await cluster.mirror.load()
+    await check_pins(cluster)
     if warning := check_backend(environment.backend, options.host):
         log.warning("%s", warning)
     if not cluster.config.users:

@@ -9,6 +9,7 @@ from pathlib import Path
 from allotment.server.on_host import database_url, run_root_of
 from allotment.server.settings.environment import Environment
 from policy.model.errors import Invalid
+from services.operations import restores
 from store import backup
 from store.data_dir import lock_data_dir
 from store.database import Database
@@ -20,7 +21,8 @@ def back_up(environment: Environment, file: Path) -> None:
         backup.dump(Database(url).url, file)
 
 
-def restore_from(environment: Environment, file: Path, *, replace: bool) -> None:
+def restore_from(environment: Environment, file: Path, *, replace: bool) -> list[str]:
+    """Returns what it has undone, as the audit log had it, latest first."""
     backup.check(file)
     with ExitStack() as stack:
         url = environment.database_url
@@ -29,18 +31,20 @@ def restore_from(environment: Environment, file: Path, *, replace: bool) -> None
             postgres = PrivatePostgres(environment.data_dir)
             stack.callback(postgres.stop)
             url = postgres.start()
-        asyncio.run(_restore(environment, Database(url), file, replace))
+        return asyncio.run(_restore(environment, Database(url), file, replace))
 
 
-async def _restore(environment: Environment, database: Database, file: Path, replace: bool) -> None:
+async def _restore(environment: Environment, database: Database, file: Path, replace: bool) -> list[str]:
     try:
         if await backup.has_servers(database):
             raise Invalid("A server is using this database. Stop them all first.")
         if not replace and not await backup.is_empty(database):
             raise Invalid("The database is not empty. Add --force to replace all that it holds.")
+        before = await restores.recent_changes(database)
         backup.load(database.url, file)
         # Jobs submitted after the backup left run directories and logs, which no new job must inherit with its id.
         await backup.skip_job_ids(database, _last_job_in(await run_root_of(environment, database)))
+        return await restores.record_restore(database, file.name, before)
     finally:
         await database.close()
 

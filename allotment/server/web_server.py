@@ -3,10 +3,12 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import uvicorn
 from starlette.types import ASGIApp
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+from uvicorn.protocols.websockets.websockets_sansio_impl import WebSocketsSansIOProtocol
 
 from allotment.server.routes.errors import as_graphql_error
 from allotment.server.routes.graphql import MAX_BODY_BYTES
@@ -38,12 +40,21 @@ class _BoundedHeaders(HttpToolsProtocol):
         super().on_body(body)
 
 
+class _DrainedSockets(WebSocketsSansIOProtocol):
+    async def send(self, message: Any) -> None:
+        """Ends when the message has left, and not when it is buffered, so that unread ones cannot pile up."""
+        await super().send(message)
+        if message["type"] == "websocket.send":
+            await self.writable.wait()
+
+
 class WebServer(uvicorn.Server):
     def __init__(self, app: ASGIApp) -> None:
         super().__init__(
             uvicorn.Config(
                 app,
                 http=_BoundedHeaders,
+                ws=_DrainedSockets,
                 log_config=None,
                 access_log=False,
                 lifespan="off",

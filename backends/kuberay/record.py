@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field, ValidationError
 from backends.interface import AttemptId, Report
 from backends.kuberay.objects import parse_attempt
 from backends.kuberay.site import Site
+from backends.log_file import DEFAULT_LIMIT_BYTES
 from policy.model.units import Instant
 
 _RECORD = "record.json"
@@ -19,6 +20,7 @@ class Record(BaseModel):
     token: str = Field(default_factory=lambda: secrets.token_hex(32))
     """For the Jobs API of this attempt's Ray cluster, and no other."""
     log_path: Path | None = None
+    log_limit_bytes: int = DEFAULT_LIMIT_BYTES
     resource: str = ""
     nodes: tuple[str, ...] = ()
     grace_us: int = 0

@@ -43,7 +43,7 @@ class Tracker:
         self.record = record
         self._launch = launch
         """Until its RayJob exists."""
-        self._transcript = Transcript(record.log_path)
+        self._transcript = Transcript(record.log_path, record.log_limit_bytes)
         self._read_to = 0
         self._casualty: Pod | None = None
         self._dashboard: str | None = None
@@ -107,10 +107,14 @@ class Tracker:
         if self._cluster.problem:
             raise BackendUnavailable(self._cluster.problem)
         site, record = self._site, self.record
-        record.log_path, record.grace_us = launch.log_path, launch.grace_us
+        record.log_path, record.log_limit_bytes, record.grace_us = (
+            launch.log_path,
+            launch.log_limit_bytes,
+            launch.grace_us,
+        )
         record.resource, record.nodes = resource_of(launch.series), tuple(share.node for share in launch.shares)
         record.start_by = record.start_by or now_us() + site.start_timeout_us
-        self._transcript = Transcript(record.log_path)
+        self._transcript = Transcript(record.log_path, record.log_limit_bytes)
         await self._save()
         try:
             await asyncio.to_thread(records.prepare_mounts, site, self._attempt, launch.run_dir)

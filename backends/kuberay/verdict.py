@@ -75,7 +75,7 @@ def _as_the_runner_says(evidence: Evidence) -> Report:
     if state.get("lost"):
         return _vanished(evidence, state["ended_at"], state.get("message"))
     if state.get("stopped") and evidence.record.stop_by is None:
-        return _vanished(evidence, state["signalled_at"], "It was stopped through Ray, not through Allotment.")
+        return _vanished(evidence, state["ended_at"], "It was stopped through Ray, not through Allotment.")
     return _report(
         evidence,
         Phase.ENDED,

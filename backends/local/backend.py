@@ -33,6 +33,7 @@ _NVML_SECONDS = 30
 
 class LocalBackend(Backend):
     name = "local"
+    ignores = "image", "cpus", "memory_gb"
 
     _reporter: Reporter
     _orders: Orders

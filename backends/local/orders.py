@@ -62,6 +62,7 @@ class Orders:
             run_dir=str(launch.run_dir),
             workdir=str(launch.run_dir / (launch.workdir or "")),
             log_path=str(launch.log_path),
+            log_limit_bytes=launch.log_limit_bytes,
             account=self.account,
             grace_us=launch.grace_us,
             time_left_us=launch.time_left_us,

@@ -29,6 +29,7 @@ class Order(TypedDict):
     run_dir: str
     workdir: str
     log_path: str
+    log_limit_bytes: int
     account: Account | None
     grace_us: int
     time_left_us: int | None

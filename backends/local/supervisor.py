@@ -9,13 +9,13 @@ import time
 from backends.local import process_tree
 from backends.local.record import Record, Status, hint, now_us
 from backends.local.spawn import CannotStart, make_run_dir, spawn
+from backends.log_file import CHUNK_BYTES, LogWriter
 
 READ_RECORD = signal.SIGUSR1
 """Sent by the server once it has written a request to stop."""
 
 _HEARTBEAT_SECONDS = 10
 _RECHECK_SECONDS = 0.05
-_CHUNK = 1 << 16
 
 
 def supervise(state_dir: str, name: str) -> None:
@@ -35,6 +35,8 @@ def supervise(state_dir: str, name: str) -> None:
 
 
 class _Supervisor:
+    _log: LogWriter
+
     def __init__(self, state_dir: str, name: str, record: Record, signals: int) -> None:
         self._state_dir, self._name, self._record, self._signals = state_dir, name, record, signals
         self._order = record.order()
@@ -43,10 +45,10 @@ class _Supervisor:
         """The rank of each of the command's processes that has not exited."""
         self._groups: set[int] = set()
         self._sources = [signals]
-        self._output = self._log = -1
+        self._output = -1
         self._exit_code = 0
         self._ending = False
-        self._ended_at: int | None = None
+        self._began = time.monotonic()
         self._limit_at = self._kill_at = math.inf
 
     def run(self) -> None:
@@ -57,7 +59,8 @@ class _Supervisor:
             self._start()
             self._watch()
             self._status["exit_code"] = self._exit_code
-        self._status["ended_at"] = self._ended_at or now_us()
+        started_at, ran_us = self._status.get("started_at"), int((time.monotonic() - self._began) * 1e6)
+        self._status["ended_at"] = now_us() if started_at is None else started_at + ran_us
         self._publish()
         if not self._record.removed():
             self._record.sync()
@@ -71,13 +74,13 @@ class _Supervisor:
         try:
             self._record.sync()  # so that not even a power failure lets the attempt run again
             make_run_dir(order)
-            self._log = os.open(order["log_path"], os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+            self._log = LogWriter(order["log_path"], order["log_limit_bytes"])
             # Through a pipe, `> /dev/stderr` cannot truncate the log, and a full disk does not fail the job's writes.
             self._output, writer = os.pipe()
             self._sources.append(self._output)
             if account := order["account"]:
                 os.fchown(writer, account["uid"], account["gid"])
-            started_at = now_us()
+            started_at, self._began = now_us(), time.monotonic()
             for rank in range(len(order["rank_envs"])):
                 pid = spawn(order, rank, writer)
                 self._ranks[pid] = rank
@@ -109,14 +112,14 @@ class _Supervisor:
                     self._end(self._order["grace_us"])
             if not self._ending and now >= self._limit_at:
                 self._status["timed_out"] = True
-                self._conclude()
+                self._end(self._order["grace_us"])
             if now >= self._kill_at:
                 self._signal(signal.SIGKILL)
             received = self._wait(_RECHECK_SECONDS if self._ending else min(heartbeat_at, self._limit_at) - now)
             if signal.SIGTERM in received and not self._ending:
                 self._status["lost"] = True
                 self._status["message"] = "Its supervisor was told to end, as happens when the host shuts down."
-                self._conclude()
+                self._end(self._order["grace_us"])
         while self._output in self._sources and select.select([self._output], [], [], 0)[0]:
             self._copy_output()
 
@@ -140,13 +143,8 @@ class _Supervisor:
             self._groups = process_tree.signal_groups(self._groups, 0)
         left = children_left or bool(self._groups)
         if left and not self._ending and (self._exit_code or not self._ranks):
-            self._conclude()
+            self._end(self._order["grace_us"])
         return left
-
-    def _conclude(self) -> None:
-        """The attempt is over as of now: the grace that its remaining processes get is not metered."""
-        self._ended_at = now_us()
-        self._end(self._order["grace_us"])
 
     def _end(self, grace_us: int) -> None:
         self._kill_at = min(self._kill_at, time.monotonic() + grace_us / 1e6)
@@ -160,11 +158,10 @@ class _Supervisor:
             process_tree.signal_groups(groups, number)
 
     def _copy_output(self) -> None:
-        chunk = os.read(self._output, _CHUNK)
+        chunk = os.read(self._output, CHUNK_BYTES)
         if not chunk:
             self._sources.remove(self._output)
         try:
-            while chunk:
-                chunk = chunk[os.write(self._log, chunk) :]
+            self._log.append(chunk)
         except OSError as error:
             self._status.setdefault("message", f"Some of its output could not be logged: {error.strerror}.")

@@ -13,7 +13,7 @@ from pathlib import Path
 from backends.interface import AttemptId, Backend, BackendUnavailable, Diagnosis, GpuUse, Launch, Phase, Report
 from backends.local.record import now_us
 from backends.ray import bundle, diagnosis, inventory
-from backends.ray.follower import LOG_KEY, SHARES_KEY, Follower, NodeGone
+from backends.ray.follower import LOG_KEY, LOG_LIMIT_KEY, SHARES_KEY, Follower, NodeGone
 from backends.ray.remote.protocol import NODE_ID_LABEL
 from backends.ray_jobs_api import RayJobsApi, Submission
 from backends.reporter import Reporter
@@ -31,6 +31,7 @@ class RayBackend(Backend):
     name = "ray"
     discovers_nodes = True
     runs_ray = True
+    ignores = ("image",)
 
     _reporter: Reporter
 
@@ -134,6 +135,7 @@ class RayBackend(Backend):
         labels = [{NODE_ID_LABEL: nodes[share.node].id} for share in launch.shares]
         runtime_env = bundle.runtime_env(launch, id, labels, now_us() + self._start_timeout_us)
         metadata = {LOG_KEY: str(launch.log_path), SHARES_KEY: json.dumps(_shares(launch)), "user": launch.username}
+        metadata[LOG_LIMIT_KEY] = str(launch.log_limit_bytes)
         await self._api.submit(id, bundle.ENTRYPOINT, runtime_env, metadata)
 
     async def _delete(self, attempt: AttemptId) -> None:

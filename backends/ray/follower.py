@@ -11,6 +11,7 @@ from pathlib import Path
 
 from backends.interface import AttemptId, BackendUnavailable, Phase, Report
 from backends.local.record import now_us
+from backends.log_file import DEFAULT_LIMIT_BYTES
 from backends.ray.remote.protocol import HEARTBEAT_SECONDS
 from backends.ray.transcript import Transcript
 from backends.ray_jobs_api import JobStatus, RayJobsApi, RayRefusal, Submission, last_line
@@ -20,6 +21,7 @@ from policy.model.units import SECOND, format_duration
 log = logging.getLogger(__name__)
 
 LOG_KEY = "allotment_log"
+LOG_LIMIT_KEY = "allotment_log_limit"
 SHARES_KEY = "allotment_shares"
 """In a submission's metadata, so that a server that did not start the attempt can take it over."""
 
@@ -150,8 +152,11 @@ class Follower:
 
     def _note(self, submission: Submission) -> None:
         if not self._known_to_ray:
-            log_path = submission.metadata.get(LOG_KEY)
-            self._transcript = Transcript(Path(log_path) if log_path else None)
+            log_path, limit = (
+                submission.metadata.get(LOG_KEY),
+                submission.metadata.get(LOG_LIMIT_KEY, DEFAULT_LIMIT_BYTES),
+            )
+            self._transcript = Transcript(Path(log_path) if log_path else None, int(limit))
             self.shares = json.loads(submission.metadata.get(SHARES_KEY, "{}"))
         self._known_to_ray, self._ray_ended_at = True, submission.ended_at
         if submission.status is JobStatus.PENDING:
@@ -217,7 +222,7 @@ class Follower:
             return
         lost, ended_at = state.get("lost", False), state["ended_at"]
         if state.get("stopped") and not self._stop_asked:
-            lost, ended_at, message = True, state["signalled_at"], "It was stopped through Ray, not through Allotment."
+            lost, message = True, "It was stopped through Ray, not through Allotment."
         self._finish(
             Report(
                 self._attempt,

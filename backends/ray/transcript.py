@@ -1,10 +1,10 @@
 """Reads a runner's log: the job's output goes to the attempt's log file, and the rest says how the attempt stands."""
 
 import json
-import os
 from pathlib import Path
 from typing import cast, get_origin, get_type_hints
 
+from backends.log_file import DEFAULT_LIMIT_BYTES, LogWriter
 from backends.ray.remote.protocol import PREFIX, Event
 
 _TYPES = {name: get_origin(hint) or hint for name, hint in get_type_hints(Event).items()}
@@ -14,8 +14,8 @@ _LAST_INSTANT = 1 << 55
 class Transcript:
     """Ray sends a log only from its beginning, so what the file already has is skipped, and nothing is doubled."""
 
-    def __init__(self, log_path: Path | None) -> None:
-        self._log_path = log_path
+    def __init__(self, log_path: Path | None, limit_bytes: int = DEFAULT_LIMIT_BYTES) -> None:
+        self._log_path, self._limit_bytes = log_path, limit_bytes
         self._unread = ""
         self._position = 0
         self.state: Event = {}
@@ -47,10 +47,8 @@ class Transcript:
         if not output or self.trouble or self._log_path is None:
             return
         try:
-            with open(os.open(self._log_path, os.O_WRONLY | os.O_CREAT, 0o600), "wb") as file:
-                copied = max(file.seek(0, os.SEEK_END), start)
-                file.seek(copied)
-                file.write(output[copied - start :])
+            log = LogWriter(str(self._log_path), self._limit_bytes)
+            log.append(output[max(0, log.length - start) :])
         except OSError as error:
             self.trouble = f"Some of its output could not be logged: {error.strerror}."
 

@@ -8,6 +8,7 @@ from functools import lru_cache
 from zoneinfo import ZoneInfo
 
 from policy.model.errors import Invalid
+from policy.model.text import quoted
 from policy.model.units import MINUTE, Instant, Span, to_datetime, to_instant
 
 WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
@@ -51,7 +52,7 @@ def month_name(instant: Instant, zone: ZoneInfo) -> str:
 
 def month_named(name: str, zone: ZoneInfo) -> Span:
     if not re.fullmatch(r"(19[7-9][0-9]|2[0-9]{3})-(0[1-9]|1[0-2])", name):
-        raise Invalid(f"period: {name!r} is not a month such as 2026-09.", field="period")
+        raise Invalid(f"period: {quoted(name)} is not a month such as 2026-09.", field="period")
     return _month_from(date.fromisoformat(f"{name}-01"), zone)
 
 

@@ -190,6 +190,22 @@ class Config:
         """A named profile, or the one that each series is."""
         return Profile(id, id) if id in self.series else self.profiles.get(id)
 
+    def may_submit_for(self, user: User, team: str) -> bool:
+        """Whether their jobs may run on this team's quota and money."""
+        roles = self.memberships.get(user.username, {})
+        if user.role is Role.ADMIN or roles.get(team) is TeamRole.MEMBER:
+            return True
+        return any(roles.get(key) is TeamRole.OWNER for key in self.path(team))
+
+    @cached_property
+    def subtrees(self) -> Mapping[str, list[str]]:
+        """Each team with all those below it."""
+        found: dict[str, list[str]] = {}
+        for team in self.teams:
+            for above in self.path(team):
+                found.setdefault(above, []).append(team)
+        return found
+
     @cached_property
     def memberships(self) -> Mapping[str, Mapping[str, TeamRole]]:
         """Each user's role in each of their teams."""

@@ -4,7 +4,7 @@ from enum import StrEnum
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from policy.model.config import TeamPath
+from policy.model.config import Settings, TeamPath
 from policy.model.reasons import GateCode
 from policy.model.specs import Submission
 from policy.model.units import Instant
@@ -35,9 +35,14 @@ class EndedBy(StrEnum):
     TIME_LIMIT = "TIME_LIMIT"
     WATCHDOG = "WATCHDOG"
     LOST = "LOST"
+    FAULT = "FAULT"
+    RESTORED = "RESTORED"
 
 
 SYSTEM_PAUSES = frozenset({EndedBy.RECLAIMED, EndedBy.WINDOW, EndedBy.DRAINED})
+"""After these a job returns to the queue by itself."""
+FREE_STOPS = SYSTEM_PAUSES | {EndedBy.FAULT}
+"""These stop the meter and free the quota at once. After any other, both run on until the processes are gone."""
 
 Placement = tuple[str, ...]
 """Names of the nodes that share a job's GPUs equally."""
@@ -68,9 +73,11 @@ class Run(NamedTuple):
     started_at: Instant | None = None
     """None while it is starting."""
     stopped_at: Instant | None = None
-    """Set once it has been told to stop: it no longer counts against quota, but its GPUs are still taken."""
+    """Set once it has been told to stop. Its GPUs are taken until its processes are gone."""
     ended_by: EndedBy | None = None
     created_at: Instant = 0
+    ended_at: Instant | None = None
+    """The end of its metered time. Until then it counts against quota."""
 
 
 class Job(NamedTuple):
@@ -90,6 +97,8 @@ class Job(NamedTuple):
     message: str | None = None
     used_us: int = 0
     """The metered time of the attempts before `run`."""
+    may_finish: bool = False
+    """It has run, and no person has paused it since: spent hours and money do not hold it again."""
     hold: Placement | None = None
     """Where GPUs that are being released are kept for it."""
     held_since: Instant | None = None
@@ -104,12 +113,11 @@ class Job(NamedTuple):
         return self.submitted_at if self.requeued_at is None else self.requeued_at
 
     @property
-    def has_run(self) -> bool:
-        return self.used_us > 0
-
-    @property
     def time_left_us(self) -> int | None:
-        return None if self.time_limit_us is None else self.time_limit_us - self.used_us
+        return None if self.time_limit_us is None else max(0, self.time_limit_us - self.used_us)
+
+    def grace_under(self, settings: Settings) -> int:
+        return settings.grace_period_us if self.grace_us is None else self.grace_us
 
 
 STATUS = Job._fields[Job._fields.index("state") :]

@@ -21,6 +21,8 @@ class GateCode(StrEnum):
     TIME_WINDOW = "TIME_WINDOW"
     MAINTENANCE = "MAINTENANCE"
     ACCOUNT_DISABLED = "ACCOUNT_DISABLED"
+    NOT_A_MEMBER = "NOT_A_MEMBER"
+    NOT_SCHEDULING = "NOT_SCHEDULING"
 
 
 class GateDetail(StrEnum):
@@ -55,7 +57,7 @@ class Reason(NamedTuple):
     clears_at: Instant | None = None
     detail: GateDetail | None = None
     note: str | None = None
-    """A drain's note, or the profile that is not allowed."""
+    """A drain's note, the profile that is not allowed, the team that was left, or why nothing is scheduled."""
     team: str | None = None
     inner: "Reason | None" = None
 

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from policy.model.jobs import FINISHED_STATES, SYSTEM_PAUSES, EndedBy, Job, JobState, Placement, Run
+from policy.model.jobs import FREE_STOPS, SYSTEM_PAUSES, EndedBy, Job, JobState, Placement, Run
 from policy.model.units import Instant, format_duration
 
 MAX_REQUEUES_AFTER_LOSS = 3
@@ -15,6 +15,8 @@ class Held(NamedTuple):
 
 class Placed(NamedTuple):
     nodes: Placement
+    at: Instant | None = None
+    """By default now."""
 
 
 class Began(NamedTuple):
@@ -39,9 +41,17 @@ class Released(NamedTuple):
     message: str | None = None
     lost: bool = False
     earlier_losses: int = 0
+    started_at: Instant | None = None
+    free_grace_us: int = 0
 
 
-Event = Held | Placed | Began | Stopped | Resumed | Released
+class ClockStepped(NamedTuple):
+    """The open attempt's times move with the clock, so that its length stays true."""
+
+    step_us: int
+
+
+Event = Held | Placed | Began | Stopped | Resumed | Released | ClockStepped
 
 
 def transition(job: Job, event: Event, now: Instant) -> tuple[Job, Run | None]:
@@ -49,14 +59,16 @@ def transition(job: Job, event: Event, now: Instant) -> tuple[Job, Run | None]:
     match event:
         case Held(nodes):
             job = job._replace(hold=nodes, held_since=now if nodes else None)
-        case Placed(nodes):
-            job = _enter(job, JobState.STARTING, run=Run(nodes, created_at=now))
+        case Placed(nodes, at):
+            job = _enter(job, JobState.STARTING, run=Run(nodes, created_at=min(now, at or now)))
         case Began(at):
             job = _begin(job, min(at, now))
         case Stopped():
             job = _stop(job, event, now)
         case Resumed():
             job = job._replace(auto_resume=True) if job.run else _enter(job, JobState.QUEUED, requeued_at=now)
+        case ClockStepped(step_us):
+            job = job._replace(run=job.run and _shift(job.run, step_us))
         case Released():
             return _release(job, job.run, event, now) if job.run else (job, None)
     return job, job.run
@@ -69,33 +81,53 @@ def _enter(job: Job, state: JobState, **more: Any) -> Job:
 def _begin(job: Job, at: Instant) -> Job:
     if (run := job.run) is None or run.started_at is not None:
         return job
-    # Another machine's clock must not put the start before the decision, or after the stop.
+    # Another machine's clock must not put the start before the decision.
     at = max(at, run.created_at)
-    if run.stopped_at is None or at <= run.stopped_at:
-        job = job._replace(run=run._replace(started_at=at))
+    job = job._replace(run=run._replace(started_at=at, ended_at=run.ended_at and max(at, run.ended_at)))
     return _enter(job, JobState.RUNNING) if job.state is JobState.STARTING else job
 
 
 def _stop(job: Job, event: Stopped, now: Instant) -> Job:
     cause = event.cause
     if job.run and job.run.stopped_at is None:
-        job = job._replace(run=job.run._replace(stopped_at=max(now, job.run.started_at or 0), ended_by=cause))
+        at = max(now, job.run.started_at or 0)
+        job = job._replace(
+            run=job.run._replace(stopped_at=at, ended_by=cause, ended_at=at if cause in FREE_STOPS else None)
+        )
     if cause is EndedBy.TIME_LIMIT:
         return job  # Its release decides how it ends: it may have finished in time, unseen.
     if cause in _FINAL_STOPS:
         return _enter(job, _FINAL_STOPS[cause], ended_at=now, message=event.message)
+    job = job._replace(may_finish=job.may_finish and cause is not EndedBy.PAUSED)
     return _enter(job, JobState.PAUSED, paused_by=cause, auto_resume=cause in SYSTEM_PAUSES)
 
 
-def _release(job: Job, run: Run, event: Released, now: Instant) -> tuple[Job, Run]:
-    end, cause = min(at for at in (event.ended_at, run.stopped_at, now) if at is not None), run.ended_by
+def _shift(run: Run, step_us: int) -> Run:
+    times = ("created_at", "started_at", "stopped_at", "ended_at")
+    return run._replace(**{name: at + step_us for name in times if (at := getattr(run, name)) is not None})
+
+
+def _metered_end(job: Job, run: Run, event: Released, now: Instant) -> Instant:
     start = run.created_at if run.started_at is None else run.started_at
-    if run.started_at is not None and job.time_left_us is not None:
-        end = min(end, start + job.time_left_us)
-    end = max(start, end)
-    job = job._replace(run=None, used_us=job.used_us + (0 if run.started_at is None else end - start))
-    if job.state in FINISHED_STATES:
-        return job, run._replace(stopped_at=end)
+    if event.ended_at is not None and event.started_at is not None:
+        # Only the length is taken from the backend, whose clock may differ from ours or have been set since.
+        end = min(now, start + event.ended_at - event.started_at)
+    else:
+        end = min(now, event.ended_at or now)
+    if run.ended_at is not None:
+        # A job that asked for more than the free grace pays for what it used of the rest.
+        extra_us = min(end - run.ended_at, job.grace_us or 0) - event.free_grace_us
+        end = min(end, run.ended_at + max(0, extra_us))
+    return max(start, end)
+
+
+def _release(job: Job, run: Run, event: Released, now: Instant) -> tuple[Job, Run]:
+    end, cause = _metered_end(job, run, event, now), run.ended_by
+    ran_us = 0 if run.started_at is None else end - run.started_at
+    may_finish = (job.may_finish or ran_us > 0) and EndedBy.PAUSED not in (cause, job.paused_by)
+    job = job._replace(run=None, used_us=job.used_us + ran_us, may_finish=may_finish)
+    if job.ended_at is not None:
+        return job._replace(ended_at=max(job.ended_at, end)), run._replace(ended_at=end)
     interrupted = event.lost or (event.stopped and cause is not None)
     if event.timed_out or (interrupted and (job.time_left_us == 0 or cause is EndedBy.TIME_LIMIT)):
         message = f"It reached its time limit of {format_duration(job.time_limit_us or 0)}."
@@ -108,4 +140,4 @@ def _release(job: Job, run: Run, event: Released, now: Instant) -> tuple[Job, Ru
         job = _enter(job, JobState.FAILED, ended_at=now, message=message)
     elif cause is None or job.auto_resume:
         job = _enter(job, JobState.QUEUED, requeued_at=now)
-    return job, run._replace(stopped_at=end, ended_by=cause or EndedBy.LOST)
+    return job, run._replace(ended_at=end, ended_by=cause or EndedBy.LOST)

@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 
 from policy.model.errors import Invalid
+from policy.model.text import quoted
 
 Instant = int
 """Microseconds since 1970, UTC."""
@@ -23,6 +24,7 @@ MAX_MICROS = 10**18
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
+_LONGEST_DURATION = 100
 _DURATION_UNITS = {"d": DAY, "h": HOUR, "m": MINUTE, "s": SECOND}
 _DURATION_PART = r"([0-9]{1,12}(?:\.[0-9]{1,6})?) ?([dhms]) ?"
 
@@ -37,8 +39,8 @@ def to_datetime(instant: Instant) -> datetime:
 
 def parse_duration(text: str, field: str) -> int:
     """Microseconds in a text such as `90s` or `1h30m`."""
-    if not re.fullmatch(f"(?:{_DURATION_PART})+", text.strip()):
-        raise Invalid(f"{field}: {text!r} is not a duration such as 30s, 10m, 1h30m or 2d.", field=field)
+    if len(text) > _LONGEST_DURATION or not re.fullmatch(f"(?:{_DURATION_PART})+", text.strip()):
+        raise Invalid(f"{field}: {quoted(text)} is not a duration such as 30s, 10m, 1h30m or 2d.", field=field)
     total = sum(int(Decimal(number) * _DURATION_UNITS[unit]) for number, unit in re.findall(_DURATION_PART, text))
     if total > MAX_DURATION_US:
         raise Invalid(f"{field}: {text!r} is longer than ten years.", field=field)
@@ -56,7 +58,7 @@ def parse_money(text: str, field: str) -> int:
     """Micros in a decimal such as `2.50`, read exactly."""
     found = re.fullmatch(r"(-?)([0-9]{1,30})(?:\.([0-9]+))?", text.strip())
     if not found:
-        raise Invalid(f"{field}: {text!r} is not an amount such as 2.50.", field=field)
+        raise Invalid(f"{field}: {quoted(text)} is not an amount such as 2.50.", field=field)
     sign, whole, fraction = found[1], found[2], (found[3] or "").rstrip("0")
     if sign:
         raise Invalid(f"{field}: {text} is negative.", field=field)

@@ -4,6 +4,12 @@ from policy.model.config import Settings
 from policy.model.reasons import GateCode, GateDetail, Reason, Remedy
 from policy.model.units import Instant, format_cents, to_datetime
 
+PERSONAL_LIMITS = {
+    GateCode.CONCURRENT_GPUS: "GPUs",
+    GateCode.CONCURRENT_JOBS: "jobs",
+    GateCode.DAILY_GPU_HOURS: "GPU-hours a day",
+    GateCode.STORAGE: "storage",
+}
 _REMEDIES = {
     Remedy.WAIT: "It will start by itself.",
     Remedy.WAIT_FOR_QUOTA: "Try again then, or submit with --wait-for-quota to queue it.",
@@ -23,23 +29,31 @@ def local_time(instant: Instant, settings: Settings) -> str:
     return f"{to_datetime(instant).astimezone(settings.zone):%Y-%m-%d %H:%M} {settings.timezone}"
 
 
-def explain(reason: Reason, settings: Settings, *, show_money: bool = True) -> str:
+def explain(reason: Reason, settings: Settings, *, with_numbers: bool = True) -> str:
     """What blocks the job, with the numbers, when it clears and what can be done."""
-    return f"{describe(reason, settings, show_money=show_money)} {_REMEDIES[reason.remedy]}"
+    return f"{describe(reason, settings, with_numbers=with_numbers)} {_REMEDIES[reason.remedy]}"
 
 
-def describe(reason: Reason, settings: Settings, *, show_money: bool = True) -> str:
+def describe(reason: Reason, settings: Settings, *, with_numbers: bool = True) -> str:
     """The same without the remedy."""
     inner, owner = reason.inner or reason, f"Team {reason.team}" if reason.team else "The submitter"
     gpus = f"{inner.series} GPU" if inner.series else "GPU"
     when = inner.clears_at and local_time(inner.clears_at, settings)
     needs = f"this job needs {inner.requested}"
     until_one_ends = "" if (inner.requested or 1) > (inner.limit or 0) else " It clears when a job ends."
+    if reason.code in PERSONAL_LIMITS and not with_numbers:
+        return f"The submitter is at their limit on {PERSONAL_LIMITS[reason.code]}." + (
+            f" It clears at {when}." if when else ""
+        )
     match inner.code:
         case GateCode.NO_QUOTA:
             return "The submitter has no quota."
         case GateCode.ACCOUNT_DISABLED:
             return "The submitter's account is disabled."
+        case GateCode.NOT_A_MEMBER:
+            return f"The submitter may no longer submit for team {inner.note}, which would pay."
+        case GateCode.NOT_SCHEDULING:
+            return f"No job can start at present. {inner.note}"
         case GateCode.CONCURRENT_GPUS if inner.detail is GateDetail.NO_BORROW:
             guarantee = count(inner.limit, gpus)
             return f"{owner} is guaranteed {guarantee} and is using {inner.used}; {needs} and may not borrow."
@@ -54,10 +68,11 @@ def describe(reason: Reason, settings: Settings, *, show_money: bool = True) -> 
             used, limit = count(inner.used, f"{gpus}-hour"), count(inner.limit, "hour")
             return f"{owner} has used {used} today, of {limit} a day. It clears at {when}."
         case GateCode.STORAGE:
-            return f"The submitter's run directories hold {inner.used:.3g} GB, and the limit is {inner.limit:g} GB."
+            used = f"{inner.used:.3g} GB"
+            return f"The submitter's run directories and logs hold {used}, and the limit is {inner.limit:g} GB."
         case GateCode.MONTHLY_BUDGET:
             spent, budget = (format_cents(int(amount or 0)) for amount in (inner.used, inner.limit))
-            amounts = f" ({spent} of {budget} {settings.currency})" if show_money else ""
+            amounts = f" ({spent} of {budget} {settings.currency})" if with_numbers else ""
             return f"{owner} has spent its monthly budget{amounts}." + (f" It clears at {when}." if when else "")
         case GateCode.PROFILE_NOT_ALLOWED:
             return f"The submitter's quota does not allow the profile {inner.note}."

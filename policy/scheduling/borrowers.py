@@ -9,7 +9,7 @@ from policy.model.jobs import Job, Placement
 from policy.model.units import MINUTE, Instant
 from policy.scheduling.placement import Pool, Shape, fits
 from policy.scheduling.reclaim import Reclaim, ceilings
-from policy.scheduling.snapshot import STILL_STARTING, Running, Snapshot
+from policy.scheduling.snapshot import STILL_STARTING, FailedSearches, Running, Snapshot
 from policy.scheduling.tally import Tally
 
 _LONG_SEARCH_EFFORT = 10_000
@@ -27,11 +27,20 @@ class Search(NamedTuple):
 class Borrowers:
     """Its cached answers go stale when the pass starts or stops a job. That is safe: another pass then follows."""
 
-    def __init__(self, snapshot: Snapshot, tally: Tally, pool: Pool, now: Instant, stopped: Collection[int]) -> None:
+    def __init__(
+        self,
+        snapshot: Snapshot,
+        tally: Tally,
+        pool: Pool,
+        now: Instant,
+        stopped: Collection[int],
+        failed: FailedSearches,
+    ) -> None:
         self._snapshot, self._tally, self._pool, self._now = snapshot, tally, pool, now
+        self._failed_searches = failed
         self._min_runtime_us = snapshot.config.settings.min_runtime_us
-        series, used = pool.series.id, tally.gpus
-        over = {team for team, own in snapshot.nearest_guarantees[series].items() if not own.admits(used, 0)}
+        series = pool.series.id
+        over = {team for team, own in snapshot.nearest_guarantees[series].items() if own.is_exceeded(tally)}
         found = [job for job in snapshot.running[series] if job.team in over and job.id not in stopped] if over else []
         first_protected = bisect_left(found, (now - self._min_runtime_us + 1,))
         self._unprotected = found[:first_protected][::-1]
@@ -66,13 +75,13 @@ class Borrowers:
             return Search()
         key = self._pool.series.id, search_key
         inputs = snapshot.placements_changed, len(self._unprotected), tuple(self._pool.open_soon())
-        if failure := snapshot.failed_searches.get(key):
+        if failure := self._failed_searches.get(key):
             failed_at, failed_inputs = failure
             if failed_inputs == inputs:
                 return Search()
             if self._now < (retry_at := failed_at + _LONG_SEARCH_BACKOFF_US):
                 return Search(retry_at=retry_at)
-            del snapshot.failed_searches[key]
+            del self._failed_searches[key]
         reclaim = Reclaim(snapshot, self._tally, self._pool, taker, shape)
         if found := reclaim.choose(self._unprotected):
             victims = {job.id for job in found[0]}
@@ -84,7 +93,7 @@ class Borrowers:
         if reclaim.effort < _LONG_SEARCH_EFFORT:
             # Report no effort: many short failures could use up the plan's allowance before later takers are tried.
             return Search()
-        snapshot.failed_searches[key] = self._now, inputs
+        self._failed_searches[key] = self._now, inputs
         return Search(effort=reclaim.effort)
 
     def protected_until(self, taker: Job, shape: Shape) -> Instant | None:

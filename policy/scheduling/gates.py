@@ -45,7 +45,7 @@ class Gates:
         if quota is None:
             yield Reason(GateCode.NO_QUOTA, Remedy.REQUEST_QUOTA)
             return
-        yield from self._personal(quota, demand, jobs, Remedy.WAIT_FOR_QUOTA, has_run=False)
+        yield from self._personal(quota, demand, jobs, Remedy.WAIT_FOR_QUOTA, may_finish=False)
         if full := self._limits.storage(demand.user, quota).against(demand.gpus, Remedy.CLEAN):
             yield full
         if quota.allowed_profiles and profile not in quota.allowed_profiles:
@@ -60,21 +60,22 @@ class Gates:
                 found.append(Reason(GateCode.NO_QUOTA, Remedy.REQUEST_QUOTA))
             else:
                 running = self._tally.jobs[user_scope(demand.user)]
-                found += self._personal(user.quota, demand, running, Remedy.WAIT, has_run=job.has_run)
+                found += self._personal(user.quota, demand, running, Remedy.WAIT, may_finish=job.may_finish)
         for key in demand.path:
             if team := self._config.teams.get(key):
                 found += (of_team(key, r) for r in self._team(team, job) if not is_waived(job, key, r.code))
         return found
 
-    def _personal(self, quota: Quota, demand: Demand, jobs: int, remedy: Remedy, *, has_run: bool) -> Iterator[Reason]:
-        for limit in self._limits.of_quota(user_scope(demand.user), quota, [demand.series], jobs, hours=not has_run):
+    def _personal(
+        self, quota: Quota, demand: Demand, jobs: int, remedy: Remedy, *, may_finish: bool
+    ) -> Iterator[Reason]:
+        for limit in self._limits.of_quota(user_scope(demand.user), quota, [demand.series], jobs, hours=not may_finish):
             if reason := limit.against(demand.gpus, remedy):
                 never_fits = (reason.requested or 0) > (limit.limit or 0)
                 yield reason._replace(remedy=Remedy.REQUEST_QUOTA) if never_fits else reason
 
     def _team(self, team: Team, job: Job) -> Iterator[Reason]:
-        # A job that has started may finish: spent hours and money do not hold it again after a pause.
-        is_new, demand, limits = not job.has_run, job.demand, list[Limit]()
+        is_new, demand, limits = not job.may_finish, job.demand, list[Limit]()
         if team.quota:
             jobs = self._tally.jobs[team.key]
             limits += self._limits.of_quota(team.key, team.quota, [demand.series], jobs, hours=is_new)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from policy.model.config import Config, Team, TeamPath
-from policy.scheduling.tally import TallyKey
+from policy.scheduling.tally import Tally, TallyKey
 
 
 class Guarantee(NamedTuple):
@@ -19,8 +19,15 @@ class Guarantee(NamedTuple):
         (first, first_limit), (last, last_limit) = self.limits[0], self.limits[-1]
         return used[first] + gpus <= first_limit and used[last] + gpus <= last_limit
 
-    def is_exceeded(self, used: Mapping[TallyKey, int]) -> bool:
-        return not self.admits(used, 0)
+    def is_exceeded(self, tally: Tally) -> bool:
+        """Whether the team is borrowing, once the jobs that are already stopping have gone."""
+        (first, first_limit), (last, last_limit), used, leaving = (
+            self.limits[0],
+            self.limits[-1],
+            tally.gpus,
+            tally.leaving,
+        )
+        return used[first] - leaving[first] > first_limit or used[last] - leaving[last] > last_limit
 
 
 def gpu_limit(team: Team, series: str | None) -> int | None:

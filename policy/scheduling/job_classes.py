@@ -2,20 +2,28 @@
 
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import NamedTuple
 
 from policy.model.jobs import Demand, Job
 from policy.model.reasons import GateCode, Reason
+from policy.model.units import Instant
 from policy.scheduling.guarantees import Guarantee
 from policy.scheduling.placement import Shape
-from policy.scheduling.tally import Tally, TallyKey, user_scope
+from policy.scheduling.tally import Scope, Tally, TallyKey, user_scope
 
 _GPU_AND_JOB_LIMITS = (GateCode.CONCURRENT_JOBS, GateCode.CONCURRENT_GPUS, GateCode.BORROW_LIMIT)
 
 
 def class_of(job: Job) -> Hashable:
-    """The key of a job's class. Jobs of one class get the same verdict, and the first has waited longest."""
-    return job.id if job.hold else (job.demand, job.has_run, job.waivers, job.requeued_at)
+    """The key of a job's class. Jobs of one class get the same verdict."""
+    return job.id if job.hold else (job.demand, job.may_finish, job.waivers)
+
+
+def group_of(job: Job) -> Hashable:
+    """The key of a job's group, whose classes differ only in size and shape."""
+    demand = job.demand
+    return demand.user, demand.path, demand.no_borrow, job.may_finish, job.waivers
 
 
 class Obstacle(NamedTuple):
@@ -32,29 +40,66 @@ class Obstacle(NamedTuple):
         return tally.gpus[key] > max_used and not (may_reclaim and code is GateCode.BORROW_LIMIT)
 
 
-def obstacle_among(limits: Iterable[Reason], demand: Demand) -> Obstacle | None:
-    found = [
-        Obstacle(
-            inner.code,
-            (limit.team or user_scope(demand.user), inner.series),
-            int(inner.limit or 0) - (inner.requested or 0),
-        )
-        for limit in limits
-        if (inner := limit.inner or limit).code in _GPU_AND_JOB_LIMITS
-    ]
+def obstacle_among(limits: Iterable[Reason], demand: Demand, *, any_size: bool = False) -> Obstacle | None:
+    """With `any_size`, one that blocks even a job of one GPU."""
+    found = []
+    for limit in limits:
+        if (inner := limit.inner or limit).code in _GPU_AND_JOB_LIMITS:
+            max_used = int(inner.limit or 0) - (1 if any_size else inner.requested or 0)
+            if (inner.used or 0) > max_used:
+                found.append(Obstacle(inner.code, (limit.team or user_scope(demand.user), inner.series), max_used))
     return min(found, key=lambda obstacle: _GPU_AND_JOB_LIMITS.index(obstacle.code), default=None)
+
+
+class Bar(NamedTuple):
+    """A limit that blocks jobs of any size, and that no decision of a plan lifts: a spent budget, a lost right."""
+
+    code: GateCode
+    scope: Scope
+    about: str | None
+    clears_at: Instant | None
+
+
+def bar_of(limit: Reason, demand: Demand) -> Bar | None:
+    if (inner := limit.inner or limit).code in _GPU_AND_JOB_LIMITS:
+        return None
+    return Bar(inner.code, limit.team or user_scope(demand.user), inner.series or inner.note, inner.clears_at)
+
+
+@dataclass(slots=True, eq=False)
+class ClassGroup:
+    """While its `bar` or `obstacle` still blocks, a plan passes over all its classes at once."""
+
+    rank: int
+    """Lower goes first."""
+    guarantee: Guarantee | None
+    """The guarantee of the nearest team on its path that has a GPU limit."""
+    classes: dict[Hashable, "JobClass"] = field(default_factory=dict)
+    bar: Bar | None = None
+    obstacle: Obstacle | None = None
+
+    @property
+    def any_job(self) -> Job:
+        return next(iter(self.classes.values())).jobs[0]
 
 
 @dataclass(slots=True, eq=False)
 class JobClass:
     demand: Demand
-    gpus: int
-    rank: int
-    """Lower goes first."""
+    group: ClassGroup
     shape: Shape | None
-    guarantee: Guarantee | None
-    """The guarantee of the nearest team on its path that has a GPU limit."""
+    waiting_since: Instant
+    """None of its jobs entered the queue before this."""
     jobs: list[Job] = field(default_factory=list)
     """In the order of submission."""
     obstacle: Obstacle | None = None
     """The limit that last blocked it. While that still blocks, later plans need not check the other gates."""
+
+    def first_queued_by(self, cutoff: Instant | None, start: int) -> Job | None:
+        """Of its jobs from `start` on. A paused one keeps its place, so the first need not have waited longest."""
+        if cutoff is None or self.waiting_since > cutoff:
+            return None
+        found = next((job for job in islice(self.jobs, start, None) if job.entered_queue_at <= cutoff), None)
+        if found is None:
+            self.waiting_since = min(job.entered_queue_at for job in self.jobs)
+        return found

@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Hashable
 from heapq import heapify, heappop, heappush
 
-from policy.model.jobs import EndedBy, Job, Placement
+from policy.model.jobs import EndedBy, Job, JobState, Placement
 from policy.model.reasons import Reason
 from policy.model.units import Instant
-from policy.scheduling.job_classes import JobClass, class_of, obstacle_among
+from policy.scheduling.job_classes import ClassGroup, JobClass, bar_of, class_of, obstacle_among
 from policy.scheduling.placement import Shape, fits
 from policy.scheduling.plan_state import PlanState, only_borrow_limits
 from policy.scheduling.snapshot import Snapshot
@@ -16,6 +16,7 @@ from policy.scheduling.waiting import Waiting
 _ONE_GPU = Shape(1, 1)
 _EFFORT_PER_PLAN = 20_000
 """After looking at this many possible victims, a plan leaves further reclaims to the next, which follows at once."""
+_Turn = tuple[int, int, JobClass, Job]
 
 
 def plan(snapshot: Snapshot, now: Instant, extra: Job | None = None) -> "Plan":
@@ -24,12 +25,13 @@ def plan(snapshot: Snapshot, now: Instant, extra: Job | None = None) -> "Plan":
 
 
 class Plan:
-    """Valid only while its snapshot is unchanged."""
+    """Valid only while its snapshot is unchanged. Making one changes no later plan."""
 
     def __init__(self, snapshot: Snapshot, now: Instant, extra: Job | None) -> None:
         self._snapshot, self._now, self._settings = snapshot, now, snapshot.config.settings
         self._state = state = PlanState(snapshot, now)
-        self._classes = {series: list(snapshot.classes[series].values()) for series in snapshot.pools}
+        self._groups = {series: list(snapshot.groups[series].values()) for series in snapshot.pools}
+        self._queued = snapshot.states[JobState.QUEUED] - len(snapshot.takers)
         self._dequeued: dict[JobClass, int] = {}
         """How many of a job class's jobs this plan has started or holds GPUs for."""
         self._effort = 0
@@ -57,6 +59,10 @@ class Plan:
     @property
     def is_empty(self) -> bool:
         return not (self.starts or self.stops or self.holds)
+
+    def remember_searches(self) -> None:
+        """For the scheduler that follows this plan, so that its next does not repeat a long search that failed."""
+        self._snapshot.failed_searches = self._state.failed_searches
 
     def reasons(self, job: Job) -> list[Reason]:
         """Every gate that blocks a queued job once this plan is carried out; none if the plan starts it."""
@@ -96,7 +102,7 @@ class Plan:
             if start.job.time_left_us is not None:
                 self._wake(self._now + start.job.time_left_us)
         for series, (_, changes_at) in self._state.windows.items():
-            if snapshot.placed[series] or snapshot.queues[series] or self._classes[series]:
+            if snapshot.placed[series] or snapshot.queues[series] or self._groups[series]:
                 self._wake(changes_at)
 
     def _restore_holds(self) -> None:
@@ -114,16 +120,17 @@ class Plan:
 
     def _enqueue(self, job: Job) -> None:
         """Queue a job for this plan only: one that is not submitted yet, or a taker that has lost its hold."""
-        job_class = self._snapshot.new_job_class(job.demand)
-        job_class.jobs.append(job._replace(hold=None))
-        self._classes.setdefault(job.demand.series, []).append(job_class)
+        job, group = job._replace(hold=None), self._snapshot.new_group(job.demand)
+        self._snapshot.new_job_class(group, job).jobs.append(job)
+        self._groups.setdefault(job.demand.series, []).append(group)
+        self._queued += 1
 
     def _run_passes(self) -> None:
         state = self._state
         while True:
             before, self.wake_at = state.decisions, None
             self._run_pass()
-            if not (state.takers or any(self._classes.values())):
+            if not (state.takers or self._queued):
                 self.wake_at = None
                 return
             # Without lending, another pass helps only if a start put a job at a limit and so ended its reservation.
@@ -150,35 +157,58 @@ class Plan:
         state, dequeued = self._state, self._dequeued
         heap = self._heap({s: self._unblocked(s, guaranteed=guaranteed) for s in state.pools}, guaranteed=guaranteed)
         while heap:
-            rank, _, job_class = heappop(heap)
+            rank, _, job_class, job = heappop(heap)
             series, position = job_class.demand.series, dequeued.get(job_class, 0)
-            job = job_class.jobs[position]
-            if not (self._may_fit(series, job_class.shape, guaranteed=guaranteed) or self._may_reserve(job)):
+            if self._is_blocked(job_class.group, guaranteed=guaranteed):
+                continue
+            if job is not job_class.jobs[position]:
+                # A job of its class has gone before it and could not start.
+                if (not guaranteed or state.within_guarantee(job.demand)) and not state.limits(job):
+                    self._reserve_if_due(job_class, job)
+            elif not (self._may_fit(series, job_class.shape, guaranteed=guaranteed) or self._may_reserve(job)):
                 # Earlier jobs took the room for this shape. Rebuilding the heap drops every job class of that shape.
-                rest = {s: [c for _, _, c in heap if c.demand.series == s] for s in state.pools}
-                heap = self._heap(rest, guaranteed=guaranteed)
+                rest = {s: [c for _, _, c, _ in heap if c.demand.series == s] for s in state.pools}
+                rest[series].append(job_class)
+                heap = self._heap(rest, guaranteed=guaranteed, after=(rank, job.id))
             elif self._consider(job_class, job, guaranteed=guaranteed):
                 dequeued[job_class] = position = position + 1
+                self._queued -= 1
                 if position < len(job_class.jobs):
-                    heappush(heap, (rank, job_class.jobs[position].id, job_class))
-                else:
-                    self._classes[series].remove(job_class)
+                    heappush(heap, _turn(job_class, job_class.jobs[position]))
+            elif (later := job_class.first_queued_by(self._reservation_cutoff(series), position)) and later is not job:
+                heappush(heap, _turn(job_class, later))
             if not guaranteed and not any(map(state.has_open_gpus, state.pools)):
                 return
 
     def _unblocked(self, series: str, *, guaranteed: bool) -> list[JobClass]:
         """For speed, this and `_heap` filter out job classes that `_consider` would reject anyway."""
-        state, tally, classes = self._state, self._state.tally, self._classes[series]
-        if not classes or not state.is_open(series):
+        state, tally, groups = self._state, self._state.tally, self._groups[series]
+        if not groups or not state.is_open(series):
             return []
         if not (state.has_open_gpus(series) or (guaranteed and self._could_reclaim(series, _ONE_GPU))):
             return []
         if guaranteed:
-            classes = [c for c in classes if c.guarantee and c.guarantee.admits(tally.gpus, c.gpus)]
-        return [c for c in classes if not (c.obstacle and c.obstacle.blocks(tally, guaranteed))]
+            groups = [group for group in groups if group.guarantee and group.guarantee.admits(tally.gpus, 1)]
+        return [
+            job_class
+            for group in groups
+            if not self._is_blocked(group, guaranteed=guaranteed)
+            for job_class in group.classes.values()
+            if not (job_class.obstacle and job_class.obstacle.blocks(tally, guaranteed))
+            and not (guaranteed and group.guarantee and not group.guarantee.admits(tally.gpus, job_class.demand.gpus))
+            and self._dequeued.get(job_class, 0) < len(job_class.jobs)
+        ]
 
-    def _heap(self, by_series: dict[str, list[JobClass]], *, guaranteed: bool) -> list[tuple[int, int, JobClass]]:
-        """In queue order, the job classes whose shape may fit, or whose first job may reserve."""
+    def _is_blocked(self, group: ClassGroup, *, guaranteed: bool) -> bool:
+        if group.bar and self._state.still_blocks(group.bar, group.any_job):
+            self._wake(group.bar.clears_at)
+            return True
+        return group.obstacle is not None and group.obstacle.blocks(self._state.tally, guaranteed)
+
+    def _heap(
+        self, by_series: dict[str, list[JobClass]], *, guaranteed: bool, after: tuple[int, int] | None = None
+    ) -> list[_Turn]:
+        """In queue order, each class's first job if its shape may fit, or else the first that may reserve."""
         heap = []
         for series, classes in by_series.items():
             if not classes:
@@ -187,9 +217,12 @@ class Plan:
             may_fit = {shape for shape in shapes if self._may_fit(series, shape, guaranteed=guaranteed)}
             cutoff = self._reservation_cutoff(series)
             for job_class in classes:
-                job = job_class.jobs[self._dequeued.get(job_class, 0)]
-                if job_class.shape in may_fit or (cutoff is not None and job.entered_queue_at <= cutoff):
-                    heap.append((job_class.rank, job.id, job_class))
+                position = self._dequeued.get(job_class, 0)
+                first = job_class.jobs[position]
+                has_had_turn = after is not None and (job_class.group.rank, first.id) <= after
+                may_start = job_class.shape in may_fit and not has_had_turn
+                if job := first if may_start else job_class.first_queued_by(cutoff, position):
+                    heap.append(_turn(job_class, job))
         heapify(heap)
         return heap
 
@@ -236,11 +269,18 @@ class Plan:
         if guaranteed and only_borrow_limits(limits) and self._reclaim_for(job, shape):
             return True
         if limits:
-            job_class.obstacle = obstacle_among(limits, demand)
+            group, job_class.obstacle = job_class.group, obstacle_among(limits, demand)
+            group.obstacle = obstacle_among(limits, demand, any_size=True)
+            group.bar = next(filter(None, (bar_of(limit, demand) for limit in limits)), None)
             self._wake(max((limit.clears_at for limit in limits if limit.clears_at), default=None))
-        elif self._may_reserve(job) and fits(pool.usable, shape):
-            state.reserve(job, shape)
+        else:
+            self._reserve_if_due(job_class, job)
         return False
+
+    def _reserve_if_due(self, job_class: JobClass, job: Job) -> None:
+        shape, pool = job_class.shape, self._state.pools[job.demand.series]
+        if shape and self._may_reserve(job) and fits(pool.usable, shape):
+            self._state.reserve(job, shape)
 
     def _may_reserve(self, job: Job) -> bool:
         """Without a reservation, a stream of small jobs would keep a large one waiting for ever."""
@@ -268,6 +308,10 @@ class Plan:
             state.stop(victim, EndedBy.RECLAIMED, job)
         state.hold(job, search.nodes)
         return True
+
+
+def _turn(job_class: JobClass, job: Job) -> _Turn:
+    return job_class.group.rank, job.id, job_class, job
 
 
 def _hold_of(takers: dict[int, Job], id: int) -> Placement | None:

@@ -2,11 +2,12 @@
 
 from typing import NamedTuple
 
-from policy.model.jobs import Demand, EndedBy, Job, Placement
+from policy.model.jobs import FREE_STOPS, Demand, EndedBy, Job, Placement
 from policy.model.reasons import GateCode, Reason, Remedy
 from policy.model.units import Instant
 from policy.scheduling.borrowers import Borrowers
 from policy.scheduling.gates import Gates
+from policy.scheduling.job_classes import Bar, bar_of
 from policy.scheduling.placement import Shape
 from policy.scheduling.snapshot import Snapshot
 
@@ -32,6 +33,7 @@ class PlanState:
         self.pools = {series: pool.copy() for series, pool in snapshot.pools.items()}
         self.gates = Gates(snapshot, now, self.tally)
         self.windows = {series: snapshot.window(series, now) for series in snapshot.pools}
+        self.failed_searches = snapshot.failed_searches.copy()
         self.starts: dict[int, Start] = {}
         self.stops: dict[int, Stop] = {}
         self.takers: dict[int, Job] = {}
@@ -40,6 +42,7 @@ class PlanState:
         """By series, the GPUs on each node that are free and not held, fewest first."""
         self._free: dict[str, list[int]] = {}
         self._borrowers: dict[str, Borrowers] = {}
+        self._still_blocking: dict[Bar, bool] = {}
 
     @property
     def decisions(self) -> tuple[int, int, int]:
@@ -57,7 +60,10 @@ class PlanState:
         self.stops[job.id] = Stop(job, ended_by, taker)
         if job.run and (pool := self.pools.get(job.demand.series)):
             pool.add(pool.releasing, job.run.nodes, job.demand.gpus)
-        self.tally.add(job.demand, -1)
+        if ended_by in FREE_STOPS:
+            self.tally.add(job.demand, -1)
+        else:
+            self.tally.add_leaving(job.demand)
 
     def hold(self, job: Job, nodes: Placement) -> None:
         self.takers[job.id] = job._replace(hold=nodes, held_since=job.held_since if job.hold else self.now)
@@ -108,12 +114,21 @@ class PlanState:
         return self._open[series]
 
     def limits(self, job: Job) -> list[Reason]:
-        """The quotas, budgets and account state that block a job. Capacity, windows and drains are not included."""
+        """The quotas, budgets and rights that block a job. Capacity, windows and drains are not included."""
         found = self.gates.limits(job) if self.settings.enforce else []
-        user = self.snapshot.config.users.get(job.demand.user)
-        if user and not user.enabled:
-            found.append(Reason(GateCode.ACCOUNT_DISABLED, Remedy.ASK_ADMIN))
+        config, path = self.snapshot.config, job.demand.path
+        if user := config.users.get(job.demand.user):
+            if not user.enabled:
+                found.append(Reason(GateCode.ACCOUNT_DISABLED, Remedy.ASK_ADMIN))
+            if path and self.snapshot.checks_membership and not config.may_submit_for(user, path[-1]):
+                found.append(Reason(GateCode.NOT_A_MEMBER, Remedy.ASK_ADMIN, note=path[-1]))
         return found
+
+    def still_blocks(self, bar: Bar, job: Job) -> bool:
+        """Whether a limit that held this job in an earlier plan still does. All whom it held share the answer."""
+        if bar not in self._still_blocking:
+            self._still_blocking[bar] = any(bar_of(each, job.demand) == bar for each in self.limits(job))
+        return self._still_blocking[bar]
 
     def within_guarantee(self, demand: Demand) -> bool:
         guarantees = self.snapshot.guarantees(demand.path, demand.series)
@@ -121,7 +136,9 @@ class PlanState:
 
     def borrowers(self, series: str) -> Borrowers:
         if series not in self._borrowers:
-            self._borrowers[series] = Borrowers(self.snapshot, self.tally, self.pools[series], self.now, self.stops)
+            self._borrowers[series] = Borrowers(
+                self.snapshot, self.tally, self.pools[series], self.now, self.stops, self.failed_searches
+            )
         return self._borrowers[series]
 
 

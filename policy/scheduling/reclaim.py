@@ -24,7 +24,7 @@ def reclaimable_from(snapshot: Snapshot, job: Job) -> Instant | None:
     if not settings.lending or run is None or run.started_at is None or run.stopped_at is not None:
         return None
     guarantees = snapshot.guarantees(job.demand.path, job.demand.series)
-    is_over = bool(guarantees) and guarantees[-1].is_exceeded(snapshot.tally.gpus)
+    is_over = bool(guarantees) and guarantees[-1].is_exceeded(snapshot.tally)
     return run.started_at + settings.min_runtime_us if is_over else None
 
 
@@ -151,7 +151,7 @@ class Reclaim:
     def _is_borrowing(self, victim: Running) -> bool:
         self.effort += 1
         sides = self._sides_of(victim)
-        return sides is not None and not any(theirs.admits(self._tally.gpus, 0) for theirs in sides.victim)
+        return sides is not None and all(theirs.is_exceeded(self._tally) for theirs in sides.victim)
 
     def _takers_side(self, victim: Running) -> Collection[Guarantee]:
         return sides.taker if (sides := self._sides_of(victim)) else ()

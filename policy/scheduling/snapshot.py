@@ -12,12 +12,14 @@ from policy.model.jobs import FINISHED_STATES, Demand, Job, JobState
 from policy.model.observed import Observed
 from policy.model.units import Instant
 from policy.scheduling.guarantees import Guarantee, guarantees_on
-from policy.scheduling.job_classes import JobClass, class_of
+from policy.scheduling.job_classes import ClassGroup, JobClass, class_of, group_of
 from policy.scheduling.meter import Meter
-from policy.scheduling.placement import Pool
+from policy.scheduling.placement import Pool, Shape
 from policy.scheduling.tally import Scope, Tally, TallyKey, user_scope
 
 STILL_STARTING: Instant = 2**62
+FailedSearches = dict[Hashable, tuple[Instant, Hashable]]
+"""When each long search for victims failed, and in what circumstances."""
 _Entry = TypeVar("_Entry", "Running", Job, tuple[int, int])
 
 
@@ -36,14 +38,16 @@ class Snapshot:
     ) -> None:
         self.config, self.observed = config, observed or Observed()
         self.meter = meter or Meter()
+        self.checks_membership = True
         self.jobs: dict[int, Job] = {}
         """In the order of submission. A cancelled job stays until its GPUs are released."""
         self.pools = {id: Pool(series, config.drains, self.observed) for id, series in config.series.items()}
         self.tally = Tally()
-        """Starting and running jobs only."""
+        """The jobs whose meter runs, or is about to."""
         self.unfinished: Counter[str] = Counter()
         self.states: Counter[JobState] = Counter()
         self.classes: defaultdict[str, dict[Hashable, JobClass]] = defaultdict(dict)
+        self.groups: defaultdict[str, dict[Hashable, ClassGroup]] = defaultdict(dict)
         self.queues: defaultdict[str, list[tuple[int, int]]] = defaultdict(list)
         """By series, the `order` of every queued job, sorted."""
         self.takers: dict[int, Job] = {}
@@ -54,17 +58,60 @@ class Snapshot:
         self.nearest_guarantees: defaultdict[str, dict[str, Guarantee]] = defaultdict(dict)
         """By series and team, every guarantee that a job in `running` is or was under."""
         self.placements_changed = 0
-        self.failed_searches: dict[Hashable, tuple[Instant, Hashable]] = {}
-        """Plans note here when a long search for victims failed, and in what circumstances."""
+        self.failed_searches: FailedSearches = {}
         self._windows: dict[str, tuple[Instant, bool, Instant | None]] = {}
         self.deadlines: dict[int, Instant] = {}
         self._guarantees: dict[tuple[TeamPath, str], tuple[Guarantee, ...]] = {}
         for job in jobs:
             self.put(job)
 
-    def under(self, config: Config, observed: Observed | None = None) -> "Snapshot":
-        """An independent copy, with this configuration."""
-        return Snapshot(config, self.jobs.values(), self.meter.copy(), observed or self.observed)
+    def reconfigure(self, config: Config, observed: Observed) -> None:
+        """Redo only the indexes that depend on what has changed."""
+        old, old_nodes, ranks = (
+            self.config,
+            self.observed.nodes,
+            {user: self.priority(user) for user in self.unfinished},
+        )
+        self.config, self.observed = config, observed
+        if (config.series, config.drains, observed.nodes) != (old.series, old.drains, old_nodes):
+            self._renew_pools(old)
+        if _limits_in(config) != _limits_in(old):
+            self._renew_limits()
+        if moved := {user for user, priority in ranks.items() if priority != self.priority(user)}:
+            self._renew_order(moved)
+
+    def _renew_pools(self, old: Config) -> None:
+        self.pools = {id: Pool(series, self.config.drains, self.observed) for id, series in self.config.series.items()}
+        self.failed_searches, self._windows = {}, {}
+        for jobs in self.placed.values():
+            for job in jobs.values():
+                self._take_gpus(job, 1)
+        for series, classes in self.classes.items():
+            if self.config.series.get(series) != old.series.get(series):
+                for job_class in classes.values():
+                    job_class.shape = self._shape(job_class.demand)
+
+    def _renew_limits(self) -> None:
+        self.failed_searches, self._windows, self._guarantees = {}, {}, {}
+        self.running.clear()
+        self.nearest_guarantees.clear()
+        for jobs in self.placed.values():
+            for job in jobs.values():
+                if job.run and job.run.stopped_at is None:
+                    self._index_running(job, job.run.started_at, 1)
+        for groups in self.groups.values():
+            for group in groups.values():
+                group.guarantee, group.obstacle = self.new_group(group.any_job.demand).guarantee, None
+                for job_class in group.classes.values():
+                    job_class.obstacle = None
+
+    def _renew_order(self, users: set[str]) -> None:
+        for series, queue in self.queues.items():
+            queue[:] = sorted(
+                self.order(job) if (job := self.jobs[entry[1]]).demand.user in users else entry for entry in queue
+            )
+            for group in self.groups[series].values():
+                group.rank = -self.priority(group.any_job.demand.user)
 
     def put(self, job: Job) -> None:
         """Add a job, or replace what was known of it."""
@@ -88,16 +135,22 @@ class Snapshot:
         self.placements_changed += 1
         for jobs in self.placed[demand.series], *(self.placed_in[s] for s in (user_scope(demand.user), *demand.path)):
             _keep(jobs, job, sign)
-        if pool := self.pools.get(demand.series):
-            pool.add(pool.free, run.nodes, -sign * demand.gpus)
-            if run.stopped_at is not None:
-                pool.add(pool.releasing, run.nodes, sign * demand.gpus)
+        self._take_gpus(job, sign)
+        if run.ended_at is None:
+            self.tally.add(demand, sign)
         if run.stopped_at is None:
             self._index_running(job, run.started_at, sign)
+        elif run.ended_at is None:
+            self.tally.add_leaving(demand, sign)
+
+    def _take_gpus(self, job: Job, sign: int) -> None:
+        if job.run and (pool := self.pools.get(job.demand.series)):
+            pool.add(pool.free, job.run.nodes, -sign * job.demand.gpus)
+            if job.run.stopped_at is not None:
+                pool.add(pool.releasing, job.run.nodes, sign * job.demand.gpus)
 
     def _index_running(self, job: Job, started_at: Instant | None, sign: int) -> None:
         series = job.demand.series
-        self.tally.add(job.demand, sign)
         if sign < 0:
             self.deadlines.pop(job.id, None)
         elif started_at is not None and job.time_left_us is not None:
@@ -116,15 +169,28 @@ class Snapshot:
             return
         classes, key = self.classes[demand.series], class_of(job)
         if (job_class := classes.get(key)) is None:
-            job_class = classes[key] = self.new_job_class(demand)
+            groups = self.groups[demand.series]
+            group = groups.get(group_of(job)) or groups.setdefault(group_of(job), self.new_group(demand))
+            job_class = classes[key] = self.new_job_class(group, job)
         _keep_sorted(job_class.jobs, job, sign)
+        job_class.waiting_since = min(job_class.waiting_since, job.entered_queue_at)
         if not job_class.jobs:
-            del classes[key]
+            del classes[key], job_class.group.classes[key]
+            if not job_class.group.classes:
+                del self.groups[demand.series][group_of(job)]
 
-    def new_job_class(self, demand: Demand) -> JobClass:
-        pool, guarantees = self.pools.get(demand.series), self.guarantees(demand.path, demand.series)
-        shape = pool.shape(demand) if pool else None
-        return JobClass(demand, demand.gpus, -self.priority(demand.user), shape, guarantees[-1] if guarantees else None)
+    def new_group(self, demand: Demand) -> ClassGroup:
+        guarantees = self.guarantees(demand.path, demand.series)
+        return ClassGroup(-self.priority(demand.user), guarantees[-1] if guarantees else None)
+
+    def new_job_class(self, group: ClassGroup, job: Job) -> JobClass:
+        """An empty one, in this group."""
+        made = group.classes[class_of(job)] = JobClass(job.demand, group, self._shape(job.demand), job.entered_queue_at)
+        return made
+
+    def _shape(self, demand: Demand) -> Shape | None:
+        pool = self.pools.get(demand.series)
+        return pool.shape(demand) if pool else None
 
     def place(self, job: Job) -> int:
         """A queued job's place in its series' queue, from 1, or the place that a new job would take."""
@@ -174,9 +240,14 @@ class Snapshot:
     def _open_spans(self, scope: Scope, since: Instant, now: Instant) -> Iterator[tuple[Job, Instant, Instant]]:
         for job in self.placed_in.get(scope, {}).values():
             if job.run and job.run.started_at is not None:
-                start, end = max(since, job.run.started_at), now if job.run.stopped_at is None else job.run.stopped_at
+                start, end = max(since, job.run.started_at), now if job.run.ended_at is None else job.run.ended_at
                 if start < end:
                     yield job, start, end
+
+
+def _limits_in(config: Config) -> object:
+    quotas = {key: team.quota for key, team in config.teams.items()}
+    return config.settings, quotas, {name: (user.role, user.quota) for name, user in config.users.items()}
 
 
 def _keep(jobs: dict[int, Job], job: Job, sign: int) -> None:

@@ -26,6 +26,8 @@ class Tally:
     def __init__(self) -> None:
         self.gpus: defaultdict[TallyKey, int] = defaultdict(int)
         self.jobs: defaultdict[Scope, int] = defaultdict(int)
+        self.leaving: defaultdict[TallyKey, int] = defaultdict(int)
+        """Those of `gpus` whose jobs have been told to stop. They count against limits, but are not borrowed."""
 
     def add(self, demand: Demand, sign: int = 1) -> None:
         for key in tally_keys(demand.user, demand.path, demand.series):
@@ -33,7 +35,11 @@ class Tally:
             if key[1] is None:
                 self.jobs[key[0]] += sign
 
+    def add_leaving(self, demand: Demand, sign: int = 1) -> None:
+        for key in tally_keys(demand.user, demand.path, demand.series):
+            self.leaving[key] += sign * demand.gpus
+
     def copy(self) -> "Tally":
         twin = Tally()
-        twin.gpus, twin.jobs = self.gpus.copy(), self.jobs.copy()
+        twin.gpus, twin.jobs, twin.leaving = self.gpus.copy(), self.jobs.copy(), self.leaving.copy()
         return twin

@@ -64,7 +64,7 @@ class Waiting:
             pool = pool.copy()
             if reservation := state.reservations.get(series):
                 pool.add(pool.held, reservation[0], -reservation[1])
-            self._borrowers[series] = Borrowers(state.snapshot, state.tally, pool, state.now, state.stops)
+            self._borrowers[series] = Borrowers(state.snapshot, state.tally, pool, state.now, state.stops, {})
         return self._borrowers[series]
 
     def _shortfall(self, pool: Pool, shape: Shape) -> Shortfall:

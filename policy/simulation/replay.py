@@ -72,6 +72,7 @@ class Replay:
         while self._arrivals and self._arrivals[0].job.submitted_at <= self.now:
             self._submit(self._arrivals.popleft())
         decided = plan(self.snapshot, self.now)
+        decided.remember_searches()
         for stop in decided.stops:
             self._stop(stop)
         for id, nodes in decided.holds.items():
@@ -165,12 +166,13 @@ class Replay:
         stopped = job.run is not None and job.run.stopped_at is not None
         work_us, time_us = self._work_left_us.get(job.id), job.time_left_us
         timed_out = not stopped and time_us is not None and (work_us is None or work_us > time_us)
-        run = self._apply(job.id, Released(exit_code=0, stopped=stopped, timed_out=timed_out))
-        if run and run.started_at is not None and run.stopped_at is not None and run.ended_by:
-            self.snapshot.meter.add(self.snapshot.config, job.demand, run.started_at, run.stopped_at)
-            self.attempts[job.id].append(Attempt(run.started_at, run.stopped_at, run.ended_by))
+        free_us = self.snapshot.config.settings.grace_period_us
+        run = self._apply(job.id, Released(exit_code=0, stopped=stopped, timed_out=timed_out, free_grace_us=free_us))
+        if run and run.started_at is not None and run.ended_at is not None and run.ended_by:
+            self.snapshot.meter.add(self.snapshot.config, job.demand, run.started_at, run.ended_at)
+            self.attempts[job.id].append(Attempt(run.started_at, run.ended_at, run.ended_by))
         if not stopped:
             self._fruitless.clear()
 
     def _grace_us(self, job: Job) -> int:
-        return self.snapshot.config.settings.grace_period_us if job.grace_us is None else job.grace_us
+        return job.grace_under(self.snapshot.config.settings)

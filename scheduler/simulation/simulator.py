@@ -125,7 +125,9 @@ def simulate(
     ids = {position: id for id, position in enumerate(in_order)}
     arrivals = [_arrival(id, workloads[position]) for position, id in ids.items()]
     begins_at = arrivals[0].job.submitted_at if arrivals else 0
-    replay = Replay(Snapshot(config), begins_at, arrivals, checkpoint_every_us=checkpoint_every_us)
+    snapshot = Snapshot(config)
+    snapshot.checks_membership = False  # People in a past trace may have changed teams since.
+    replay = Replay(snapshot, begins_at, arrivals, checkpoint_every_us=checkpoint_every_us)
     steps = 0
     while replay.step():
         if (steps := steps + 1) % _STEPS_BETWEEN_REPORTS == 0:

@@ -35,6 +35,8 @@ async def request_exception(caller: Caller, job_id: int, reason: str) -> Approva
             raise Forbidden(f"Only its submitter may ask for an exception for job {job_id}.")
         if job.state is not JobState.QUEUED:
             raise Conflict(f"Job {job_id} is {job.state.lower()}, and an exception is for a queued job.")
+        if job.team and not change.config.may_submit_for(caller.user, job.team):
+            raise Forbidden(f"Only those who may submit for team {job.team} may ask it for an exception.")
         limits = [each for each in reasons_for(caller.cluster, job_id) if each.code is GateCode.TEAM_QUOTA]
         if not limits:
             raise Conflict(f"No team limit holds job {job_id}, and an exception passes nothing else.")

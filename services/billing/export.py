@@ -35,6 +35,7 @@ from services.billing.workbook.parts import (
     Total,
 )
 from services.billing.workbook.stream import stream_workbook
+from services.core.turns import in_line
 from store.tables import charges, jobs
 
 NO_TEAM = "(no team)"
@@ -52,7 +53,7 @@ class Exports:
         self._turns = asyncio.Semaphore(_AT_ONCE)
 
     async def workbook(self, selection: Selection) -> AsyncGenerator[bytes, None]:
-        async with self._turns, aclosing(stream_workbook(_parts(selection))) as chunks:
+        async with in_line(self._turns, "export", 1), aclosing(stream_workbook(_parts(selection))) as chunks:
             async for chunk in chunks:
                 yield chunk
 
@@ -80,7 +81,7 @@ async def _parts(selection: Selection) -> AsyncGenerator[Part, None]:
 def _summary(statement: Statement) -> Iterator[Part]:
     selection, config = statement.selection, statement.selection.config
     lines, by_team = statement.lines(include_parents=True), selection.group_by is GroupBy.TEAM
-    labels = [_labels(line, config) if by_team else (line.key,) for line in lines]
+    labels = [_labels(statement, line) if by_team else (line.key,) for line in lines]
     titles = ("Team", "Name", "Parent", "Cost centre") if by_team else (selection.group_by.capitalize(),)
     columns = [
         *(Column(title, width=_width(row[place] for row in labels)) for place, title in enumerate(titles)),
@@ -104,9 +105,11 @@ def _summary(statement: Statement) -> Iterator[Part]:
     yield Notes([f"Bill for {selection.month}{scope}, made {made}. {rounding}", *bill_notes(statement)])
 
 
-def _labels(line: Line, config: Config) -> tuple[str | None, ...]:
-    team = config.teams.get(line.key or "")
-    return (team.key, team.display_name, line.parent, team.cost_centre) if team else (NO_TEAM, None, None, None)
+def _labels(statement: Statement, line: Line) -> tuple[str | None, ...]:
+    team = statement.selection.config.teams.get(line.key or "")
+    return (
+        (team.key, team.display_name, line.parent, statement.cost_centre(line)) if team else (NO_TEAM, None, None, None)
+    )
 
 
 def _numbers(sums: Sums) -> Row:

@@ -73,7 +73,7 @@ async def preview_rate(caller: Caller, series: str, price_micros: int, effective
         by_month = select(row.month, *sums).where(row.series == series).group_by(row.month).order_by(row.month)
         months = [MonthSums(month, *map(int, numbers)) for month, *numbers in await cluster.database.rows(by_month)]
     placed = cluster.snapshot.placed.get(series, {}).values()
-    running = sum(job.demand.gpus for job in placed if job.run and job.run.stopped_at is None)
+    running = sum(job.demand.gpus for job in placed if job.run and job.run.ended_at is None)
     return RatePreview(rate, previous, months, running)
 
 

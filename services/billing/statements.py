@@ -11,6 +11,7 @@ from policy.billing.charges import Charge, charge_for
 from policy.model.config import TeamPath
 from services.billing.selection import GroupBy, Selection
 from services.core.job_records import JobRecord, load_jobs
+from services.core.paging import MAX_PAGE
 from store.tables import attempts, charge_totals, jobs
 
 _UNCHARGED_IDS = union(
@@ -86,6 +87,11 @@ class Statement:
         named = (config.teams if group_by is GroupBy.TEAM else config.users).get(line.key or "")
         return (named.display_name if named and group_by is not GroupBy.PROJECT else None) or line.key
 
+    def cost_centre(self, line: Line) -> str | None:
+        config = self.selection.config
+        team = config.teams.get(line.key or "") if self.selection.group_by is GroupBy.TEAM else None
+        return team.cost_centre if team and self.selection.caller.may_see_money(config.path(team.key)) else None
+
     def _position(self, line: Line) -> tuple[bool, TeamPath]:
         """A team follows its parent."""
         path = [line.key or ""]
@@ -154,15 +160,11 @@ async def read_statement(connection: AsyncConnection, selection: Selection) -> S
 
 async def _uncharged(connection: AsyncConnection, selection: Selection) -> list[JobCharge]:
     wanted = select(jobs.c.id).where(jobs.c.id.in_(_UNCHARGED_IDS), *selection.asked_for(jobs))
-    if not selection.is_current:
-        wanted = wanted.where(jobs.c.ended_at.is_not(None))
-    found = []
-    for job in (await load_jobs(connection, await connection.scalars(wanted))).values():
-        until = job.ended_at or selection.now
-        charge = charge_for(selection.config, job.series, job.gpus, job.spans(until), until)
-        if charge.month == selection.month:
-            found.append(JobCharge(job, charge))
-    return found
+    ids, found, now = list(await connection.scalars(wanted)) if selection.is_current else [], [], selection.now
+    for start in range(0, len(ids), MAX_PAGE):
+        for job in (await load_jobs(connection, ids[start : start + MAX_PAGE])).values():
+            found.append(JobCharge(job, charge_for(selection.config, job.series, job.gpus, job.spans(now), now)))
+    return sorted(found, key=lambda each: each.job.id)
 
 
 async def billed_months(selection: Selection) -> list[str]:

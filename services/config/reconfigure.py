@@ -10,6 +10,7 @@ from policy.config.settings import SETTINGS, settings_as_text, with_settings
 from policy.config.validation import check_change, check_config
 from policy.model.config import Config
 from policy.model.units import format_money, to_datetime
+from services.config import pins
 from services.core.change import Change, Topic
 from services.core.cluster import Cluster, Site
 from services.core.config_rows import DRAINS, KINDS, STORED_SETTINGS
@@ -108,7 +109,7 @@ async def save_config(change: Change, site: Site, new: Config, *, dry_run: bool 
     await _check(change, site, new, found)
     if dry_run:
         return found
-    await _write(change, new, found)
+    await _write(change, site, new, found)
     for difference in found:
         action = f"{difference.noun}.{difference.verb}"
         change.audit(action, difference.name, difference.summary, before=difference.before, after=difference.after)
@@ -150,7 +151,7 @@ async def _check_busy_gpus(change: Change, new: Config) -> None:
                 raise Conflict(message, field="nodes")
 
 
-async def _write(change: Change, new: Config, found: list[Difference]) -> None:
+async def _write(change: Change, site: Site, new: Config, found: list[Difference]) -> None:
     execute = change.connection.execute
     for kind in KINDS:
         names, entities = [d.name for d in found if d.noun == kind.noun and d.name is not None], kind.of(new)
@@ -168,8 +169,7 @@ async def _write(change: Change, new: Config, found: list[Difference]) -> None:
             await execute(insert(tables.rates).values(row | added))
         if rates and not known:
             await price_history(change.connection, series, rates[0].price_micros)
-    settings, drains = (
-        STORED_SETTINGS.dump_python(new.settings, mode="json"),
-        DRAINS.dump_python(new.drains, mode="json"),
-    )
+    stored = STORED_SETTINGS.validate_python(await change.connection.scalar(pins.STORED))
+    settings = STORED_SETTINGS.dump_python(pins.without_pins(new, stored, site.pinned_settings), mode="json")
+    drains = DRAINS.dump_python(new.drains, mode="json")
     await execute(update(tables.cluster).values(settings=settings, drains=drains))

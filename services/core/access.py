@@ -42,10 +42,15 @@ class Caller:
     def may_see_money(self, path: TeamPath) -> bool:
         return self.oversees(path) or (bool(path) and path[-1] in self.teams)
 
+    def may_see_spending(self, team: str) -> bool:
+        """What a budget is compared with includes the money of every team below."""
+        config = self.cluster.config
+        if team not in config.teams:
+            return self.is_admin
+        return self.oversees(config.path(team)) or all(key in self.teams for key in config.subtrees[team])
+
     def may_submit_to(self, project: Project) -> bool:
-        if project.team is None or self.teams.get(project.team) is TeamRole.MEMBER:
-            return True
-        return self.oversees(self.cluster.config.path(project.team))
+        return project.team is None or self.cluster.config.may_submit_for(self.user, project.team)
 
     def may_read(self, job: JobRecord) -> bool:
         """Its command and logs."""

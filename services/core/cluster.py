@@ -6,12 +6,14 @@ import time
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from sqlalchemy import Text, bindparam, func, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from backends.interface import Backend
+from backends.log_file import DEFAULT_LIMIT_BYTES
 from policy.model.config import Config
 from policy.model.errors import Expected
 from policy.model.units import SECOND, Instant
@@ -20,8 +22,10 @@ from policy.scheduling.plan import Plan, plan
 from policy.scheduling.snapshot import Snapshot
 from services.core.change import Change
 from services.core.errors import LeadershipLost
+from services.core.log_store import LogStore
 from services.core.mirror import Mirror
 from services.core.outbox import Webhook
+from services.core.turns import Turns, at_most, in_line, urgently
 from store import tables
 from store.database import Database, DatabaseUnavailable
 from store.stalled import end_stalled_writers
@@ -30,6 +34,8 @@ from store.tables.base import Json
 log = logging.getLogger(__name__)
 
 _CHANNEL = "allotment"
+_READERS, _READERS_EACH = 10, 3
+"""Connections that people may use to read. The rest of the pool is for the scheduler and for signing in."""
 _POLL_SECONDS = 5
 _RECONNECT_SECONDS = 0.5
 
@@ -55,6 +61,7 @@ class Site:
     pinned_settings: Mapping[str, str] = field(default_factory=dict)
     public_url: str = ""
     webhook: Webhook | None = None
+    log_limit_bytes: int = DEFAULT_LIMIT_BYTES
 
     @property
     def run_dirs(self) -> Path:
@@ -63,14 +70,19 @@ class Site:
     def run_dir(self, job_id: int) -> Path:
         return self.run_dirs / str(job_id)
 
-    def log_path(self, job_id: int, attempt: int) -> Path:
-        return self.run_root / "logs" / f"{job_id}-{attempt}.log"
+    @property
+    def logs(self) -> LogStore:
+        return LogStore(self.run_root / "logs", self.log_limit_bytes)
 
 
 class Cluster:
     def __init__(self, database: Database, site: Site, clock: Callable[[], Instant] = system_clock) -> None:
         self.database, self.site, self.now = database, site, clock
         self.mirror = Mirror(database, site.pinned_settings, clock)
+        self.turns = Turns()
+        self.stall: str | None = None
+        """Why no job can start, once that has lasted a few seconds."""
+        database.admit = partial(in_line, asyncio.Semaphore(_READERS), "read", _READERS_EACH)
         self._writing = asyncio.Lock()
         self._plan: tuple[int, Instant, Plan] | None = None
         self._occupancy: tuple[tuple[int, int], Occupancy] | None = None
@@ -110,7 +122,7 @@ class Cluster:
 
         With `joining`, it ends that transaction, whose slow work was done without the lock.
         """
-        async with self._writing:
+        async with self._write_lock():
             async with nullcontext(joining) if joining else self.database.transaction() as connection:
                 locked = (await connection.execute(_LOCK)).one()
                 if term is not None and term != locked.term:
@@ -129,6 +141,14 @@ class Cluster:
             with suppress(DatabaseUnavailable):
                 await self.mirror.catch_up(change.revision)
 
+    @asynccontextmanager
+    async def _write_lock(self) -> AsyncIterator[None]:
+        """Only one change of each person waits for it, so nobody waits behind a thousand of someone else's."""
+        async with at_most("change", 1):
+            with urgently():
+                async with self._writing:
+                    yield
+
     async def follow(self, on_outage: Callable[[], None] | None = None) -> None:
         """Keep the mirror up with other servers' changes, for ever. `on_outage` may block."""
         heard, announced = asyncio.Event(), 0
@@ -141,6 +161,7 @@ class Cluster:
         async with asyncio.TaskGroup() as group:
             group.create_task(self._listen(on_notify, on_outage))
             group.create_task(self._outlast_frozen_servers())
+            group.create_task(self.database.watch())
             while True:
                 with suppress(TimeoutError):
                     async with asyncio.timeout(_POLL_SECONDS):

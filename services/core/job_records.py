@@ -34,11 +34,12 @@ class AttemptRecord(NamedTuple):
     exit_code: int | None = None
     message: str | None = None
     reclaimed_for: str | None = None
+    stopped_at: Instant | None = None
 
     @property
     def run(self) -> Run:
         nodes = tuple(share.node for share in self.shares)
-        return Run(nodes, self.started_at, self.ended_at, self.ended_by, self.created_at)
+        return Run(nodes, self.started_at, self.stopped_at, self.ended_by, self.created_at, self.ended_at)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -78,29 +79,33 @@ class JobRecord(Submission):
 _UNSTATED = part_of(Program(), Program)
 ATTEMPT_COLUMNS = [attempts.c[name].label(f"attempt_{name}") for name in AttemptRecord._fields]
 _BY_IDS = (
-    select(jobs, *ATTEMPT_COLUMNS)
+    select(*(column for column in jobs.c if column is not jobs.c.launch), *ATTEMPT_COLUMNS)
     .outerjoin_from(jobs, attempts)
     .where(jobs.c.id == any_(bindparam("ids", type_=ARRAY(BigInteger))))
     .order_by(jobs.c.id, attempts.c.number)
 )
+_WITH_PROGRAMS = _BY_IDS.add_columns(jobs.c.launch)
 
 
-async def load_jobs(source: Database | AsyncConnection, ids: Iterable[int]) -> dict[int, JobRecord]:
-    """In one statement, and in the order of their ids. Unknown ids are left out."""
-    values = {"ids": list(ids)}
+async def load_jobs(
+    source: Database | AsyncConnection, ids: Iterable[int], *, programs: bool = False
+) -> dict[int, JobRecord]:
+    """By id, less unknown ones. A program can be large, so its fields are empty unless asked for."""
+    statement, values = _WITH_PROGRAMS if programs else _BY_IDS, {"ids": list(ids)}
     if not values["ids"]:
         return {}
     if isinstance(source, Database):
-        return _records(await source.rows(_BY_IDS, values))
-    return _records(await source.execute(_BY_IDS, values))
+        return _records(await source.rows(statement, values), programs)
+    return _records(await source.execute(statement, values), programs)
 
 
-def _records(rows: Iterable[AnyRow]) -> dict[int, JobRecord]:
+def _records(rows: Iterable[AnyRow], programs: bool) -> dict[int, JobRecord]:
     found = {}
     for id, group in groupby(rows, attrgetter("id")):
         its_rows = list(group)
         ran = [attempt for row in its_rows if (attempt := attempt_in(row))]
-        found[id] = read_row(JobRecord, its_rows[0], **_UNSTATED | (its_rows[0].launch or {}), attempts=ran)
+        program = its_rows[0].launch if programs else None
+        found[id] = read_row(JobRecord, its_rows[0], **_UNSTATED | (program or {}), attempts=ran)
     return found
 
 

@@ -16,7 +16,11 @@ from store.rows import read_row
 LEASE_SECONDS = 5
 
 _lease = tables.leadership.c
-_EXPIRED = func.coalesce(_lease.expires_at < func.clock_timestamp(), True)
+# One that ends too far ahead was taken before the clock was set back.
+_IN_FORCE = _lease.expires_at.between(
+    func.clock_timestamp(), func.clock_timestamp() + timedelta(seconds=2 * LEASE_SECONDS)
+)
+_EXPIRED = ~func.coalesce(_IN_FORCE, False)
 _EXTENDED = func.clock_timestamp() + timedelta(seconds=LEASE_SECONDS)
 _RENEWAL = (
     update(tables.leadership)
@@ -32,6 +36,12 @@ class Leadership(NamedTuple):
     backend_host: str | None
     backend_seen_at: Instant | None
     backend_problem: str | None
+    scheduling_problem: str | None
+
+    @property
+    def problem(self) -> str | None:
+        """Why no job can start."""
+        return "No server is scheduling." if self.server is None else self.backend_problem or self.scheduling_problem
 
 
 async def read_leadership(database: Database) -> Leadership:
@@ -45,7 +55,13 @@ async def take_lead(cluster: Cluster, server: str, backend_host: str | None) -> 
         term = await change.connection.scalar(
             update(tables.leadership)
             .where(or_(_EXPIRED, _lease.server == server))
-            .values(term=_lease.term + 1, server=server, expires_at=_EXTENDED, backend_host=backend_host)
+            .values(
+                term=_lease.term + 1,
+                server=server,
+                expires_at=_EXTENDED,
+                backend_host=backend_host,
+                scheduling_problem=None,
+            )
             .returning(_lease.term)
         )
         if term is not None:
@@ -55,9 +71,10 @@ async def take_lead(cluster: Cluster, server: str, backend_host: str | None) -> 
     return None if term is None else int(term)
 
 
-async def renew_lead(cluster: Cluster, term: int, backend_problem: str | None) -> None:
+async def renew_lead(cluster: Cluster, term: int, backend_problem: str | None, scheduling_problem: str | None) -> None:
     seen = {} if backend_problem else {"backend_seen_at": cluster.now()}
-    if not await cluster.database.rows(_RENEWAL, {"own_term": term, "backend_problem": backend_problem, **seen}):
+    problems = {"backend_problem": backend_problem, "scheduling_problem": scheduling_problem}
+    if not await cluster.database.rows(_RENEWAL, {"own_term": term, **problems, **seen}):
         raise LeadershipLost
 
 

@@ -19,10 +19,13 @@ _MICROSECOND = timedelta(microseconds=1)
 
 async def load_meter(connection: AsyncConnection, config: Config, now: Instant) -> Meter:
     zone = config.settings.zone
-    day_start, (month_start, month_end) = day_of(now, zone)[0], month_of(now, zone)
+    (day_start, day_end), (month_start, month_end) = day_of(now, zone), month_of(now, zone)
     price_changes = {rate.effective_at or 0 for rates in config.rates.values() for rate in rates[1:]}
     # Time is summed from each of these instants on; two neighbouring sums differ by the time at one price.
-    cuts = sorted({month_start, day_start, *(at for at in price_changes if month_start < at < month_end)})
+    # The ends are among them, since a clock that was ahead may have left attempts after them.
+    cuts = sorted(
+        {month_start, day_start, day_end, month_end, *(at for at in price_changes if month_start < at < month_end)}
+    )
     sums = (
         func.sum(attempts.c.ended_at.op("-")(func.greatest(attempts.c.started_at, literal(cut, Timestamp))))
         .filter(attempts.c.ended_at > cut)
@@ -40,9 +43,9 @@ async def load_meter(connection: AsyncConnection, config: Config, now: Instant) 
     meter = Meter()
     for username, path, series, gpus, *totals in await connection.execute(statement):
         demand = Demand(username, path, series, gpus)
-        gpu_us = [gpus * (total // _MICROSECOND) if total else 0 for total in (*totals, None)]
-        meter.add_gpu_time(day_start, demand, gpu_us[cuts.index(day_start)])
-        for position, cut in enumerate(cuts):
+        gpu_us = [gpus * (total // _MICROSECOND) if total else 0 for total in totals]
+        meter.add_gpu_time(day_start, demand, gpu_us[cuts.index(day_start)] - gpu_us[cuts.index(day_end)])
+        for position, cut in enumerate(cuts[:-1]):
             price = price_at(config.rates.get(series, ()), cut) or 0
             meter.add_cost(month_start, demand, price * (gpu_us[position] - gpu_us[position + 1]))
     return meter

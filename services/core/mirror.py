@@ -1,6 +1,7 @@
 """The configuration and the unfinished jobs in memory, kept up by reading only what each revision changed."""
 
 import asyncio
+import logging
 import sys
 from collections import Counter, defaultdict, namedtuple
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -22,9 +23,12 @@ from services.core.config_rows import load_config
 from services.core.job_records import ATTEMPT_COLUMNS, AttemptRecord, attempt_in
 from services.core.metering import load_meter
 from services.core.observed_rows import load_observed
+from services.core.turns import urgently
 from store import tables
 from store.database import Database
 from store.rows import AnyRow
+
+log = logging.getLogger(__name__)
 
 _cluster, _jobs, _attempts = tables.cluster, tables.jobs, tables.attempts
 _job, _attempt = _jobs.c, _attempts.c
@@ -75,7 +79,7 @@ class Mirror:
     def __init__(self, database: Database, pinned_settings: Mapping[str, str], clock: Callable[[], Instant]) -> None:
         self._database, self._pinned_settings, self._clock = database, pinned_settings, clock
         self._reading = asyncio.Lock()
-        self.revision = -1
+        self.revision = self.config_revision = -1
         self.snapshot = Snapshot(Config())
         self.listings: dict[int, Listing] = {}
         self.open_attempts: dict[int, AttemptRecord] = {}
@@ -107,13 +111,13 @@ class Mirror:
 
     async def catch_up(self, revision: int) -> None:
         if self.revision < revision:
-            async with self._reading:
-                if self.revision < revision:
-                    await self._read_changes()
+            await self.sync(revision)
 
-    async def sync(self) -> None:
-        async with self._reading:
-            await self._read_changes()
+    async def sync(self, revision: int | None = None) -> None:
+        with urgently():
+            async with self._reading:
+                if revision is None or self.revision < revision:
+                    await self._read_changes()
 
     async def _read_changes(self) -> None:
         rows = await self._database.rows(_CHANGES, {"since": self.revision})
@@ -131,9 +135,9 @@ class Mirror:
             stale = repriced or Topic.HISTORY in self._topics(rows[0])
             meter = await load_meter(connection, config, self._clock()) if stale else None
             finished = await _count_finished(connection) if Topic.HISTORY in self._topics(rows[0]) else None
-        if config != old or observed.nodes != self.snapshot.observed.nodes:
-            self.snapshot = self.snapshot.under(config, observed)
-        self.snapshot.meter, self.snapshot.observed = meter or self.snapshot.meter, observed
+        self.config_revision = rows[0].revision
+        self.snapshot.reconfigure(old if config == old else config, observed)
+        self.snapshot.meter = meter or self.snapshot.meter
         self._advance(rows, meter=not stale)
         self.finished = finished or self.finished
 
@@ -146,7 +150,10 @@ class Mirror:
         self.revision = rows[0].revision
         changed = list(dict.fromkeys(row.id for row in job_rows))
         for listener in list(self.listeners):
-            listener(topics, changed)
+            try:
+                listener(topics, changed)
+            except Exception:
+                log.exception("A listener to changes failed")
 
     def _apply(self, rows: Iterable[AnyRow], *, meter: bool) -> None:
         """A job has a row for each attempt that changed, in order, so its last row leaves it right."""

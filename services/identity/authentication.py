@@ -11,6 +11,7 @@ from services.core.access import Caller
 from services.core.cluster import Cluster
 from services.core.credentials import Kind, hashed
 from services.core.errors import Unauthenticated
+from services.core.turns import urgently
 from services.identity.tokens import IN_FORCE
 from store import tables
 from store.database import DatabaseUnavailable
@@ -46,7 +47,9 @@ class Authenticator:
             kind, secret, refusal = Kind.SESSION, session, "Your session has ended. Sign in again."
         else:
             raise Unauthenticated("Sign in, or send an API token as `Authorization: Bearer …`.")
-        if (found := await self._find(hashed(secret), kind)) is None:
+        with urgently():
+            found = await self._find(hashed(secret), kind)
+        if found is None:
             raise Unauthenticated(refusal)
         id, username, revision = found
         await self._cluster.mirror.catch_up(revision)

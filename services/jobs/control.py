@@ -3,15 +3,19 @@
 from collections.abc import Sequence
 from enum import StrEnum
 
+from sqlalchemy import Text, func, select
+
 from policy.model.errors import OverLimit
 from policy.model.jobs import EndedBy, JobState
 from policy.model.transitions import Event, Resumed, Stopped
 from services.core.access import Caller
 from services.core.errors import Conflict, Forbidden, NotFound
 from services.core.job_records import JobRecord, load_jobs
+from services.core.turns import take_large_turn
 from services.jobs.lifecycle import lifecycle
 from services.jobs.requests import JobRequest
-from services.jobs.submissions import MAX_BATCH, Submissions
+from services.jobs.submissions import MAX_BATCH, MAX_BATCH_BYTES, Submissions, too_large_a_batch
+from store.tables import jobs
 
 
 class JobAction(StrEnum):
@@ -21,6 +25,7 @@ class JobAction(StrEnum):
     RETRY = "retry"
 
 
+_PROGRAMS_SIZE = select(func.sum(func.octet_length(jobs.c.launch.cast(Text))))
 _DONE = {JobAction.CANCEL: "cancelled", JobAction.PAUSE: "paused", JobAction.RESUME: "resumed"}
 
 
@@ -53,16 +58,17 @@ async def control(caller: Caller, action: JobAction, ids: Sequence[int], *, skip
 async def retry(caller: Caller, submissions: Submissions, ids: Sequence[int], *, skip_others: bool) -> list[JobRecord]:
     """A finished job is frozen, so a retry is a new job, of the same submitter and through the same gates."""
     _check_count(ids)
-    known = await load_jobs(caller.cluster.database, ids)
-    by_submitter: dict[str, list[JobRequest]] = {}
-    for job in _choose(caller, JobAction.RETRY, ids, known, skip_others):
+    database = caller.cluster.database
+    chosen = _choose(caller, JobAction.RETRY, ids, await load_jobs(database, ids), skip_others)
+    for job in chosen:
         if not caller.cluster.config.users[job.username].enabled:
             raise Conflict(f"Job {job.id} cannot be retried: its submitter's account is disabled.")
-        by_submitter.setdefault(job.username, []).append(JobRequest(job, retry_of=job.id))
-    retried = []
-    for username, requests in by_submitter.items():
-        retried += await submissions.submit(Caller(caller.cluster, username), requests, actor=caller.username)
-    return retried
+    await take_large_turn()
+    wanted = [job.id for job in chosen]
+    if (await database.scalar(_PROGRAMS_SIZE.where(jobs.c.id.in_(wanted))) or 0) > 2 * MAX_BATCH_BYTES:
+        raise too_large_a_batch()
+    whole = await load_jobs(database, wanted, programs=True)
+    return await submissions.submit(caller, [JobRequest(whole[id], None, id, whole[id].username) for id in wanted])
 
 
 def _check_count(ids: Sequence[int]) -> None:

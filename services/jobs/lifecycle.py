@@ -1,5 +1,6 @@
 """Puts jobs through their transitions under the lock, and stores the result with its notices and charges."""
 
+import signal
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 from dataclasses import replace
@@ -9,9 +10,9 @@ from sqlalchemy import bindparam, insert, update
 from sqlalchemy.dialects.postgresql import insert as upsert
 
 from backends.interface import Phase, Report, Share
-from policy.model.jobs import STATUS, EndedBy, Job, JobState
+from policy.model.jobs import FREE_STOPS, STATUS, EndedBy, Job
 from policy.model.reasons import Reason
-from policy.model.transitions import Began, Event, Placed, Released, Stopped, transition
+from policy.model.transitions import Began, Event, Placed, Released, Resumed, Stopped, transition
 from policy.scheduling.plan_state import Stop
 from services.core.change import Change, Topic
 from services.core.job_records import AttemptRecord, JobRecord, load_jobs, reason_as_json, shares_as_json
@@ -32,9 +33,9 @@ _ADD_CHARGES = insert(tables.charges)
 
 
 @asynccontextmanager
-async def lifecycle(change: Change, job_ids: Iterable[int]) -> AsyncIterator["Lifecycle"]:
+async def lifecycle(change: Change, job_ids: Iterable[int], *, programs: bool = False) -> AsyncIterator["Lifecycle"]:
     """Loads these jobs, and writes those that were changed on leaving."""
-    steps = Lifecycle(change, await load_jobs(change.connection, job_ids))
+    steps = Lifecycle(change, await load_jobs(change.connection, job_ids, programs=programs))
     yield steps
     await steps.save()
 
@@ -43,7 +44,7 @@ class Lifecycle:
     def __init__(self, change: Change, jobs: dict[int, JobRecord]) -> None:
         self._change, self.jobs = change, jobs
         self._changed: dict[int, Job] = {}
-        self._with_attempt: set[int] = set()
+        self._attempts: set[tuple[int, int]] = set()
 
     def apply(self, id: int, event: Event, **details: Any) -> JobRecord:
         """`details` are for the attempt's row: what it holds beyond what the rules need."""
@@ -51,7 +52,7 @@ class Lifecycle:
         self._changed[id] = job
         self.jobs[id] = replace(self.jobs[id], **{name: getattr(job, name) for name in _SHOWN_STATUS})
         if run:
-            self._note(id, started_at=run.started_at, ended_at=run.stopped_at, ended_by=run.ended_by, **details)
+            self._note(id, **{name: value for name, value in run._asdict().items() if name != "nodes"} | details)
         return self.jobs[id]
 
     def start(self, id: int, shares: tuple[Share, ...], overlooked: Iterable[Reason] = ()) -> JobRecord:
@@ -80,19 +81,44 @@ class Lifecycle:
             notices.resumed_if_paused(self._change, before)
         if report.phase not in (Phase.ENDED, Phase.LOST):
             return
-        event = Released(report.ended_at, report.exit_code, report.stopped, report.timed_out, message)
-        losses = sum(each.ended_by is EndedBy.LOST for each in before.attempts)
-        event = event._replace(lost=report.phase is Phase.LOST, earlier_losses=losses)
+        event = Released(
+            report.ended_at,
+            report.exit_code,
+            report.stopped,
+            report.timed_out,
+            " ".join(filter(None, [message, _signal_in(report.exit_code)])) or None,
+            lost=report.phase is Phase.LOST,
+            earlier_losses=sum(each.ended_by is EndedBy.LOST for each in before.attempts),
+            started_at=report.started_at,
+            free_grace_us=self._change.config.settings.grace_period_us,
+        )
         job = self.apply(id, event, released_at=self._change.now, exit_code=report.exit_code)
         if job.attempts[-1].ended_by is EndedBy.LOST:
             notices.lost(self._change, job)
-        elif job.attempts[-1].ended_by is EndedBy.FINISHED and before.state is JobState.PAUSED:
+        elif job.attempts[-1].ended_by is EndedBy.FINISHED and before.attempts[-1].ended_by in FREE_STOPS:
             self._note(id, reclaimed_for=None, message=message or _ENDED_FIRST)
+
+    def recover(self, report: Report) -> None:
+        """Take in the end of an attempt that began after the backup from which the database was restored."""
+        id, number = report.attempt
+        while (known := len(self.jobs[id].attempts)) < number and not self.jobs[id].is_finished:
+            if not self.jobs[id].open_attempt:
+                self.jobs[id] = replace(
+                    self.jobs[id], attempts=(*self.jobs[id].attempts, AttemptRecord(known + 1, (), 0))
+                )
+                self.apply(id, Placed((), report.started_at))
+            if len(self.jobs[id].attempts) < number:
+                self.apply(id, Released(lost=True), released_at=self._change.now, ended_by=EndedBy.RESTORED)
+            else:
+                if report.stopped:
+                    self.apply(id, Stopped(EndedBy.RESTORED))
+                    self.apply(id, Resumed())
+                self.observe(report)
 
     def _note(self, id: int, **values: Any) -> None:
         *earlier, last = self.jobs[id].attempts
         self.jobs[id] = replace(self.jobs[id], attempts=(*earlier, last._replace(**values)))
-        self._with_attempt.add(id)
+        self._attempts.add((id, last.number))
 
     async def save(self) -> None:
         change = self._change
@@ -100,12 +126,20 @@ class Lifecycle:
         for id, job in self._changed.items():
             record, stamp = self.jobs[id], {"job_id": id, "revision": change.revision}
             job_rows.append(stamp | {name: getattr(job, name) for name in STATUS} | {"overlooked": record.overlooked})
-            if id in self._with_attempt:
-                attempt = record.attempts[-1]
-                attempt_rows.append(stamp | attempt._asdict() | {"shares": shares_as_json(attempt.shares)})
+            for attempt in record.attempts:
+                if (id, attempt.number) in self._attempts:
+                    attempt_rows.append(stamp | attempt._asdict() | {"shares": shares_as_json(attempt.shares)})
             if job.ended_at is not None and job.used_us and not job.run:
                 charge_rows.append(charge_row(record, change.config, job.ended_at))
         for statement, rows in (_SAVE_JOBS, job_rows), (_SAVE_ATTEMPTS, attempt_rows), (_ADD_CHARGES, charge_rows):
             if rows:
                 await change.connection.execute(statement, rows)
                 change.touch(Topic.JOBS)
+
+
+def _signal_in(exit_code: int | None) -> str | None:
+    """No shell stands above a job to say so."""
+    if exit_code is None or exit_code - 128 not in set(signal.Signals):
+        return None
+    number = signal.Signals(exit_code - 128)
+    return f"Exit code {exit_code} stands for the signal {number.name}: {signal.strsignal(number)}."

@@ -1,26 +1,28 @@
 """Lists of jobs: the unfinished from memory, in queue order, then the finished from the database, newest first."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
 from dataclasses import dataclass
-from itertools import islice
 from typing import Any
 
 from sqlalchemy import ColumnElement, func, literal, or_, select, tuple_
 
 from policy.model.errors import Invalid
 from policy.model.jobs import FINISHED_STATES, Demand, Job, JobState
-from policy.model.reasons import Reason
+from policy.model.reasons import GateCode, Reason, Remedy
 from policy.model.text import check_text
 from services.core.cluster import Cluster
 from services.core.job_records import JobRecord, load_jobs
 from services.core.mirror import Listing
 from services.core.paging import Page, check_page_size
+from services.core.turns import breathe
 from services.jobs.requests import MAX_NAME_LENGTH
 from store.tables import jobs
 from store.tables.base import Timestamp
 
 _CURSOR = re.compile(r"([qf]):(-[0-9]{1,10}|[0-9]{1,17}):([0-9]{1,18})")
+_JOBS_AT_A_TIME = 500
 _ALL_STATES = frozenset(JobState)
 
 
@@ -45,7 +47,8 @@ class JobFilter:
         return self == JobFilter(self.states)
 
     def matches(self, job: JobRecord) -> bool:
-        return job.state in self.states and self.matches_fields(job.id, Job.of(job.id, job).demand, job)
+        demand = Demand(job.username, job.team_path, job.series, job.gpus)
+        return job.state in self.states and self.matches_fields(job.id, demand, job)
 
     def matches_fields(self, id: int, demand: Demand, job: Listing | JobRecord) -> bool:
         user, name, project = demand.user, job.name, job.project
@@ -87,8 +90,8 @@ async def list_jobs(cluster: Cluster, wanted: JobFilter, first: int, after: str 
     part, position = _read_cursor(after)
     cursors: dict[int, str] = {}
     if part == "q":
-        for job in islice(_in_queue_order(cluster, wanted, position), first + 1):
-            cursors[job.id] = "q:{}:{}".format(*cluster.snapshot.order(job))
+        for rank, id in await _first_in_queue_order(cluster, wanted, position, first + 1):
+            cursors[id] = f"q:{rank}:{id}"
     if len(cursors) <= first and wanted.states & FINISHED_STATES:
         finished = select(jobs.c.ended_at, jobs.c.id).where(*wanted.of_finished())
         if part == "f" and position:
@@ -106,7 +109,7 @@ async def list_jobs(cluster: Cluster, wanted: JobFilter, first: int, after: str 
 async def count_jobs(cluster: Cluster, wanted: JobFilter) -> int:
     if wanted.is_by_state_only:
         return sum(cluster.snapshot.states[state] + cluster.mirror.finished[state] for state in wanted.states)
-    total = sum(1 for _ in _unfinished(cluster, wanted))
+    total = sum([len(part) async for part in _unfinished(cluster, wanted)])
     if wanted.states & FINISHED_STATES:
         total += await cluster.database.scalar(select(func.count()).select_from(jobs).where(*wanted.of_finished()))
     return total
@@ -114,7 +117,13 @@ async def count_jobs(cluster: Cluster, wanted: JobFilter) -> int:
 
 def reasons_for(cluster: Cluster, job_id: int) -> list[Reason]:
     job = cluster.snapshot.jobs.get(job_id)
-    return cluster.current_plan().reasons(job) if job and job.state is JobState.QUEUED else []
+    return with_stall(cluster, cluster.current_plan().reasons(job)) if job and job.state is JobState.QUEUED else []
+
+
+def with_stall(cluster: Cluster, reasons: list[Reason]) -> list[Reason]:
+    return (
+        [*reasons, Reason(GateCode.NOT_SCHEDULING, Remedy.ASK_ADMIN, note=cluster.stall)] if cluster.stall else reasons
+    )
 
 
 def _read_cursor(cursor: str | None) -> tuple[str, tuple[int, int] | None]:
@@ -125,27 +134,34 @@ def _read_cursor(cursor: str | None) -> tuple[str, tuple[int, int] | None]:
     return found[1], (int(found[2]), int(found[3]))
 
 
-def _unfinished(cluster: Cluster, wanted: JobFilter) -> Iterator[Job]:
+async def _unfinished(cluster: Cluster, wanted: JobFilter) -> AsyncGenerator[list[Job], None]:
+    """In the order of submission, a part at a time."""
     snapshot, listings = cluster.snapshot, cluster.mirror.listings
     states = {state for state in wanted.states if snapshot.states[state]}
-    in_state = (job for job in snapshot.jobs.values() if job.state in states) if states else iter(())
-    if wanted.is_by_state_only:
-        return in_state
-    return (
-        job
-        for job in in_state
-        if wanted.user in (None, job.demand.user) and wanted.matches_fields(job.id, job.demand, listings[job.id])
-    )
+    everyone = list(snapshot.jobs.values()) if states else []
+    for start in range(0, len(everyone), _JOBS_AT_A_TIME):
+        await breathe()
+        found = [job for job in everyone[start : start + _JOBS_AT_A_TIME] if job.state in states]
+        if not wanted.is_by_state_only:
+            found = [
+                job
+                for job in found
+                if job.id in listings and wanted.matches_fields(job.id, job.demand, listings[job.id])
+            ]
+        yield found
 
 
-def _in_queue_order(cluster: Cluster, wanted: JobFilter, after: tuple[int, int] | None) -> Iterator[Job]:
-    """Jobs are kept in the order of submission, so one lazy walk for each priority needs no sorting."""
-    snapshot = cluster.snapshot
-    users_by_rank: dict[int, set[str]] = {}
-    for user, unfinished in snapshot.unfinished.items():
-        if unfinished:
-            users_by_rank.setdefault(-snapshot.priority(user), set()).add(user)
-    for rank, users in sorted(users_by_rank.items()):
-        if after is None or rank >= after[0]:
-            last_id = after[1] if after and rank == after[0] else 0
-            yield from (job for job in _unfinished(cluster, wanted) if job.id > last_id and job.demand.user in users)
+async def _first_in_queue_order(
+    cluster: Cluster, wanted: JobFilter, after: tuple[int, int] | None, most: int
+) -> list[tuple[int, int]]:
+    """One walk, which ends once it has enough jobs of the highest priority that there is."""
+    snapshot, found = cluster.snapshot, list[tuple[int, int]]()
+    ranks = {user: -snapshot.priority(user) for user, unfinished in snapshot.unfinished.items() if unfinished}
+    best = min((rank for rank in ranks.values() if after is None or rank >= after[0]), default=0)
+    async with aclosing(_unfinished(cluster, wanted)) as parts:
+        async for part in parts:
+            orders = ((ranks.get(job.demand.user, 0), job.id) for job in part)
+            found = sorted([*found, *(order for order in orders if after is None or order > after)])[:most]
+            if len(found) == most and found[-1][0] == best:
+                break
+    return found

@@ -24,6 +24,11 @@ MAX_NAME_LENGTH = 200
 MAX_LABELS = 20
 MAX_LAUNCH_BYTES = 100_000
 
+_IGNORED = {
+    "image": "does not use the image: the command runs directly on its nodes",
+    "cpus": "does not reserve or limit the profile's CPUs",
+    "memory_gb": "does not reserve or limit the profile's memory",
+}
 _VARIABLE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
@@ -32,17 +37,31 @@ class JobRequest(NamedTuple):
     spec: JobSpec
     idempotency_key: str | None = None
     retry_of: int | None = None
+    submitter: str | None = None
+    """For a retry. By default whoever sends it."""
+
+
+def check_request(request: JobRequest, backend: type[Backend]) -> int:
+    """What needs no lock. Returns the size of its program in bytes."""
+    _check_names(request.spec, request.idempotency_key)
+    _check_program(request.spec, backend)
+    if (size := len(to_json(program_as_json(request.spec)))) > MAX_LAUNCH_BYTES:
+        raise OverLimit(f"A job's command and environment may take {MAX_LAUNCH_BYTES:,} bytes.", field="command")
+    return size
+
+
+def not_applied(program: Program, backend: type[Backend]) -> dict[str, str]:
+    """What the backend accepts of this job and does not apply, by field, each with a sentence."""
+    return {name: f"The {backend.name} backend {_IGNORED[name]}." for name in backend.ignores if getattr(program, name)}
 
 
 def draft_job(submitter: Caller, request: JobRequest, now: Instant) -> JobRecord:
-    """The job that the request would become, without an id."""
+    """The job that a checked request would become, without an id."""
     config, spec = submitter.cluster.config, request.spec
     project, profile = _project(submitter, spec.project), _profile(config, spec.profile)
     gpus = profile.gpus if spec.gpus is None else spec.gpus
     nodes = spec.nodes if spec.nodes is not None or gpus != profile.gpus else profile.nodes
     _check_numbers(config, spec, gpus, nodes)
-    _check_names(spec, request.idempotency_key)
-    _check_program(spec, submitter.cluster.site.backend)
     filled = part_of(spec, JobSpec)
     filled |= {"gpus": gpus, "nodes": nodes, "name": spec.name or _default_name(spec.command)}
     filled |= {"image": spec.image or profile.image, "cpus": profile.cpus, "memory_gb": profile.memory_gb}
@@ -116,8 +135,6 @@ def _check_program(spec: Program, backend: type[Backend]) -> None:
         if part and not is_storable(part):
             raise Invalid(f"{name} holds a NUL, broken Unicode, NaN, or values nested too deeply.", field=name)
     runtime_variables(spec.runtime_env)
-    if len(to_json(program_as_json(spec))) > MAX_LAUNCH_BYTES:
-        raise OverLimit(f"A job's command and environment may take {MAX_LAUNCH_BYTES:,} bytes.", field="command")
 
 
 def is_storable(value: object, depth: int = 10) -> bool:

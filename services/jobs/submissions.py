@@ -2,7 +2,8 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -20,11 +21,15 @@ from services.core.change import Change, Topic
 from services.core.cluster import Cluster
 from services.core.errors import Refused
 from services.core.job_records import JobRecord, load_jobs, program_as_json, reason_as_json
-from services.jobs.requests import JobRequest, draft_job, is_storable
+from services.core.turns import as_the_system, breathe, take_large_turn
+from services.jobs.queue import with_stall
+from services.jobs.requests import MAX_LAUNCH_BYTES, JobRequest, check_request, draft_job
 from store.tables import jobs
 from store.tables.base import Json, Timestamp
 
 MAX_BATCH = 1000
+MAX_BATCH_BYTES = 10_000_000
+_SMALL_BATCH = 50
 _NOT_YET_SUBMITTED = 2**62
 
 _FIELDS = (*(name for name in specs.COLUMNS if name != "submitted_at"), "team", "retry_of", "state", "overlooked")
@@ -54,19 +59,23 @@ class JobCheck(NamedTuple):
 def check_job(caller: Caller, request: JobRequest) -> JobCheck:
     cluster = caller.cluster
     now = cluster.now()
+    check_request(request, cluster.site.backend)
     draft = draft_job(caller, request, now)
     job = Job.of(_NOT_YET_SUBMITTED, draft)
     gates = Gates(cluster.snapshot, now)
     refusals, overlooked = gates.admission(job.demand, draft.profile, wait_for_quota=draft.wait_for_quota)
-    return JobCheck(draft, job, not refusals, refusals or plan(cluster.snapshot, now, job).reasons(job), overlooked)
+    reasons = refusals or with_stall(cluster, plan(cluster.snapshot, now, job).reasons(job))
+    return JobCheck(draft, job, not refusals, reasons, overlooked)
 
 
 @dataclass
 class _Batch:
-    submitter: Caller
-    actor: str
+    sender: Caller
     requests: Sequence[JobRequest]
     answer: "asyncio.Future[list[JobRecord]]"
+
+    def submitter(self, request: JobRequest) -> Caller:
+        return self.sender if request.submitter is None else Caller(self.sender.cluster, request.submitter)
 
 
 class Submissions:
@@ -77,16 +86,26 @@ class Submissions:
         self._waiting: list[_Batch] = []
         self._writer: asyncio.Task[None] | None = None
 
-    async def submit(
-        self, submitter: Caller, requests: Sequence[JobRequest], *, actor: str | None = None
-    ) -> list[JobRecord]:
+    async def submit(self, sender: Caller, requests: Sequence[JobRequest]) -> list[JobRecord]:
         """All or none, and on disk before this returns."""
         if len(requests) > MAX_BATCH:
             raise OverLimit(f"At most {MAX_BATCH:,} jobs can be submitted at once.", field="inputs")
-        batch = _Batch(submitter, actor or submitter.username, requests, asyncio.get_running_loop().create_future())
+        if len(requests) > _SMALL_BATCH:
+            await take_large_turn()
+        size = 0
+        for position, request in enumerate(requests, 1):
+            with _naming(position, requests):
+                size += check_request(request, self._cluster.site.backend)
+            if size > MAX_BATCH_BYTES:
+                raise too_large_a_batch()
+            await breathe()
+        if size > MAX_LAUNCH_BYTES:
+            await take_large_turn()
+        batch = _Batch(sender, requests, asyncio.get_running_loop().create_future())
         self._waiting.append(batch)
         if self._writer is None or self._writer.done():
-            self._writer = asyncio.create_task(self._write_all())
+            with as_the_system():
+                self._writer = asyncio.create_task(self._write_all())
         return await batch.answer
 
     async def _write_all(self) -> None:
@@ -137,7 +156,7 @@ class _Admission:
             except Expected as error:
                 outcomes.append(error)
             if new := self._new[known:]:
-                admitted.append((batch.actor, new))
+                admitted.append((batch.sender.username, new))
         if self._new:
             await self._insert()
         for actor, new in admitted:
@@ -148,10 +167,10 @@ class _Admission:
 
     async def _load_repeats(self, batches: list[_Batch]) -> None:
         keys = {
-            (batch.submitter.username, request.idempotency_key)
+            (batch.sender.username, request.idempotency_key)
             for batch in batches
             for request in batch.requests
-            if request.idempotency_key and is_storable(request.idempotency_key)
+            if request.idempotency_key
         }
         for chunk in _chunks(list(keys)):
             known = select(jobs.c.id, jobs.c.idempotency_key).where(jobs.c.idempotency_key.is_not(None))
@@ -161,30 +180,28 @@ class _Admission:
                 self._by_key[job.username, key_of[id]] = _Entry(job, key_of[id])
 
     def _admit(self, batch: _Batch) -> list[_Entry]:
-        username = batch.submitter.user.username
+        ahead = self._ahead.copy()
         answer: list[_Entry] = []
         new: list[_Entry] = []
         by_key: dict[IdempotencyKey, _Entry] = {}
         for position, request in enumerate(batch.requests, 1):
+            username = batch.submitter(request).user.username
             key = username, request.idempotency_key or ""
             if (entry := self._by_key.get(key) or by_key.get(key)) is None:
-                try:
-                    entry = _Entry(self._gate(batch, request, self._ahead[username] + len(new)), key[1] or None)
-                except Expected as error:
-                    if len(batch.requests) > 1:
-                        error.args = (f"Job {position} of {len(batch.requests)}: {error} None was submitted.",)
-                    raise
+                with _naming(position, batch.requests):
+                    entry = _Entry(self._gate(batch, request, ahead[username]), key[1] or None)
+                ahead[username] += 1
                 new.append(entry)
                 if request.idempotency_key:
                     by_key[key] = entry
             answer.append(entry)
-        self._ahead[username] += len(new)
+        self._ahead = ahead
         self._by_key |= by_key
         self._new += new
         return answer
 
     def _gate(self, batch: _Batch, request: JobRequest, ahead: int) -> JobRecord:
-        job = draft_job(batch.submitter, request, self._change.now)
+        job = draft_job(batch.submitter(request), request, self._change.now)
         refusals, overlooked = self._gates.admission(
             Job.of(0, job).demand, job.profile, wait_for_quota=job.wait_for_quota, ahead=ahead
         )
@@ -193,7 +210,7 @@ class _Admission:
             asked = {"name": job.name, "project": job.project, "profile": job.profile, "gpus": job.gpus}
             after = asked | {"reasons": [reason_as_json(reason) for reason in refusals]}
             self._change.audit(
-                "job.refused", job.username, f"Refused {job.name}: {message}", after=after, actor=batch.actor
+                "job.refused", job.username, f"Refused {job.name}: {message}", after=after, actor=batch.sender.username
             )
             raise Refused(message, refusals)
         return replace(job, overlooked=[reason_as_json(reason) for reason in overlooked]) if overlooked else job
@@ -211,6 +228,20 @@ class _Admission:
         for entry, id in zip(self._new, sorted(added.scalars()), strict=True):
             entry.job = replace(entry.job, id=id)
         change.touch(Topic.JOBS)
+
+
+def too_large_a_batch() -> OverLimit:
+    return OverLimit(f"The commands and environments of one batch may take {MAX_BATCH_BYTES:,} bytes. Send fewer.")
+
+
+@contextmanager
+def _naming(position: int, requests: Sequence[JobRequest]) -> Iterator[None]:
+    try:
+        yield
+    except Expected as error:
+        if len(requests) > 1:
+            error.args = (f"Job {position} of {len(requests)}: {error} None was submitted.",)
+        raise
 
 
 def _chunks(keys: list[tuple[str, str]]) -> list[list[tuple[str, str]]]:

@@ -4,14 +4,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import ColumnElement, func, select, update
+from sqlalchemy import ColumnElement, delete, func, select, update
 
-from policy.model.units import Instant
+from policy.model.units import DAY, Instant
+from policy.model.wording import count
 from services.core.access import Caller
 from services.core.change import NotificationKind, Topic
+from services.core.cluster import Cluster
 from services.core.paging import MAX_PAGE, Page, check_page_size, parse_id
 from store.database import Database
 from store.tables import notifications
+
+KEPT_US = 90 * DAY
 
 _row = notifications.c
 
@@ -53,6 +57,14 @@ async def list_notices(caller: Caller, first: int, after: str | None, *, unread_
     found = await _load(caller.cluster.database, _row.id.desc(), first + 1, *where)
     shown = found[:first]
     return Page(shown, len(found) > first, str(shown[-1].id) if shown else None)
+
+
+async def remove_old_notices(cluster: Cluster) -> str:
+    old = select(_row.id).where(_row.created_at < cluster.now() - KEPT_US).order_by(_row.id).limit(10_000)
+    removed = 0
+    while rows := await cluster.database.rows(delete(notifications).where(_row.id.in_(old)).returning(_row.id)):
+        removed += len(rows)
+    return f"Removed {count(removed, 'notification')}."
 
 
 async def count_unread(caller: Caller) -> int:

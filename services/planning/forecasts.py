@@ -11,6 +11,7 @@ from policy.model.units import SECOND, Instant
 from policy.simulation.forecast import Assumption, Forecast, ForecastStatus
 from services.core.cluster import Cluster
 from services.core.pacing import Pace, copy_of_queue
+from services.core.turns import as_the_system
 from store.database import DatabaseUnavailable
 
 log = logging.getLogger(__name__)
@@ -79,7 +80,8 @@ class Forecasts:
             if made and made.revision >= revision and now < made.forecast.made_at + _GOOD_FOR_US:
                 return made
             if key not in self._making and (key is _LIVE_QUEUE or len(self._making) < _MOST_AT_ONCE):
-                self._making[key] = asyncio.create_task(self._make(key, extra))
+                with as_the_system():
+                    self._making[key] = asyncio.create_task(self._make(key, extra))
             patience = gives_up_at - time.monotonic()
             if key not in self._making or patience <= 0 or (made and made.seconds > _SLOW_SECONDS):
                 return made

@@ -1,7 +1,8 @@
-"""How much each person's run directories hold, and removing those of finished jobs."""
+"""How much each person's run directories and logs hold, and cleaning those of finished jobs."""
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from sqlalchemy import BigInteger, ColumnElement, any_, literal, select
@@ -17,12 +18,15 @@ from services.core.cluster import Cluster
 from services.core.errors import Conflict, Forbidden, NotFound
 from services.core.job_records import JobRecord, load_jobs
 from services.core.paging import Page, check_page_size, parse_id
+from services.core.turns import at_most
 from services.jobs.submissions import MAX_BATCH
 from services.storage import disk
 from store.tables import jobs, storage
 
 _job = jobs.c
 _IDS_AT_ONCE = 10_000
+KEPT_LOG_BYTES = 100_000
+"""Cleaning keeps the end of each attempt's log, which says how it went."""
 _new = insert(storage)
 # A slow measurement must not overwrite one that began after it, such as that of a cleaning.
 _SAVE = _new.on_conflict_do_update(
@@ -35,6 +39,7 @@ _SAVE = _new.on_conflict_do_update(
 class RunDirectory(NamedTuple):
     job: JobRecord
     bytes: int
+    log_bytes: int
 
 
 class RunDirectoryFilter(NamedTuple):
@@ -43,6 +48,8 @@ class RunDirectoryFilter(NamedTuple):
     job_ids: Sequence[int] | None = None
     label: str | None = None
     ended_before: Instant | None = None
+    logs: bool = False
+    """For a cleaning that removes whole logs."""
 
 
 class Cleaning(NamedTuple):
@@ -53,7 +60,8 @@ class Cleaning(NamedTuple):
 
 async def measure_everyone(cluster: Cluster, term: int) -> str:
     began, folder = cluster.now(), cluster.site.run_dirs
-    ids = await disk.all_present(folder)
+    logs = await cluster.site.logs.sizes()
+    ids = list({*await disk.all_present(folder), *logs})
     owned: dict[str, list[int]] = defaultdict(
         list, {username: [] for username in cluster.snapshot.observed.storage_bytes}
     )
@@ -61,10 +69,10 @@ async def measure_everyone(cluster: Cluster, term: int) -> str:
         owners = select(_job.id, _job.username).where(_among(ids[start : start + _IDS_AT_ONCE]))
         for id, username in await cluster.database.rows(owners):
             owned[username].append(id)
-    totals = {username: sum((await disk.sizes(folder, own)).values()) for username, own in owned.items()}
+    totals = {username: await _total(folder, own, logs) for username, own in owned.items()}
     async with cluster.change(None, term=term) as change:
         await _save(change, totals, began)
-    return f"{format_bytes(sum(totals.values()))} in the run directories of {count(len(ids), 'job')}"
+    return f"{format_bytes(sum(totals.values()))} in the run directories and logs of {count(len(ids), 'job')}"
 
 
 async def list_run_directories(
@@ -77,32 +85,43 @@ async def list_run_directories(
     if after is not None:
         where.append(_job.id < parse_id(after, "after"))
     released = [id for id in await _job_ids(cluster, *where) if id not in cluster.mirror.open_attempts]
-    found = await disk.present(cluster.site.run_dirs, released, first + 1)
-    shown = found[:first]
-    records, sizes = await load_jobs(cluster.database, shown), await disk.sizes(cluster.site.run_dirs, shown)
-    page = [RunDirectory(records[id], sizes[id]) for id in shown]
+    async with at_most("storage", 1):
+        logs = await cluster.site.logs.sizes(released, beyond=0 if filter.logs else KEPT_LOG_BYTES)
+        found = sorted({*await disk.present(cluster.site.run_dirs, released, first + 1), *logs}, reverse=True)
+        shown = found[:first]
+        sizes = await disk.sizes(cluster.site.run_dirs, shown)
+    records = await load_jobs(cluster.database, shown)
+    page = [RunDirectory(records[id], sizes[id], logs[id]) for id in shown]
     return Page(page, len(found) > first, str(shown[-1]) if shown else None)
 
 
-async def remove_run_directories(caller: Caller, job_ids: Sequence[int]) -> Cleaning:
+async def remove_run_directories(caller: Caller, job_ids: Sequence[int], *, logs: bool = False) -> Cleaning:
     """A finished job never runs again, so the slow part needs no lock."""
     cluster, folder = caller.cluster, caller.cluster.site.run_dirs
     chosen = await _cleanable(caller, job_ids)
-    ids = await disk.present(folder, chosen)
-    before = await disk.sizes(folder, ids)
-    remaining = await disk.remove(folder, ids)
-    freed = sum(before.values()) - sum((await disk.sizes(folder, remaining)).values())
-    removed = [id for id in ids if id not in remaining]
-    began, totals = cluster.now(), {}
-    for username in {job.username for job in chosen.values()}:
-        own = await disk.present(folder, await _job_ids(cluster, _job.username == username))
-        totals[username] = sum((await disk.sizes(folder, own)).values())
+    keep_bytes, store = 0 if logs else KEPT_LOG_BYTES, cluster.site.logs
+    async with at_most("storage", 1):
+        log_bytes = await store.sizes(chosen, beyond=keep_bytes)
+        ids = sorted({*await disk.present(folder, chosen), *log_bytes})
+        before = await _total(folder, ids, log_bytes)
+        await store.shorten(log_bytes, keep_bytes)
+        remaining = await disk.remove(folder, ids)
+        freed, removed = before - await _total(folder, remaining, {}), [id for id in ids if id not in remaining]
+        began, totals = cluster.now(), {}
+        for username in {job.username for job in chosen.values()}:
+            own = await _job_ids(cluster, _job.username == username)
+            totals[username] = await _total(folder, own, await store.sizes(own))
     async with cluster.change(caller.username) as change:
         await _save(change, totals, began)
         if ids:
-            summary = f"Removed {format_bytes(freed)} from the run directories of {count(len(ids), 'job')}"
+            summary = f"Removed {format_bytes(freed)} from the run directories and logs of {count(len(ids), 'job')}"
             change.audit("storage.cleaned", ", ".join(sorted(totals)), summary, after={"jobs": ids, "bytes": freed})
     return Cleaning(removed, remaining, freed)
+
+
+async def _total(folder: Path, job_ids: Sequence[int], log_bytes: Mapping[int, int]) -> int:
+    directories = await disk.sizes(folder, await disk.present(folder, job_ids))
+    return sum(directories.values()) + sum(log_bytes.get(id, 0) for id in job_ids)
 
 
 async def _conditions(caller: Caller, filter: RunDirectoryFilter) -> list[ColumnElement[bool]]:

@@ -26,4 +26,8 @@ leadership = Table(
     Column("backend_host", Text),
     Column("backend_seen_at", Timestamp),
     Column("backend_problem", Text),
+    Column("scheduling_problem", Text),
+    # The leader's clock less its monotonic one, which within one boot of one host changes only when the clock is set.
+    Column("boot_id", Text),
+    Column("clock_offset_us", BigInteger),
 )

@@ -49,6 +49,7 @@ jobs = Table(
     required("auto_resume", Boolean, server_default="false"),
     Column("message", Text),
     required("used_us", BigInteger, server_default="0"),
+    required("may_finish", Boolean, server_default="false"),
     Column("hold", Json),
     Column("held_since", Timestamp),
     Column("waivers", Json),
@@ -70,6 +71,7 @@ attempts = Table(
     required("shares", Json, server_default="[]"),
     required("created_at", Timestamp),
     Column("started_at", Timestamp),
+    Column("stopped_at", Timestamp),
     Column("ended_at", Timestamp, index=True),
     # When its GPUs became free. From then on the database refuses any change to the row.
     Column("released_at", Timestamp),

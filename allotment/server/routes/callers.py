@@ -8,11 +8,21 @@ from starlette.requests import ClientDisconnect, HTTPConnection, Request
 from policy.model.errors import Invalid, OverLimit
 from schema.context import Services
 from services.core.access import Caller
+from services.core.turns import take_large_turn
 
 SESSION_COOKIE = "allot_session"
+SMALL_BYTES = 100_000
+MAX_JSON_PARTS = 1_000_000
 
 
-async def caller_of(services: Services, connection: HTTPConnection, authorization: str | None = None) -> Caller:
+async def caller_of(services: Services, request: Request) -> Caller:
+    """From here on, the request takes its turn as that person's work."""
+    caller = await authenticate(services, request)
+    services.cluster.turns.begin(caller.username)
+    return caller
+
+
+async def authenticate(services: Services, connection: HTTPConnection, authorization: str | None = None) -> Caller:
     """By API token or by the browser's cookie. It counts towards the person's request rate."""
     authorization = authorization or connection.headers.get("authorization")
     caller = await services.authenticator.caller(authorization, connection.cookies.get(SESSION_COOKIE))
@@ -29,6 +39,8 @@ async def read_json(request: Request, max_bytes: int) -> dict[str, Any]:
         if declared <= max_bytes:
             async for chunk in request.stream():
                 body += chunk
+                if len(body) > SMALL_BYTES:
+                    await take_large_turn()
                 if len(body) > max_bytes:
                     break
     except ClientDisconnect:
@@ -39,6 +51,10 @@ async def read_json(request: Request, max_bytes: int) -> dict[str, Any]:
 
 
 def json_object(text: str | bytearray) -> dict[str, Any]:
+    # Ten megabytes of empty lists would take a second to read, and hundreds of megabytes.
+    raw = text.encode(errors="replace") if isinstance(text, str) else text
+    if len(raw) > MAX_JSON_PARTS and sum(map(raw.count, b",[{")) > MAX_JSON_PARTS:
+        raise OverLimit(f"A request may hold {MAX_JSON_PARTS:,} commas and brackets.")
     try:
         value = json.loads(text)
     except (ValueError, RecursionError) as error:

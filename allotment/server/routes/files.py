@@ -1,4 +1,4 @@
-"""What is too large for GraphQL: a bill's workbook going out, and a jobs file coming in."""
+"""What is too large for GraphQL: a bill's workbook or a job's log going out, and a jobs file coming in."""
 
 import asyncio
 from collections.abc import AsyncGenerator, Collection
@@ -19,11 +19,14 @@ from policy.model.text import quoted, suggestion
 from schema.bills import WORKBOOK_PATH
 from schema.context import Services
 from schema.imports import ImportReport
+from schema.jobs import LOG_PATH
 from services.billing.export import Exports
 from services.billing.selection import GroupBy, select_jobs
+from services.core.paging import parse_id
 from services.history.imports.importer import import_jobs
 from services.history.imports.staging import ImportOptions
 from services.history.jobs_file import check_size
+from services.jobs.logs import read_logs, readable_job
 
 IMPORT_PATH = "/files/import"
 
@@ -41,7 +44,7 @@ def file_routes(services: Services) -> list[Route]:
             InputValue(Raw(query.pop("by", "team")), "by", "by").choice(GroupBy),
         )
         selection = select_jobs(caller, period, group_by, is_bill=True, **query)
-        return _Download(exports.workbook(selection), f"bill-{selection.month}-by-{group_by}.xlsx")
+        return _Download(exports.workbook(selection), f"bill-{selection.month}-by-{group_by}.xlsx", _XLSX)
 
     async def upload_jobs(request: Request) -> Response:
         caller = await caller_of(services, request)
@@ -57,7 +60,17 @@ def file_routes(services: Services) -> list[Route]:
             {"data": {"importJobs": _as_json(ImportReport.of(report, cluster.config.settings.currency))}}
         )
 
-    return [Route(WORKBOOK_PATH, download_bill), Route(IMPORT_PATH, upload_jobs, methods=["POST"])]
+    async def download_log(request: Request) -> Response:
+        job = await readable_job(await caller_of(services, request), parse_id(request.path_params["id"]))
+        tail = _query(request, ("tail",)).get("tail")
+        chunks = read_logs(cluster, job, None if tail is None else InputValue(Raw(tail), "tail", "tail").whole_number())
+        return _Download(chunks, f"job-{job.id}.log", "text/plain")
+
+    return [
+        Route(WORKBOOK_PATH, download_bill),
+        Route(LOG_PATH, download_log),
+        Route(IMPORT_PATH, upload_jobs, methods=["POST"]),
+    ]
 
 
 def _query(request: Request, known: Collection[str]) -> dict[str, str]:
@@ -80,9 +93,9 @@ def _as_json(value: object, name: str = "") -> object:
 class _Download(StreamingResponse):
     """Stops the work as soon as the client goes, even before there is anything to send, and lets it clean up."""
 
-    def __init__(self, chunks: AsyncGenerator[bytes, None], filename: str) -> None:
+    def __init__(self, chunks: AsyncGenerator[bytes, None], filename: str, media_type: str) -> None:
         headers = {"Content-Disposition": f'attachment; filename="{filename}"', "Cache-Control": "no-store"}
-        super().__init__(chunks, headers=headers, media_type=_XLSX)
+        super().__init__(chunks, headers=headers, media_type=media_type)
         self._chunks = chunks
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:

@@ -43,10 +43,14 @@ class Monitoring:
             "database": lead is not None,
             "leader": lead is not None and lead.server is not None,
             "backend": lead is not None and lead.server is not None and lead.backend_problem is None,
+            "scheduling": self._is_scheduling(lead),
         }
         status = "ready" if all(checks.values()) else "degraded" if checks["database"] else "unavailable"
         is_up = status == "ready" or (status == "degraded" and "strict" not in request.query_params)
         return JSONResponse({"status": status, **checks, "leading": self._scheduler.is_leading}, 200 if is_up else 503)
+
+    def _is_scheduling(self, lead: Leadership | None) -> bool:
+        return lead is not None and not (lead.problem or self._scheduler.problem)
 
     async def _leadership(self) -> Leadership | None:
         """None if the database fails or hangs. Those who ask at the same time share one query."""
@@ -73,6 +77,7 @@ class Monitoring:
     def _state(self, lead: Leadership | None) -> Iterator[Metric]:
         yield GaugeMetricFamily("allot_database_up", "Whether this server reaches PostgreSQL.", lead is not None)
         yield GaugeMetricFamily("allot_leading", "Whether this server leads.", self._scheduler.is_leading)
+        yield GaugeMetricFamily("allot_scheduling_up", "Whether jobs can start.", self._is_scheduling(lead))
         if lead:
             is_up = lead.server is not None and lead.backend_problem is None
             yield GaugeMetricFamily("allot_backend_up", "Whether a server leads and reaches the backend.", is_up)

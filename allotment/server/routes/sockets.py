@@ -3,9 +3,9 @@
 import asyncio
 import logging
 from collections import defaultdict
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from datetime import timedelta
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 from graphql import GraphQLError, OperationType, get_operation_ast
 from starlette.requests import Request
@@ -14,22 +14,23 @@ from starlette.websockets import WebSocket
 from strawberry.asgi import ASGIWebSocketAdapter, GraphQL
 from strawberry.http.exceptions import NonJsonMessageReceived, WebSocketDisconnected
 from strawberry.subscriptions import GRAPHQL_TRANSPORT_WS_PROTOCOL
-from strawberry.subscriptions.protocols.graphql_transport_ws.handlers import BaseGraphQLTransportWSHandler
+from strawberry.subscriptions.protocols.graphql_transport_ws.handlers import BaseGraphQLTransportWSHandler, Operation
 from strawberry.subscriptions.protocols.graphql_transport_ws.types import (
     ConnectionInitMessage,
     Message,
     SubscribeMessage,
 )
 
-from allotment.server.routes.callers import caller_of, json_object
+from allotment.server.routes.callers import authenticate, json_object
 from allotment.server.routes.errors import as_graphql_error
-from allotment.server.routes.graphql import GraphQLRequest, compact_json
+from allotment.server.routes.graphql import MAX_BODY_BYTES, OPERATIONS_AT_ONCE, GraphQLRequest, compact_json
 from policy.model.errors import Expected, Invalid, OverLimit
 from resolvers.limits import read_document
 from resolvers.root import schema
 from schema.context import Context, Services
 from services.core.access import Caller
 from services.core.errors import Unauthenticated
+from services.core.turns import at_most, end_large_turn
 from services.identity.credential_watch import CredentialWatch
 
 log = logging.getLogger(__name__)
@@ -37,10 +38,17 @@ log = logging.getLogger(__name__)
 MAX_OPERATIONS_PER_SOCKET = 200
 MAX_PER_PERSON = 1000
 """Of sockets, and of open operations on all of them."""
+MAX_SUBSCRIBED_TEXT = 1_000_000
+"""In the queries and variables of a person's open subscriptions, which stay in memory."""
 PATIENCE_SECONDS = 10
 
 # Clients of graphql-ws connect again after each of these.
 _FORBIDDEN, _TRY_AGAIN_LATER = 4403, 1013
+
+
+class _Admitted(NamedTuple):
+    size: int
+    is_subscription: bool
 
 
 class _Handler(BaseGraphQLTransportWSHandler[Context, None]):
@@ -49,6 +57,7 @@ class _Handler(BaseGraphQLTransportWSHandler[Context, None]):
     _ending: tuple[Expected, list[str]] | None = None
 
     async def handle(self) -> None:
+        self._admitted: dict[str, _Admitted] = {}
         try:
             async with asyncio.timeout(None) as self._life:
                 await super().handle()
@@ -79,7 +88,7 @@ class _Handler(BaseGraphQLTransportWSHandler[Context, None]):
         await self.websocket.close(code, f"{why.code}: {why}".encode("ascii", "ignore")[:120].decode())
 
     async def _caller(self) -> Caller:
-        return await caller_of(
+        return await authenticate(
             self.context.services, cast(ASGIWebSocketAdapter, self.websocket).ws, self._authorization
         )
 
@@ -96,6 +105,7 @@ class _Handler(BaseGraphQLTransportWSHandler[Context, None]):
                 self._end(error)
                 await asyncio.Future()
             self.context.signed_in = caller
+            self.context.cluster.turns.begin(caller.username)
             self.view.sockets[caller.username].add(self)
             self.view.watch.add(caller, self._on_revoked)
         await super().handle_connection_init(message)
@@ -106,27 +116,47 @@ class _Handler(BaseGraphQLTransportWSHandler[Context, None]):
             return
         if self.connection_acknowledged and message["id"] not in self.operations:
             try:
-                await self._admit(GraphQLRequest.of(message["payload"]))
+                admitted = self._admitted[message["id"]] = await self._admit(GraphQLRequest.of(message["payload"]))
             except (Expected, GraphQLError) as error:
                 refusal = as_graphql_error(error) if isinstance(error, Expected) else _syntax_error(error)
                 await self.send_message(cast(Message, {"id": message["id"], "type": "error", "payload": [refusal]}))
                 return
-        await super().handle_subscribe(message)
+            await super().handle_subscribe(message)
+            open_sizes, task = self.view.open_sizes[self.context.caller.username], self.operations[message["id"]].task
+            assert task
+            open_sizes[task] = admitted.size
+            task.add_done_callback(open_sizes.pop)
+        else:
+            await super().handle_subscribe(message)
 
-    async def _admit(self, request: GraphQLRequest) -> None:
+    async def _admit(self, request: GraphQLRequest) -> _Admitted:
         username = self.context.caller.username
         if len(self.operations) >= MAX_OPERATIONS_PER_SOCKET:
             raise OverLimit(f"A socket may have {MAX_OPERATIONS_PER_SOCKET} operations open.")
-        if sum(len(each.operations) for each in self.view.sockets[username]) >= MAX_PER_PERSON:
+        if len(open_sizes := self.view.open_sizes[username]) >= MAX_PER_PERSON:
             raise OverLimit(f"A person may have {MAX_PER_PERSON:,} subscriptions open.")
         self.context.services.requests.take(username)
-        operation = get_operation_ast(read_document(request.query).tree, request.operation_name)
+        try:
+            operation = get_operation_ast((await read_document(request.query)).tree, request.operation_name)
+        finally:
+            end_large_turn()
         if operation is None:
             raise Invalid("operationName: must name one operation of the query.", field="operationName")
         # As over HTTP, it then sees all that was committed before it. A subscription must begin listening at once.
         if operation.operation is not OperationType.SUBSCRIPTION:
             self.context.services.requests.give_back(username)
             await self._caller()
+        is_subscription = operation.operation is OperationType.SUBSCRIPTION
+        size = len(request.query) + len(compact_json(request.variables))
+        if size + sum(open_sizes.values()) > (MAX_SUBSCRIBED_TEXT if is_subscription else 2 * MAX_BODY_BYTES):
+            raise OverLimit("The operations that this person has open are too large together. Close some first.")
+        return _Admitted(size, is_subscription)
+
+    async def run_operation(self, operation: Operation[Context, None]) -> None:
+        self.context.cluster.turns.begin(self.context.caller.username)
+        lasts = self._admitted.pop(operation.id).is_subscription
+        async with nullcontext() if lasts else at_most("operation", OPERATIONS_AT_ONCE):
+            await super().run_operation(operation)
 
     async def handle_complete(self, message: Any) -> None:
         await self.cleanup_operation(str(message["id"]))
@@ -144,6 +174,8 @@ class _Handler(BaseGraphQLTransportWSHandler[Context, None]):
             raise WebSocketDisconnected from None
         except RuntimeError:  # It has been closed.
             raise WebSocketDisconnected from None
+        finally:
+            end_large_turn()
         # Sending seldom waits, and a long backlog must not keep the server from everyone else.
         await asyncio.sleep(0)
 
@@ -164,6 +196,7 @@ class GraphQLSockets(GraphQL[Context, None]):
         )
         self._services, self.watch = services, watch
         self.sockets: defaultdict[str, set[_Handler]] = defaultdict(set)
+        self.open_sizes: defaultdict[str, dict[asyncio.Task[None], int]] = defaultdict(dict)
 
     async def get_context(self, request: Request | WebSocket, response: Response | WebSocket) -> Context:
         return Context(self._services)
@@ -178,5 +211,5 @@ class GraphQLSockets(GraphQL[Context, None]):
     def decode_json(self, data: str | bytes) -> object:
         try:
             return json_object(str(data))
-        except Invalid as error:
+        except Expected as error:
             raise NonJsonMessageReceived from error

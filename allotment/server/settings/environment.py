@@ -9,9 +9,9 @@ from pydantic import AfterValidator, AnyHttpUrl, Field, ValidationError, field_v
 from pydantic_core import PydanticCustomError
 from pydantic_settings import BaseSettings
 
+from backends.log_file import DEFAULT_LIMIT_BYTES
 from policy.config.settings import SETTINGS, with_settings
-from policy.config.validation import check_config
-from policy.model.config import Config, Settings
+from policy.model.config import Settings
 from policy.model.errors import Invalid
 
 AbsolutePath = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
@@ -46,6 +46,7 @@ class Environment(Variables, env_prefix="ALLOT_"):
     public_url: str | None = None
     backend: str = "local"
     rate_limit: int = Field(2000, ge=1)
+    job_log_limit_mb: int = Field(DEFAULT_LIMIT_BYTES // 10**6, ge=1, le=10**6)
     log_format: Literal["text", "json"] = "text"
     log_level: Literal["debug", "info", "warning", "error"] = "info"
 
@@ -68,7 +69,7 @@ def read_environment(data_dir: Path | None = None) -> Environment:
 def pinned_settings() -> dict[str, str]:
     pinned = {key: value for key, setting in SETTINGS.items() if (value := os.environ.get(setting.variable))}
     try:
-        check_config(Config(with_settings(Settings(), pinned)))
+        with_settings(Settings(), pinned)
     except Invalid as error:
         variables = ", ".join(SETTINGS[key].variable for key in pinned if key in str(error))
         raise Invalid(f"{variables or 'The environment'}: {error}") from None

@@ -21,6 +21,7 @@ from backends.ray.remote.protocol import HEARTBEAT_SECONDS, NODE_ID_LABEL, PREFI
 
 _TICK_SECONDS = 0.1
 _FLUSH = b"\n" * 10  # Ray passes a log on a second sooner once it has ten lines
+_CLOCK_OFFSET_NS = time.time_ns() - time.monotonic_ns()
 _JOB_CONFIG = "RAY_JOB_CONFIG_JSON_ENV_VAR"
 
 Call = Callable[..., Any]
@@ -36,7 +37,8 @@ def main(order: Order, keeper_program: str) -> None:
 
 
 def _now() -> int:
-    return time.time_ns() // 1000
+    """By a clock that cannot be set, so that the attempt's length is true."""
+    return (_CLOCK_OFFSET_NS + time.monotonic_ns()) // 1000
 
 
 def _say(event: Event) -> None:
@@ -71,7 +73,7 @@ class _Runner:
         self._started: set[int] = set()
         self._exited: set[int] = set()
         self._ending = False
-        self._ended_at: int | None = None
+        self._last_heard_at: int | None = None
 
     def run(self) -> int:
         signal.signal(signal.SIGTERM, self._note_signal)
@@ -91,7 +93,7 @@ class _Runner:
         except ray.exceptions.RayError as error:
             self._state.update({"lost": True, "message": f"A node failed as the job was starting: {_cause(error)}"})
         self._release(group)
-        self._state["ended_at"] = self._ended_at or _now()
+        self._state["ended_at"] = self._last_heard_at or _now()
         self._report()
         os.write(1, _FLUSH)
         return 1 if self._state.get("lost") else self._state.get("exit_code", 1)
@@ -191,8 +193,7 @@ class _Runner:
                 else:
                     self._hear(index, *answer)
             if self._out_of_time():
-                self._state["timed_out"] = True
-                self._conclude(_now())
+                self._state["timed_out"] = self._ending = True
             if self._ending or "signalled_at" in self._state:
                 for index in self._started - told:  # each in a thread, so that a dead node delays no other
                     threading.Thread(target=self._stop, args=(index,), daemon=True).start()
@@ -204,11 +205,11 @@ class _Runner:
             self._ranks[index]("stop")
 
     def _hear(self, index: int, output: bytes, news: dict[str, Any]) -> None:
-        self._heard_at[index] = _now()
+        self._heard_at[index] = self._last_heard_at = _now()
         if news.get("started") and index not in self._started:
             self._started.add(index)
             if len(self._started) == len(self._ranks):
-                self._state["started_at"] = _now()
+                self._state["started_at"] = self._heard_at[index]
                 self._report()
                 os.write(1, _FLUSH)
         if output:
@@ -233,23 +234,19 @@ class _Runner:
                     self._state.update({"lost": True, "unfit_ranks": [index] if self._order["gang"] else []})
             elif code and len(self._ranks) > 1:
                 self._state["message"] = f"Node {index} exited with code {code}, which ended the others."
-            self._conclude(_now())
+            self._ending = True
 
     def _lose(self, index: int, error: Exception) -> None:
-        last_heard = self._heard_at.pop(index)
+        del self._heard_at[index]
         if not self._ending:
             self._state.update({"lost": True, "message": f"Node {index} of the job was lost: {_cause(error)}"})
-            self._conclude(last_heard)
+            self._ending = True
 
     def _out_of_time(self) -> bool:
         left, state = self._order["time_left_us"], self._state
         if left is None or "started_at" not in state or self._ending or "signalled_at" in state:
             return False
         return _now() >= state["started_at"] + left
-
-    def _conclude(self, at: int) -> None:
-        """The attempt is over as of then: the grace that its remaining processes get is not metered."""
-        self._ending, self._ended_at = True, at
 
     def _release(self, group: Any) -> None:
         try:
