@@ -8,7 +8,7 @@ from functools import reduce
 from pathlib import Path
 from typing import Any
 
-from benchmarks import billing, large_cluster, small_cluster, watchers
+from benchmarks import billing, large_cluster, noisy_neighbour, small_cluster, watchers
 from benchmarks.rig import Figures
 
 BENCHMARKS = {
@@ -23,6 +23,7 @@ BENCHMARKS = {
         watchers.subscribers,
         large_cluster.large_cluster,
         billing.ledger,
+        noisy_neighbour.noisy_neighbour,
     )
 }
 # Each figure's title, and where Slurm's JSON has the same measure.
@@ -82,6 +83,15 @@ def main() -> None:
             theirs = slurm_figure(slurm, path)
             ratio = f"{figures[key] / theirs:.2f}×" if theirs else ""
             print(f"| {title} | {shown(figures[key])} | {shown(theirs)} | {ratio} |")
+    if "quiet_median_ms" in figures:
+        print("\n| Load | Median, ms | Worst, ms | Server's peak, MB |\n|---|--:|--:|--:|")
+        for name, title in noisy_neighbour.TITLES.items():
+            print(
+                "|",
+                title,
+                *(f"| {shown(figures[f'{name}_{key}'])}" for key in ("median_ms", "worst_ms", "peak_mb")),
+                "|",
+            )
 
 
 main()

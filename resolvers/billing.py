@@ -14,6 +14,7 @@ from services.billing.selection import GroupBy, select_jobs
 from services.billing.statements import load_statement
 from services.history.imports.importer import import_jobs
 from services.history.imports.staging import ImportOptions
+from services.history.jobs_file import SeriesNames
 
 Period = Annotated[str | None, arg("A month, such as 2026-09. By default the current one.")]
 Grouping = Annotated[GroupBy, arg("What the lines are.")]
@@ -113,16 +114,21 @@ class BillingMutations:
     async def import_jobs(
         self,
         info: Info,
-        text: Annotated[str, arg("A jobs CSV, or the output of sacct -P.")],
+        text: Annotated[str, arg("A jobs CSV, or the output of sacct -P or sacct --json.")],
         dry_run: Annotated[bool, arg("Only say what would change.")] = False,
         untyped_series: Annotated[str | None, arg("The series of GPUs whose type the file does not give.")] = None,
         id_prefix: Annotated[str | None, arg("Put before each id, to tell one cluster's from another's.")] = None,
+        series_for: Annotated[list[str] | None, arg("TYPE=SERIES, for each GPU type that is not a series' id.")] = None,
+        accept_similar_names: Annotated[bool, arg("Add new names even if they are like known ones.")] = False,
     ) -> ImportReport:
-        """Put past jobs into the ledger, all or none, skipping known ids. For admins. A file of any size can be the
+        """Put past jobs into the ledger, all or none, skipping known ones. For admins. A file of any size can be the
         body of a POST to /files/import, with the other arguments in the query string."""
 
         async def content() -> AsyncIterator[bytes]:
             yield text.encode(errors="surrogatepass")
 
-        report = await import_jobs(info.context.caller, content(), ImportOptions(dry_run, untyped_series, id_prefix))
+        options = ImportOptions(
+            dry_run, SeriesNames.of(untyped_series, series_for or []), id_prefix, accept_similar_names
+        )
+        report = await import_jobs(info.context.caller, content(), options)
         return ImportReport.of(report, info.context.config.settings.currency)

@@ -17,19 +17,29 @@ class LeftOutRows:
 
 
 @object_type
+class SimilarName:
+    """A new name in the file that may be a slip for a known one."""
+
+    kind: str = about("user or project.")
+    name: str = about("As the file has it.")
+    known: str = about("The one that it is like.")
+
+
+@object_type
 class ImportReport:
     """What an import did or, in a dry run, would do."""
 
     dry_run: bool = about("Whether nothing was changed.")
     job_count: int = about("The jobs added to the ledger.")
     months: list[BillChange] = about("The bills that they change, earliest first.")
-    skipped_count: int = about("The jobs skipped because the ledger has their ids.")
-    differing_count: int = about("Those of the skipped whose user, series or GPU time differs from the ledger's.")
+    skipped_count: int = about("The jobs skipped because the ledger has them.")
+    differing_count: int = about("Those of the skipped whose user, GPUs or times differ from the ledger's.")
     first_differing_line: int | None = about("The line of the first of those.")
     left_out: list[LeftOutRows] = about("The rows that are not jobs to bill.")
     new_users: list[str] = about("Added as disabled accounts.")
     new_projects: list[str] = about("Added as archived projects with no team.")
     unpriced_series: list[str] = about("The series of added jobs that have no price yet.")
+    similar_names: list[SimilarName] = about("With any, a real import needs acceptSimilarNames.")
     currency: str = about("Of the amounts.")
 
     @classmethod
@@ -45,5 +55,6 @@ class ImportReport:
             new_users=report.new_users,
             new_projects=report.new_projects,
             unpriced_series=report.unpriced_series,
+            similar_names=[SimilarName(**each._asdict()) for each in report.similar_names],
             currency=currency,
         )

@@ -16,5 +16,6 @@ class ConsoleBuildHook(BuildHookInterface):
         if npm is None:
             raise SystemExit("Building Allotment's console needs Node.js 20.19 or later, with npm on PATH.")
         web = Path(self.root, "web")
-        subprocess.run([npm, "ci", "--include=dev"], cwd=web, check=True)
+        if not (web / "node_modules").exists():
+            subprocess.run([npm, "ci", "--include=dev"], cwd=web, check=True)
         subprocess.run([npm, "run", "build"], cwd=web, check=True)

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
+from allotment.cli.options import SeriesFor, UntypedSeries
 from allotment.cli.output import AsJson, plain, print_json, working
 from allotment.cli.prices import print_bill_changes
 from allotment.client.api import data_of, transfer
@@ -21,21 +22,24 @@ _NAMES_SHOWN = 10
 @commands.command("import")
 def import_jobs(
     file: Annotated[
-        Path, typer.Argument(help="A jobs CSV or `sacct -P` output; - is standard input.", allow_dash=True)
+        Path, typer.Argument(help="A jobs CSV, or `sacct -P` or `--json` output; - is standard input.", allow_dash=True)
     ],
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Say what would change, and change nothing.")] = False,
-    untyped_series: Annotated[
-        str | None, typer.Option(metavar="SERIES", help="The series of the GPUs whose type the file does not give.")
-    ] = None,
+    untyped_series: UntypedSeries = None,
+    series_for: SeriesFor = None,
     id_prefix: Annotated[
         str | None, typer.Option(help="Put this before each id, to tell one cluster's jobs from another's.")
     ] = None,
+    accept_similar_names: Annotated[
+        bool, typer.Option("--accept-similar-names", help="Add new names even if they are like known ones.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Put past jobs into the ledger, all or nothing. Jobs whose ids it already has are skipped."""
+    """Put past jobs into the ledger, all or nothing. Jobs that it already has are skipped."""
     from services.history.jobs_file import check_size
 
-    options = {"dryRun": dry_run, "untypedSeries": untyped_series, "idPrefix": id_prefix}
+    options: dict[str, Any] = {"dryRun": dry_run, "untypedSeries": untyped_series, "idPrefix": id_prefix}
+    options |= {"seriesFor": series_for, "acceptSimilarNames": accept_similar_names or None}
     query = {name: value for name, value in options.items() if value is not None}
     try:
         with sys.stdin.buffer if str(file) == "-" else file.open("rb") as opened, working(f"Importing {file.name}"):
@@ -79,4 +83,8 @@ def _print(report: dict[str, Any]) -> None:
             more = f" and {len(names) - _NAMES_SHOWN:,} more" * (len(names) > _NAMES_SHOWN)
             print(plain(f"{title}: {', '.join(names[:_NAMES_SHOWN])}{more}"))
     if would:
+        for each in report["similarNames"]:
+            print(plain(f"The new {each['kind']} {each['name']!r} is like {each['known']!r}."))
+        if report["similarNames"]:
+            print("Correct those in the file, or import it with --accept-similar-names.")
         print("Nothing was changed (dry run).")

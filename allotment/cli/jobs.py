@@ -122,15 +122,16 @@ def why(job: str, as_json: AsJson = False) -> None:
 def logs(
     job: str,
     follow: Annotated[bool, typer.Option("--follow", "-f", help="Go on until the job ends.")] = False,
-    tail: Annotated[int | None, typer.Option(min=0, help="Only so many of the last lines.")] = None,
+    tail: Annotated[int, typer.Option(min=0, help="How many of the last lines.")] = 100_000,
+    whole: Annotated[bool, typer.Option("--all", help="Every line, in place of --tail.")] = False,
 ) -> None:
     """Print a job's output, across its attempts."""
     if (path := _find(job, "logPath")["logPath"]) is None:
         raise ApiError("A job's logs are for its submitter, its team and admins.")
     if follow:
-        follow_job(job, tail)
+        follow_job(job, None if whole else tail)
         return
-    with transfer("GET", path, params={} if tail is None else {"tail": tail}) as reply:
+    with transfer("GET", path, params={} if whole else {"tail": tail}) as reply:
         for text in reply.iter_text():
             print(text, end="")
 

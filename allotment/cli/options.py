@@ -1,7 +1,9 @@
 """Flags that change only what is given."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Annotated, Any
+
+import typer
 
 from policy.config.values import InputValue, Raw
 from policy.model.errors import Invalid
@@ -52,3 +54,11 @@ def pair(text: str, flag: str) -> tuple[str, str]:
 
 def _flag(name: str) -> str:
     return "--" + "".join(f"-{letter.lower()}" if letter.isupper() else letter for letter in name)
+
+
+UntypedSeries = Annotated[
+    str | None, typer.Option(metavar="SERIES", help="The series of the GPUs whose type the file does not give.")
+]
+SeriesFor = Annotated[
+    list[str] | None, typer.Option(metavar="TYPE=SERIES", help="The series of a GPU type, or of `shard`. Repeatable.")
+]

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from allotment.cli.cluster_file import read_cluster_file
+from allotment.cli.options import SeriesFor, UntypedSeries
 from allotment.cli.output import print_table
 from policy.model.errors import Expected, Invalid
 from policy.model.units import SECOND, format_cents, format_duration, parse_duration
@@ -22,29 +23,29 @@ if TYPE_CHECKING:
 
 def simulate(
     cluster_file: Annotated[Path, typer.Argument(help="A cluster file, as for `allot apply`.")],
-    jobs_file: Annotated[Path, typer.Argument(help="A jobs CSV, or the output of `sacct -P`.")],
+    jobs_file: Annotated[Path, typer.Argument(help="A jobs CSV, or the output of `sacct -P` or `sacct --json`.")],
     overrides: Annotated[
         list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a setting, such as preemption=true.")
     ] = None,
     checkpoint_every: Annotated[
         str | None, typer.Option(metavar="DURATION", help="A paused job keeps only whole intervals of its attempt.")
     ] = None,
-    untyped_series: Annotated[
-        str | None, typer.Option(metavar="SERIES", help="The series of the GPUs whose type sacct does not give.")
-    ] = None,
+    untyped_series: UntypedSeries = None,
+    series_for: SeriesFor = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print every job, its attempts and the bills.")] = False,
 ) -> None:
     """Run a file of jobs through the scheduler on a virtual clock, with no server."""
     # Imported here, so that every other command starts without them.
     from scheduler.simulation import simulator
-    from services.history.jobs_file import check_jobs, read_jobs_file
+    from services.history.jobs_file import SeriesNames, check_jobs, read_jobs_file
 
     every_us = None if checkpoint_every is None else parse_duration(checkpoint_every, "--checkpoint-every")
     if every_us == 0:
         raise Invalid("--checkpoint-every: must be longer than 0s. Leave it out to keep all progress.")
     config = _read_config(cluster_file, overrides or [])
+    series = SeriesNames.of(untyped_series, series_for or [])
     with _blaming(jobs_file), jobs_file.open("rb") as file:
-        past = read_jobs_file(file, config.settings.zone, untyped_series=untyped_series)
+        past = read_jobs_file(file, config.settings.zone, series)
         check_jobs(past.jobs, config)
     if past.left_out:
         typer.echo("Left out: " + ", ".join(f"{rows:,} {cause}" for cause, rows in past.left_out.items()), err=True)

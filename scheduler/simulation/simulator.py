@@ -1,7 +1,7 @@
 """Runs past or invented jobs through the policy on a virtual clock, and sums up what became of them."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import asdict, dataclass
 from enum import StrEnum
 from typing import NamedTuple
@@ -97,7 +97,21 @@ class Simulation:
 
 
 def workloads_of(jobs: Iterable[PastJob], config: Config) -> list[Workload]:
-    return [Workload(job.id, _submission(job, config), job.duration_us) for job in jobs]
+    """The runs of a job that was requeued are one piece of work. Any other with a used id gets `#2` after it."""
+    found: dict[int, Workload] = {}
+    going_on: dict[Hashable, int] = {}
+    ids: Counter[str] = Counter()
+    for position, job in sorted(enumerate(jobs), key=lambda each: each[1].started_at):
+        key = job.id, job.user, job.project, job.series, job.gpus
+        if (first := going_on.pop(key, position)) in found:
+            found[first] = found[first]._replace(duration_us=found[first].duration_us + job.duration_us)
+        else:
+            ids[job.id] += 1
+            id = f"{job.id}#{ids[job.id]}" if ids[job.id] > 1 else job.id
+            found[first] = Workload(id, _submission(job, config), job.duration_us)
+        if job.was_interrupted:
+            going_on[key] = first
+    return [found[position] for position in sorted(found)]
 
 
 def _submission(job: PastJob, config: Config) -> Submission:

@@ -53,7 +53,7 @@ class LogStore:
 
     async def shorten(self, job_ids: Iterable[int], keep_bytes: int) -> None:
         """Keep only the end of each attempt's log. The jobs must have ended."""
-        for _, path in await _on_disk(list, self._logs_of(job_ids)):
+        for _, path in await _on_disk(lambda: list(self._logs_of(job_ids))):
             await _on_disk(log_file.shorten, path, keep_bytes)
 
     def _logs_of(self, job_ids: Iterable[int] | None) -> Iterator[tuple[int, str]]:

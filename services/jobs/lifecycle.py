@@ -77,8 +77,11 @@ class Lifecycle:
         message, before = report.message and UNSTORABLE.sub("\ufffd", report.message), self.jobs[id]
         self._changed.setdefault(id, self._change.snapshot.jobs[id])
         self._note(id, message=message)
-        if report.started_at is not None and self.apply(id, Began(report.started_at)).state is not before.state:
-            notices.resumed_if_paused(self._change, before)
+        if (began := report.started_at) is not None:
+            # By a clock that is ahead of ours it may not have ended yet, and none of its length may be lost for that.
+            began -= max(0, (report.ended_at or 0) - self._change.now)
+            if self.apply(id, Began(began)).state is not before.state:
+                notices.resumed_if_paused(self._change, before)
         if report.phase not in (Phase.ENDED, Phase.LOST):
             return
         event = Released(

@@ -54,8 +54,7 @@ class _Reader:
             while lines and self.offset:
                 if most_bytes is not None and seen >= most_bytes:
                     self.attempt, self.offset = latest_line or (self.attempt, self.offset)
-                    whole = f"`allot logs {self.attempt.job_id}` has it all"
-                    self._note(f"Only the last {format_bytes(most_bytes)} are shown; {whole}.")
+                    self.note_cut(format_bytes(most_bytes))
                     return
                 wanted = max(0, self.offset - CHUNK_BYTES)
                 start, chunk = await self._store.read(self.attempt, wanted, self.offset - wanted)
@@ -73,6 +72,10 @@ class _Reader:
                 seen, self.offset = seen + len(chunk), start
             if not lines:
                 return
+
+    def note_cut(self, shown: str) -> None:
+        if not self._notice and (self.offset or self.attempt.number > 1):
+            self._note(f"Only the last {shown} are shown. `allot logs {self.attempt.job_id} --all` has the rest.")
 
     def _note(self, sentence: str) -> None:
         self._notice = b"\n" * (not self._ends_a_line) + f"[allotment] {sentence}\n".encode()
@@ -113,6 +116,8 @@ async def _reader_at(cluster: Cluster, job: JobRecord, lines: int | None, most_b
         if most_bytes is not None and lines > MAX_TAIL_LINES:
             raise OverLimit(f"tail may be at most {MAX_TAIL_LINES:,}.", field="tail")
         await reader.go_to_last(lines, len(job.attempts), most_bytes)
+        if lines == MAX_TAIL_LINES:  # Whoever asks for the most expects it all.
+            reader.note_cut(f"{lines:,} lines")
     return reader
 
 

@@ -60,7 +60,7 @@ jobs = Table(
     Index(None, "revision", postgresql_where=text("revision IS NOT NULL")),
     Index(None, "ended_at", "id"),
     Index(None, "username", "idempotency_key", unique=True, postgresql_where=text("idempotency_key IS NOT NULL")),
-    Index(None, "imported_id", unique=True, postgresql_where=text("imported_id IS NOT NULL")),
+    Index(None, "imported_id", postgresql_where=text("imported_id IS NOT NULL")),
 )
 
 attempts = Table(

@@ -219,7 +219,7 @@ async def test_a_job_deleted_behind_our_back_still_checkpoints_and_is_not_starte
     await bench.backend.start(launch)
     lost = await bench.reach(launch, Phase.LOST)
     assert lost.message == "Its RayJob was deleted from Kubernetes, not through Allotment."
-    assert lost.started_at < lost.ended_at <= (launch.run_dir / "checkpoint").stat().st_mtime_ns // 1000
+    assert lost.started_at < (launch.run_dir / "checkpoint").stat().st_mtime_ns // 1000 <= lost.ended_at
     assert bench.log(launch) == "ready\n"
 
 

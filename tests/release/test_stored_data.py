@@ -1,14 +1,19 @@
 """What a release stored opens whole: its data directory, its running jobs and its backups."""
 
+from random import Random
+
 import pytest
 import yaml
 
 from tests.support.server import ALLOT, CHECKPOINTING, JOB, Server, until
+from tests.support.slurm_history import as_sacct, gpu_seconds, overlapping_exports, random_runs
 from tests.support.two_teams import TWO_TEAMS
 
 HISTORY = """id,user,project,series,gpus,submitted_at,duration_seconds
 old-1,ada,detector,test,2,2020-09-01T00:00:00Z,5400
 """
+RUNS = random_runs(Random(2), 150)
+IMPORT = "mutation($text: String!) { importJobs(text: $text) { differingCount months { gpuSeconds } } }"
 STORED = f"""{{
     bill(period: "2020-09") {{ total gpuSeconds lines {{ key amount }} }}
     rates {{ series pricePerHour }}
@@ -29,12 +34,22 @@ def stored(server):
 def server(release):
     with Server([*release.python, "-m", "allotment"]) as started:
         started.apply(TWO_TEAMS)
+        started.apply("series: [{id: old, nodes: 1, gpus_per_node: 8}]")
         (started.folder / "history.csv").write_text(HISTORY)
         started.cli("import", started.folder / "history.csv")
         yield started
 
 
+def import_runs(server, runs):
+    """Returns the GPU-seconds that it added."""
+    report = server.ask("admin", IMPORT, text=as_sacct(runs))
+    assert report["differingCount"] == 0
+    return sum(month["gpuSeconds"] for month in report["months"])
+
+
 def test_a_data_directory_opens_with_its_jobs_still_running_and_so_does_its_backup(server):
+    exports = overlapping_exports(Random(3), RUNS)
+    imported = import_runs(server, max(exports, key=len))
     more = {"env": [{"name": "WORD", "value": "算法"}], "labels": ["kept"], "timeLimit": "1h", "gracePeriod": "45s"}
     done = server.submit("ada", "detector", 1, ["sh", "-c", "echo $WORD"], workdir="/", noBorrow=True, **more)
     server.reach(done, "SUCCEEDED")
@@ -49,13 +64,14 @@ def test_a_data_directory_opens_with_its_jobs_still_running_and_so_does_its_back
     )
     began = server.reach(running, "RUNNING")["attempts"][0]["startedAt"]
     before = stored(server)
-    assert len(before[0]["jobs"]["nodes"]) == 3
+    assert len(before[0]["jobs"]["nodes"]) > 3
     server.stop()
 
     server.allot = ALLOT
     server.start()
     assert stored(server) == before
     assert server.job(running)["state"] == "RUNNING"
+    assert 0 < imported < imported + sum(import_runs(server, each) for each in exports) == gpu_seconds(RUNS)
     go.touch()
     ended = server.reach(running, "FAILED")
     assert (ended["exitCode"], ended["logs"], [each["startedAt"] for each in ended["attempts"]]) == (

@@ -26,6 +26,8 @@ def installed(tmp_path_factory):
     for name in filter(None, listed.split("\0")):
         (source / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(CHECKOUT / name, source / name)
+    if (modules := CHECKOUT / "web/node_modules").exists():
+        (source / "web/node_modules").symlink_to(modules)
     subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", "wheel"], cwd=source, check=True)
     (wheel,) = source.glob("dist/*.whl")
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", environment], check=True)

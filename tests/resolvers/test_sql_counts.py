@@ -15,6 +15,7 @@ from services.core.errors import Refused
 from services.identity.authentication import Authenticator
 from services.identity.throttle import Throttle
 from services.identity.tokens import create_token
+from services.jobs.logs import LogFollowers
 from services.jobs.submissions import Submissions
 from services.notifications.feeds import Feeds
 from services.planning.forecasts import Forecasts
@@ -74,6 +75,7 @@ async def test_a_larger_page_takes_no_more_statements(desk):
         Authenticator(cluster),
         Submissions(cluster),
         Feeds(cluster),
+        LogFollowers(cluster),
         throttle,
         Forecasts(cluster),
         WhatIfs(cluster, "scheduler.simulation.what_if"),

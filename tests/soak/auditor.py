@@ -1,25 +1,35 @@
 """Holds the API against what clients were promised and what the jobs wrote down. It imports none of the product."""
 
 import math
+import time
 from collections import Counter, defaultdict
 from datetime import datetime
 from itertools import pairwise
 
 # How long a busy machine may take between a process's note and its supervisor's.
 SLACK_SECONDS = 5
+DAY = 86_400
+SYSTEM_PAUSES = ("RECLAIMED", "WINDOW", "DRAINED")
 
 
 def seconds(text):
-    return text and datetime.fromisoformat(text).timestamp()
+    """The true time of one that the server wrote. Its clock is off by whole days, and a soak is far shorter."""
+    at = text and datetime.fromisoformat(text).timestamp()
+    return at and at - round((at - time.time()) / DAY) * DAY
 
 
 def read_journal(text):
-    """By job, attempt and rank: its notes as (kind, time, GPUs)."""
+    """By job, attempt, rank and process: its notes as (kind, time, GPUs)."""
     notes = defaultdict(list)
     for line in text.splitlines():
-        kind, job, attempt, rank, at, _, gpus = line.split()
-        notes[job, int(attempt), int(rank)].append((kind, float(at), gpus.split(",")))
+        kind, job, attempt, rank, at, pid, gpus = line.split()
+        notes[job, int(attempt), int(rank), pid].append((kind, float(at), gpus.split(",")))
     return notes
+
+
+def touches(restores, start, end):
+    """Whether a restore may have undone something that happened in this time."""
+    return any(start <= settled and end >= backed_up for backed_up, settled in restores)
 
 
 def promises_kept(jobs, promises):
@@ -39,10 +49,11 @@ def promises_kept(jobs, promises):
             yield f"job {id} ({name}) was acknowledged, and is gone"
 
 
-def nothing_ran_twice(notes):
-    spans = defaultdict(list)
-    for (job, attempt, rank), written in notes.items():
-        if Counter(kind for kind, _, _ in written)["start"] > 1:
+def nothing_ran_twice(notes, restores):
+    spans, starts = defaultdict(list), Counter()
+    for (job, attempt, rank, _), written in notes.items():
+        starts[job, attempt, rank] += sum(kind == "start" and not touches(restores, at, at) for kind, at, _ in written)
+        if starts[job, attempt, rank] > 1:
             yield f"attempt {attempt} of job {job} ran twice"
         for resource in f"rank {rank} of job {job}", *(f"GPU {gpu}" for gpu in written[0][2]):
             spans[resource].append((written[0][1], written[-1][1], job, attempt))
@@ -52,11 +63,19 @@ def nothing_ran_twice(notes):
                 yield f"{resource} was in two attempts at once: {earlier} and {later}"
 
 
-def limits_held(jobs, changes, first_limit, borrow_limit):
+def has_one_gpu(user, jobs, notes):
+    own = {job["id"] for job in jobs if job["user"]["username"] == user}
+    spans = sorted((written[0][1], written[-1][1], key) for key, written in notes.items() if key[0] in own)
+    yield from (f"{user} ran on two GPUs at once: {a} and {b}" for a, b in pairwise(spans) if b[0] < a[1])
+
+
+def limits_held(jobs, changes, first_limit, borrow_limit, restores):
     held = defaultdict(list)
     for job in jobs:
         for attempt in job["attempts"]:
             span = seconds(attempt["createdAt"]), seconds(attempt["endedAt"]), job["gpus"]
+            if touches(restores, *span[:2]):
+                continue
             held[job["user"]["username"], 0].append(span)
             held[job["team"]["key"], borrow_limit].append(span)
     for (scope, extra), spans in held.items():
@@ -75,27 +94,41 @@ def limits_held(jobs, changes, first_limit, borrow_limit):
                 yield f"{scope} held {used} GPUs at {at}, past its limit of {max(possible) + extra}"
 
 
-def ledger_matches(jobs, notes, bill):
+def outran(attempt):
+    return "before the pause" in (attempt["message"] or "")
+
+
+def ledger_matches(jobs, notes, bill, restores):
     attempts = {(job["id"], attempt["number"]): (job, attempt) for job in jobs for attempt in job["attempts"]}
     written = defaultdict(list)
-    for (job, number, _), lines in notes.items():
+    for (job, number, *_), lines in notes.items():
         written[job, number] += lines
     for key in written.keys() - attempts.keys():
-        yield f"attempt {key} ran, and is not in the ledger"
+        if not touches(restores, written[key][0][1], written[key][0][1]):
+            yield f"attempt {key} ran, and is not in the ledger"
     for key, (job, attempt) in attempts.items():
         start, end = seconds(attempt["startedAt"]), seconds(attempt["endedAt"])
         times, finished = [at for _, at, _ in written[key]], attempt["endedBy"] == "FINISHED"
+        ends = [at for kind, at, _ in written[key] if kind == "end"]
+        if finished and job["state"] == "SUCCEEDED" and not ends:
+            yield f"job {job['id']} succeeded with its work unfinished"
+        if touches(restores, min([seconds(attempt["createdAt"]), *times]), max([end, *times])):
+            continue
+        if (
+            times
+            and max(times) > end + 0.05
+            and attempt["endedBy"] not in (*SYSTEM_PAUSES, "LOST")
+            and not outran(attempt)
+        ):
+            yield f"attempt {key} ran on unmetered: {attempt}, {times}"
         if start is not None and end > max([start, *times]) + SLACK_SECONDS:
             yield f"attempt {key} is billed for time that it did not run: {attempt}, {times}"
         if times and start is None and min(times) < end:
             yield f"attempt {key} ran unmetered: {attempt}, {times}"
         if times and start is not None and abs(start - min(times)) > SLACK_SECONDS:
             yield f"attempt {key} is metered from {start}, but began at {min(times)}"
-        if finished and job["state"] == "SUCCEEDED":
-            ends = [at for kind, at, _ in written[key] if kind == "end"]
-            outran_a_pause = "before the pause" in (attempt["message"] or "")
-            if len(ends) != len(attempt["shares"]) or (max(ends) > end and not outran_a_pause):
-                yield f"job {job['id']} succeeded at {end}, but its processes ended at {ends}"
+        if finished and job["state"] == "SUCCEEDED" and len(ends) != len(attempt["shares"]):
+            yield f"job {job['id']} succeeded at {end}, but its processes ended at {ends}"
     metered = sum(
         job["gpus"] * (seconds(attempt["endedAt"]) - seconds(attempt["startedAt"]))
         for job, attempt in attempts.values()

@@ -1,5 +1,6 @@
 """Ways to hurt a running installation. Each kills only processes of this one, by their ids."""
 
+import math
 import time
 from contextlib import suppress
 
@@ -8,37 +9,56 @@ import psutil
 from tests.support.server import until
 
 
-def kill_server(server, journal, chance):
+def kill_server(server, workload, chance):
     server.kill()
     time.sleep(chance.uniform(0, 1))
     server.start()
 
 
-def kill_postgres(server, journal, chance):
+def kill_postgres(server, workload, chance):
     """The server is left to bring it back."""
     _kill_postgres(server)
     server.wait_until_ready()
 
 
-def kill_server_and_postgres(server, journal, chance):
+def kill_server_and_postgres(server, workload, chance):
     server.kill()
     _kill_postgres(server)
     server.start()
 
 
-def kill_a_job(server, journal, chance):
+def kill_a_job(server, workload, chance):
     with suppress(psutil.NoSuchProcess):
-        _a_live_job(journal, chance).kill()
+        _a_live_job(workload.journal, chance).kill()
 
 
-def kill_a_supervisor(server, journal, chance):
+def kill_a_supervisor(server, workload, chance):
     with suppress(psutil.NoSuchProcess):
-        supervisor = _a_live_job(journal, chance).parent()
+        supervisor = _a_live_job(workload.journal, chance).parent()
         if supervisor and str(server.data_dir) in " ".join(supervisor.cmdline()):
             supervisor.kill()
 
 
-FAULTS = [kill_server, kill_postgres, kill_server_and_postgres, *[kill_a_job, kill_a_supervisor] * 2]
+def step_the_clock(server, workload, chance):
+    server.set_clock(chance.choice([days for days in (0, -1, 1, 35) if days != server.days_off]))
+
+
+def restore_a_backup(server, workload, chance):
+    promises, backup = workload.promises, server.folder / f"backup-{len(workload.promises.restores)}"
+    mark, began = promises.mark(), time.time()
+    promises.restores.append((began, math.inf))
+    assert server.run("backup", "--data-dir", server.data_dir, backup).returncode == 0
+    time.sleep(chance.uniform(0, 2))
+    server.kill()
+    assert server.run("restore", "--force", "--data-dir", server.data_dir, backup).returncode == 0
+    promises.take_back(mark)
+    server.start()
+    until("it schedules again", lambda: server.http.get("/readyz?strict").status_code == 200)
+    promises.restores[-1] = began, time.time()
+
+
+FAULTS = [kill_server, kill_postgres, kill_server_and_postgres, restore_a_backup, step_the_clock, step_the_clock]
+FAULTS += [kill_a_job, kill_a_supervisor] * 2
 
 
 def _kill_postgres(server):

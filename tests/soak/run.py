@@ -9,9 +9,10 @@ from typing import NamedTuple
 import psutil
 
 from tests.soak import auditor
+from tests.soak.clock import ServerWithAClock
 from tests.soak.faults import FAULTS
-from tests.soak.workload import BORROW_LIMIT, CLUSTER, FIRST_LIMIT, TEAMS, Workload
-from tests.support.server import Server, until
+from tests.soak.workload import BORROW_LIMIT, CHEAT, CLUSTER, FIRST_LIMIT, TEAMS, Workload
+from tests.support.server import until
 
 ALL_JOBS = """query($after: String) { jobs(first: 500, after: $after) { pageInfo { hasNextPage endCursor } nodes {
     id name state gpus endedAt user { username } team { key }
@@ -26,13 +27,15 @@ class Evidence(NamedTuple):
     leftovers: list
 
     def findings(self):
+        restores = self.promises.restores
         return [
             *(f"an unexpected error: {error}" for error in self.promises.surprises),
             *(f"a process was left behind: {process}" for process in self.leftovers),
             *auditor.promises_kept(self.jobs, self.promises),
-            *auditor.nothing_ran_twice(self.notes),
-            *auditor.limits_held(self.jobs, self.promises.limits, FIRST_LIMIT, BORROW_LIMIT),
-            *auditor.ledger_matches(self.jobs, self.notes, self.bill),
+            *auditor.nothing_ran_twice(self.notes, restores),
+            *auditor.limits_held(self.jobs, self.promises.limits, FIRST_LIMIT, BORROW_LIMIT, restores),
+            *auditor.has_one_gpu(CHEAT, self.jobs, self.notes),
+            *auditor.ledger_matches(self.jobs, self.notes, self.bill, restores),
         ]
 
     def endings(self):
@@ -42,20 +45,21 @@ class Evidence(NamedTuple):
 def soak(seed, rounds):
     """Each round has every fault, in an order of its own. The seed fixes the choices, though not the timing."""
     chance = random.Random(seed)
-    with Server() as server:
+    with ServerWithAClock() as server:
         server.apply(CLUSTER)
         journal = server.folder / "journal"
         journal.touch()
         workload = Workload(server, journal)
         tasks = [(workload.submit, team, user) for team, users in TEAMS.items() for user in users if server.token(user)]
-        tasks += [(workload.control,), (workload.control,), (workload.change_quotas,)]
+        tasks += [(workload.control,), (workload.control,), (workload.change_quotas,), (workload.cheat,)]
+        server.token(CHEAT)
         with ThreadPoolExecutor(len(tasks)) as pool:
             clients = [pool.submit(task, random.Random(chance.random()), *more) for task, *more in tasks]
             try:
                 for _ in range(rounds):
                     for fault in chance.sample(FAULTS, len(FAULTS)):
                         time.sleep(chance.uniform(1, 3))
-                        fault(server, journal, chance)
+                        fault(server, workload, chance)
             finally:
                 workload.stopping.set()
         for client in clients:
@@ -76,7 +80,7 @@ def _settle(server, workload):
     until("the queue has run empty", is_empty, 240)
     until("all GPUs are released", lambda: all(a["releasedAt"] for job in _all_jobs(server) for a in job["attempts"]))
     jobs = _all_jobs(server)
-    months = {job["endedAt"][:7] for job in jobs}
+    months = server.ask("admin", "{ bill { periods } }")["periods"]
     bill = sum(
         int(server.ask("admin", "query($p: String) { bill(period: $p) { total } }", p=m)["total"]) for m in months
     )

@@ -2,11 +2,14 @@ from copy import deepcopy
 
 import pytest
 
+from tests.soak.clock import LIBRARY
 from tests.soak.run import soak
+from tests.support.require import require
 
 
 @pytest.fixture(scope="module")
 def evidence():
+    require("libfaketime", LIBRARY)
     return soak(seed=7, rounds=1)
 
 
@@ -20,8 +23,13 @@ def lose_a_job(evidence):
 
 
 def run_an_attempt_twice(evidence):
-    notes = next(iter(evidence.notes.values()))
-    notes.append(("start", *notes[-1][1:]))
+    for notes in evidence.notes.values():
+        notes.append(("start", *notes[-1][1:]))
+
+
+def run_on_for_nothing(evidence):
+    for notes in evidence.notes.values():
+        notes.append(("beat", notes[-1][1] + 2, notes[-1][2]))
 
 
 def share_one_gpu(evidence):
@@ -39,6 +47,8 @@ def pass_a_limit(evidence):
     [
         (lose_a_job, "is gone"),
         (run_an_attempt_twice, "ran twice"),
+        (run_on_for_nothing, "ran on unmetered"),
+        (run_on_for_nothing, "cheat ran on two GPUs"),
         (share_one_gpu, "GPU 0 was in two attempts"),
         (pass_a_limit, "past its limit"),
         (pass_a_limit, "the bill is"),

@@ -7,7 +7,11 @@ from dataclasses import dataclass, field
 
 import httpx
 
+from tests.support.two_teams import SUBMIT
+
 TEAMS = {"red": ["r1", "r2"], "green": ["g1", "g2"], "blue": ["b1"]}
+CHEAT = "cheat"
+"""Has one GPU, and tries for more. Her team has no limit, so the system never pauses her."""
 BORROW_LIMIT = 6
 FIRST_LIMIT = 5
 CLUSTER = {
@@ -22,10 +26,10 @@ CLUSTER = {
             "projects": [team],
         }
         for team, users in TEAMS.items()
-    ],
-    "users": [
-        {"username": u, "quota": {"max_concurrent_gpus": FIRST_LIMIT}} for users in TEAMS.values() for u in users
-    ],
+    ]
+    + [{"key": "grey", "members": {CHEAT: "member"}, "projects": ["grey"]}],
+    "users": [{"username": u, "quota": {"max_concurrent_gpus": FIRST_LIMIT}} for users in TEAMS.values() for u in users]
+    + [{"username": CHEAT, "quota": {"max_concurrent_gpus": 1}}],
 }
 # Arguments: the journal, beats to live for, exit code, and what to do on SIGTERM.
 JOB = """
@@ -36,6 +40,7 @@ for ((beat = 0; beat < $1; beat++)); do sleep 0.2 & wait $!; note beat; done
 note end
 exit $2
 """
+IN_THE_BACKGROUND = 'trap "" TERM; bash -c "$0" "$@" &'
 MOST_UNFINISHED = 40
 
 
@@ -44,9 +49,21 @@ class Promises:
     submitted: dict = field(default_factory=dict)
     """Each acknowledged job's id, by its name."""
     cancelled: set = field(default_factory=set)
+    restores: list = field(default_factory=list)
+    """From the beginning of each backup until the server had settled after its restore."""
     limits: list = field(default_factory=list)
     """Scope, GPUs, when it was sent and when acknowledged; never, if no answer came."""
     surprises: list = field(default_factory=list)
+
+    def mark(self):
+        return set(self.submitted), set(self.cancelled), len(self.limits)
+
+    def take_back(self, mark):
+        """A restore undoes what was promised after its backup began."""
+        submitted, cancelled, limits = mark
+        self.submitted = {name: id for name, id in self.submitted.items() if name in submitted}
+        self.cancelled &= cancelled
+        self.limits[limits:] = [(*change[:3], math.inf) for change in self.limits[limits:]]
 
 
 class Workload:
@@ -61,10 +78,14 @@ class Workload:
         except httpx.TransportError:
             return None
         for error in body.get("errors", ()):
-            if error["extensions"]["code"] not in ("UNAVAILABLE", "CONFLICT", "REFUSED"):
+            if error["extensions"]["code"] not in ("UNAVAILABLE", "CONFLICT", "REFUSED", *self._after_a_restore()):
                 self.promises.surprises.append(error)
             return None
         return next(iter(body["data"].values()))
+
+    def _after_a_restore(self):
+        """A client may still know a job that the restore has undone."""
+        return ("NOT_FOUND", "FORBIDDEN") if self.promises.restores else ()
 
     def unfinished(self):
         found = self.call(
@@ -87,12 +108,27 @@ class Workload:
             job |= {"name": name, "idempotencyKey": name, "waitForQuota": True}
             # As a careful script would: the same key again until an answer comes.
             while not self.stopping.is_set():
-                if answer := self.call(
-                    user, "mutation($job: SubmitJobInput!) { submitJob(input: $job) { id } }", job=job
-                ):
+                if answer := self.call(user, SUBMIT, job=job):
                     self.promises.submitted[name] = answer["id"]
                     break
                 time.sleep(0.2)
+
+    def cheat(self, chance):
+        """Jobs that ignore SIGTERM and ask for a long grace, and are then paused, cancelled, timed out or left behind."""
+        while not self.stopping.is_set():
+            trick = chance.choice(["pause", "cancel", "limit", "background"])
+            shell = [IN_THE_BACKGROUND, JOB] if trick == "background" else [JOB]
+            job = {"project": "grey", "profile": "test", "gpus": 1, "gracePeriod": "10m", "waitForQuota": True}
+            job |= {
+                "command": ["bash", "-c", *shell, str(self.journal), "6", "0", ""],
+                "name": f"{trick}-{chance.getrandbits(48):x}",
+            }
+            job |= {"timeLimit": "0.2s"} if trick == "limit" else {}
+            made, state = self.call(CHEAT, SUBMIT, job=job), "QUEUED"
+            while not self.stopping.wait(0.2) and made and state in ("QUEUED", "STARTING"):
+                state = (self.call(CHEAT, "query($id: ID!) { job(id: $id) { state } }", **made) or {}).get("state")
+            if made and trick in ("pause", "cancel"):
+                self.call(CHEAT, f"mutation($id: ID!) {{ {trick}Job(id: $id) {{ id }} }}", **made)
 
     def control(self, chance):
         while not self.stopping.wait(chance.uniform(0, 0.4)):

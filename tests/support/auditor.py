@@ -33,6 +33,7 @@ class Entry:
     nodes: tuple = ()
     since: int | None = None
     """While it runs."""
+    stopped_at: int = 0
     frees_at: int | None = None
     hold: tuple = ()
     held_at: int = 0
@@ -70,7 +71,18 @@ class Auditor:
                 self.ledger.append((job.demand, job.since, now))
                 del self.jobs[job.id]
             elif job.frees_at is not None and job.frees_at <= now:
-                job.nodes, job.frees_at, job.queued_at = (), None, now
+                self._release(job)
+
+    def _release(self, job):
+        """Grace beyond the usual is paid for, and counts towards the time limit."""
+        extra = max(0, min(job.frees_at - job.stopped_at, job.grace or 0) - self.settings.grace_period_us)
+        self.ledger.append((job.demand, job.stopped_at, job.stopped_at + extra))
+        job.nodes, job.frees_at, job.queued_at = (), None, self.now
+        job.has_run = job.has_run or extra > 0
+        if job.time_left is not None:
+            job.time_left -= extra
+            if job.time_left <= 0:
+                del self.jobs[job.id]
 
     def waiting(self):
         return [job for job in self.jobs.values() if not job.nodes]
@@ -219,9 +231,13 @@ class Auditor:
 
     def limits(self, job, counted, *, was_taker=False):
         """The limits that this job would break beside these others, each with its team, or None if personal."""
+        demand, users = job.demand, self.config.users
+        has_left = (
+            demand.user in users and demand.path and demand.user not in self.config.teams[demand.path[-1]].members
+        )
+        broken = [(None, "NOT_A_MEMBER")] if has_left else []
         if not self.settings.enforce:
-            return []
-        demand, broken = job.demand, []
+            return broken
         nearest = [team for team in demand.path if self._gpu_limits(team, demand.series)][-1:]
         for team in demand.path:
             quota, budget = self.config.teams[team].quota, self.config.teams[team].monthly_budget_micros
@@ -337,4 +353,4 @@ class Auditor:
         self.ledger.append((job.demand, job.since, self.now))
         ran, grace = self.now - job.since, self.settings.grace_period_us if job.grace is None else job.grace
         job.work, job.time_left = (None if span is None else span - ran for span in (job.work, job.time_left))
-        job.since, job.frees_at = None, self.now + grace
+        job.since, job.stopped_at, job.frees_at = None, self.now, self.now + grace

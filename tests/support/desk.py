@@ -62,7 +62,7 @@ class Desk:
         await control(Caller(self.cluster, "admin"), action, [id], skip_others=False)
 
     async def job(self, id):
-        return (await load_jobs(self.database, [id]))[id]
+        return (await load_jobs(self.database, [id], programs=True))[id]
 
 
 @asynccontextmanager

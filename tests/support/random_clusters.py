@@ -3,7 +3,20 @@
 from dataclasses import replace
 
 from policy.model.calendar import Window
-from policy.model.config import Config, Drain, Node, QueuePolicy, Quota, Rate, Series, SeriesLimit, Settings, Team, User
+from policy.model.config import (
+    Config,
+    Drain,
+    Node,
+    QueuePolicy,
+    Quota,
+    Rate,
+    Series,
+    SeriesLimit,
+    Settings,
+    Team,
+    TeamRole,
+    User,
+)
 from policy.model.jobs import Demand, Job
 from policy.model.units import HOUR, MICROS, MINUTE
 from policy.simulation.replay import Arrival
@@ -30,6 +43,7 @@ def random_config(random, *, timed=True):
         teams[key] = Team(key, key, parent, *_team_limits(random, series, timed))
     limited = Quota(random.randint(4, 8), random.randint(2, 4), maybe(random, 0.3 * timed, 1, 0), priority=1)
     rates = dict.fromkeys(series, (Rate(MICROS),))
+    teams = {key: replace(team, members={"ada": TeamRole.MEMBER}) for key, team in teams.items()}
     return Config(_settings(random), {"ada": User("ada", quota=limited)}, teams, series=series, rates=rates)
 
 
@@ -63,10 +77,14 @@ def random_change(random, config):
     node, team = random.choice(series.nodes), random.choice(list(config.teams.values()))
     drain = Drain("", BEGINS, maybe(random, 0.8, series.id), maybe(random, 0.7, node.name))
     changed = Team(team.key, team.key, team.parent, *_team_limits(random, config.series, timed=True))
+    changed = replace(changed, members=maybe(random, 0.8, {"ada": TeamRole.MEMBER}, {}))
+    ada = config.users["ada"]
+    ada = maybe(random, 0.3, replace(ada, quota=replace(ada.quota, priority=random.randint(-1, 1))), ada)
     config = replace(
         config,
         settings=maybe(random, 0.3, _settings(random), config.settings),
         teams=config.teams | maybe(random, 0.5, {team.key: changed}, {}),
+        users={"ada": ada},
         drains=maybe(random, 0.2, (drain,), ()),
     )
     return config, maybe(random, 0.3, {node.name: random.randint(1, node.gpus)}, {})

@@ -20,6 +20,7 @@ from policy.model.config import Config
 from policy.model.jobs import EndedBy, Job, JobState, Run
 from policy.model.specs import Submission
 from policy.model.units import MINUTE, to_instant
+from policy.scheduling.snapshot import Snapshot
 from scheduler.simulation.simulator import Outcome, Workload, simulate
 from services.config.cluster_file import merge_cluster_file
 
@@ -93,11 +94,15 @@ def unfinished(config, rows):
         if "on" in options:
             stopped_at = ZERO + _minutes(options, "stopped") if "stopped" in options else None
             state = JobState.PAUSED if stopped_at else JobState.RUNNING
-            job = job._replace(
-                state=state, run=Run(tuple(options["on"].split("+")), since, stopped_at, stopped_at and EndedBy.PAUSED)
-            )
+            run = Run(tuple(options["on"].split("+")), since, stopped_at, stopped_at and EndedBy.DRAINED)
+            job = job._replace(state=state, run=run._replace(ended_at=stopped_at))
         jobs.append(job)
     return jobs
+
+
+def rebuilt(snapshot):
+    """The same state, with nothing remembered."""
+    return Snapshot(snapshot.config, snapshot.jobs.values(), snapshot.meter.copy(), snapshot.observed)
 
 
 def told(job, zero):

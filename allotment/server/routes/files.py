@@ -25,7 +25,7 @@ from services.billing.selection import GroupBy, select_jobs
 from services.core.paging import parse_id
 from services.history.imports.importer import import_jobs
 from services.history.imports.staging import ImportOptions
-from services.history.jobs_file import check_size
+from services.history.jobs_file import SeriesNames, check_size
 from services.jobs.logs import read_logs, readable_job
 
 IMPORT_PATH = "/files/import"
@@ -48,10 +48,13 @@ def file_routes(services: Services) -> list[Route]:
 
     async def upload_jobs(request: Request) -> Response:
         caller = await caller_of(services, request)
-        query = _query(request, ("dryRun", "untypedSeries", "idPrefix"))
-        dry_run = InputValue(Raw(query.get("dryRun", "false")), "dryRun", "dryRun").flag()
+        query = _query(request, ("dryRun", "untypedSeries", "idPrefix", "seriesFor", "acceptSimilarNames"))
+        dry_run, accept = (
+            InputValue(Raw(query.get(key, "false")), key, key).flag() for key in ("dryRun", "acceptSimilarNames")
+        )
+        series = SeriesNames.of(query.get("untypedSeries"), request.query_params.getlist("seriesFor"))
         check_size(int(request.headers.get("content-length", 0)))
-        options = ImportOptions(dry_run, query.get("untypedSeries"), query.get("idPrefix"))
+        options = ImportOptions(dry_run, series, query.get("idPrefix"), accept)
         try:
             report = await import_jobs(caller, request.stream(), options)
         except ClientDisconnect:

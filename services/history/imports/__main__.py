@@ -1,4 +1,4 @@
-"""The staging process: a pickled order on standard input; what was left out, or the complaint, on standard output."""
+"""The staging process: a pickled order on standard input; what it found, or the complaint, on standard output."""
 
 import gc
 import pickle

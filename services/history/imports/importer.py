@@ -2,20 +2,19 @@
 
 import asyncio
 import pickle
-from collections import Counter
 from collections.abc import AsyncIterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import NamedTemporaryFile
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import text
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from policy.config.validation import check_config
 from policy.model.config import Config, Project, User
-from policy.model.errors import Expected, OverLimit
-from policy.model.text import check_name
+from policy.model.errors import Expected, Invalid, OverLimit
+from policy.model.text import check_name, quoted
 from policy.model.wording import count
 from services.config.reconfigure import save_config
 from services.core.access import Caller
@@ -24,23 +23,16 @@ from services.core.errors import Conflict
 from services.core.ledger import MonthSums, lock_history
 from services.core.lookup import find
 from services.core.side_process import side_process
+from services.history.imports.known import drop_known
 from services.history.imports.staging import STAGED_COLUMNS, STAGED_FILE, ImportOptions, StagingOrder
-from services.history.jobs_file import LeftOut, check_size
+from services.history.jobs_file import JobsFile, LeftOut, check_size
+from services.history.jobs_file.names import near_matches
 
 MAX_NEW_NAMES = 20_000
 MAX_PREFIX_LENGTH = 32
 
 _ANALYZE_FROM_JOBS = 10_000
 
-_SKIP_KNOWN = text("""
-    WITH known AS (
-        DELETE FROM staged USING jobs WHERE jobs.imported_id = staged.imported_id
-        RETURNING staged.line,
-            (jobs.username, jobs.series, jobs.gpus * jobs.used_us) <> (staged.username, staged.series, staged.gpu_us)
-            AS differs
-    )
-    SELECT count(*), count(*) FILTER (WHERE differs), min(line) FILTER (WHERE differs) FROM known
-""")
 _BY_MONTH = text("""
     SELECT month, count(*), sum(gpu_us), coalesce(sum(amount_micros), 0) FROM staged GROUP BY month ORDER BY month
 """)
@@ -61,10 +53,9 @@ _INSERT = text(f"""
         FROM numbered
     ), new_attempts AS (
         INSERT INTO attempts (job_id, number, created_at, started_at, ended_at, released_at, ended_by)
-        SELECT id, number, {_AT("start_us")}, {_AT("start_us")}, {_AT("end_us")}, {_AT("end_us")},
-            CASE WHEN number < cardinality(starts_us) THEN 'PAUSED'
-                WHEN state = 'CANCELLED' THEN 'CANCELLED' ELSE 'FINISHED' END
-        FROM numbered, unnest(starts_us, ends_us) WITH ORDINALITY AS span (start_us, end_us, number)
+        SELECT id, 1, {_AT("started_us")}, {_AT("started_us")}, {_AT("ended_us")}, {_AT("ended_us")},
+            CASE WHEN state = 'CANCELLED' THEN 'CANCELLED' ELSE 'FINISHED' END
+        FROM numbered
     )
     INSERT INTO charges (
         job_id, month, username, project, team, team_path, series, imported,
@@ -76,19 +67,24 @@ _INSERT = text(f"""
 """)
 
 
+class SimilarName(NamedTuple):
+    kind: str
+    name: str
+    known: str
+
+
 @dataclass(frozen=True)
 class ImportReport:
     dry_run: bool
     months: list[MonthSums]
     skipped: int
-    """Jobs whose id the ledger already has."""
     differing: int
-    """Those of the skipped whose user, series or GPU time is not what the ledger has."""
     first_differing_line: int | None
     left_out: Mapping[LeftOut, int]
     new_users: list[str]
     new_projects: list[str]
     unpriced_series: list[str]
+    similar_names: list[SimilarName]
 
     @property
     def jobs(self) -> int:
@@ -108,9 +104,11 @@ async def import_jobs(caller: Caller, content: AsyncIterable[bytes], options: Im
             await lock_history(connection)
             await caller.cluster.mirror.sync()
             order = StagingOrder(Path(upload.name), caller.cluster.config, caller.cluster.now(), options)
-            report = await _survey(connection, await _stage(connection, order), options)
+            report = await _survey(connection, await _stage(connection, order), order)
             check_config(_with_new_names(order.config, report))
             if report.jobs and not options.dry_run:
+                if report.similar_names and not options.accept_similar_names:
+                    raise _similar(report.similar_names)
                 await _commit(caller, connection, order.config, report)
     return report
 
@@ -118,15 +116,24 @@ async def import_jobs(caller: Caller, content: AsyncIterable[bytes], options: Im
 def _check_options(options: ImportOptions, config: Config) -> None:
     if options.id_prefix is not None:
         check_name(options.id_prefix, "id_prefix", MAX_PREFIX_LENGTH)
-    if options.untyped_series is not None:
-        find(config.series, options.untyped_series, "series", "untyped_series")
+    if options.series.untyped is not None:
+        find(config.series, options.series.untyped, "series", "untyped_series")
+    for series in options.series.by_type.values():
+        find(config.series, series, "series", "series_for")
 
 
-async def _stage(connection: AsyncConnection, order: StagingOrder) -> Counter[LeftOut]:
+def _similar(names: list[SimilarName]) -> Invalid:
+    pairs = "; ".join(f"the {kind} {quoted(name)} is like {quoted(known)}" for kind, name, known in names[:10])
+    more = f"; and {len(names) - 10:,} more" * (len(names) > 10)
+    remedy = "Correct the file or, if they really are others, add --accept-similar-names."
+    return Invalid(f"Nothing was imported, because {pairs}{more}. {remedy}", field="acceptSimilarNames")
+
+
+async def _stage(connection: AsyncConnection, order: StagingOrder) -> JobsFile:
     """Fills the temporary table `staged`."""
     async with side_process("services.history.imports") as reader:
         reader.input.write(pickle.dumps(order))
-        outcome: Counter[LeftOut] | Expected = pickle.loads(await reader.output.read())
+        outcome: JobsFile | Expected = pickle.loads(await reader.output.read())
         if isinstance(outcome, Expected):
             raise outcome
         await connection.execute(text(f"CREATE TEMPORARY TABLE staged ({STAGED_COLUMNS}) ON COMMIT DROP"))
@@ -136,8 +143,8 @@ async def _stage(connection: AsyncConnection, order: StagingOrder) -> Counter[Le
     return outcome
 
 
-async def _survey(connection: AsyncConnection, left_out: Counter[LeftOut], options: ImportOptions) -> ImportReport:
-    skipped, differing, line = (await connection.execute(_SKIP_KNOWN)).one()
+async def _survey(connection: AsyncConnection, found: JobsFile, order: StagingOrder) -> ImportReport:
+    known, config = await drop_known(connection, ids_repeat=found.ids_repeat), order.config
     months = [MonthSums(month, *map(int, numbers)) for month, *numbers in await connection.execute(_BY_MONTH)]
     users = list(await connection.scalars(_NEW_USERS, {"most": MAX_NEW_NAMES + 1}))
     projects = list(await connection.scalars(_NEW_PROJECTS, {"most": MAX_NEW_NAMES + 1}))
@@ -145,7 +152,15 @@ async def _survey(connection: AsyncConnection, left_out: Counter[LeftOut], optio
         if len(names) > MAX_NEW_NAMES:
             raise OverLimit(f"The file names more than {MAX_NEW_NAMES:,} new {noun}s. Check that column.", field="file")
     unpriced = list(await connection.scalars(_UNPRICED))
-    return ImportReport(options.dry_run, months, skipped, differing, line, left_out, users, projects, unpriced)
+    # Names that only an import made are left out, so that the order of imports makes no difference.
+    people = [name for name, user in config.users.items() if not user.imported]
+    in_use = [name for name, project in config.projects.items() if project.team or not project.archived]
+    similar = [
+        SimilarName(kind, *pair)
+        for kind, new, old in (("user", users, people), ("project", projects, in_use))
+        for pair in (await asyncio.to_thread(near_matches, new, old)).items()
+    ]
+    return ImportReport(order.options.dry_run, months, *known, found.left_out, users, projects, unpriced, similar)
 
 
 async def _commit(caller: Caller, connection: AsyncConnection, priced_with: Config, report: ImportReport) -> None:

@@ -12,6 +12,9 @@ from policy.model.errors import Invalid
 from policy.model.text import check_text, quoted
 from policy.model.units import MAX_DURATION_US, SECOND, Instant, to_instant
 
+NOT_TEXT = re.compile("[\0\udc80-\udcff]")
+NOT_UTF8 = 'the file is not UTF-8 text. Save it as "CSV UTF-8".'
+
 _LAST_INSTANT = to_instant(datetime(2900, 1, 1, tzinfo=UTC))
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 # Narrower than what `fromisoformat` takes, which would read 14.05 as a twentieth of a second past two.
@@ -27,12 +30,19 @@ _MOMENT = re.compile(
 def read_text(text: str, column: str) -> str:
     if not text:
         raise Invalid(f"{column} is empty.")
+    if not text.isascii() and NOT_TEXT.search(text):
+        raise Invalid(NOT_UTF8)
     check_text(text, column, MAX_NAME_LENGTH)
     return text
 
 
 read_name = lru_cache(maxsize=1 << 14)(read_text)
 """The cache makes a million rows share one copy of each name."""
+
+
+def refuse_totals(user: str, time: str) -> None:
+    if not user and not time:
+        raise Invalid("the row has neither a user nor a time, like a row of totals or a note. Delete it.")
 
 
 def read_id(text: str, column: str) -> str:

@@ -5,8 +5,8 @@ from zoneinfo import ZoneInfo
 from policy.model.errors import Invalid
 from policy.model.text import quoted
 from policy.model.units import MAX_DURATION_US, MINUTE, Instant
-from services.history.jobs_file.cells import read_count, read_id, read_name, read_seconds, read_time
-from services.history.jobs_file.model import JobsFile, LeftOut, PastJob, at_line
+from services.history.jobs_file.cells import read_count, read_id, read_name, read_seconds, read_time, refuse_totals
+from services.history.jobs_file.model import JobsFile, LeftOut, PastJob, SeriesNames, at_line
 from services.history.jobs_file.table import Layout, Table
 
 JOBS_CSV = Layout(
@@ -16,7 +16,7 @@ JOBS_CSV = Layout(
 )
 
 
-def read_jobs_csv(table: Table, zone: ZoneInfo, untyped_series: str | None) -> JobsFile:
+def read_jobs_csv(table: Table, zone: ZoneInfo, series_names: SeriesNames) -> JobsFile:
     if not (table.has("duration_seconds") or table.has("ended_at")):
         raise at_line(table.header_line, "the header lacks duration_seconds, or ended_at in its place.")
     point_may_group = table.delimiter in ";\t"
@@ -24,6 +24,7 @@ def read_jobs_csv(table: Table, zone: ZoneInfo, untyped_series: str | None) -> J
     result = JobsFile()
     for line, (id, user, project, series, gpus, submitted, seconds, started, ended, nodes, team) in table.rows():
         try:
+            refuse_totals(user, submitted)
             if (id := read_id(id, "id")) in jobs:
                 raise Invalid(f"id {quoted(id)} is also on line {jobs[id].line}.")
             gpu_count = read_count(gpus, "gpus")
@@ -41,7 +42,7 @@ def read_jobs_csv(table: Table, zone: ZoneInfo, untyped_series: str | None) -> J
                 user=read_name(user, "user"),
                 project=read_name(project, "project"),
                 team=read_name(team, "team") if team else None,
-                series=read_name(series or untyped_series or "", "series"),
+                series=read_name(series_names.of_type(series) or series_names.untyped or "", "series"),
                 gpus=gpu_count,
                 nodes=_read_nodes(nodes, gpu_count) if nodes else None,
                 submitted_at=submitted_at,

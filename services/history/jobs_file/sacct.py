@@ -1,8 +1,9 @@
-"""Slurm's `sacct -P`: one row for each run of a job, and one for each step."""
+"""What Slurm's `sacct` gives: one row for each run of a job, and one for each step."""
 
 import re
+from collections import Counter
 from functools import lru_cache
-from itertools import product
+from itertools import pairwise, product
 from operator import attrgetter
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
@@ -10,54 +11,45 @@ from zoneinfo import ZoneInfo
 from policy.config.validation import MAX_NAME_LENGTH
 from policy.model.errors import Invalid
 from policy.model.text import quoted
-from policy.model.units import DAY, HOUR, MAX_DURATION_US, MINUTE, SECOND, Instant, Span
-from services.history.jobs_file.cells import read_count, read_id, read_name, time_readings
-from services.history.jobs_file.model import FinalState, JobsFile, LeftOut, PastJob, at_line
-from services.history.jobs_file.table import Layout, Table
+from policy.model.units import DAY, HOUR, MAX_DURATION_US, MINUTE, SECOND, Span
+from services.history.jobs_file.cells import NOT_TEXT, read_count, read_id, read_name, refuse_totals, time_readings
+from services.history.jobs_file.model import FinalState, JobsFile, LeftOut, PastJob, SeriesNames, at_line
+from services.history.jobs_file.table import Layout, Rows
 
 SACCT = Layout(
     required=("JobID", "User", "Account", "Start", "End", "AllocTRES", "State"),
     optional=("JobName", "Submit", "Elapsed"),
     advice="Run sacct -a -P -D -X -o JobID,JobName,User,Account,Submit,Start,End,Elapsed,AllocTRES,State.",
-    unquoted_column="JobName",
 )
+NO_ACCOUNT = "(no account)"
 
+_IN_TIME = attrgetter("id", "started_at", "ended_at", "series")
+_BILLED = attrgetter("id", "started_at", "ended_at", "series", "gpus", "user", "project")
 _NO_TIME = ("", "Unknown", "None")
 _STILL_GOING = frozenset({"PENDING", "RUNNING", "SUSPENDED", "CONFIGURING", "COMPLETING", "STOPPED"})
-_TO_BE_CONTINUED = frozenset({"REQUEUED", "RESIZING"})
-_FINAL_STATES: dict[str, FinalState] = {
+_INTERRUPTIONS = frozenset({"REQUEUED", "RESIZING", "PREEMPTED", "NODE_FAIL"})
+_ENDS: dict[str, FinalState] = {
     "COMPLETED": "SUCCEEDED",
-    **dict.fromkeys(("CANCELLED", "PREEMPTED", "REVOKED"), "CANCELLED"),
+    **dict.fromkeys(("CANCELLED", "PREEMPTED", "REVOKED", "REQUEUED", "RESIZING"), "CANCELLED"),
     **dict.fromkeys(("FAILED", "TIMEOUT", "NODE_FAIL", "BOOT_FAIL", "OUT_OF_MEMORY", "DEADLINE"), "FAILED"),
 }
+STATES = frozenset(_STILL_GOING | _ENDS.keys())
 
 
 class _Allocation(NamedTuple):
     gpus: tuple[tuple[str, int], ...]
     """By series."""
     nodes: int
+    has_shares: bool
 
 
-class _Run(NamedTuple):
-    line: int
-    name: str
-    user: str
-    project: str
-    allocation: _Allocation
-    submitted_at: Instant
-    started_at: Instant
-    ended_at: Instant
-    state: str
-
-
-def read_sacct(table: Table, zone: ZoneInfo, untyped_series: str | None) -> JobsFile:
-    result = JobsFile()
-    runs: dict[str, tuple[_Run, ...]] = {}
-    unfinished: set[str] = set()
-    ended_waiting: set[str] = set()
-    job_id = None
-    for line, (id, user, account, start, end, tres, state, name, submit, elapsed) in table.rows():
+def read_sacct(rows: Rows, zone: ZoneInfo, series_names: SeriesNames) -> JobsFile:
+    """Each run is read from its own row alone, so that it is the same whichever others an export holds."""
+    result, job_id = JobsFile(ids_repeat=True), None
+    for line, (id, user, account, start, end, tres, state, name, submit, elapsed) in rows:
         try:
+            if not state:
+                refuse_totals(user, start)
             state = _read_state(state)
             # 12.0 is a step of job 12, unless it has a user and no such job comes just before it.
             if "." in id and (not user or id.startswith(f"{job_id}.") or "." in read_id(id, "JobID")):
@@ -66,104 +58,90 @@ def read_sacct(table: Table, zone: ZoneInfo, untyped_series: str | None) -> Jobs
             job_id = id = read_id(id, "JobID")
             if state in _STILL_GOING or end in _NO_TIME:
                 result.left_out[LeftOut.UNFINISHED] += 1
-                unfinished.add(id)
             elif start in _NO_TIME or not tres:
                 result.left_out[LeftOut.NEVER_STARTED] += 1
-                ended_waiting.add(id)
-            elif not (allocation := _read_allocation(tres, untyped_series)).gpus:
-                result.left_out[LeftOut.CPU_ONLY] += 1
+            elif not (allocation := _read_allocation(tres, series_names)).gpus:
+                result.left_out[LeftOut.SHARED_GPUS if allocation.has_shares else LeftOut.CPU_ONLY] += 1
             else:
                 started_at, ended_at = _read_span(start, end, elapsed, zone)
                 submitted_at = started_at if submit in _NO_TIME else time_readings(submit, "Submit", zone)[0]
-                run = _Run(
-                    line,
-                    _job_name(name) or id,
-                    read_name(user, "User"),
-                    read_name(account, "Account"),
-                    allocation,
-                    min(submitted_at, started_at),
-                    started_at,
-                    ended_at,
-                    state,
+                result.jobs += (
+                    PastJob(
+                        id=id,
+                        line=line,
+                        name=_job_name(name) or id,
+                        user=read_name(user, "User"),
+                        project=read_name(account or NO_ACCOUNT, "Account"),
+                        team=None,
+                        series=series,
+                        gpus=gpus,
+                        # One node is no constraint worth keeping, and Slurm, unlike us, allows unequal shares.
+                        nodes=allocation.nodes if allocation.nodes > 1 and gpus % allocation.nodes == 0 else None,
+                        submitted_at=min(submitted_at, started_at),
+                        started_at=started_at,
+                        ended_at=ended_at,
+                        state=_ENDS[state],
+                        was_interrupted=state in _INTERRUPTIONS,
+                    )
+                    for series, gpus in allocation.gpus
                 )
-                runs[id] = (*runs.get(id, ()), run)
         except Invalid as error:
             raise at_line(line, error) from None
-    while runs:
-        id, found = runs.popitem()  # Frees each run as its job is made.
-        in_order = sorted(found, key=attrgetter("started_at", "ended_at"))
-        last = in_order[-1].state
-        # Its earlier runs wait for the last: an id that is imported now would be skipped next time.
-        if id in unfinished or (last in _TO_BE_CONTINUED and id not in ended_waiting):
-            result.left_out[LeftOut.UNFINISHED] += len(found)
-        else:
-            result.jobs += _jobs_of(id, in_order, _FINAL_STATES.get(last, "CANCELLED"))
-    result.jobs.sort(key=attrgetter("line"))
+    _drop_repeats(result)
     return result
 
 
-def _jobs_of(id: str, runs: list[_Run], state: FinalState) -> list[PastJob]:
-    """Runs are attempts of one job. A job has one payer and one shape, so a run that differs starts another, `id#2`."""
-    jobs: dict[tuple[str, str, str, int], PastJob] = {}
-    previous = None
-    for run in runs:
-        if previous and (run.started_at < previous.ended_at or run[1:] == previous[1:]):
-            first, second = sorted((previous.line, run.line))
-            raise at_line(second, f"JobID {quoted(id)} is also on line {first}, running at the same time.")
-        previous = run
-        for series, gpus in run.allocation.gpus:
-            if job := jobs.get(key := (run.user, run.project, series, gpus)):
-                job.earlier_spans, job.started_at, job.ended_at = job.spans, run.started_at, run.ended_at
-                continue
-            nodes = run.allocation.nodes
-            jobs[key] = PastJob(
-                id=f"{id}#{len(jobs) + 1}" if jobs else id,
-                line=run.line,
-                name=run.name,
-                user=run.user,
-                project=run.project,
-                team=None,
-                series=series,
-                gpus=gpus,
-                # One node is no constraint worth keeping, and Slurm, unlike us, allows unequal shares.
-                nodes=nodes if nodes > 1 and gpus % nodes == 0 else None,
-                submitted_at=run.submitted_at,
-                started_at=run.started_at,
-                ended_at=run.ended_at,
-                state=state,
-            )
-    return list(jobs.values())
+def _drop_repeats(file: JobsFile) -> None:
+    """Exports that overlap may have been joined into one file."""
+    counts, repeats = Counter(job.id for job in file.jobs), set()
+    sharing_ids = sorted((job for job in file.jobs if counts[job.id] > 1), key=_IN_TIME)
+    for before, job in pairwise(sharing_ids):
+        if _BILLED(before) == _BILLED(job):
+            repeats.add(id(job))
+        elif before.id == job.id and job.started_at < before.ended_at:
+            is_one_run = _IN_TIME(before)[:3] == _IN_TIME(job)[:3] and before.series != job.series
+            if not is_one_run or before.user != job.user:
+                first, second = sorted((before.line, job.line))
+                raise at_line(second, f"JobID {quoted(job.id)} is also on line {first}, running at the same time.")
+    if repeats:
+        file.jobs = [job for job in file.jobs if id(job) not in repeats]
+        file.left_out[LeftOut.REPEATED] = len(repeats)
 
 
 @lru_cache(maxsize=1 << 12)
 def _job_name(text: str) -> str:
-    return "".join(each if each.isprintable() else " " for each in text[:MAX_NAME_LENGTH]).strip()
+    readable = NOT_TEXT.sub("\ufffd", text[:MAX_NAME_LENGTH])
+    return "".join(each if each.isprintable() else " " for each in readable).strip()
 
 
 @lru_cache(maxsize=1 << 8)
 def _read_state(text: str) -> str:
     state = read_name(text, "State").split()[0].upper()  # As in "CANCELLED by 1001".
-    if state not in _FINAL_STATES.keys() | _STILL_GOING | _TO_BE_CONTINUED:
+    if state not in STATES:
         raise Invalid(f"State {quoted(text)} is not one of Slurm's job states.")
     return state
 
 
 @lru_cache(maxsize=1 << 12)
-def _read_allocation(tres: str, untyped_series: str | None) -> _Allocation:
+def _read_allocation(tres: str, series_names: SeriesNames) -> _Allocation:
     if "=" not in tres:
         raise Invalid(f"AllocTRES {quoted(tres)} is not a list such as cpu=8,gres/gpu=2.")
     counts = {name.strip().lower(): count.strip() for name, _, count in (p.partition("=") for p in tres.split(","))}
-    gpus = {
-        read_name(name.removeprefix("gres/gpu:"), "The GPU type"): read_count(count, name)
-        for name, count in counts.items()
-        if name.startswith("gres/gpu:")
-    }
+    gpus: Counter[str] = Counter()
+    for name, count in counts.items():
+        if name.startswith("gres/gpu:"):
+            gpus[read_name(series_names.of_type(name.removeprefix("gres/gpu:")), "The GPU type")] += read_count(
+                count, name
+            )
     # gres/gpu counts the typed GPUs again.
-    if (untyped := read_count(counts.get("gres/gpu", "0"), "gres/gpu") - sum(gpus.values())) > 0:
-        if untyped_series is None:
+    if (untyped := read_count(counts.get("gres/gpu", "0"), "gres/gpu") - gpus.total()) > 0:
+        if series_names.untyped is None:
             raise Invalid("AllocTRES does not give the type of the GPUs. Name their series with --untyped-series.")
-        gpus[untyped_series] = gpus.get(untyped_series, 0) + untyped
-    return _Allocation(tuple(item for item in gpus.items() if item[1]), read_count(counts.get("node", "1"), "node"))
+        gpus[series_names.untyped] += untyped
+    if not gpus.total() and "shard" in series_names.by_type:
+        gpus[series_names.of_type("shard")] = read_count(counts.get("gres/shard", "0"), "gres/shard")
+    has_shares = any(name.startswith(("gres/shard", "gres/mps")) for name in counts)
+    return _Allocation(tuple(sorted((+gpus).items())), read_count(counts.get("node", "1"), "node"), has_shares)
 
 
 def _read_span(start: str, end: str, elapsed: str, zone: ZoneInfo) -> Span:

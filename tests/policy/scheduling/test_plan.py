@@ -133,6 +133,8 @@ def test_a_long_search_that_failed_is_tried_again_within_a_minute_of_a_change():
     jobs = unfinished(config, ",".join(rows))
     snapshot = Snapshot(config, jobs)
     assert plan(snapshot, NOW).is_empty
+    assert snapshot.failed_searches == {}, "asking must change nothing"
+    plan(snapshot, NOW).remember_searches()
     assert plan(snapshot, NOW).wake_at is None
     snapshot.put(jobs[0]._replace(demand=jobs[0].demand._replace(path=("b1",))))
     snapshot.put(jobs[1]._replace(demand=jobs[1].demand._replace(path=("b1",))))
@@ -192,6 +194,7 @@ def test_every_gate_that_blocks_is_named():
             "Team a has spent its monthly budget (2.00 of 1.50 USD). It clears at 2027-06-01 00:00 UTC.",
         ),
         ("ACCOUNT_DISABLED", "The submitter's account is disabled."),
+        ("NOT_A_MEMBER", "The submitter may no longer submit for team a, which would pay."),
         ("TIME_WINDOW", "g is outside its time windows, and opens at 2027-05-03 09:00 UTC."),
         ("MAINTENANCE", "The g nodes that it needs are drained: New fans."),
     ]
@@ -213,7 +216,8 @@ def test_a_refusal_names_each_limit_that_refuses_and_what_to_do():
     assert [explain(reason, config.settings) for reason in refusals] == [
         "The submitter may use 2 GPUs and is using 2; this job needs 1. It clears when a job ends. "
         "Try again then, or submit with --wait-for-quota to queue it.",
-        "The submitter's run directories hold 1.5 GB, and the limit is 1 GB. Free some space with `allot clean`.",
+        "The submitter's run directories and logs hold 1.5 GB, and the limit is 1 GB. "
+        "Free some space with `allot clean`.",
         "The submitter's quota does not allow the profile g. Submit it in another shape or on another profile.",
     ]
 
@@ -224,3 +228,25 @@ def test_only_admins_may_have_any_number_of_unfinished_jobs(role, refused):
     gates, demand = Gates(Snapshot(config), NOW), unfinished(config, "a 1")[0].demand
     assert not gates.admission(demand, "g", wait_for_quota=True, ahead=MAX_UNFINISHED_JOBS - 1)[0]
     assert bool(gates.admission(demand, "g", wait_for_quota=True, ahead=MAX_UNFINISHED_JOBS)[0]) is refused
+
+
+@pytest.mark.parametrize(
+    "gate",
+    [
+        "monthly_budget: '0'",
+        "quota: {daily_gpu_hours: 0.01}",
+        "quota: {max_concurrent_jobs: 1}",
+        "quota: {max_concurrent_gpus: 1}",
+    ],
+)
+def test_a_plan_does_not_look_again_at_each_job_that_a_limit_holds(gate, monkeypatch):
+    config = cluster("8x8 a:- b:- preemption=false", f"teams: [{{key: a, {gate}}}]")
+    held = [
+        f"a {nodes * each} nodes={nodes} user=u{n}" for n in range(20) for nodes in range(1, 9) for each in (1, 2, 3)
+    ]
+    snapshot = Snapshot(config, unfinished(config, ",".join(["a 1 on=g-1", *held, "b 1"])))
+    plan(snapshot, NOW)
+    looked_at, limits = [], Gates.limits
+    monkeypatch.setattr(Gates, "limits", lambda self, job: looked_at.append(job) or limits(self, job))
+    assert [start.job.demand.path for start in plan(snapshot, NOW).starts] == [("b",)]
+    assert len(looked_at) < 5

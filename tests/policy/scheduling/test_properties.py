@@ -22,7 +22,7 @@ from policy.simulation import replay
 from policy.simulation.replay import Replay
 from tests.support.auditor import Auditor, Breach
 from tests.support.random_clusters import BEGINS, lending, random_arrivals, random_change, random_config
-from tests.support.stories import ZERO, cluster, unfinished
+from tests.support.stories import ZERO, cluster, rebuilt, unfinished
 
 
 @contextmanager
@@ -81,7 +81,7 @@ def audited(auditor, arrivals):
 def change_something(random, run, auditor):
     config, unavailable = random_change(random, run.snapshot.config)
     states = {node: NodeState(gpus) for node, gpus in unavailable.items()}
-    run.snapshot = run.snapshot.under(config, Observed(dict.fromkeys(config.series, states)))
+    run.snapshot.reconfigure(config, Observed(dict.fromkeys(config.series, states)))
     auditor.configure(config, unavailable)
     auditor.seen["changes"] += 1
     for job in auditor.waiting():
@@ -174,7 +174,7 @@ def test_what_a_snapshot_remembers_never_changes_a_plan():
         arrivals = random_arrivals(random, config, 16)
 
         def compared(snapshot, now, seed=seed):
-            kept, fresh = plan(snapshot, now), plan(snapshot.under(snapshot.config), now)
+            kept, fresh = plan(snapshot, now), plan(rebuilt(snapshot), now)
             assert (kept.starts, kept.holds) == (fresh.starts, fresh.holds), f"seed {seed}"
             assert set(kept.stops) == set(fresh.stops), f"seed {seed}"
             return kept
@@ -183,6 +183,8 @@ def test_what_a_snapshot_remembers_never_changes_a_plan():
             patch.setattr(replay, "plan", compared)
             run = Replay(Snapshot(config), BEGINS, arrivals)
             for _ in range(60):
+                if random.random() < 0.2:
+                    change_something(random, run, Auditor(config))
                 run.step()
 
 

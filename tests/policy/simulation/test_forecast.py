@@ -10,11 +10,11 @@ from policy.scheduling.snapshot import Snapshot
 from policy.simulation.forecast import Assumption, Forecast, ForecastStatus, describe
 from policy.simulation.replay import Replay
 from tests.support.random_clusters import BEGINS, random_arrivals, random_config
-from tests.support.stories import ZERO, cluster, unfinished
+from tests.support.stories import ZERO, cluster, rebuilt, unfinished
 
 
 def forecast_of(snapshot, now):
-    forecast = Forecast(snapshot.under(snapshot.config), now)
+    forecast = Forecast(rebuilt(snapshot), now)
     while forecast.step():
         pass
     return forecast

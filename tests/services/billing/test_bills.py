@@ -80,6 +80,7 @@ async def test_an_unfinished_job_moves_with_the_month_until_it_ends(books):
     running, paused = await desk.run(gpus=2), await desk.run(gpus=1)
     desk.now += HOUR
     await desk.act(JobAction.PAUSE, paused)
+    await desk.report(paused, Phase.ENDED, ended_at=desk.now, exit_code=0, stopped=True)
     desk.now += HOUR
     march = await books.ask("admin", BILL)
     assert (march["total"], march["unfinishedAmount"]) == ("5000000", "5000000")
@@ -88,9 +89,26 @@ async def test_an_unfinished_job_moves_with_the_month_until_it_ends(books):
     april = await books.ask("admin", BILL)
     assert (april["total"], april["unfinishedAmount"], april["carriedInAmount"]) == ("11000000", "1000000", "9000000")
     assert (await books.ask("admin", BILL, period="2026-03"))["total"] == "0"
-    spend = 'query($p: String) { teamSpend(team: "research", period: $p) { spent days { spent } } }'
-    assert await books.ask("clerk", spend) == {"spent": "2000000", "days": [{"spent": "2000000"}]}
-    assert (await books.ask("clerk", spend, p="2026-03"))["spent"] == "9000000"
+    spend = 'query($p: String) { teamSpend(team: "research", period: $p) { spent partial days { spent } } }'
+    assert await books.ask("dean", spend) == {"spent": "2000000", "partial": False, "days": [{"spent": "2000000"}]}
+    assert (await books.ask("dean", spend, p="2026-03"))["spent"] == "9000000"
+    assert await books.ask("clerk", spend) == {"spent": "0", "partial": True, "days": [{"spent": "0"}]}
+
+
+@pytest.mark.parametrize("zone", ["Asia/Shanghai", "America/Los_Angeles"])
+async def test_a_bills_days_add_up_after_the_time_zone_has_changed(books, zone):
+    await books.finish(await books.desk.run(gpus=2), 3 * HOUR)
+    await books.finish(await books.desk.run(gpus=1), 3 * HOUR)
+    books.desk.now += 72 * HOUR
+    await books.desk.apply(f"settings: {{timezone: {zone}}}")
+    query = "query($p: String) { bill(period: $p) { total carriedInAmount days { amount } } }"
+    for period, total in ("2026-03", 6_000_000), ("2026-04", 3_000_000):
+        bill = await books.ask("admin", query, p=period)
+        assert (
+            int(bill["total"])
+            == int(bill["carriedInAmount"]) + sum(int(day["amount"]) for day in bill["days"])
+            == total
+        )
 
 
 async def test_a_job_that_is_cancelled_and_still_stopping_is_on_the_bill_once(books):
@@ -99,8 +117,8 @@ async def test_a_job_that_is_cancelled_and_still_stopping_is_on_the_bill_once(bo
     await books.desk.act(JobAction.CANCEL, id)
     stopping = await books.ask("admin", BILL)
     await books.finish(id, HOUR)
-    assert (stopping["total"], stopping["unfinishedAmount"]) == ("2000000", "0")
-    assert await books.ask("admin", BILL) == stopping
+    gone = await books.ask("admin", BILL)
+    assert (stopping["total"], gone["total"], gone["unfinishedAmount"]) == ("2000000", "4000000", "0")
 
 
 async def test_a_job_that_is_cancelled_as_it_starts_again_stays_on_the_bill(books):

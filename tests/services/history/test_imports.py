@@ -1,6 +1,8 @@
 import asyncio
+from collections import Counter
 from contextlib import asynccontextmanager
 from pathlib import Path
+from random import Random
 
 import pytest
 from sqlalchemy import func, select
@@ -12,8 +14,9 @@ from services.core.errors import Conflict
 from services.history.imports import importer
 from services.history.imports.staging import ImportOptions
 from services.history.jobs_file import LeftOut
-from store.tables import jobs
+from store.tables import charges, jobs
 from tests.support.books import HEADER
+from tests.support.slurm_history import SACCT_HEADER, as_sacct, gpu_seconds, overlapping_exports, random_runs
 
 TWO = HEADER + "a,ada,detector,test,2,2026-02-02 10:00,3600\nb,newcomer,legacy,old,1,2026-03-02 10:00,3600\n"
 SACCT = Path(__file__).parent / "data/sacct-sample-steps.txt"
@@ -66,7 +69,7 @@ async def test_only_admins_import(books):
     assert await books.ask("root", mutation, text=TWO) == {"jobCount": 2}
 
 
-async def test_slurms_history_is_billed_with_a_requeued_job_as_attempts(books):
+async def test_slurms_history_is_billed_with_each_run_of_a_requeued_job(books):
     await books.desk.apply(
         '{series: [{id: h100, nodes: 1, gpus_per_node: 64}], rates: [{series: h100, price: "3600"}]}'
     )
@@ -74,10 +77,56 @@ async def test_slurms_history_is_billed_with_a_requeued_job_as_attempts(books):
     report = await books.load(SACCT.read_text())
     assert report.left_out == {LeftOut.STEPS: 46, LeftOut.CPU_ONLY: 1, LeftOut.UNFINISHED: 5}
     query = """{ bill(period: "2026-12", groupBy: PROJECT, user: "farid") { total
-        jobs(first: 1) { nodes { job { importedId gpuSeconds amount attempts { number } } } } } }"""
+        jobs { nodes { job { importedId gpuSeconds } } } } }"""
     bill = await books.ask("admin", query)
-    job = {"importedId": "31", "gpuSeconds": 192, "amount": "192000000", "attempts": [{"number": 1}, {"number": 2}]}
-    assert bill == {"total": "384000000", "jobs": {"nodes": [{"job": job}]}}
+    runs = sorted(tuple(each["job"].values()) for each in bill["jobs"]["nodes"])
+    assert (bill["total"], runs) == ("384000000", [("30", 64), ("30", 128), ("31", 64), ("31", 128)])
+
+
+async def test_other_spellings_are_the_known_name_and_near_ones_are_named_first(books):
+    await books.desk.apply("users: [{username: amélie}]")
+    row = "{},{},{},test,1,2026-03-02,60\n".format
+    report = await books.load(
+        HEADER
+        + row(1, "ADA", "Detector")
+        + row(2, "AME\u0301LIE", "ａｓｒ")
+        + row(3, "Cy", "asr")
+        + row(4, "CY", "asr")
+    )
+    assert (report.new_users, report.new_projects) == (["Cy"], [])
+    slips = HEADER + row(5, "ada.", "detectro") + row(6, "olga@example.org", "asr") + row(7, "ida", "asr")
+    assert (await books.load(slips, dry_run=True)).similar_names == [
+        ("user", "ada.", "ada"),
+        ("user", "olga@example.org", "olga"),
+        ("project", "detectro", "detector"),
+    ]
+    with pytest.raises(Invalid, match=r"Nothing was imported, because the user 'ada\.' is like 'ada'"):
+        await books.load(slips)
+    assert (await books.load(slips, accept_similar_names=True)).jobs == 3
+
+
+async def test_an_export_made_in_another_time_zone_is_refused(books):
+    row = "7|ada|asr|2026-03-02T{0}:00:00|2026-03-02T{0}:30:00|gres/gpu:test=1|COMPLETED\n"
+    await books.load(SACCT_HEADER + row.format("10"))
+    with pytest.raises(Invalid, match="line 2: the ledger has job '7' 8h earlier"):
+        await books.load(SACCT_HEADER + row.format("18"))
+
+
+async def test_overlapping_exports_in_any_order_give_the_same_ledger(books):
+    """Each prefix stands for one site, which imports other exports of one history in an order of its own."""
+    ledger = select(
+        *jobs.c["imported_id", "username", "series", "gpus", "state", "used_us", "ended_at"],
+        charges.c.month,
+        charges.c.amount_micros,
+    ).join(charges)
+    runs, found = random_runs(Random(1), 150), []
+    for site in "abcd":
+        for export in [runs] if site == "a" else overlapping_exports(Random(site), runs):
+            assert (await books.load(as_sacct(export), id_prefix=site)).differing == 0
+        rows = await books.desk.database.rows(ledger.where(jobs.c.imported_id.startswith(site)))
+        found.append(Counter((id[1:], *rest) for id, *rest in rows))
+    assert found[1:] == [found[0]] * 3
+    assert sum(gpus * used_us for _, _, _, gpus, _, used_us, *_ in found[0].elements()) == gpu_seconds(runs) * 10**6
 
 
 async def test_imported_hours_of_this_month_count_against_the_budget(books):

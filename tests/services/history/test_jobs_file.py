@@ -2,8 +2,11 @@
 
 import io
 import os
+import re
+from collections import Counter
 from datetime import datetime
 from pathlib import Path
+from random import Random
 from zoneinfo import ZoneInfo
 
 import pytest
@@ -11,7 +14,16 @@ import pytest
 from policy.model.config import Config, Project, Series, Team
 from policy.model.errors import Invalid, OverLimit
 from policy.model.units import HOUR, SECOND, to_instant
-from services.history.jobs_file import MAX_BYTES, MAX_LINES, LeftOut, check_jobs, paying_team, read_jobs_file
+from scheduler.simulation.simulator import workloads_of
+from services.history.jobs_file import (
+    MAX_BYTES,
+    MAX_LINES,
+    LeftOut,
+    SeriesNames,
+    check_jobs,
+    paying_team,
+    read_jobs_file,
+)
 
 DATA = Path(__file__).parent / "data"
 HEADER = "id,user,project,series,gpus,submitted_at,duration_seconds"
@@ -23,13 +35,17 @@ def at(text):
     return to_instant(datetime.fromisoformat(text))
 
 
-def read(content, zone="UTC", **options):
+def read(content, zone="UTC", untyped=None, types=()):
     data = content if isinstance(content, bytes) else content.encode()
-    return read_jobs_file(io.BytesIO(data), ZoneInfo(zone), **options)
+    return read_jobs_file(io.BytesIO(data), ZoneInfo(zone), SeriesNames.of(untyped, list(types)))
+
+
+def span(job):
+    return job.started_at, job.ended_at
 
 
 def facts(content):
-    return [(j.id, j.user, j.project, j.series, j.gpus, j.submitted_at, j.spans) for j in read(content).jobs]
+    return [(j.id, j.user, j.project, j.series, j.gpus, j.submitted_at, span(j)) for j in read(content).jobs]
 
 
 def run(id="1", start="10:00", end="11:00", tres="gres/gpu:h100=2,gres/gpu=2", state="COMPLETED", name="n", elapsed=""):
@@ -40,7 +56,7 @@ def run(id="1", start="10:00", end="11:00", tres="gres/gpu:h100=2,gres/gpu=2", s
 def test_times_without_an_offset_are_in_the_service_zone():
     job = read(CLEAN, "Asia/Shanghai").jobs[0]
     assert (job.line, job.project, job.gpus, job.state) == (2, "算法", 8, "SUCCEEDED")
-    assert job.spans == ((at("2026-03-14T06:05Z"), at("2026-03-14T07:05Z")),)
+    assert span(job) == (at("2026-03-14T06:05Z"), at("2026-03-14T07:05Z"))
 
 
 def test_optional_columns():
@@ -152,33 +168,34 @@ def test_sacct_leaves_out_and_counts_what_cannot_be_billed():
     plain, steps = (read((DATA / name).read_bytes()) for name in ("sacct-sample.txt", "sacct-sample-steps.txt"))
     assert plain.left_out == {LeftOut.CPU_ONLY: 1, LeftOut.UNFINISHED: 5}
     assert steps.left_out == {**plain.left_out, LeftOut.STEPS: 46}
-    assert [(job.id, job.spans) for job in plain.jobs] == [(job.id, job.spans) for job in steps.jobs]
-    assert len(plain.jobs) == 31
+    assert [(job.id, span(job)) for job in plain.jobs] == [(job.id, span(job)) for job in steps.jobs]
+    assert len(plain.jobs) == 33
     assert sum(job.gpus * job.duration_us for job in plain.jobs) == 942 * SECOND
     jobs = {job.id: job for job in plain.jobs}
     assert (jobs["1"].project, jobs["1"].series, jobs["1"].gpus) == ("vision", "h100", 8)
     assert [jobs[id].state for id in ("3", "8", "30")] == ["FAILED", "CANCELLED", "SUCCEEDED"]
-    assert [end - start for start, end in jobs["30"].spans] == [4 * SECOND, 2 * SECOND]
+    assert [job.duration_us for job in plain.jobs if job.id == "30"] == [4 * SECOND, 2 * SECOND]
 
 
 def test_untyped_gpus_need_a_series():
     content = SACCT + run(tres="cpu=4,gres/gpu=2,gres/gpumem=80G")
     with pytest.raises(Invalid, match=r"line 2: .*--untyped-series"):
         read(content)
-    assert [(job.series, job.gpus) for job in read(content, untyped_series="a100").jobs] == [("a100", 2)]
+    assert [(job.series, job.gpus) for job in read(content, untyped="a100").jobs] == [("a100", 2)]
 
 
-def test_a_requeued_job_waits_for_its_last_run():
-    first = SACCT + run(state="REQUEUED")
-    assert read(first).left_out == {LeftOut.UNFINISHED: 1}
-    assert read(SACCT + run(state="PREEMPTED") + run(start="12:00", end="Unknown", state="RUNNING")).jobs == []
-    (job,) = read(first + run(start="None", end="12:00", tres="", state="CANCELLED by 7")).jobs
-    assert (job.state, job.duration_us) == ("CANCELLED", HOUR)
+def test_types_and_shards_can_be_given_a_series_and_other_shares_are_counted_as_such():
+    slices = run("1", tres="gres/gpu:1g.10gb+me=2,gres/gpu=2")
+    content = SACCT + slices + run("2", tres="gres/shard=3") + run("3", tres="gres/mps=50")
+    assert read(content).left_out == {LeftOut.SHARED_GPUS: 2}
+    found = read(content, types=["1G.10gb+me=small", "shard=shared"])
+    assert [(job.series, job.gpus) for job in found.jobs] == [("small", 2), ("shared", 3)]
 
 
-def test_a_run_on_other_gpus_is_billed_as_those_gpus():
-    jobs = read(SACCT + run(state="NODE_FAIL") + run(start="12:00", end="14:00", tres="gres/gpu:a100=2")).jobs
-    assert [(job.id, job.series, job.duration_us) for job in jobs] == [("1", "h100", HOUR), ("1#2", "a100", 2 * HOUR)]
+def test_in_a_simulation_a_requeued_job_is_one_job_and_a_reused_id_another():
+    runs = run(state="PREEMPTED") + run(start="12:00", end="14:00") + run(start="20:00", end="21:00")
+    found = workloads_of(read(SACCT + runs).jobs, Config())
+    assert [(each.id, each.duration_us) for each in found] == [("1", 3 * HOUR), ("1#2", HOUR)]
 
 
 def test_ids_saved_as_floats_are_the_same_ids():
@@ -192,18 +209,74 @@ def test_sacct_saved_with_every_cell_quoted():
     assert facts(quoted) == facts(SACCT + run())
 
 
-def test_a_run_listed_twice_is_refused():
+def test_a_run_listed_twice_counts_once_and_two_at_once_are_refused():
+    found = read(SACCT + run() + SACCT + run())
+    assert (len(found.jobs), found.left_out) == (1, {LeftOut.REPEATED: 1})
     with pytest.raises(Invalid, match="line 3: JobID '1' is also on line 2"):
-        read(SACCT + run() + run())
+        read(SACCT + run() + run(end="11:30"))
 
 
-def test_a_job_name_may_hold_bars_and_quotes():
-    assert read(SACCT + run(name='"a|b')).jobs[0].name == '"a|b'
+def test_real_exports_with_bars_and_line_breaks_and_as_json_are_alike():
+    text, as_json = ((DATA / name).read_text() for name in ("sacct-free-text.txt", "sacct.json"))
+    assert sorted(facts(text)) == sorted(facts(as_json))
+    assert [(job.id, job.name) for job in read(text).jobs][2:4] == [("3", "two lines|x"), ("4_0", "sweep")]
+    newer = as_json.replace('"task_id":null', '"task_id":{"set":false,"infinite":false,"number":0}')
+    assert facts(re.sub(r'"current":("\w+")', r'"current":[\1]', newer)) == facts(as_json)
+    with pytest.raises(Invalid, match="line 6: the JSON is cut short"):
+        read("".join(as_json.splitlines(keepends=True)[:6])[:-100])
+
+
+FREE = ["JobName", "Comment", "Constraints", "WorkDir", "SubmitLine"]
+FRAGMENTS = [b"|", b"|", b"\n", b'"', b"\xfc", b"a", b"7", b" ", b",", b"\r\n", b"COMPLETED", "算".encode()]
+
+
+def test_free_text_in_any_column_is_read_rightly_or_refused_and_with_one_such_column_always_read():
+    names, outcomes = SACCT.strip().split("|"), Counter()
+    rows = [dict(zip(names, run(id).strip().encode().split(b"|"), strict=True)) for id in ("101", "102", "103")]
+    for seed in range(1500):
+        random = Random(seed)
+        free = FREE[: random.choice((1, 2, 5))]
+        header = names if len(free) == 1 else random.sample([*names, *free[1:]], len(names) + len(free) - 1)
+        lines = ["|".join(header).encode()]
+        for row in rows:
+            typed = {name: b"".join(random.choices(FRAGMENTS, k=random.choice((0, 0, 4)))) for name in free}
+            lines.append(b"|".join((row | typed)[name] for name in header))
+        try:
+            assert facts(b"\n".join(lines) + b"\n") == facts(SACCT + run("101") + run("102") + run("103")), seed
+            outcomes[len(free), "read"] += 1
+        except Invalid as refusal:
+            assert "--json" in str(refusal), seed
+            outcomes[len(free), "refused"] += 1
+    assert outcomes[1, "refused"] < 5 and outcomes[5, "read"] > outcomes[5, "refused"], outcomes
+
+
+def test_bytes_that_are_not_utf_8_and_an_empty_account_spoil_nothing():
+    (job,) = read((SACCT + run(name="pr\xfcfung")).replace("vision", "").encode("latin-1")).jobs
+    assert (job.name, job.project) == ("pr\ufffdfung", "(no account)")
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("JobID   JobName   State\n----- ----- -----\n1  a  COMPLETED\n", "sacct's table for reading.*sacct -a -P"),
+        (run(), "without its header.*sacct -a -P"),
+        ('{"nodes": []}', "JSON, but has no list of jobs"),
+        (CLEAN + "Total,,,,9,,3690\n", "line 4: .* a row of totals"),
+        (SACCT + run()[:40] + "\n" + run("2"), "line 2: 5 cells under a header of 10"),
+        (
+            "id,series,gpus,submitted_at,duration_seconds,note,user,project,x\n1,h,1,2026-03-02,1,,ada,p,\n2,h,1,2026-03-02,1,a,b,ada,p,\n",
+            "line 3: 10 cells",
+        ),
+    ],
+)
+def test_a_file_that_cannot_be_read_is_called_what_it_is(content, message):
+    with pytest.raises(Invalid, match=message):
+        read(content)
 
 
 def test_elapsed_settles_the_hour_that_comes_twice():
     (job,) = read(SACCT + run(start="02:50", end="02:10", elapsed="00:20:00"), "Europe/Berlin").jobs
-    assert job.spans == ((at("2026-10-25T00:50Z"), at("2026-10-25T01:10Z")),)
+    assert span(job) == (at("2026-10-25T00:50Z"), at("2026-10-25T01:10Z"))
 
 
 def test_jobs_are_checked_against_the_configuration_and_the_clock():

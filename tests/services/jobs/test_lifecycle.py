@@ -17,24 +17,12 @@ async def charge_of(desk, id):
     return (await desk.database.rows(select(charges).where(charges.c.job_id == id)))[0]
 
 
-async def test_a_pause_stops_the_meter_at_once_and_keeps_the_gpus_until_the_processes_are_gone(desk):
-    id = await desk.run(gpus=4)
-    desk.now += 10 * SECOND
-    await desk.act(JobAction.PAUSE, id)
-    snapshot = desk.cluster.snapshot
-    assert (snapshot.tally.gpus["vision", None], snapshot.pools["test"].free) == (0, [4])
-    desk.now += 30 * SECOND
-    await desk.report(id, Phase.ENDED, ended_at=desk.now, exit_code=143, stopped=True)
-    job = await desk.job(id)
-    assert (job.state, job.gpu_us(desk.now), snapshot.pools["test"].free) == (JobState.PAUSED, 40 * SECOND, [8])
-    assert await desk.schedule() == []
-
-
 async def test_a_job_that_had_exited_before_the_signal_has_simply_finished(desk):
     id = await desk.run(gpus=2)
     exited_at = desk.now + 5 * SECOND
     desk.now += 8 * SECOND
-    await desk.act(JobAction.PAUSE, id)
+    await desk.apply("series: [{id: test, windows: [{from: '01:00', to: '02:00'}]}]")
+    await desk.schedule()
     await desk.report(id, Phase.ENDED, ended_at=exited_at, exit_code=0)
     job = await desk.job(id)
     assert (job.state, job.ended_at, job.attempts[0].ended_by) == (JobState.SUCCEEDED, exited_at, EndedBy.FINISHED)
@@ -50,7 +38,7 @@ async def test_a_cancel_during_a_pause_wins_and_is_charged_once(desk):
     await desk.act(JobAction.CANCEL, id)
     await desk.report(id, Phase.ENDED, ended_at=desk.now, exit_code=0, stopped=True)
     assert (await desk.job(id)).state is JobState.CANCELLED
-    assert (await charge_of(desk, id)).gpu_us == SECOND
+    assert (await charge_of(desk, id)).gpu_us == 2 * SECOND
     with pytest.raises(Conflict):
         await desk.act(JobAction.RESUME, id)
 
@@ -96,7 +84,7 @@ async def test_a_vanished_attempt_closes_when_last_seen_and_is_queued_again_thre
     assert [kind for (kind,) in await desk.database.rows(select(notifications.c.kind))] == ["JOB_LOST"] * 4
 
 
-async def test_the_time_limit_runs_over_all_attempts_and_its_grace_is_free(desk):
+async def test_the_time_limit_runs_over_all_attempts_and_its_grace_is_paid_for(desk):
     id = await desk.run(time_limit_us=10 * MINUTE)
     desk.now += 6 * MINUTE
     await desk.act(JobAction.PAUSE, id)
@@ -111,7 +99,7 @@ async def test_the_time_limit_runs_over_all_attempts_and_its_grace_is_free(desk)
     job = await desk.job(id)
     assert (job.state, job.gpu_us(desk.now), job.message) == (
         JobState.FAILED,
-        10 * MINUTE,
+        10 * MINUTE + SECOND,
         "It reached its time limit of 10m.",
     )
 

@@ -52,7 +52,7 @@ async def test_every_field_goes_from_the_request_to_the_row_to_a_retry_and_to_th
     stored = await desk.job(second.id)
     assert part_of(stored, JobSpec) == wanted
     live = desk.cluster.snapshot.jobs[second.id]
-    launch = Dispatcher(desk.cluster, None, None)._launch(AttemptId(second.id, 1), live, stored)
+    launch = Dispatcher(desk.cluster, None, None, None)._launch(AttemptId(second.id, 1), live, stored)
     assert part_of(launch, Program).items() <= wanted.items()
 
 

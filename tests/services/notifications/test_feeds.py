@@ -5,7 +5,7 @@ import pytest
 from policy.model.errors import OverLimit
 from services.core.access import Caller
 from services.jobs.queue import JobFilter
-from services.notifications import feeds
+from services.notifications import feed, feeds
 from tests.support.server import CHECKPOINTING
 
 UPDATES = "subscription($filter: JobFilter) { jobUpdates(filter: $filter) { id state gateReasons { code } } }"
@@ -61,7 +61,8 @@ def test_a_syntax_error_on_the_socket_is_reported(two_teams):
 
 
 async def test_a_subscriber_that_falls_too_far_behind_is_told_so(desk, monkeypatch):
-    monkeypatch.setattr(feeds, "MAX_BACKLOG", 3)
+    monkeypatch.setattr(feed, "MAX_BACKLOG", 3)
+    monkeypatch.setattr(feed, "_AT_A_TIME", 1)
     hub = feeds.Feeds(desk.cluster)
     running = asyncio.create_task(hub.run())
     slow, quick = (hub.job_updates(Caller(desk.cluster, "ada"), JobFilter()) for _ in range(2))
@@ -69,7 +70,7 @@ async def test_a_subscriber_that_falls_too_far_behind_is_told_so(desk, monkeypat
     # These all wait for one reason that never changes, so each is sent once.
     await desk.submit("admin", gpus=5)
     await firsts
-    for _ in range(5):
+    for _ in range(8):
         id = await desk.submit("admin", gpus=5)
         assert (await anext(quick)).id == id
     with pytest.raises(OverLimit):

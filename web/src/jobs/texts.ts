@@ -21,9 +21,15 @@ export const useJobTexts = defineTexts("jobs", {
   "ended.RECLAIMED": ["Its borrowed GPUs were reclaimed", "借用的卡已被收回"],
   "ended.WINDOW": ["The time window closed", "可用时段已结束"],
   "ended.DRAINED": ["Its nodes were drained", "节点已排空"],
+  "ended.FAULT": ["Set aside after a fault in the server", "因服务器故障被搁置"],
+  "ended.RESTORED": ["Stopped when the database was restored", "因数据库从备份恢复而停止"],
   "ended.LOST": ["Its node or process was lost", "节点或进程丢失"],
   "ended.TIME_LIMIT": ["It reached its time limit", "已达到时间上限"],
   "ended.WATCHDOG": ["Stopped for using more GPUs than it declared", "因用卡超过申报数量而被停止"],
+
+  "notApplied.image": ["This cluster does not use the image: the command runs directly on its nodes.", "此集群不使用镜像：命令将直接在节点上运行。"],
+  "notApplied.cpus": ["This cluster does not reserve or limit the profile's CPUs.", "此集群不会预留或限制规格中的 CPU。"],
+  "notApplied.memoryGb": ["This cluster does not reserve or limit the profile's memory.", "此集群不会预留或限制规格中的内存。"],
 
   "action.PAUSE": ["Pause", "暂停"],
   "action.RESUME": ["Resume", "恢复"],

@@ -10,6 +10,11 @@ export const useTexts = defineTexts("reasons", {
   NO_QUOTA: ["The submitter has no quota yet.", "提交者还没有配额。"],
   "title.ACCOUNT_DISABLED": ["Account disabled", "账户已停用"],
   ACCOUNT_DISABLED: ["The submitter's account is disabled.", "提交者的账户已停用。"],
+  "title.NOT_A_MEMBER": ["No longer in the team", "已不在该团队"],
+  NOT_A_MEMBER: ["The submitter may no longer submit for {{teamName}}, which would pay.", "提交者已无权为付费团队 {{teamName}} 提交作业。"],
+  "title.NOT_SCHEDULING": ["Scheduling is held up", "调度受阻"],
+  NOT_SCHEDULING: ["No job can start at present.", "目前所有作业都无法启动。"],
+  privateLimit: ["The submitter is at this personal limit.", "提交者已达到这项个人上限。"],
   "title.CONCURRENT_GPUS": ["GPU limit", "卡数上限"],
   CONCURRENT_GPUS: [
     "{{owner}} may use {{limitGpus}} and is using {{used}}; this job needs {{requested}}.",
@@ -39,8 +44,8 @@ export const useTexts = defineTexts("reasons", {
   ],
   "title.STORAGE": ["Storage limit", "存储上限"],
   STORAGE: [
-    "The submitter's run directories hold {{used}} GB, and the limit is {{limit}} GB.",
-    "提交者的运行目录已占用 {{used}} GB，上限为 {{limit}} GB。",
+    "The submitter's run directories and logs hold {{used}} GB, and the limit is {{limit}} GB.",
+    "提交者的运行目录和日志已占用 {{used}} GB，上限为 {{limit}} GB。",
   ],
   "title.MONTHLY_BUDGET": ["Monthly budget", "月度预算"],
   MONTHLY_BUDGET: ["{{owner}} has spent its monthly budget.", "{{owner}}已用完本月预算。"],

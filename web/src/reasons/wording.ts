@@ -31,6 +31,8 @@ graphql(`
   }
 `);
 
+const WITH_PERSONAL_NUMBERS = ["CONCURRENT_GPUS", "CONCURRENT_JOBS", "DAILY_GPU_HOURS", "STORAGE"];
+
 export function caseOf({ code, detail }: Pick<LimitFragment, "code" | "detail">) {
   return detail ?? (code === "CAPACITY" || code === "TEAM_QUOTA" ? "NO_FREE_CARDS" : code);
 }
@@ -50,8 +52,10 @@ export function useReasonWording() {
     const gpus = (count: number) =>
       gate.series ? t("seriesGpus", { count, series: gate.series }) : common("gpuCount", { count });
     const amounts = gate.budget && gate.spent && { budget: format.money(gate.budget), spent: format.money(gate.spent) };
-    const sentence = t(amounts ? "budgetWithAmounts" : caseOf(gate), {
+    const isPrivate = gate.limit == null && WITH_PERSONAL_NUMBERS.includes(reason.code);
+    const sentence = t(amounts ? "budgetWithAmounts" : isPrivate ? "privateLimit" : caseOf(gate), {
       ...amounts,
+      teamName: gate.code === "NOT_A_MEMBER" && teamName(gate.note ?? ""),
       owner: reason.teamKey ? t("team", { team: teamName(reason.teamKey) }) : t("submitter"),
       series,
       note: gate.note,

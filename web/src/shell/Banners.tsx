@@ -12,6 +12,7 @@ const Warnings = graphql(`
     scheduler {
       backend
       backendProblem
+      problem
       hasLeader
     }
     drains {
@@ -54,9 +55,12 @@ export function Banners() {
 
   return (
     <>
-      {scheduler && (!scheduler.hasLeader || scheduler.backendProblem) && (
-        <Callout tone="bad" title={t(scheduler.hasLeader ? "backendDown" : "noLeader", scheduler)}>
-          {t("nothingStarts")} {isAdmin && scheduler.backendProblem}
+      {scheduler?.problem && (
+        <Callout
+          tone="bad"
+          title={t(scheduler.hasLeader ? (scheduler.backendProblem ? "backendDown" : "stalled") : "noLeader", scheduler)}
+        >
+          {t("nothingStarts")} {isAdmin && scheduler.hasLeader && scheduler.problem}
         </Callout>
       )}
       {!settings.enforce && (

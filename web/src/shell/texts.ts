@@ -41,6 +41,7 @@ export const useTexts = defineTexts("shell", {
   softBody: ["Usage is metered, but no quota or budget refuses, holds or reclaims a job.", "用量照常计量，但配额和预算不会拒绝、阻止或收回任何作业。"],
   noLeader: ["No server is scheduling.", "当前没有服务器在调度。"],
   backendDown: ["The {{backend}} backend is out of reach.", "无法连接 {{backend}} 后端。"],
+  stalled: ["Scheduling is held up.", "调度受阻。"],
   nothingStarts: ["Jobs keep their state, and none can start for now.", "作业保持现有状态，暂时无法启动新作业。"],
   drainedCluster: ["The cluster is drained.", "集群已排空。"],
   drainedSeries: ["Series {{series}} is drained.", "系列 {{series}} 已排空。"],

@@ -24,6 +24,7 @@ const MyRunDirectories = graphql(`
       nodes {
         path
         bytes
+        logBytes
         job {
           id
           name
@@ -110,7 +111,7 @@ export function RunDirectories() {
       ),
     },
     { header: t("ended"), from: "sm", cell: ({ job }) => job.endedAt && <Time at={job.endedAt} /> },
-    { header: t("size"), align: "right", cell: ({ bytes }) => size(bytes) },
+    { header: t("size"), align: "right", cell: ({ bytes, logBytes }) => size(bytes + logBytes) },
   ];
   const removeButton = (
     <Button size="xs" variant="default" disabled={chosen.length === 0} onClick={() => setConfirming(true)}>
@@ -142,7 +143,7 @@ export function RunDirectories() {
           onConfirm={remove}
           onClose={() => setConfirming(false)}
         >
-          <Text size="sm">{t("removeBody", { size: size(chosen.reduce((sum, { bytes }) => sum + bytes, 0)) })}</Text>
+          <Text size="sm">{t("removeBody", { size: size(chosen.reduce((sum, { bytes, logBytes }) => sum + bytes + logBytes, 0)) })}</Text>
         </ConfirmDialog>
       )}
     </Panel>

@@ -45,7 +45,7 @@ export const useTexts = defineTexts("account", {
   select: ["Select job {{id}}", "选择作业 {{id}}"],
   remove: ["Delete", "删除"],
   removeTitle: [["Delete {{count}} run directory", "Delete {{count, number}} run directories"], "删除 {{count, number}} 个运行目录"],
-  removeBody: ["{{size}} will be deleted for good, and may be the only copy of a model. Logs and bills stay.", "将永久删除 {{size}}，其中可能有模型的唯一副本。日志和账单会保留。"],
+  removeBody: ["{{size}} will be deleted for good, and may be the only copy of a model. Bills and the last 100 kB of each log stay.", "将永久删除 {{size}}，其中可能有模型的唯一副本。账单和每份日志的最后 100 kB 会保留。"],
   freed: ["Freed {{size}}.", "已释放 {{size}}。"],
   remaining: ["The server may not remove some files of these jobs: {{ids}}.", "服务器无权删除这些作业的部分文件：{{ids}}。"],
 });

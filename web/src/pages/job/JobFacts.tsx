@@ -5,6 +5,7 @@ import type { JobDetailFragment } from "@/gql/graphql";
 import { useCommon } from "@/i18n/common";
 import { quoteCommand } from "@/jobs/commandLine";
 import { OverlookedGates } from "@/jobs/Gates";
+import { NotApplied } from "@/jobs/NotApplied";
 import { secondsRun } from "@/jobs/row";
 import { useJobTexts } from "@/jobs/texts";
 import { Copyable } from "@/ui/Copyable";
@@ -82,6 +83,7 @@ export function JobFacts({ job }: { job: JobDetailFragment }) {
                 [t("env"), launch.envNames.length > 0 && launch.envNames.join(", ")],
               ]}
             />
+            <NotApplied options={launch.notApplied} />
           </Stack>
         </Panel>
       )}

@@ -54,7 +54,11 @@ const JobById = graphql(`
       image
       runDir
       workdir
+      notApplied {
+        option
+      }
     }
+    logPath
     attempts {
       number
       createdAt
@@ -115,7 +119,7 @@ export default function JobPage() {
       <Columns side={<JobFacts job={job} />}>
         {job.state === "QUEUED" && <Waiting job={job} />}
         <Timeline job={job} />
-        {job.launch && <Logs id={job.id} isFinished={job.endedAt != null} />}
+        {job.launch && job.logPath && <Logs id={job.id} path={job.logPath} isFinished={job.endedAt != null} />}
         {!job.launch && !job.importedId && (
           <Panel>
             <Empty icon={IconLock} title={t("private")}>

@@ -1,7 +1,8 @@
 import { Button } from "@mantine/core";
 import { IconDownload } from "@tabler/icons-react";
 import { useEffect, useLayoutEffect, useRef, useState } from "react";
-import { follow, request } from "@/api/client";
+import { follow } from "@/api/client";
+import { download } from "@/api/files";
 import { graphql } from "@/gql";
 import { Panel } from "@/ui/Page";
 import { useAction } from "@/ui/toast";
@@ -11,14 +12,6 @@ import { useTexts } from "./texts";
 const JobLogs = graphql(`
   subscription JobLogs($id: ID!) {
     jobLogs(id: $id, tail: 1000)
-  }
-`);
-
-const LongLogs = graphql(`
-  query LongLogs($id: ID!) {
-    job(id: $id) {
-      logs(tail: 100000)
-    }
   }
 `);
 
@@ -60,7 +53,7 @@ function useOutput(id: string): string {
   return shown;
 }
 
-export function Logs({ id, isFinished }: { id: string; isFinished: boolean }) {
+export function Logs({ id, path, isFinished }: { id: string; path: string; isFinished: boolean }) {
   const t = useTexts();
   const { act, isBusy } = useAction();
   const output = useOutput(id);
@@ -72,26 +65,19 @@ export function Logs({ id, isFinished }: { id: string; isFinished: boolean }) {
     if (isAtEnd.current) screen.current?.scrollTo(0, screen.current.scrollHeight);
   }, [output]);
 
-  async function download() {
-    const { job } = await request(LongLogs, { id });
-    const href = URL.createObjectURL(new Blob([job?.logs ?? ""]));
-    Object.assign(document.createElement("a"), { href, download: `job-${id}.log` }).click();
-    URL.revokeObjectURL(href);
-  }
-
   const save = output && (
     <Button
       size="compact-sm"
       variant="subtle"
       leftSection={<IconDownload size={14} aria-hidden />}
       loading={isBusy}
-      onClick={() => act(download)}
+      onClick={() => act(() => download(path))}
     >
       {t("download")}
     </Button>
   );
   return (
-    <Panel title={t("logs")} actions={save}>
+    <Panel title={t("logs")} description={output && t("latestOutput")} actions={save}>
       <pre
         ref={screen}
         className={classes.logs}

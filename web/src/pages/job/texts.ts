@@ -45,6 +45,7 @@ export const useTexts = defineTexts("job", {
   earlier: ["Show {{count, number}} earlier", "显示更早的 {{count, number}} 项"],
 
   logs: ["Logs", "日志"],
+  latestOutput: ["The latest output. The download has all that is kept.", "此处显示最新输出，下载可获得保留的全部日志。"],
   download: ["Download", "下载"],
   noOutput: ["No output yet. It appears here as it is written.", "暂无输出，有输出时会实时显示在这里。"],
   noOutputEver: ["It wrote no output.", "作业没有任何输出。"],

@@ -1,5 +1,6 @@
 import { ActionIcon, Anchor, Button, SegmentedControl, Text } from "@mantine/core";
 import {
+  IconAlertTriangle,
   IconArrowBackUp,
   IconBell,
   IconCheck,
@@ -53,6 +54,7 @@ const ICONS: Record<NotificationKind, Icon> = {
   JOB_RECLAIMED: IconArrowBackUp,
   JOB_PAUSED: IconPlayerPause,
   JOB_RESUMED: IconPlayerPlay,
+  JOB_SET_ASIDE: IconAlertTriangle,
   JOB_LOST: IconPlugConnectedX,
   BUDGET_WARNING: IconWallet,
   BUDGET_SPENT: IconWallet,

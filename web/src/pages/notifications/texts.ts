@@ -31,6 +31,8 @@ export const useTexts = defineTexts("notifications", {
   ],
   JOB_RESUMED: ["{{jobName}} is running again", "{{jobName}} 已恢复运行"],
   resumed: ["Attempt {{attempt}} has started, from its checkpoint.", "已从检查点开始第 {{attempt}} 次运行。"],
+  JOB_SET_ASIDE: ["Job {{id}} was set aside", "作业 {{id}} 已被搁置"],
+  setAside: ["The server failed on it, and its log says why. Other jobs go on.", "服务器处理该作业时出错，原因见服务器日志。其他作业不受影响。"],
   JOB_LOST: ["{{jobName}} lost its node or process", "{{jobName}} 的节点或进程已丢失"],
   requeued: ["It has been queued again.", "作业已重新排队。"],
   lostTooOften: ["That has happened too often, so it has failed.", "丢失次数过多，作业已失败。"],

@@ -61,6 +61,8 @@ export function useNoticeWording() {
         return { title: say(kind), body: say("resumed"), tone: "good", to };
       case "JOB_LOST":
         return { title: say(kind), body: say(data.failed ? "lostTooOften" : "requeued"), tone: "bad", to };
+      case "JOB_SET_ASIDE":
+        return { title: say(kind, { id: job?.id }), body: say("setAside"), tone: "bad", to };
       case "BUDGET_WARNING":
       case "BUDGET_SPENT": {
         const isSpent = kind === "BUDGET_SPENT";

@@ -6,6 +6,7 @@ import type { SubmitJobInput } from "@/gql/graphql";
 import { useCommon } from "@/i18n/common";
 import { Gates, OverlookedGates } from "@/jobs/Gates";
 import { ExpectedStart } from "@/jobs/ExpectedStart";
+import { NotApplied } from "@/jobs/NotApplied";
 import { Callout } from "@/ui/Callout";
 import { Facts } from "@/ui/Figures";
 import { Loaded } from "@/ui/Loaded";
@@ -20,6 +21,9 @@ const CheckJob = graphql(`
       gpus
       pricePerHour
       queuePlace
+      notApplied {
+        option
+      }
       team {
         key
       }
@@ -91,6 +95,7 @@ export function Verdict({ input, series }: { input: SubmitJobInput; series?: str
               />
               {check.reasons.length > 0 && <Gates reasons={check.reasons} isMine />}
               {waits && <ExpectedStart place={check.queuePlace} forecast={check.forecast} />}
+              <NotApplied options={check.notApplied} />
               <OverlookedGates reasons={check.overlookedReasons} />
             </>
           );

@@ -20,6 +20,7 @@ const TeamBurn = graphql(`
       period
       budget
       spent
+      partial
       resetsAt
       days {
         date
@@ -56,7 +57,7 @@ export function Budget({ team, budget, isOwner }: { team: string; budget?: strin
   );
 }
 
-function Burn({ team, period, budget, spent, days }: { team: string } & TeamBurnQuery["teamSpend"]) {
+function Burn({ team, period, budget, spent, partial, days }: { team: string } & TeamBurnQuery["teamSpend"]) {
   const t = useTexts();
   const format = useFormat();
   const dayName = useDayName();
@@ -80,6 +81,7 @@ function Burn({ team, period, budget, spent, days }: { team: string } & TeamBurn
           {t("usedUpBody")}
         </Callout>
       )}
+      {partial && <Callout tone="neutral">{t("partialSpend")}</Callout>}
       <Figure label={t("burn", { month: format.month(period) })} series={series}>
         <AreaChart
           {...chartProps(series, money)}

@@ -41,6 +41,7 @@ export const useTexts = defineTexts("teams", {
   burn: ["Spending in {{month}}", "{{month}}花费"],
   spent: ["Spent", "已花费"],
   resets: ["The budget starts again on {{time}}.", "预算将于 {{time}} 重新计算。"],
+  partialSpend: ["This leaves out the teams below whose costs you may not see. The budget counts them too.", "此处不含你无权查看费用的下级团队，但预算会将其计算在内。"],
   usedUp: ["The budget is spent.", "预算已用完。"],
   usedUpBody: ["New jobs wait until the month turns or the budget is raised. Those that have started may finish.", "新作业将等待至下月或预算提高后。已启动的作业可继续运行至结束。"],
   editBudget: ["Edit budget", "编辑预算"],

@@ -2,6 +2,8 @@ import { defineTexts, useLanguage } from "@/i18n";
 
 const WORDS = {
   approval: ["Request", "申请"],
+  clock: ["Clock", "时钟"],
+  database: ["Database", "数据库"],
   drain: ["Drain", "排空"],
   identity: ["Identity", "身份"],
   job: ["Job", "作业"],
@@ -36,9 +38,12 @@ const WORDS = {
   refused: ["refused", "被拒绝"],
   rejected: ["rejected", "已拒绝"],
   requested: ["sent", "已发起"],
+  restored: ["restored", "已从备份恢复"],
   resumed: ["resumed", "已恢复"],
   revoked: ["revoked", "已撤销"],
   set: ["set", "已设置"],
+  set_aside: ["set aside", "已搁置"],
+  stepped: ["was set", "已被调整"],
   stopped: ["stopped a job", "已停止作业"],
   submitted: ["submitted", "已提交"],
   sync_skipped: ["not synced", "未同步"],

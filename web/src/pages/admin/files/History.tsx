@@ -28,6 +28,10 @@ graphql(`
     newUsers
     newProjects
     unpricedSeries
+    similarNames {
+      name
+      known
+    }
     leftOut {
       cause
       rows
@@ -56,11 +60,17 @@ export function History() {
   const [last, setLast] = useState<{ values: object; report: Report }>();
   const reportOn = (values: object) => (last?.values === values ? last.report : undefined);
   const isReady = (report?: Report) => Boolean(report?.dryRun && report.jobCount > 0);
-  const form = useForm({ file: null as File | null, untypedSeries: "", idPrefix: "" }, async (values) => {
-    const { file, ...options } = values;
+  const form = useForm({ file: null as File | null, untypedSeries: "", idPrefix: "", seriesFor: "" }, async (values) => {
+    const { file, seriesFor, ...options } = values;
     if (!file) throw new Problem(t("chooseFile"), { field: "file" });
     const given = Object.entries(options).filter(([, value]) => value);
-    const query = new URLSearchParams([["dryRun", String(!isReady(reportOn(values)))], ...given]);
+    const types = seriesFor.split(/[,，]/).filter((pair) => pair.trim());
+    const query = new URLSearchParams([
+      ["dryRun", String(!isReady(reportOn(values)))],
+      ["acceptSimilarNames", String(Boolean(reportOn(values)?.similarNames.length))],
+      ...given,
+      ...types.map((pair) => ["seriesFor", pair]),
+    ]);
     const { importJobs } = await upload<{ importJobs: Report }>(`/files/import?${query}`, file);
     setLast({ values, report: importJobs });
   });
@@ -75,13 +85,14 @@ export function History() {
           leftSection={<IconFileUpload size={16} />}
           {...form.field("file")}
         />
-        <SimpleGrid cols={{ base: 1, sm: 2 }}>
+        <SimpleGrid cols={{ base: 1, sm: 3 }}>
           <NativeSelect
             label={t("untypedSeries")}
             description={t("untypedHelp")}
             data={[{ value: "", label: common("none") }, ...series.map(({ id }) => id)]}
             {...form.field("untypedSeries")}
           />
+          <TextInput label={t("seriesFor")} description={t("seriesForHelp")} {...form.field("seriesFor")} />
           <TextInput label={t("idPrefix")} description={t("idPrefixHelp")} {...form.field("idPrefix")} />
         </SimpleGrid>
         <div role="status">{report && <Outcome {...report} />}</div>
@@ -114,6 +125,11 @@ function Outcome({ dryRun, months, newUsers, newProjects, unpricedSeries, ...rep
       {report.differingCount > 0 && (
         <Callout tone="warn" title={t("differing", { count: report.differingCount, line: report.firstDifferingLine })}>
           {t("differingBody")}
+        </Callout>
+      )}
+      {dryRun && report.similarNames.length > 0 && (
+        <Callout tone="warn" title={t("similar")}>
+          {report.similarNames.map((pair) => t("similarPair", pair)).join(" ")} {t("similarBody")}
         </Callout>
       )}
       {unpricedSeries.length > 0 && (

@@ -1,0 +1,27 @@
+"""A server whose clock, and that of its supervisors, libfaketime can set. The jobs keep the true time."""
+
+import sys
+from pathlib import Path
+
+from tests.support.server import Server
+
+LIBRARY = next(Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1"), None)
+
+
+class ServerWithAClock(Server):
+    def __init__(self):
+        super().__init__()
+        self.days_off, self._offset, python = 0, self.folder / "clock", self.folder / "python"
+        self.set_clock(0)
+        settings = f"FAKETIME_TIMESTAMP_FILE={self._offset} FAKETIME_NO_CACHE=1 FAKETIME_DONT_FAKE_MONOTONIC=1"
+        python.write_text(f'#!/bin/sh\nLD_PRELOAD={LIBRARY} {settings} NO_FAKE_STAT=1 exec {sys.executable} "$@"\n')
+        python.chmod(0o755)
+        # The launcher gets few of the server's variables, so it must be started through the same script.
+        self.allot = [python, "-c", f"import sys; sys.executable = '{python}'; import allotment.cli as c; c.main()"]
+
+    def set_clock(self, days_off):
+        """Whole days, so that an auditor can tell the true time of any that the server wrote."""
+        self.days_off, new = days_off, self._offset.with_suffix(".new")
+        new.write_text(f"{days_off:+d}d\n")
+        new.chmod(0o644)
+        new.replace(self._offset)
