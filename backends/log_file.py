@@ -47,6 +47,16 @@ def read(path: str, offset: int, most: int = CHUNK_BYTES) -> tuple[int, bytes]:
     return max(offset, length_of(path)), b""
 
 
+def read_before(path: str, offset: int) -> tuple[int, bytes]:
+    """The last bytes that are kept before `offset`, and where they begin."""
+    for piece in reversed(pieces_of(path)):
+        if piece.start < (end := min(offset, piece.end)):
+            start = max(piece.start, end - CHUNK_BYTES)
+            found_at, found = read(path, start, end - start)
+            return start, found if found_at == start else b""
+    return 0, b""
+
+
 def shorten(path: str, keep_bytes: int) -> None:
     """Keep only the end of a log that is no longer written."""
     pieces = pieces_of(path)

@@ -20,9 +20,6 @@ from benchmarks.rig import SUBMIT, SUBMIT_MANY, Figures, Job, Rig, organisation,
 WAITING = 20_000
 _PEOPLE = [f"u{number}" for number in range(200)]
 _SHAPES = [(nodes * each, nodes, no) for nodes in range(1, 9) for each in range(1, 9) for no in (True, False)][:100]
-_CHECKS = "query($job: SubmitJobInput!) { %s }" % " ".join(
-    f"a{n}: checkJob(input: $job) {{ admitted }}" for n in range(200)
-)
 
 TITLES = {
     "quiet": "Nobody else",
@@ -157,10 +154,11 @@ def _differing_jobs(them: Neighbours) -> None:
     with them.timed("quiet"):
         time.sleep(4)
     _hold_by_budget(them)
+    checks = them.aliases(200, "checkJob(input: $job) { admitted }", "query($job: SubmitJobInput!)")
     with them.timed("budget"):
         for user in _PEOPLE:
             them.server.ask(user, SUBMIT_MANY, jobs=[them.job(gpus=g, nodes=n, noBorrow=no) for g, n, no in _SHAPES])
-        them.repeat(lambda: them.ask(_CHECKS, job=them.job()))
+        them.repeat(lambda: them.ask(checks, job=them.job()))
     with them.timed("listings"):
         them.repeat(lambda: them.ask(them.aliases(200, 'jobs(filter: {search: "zzz"}) { nodes { id } }')), 16, 0.1)
 

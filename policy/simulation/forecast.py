@@ -58,6 +58,7 @@ class Forecast:
                     self._waiting.add(job.id)
         self._replay: Replay | None = Replay(snapshot, now)
         self._is_complete = False
+        self._ended: set[int] = set()
 
     def step(self) -> bool:
         """Whether there is more to find out."""
@@ -65,7 +66,7 @@ class Forecast:
             return False
         # Once a replay has given up a job that never ends, what follows is no longer what would happen.
         if len(self._starts) == len(self._waiting) or replay.has_given_up or (decided := replay.step()) is None:
-            self._is_complete = True
+            self._is_complete, self._ended = True, self._waiting - replay.snapshot.jobs.keys()
             return False
         for start in decided.starts:
             self._note(start.job, replay.now)
@@ -105,6 +106,8 @@ class Forecast:
     def status(self, job: Job) -> ForecastStatus:
         if job.id in self._starts:
             return ForecastStatus.KNOWN
+        if job.id in self._ended:  # A long grace uses up the rest of its time limit.
+            return ForecastStatus.BLOCKED
         alone = job._replace(state=JobState.QUEUED, hold=None, run=None)
         if any(reason.clears_at is None for reason in plan(self._empty, self.made_at, alone).reasons(alone)):
             return ForecastStatus.BLOCKED

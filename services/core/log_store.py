@@ -27,14 +27,13 @@ class LogStore:
     def path(self, attempt: AttemptId) -> Path:
         return self.folder / f"{attempt}.log"
 
-    async def read(self, attempt: AttemptId, offset: int, most: int = log_file.CHUNK_BYTES) -> tuple[int, bytes]:
+    async def read(self, attempt: AttemptId, offset: int) -> tuple[int, bytes]:
         """The first bytes that are kept from `offset` on, and where they begin."""
-        return await _on_disk(log_file.read, str(self.path(attempt)), offset, most)
+        return await _on_disk(log_file.read, str(self.path(attempt)), offset)
 
-    async def kept_before(self, attempt: AttemptId, offset: int) -> int:
-        """Where the last output that is kept before this gap ends."""
-        pieces = await _on_disk(log_file.pieces_of, str(self.path(attempt)))
-        return max((piece.end for piece in pieces if piece.end <= offset), default=0)
+    async def read_before(self, attempt: AttemptId, offset: int) -> tuple[int, bytes]:
+        """The last bytes that are kept before `offset`, and where they begin."""
+        return await _on_disk(log_file.read_before, str(self.path(attempt)), offset)
 
     async def lengths(self, attempts: Collection[AttemptId]) -> dict[AttemptId, int]:
         """How much each has written, kept or not."""
@@ -58,9 +57,8 @@ class LogStore:
 
     def _logs_of(self, job_ids: Iterable[int] | None) -> Iterator[tuple[int, str]]:
         wanted = None if job_ids is None else set(job_ids)
-        for name, id in {
-            found[0]: int(found[1]) for name in os.listdir(self.folder) if (found := _NAME.match(name))
-        }.items():
+        names = os.listdir(self.folder) if self.folder.exists() else []
+        for name, id in {found[0]: int(found[1]) for found in map(_NAME.match, names) if found}.items():
             if wanted is None or id in wanted:
                 yield id, os.path.join(self.folder, name)
 

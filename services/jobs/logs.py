@@ -7,7 +7,6 @@ from collections.abc import AsyncGenerator, Hashable
 from typing import NamedTuple
 
 from backends.interface import AttemptId
-from backends.log_file import CHUNK_BYTES
 from policy.model.errors import Invalid, OverLimit
 from policy.model.units import format_bytes
 from services.core.access import Caller
@@ -56,12 +55,7 @@ class _Reader:
                     self.attempt, self.offset = latest_line or (self.attempt, self.offset)
                     self.note_cut(format_bytes(most_bytes))
                     return
-                wanted = max(0, self.offset - CHUNK_BYTES)
-                start, chunk = await self._store.read(self.attempt, wanted, self.offset - wanted)
-                if start >= self.offset:  # Nothing is kept here, so go on before the gap.
-                    self.offset = await self._store.kept_before(self.attempt, wanted)
-                    continue
-                chunk = chunk[: self.offset - start] if start + len(chunk) >= self.offset else chunk
+                start, chunk = await self._store.read_before(self.attempt, self.offset)
                 # The newline that ends the output begins no line.
                 end = len(chunk) - (seen == 0)
                 while (end := chunk.rfind(b"\n", 0, end)) >= 0:

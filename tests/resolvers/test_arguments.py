@@ -36,9 +36,10 @@ def with_long_text(type, value):
     elif is_list_type(type):
         yield from ((place, [each]) for place, each in with_long_text(type.of_type, (value or [None])[0]))
     elif is_input_object_type(type):
+        value = value or ({"maxConcurrentGpus": 1} if "maxConcurrentGpus" in type.fields else {})
         for name, field in type.fields.items():
-            for place, each in with_long_text(field.type, (value or {}).get(name)):
-                yield f".{name}{place}", (value or {}) | {name: each}
+            for place, each in with_long_text(field.type, value.get(name)):
+                yield f".{name}{place}", value | {name: each}
 
 
 def tries(scene):
@@ -73,7 +74,7 @@ def test_no_text_of_any_length_is_stored_repeated_or_fatal(scene):
                 is_stored = not errors and name in root_of("mutation").fields and f"{name}.{key}" not in WHOLE_FILES
                 if is_stored or any(e["extensions"]["code"] == "INTERNAL" or len(e["message"]) > 2000 for e in errors):
                     wrong.append(f"{name}.{key}{place}: {str(errors)[:200]}")
-    assert wrong == []
+    assert not wrong, "\n".join(wrong)
 
 
 def test_each_optional_argument_may_be_left_out(scene):

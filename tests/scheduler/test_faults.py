@@ -22,7 +22,7 @@ def server():
 
 def run_sql(server, statement):
     async def run():
-        database = Database(PrivatePostgres(server.data_dir).url)
+        database = Database(PrivatePostgres(server.data_dir).running_url())
         async with database.transaction() as connection:
             await connection.exec_driver_sql(statement)
         await database.close()

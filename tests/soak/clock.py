@@ -7,6 +7,14 @@ from tests.support.server import Server
 
 LIBRARY = next(Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1"), None)
 
+# The launcher gets few of the server's variables, so it starts through the same script. libfaketime breaks `sleep`.
+_ALLOT = """
+import select, sys, time
+sys.executable, time.sleep = "{python}", lambda seconds: select.select([], [], [], seconds)
+from allotment.cli import main
+main()
+"""
+
 
 class ServerWithAClock(Server):
     def __init__(self):
@@ -16,8 +24,7 @@ class ServerWithAClock(Server):
         settings = f"FAKETIME_TIMESTAMP_FILE={self._offset} FAKETIME_NO_CACHE=1 FAKETIME_DONT_FAKE_MONOTONIC=1"
         python.write_text(f'#!/bin/sh\nLD_PRELOAD={LIBRARY} {settings} NO_FAKE_STAT=1 exec {sys.executable} "$@"\n')
         python.chmod(0o755)
-        # The launcher gets few of the server's variables, so it must be started through the same script.
-        self.allot = [python, "-c", f"import sys; sys.executable = '{python}'; import allotment.cli as c; c.main()"]
+        self.allot = [python, "-c", _ALLOT.format(python=python)]
 
     def set_clock(self, days_off):
         """Whole days, so that an auditor can tell the true time of any that the server wrote."""

@@ -114,7 +114,7 @@ class Workload:
                 time.sleep(0.2)
 
     def cheat(self, chance):
-        """Jobs that ignore SIGTERM and ask for a long grace, and are then paused, cancelled, timed out or left behind."""
+        """Jobs that ignore SIGTERM and ask for a long grace, and are paused, cancelled, timed out or left behind."""
         while not self.stopping.is_set():
             trick = chance.choice(["pause", "cancel", "limit", "background"])
             shell = [IN_THE_BACKGROUND, JOB] if trick == "background" else [JOB]

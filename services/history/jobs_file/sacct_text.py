@@ -14,7 +14,9 @@ _FREE_TEXT = frozenset(
     | {"mcslabel", "stderr", "stdin", "stdout", "submitline", "wckey", "workdir"}
 )
 _STATE = f"(?:{'|'.join(sorted(STATES))})"
-_TIME = r"Unknown|None|(?:\d.*\d(?: ?[AP]M|Z)?)?"
+_TIME = r"Unknown|None|\d.{8,}"
+_PRINTED_TIME = re.compile(r"\d{4}-\d\d-\d\dT\d\d")
+_PRINTED_GPUS = re.compile(r"(?<![^|\n])[^\s|]*gres/\S+=\d[^\s|]*(?![^|\r\n])")
 _FORMS = {
     "jobid": r"\d[\w.+\[\]%,:-]*",
     "state": rf"{_STATE}(?: .*)?",
@@ -54,6 +56,7 @@ class _Columns:
     def __init__(self, header: Sequence[str]) -> None:
         self._names = [plain(name) for name in header]
         self.width, self.ends_in_text = len(header), self._names[-1] in _FREE_TEXT
+        self.has_several_texts = sum(name in _FREE_TEXT for name in self._names) > 1
         self._checks: list[tuple[int, _Check]] = [
             (at, re.compile(rf"\s*(?:{_FORMS[name]})\s*", re.IGNORECASE).fullmatch)
             for at, name in enumerate(self._names)
@@ -62,18 +65,30 @@ class _Columns:
         places = groupby(range(self.width), lambda at: self._names[at] in _FREE_TEXT)
         self._stretches = [list(stretch) for is_free, stretch in places if not is_free]
         self._billed = [self._names.index(plain(name)) for name in SACCT.required]
-        self._telling = [each for each in self._checks if self._names[each[0]] in ("jobid", "state")]
+        self._telling = [
+            each for each in self._checks if self._names[each[0]] in ("jobid", "state", "alloctres", "start")
+        ]
+        self._allocation = self._names.index("alloctres")
 
     def is_plain(self, cells: Sequence[str]) -> bool:
-        return len(cells) == self.width and all(check(cells[at]) for at, check in self._telling)
+        is_whole = len(cells) == self.width and bool(cells[self._allocation])
+        return is_whole and all(check(cells[at]) for at, check in self._telling)
+
+    def may_span_lines(self, row: Sequence[str]) -> bool:
+        """Not if its free text may have swallowed another row, or a name at its end may be the rest of such text."""
+        return self._names[-1] not in ("user", "account") and not any(map(_PRINTED_TIME.search, self._texts(row)))
+
+    def _texts(self, row: Sequence[str]) -> Iterable[str]:
+        return (cell for name, cell in zip(self._names, row, strict=True) if name in _FREE_TEXT)
 
     def readings(self, cells: Sequence[str]) -> list[list[str]]:
         """One cell for each column: in no way, in one, or in two that would bill differently."""
         earliest = self._fit(cells, latest=False) if len(cells) >= self.width else None
-        if earliest is None:
+        if earliest is None or any(map(_PRINTED_GPUS.search, self._texts(earliest))):
             return []
         latest = self._fit(cells, latest=True) or earliest
-        return [earliest] if all(earliest[at] == latest[at] for at in self._billed) else [earliest, latest]
+        is_clear = all("|".join(earliest[:at]) == "|".join(latest[:at]) for at in self._billed)
+        return [earliest] if is_clear else [earliest, latest]
 
     def _fit(self, cells: Sequence[str], *, latest: bool) -> list[str] | None:
         """Moves each stretch to the right by as few, or as many, of the surplus cells as give it its forms."""
@@ -114,7 +129,7 @@ def _whole_rows(table: Table, columns: _Columns) -> Rows:
             found = _joined(begun, columns, may_end_a_row=has_rows)
             begun, number = [] if found else begun, first_line
         if len(found) > 1:
-            raise at_line(number, f"a | in a cell of free text leaves it unclear which cell is which. {_SAFER}")
+            raise at_line(number, f"a | or a line break in free text leaves it unclear which cell is which. {_SAFER}")
         if found:
             has_rows = True
             yield number, found[0]
@@ -123,24 +138,27 @@ def _whole_rows(table: Table, columns: _Columns) -> Rows:
 
 def _joined(lines: list[str], columns: _Columns, *, may_end_a_row: bool) -> list[list[str]]:
     """The first of the lines may be the rest of the row before, if that ends in free text."""
+    found = []
     for start in range(len(lines) if may_end_a_row and columns.ends_in_text else 1):
-        if found := columns.readings("".join(lines[start:]).rstrip("\r\n").split("|")):
-            return found
+        found += columns.readings("".join(lines[start:]).rstrip("\r\n").split("|"))
         if not _is_only_text(lines[start : start + 1], columns):
             break
-    return []
+    return found if all(map(columns.may_span_lines, found)) else []
 
 
 def _leftover(lines: list[str], number: int, columns: _Columns, *, may_end_a_row: bool) -> Rows:
-    """Lines that make no row. One that is not too wide goes on to be refused for what is wrong with its cells."""
+    """Lines that make no row. One of the right width goes on to be refused for what is wrong with its cells."""
     if not lines or (may_end_a_row and columns.ends_in_text and _is_only_text(lines, columns)):
         return
-    cells = lines[0].rstrip("\r\n").split("|")
-    if len(cells) != columns.width:
-        raise at_line(number, f"{len(cells)} cells under a header of {columns.width}, which cannot be read. {_SAFER}")
+    if any(line.count("|") + 1 != columns.width for line in lines) or columns.has_several_texts:
+        raise at_line(number, f"the row does not fit the header: it is cut short, or free text has spoilt it. {_SAFER}")
     for at, line in enumerate(lines):
-        yield number + at, [*line.rstrip("\r\n").split("|"), *[""] * columns.width][: columns.width]
+        yield number + at, line.rstrip("\r\n").split("|")
 
 
 def _is_only_text(lines: Iterable[str], columns: _Columns) -> bool:
-    return all(line.count("|") < columns.width // 2 for line in lines)
+    return all(line.count("|") < columns.width // 2 and not _is_slurms(line) for line in lines)
+
+
+def _is_slurms(line: str) -> bool:
+    return bool(_PRINTED_TIME.search(line) or _PRINTED_GPUS.search(line))

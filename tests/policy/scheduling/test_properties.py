@@ -127,7 +127,7 @@ SABOTAGE = {
     ),
     "a limit was passed": (PlanState, "limits", lambda self, job: []),
     "could reclaim": (Reclaim, "choose", lambda self, candidates: None),
-    "a starving job was passed": (Plan, "_may_reserve", lambda self, job: False),
+    "a starving job was passed": (Plan, "_reservation_cutoff", lambda self, series: None),
     "without the right": (Plan, "_may_reserve", lambda self, job: job.demand.series not in self._state.reservations),
     "an emptier node": (Pool, "emptiest", lambda self, shape: self.fullest(self.usable, shape)),
     "a GPU was given twice": (Observed, "available", lambda self, series, node: node.gpus),

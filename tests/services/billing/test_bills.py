@@ -2,6 +2,8 @@
 
 import re
 
+import pytest
+
 from backends.interface import Phase
 from policy.model.units import HOUR
 from services.jobs.control import JobAction
