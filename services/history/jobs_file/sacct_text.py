@@ -28,6 +28,7 @@ _FORMS = {
     **dict.fromkeys(("uid", "gid", "alloccpus", "ncpus"), r"\d*"),
 }
 _MOST_LINES_IN_A_ROW = 200
+_MANY_BARS = 10
 _SAFER = "Export it with sacct --json, or without columns of free text."
 
 _Check = Callable[[str], object]
@@ -55,7 +56,10 @@ class _Columns:
 
     def __init__(self, header: Sequence[str]) -> None:
         self._names = [plain(name) for name in header]
-        self.width, self.ends_in_text = len(header), self._names[-1] in _FREE_TEXT
+        self.width, is_last_free = len(header), self._names[-1] in _FREE_TEXT
+        self.may_run_on = is_last_free and self._names[0] == "jobid"
+        """Whether lines after a row may be more of its text. Only an id tells them from the start of the next."""
+        self.bars_in_a_first_line = _MANY_BARS if is_last_free and not self.may_run_on else 0
         self.has_several_texts = sum(name in _FREE_TEXT for name in self._names) > 1
         self._checks: list[tuple[int, _Check]] = [
             (at, re.compile(rf"\s*(?:{_FORMS[name]})\s*", re.IGNORECASE).fullmatch)
@@ -138,8 +142,10 @@ def _whole_rows(table: Table, columns: _Columns) -> Rows:
 
 def _joined(lines: list[str], columns: _Columns, *, may_end_a_row: bool) -> list[list[str]]:
     """The first of the lines may be the rest of the row before, if that ends in free text."""
+    if lines[0].count("|") < columns.bars_in_a_first_line:
+        return []
     found = []
-    for start in range(len(lines) if may_end_a_row and columns.ends_in_text else 1):
+    for start in range(len(lines) if may_end_a_row and columns.may_run_on else 1):
         found += columns.readings("".join(lines[start:]).rstrip("\r\n").split("|"))
         if not _is_only_text(lines[start : start + 1], columns):
             break
@@ -148,7 +154,7 @@ def _joined(lines: list[str], columns: _Columns, *, may_end_a_row: bool) -> list
 
 def _leftover(lines: list[str], number: int, columns: _Columns, *, may_end_a_row: bool) -> Rows:
     """Lines that make no row. One of the right width goes on to be refused for what is wrong with its cells."""
-    if not lines or (may_end_a_row and columns.ends_in_text and _is_only_text(lines, columns)):
+    if not lines or (may_end_a_row and columns.may_run_on and _is_only_text(lines, columns)):
         return
     if any(line.count("|") + 1 != columns.width for line in lines) or columns.has_several_texts:
         raise at_line(number, f"the row does not fit the header: it is cut short, or free text has spoilt it. {_SAFER}")
