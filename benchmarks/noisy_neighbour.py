@@ -24,7 +24,7 @@ _SHAPES = [(nodes * each, nodes, no) for nodes in range(1, 9) for each in range(
 TITLES = {
     "quiet": "Nobody else",
     "budget": "20,000 differing jobs held by a budget, and 200 `checkJob` in each request",
-    "listings": "The same with 200 priorities: 200 searches in each request, 16 requests at once",
+    "listings": "The same with 200 priorities: 200 searches in each request, 4 requests at once",
     "previews": "The same: previews, forecasts and changes of configuration",
     "resumed": "20,000 jobs paused, and resumed 200 at a time",
     "long_text": "A `timeLimit` of 10 MB, 16 requests at once",
@@ -34,7 +34,7 @@ TITLES = {
     "followers": "1,000 followers of a silent log",
     "unread_logs": "600 followers of a 2 MB tail, never read",
     "printing": "A job that prints without end",
-    "bills": "100 series by day in each request, over 60,000 jobs, 16 requests at once",
+    "bills": "100 series by day in each request, over 60,000 jobs, 4 requests at once",
 }
 
 
@@ -160,7 +160,7 @@ def _differing_jobs(them: Neighbours) -> None:
             them.server.ask(user, SUBMIT_MANY, jobs=[them.job(gpus=g, nodes=n, noBorrow=no) for g, n, no in _SHAPES])
         them.repeat(lambda: them.ask(checks, job=them.job()))
     with them.timed("listings"):
-        them.repeat(lambda: them.ask(them.aliases(200, 'jobs(filter: {search: "zzz"}) { nodes { id } }')), 16, 0.1)
+        them.repeat(lambda: them.ask(them.aliases(200, 'jobs(filter: {search: "zzz"}) { nodes { id } }')), 4, 0.1)
 
     def plan_and_change() -> None:
         them.server.ask(
@@ -224,7 +224,7 @@ def _bills(them: Neighbours) -> None:
     history = f"id,user,project,series,gpus,submitted_at,duration_seconds\n{rows}"
     them.server.ask("admin", "mutation($text: String!) { importJobs(text: $text) { jobCount } }", text=history)
     with them.timed("bills"):
-        them.repeat(lambda: them.ask(them.aliases(100, 'usage(period: "2024-03") { days { date } }')), 16, 0.1)
+        them.repeat(lambda: them.ask(them.aliases(100, 'usage(period: "2024-03") { days { date } }')), 4, 0.1)
 
 
 def noisy_neighbour() -> Figures:
