@@ -85,6 +85,8 @@ class Database:
     @asynccontextmanager
     async def _connect(self, pool: AsyncEngine) -> AsyncIterator[AsyncConnection]:
         if self._is_frozen:
+            await asyncio.sleep(_WATCH_SECONDS + 0.5)  # The next probe may find that it is back.
+        if self._is_frozen:
             raise _unavailable(TimeoutError())
         with _outages():
             async with pool.connect() as connection:

@@ -22,7 +22,8 @@ _REMEDIES = {
 
 
 def count(number: float | None, noun: str) -> str:
-    return f"{round(number or 0, 2):,}".removesuffix(".0") + f" {noun}{'s' * (number != 1)}"
+    shown = f"{number:.6f}".rstrip("0") if number and 1e-6 <= number < 0.01 else f"{round(number or 0, 2):,}"
+    return shown.removesuffix(".0") + f" {noun}{'s' * (number != 1)}"
 
 
 def local_time(instant: Instant, settings: Settings) -> str:
