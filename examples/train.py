@@ -18,7 +18,7 @@ STEPS_PER_CHECKPOINT = 20
 
 
 def save(checkpoint: Path, state: dict[str, float]) -> None:
-    # InputValue beside it and then renamed, so that a kill in the middle leaves the last one whole.
+    # Written beside it and then renamed, so that a kill in the middle leaves the last one whole.
     draft = checkpoint.with_suffix(".draft")
     draft.write_text(json.dumps(state))
     draft.replace(checkpoint)

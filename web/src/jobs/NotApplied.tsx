@@ -7,5 +7,7 @@ const OPTIONS = ["image", "cpus", "memoryGb"] as const;
 export function NotApplied({ options }: { options: { option: string }[] }) {
   const t = useJobTexts();
   const ignored = OPTIONS.filter((known) => options.some(({ option }) => option === known));
-  return ignored.length > 0 && <Callout tone="warn">{ignored.map((each) => t(`notApplied.${each}`)).join(" ")}</Callout>;
+  return (
+    ignored.length > 0 && <Callout tone="warn">{ignored.map((each) => t(`notApplied.${each}`)).join(" ")}</Callout>
+  );
 }

@@ -58,7 +58,10 @@ export function Banners() {
       {scheduler?.problem && (
         <Callout
           tone="bad"
-          title={t(scheduler.hasLeader ? (scheduler.backendProblem ? "backendDown" : "stalled") : "noLeader", scheduler)}
+          title={t(
+            scheduler.hasLeader ? (scheduler.backendProblem ? "backendDown" : "stalled") : "noLeader",
+            scheduler,
+          )}
         >
           {t("nothingStarts")} {isAdmin && scheduler.hasLeader && scheduler.problem}
         </Callout>

@@ -143,7 +143,9 @@ export function RunDirectories() {
           onConfirm={remove}
           onClose={() => setConfirming(false)}
         >
-          <Text size="sm">{t("removeBody", { size: size(chosen.reduce((sum, { bytes, logBytes }) => sum + bytes + logBytes, 0)) })}</Text>
+          <Text size="sm">
+            {t("removeBody", { size: size(chosen.reduce((sum, { bytes, logBytes }) => sum + bytes + logBytes, 0)) })}
+          </Text>
         </ConfirmDialog>
       )}
     </Panel>

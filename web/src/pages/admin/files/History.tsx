@@ -60,20 +60,23 @@ export function History() {
   const [last, setLast] = useState<{ values: object; report: Report }>();
   const reportOn = (values: object) => (last?.values === values ? last.report : undefined);
   const isReady = (report?: Report) => Boolean(report?.dryRun && report.jobCount > 0);
-  const form = useForm({ file: null as File | null, untypedSeries: "", idPrefix: "", seriesFor: "" }, async (values) => {
-    const { file, seriesFor, ...options } = values;
-    if (!file) throw new Problem(t("chooseFile"), { field: "file" });
-    const given = Object.entries(options).filter(([, value]) => value);
-    const types = seriesFor.split(/[,，]/).filter((pair) => pair.trim());
-    const query = new URLSearchParams([
-      ["dryRun", String(!isReady(reportOn(values)))],
-      ["acceptSimilarNames", String(Boolean(reportOn(values)?.similarNames.length))],
-      ...given,
-      ...types.map((pair) => ["seriesFor", pair]),
-    ]);
-    const { importJobs } = await upload<{ importJobs: Report }>(`/files/import?${query}`, file);
-    setLast({ values, report: importJobs });
-  });
+  const form = useForm(
+    { file: null as File | null, untypedSeries: "", idPrefix: "", seriesFor: "" },
+    async (values) => {
+      const { file, seriesFor, ...options } = values;
+      if (!file) throw new Problem(t("chooseFile"), { field: "file" });
+      const given = Object.entries(options).filter(([, value]) => value);
+      const types = seriesFor.split(/[,，]/).filter((pair) => pair.trim());
+      const query = new URLSearchParams([
+        ["dryRun", String(!isReady(reportOn(values)))],
+        ["acceptSimilarNames", String(Boolean(reportOn(values)?.similarNames.length))],
+        ...given,
+        ...types.map((pair) => ["seriesFor", pair]),
+      ]);
+      const { importJobs } = await upload<{ importJobs: Report }>(`/files/import?${query}`, file);
+      setLast({ values, report: importJobs });
+    },
+  );
   const report = reportOn(form.values);
   return (
     <Panel title={t("history")} description={t("historyBody")}>

@@ -36,7 +36,15 @@ const RunTask = graphql(`
   }
 `);
 
-const DESCRIBED = ["watchdog", "discovery", "storage", "budget-notices", "lapsed-approvals", "old-notifications", "webhook"] as const;
+const DESCRIBED = [
+  "watchdog",
+  "discovery",
+  "storage",
+  "budget-notices",
+  "lapsed-approvals",
+  "old-notifications",
+  "webhook",
+] as const;
 
 export default function TasksPage() {
   const t = useTexts();
