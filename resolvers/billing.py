@@ -8,7 +8,7 @@ from schema.bills import Bill, TeamSpend
 from schema.context import Info
 from schema.imports import ImportReport
 from schema.rates import BillChange, Rate, RatePreview
-from schema.usage import Usage
+from schema.usage import BranchInput, Usage
 from services.billing import budgets, prices
 from services.billing.selection import GroupBy, select_jobs
 from services.billing.statements import load_statement
@@ -22,6 +22,7 @@ OfTeam = Annotated[str | None, arg("Only the jobs of this team, and of those bel
 OfProject = Annotated[str | None, arg("Only this project's jobs.")]
 OfUser = Annotated[str | None, arg("Only this submitter's jobs.")]
 OfSeries = Annotated[str | None, arg("Only this series'.")]
+OfBranch = Annotated[BranchInput | None, arg("Only the jobs of this place in the tree of teams.")]
 SeriesId = Annotated[str, arg("The series' id.")]
 Price = Annotated[Micros, arg("For one GPU and one hour.")]
 EffectiveFrom = Annotated[
@@ -41,10 +42,13 @@ class BillingQueries:
         project: OfProject = None,
         user: OfUser = None,
         series: OfSeries = None,
+        branch: OfBranch = None,
     ) -> Usage:
         """A month's GPU time."""
         only = {"team": team, "project": project, "user": user, "series": series}
-        selection = select_jobs(info.context.caller, period, group_by, is_bill=False, **only)
+        selection = select_jobs(
+            info.context.caller, period, group_by, is_bill=False, branch=branch.wanted() if branch else None, **only
+        )
         return Usage(statement=await load_statement(selection))
 
     @resolver
@@ -57,11 +61,14 @@ class BillingQueries:
         project: OfProject = None,
         user: OfUser = None,
         series: OfSeries = None,
+        branch: OfBranch = None,
     ) -> Bill:
         """A month's money: of the caller's own jobs, their teams' and those of teams below one that they own. Admins
         see all."""
         only = {"team": team, "project": project, "user": user, "series": series}
-        selection = select_jobs(info.context.caller, period, group_by, is_bill=True, **only)
+        selection = select_jobs(
+            info.context.caller, period, group_by, is_bill=True, branch=branch.wanted() if branch else None, **only
+        )
         return Bill(statement=await load_statement(selection))
 
     @resolver

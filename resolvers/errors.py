@@ -10,7 +10,7 @@ from policy.model.errors import Expected
 from policy.model.units import to_datetime
 from schema.context import Context
 from schema.reasons import GateReason, gate_reasons
-from services.core.errors import Refused
+from services.core.errors import ChangedMeanwhile, Refused
 
 log = logging.getLogger(__name__)
 
@@ -23,6 +23,8 @@ def classify(error: GraphQLError, context: Context | None) -> None:
         error.extensions = {"code": cause.code} | ({"field": cause.field} if cause.field else {})
         if isinstance(cause, Refused) and context:
             error.extensions["reasons"] = [_as_json(each) for each in gate_reasons(cause.reasons, context.caller)]
+        if isinstance(cause, ChangedMeanwhile):
+            error.extensions["changed"] = cause.details
     elif error.path is None and (cause is None or isinstance(cause, GraphQLError)):
         error.extensions = {"code": "INVALID"}
     else:

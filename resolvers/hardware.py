@@ -6,7 +6,7 @@ from policy.model.config import Config
 from schema.base import arg, object_type, resolver
 from schema.context import Info
 from schema.hardware import Drain, Profile, ProfileInput, Series, SeriesInput
-from services.config.administration import as_admin, save_series
+from services.config.administration import as_admin, series_edit
 from services.config.edits import hardware
 from services.core.lookup import find
 
@@ -52,13 +52,15 @@ class HardwareMutations:
     @resolver
     async def create_series(self, info: Info, id: SeriesId, input: SeriesFields) -> Series:
         """Register a kind of GPU. For admins."""
-        await save_series(info.context.caller, id, input.changes(), is_new=True)
+        caller = info.context.caller
+        await as_admin(caller, series_edit(caller, id, input.changes(), is_new=True))
         return _series(info, id)
 
     @resolver
     async def update_series(self, info: Info, id: SeriesId, input: SeriesFields) -> Series:
         """Change a series. Its capacity may shrink below what is in use: running jobs go on. For admins."""
-        await save_series(info.context.caller, id, input.changes(), is_new=False)
+        caller = info.context.caller
+        await as_admin(caller, series_edit(caller, id, input.changes(), is_new=False))
         return _series(info, id)
 
     @resolver

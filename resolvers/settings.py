@@ -2,6 +2,8 @@
 
 from typing import Annotated
 
+import strawberry
+
 from schema.audit import AuditConnection, AuditEntry, AuditFilter
 from schema.base import After, First, PageInfo, arg, object_type, resolver
 from schema.context import Info
@@ -25,9 +27,21 @@ class SettingsQueries:
         return [GuaranteeRisk.of(risk) for risk in administration.list_risks(info.context.caller)]
 
     @resolver
-    async def cluster_file(self, info: Info) -> str:
+    def revision(self, info: Info) -> strawberry.ID:
+        """It rises with every change. A mutation sent with it in the header Allot-Seen-Revision fails with CONFLICT if
+        a part of the configuration that it would set has been changed since."""
+        return strawberry.ID(str(info.context.cluster.mirror.revision))
+
+    @resolver
+    async def cluster_file(
+        self,
+        info: Info,
+        complete: Annotated[
+            bool, arg("Also state what is unset, so that applying it later unsets that again.")
+        ] = False,
+    ) -> str:
         """The live configuration as YAML, which applyClusterFile takes without changing anything. For admins."""
-        return await administration.export_configuration(info.context.caller)
+        return await administration.export_configuration(info.context.caller, complete=complete)
 
     @resolver
     async def audit_log(

@@ -17,6 +17,7 @@ from services.core.lookup import find
 
 TeamKey = Annotated[str, arg("The team's key.")]
 Username = Annotated[str, arg("Whose place it is.")]
+Role = Annotated[TeamRole, arg("What they may do in the team.")]
 ProjectName = Annotated[str, arg("The project's name.")]
 Payer = Annotated[str | None, arg("The key of the team that pays. With none, the project is open to all.")]
 
@@ -131,13 +132,13 @@ class TeamMutations:
         return _team(info, team)
 
     @resolver
-    async def set_member(
-        self,
-        info: Info,
-        team: TeamKey,
-        username: Username,
-        role: Annotated[TeamRole, arg("What they may do in the team.")] = TeamRole.MEMBER,
-    ) -> Team:
+    async def add_member(self, info: Info, team: TeamKey, username: Username, role: Role = TeamRole.MEMBER) -> Team:
+        """Add someone who is not in the team yet. For its owners and admins."""
+        await as_owner(info.context.caller, team, lambda config: teams.add_member(config, team, username, role))
+        return _team(info, team)
+
+    @resolver
+    async def set_member(self, info: Info, team: TeamKey, username: Username, role: Role = TeamRole.MEMBER) -> Team:
         """Add someone to a team, or change their role in it. For its owners and admins."""
         await as_owner(info.context.caller, team, lambda config: teams.set_member(config, team, username, role))
         return _team(info, team)

@@ -5,14 +5,25 @@ from typing import Annotated
 import strawberry
 
 from policy.model.config import Config
-from schema.base import arg, object_type, resolver
+from policy.model.units import Instant
+from policy.scheduling.plan_state import Stop
+from schema.base import arg, object_type, resolver, time_of
 from schema.context import Info
 from schema.jobs import Job
-from schema.previews import ChangeInput, ChangePreview, PreviewedPause, PreviewedStart, PreviewedWait, SoftModeReport
+from schema.previews import (
+    ChangeInput,
+    ChangePreview,
+    PreviewedExcess,
+    PreviewedPause,
+    PreviewedStart,
+    PreviewedWait,
+    SoftModeReport,
+)
 from schema.quotas import quota_changes
 from schema.reasons import gate_reasons
 from schema.what_if import WhatIf
-from services.config.administration import Edit, cluster_file_edit
+from services.config.administration import Edit, cluster_file_edit, series_edit
+from services.config.cluster_file import with_lines_of
 from services.config.edits import hardware, quotas, teams
 from services.config.edits.settings import update_settings
 from services.core.access import Caller
@@ -43,6 +54,8 @@ async def _edit_for(caller: Caller, change: ChangeInput) -> Edit:
             config = quotas.set_user_quota(config, of_user.username, quota_changes(of_user.quota))
         if money := change.team_budget:
             config = teams.update_team(config, money.team, monthly_budget_micros=money.budget)
+        if series := change.series:
+            config = series_edit(caller, series.id, series.input.changes(), is_new=False)(config)
         if place := change.start_drain:
             config = hardware.start_drain(config, place.series, place.node, "this change.", caller.cluster.now())
         if place := change.end_drain:
@@ -68,20 +81,28 @@ class WhatIfQueries:
     async def preview_change(self, info: Info, input: Annotated[ChangeInput, arg("The change.")]) -> ChangePreview:
         """Which jobs would start, be paused or wait if this change were saved now. For admins."""
         caller = info.context.caller
-        preview = await preview_change(caller, await _edit_for(caller, input))
-        starts, pauses = list(preview.starts)[:MAX_LISTED], preview.pauses[:MAX_LISTED]
-        ids = *starts, *(stop.job.id for stop in pauses), *(wait.job_id for wait in preview.waits)
+        with with_lines_of(input.cluster_file):
+            preview = await preview_change(caller, await _edit_for(caller, input))
+        starts, over_limit = list(preview.starts)[:MAX_LISTED], list(preview.over_limit)[:MAX_LISTED]
+        pauses, later = preview.pauses[:MAX_LISTED], preview.later_pauses[:MAX_LISTED]
+        ids = [*starts, *over_limit, *(wait.job_id for wait in preview.waits)]
+        ids += (stop.job.id for stop in (*pauses, *(pause.stop for pause in later)))
         jobs = {id: Job.of(record) for id, record in (await load_jobs(caller.cluster.database, ids)).items()}
+
+        def pause(stop: Stop, at: Instant | None = None) -> PreviewedPause:
+            team = stop.taker.demand.path[-1] if stop.taker else None
+            return PreviewedPause(job=jobs[stop.job.id], paused_by=stop.ended_by, reclaimed_for=team, at=time_of(at))
+
         return ChangePreview(
             starts=[PreviewedStart(job=jobs[id], after_reclaim=preview.starts[id]) for id in starts],
             start_count=len(preview.starts),
-            pauses=[
-                PreviewedPause(
-                    job=jobs[job.id], paused_by=cause, reclaimed_for=taker.demand.path[-1] if taker else None
-                )
-                for job, cause, taker in pauses
-            ],
+            pauses=[pause(stop) for stop in pauses],
             pause_count=len(preview.pauses),
+            later_pauses=[pause(stop, at) for stop, at in later],
+            later_pause_count=len(preview.later_pauses),
+            looked_ahead_to=time_of(preview.looked_ahead_to),
+            over_limit=[PreviewedExcess(job=jobs[id], reclaimable=preview.over_limit[id]) for id in over_limit],
+            over_limit_count=len(preview.over_limit),
             waits=[
                 PreviewedWait(job=jobs[id], reasons=gate_reasons(reasons, caller), newly_held=is_new)
                 for id, reasons, is_new in preview.waits

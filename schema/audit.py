@@ -3,8 +3,11 @@
 import strawberry
 from strawberry.scalars import JSON
 
-from schema.base import PageInfo, Time, about, input_type, object_type
+from schema.base import PageInfo, Time, about, input_type, object_type, publish_enum
+from services.core.change import AuditSource
 from services.operations import audit
+
+publish_enum(AuditSource, "What brought a change about: applying a cluster file, approving a request, or an import.")
 
 
 @object_type
@@ -19,6 +22,7 @@ class AuditEntry:
     summary: str = about("One line of English.")
     before: JSON | None = about("The fields that changed, as they were.")
     after: JSON | None = about("The fields that changed, as they became.")
+    source: AuditSource | None = about("For a change of the configuration that was not made directly.")
 
     @classmethod
     def of(cls, entry: audit.AuditEntry) -> "AuditEntry":

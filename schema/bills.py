@@ -6,7 +6,7 @@ import strawberry
 
 from policy.model.units import SECOND
 from schema.base import Micros, Time, about, object_type, resolver
-from schema.usage import IncludeParents, LineFields, MonthFields
+from schema.usage import ByPlace, IncludeParents, LineFields, MonthFields
 from services.billing.budgets import budget_burn
 from services.billing.days import statement_days
 from services.billing.notes import bill_notes
@@ -108,9 +108,9 @@ class Bill(MonthFields):
         return self.statement.is_partial
 
     @resolver
-    def lines(self, include_parents: IncludeParents = False) -> list[BillLine]:
+    def lines(self, include_parents: IncludeParents = False, by_place: ByPlace = False) -> list[BillLine]:
         """In the order of their keys; a team follows its parent."""
-        lines = self.statement.lines(include_parents=include_parents)
+        lines = self.statement.lines(include_parents=include_parents, by_place=by_place)
         return [BillLine(statement=self.statement, line=line) for line in lines]
 
     @resolver
@@ -121,7 +121,7 @@ class Bill(MonthFields):
 
     @resolver
     def notes(self) -> list[str]:
-        """What is unfinished, carried in, unpriced or left out, in plain English."""
+        """What is unfinished, carried in, unpriced, moved, rounded or left out, in plain English."""
         return bill_notes(self.statement)
 
     @resolver

@@ -1,7 +1,7 @@
 """What a resolver works with."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import strawberry
 from strawberry.dataloader import DataLoader
@@ -14,6 +14,7 @@ from services.core.errors import Unauthenticated
 from services.core.job_records import JobRecord, load_jobs
 from services.identity.authentication import Authenticator
 from services.identity.throttle import Throttle
+from services.jobs.controls_taken import ControlTaken, load_controls
 from services.jobs.logs import LogFollowers
 from services.jobs.submissions import Submissions
 from services.notifications.feeds import Feeds
@@ -70,6 +71,10 @@ class Context:
             return [found.get(id) for id in ids]
 
         return DataLoader(load, cache=False)
+
+    @cached_property
+    def controls(self) -> DataLoader[int, list[ControlTaken]]:
+        return DataLoader(partial(load_controls, self.cluster.database), cache=False)
 
     @cached_property
     def programs(self) -> DataLoader[int, JobRecord]:

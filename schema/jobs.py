@@ -5,7 +5,7 @@ from typing import Annotated
 import strawberry
 from strawberry.utils.str_converters import to_camel_case
 
-from policy.billing.pricing import job_amount
+from policy.billing.pricing import job_amount, time_by_price
 from policy.model.jobs import EndedBy, JobState
 from policy.model.specs import LaunchMode
 from policy.model.units import SECOND
@@ -82,6 +82,23 @@ class NotApplied:
 
 
 @object_type
+class JobControl:
+    """A pause, resumption or cancellation of a job."""
+
+    action: JobAction = about("What was done.")
+    at: Time = about("When.")
+    by: str | None = about("Who did it. Null where the server set the job aside after a fault.")
+
+
+@object_type
+class PricedTime:
+    """The part of a job's metered time that had one price."""
+
+    price_per_hour: Micros = about("For all its GPUs together.")
+    seconds: float = about("How long it ran at that price.")
+
+
+@object_type
 class JobLaunch:
     """How a job is run."""
 
@@ -91,6 +108,7 @@ class JobLaunch:
     run_dir: str = about("Its directory, kept across attempts.")
     image: str | None = about("Its container image.")
     mode: LaunchMode = about("How the command is launched.")
+    has_runtime_env: bool = about("Whether it has a Ray runtime environment, which is never returned.")
     not_applied: list[NotApplied] = about("What it asks for in vain on this backend.")
 
 
@@ -109,6 +127,7 @@ class Job:
     project: str = about("Its project's name.")
     labels: list[str] = about("Tags by which jobs can be found together.")
     no_borrow: bool = about("Whether it starts only within its team's guarantee.")
+    wait_for_quota: bool = about("Whether it was to be queued, not refused, at a personal limit.")
     submitted_at: Time = about("When it was admitted.")
     ended_at: Time | None = about("When it finished.")
     paused_by: EndedBy | None = about("While PAUSED: why.")
@@ -197,6 +216,19 @@ class Job:
         return price_per_hour(info.context, self.record)
 
     @resolver
+    def priced_time(self, info: Info) -> list[PricedTime]:
+        """What its amount is made of, earliest price first. Empty where the amount is null."""
+        job, context = self.record, info.context
+        rates = context.config.rates.get(job.series, ()) if context.caller.may_see_cost(job) else ()
+        parts = time_by_price(rates, job.spans(context.cluster.now()))
+        return [PricedTime(price_per_hour=Micros(price * job.gpus), seconds=us / SECOND) for price, us in parts.items()]
+
+    @resolver
+    async def controls(self, info: Info) -> list[JobControl]:
+        """Who paused, resumed or cancelled it, earliest first."""
+        return [filled_from(each, JobControl) for each in await info.context.controls.load(self.record.id)]
+
+    @resolver
     def time_limit_seconds(self) -> float | None:
         """How long it may run, over all attempts."""
         return None if self.record.time_limit_us is None else self.record.time_limit_us / SECOND
@@ -232,7 +264,11 @@ class Job:
             return None
         await take_large_turn()
         job, site = await info.context.programs.load(self.record.id), info.context.cluster.site
-        more = {"env_names": sorted(job.env), "run_dir": str(site.run_dir(job.id))}
+        more = {
+            "env_names": sorted(job.env),
+            "run_dir": str(site.run_dir(job.id)),
+            "has_runtime_env": bool(job.runtime_env),
+        }
         return filled_from(job, JobLaunch, **more, not_applied=NotApplied.all_of(job, site))
 
     @resolver

@@ -9,7 +9,11 @@ from schema.jobs import Job, load_job
 from services.core.change import NotificationKind
 from services.notifications.inbox import Notice
 
-publish_enum(NotificationKind, "What a notification is about. JOB_PAUSED is a pause for a time window or a drain.")
+publish_enum(
+    NotificationKind,
+    "What a notification is about. JOB_PAUSED is a pause for a time window or a drain. JOB_STOPPED: another person"
+    " cancelled or paused it.",
+)
 
 
 @object_type

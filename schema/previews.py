@@ -3,6 +3,7 @@
 from policy.model.jobs import EndedBy
 from policy.model.reasons import GateCode
 from schema.base import Micros, Time, about, filled_from, input_type, object_type
+from schema.hardware import SeriesInput
 from schema.jobs import Job
 from schema.quotas import QuotaInput
 from schema.reasons import GateReason
@@ -35,6 +36,14 @@ class TeamBudgetChange:
 
 
 @input_type
+class SeriesChange:
+    """As for updateSeries."""
+
+    id: str = about("The series' id.")
+    input: SeriesInput = about("What to change.")
+
+
+@input_type
 class DrainPlace:
     """With neither field, the whole cluster."""
 
@@ -51,6 +60,7 @@ class ChangeInput:
     team_quota: TeamQuotaChange | None = about("A team's quota.", default=None)
     user_quota: UserQuotaChange | None = about("A personal quota.", default=None)
     team_budget: TeamBudgetChange | None = about("A team's monthly budget.", default=None)
+    series: SeriesChange | None = about("A series' nodes or time windows.", default=None)
     start_drain: DrainPlace | None = about("A place to drain.", default=None)
     end_drain: DrainPlace | None = about("A drain to end.", default=None)
 
@@ -70,6 +80,15 @@ class PreviewedPause:
     job: Job = about("The job, as it is now.")
     paused_by: EndedBy = about("RECLAIMED, WINDOW or DRAINED.")
     reclaimed_for: str | None = about("With RECLAIMED: the key of the team that would get the GPUs.")
+    at: Time | None = about("Among laterPauses: when, if nothing is submitted and jobs run to their time limits.")
+
+
+@object_type
+class PreviewedExcess:
+    """A job that would go on running, over a limit on GPUs or jobs that it is within now."""
+
+    job: Job = about("The job, as it is now.")
+    reclaimable: bool = about("Whether its GPUs would count as borrowed, so that another team could have it paused.")
 
 
 @object_type
@@ -83,12 +102,17 @@ class PreviewedWait:
 
 @object_type
 class ChangePreview:
-    """What the scheduler would do at once. Each list has at most 100 jobs, and a count of all."""
+    """What the scheduler would do. Each list has at most 100 jobs, and a count of all."""
 
     starts: list[PreviewedStart] = about("In the order in which they would start.")
     start_count: int = about("How many would start.")
     pauses: list[PreviewedPause] = about("In the order in which they would be paused.")
-    pause_count: int = about("How many would be paused.")
+    pause_count: int = about("How many would be paused at once.")
+    later_pauses: list[PreviewedPause] = about("Running jobs that it would have paused within a week, earliest first.")
+    later_pause_count: int = about("How many would be paused later.")
+    looked_ahead_to: Time | None = about("Set if the queue is too busy to look a week ahead: how far laterPauses goes.")
+    over_limit: list[PreviewedExcess] = about("By id.")
+    over_limit_count: int = about("How many would run on over a limit.")
     waits: list[PreviewedWait] = about("The newly held first, then in queue order.")
     wait_count: int = about("How many of the queued jobs would go on waiting.")
     newly_held_count: int = about("How many of those would be newly held.")

@@ -29,6 +29,7 @@ class GateReason:
     clears_at: Time | None = about("When it clears by itself, where that is known.")
     detail: GateDetail | None = about("Which case of the code it is.")
     remedy: Remedy = about("What helps most.")
+    can_wait: bool = about("Whether this and every other gate of the job clear by themselves.")
     series: str | None = about("The series that it is about, if only one.")
     limit: float | None = about(
         "In the code's unit: GPUs, jobs, GPU-hours or GB. With CAPACITY, all GPUs."
@@ -46,7 +47,9 @@ class GateReason:
 
 def gate_reasons(reasons: Iterable[Reason], caller: Caller, submitter: str | None = None) -> list[GateReason]:
     """Of a job of `submitter`, who is by default the caller."""
-    return [_gate_reason(reason, reason, caller, _may_see_numbers(reason, caller, submitter)) for reason in reasons]
+    reasons = list(reasons)
+    can_wait = all(reason.clears_by_itself for reason in reasons)
+    return [_gate_reason(each, each, caller, _may_see_numbers(each, caller, submitter), can_wait) for each in reasons]
 
 
 def _may_see_numbers(reason: Reason, caller: Caller, submitter: str | None) -> bool:
@@ -55,7 +58,7 @@ def _may_see_numbers(reason: Reason, caller: Caller, submitter: str | None) -> b
     return reason.code not in PERSONAL_LIMITS or submitter is None or may_see_account(caller, submitter)
 
 
-def _gate_reason(reason: Reason, whole: Reason, caller: Caller, with_numbers: bool) -> GateReason:
+def _gate_reason(reason: Reason, whole: Reason, caller: Caller, with_numbers: bool, can_wait: bool) -> GateReason:
     is_about_money = (whole.inner or whole).code is GateCode.MONTHLY_BUDGET
     has_amounts, has_counts = (
         with_numbers and reason.code is GateCode.MONTHLY_BUDGET,
@@ -63,12 +66,13 @@ def _gate_reason(reason: Reason, whole: Reason, caller: Caller, with_numbers: bo
     )
     return GateReason(
         code=reason.code,
-        message=explain(whole, caller.cluster.config.settings, with_numbers=with_numbers),
+        message=explain(whole, caller.cluster.config.settings, with_numbers=with_numbers, can_wait=can_wait),
         team_key=reason.team,
-        inner=_gate_reason(reason.inner, whole, caller, with_numbers) if reason.inner else None,
+        inner=_gate_reason(reason.inner, whole, caller, with_numbers, can_wait) if reason.inner else None,
         clears_at=time_of(reason.clears_at),
         detail=reason.detail,
         remedy=reason.remedy,
+        can_wait=can_wait,
         series=reason.series,
         limit=reason.limit if has_counts else None,
         used=reason.used if has_counts else None,

@@ -12,7 +12,7 @@ from policy.reports import risks
 from schema.base import T, about, filled_from, input_type, object_type, publish_enum
 from schema.inputs import given, optional
 from schema.quotas import Quota, QuotaInput, quota_changes
-from services.config import reconfigure
+from services.config import differences
 from services.core.cluster import Cluster
 
 
@@ -116,7 +116,7 @@ class Difference:
     after: JSON | None = about("The fields that differ, as they become.")
 
     @classmethod
-    def of(cls, found: reconfigure.Difference) -> "Difference":
+    def of(cls, found: differences.Difference) -> "Difference":
         return cls(
             kind=DifferenceKind(found.verb),
             entity=found.noun,

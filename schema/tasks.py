@@ -15,6 +15,7 @@ class BackgroundTask:
     last_ended_at: Time | None = about("When it ended.")
     succeeded: bool | None = about("Whether it went well. Null before the first run.")
     outcome: str | None = about("What it did, or why it failed, in a few words.")
+    blind: bool = about("For the watchdog: whether its last run could not see the GPUs, and so could find nothing.")
     next_run_at: Time = about("When the next run is due. In the past while it runs, or while no server leads.")
     requested: bool = about("Whether a run that an admin asked for has yet to end.")
 
@@ -27,6 +28,7 @@ class BackgroundTask:
             last_ended_at=time_of(task.ended_at),
             succeeded=task.succeeded,
             outcome=task.outcome,
+            blind=task.outcome == background_tasks.WATCHDOG_IS_BLIND,
             next_run_at=Time(task.next_run_at(now)),
             requested=task.requested_revision is not None,
         )

@@ -5,6 +5,7 @@ from typing import Annotated
 import strawberry
 
 from policy.model import config
+from policy.model.reasons import Remedy
 from policy.scheduling.limits import Limits
 from schema.base import Micros, PageInfo, about, arg, input_type, object_type, publish_enum, resolver
 from schema.context import Context, Info
@@ -126,6 +127,14 @@ class Team:
         if self.record.key not in cluster.config.teams or not info.context.caller.may_see_spending(self.record.key):
             return None
         return Micros(cluster.snapshot.spent_micros(self.record.key, cluster.now()))
+
+    @resolver
+    def spent_budgets(self, info: Info) -> list[str]:
+        """The keys of the teams on its path, itself included, whose monthly budget is spent."""
+        cluster = info.context.cluster
+        limits, teams = Limits(cluster.snapshot, cluster.now()), cluster.config.teams
+        on_path = (teams[key] for key in self._path(info.context) if key in teams)
+        return [team.key for team in on_path if limits.budget(team).against(0, Remedy.WAIT)]
 
     @resolver
     def cost_centre(self, info: Info) -> str | None:

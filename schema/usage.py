@@ -9,7 +9,7 @@ from schema.base import After, First, Micros, PageInfo, about, arg, input_type, 
 from schema.jobs import Job
 from services.billing import drill_down
 from services.billing.days import statement_days
-from services.billing.selection import GroupBy
+from services.billing.selection import Branch, GroupBy
 from services.billing.statements import JobCharge, Line, Statement, billed_months
 
 publish_enum(GroupBy, "What the lines are. A team's line is its own jobs, without those of the teams below it.")
@@ -17,6 +17,18 @@ publish_enum(GroupBy, "What the lines are. A team's line is its own jobs, withou
 IncludeParents = Annotated[
     bool, arg("By team: also a line for each team that has no jobs itself, but has some in its subtree.")
 ]
+ByPlace = Annotated[bool, arg("By team: a team that has moved gets a line under each parent that it had.")]
+
+
+@input_type
+class BranchInput:
+    """A place in the tree of teams, as it was when jobs were submitted."""
+
+    path: list[str] = about("The teams' keys from the root down. Empty for the jobs of no team.")
+    below: bool = about("Also the jobs of the teams that were below it.", default=False)
+
+    def wanted(self) -> Branch:
+        return Branch(tuple(self.path), self.below)
 
 
 @input_type
@@ -77,7 +89,7 @@ class MonthFields:
 
     @resolver
     async def periods(self) -> list[str]:
-        """This month and every other that has such jobs, latest first."""
+        """This month, the current one, and every other that has such jobs, latest first."""
         return await billed_months(self.statement.selection)
 
     @resolver
@@ -149,6 +161,11 @@ class LineFields:
         return self.line.parent
 
     @resolver
+    def path(self) -> list[str] | None:
+        """With byPlace: the teams' keys from the root down to its own."""
+        return None if self.line.path is None else list(self.line.path)
+
+    @resolver
     def job_count(self) -> int:
         """How many jobs it covers."""
         return self.line.own.jobs
@@ -196,9 +213,9 @@ class Usage(MonthFields):
     """A month's GPU time, which anyone may see. A job counts wholly in the month in which it ended."""
 
     @resolver
-    def lines(self, include_parents: IncludeParents = False) -> list[UsageLine]:
+    def lines(self, include_parents: IncludeParents = False, by_place: ByPlace = False) -> list[UsageLine]:
         """In the order of their keys; a team follows its parent."""
-        lines = self.statement.lines(include_parents=include_parents)
+        lines = self.statement.lines(include_parents=include_parents, by_place=by_place)
         return [UsageLine(statement=self.statement, line=line) for line in lines]
 
     @resolver

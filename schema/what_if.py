@@ -21,8 +21,8 @@ class WhatIfMeasure(StrEnum):
 publish_enum(WhatIfState, "Where a what-if stands.")
 publish_enum(
     WhatIfMeasure,
-    "A way to be worse off: waits longer by more than a second, more jobs refused or never finished, or a higher cost"
-    " for no more GPU-hours.",
+    "A way to be worse or better off. Waits (by more than a second) and cost are of the jobs that finish in both"
+    " replays. REFUSED and WAITING: a job that finishes in one is refused, or never finishes, in the other.",
 )
 
 
@@ -30,7 +30,7 @@ publish_enum(
 class SimulationSummary:
     """What became of some jobs in one replay. A wait is the time from submission to end, less the time running."""
 
-    finished: int = about("Jobs that finished. The waits are theirs.")
+    finished: int = about("Jobs that finished. The waits are of those that finished in the other replay too.")
     refused: int = about("Jobs that were refused.")
     waiting: int = about("Jobs that could never finish.")
     gpu_seconds: float = about("GPUs times metered seconds.")
@@ -46,6 +46,18 @@ class SimulationSummary:
 
 
 @object_type
+class SameJobs:
+    """Which jobs the waits compare, and the others."""
+
+    compared: int = about("Jobs that finish in both replays.")
+    gained: int = about("Jobs that finish only with the changes.")
+    lost: int = about("Jobs that finish only without them.")
+
+
+_SAME_JOBS = "Null for a what-if stored without these counts, whose waits are of each replay's own finished jobs."
+
+
+@object_type
 class WhatIfTeam:
     """One team's own jobs, side by side."""
 
@@ -55,6 +67,8 @@ class WhatIfTeam:
     current_use: list[float] = about("Its mean GPUs in use from each of the result's times, as things are.")
     proposed_use: list[float] = about("The same with the changes.")
     worse_in: list[WhatIfMeasure] = about("How the changes leave it worse off. Empty if they do not.")
+    better_in: list[WhatIfMeasure] = about("How they leave it better off. It may be both.")
+    same_jobs: SameJobs | None = about(_SAME_JOBS)
 
 
 @object_type
@@ -64,6 +78,7 @@ class WhatIfResult:
     replayed: int = about("How many jobs. Those that never ran have no duration, and are left out.")
     current: SimulationSummary = about("Under today's configuration.")
     proposed: SimulationSummary = about("With the changes.")
+    same_jobs: SameJobs | None = about(_SAME_JOBS)
     current_gpus: int = about("All GPUs, as things are.")
     proposed_gpus: int = about("All GPUs, with the changes.")
     times: list[Time] = about("The beginning of each of the span's 120 equal parts.")
@@ -74,7 +89,12 @@ class WhatIfResult:
     @classmethod
     def of(cls, stored: dict[str, Any]) -> "WhatIfResult":
         teams = [
-            WhatIfTeam(team_key=team["team"], worse_in=list(map(WhatIfMeasure, team["worse_in"])), **_sides(team))
+            WhatIfTeam(
+                team_key=team["team"],
+                worse_in=list(map(WhatIfMeasure, team["worse_in"])),
+                better_in=list(map(WhatIfMeasure, team.get("better_in", ()))),
+                **_sides(team),
+            )
             for team in stored["teams"]
         ]
         whole = {name: stored[name] for name in ("replayed", "current_gpus", "proposed_gpus", "times")}
@@ -83,7 +103,9 @@ class WhatIfResult:
 
 def _sides(stored: dict[str, Any]) -> dict[str, Any]:
     summaries = {side: SimulationSummary.of(stored[side]) for side in ("current", "proposed")}
-    return summaries | {use: stored[use] for use in ("current_use", "proposed_use")}
+    counts = {name: stored[name] for name in ("compared", "gained", "lost") if name in stored}
+    uses = {use: stored[use] for use in ("current_use", "proposed_use")}
+    return summaries | uses | {"same_jobs": SameJobs(**counts) if counts else None}
 
 
 @object_type

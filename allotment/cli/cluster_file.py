@@ -51,9 +51,15 @@ def apply_and_report(text: str, *, dry_run: bool = False, as_json: bool = False)
 
 
 @commands.command()
-def export() -> None:
+def export(
+    complete: Annotated[
+        bool, typer.Option("--complete", help="Also state what is unset, so that applying it later unsets that again.")
+    ] = False,
+) -> None:
     """Print the live configuration as a cluster file."""
-    sys.stdout.buffer.write(ask("{ clusterFile }").encode())
+    sys.stdout.buffer.write(
+        ask("query($complete: Boolean!) { clusterFile(complete: $complete) }", complete=complete).encode()
+    )
 
 
 def read_cluster_file(file: Path) -> str:

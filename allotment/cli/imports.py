@@ -39,6 +39,7 @@ def import_jobs(
     from services.history.jobs_file import check_size
 
     options: dict[str, Any] = {"dryRun": dry_run, "untypedSeries": untyped_series, "idPrefix": id_prefix}
+    options["fileName"] = None if str(file) == "-" else plain(file.name)
     options |= {"seriesFor": series_for, "acceptSimilarNames": accept_similar_names or None}
     query = {name: value for name, value in options.items() if value is not None}
     try:

@@ -89,7 +89,10 @@ def submit(
         "waitForQuota": wait_for_quota or bool(from_file),
     }
     shared = {key: value for key, value in stated.items() if value is not None}
-    inputs = [shared | {"command": each} for each in (read_sweep(from_file, shell=shell) if from_file else [command])]
+    inputs = [shared | {"command": command}]
+    if from_file:
+        lines, file_name = read_sweep(from_file, shell=shell), plain(from_file.name)[:100]
+        inputs = [{"name": f"{file_name}:{number}"} | shared | {"command": each} for number, each in lines.items()]
     if dry_run:
         _preview(inputs, as_json)
         return

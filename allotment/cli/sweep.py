@@ -16,7 +16,8 @@ _COMMENT = re.compile(r"(?<!\S)#")
 _TYPESET = re.compile(r"[\u2018\u2019\u201c-\u201e\u00a0\u200b\u202f\u3000]|(?<!\S)[\u2013\u2014]")
 
 
-def read_sweep(path: Path, *, shell: bool) -> list[list[str]]:
+def read_sweep(path: Path, *, shell: bool) -> dict[int, list[str]]:
+    """The commands, by line number."""
     try:
         with path.open(encoding="utf-8-sig") as file:
             text = file.read(_MAX_BYTES + 1)
@@ -29,7 +30,7 @@ def read_sweep(path: Path, *, shell: bool) -> list[list[str]]:
         raise OverLimit(f"A sweep may have {_MAX_JOBS:,} jobs, in {_MAX_BYTES // 10**6} MB.")
     if not lines:
         raise Invalid(f"{path} holds no command.")
-    return [_command(line, f"{path}, line {number}", shell) for number, line in lines]
+    return {number: _command(line, f"{path}, line {number}", shell) for number, line in lines}
 
 
 def _command(line: str, place: str, shell: bool) -> list[str]:

@@ -25,8 +25,9 @@ _START = """mutation($changes: String!, $from: String!, $to: String!) {
 # The names are those of `allot simulate --json`.
 _FOLLOW = """query($id: ID!) { whatIf(id: $id) { state progress error submitted result {
     replayed current { ...summary } proposed { ...summary } current_gpus: currentGpus proposed_gpus: proposedGpus
-    times current_use: currentUse proposed_use: proposedUse
+    same_jobs: sameJobs { compared gained lost } times current_use: currentUse proposed_use: proposedUse
     teams { team: teamKey current { ...summary } proposed { ...summary } worse_in: worseIn
+        better_in: betterIn same_jobs: sameJobs { compared gained lost }
         current_use: currentUse proposed_use: proposedUse } } } }
     fragment summary on SimulationSummary { finished refused waiting gpu_seconds: gpuSeconds
         mean_wait_seconds: meanWaitSeconds p99_wait_seconds: p99WaitSeconds max_wait_seconds: maxWaitSeconds
@@ -86,13 +87,18 @@ def _print_comparison(result: dict[str, Any]) -> None:
         sides = ([show(line[side][key]) for side in ("current", "proposed")] for key, show in _COLUMNS.values())
         return [before if before == after else f"{before} -> {after}" for before, after in sides]
 
-    rows = [
-        (team["team"] or "(no team)", *cells(team), ", ".join(team["worse_in"]).lower().replace("_", " "))
-        for team in result["teams"]
-    ]
-    print_table(("TEAM", *_COLUMNS, "WORSE OFF IN"), [*rows, ("(all)", *cells(result), "")], _COLUMNS)
+    def ways(team: dict[str, Any]) -> list[str]:
+        return [", ".join(team[key]).lower().replace("_", " ") for key in ("worse_in", "better_in")]
+
+    rows = [(team["team"] or "(no team)", *cells(team), *ways(team)) for team in result["teams"]]
+    headers = "TEAM", *_COLUMNS, "WORSE OFF IN", "BETTER OFF IN"
+    print_table(headers, [*rows, ("(all)", *cells(result), "", "")], _COLUMNS)
+    compared, gained, lost = result["same_jobs"].values()
+    if gained or lost:
+        print(f"Waits are of the {count(compared, 'job')} that finish both times.", end=" ")
+        print(f"Only with the changes: {gained:,}. Only without: {lost:,}.")
     most = max(result["current_gpus"], result["proposed_gpus"], 1)
-    print(f"\nGpus in use over the span, by {count(result['replayed'], 'job')}:")
+    print(f"\nGPUs in use over the span, by {count(result['replayed'], 'job')}:")
     for side in "current", "proposed":
         use = result[f"{side}_use"]
         pairs = zip(use[::2], use[1::2], strict=True)

@@ -56,7 +56,7 @@ class Story:
         yield sample_history(self._cluster.now()).encode()
 
     async def _apply(self, text: str) -> None:
-        await reconfigure(self._cluster, FIRST_ADMIN, lambda config: merge_cluster_file(config, text))
+        await reconfigure(Caller(self._cluster, FIRST_ADMIN), lambda config: merge_cluster_file(config, text))
 
     async def _submit(self, user: str, project: str, name: str, series: str, gpus: int, work_us: int) -> int:
         command = sys.executable, "-I", str(_HERE / "train.py"), "--steps", str(work_us // _STEP_US)

@@ -28,5 +28,13 @@ def job_amount(rates: Sequence[Rate], gpus: int, spans: Iterable[Span]) -> int:
     return round_cost(sum(exact_cost(rates, gpus, start, end) for start, end in spans))
 
 
+def time_by_price(rates: Sequence[Rate], spans: Iterable[Span]) -> dict[int, int]:
+    """The microseconds at each price, earliest first."""
+    found: dict[int, int] = {}
+    for since, until, price in sorted(piece for start, end in spans for piece in priced_spans(rates, start, end)):
+        found[price] = found.get(price, 0) + until - since
+    return found
+
+
 def price_at(rates: Sequence[Rate], instant: Instant) -> int | None:
     return next((price for _, _, price in priced_spans(rates, instant, instant + 1)), None)

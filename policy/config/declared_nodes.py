@@ -18,7 +18,7 @@ def uniform_gpus(nodes: Sequence[Node]) -> int | None:
 
 
 def numbered_nodes(series: Series, nodes: int | None, gpus_per_node: int | None) -> tuple[Node, ...]:
-    """So many equal nodes, named from 1. A number left out stays as it is."""
+    """So many equal nodes. Those there keep their names, which drains and jobs use. A number left out stays."""
     check_number(nodes, "nodes", 0, MAX_NODES)
     check_number(gpus_per_node, "gpus_per_node", 1, MAX_GPUS_PER_NODE)
     if nodes == 0:
@@ -30,7 +30,9 @@ def numbered_nodes(series: Series, nodes: int | None, gpus_per_node: int | None)
     _check_total(nodes * gpus)
     if (nodes, gpus) == (len(series.nodes), uniform_gpus(series.nodes)):
         return series.nodes
-    return tuple(Node(f"{series.id}-{number}", gpus) for number in range(1, nodes + 1))
+    kept = dict.fromkeys(node.name for node in series.nodes[:nodes])
+    unused = (name for number in count(len(kept) + 1) if (name := f"{series.id}-{number}") not in kept)
+    return tuple(Node(name, gpus) for name in (*kept, *islice(unused, nodes - len(kept))))
 
 
 def with_declared_nodes(config: Config, declared: Mapping[str, Sequence[Node]]) -> Config:

@@ -79,6 +79,7 @@ def check_change(
         before, after = old.rates.get(series_id, ()), new.rates.get(series_id, ())
         with _about("prices of", series_id):
             _check_added_rates(before, after, earliest=now if series_id in metered_series else 0)
+    _check_drained_gpus(old, new)
     for series in new.series.values():
         was = old.series.get(series.id)
         if not places_slices and _is_slice(series) and (was is None or was.k8s_resource != series.k8s_resource):
@@ -122,7 +123,8 @@ def _about(kind: str, name: str | None = None, *, field: str | None = None) -> I
         yield
     except Invalid as error:
         subject = kind if name is None else f"{kind} {quoted(name)}"
-        raise Invalid(f"{subject}: {error}", field=field or error.field) from None
+        place = kind, *([] if name is None else [name]), *(error.place or [error.field or ""])
+        raise Invalid(f"{subject}: {error}", field=field or error.field, place=place) from None
 
 
 def _invalid(field: str, problem: str) -> Invalid:
@@ -268,6 +270,19 @@ def _check_added_rates(before: Sequence[Rate], after: Sequence[Rate], *, earlies
         if rate.effective_at is not None and rate.effective_at < earliest:
             problem = "is in the past and the series has metered hours, so bills already shown would change."
             raise _invalid("effective_from", f"{_iso(rate.effective_at)} {problem}")
+
+
+def _check_drained_gpus(old: Config, new: Config) -> None:
+    """A drain names a node, so its GPUs would take jobs again under another node's name."""
+    drained = {drain.node for drain in new.drains}
+    nodes = (node for series in old.series.values() for node in series.nodes if node.name in drained)
+    homes = {device: node.name for node in nodes for device in node.devices}
+    for series in new.series.values() if homes else ():
+        for node in series.nodes:
+            moved = next((homes[device] for device in node.devices if device in homes), None)
+            if moved and node.name not in drained:
+                with _about("series", series.id):
+                    raise _invalid("nodes", f"{node.name} would get GPUs of {moved}, which is drained. End that first.")
 
 
 def _check_drain(config: Config, drain: Drain) -> None:

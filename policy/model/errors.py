@@ -8,9 +8,10 @@ class Expected(Exception):
 
     code: ClassVar[str]
 
-    def __init__(self, message: str, *, field: str | None = None) -> None:
+    def __init__(self, message: str, *, field: str | None = None, place: tuple[str, ...] = ()) -> None:
+        """`place` leads to the part of a configuration that is at fault, such as team, vision, quota, priority."""
         super().__init__(message)
-        self.field = field
+        self.field, self.place = field, place
 
 
 class Invalid(Expected):

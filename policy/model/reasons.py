@@ -66,6 +66,13 @@ class Reason(NamedTuple):
         """The reason without its numbers, which move all the time."""
         return self.code, self.series, self.detail, self.team, self.inner and self.inner.kind
 
+    @property
+    def clears_by_itself(self) -> bool:
+        """As time passes and other jobs end. Otherwise someone has to change something."""
+        inner = self.inner or self
+        fits = inner.requested is not None and inner.requested <= (inner.limit or 0)
+        return inner.clears_at is not None or (fits and inner.code is not GateCode.TOO_LARGE)
+
 
 def of_team(team: str, inner: Reason) -> Reason:
     return Reason(GateCode.TEAM_QUOTA, inner.remedy, clears_at=inner.clears_at, team=team, inner=inner)

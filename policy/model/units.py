@@ -76,9 +76,14 @@ def format_money(micros: int) -> str:
     return f"{'-' * (micros < 0)}{whole}.{f'{fraction:06}'.rstrip('0').ljust(2, '0')}"
 
 
+def to_cents(micros: int) -> int:
+    """Rounded half up."""
+    return (micros + 5_000) // 10_000
+
+
 def format_cents(micros: int) -> str:
-    """The amount for display, rounded half up."""
-    whole, cents = divmod((abs(micros) + 5_000) // 10_000, 100)
+    """The amount for display."""
+    whole, cents = divmod(to_cents(abs(micros)), 100)
     return f"{'-' * (micros < 0)}{whole:,}.{cents:02}"
 
 

@@ -19,6 +19,10 @@ _REMEDIES = {
     Remedy.CHANGE_JOB: "Submit it in another shape or on another profile.",
     Remedy.ASK_ADMIN: "Ask an admin.",
 }
+_IF_WAITING_IS_NOT_ENOUGH = {
+    Remedy.WAIT: "",
+    Remedy.REQUEST_EXCEPTION: "Waiting is not enough. Ask for an exception with `allot approvals request`.",
+}
 
 
 def count(number: float | None, noun: str) -> str:
@@ -30,9 +34,10 @@ def local_time(instant: Instant, settings: Settings) -> str:
     return f"{to_datetime(instant).astimezone(settings.zone):%Y-%m-%d %H:%M} {settings.timezone}"
 
 
-def explain(reason: Reason, settings: Settings, *, with_numbers: bool = True) -> str:
-    """What blocks the job, with the numbers, when it clears and what can be done."""
-    return f"{describe(reason, settings, with_numbers=with_numbers)} {_REMEDIES[reason.remedy]}"
+def explain(reason: Reason, settings: Settings, *, with_numbers: bool = True, can_wait: bool = True) -> str:
+    """What blocks the job, when it clears and what can be done. `can_wait` is about all of the job's reasons."""
+    remedy = (_REMEDIES if can_wait else _REMEDIES | _IF_WAITING_IS_NOT_ENOUGH)[reason.remedy]
+    return f"{describe(reason, settings, with_numbers=with_numbers)} {remedy}".rstrip()
 
 
 def describe(reason: Reason, settings: Settings, *, with_numbers: bool = True) -> str:
@@ -83,7 +88,7 @@ def describe(reason: Reason, settings: Settings, *, with_numbers: bool = True) -
         case GateCode.TIME_WINDOW:
             return f"{inner.series} is outside its time windows, and opens at {when}."
         case GateCode.MAINTENANCE:
-            return f"The {inner.series} nodes that it needs are drained: {inner.note}"
+            return f"The {inner.series} nodes that it needs are drained, and it waits until that ends: {inner.note}"
         case GateCode.CAPACITY:
             return _shortage(inner, when or "")
         case GateCode.TEAM_QUOTA:

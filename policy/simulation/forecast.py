@@ -36,7 +36,7 @@ _ASSUMED = {
 }
 _UNKNOWN = {
     ForecastStatus.NO_TIME_LIMIT: "No start can be given: it depends on a job that has no time limit.",
-    ForecastStatus.BLOCKED: "No start can be given: it could not start even on an empty cluster.",
+    ForecastStatus.BLOCKED: "No start can be given: it needs more than time, such as a higher limit or a drain's end.",
     ForecastStatus.TOO_FAR: "No start can be given yet: too much has to happen before it.",
     ForecastStatus.PENDING: "Its start is still being worked out; ask again shortly.",
 }

@@ -4,30 +4,42 @@ import json
 import os
 import pickle
 import sys
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from itertools import accumulate
+from types import EllipsisType
+from typing import NamedTuple
 
 from policy.model.config import Config
-from policy.model.units import Span
-from scheduler.simulation.simulator import SimulatedJob, Summary, Workload, simulate, summarize, team_order
+from policy.model.units import Span, to_cents
+from scheduler.simulation.simulator import Outcome, SimulatedJob, Summary, Workload, simulate, summarize, team_order
 from services.planning.what_if.question import Question, RanJob
 
 _POINTS = 120
 _NOTICEABLE_SECONDS = 1
+_WAITS = "mean_wait_seconds", "p99_wait_seconds", "max_wait_seconds"
+
+
+class Pair(NamedTuple):
+    """One job in both replays."""
+
+    current: SimulatedJob
+    proposed: SimulatedJob
 
 
 def compare(question: Question, jobs: Sequence[RanJob], report: Callable[[float], None]) -> dict[str, object]:
     current = _replay(question, question.current, jobs, lambda done: report(done / 2))
     proposed = _replay(question, question.proposed, jobs, lambda done: report((1 + done) / 2))
     span = since, until = question.span
-    teams = [
-        {"team": team, **_side_by_side(current.get(team, []), proposed.get(team, []), span)}
-        for team in sorted({*current, *proposed}, key=team_order)
-    ]
-    everyone = ([job for jobs in side.values() for job in jobs] for side in (current, proposed))
+    pairs = list(map(Pair, current, proposed))
+    by_team: defaultdict[str | None, list[Pair]] = defaultdict(list)
+    for pair in pairs:
+        for team in {job.spec.team for job in pair}:
+            by_team[team].append(pair)
+    teams = [{"team": team, **_side_by_side(by_team[team], span, team)} for team in sorted(by_team, key=team_order)]
     return {
-        **_side_by_side(next(everyone), next(everyone), span),
+        **_side_by_side(pairs, span),
         "replayed": len(jobs),
         "times": [since + point * (until - since) // _POINTS for point in range(_POINTS)],
         "current_gpus": sum(series.gpus for series in question.current.series.values()),
@@ -38,30 +50,38 @@ def compare(question: Question, jobs: Sequence[RanJob], report: Callable[[float]
 
 def _replay(
     question: Question, config: Config, jobs: Sequence[RanJob], report: Callable[[float], None]
-) -> dict[str | None, list[SimulatedJob]]:
+) -> list[SimulatedJob]:
     workloads = [Workload("", question.as_submitted(job, config), job.duration_us) for job in jobs]
-    return simulate(config, workloads, report=report).jobs_by_team()
+    return simulate(config, workloads, report=report).jobs
 
 
-def _side_by_side(current: Sequence[SimulatedJob], proposed: Sequence[SimulatedJob], span: Span) -> dict[str, object]:
-    before, after = summarize(current), summarize(proposed)
-    return {
-        "current": asdict(before),
-        "proposed": asdict(after),
-        "current_use": _use_over_time(current, span),
-        "proposed_use": _use_over_time(proposed, span),
-        "worse_in": _worse_in(before, after),
-    }
+def _side_by_side(pairs: Sequence[Pair], span: Span, team: str | EllipsisType | None = ...) -> dict[str, object]:
+    """Waits are of the jobs that finished both times: one that only now runs, or no longer does, is counted apart."""
+    finished = Outcome.FINISHED
+    both = [pair for pair in pairs if pair.current.outcome is pair.proposed.outcome is finished]
+    lost = Counter(after.outcome for before, after in pairs if before.outcome is finished is not after.outcome)
+    gained = Counter(before.outcome for before, after in pairs if after.outcome is finished is not before.outcome)
+    found: dict[str, object] = {"compared": len(both), "gained": gained.total(), "lost": lost.total()}
+    alike = []
+    for position, side in enumerate(Pair._fields):
+        # A project that moves takes its jobs' cost to another team.
+        own = [pair[position] for pair in pairs if team in (..., pair[position].spec.team)]
+        paid = sum(pair[position].amount_micros for pair in both if team in (..., pair[position].spec.team))
+        alike.append(replace(summarize([pair[position] for pair in both]), amount_micros=paid))
+        found[side] = asdict(summarize(own)) | {name: getattr(alike[-1], name) for name in _WAITS}
+        found[f"{side}_use"] = _use_over_time(own, span)
+    before, after = alike
+    return found | {"worse_in": _worse_in(before, after, lost), "better_in": _worse_in(after, before, gained)}
 
 
-def _worse_in(before: Summary, after: Summary) -> list[str]:
-    """Reclaims count through the waits that they cause, and cost only where it buys no more GPU-hours."""
+def _worse_in(before: Summary, after: Summary, unfinished: Counter[Outcome]) -> list[str]:
+    """Reclaims count through the waits that they cause."""
     found = {
         "MEAN_WAIT": after.mean_wait_seconds > before.mean_wait_seconds + _NOTICEABLE_SECONDS,
         "P99_WAIT": after.p99_wait_seconds > before.p99_wait_seconds + _NOTICEABLE_SECONDS,
-        "REFUSED": after.refused > before.refused,
-        "WAITING": after.waiting > before.waiting,
-        "COST": after.amount_micros > before.amount_micros and after.gpu_seconds <= before.gpu_seconds,
+        "REFUSED": unfinished[Outcome.REFUSED],
+        "WAITING": unfinished[Outcome.WAITING],
+        "COST": to_cents(after.amount_micros) > to_cents(before.amount_micros),
     }
     return [measure for measure, is_worse in found.items() if is_worse]
 

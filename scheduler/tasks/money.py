@@ -19,7 +19,7 @@ async def _close_approvals(context: TaskContext) -> str:
 
 
 BUDGET_NOTICES = BackgroundTask("budget-notices", 10, _send_budget_notices, frozenset({Topic.CONFIG, Topic.HISTORY}))
-LAPSED_APPROVALS = BackgroundTask("lapsed-approvals", 10, _close_approvals, frozenset({Topic.JOBS}))
+LAPSED_APPROVALS = BackgroundTask("lapsed-approvals", 10, _close_approvals, frozenset({Topic.JOBS, Topic.CONFIG}))
 
 
 def webhook_task(webhook: Webhook) -> BackgroundTask:

@@ -11,6 +11,7 @@ from policy.model.wording import count
 from scheduler.tasks.runner import BackgroundTask, TaskContext
 from services.core.cluster import Cluster
 from services.hardware.findings import FindingKind, Key, Sighting, recent_findings, record_findings
+from services.operations.background_tasks import WATCHDOG_IS_BLIND
 
 _EVERY_SECONDS = 15
 _IDLE_US = 10 * MINUTE
@@ -60,7 +61,7 @@ class Watchdog:
         findings, over_users = self.check(uses or (), _ledger(cluster), reported, cluster.now())
         await record_findings(cluster, context.term, known, findings, over_users if mode is WatchdogMode.STOP else ())
         if uses is None:
-            return "Turned off" if mode is WatchdogMode.OFF else "The backend cannot see what uses the GPUs"
+            return "Turned off" if mode is WatchdogMode.OFF else WATCHDOG_IS_BLIND
         return f"{count(sum(use.gpus for use in uses), 'GPU')} in use, {count(len(findings), 'finding')}"
 
 

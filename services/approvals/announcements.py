@@ -55,7 +55,7 @@ def _outcome(request: ApprovalRecord) -> str:
     if request.state is ApprovalState.EXPIRED:
         return "expired with no answer"
     if request.state is ApprovalState.MOOT:
-        return "is closed, since the job has started or ended"
+        return f"is closed, since {'the job has started or ended' if request.job_id else 'the team was deleted'}"
     if request.decided_by == request.requester:
         return "was withdrawn"
     return f"was {request.state.lower()} by {request.decided_by}"

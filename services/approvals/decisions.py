@@ -17,7 +17,7 @@ from services.config.edits.teams import update_team
 from services.config.edits.users import update_user
 from services.config.reconfigure import save_config
 from services.core.access import Caller
-from services.core.change import Change, Topic
+from services.core.change import AuditSource, Change, Topic
 from services.core.cluster import Cluster
 from services.core.errors import Conflict, Forbidden, NotFound
 from services.core.lookup import find
@@ -28,7 +28,7 @@ _WHY_CLOSED = {
     ApprovalState.APPROVED: "has already been approved",
     ApprovalState.REJECTED: "has already been rejected",
     ApprovalState.EXPIRED: "has expired",
-    ApprovalState.MOOT: "is moot: its job has started or ended",
+    ApprovalState.MOOT: "is no longer needed",
 }
 
 
@@ -47,7 +47,8 @@ async def decide(caller: Caller, id: int, *, approve: bool, note: str | None) ->
         if approve and request.kind is ApprovalKind.EXCEPTION:
             await _waive(change, request)
         elif approve:
-            await save_config(change, caller.cluster.site, config_if_approved(change.config, request))
+            new, site = config_if_approved(change.config, request), caller.cluster.site
+            await save_config(change, site, new, source=AuditSource.APPROVAL)
         state = ApprovalState.APPROVED if approve else ApprovalState.REJECTED
         return await _close(change, replace(request, state=state, decided_by=caller.username, note=note))
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, fields
 from typing import Any
 
-from sqlalchemy import ColumnElement, Select, case, func, select
+from sqlalchemy import ColumnElement, Select, case, exists, func, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from policy.model.approvals import ApprovalKind, ApprovalState, deciders
@@ -12,7 +12,7 @@ from policy.model.reasons import Reason
 from policy.model.units import Instant
 from services.core.job_records import reason_from_json
 from store.database import Database
-from store.tables import approvals, attempts, jobs
+from store.tables import approvals, attempts, jobs, teams
 
 _row = approvals.c
 _STARTED_AT = (
@@ -21,6 +21,7 @@ _STARTED_AT = (
     .scalar_subquery()
 )
 _ENDED_AT = select(jobs.c.ended_at).where(jobs.c.id == _row.job_id).scalar_subquery()
+_TEAM_IS_GONE = _row.team.is_not(None) & ~exists().where(teams.c.key == _row.team)
 
 IS_OPEN = _row.state == ApprovalState.PENDING
 """As stored. It may have lapsed since: see `state_at`."""
@@ -57,6 +58,7 @@ def state_at(now: Instant) -> ColumnElement[str]:
         (~IS_OPEN, _row.state),
         (func.least(_STARTED_AT, _ENDED_AT) < _row.expires_at, ApprovalState.MOOT.value),
         (_row.expires_at <= now, ApprovalState.EXPIRED.value),
+        (_TEAM_IS_GONE, ApprovalState.MOOT.value),
         else_=_row.state,
     )
 

@@ -6,7 +6,7 @@ from sqlalchemy import ColumnElement, insert, select
 
 from policy.config.validation import MAX_NOTE_LENGTH, check_config
 from policy.model.approvals import ApprovalKind
-from policy.model.config import Config
+from policy.model.config import Config, Quota
 from policy.model.errors import Invalid
 from policy.model.jobs import JobState
 from policy.model.reasons import GateCode
@@ -70,7 +70,8 @@ async def _request_change(
             _check_owner(caller, config, team)
         new = granted(config, kind, caller.username, team, wish.get("quota_changes"), wish.get("budget_micros"))
         check_config(new)
-        if new == config:
+        # To a team, a quota that limits nothing is the same as none.
+        if new == config or (team and config.teams[team].quota is None and new.teams[team].quota == Quota()):
             field = "budget" if kind is ApprovalKind.TEAM_BUDGET else "quota"
             raise Invalid(f"{field}: that is what it already is.", field=field)
         whose = _row.requester == caller.username if team is None else _row.team == team

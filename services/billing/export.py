@@ -99,7 +99,10 @@ def _summary(statement: Statement) -> Iterator[Part]:
     yield Sheet(f"Bill {selection.month}", columns)
     yield Rows(rows)
     yield Total(("Total", *[None] * (len(titles) - 1), *_numbers(statement.total), None)[: len(columns)])
-    scope = "".join(f", {kind} {name}" for kind, name in selection.narrowed_to.items())
+    narrowed = {kind: name for kind, name in selection.narrowed_to.items() if kind not in ("teamPath", "below")}
+    if branch := selection.branch:
+        narrowed["only"] = ("/".join(branch.path) or NO_TEAM) + " and the teams below" * branch.below
+    scope = "".join(f", {kind} {name}" for kind, name in narrowed.items())
     made = local_time(selection.now, config.settings)
     rounding = "Cells hold amounts to the millionth and show them to the cent."
     yield Notes([f"Bill for {selection.month}{scope}, made {made}. {rounding}", *bill_notes(statement)])

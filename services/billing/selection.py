@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Table, false, func, or_, true
 
 from policy.model.calendar import month_name, month_named
-from policy.model.config import Config, TeamRole
+from policy.model.config import Config, TeamPath, TeamRole
 from policy.model.units import Instant, Span
 from services.core.access import Caller
 from services.core.errors import Forbidden
@@ -23,6 +23,14 @@ class GroupBy(StrEnum):
     def column(self) -> str:
         """Jobs, charges and their totals all have it."""
         return "username" if self is GroupBy.USER else self.value
+
+
+class Branch(NamedTuple):
+    """The jobs whose team had this path when they were submitted. The empty path is no team."""
+
+    path: TeamPath
+    below: bool
+    """Also those of the teams that were below it."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +49,7 @@ class Selection:
     project: str | None
     user: str | None
     series: str | None
+    branch: Branch | None
 
     @property
     def is_current(self) -> bool:
@@ -49,11 +58,16 @@ class Selection:
     @property
     def narrowed_to(self) -> dict[str, str]:
         named = {"team": self.team, "project": self.project, "user": self.user, "series": self.series}
+        if self.branch:
+            named |= {"teamPath": "/".join(self.branch.path), "below": "true" if self.branch.below else None}
         return {kind: name for kind, name in named.items() if name is not None}
 
     def asked_for(self, table: Table) -> list[ColumnElement[bool]]:
         equal: dict[str, Any] = {"project": self.project, "username": self.user, "series": self.series}
         found = [table.c[name] == value for name, value in equal.items() if value is not None]
+        if self.branch:
+            (path, below), stored = self.branch, table.c.team_path
+            found.append((stored[1 : len(path)] if below else stored) == list(path))
         return found if self.team is None else [*found, table.c.team_path.contains([self.team])]
 
     def cost_is_visible(self, table: Table) -> ColumnElement[bool]:
@@ -79,6 +93,7 @@ def select_jobs(
     project: str | None = None,
     user: str | None = None,
     series: str | None = None,
+    branch: Branch | None = None,
 ) -> Selection:
     config, now = caller.cluster.config, caller.cluster.now()
     month = month_name(now, config.settings.zone) if period is None else period
@@ -91,6 +106,8 @@ def select_jobs(
     ):
         if name is not None:
             find(known, name, field)
+    for key in branch.path if branch else ():
+        find(config.teams, key, "team", "teamPath")
     if is_bill and team is not None and user != caller.username and not caller.may_see_money(config.path(team)):
         raise Forbidden(f"The money of team {team} is for its people, the owners of the teams above it, and admins.")
-    return Selection(caller, config, now, month, bounds, group_by, is_bill, team, project, user, series)
+    return Selection(caller, config, now, month, bounds, group_by, is_bill, team, project, user, series, branch)

@@ -8,6 +8,7 @@ from sqlalchemy import func, select, text, union
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from policy.billing.charges import Charge, charge_for
+from policy.model.calendar import month_name
 from policy.model.config import TeamPath
 from services.billing.selection import GroupBy, Selection
 from services.core.job_records import JobRecord, load_jobs
@@ -62,6 +63,8 @@ class Line:
     parent: str | None = None
     is_partial: bool = False
     """Some of its jobs, or of its subtree's, were left out because the caller may not see their cost."""
+    path: TeamPath | None = None
+    """For a line that is one place in the tree of teams."""
 
 
 class Statement:
@@ -74,13 +77,22 @@ class Statement:
         """Jobs that have run and have no frozen charge yet: the unfinished, and any that is still stopping."""
         self.is_partial = False
         self._lines: dict[str | None, Line] = {}
+        self._places: dict[TeamPath, Line] = {}
 
-    def lines(self, *, include_parents: bool) -> list[Line]:
-        """By key, no team last. A parent here is a team whose subtree has jobs although it has none itself."""
-        shown = (
-            line for line in self._lines.values() if line.own.jobs or (include_parents and line.subtree is not None)
-        )
+    def lines(self, *, include_parents: bool, by_place: bool = False) -> list[Line]:
+        """By key, no team last. A parent here is a team whose subtree has jobs although it has none itself.
+
+        `by_place` gives a team that has moved a line under each parent, so that every parent is the sum of its rows.
+        """
+        by_place = by_place and self.selection.group_by is GroupBy.TEAM
+        lines = self._places.values() if by_place else self._lines.values()
+        shown = (line for line in lines if line.own.jobs or (include_parents and line.subtree is not None))
         return sorted(shown, key=self._position)
+
+    def moved_teams(self) -> list[str]:
+        """Those with jobs under more than one parent."""
+        parents = Counter(key for key, _ in {(line.key, line.parent) for line in self._places.values() if line.subtree})
+        return sorted(key for key, count in parents.items() if key and count > 1)
 
     def display_name(self, line: Line) -> str | None:
         config, group_by = self.selection.config, self.selection.group_by
@@ -94,6 +106,8 @@ class Statement:
 
     def _position(self, line: Line) -> tuple[bool, TeamPath]:
         """A team follows its parent."""
+        if line.path is not None:
+            return line.key is None, line.path
         path = [line.key or ""]
         while line.parent is not None and line.parent not in path:
             line = self._lines[line.parent]
@@ -107,22 +121,34 @@ class Statement:
         if charge.amount_micros is None and charge.gpu_us:
             self.unpriced_gpu_us[series] += charge.gpu_us
         sums, parent = [self.total, self._line(key).own], None
-        for team in self._teams_on(path):
-            line = self._line(team)
-            line.subtree, line.parent, parent = line.subtree or Sums(), line.parent or parent, team
-            sums.append(line.subtree)
+        if self.selection.group_by is GroupBy.TEAM:
+            sums.append(self._place(path).own)
+        for place in self._places_on(path):
+            for line in self._line(place[-1]), self._place(place):
+                line.subtree, line.parent = line.subtree or Sums(), line.parent or parent
+                sums.append(line.subtree)
+            parent = place[-1]
         for each in sums:
             each.add(count, charge, is_finished=is_finished)
 
     def leave_out(self, key: str | None, path: TeamPath) -> None:
-        self.is_partial = True
-        for each in key, *self._teams_on(path):
-            self._line(each).is_partial = True
+        self.is_partial = self._line(key).is_partial = True
+        for place in self._places_on(path) or [()]:
+            self._line(place[-1] if place else key).is_partial = self._place(place).is_partial = True
 
-    def _teams_on(self, path: TeamPath) -> TeamPath:
-        if self.selection.group_by is not GroupBy.TEAM:
-            return ()
-        return path if self.selection.team is None else path[path.index(self.selection.team) :]
+    def _places_on(self, path: TeamPath) -> list[TeamPath]:
+        """From the highest team that the selection covers, down to the path's own."""
+        selection = self.selection
+        if selection.group_by is not GroupBy.TEAM:
+            return []
+        top = max(
+            path.index(selection.team) + 1 if selection.team else 1,
+            len(selection.branch.path) if selection.branch else 1,
+        )
+        return [path[:depth] for depth in range(top, len(path) + 1)]
+
+    def _place(self, path: TeamPath) -> Line:
+        return self._places.get(path) or self._places.setdefault(path, Line(path[-1] if path else None, path=path))
 
     def _line(self, key: str | None) -> Line:
         return self._lines.get(key) or self._lines.setdefault(key, Line(key))
@@ -168,7 +194,7 @@ async def _uncharged(connection: AsyncConnection, selection: Selection) -> list[
 
 
 async def billed_months(selection: Selection) -> list[str]:
-    """The selection's own month and every other in which it has jobs, latest first."""
+    """The selection's own month, the current one, and every other in which it has jobs, latest first."""
     months = select(charge_totals.c.month).where(*selection.covers(charge_totals)).distinct()
     found = {month for (month,) in await selection.caller.cluster.database.rows(months)}
-    return sorted(found | {selection.month}, reverse=True)
+    return sorted(found | {selection.month, month_name(selection.now, selection.config.settings.zone)}, reverse=True)

@@ -7,25 +7,33 @@ from typing import Any
 from policy.model.config import Config, TeamRole
 from policy.model.errors import Invalid
 from policy.reports.risks import Risk, guarantee_risks
-from services.config.cluster_file import export_cluster_file, merge_cluster_file
+from services.config.cluster_file import export_cluster_file, merge_cluster_file, with_lines_of
+from services.config.differences import Difference
 from services.config.edits import hardware, teams
-from services.config.reconfigure import Difference, reconfigure
+from services.config.reconfigure import reconfigure
 from services.core.access import Caller
+from services.core.change import AuditSource
 from services.core.errors import Forbidden
 
 Edit = Callable[[Config], Config]
 
 
-async def as_admin(caller: Caller, edit: Edit, *, dry_run: bool = False) -> list[Difference]:
-    return await as_owner(caller, None, edit, dry_run=dry_run)
+async def as_admin(
+    caller: Caller, edit: Edit, *, dry_run: bool = False, source: AuditSource | None = None
+) -> list[Difference]:
+    return await reconfigure(caller, _by_manager(caller, None, edit), dry_run=dry_run, source=source)
 
 
-async def as_owner(caller: Caller, team: str | None, edit: Edit, *, dry_run: bool = False) -> list[Difference]:
+async def as_owner(caller: Caller, team: str | None, edit: Edit) -> list[Difference]:
+    return await reconfigure(caller, _by_manager(caller, team, edit))
+
+
+def _by_manager(caller: Caller, team: str | None, edit: Edit) -> Edit:
     def permitted(config: Config) -> Config:
         _require_manager(caller, team)
         return edit(config)
 
-    return await reconfigure(caller.cluster, caller.username, permitted, dry_run=dry_run)
+    return permitted
 
 
 def may_manage(caller: Caller, team: str | None) -> bool:
@@ -45,10 +53,10 @@ async def set_project_archived(caller: Caller, project: str, archived: bool) -> 
         _require_manager(caller, config.projects[project].team if project in config.projects else None)
         return teams.set_project_archived(config, project, archived)
 
-    await reconfigure(caller.cluster, caller.username, edit)
+    await reconfigure(caller, edit)
 
 
-async def save_series(caller: Caller, id: str, fields: dict[str, Any], *, is_new: bool) -> None:
+def series_edit(caller: Caller, id: str, fields: dict[str, Any], *, is_new: bool) -> Edit:
     def edit(config: Config) -> Config:
         backend = caller.cluster.site.backend
         for field in "nodes", "gpus_per_node":
@@ -56,7 +64,7 @@ async def save_series(caller: Caller, id: str, fields: dict[str, Any], *, is_new
                 raise Invalid(f"{field}: the {backend.name} backend finds nodes itself, by node_labels.", field=field)
         return (hardware.create_series if is_new else hardware.update_series)(config, id, **fields)
 
-    await as_admin(caller, edit)
+    return edit
 
 
 async def cluster_file_edit(caller: Caller, text: str) -> Edit:
@@ -73,12 +81,14 @@ async def cluster_file_edit(caller: Caller, text: str) -> Edit:
 
 
 async def apply_cluster_file(caller: Caller, text: str, *, dry_run: bool) -> list[Difference]:
-    return await as_admin(caller, await cluster_file_edit(caller, text), dry_run=dry_run)
+    edit = await cluster_file_edit(caller, text)
+    with with_lines_of(text):
+        return await as_admin(caller, edit, dry_run=dry_run, source=AuditSource.CLUSTER_FILE)
 
 
-async def export_configuration(caller: Caller) -> str:
+async def export_configuration(caller: Caller, *, complete: bool) -> str:
     caller.require_admin()
-    return await asyncio.to_thread(export_cluster_file, caller.cluster.config)
+    return await asyncio.to_thread(export_cluster_file, caller.cluster.config, complete=complete)
 
 
 def list_risks(caller: Caller) -> list[Risk]:

@@ -1,18 +1,18 @@
 """The one way in which the configuration changes: check the new value, write the difference, audit each part."""
 
-from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Callable
 
 from sqlalchemy import ColumnElement, delete, exists, insert, select, update
 from sqlalchemy.dialects.postgresql import insert as upsert
 
-from policy.config.settings import SETTINGS, settings_as_text, with_settings
+from policy.config.settings import SETTINGS, with_settings
 from policy.config.validation import check_change, check_config
 from policy.model.config import Config
-from policy.model.units import format_money, to_datetime
 from services.config import pins
-from services.core.change import Change, Topic
-from services.core.cluster import Cluster, Site
+from services.config.differences import Difference, differences, refuse_if_changed_since
+from services.core.access import Caller
+from services.core.change import AuditSource, Change, Topic
+from services.core.cluster import Site
 from services.core.config_rows import DRAINS, KINDS, STORED_SETTINGS
 from services.core.credentials import end_sign_ins
 from services.core.errors import Conflict
@@ -27,81 +27,26 @@ _HISTORY: dict[str, Callable[[str], ColumnElement[bool]]] = {
     "project": lambda name: _jobs.project == name,
     "series": lambda id: _jobs.series == id,
 }
-_SWITCH_VERBS = {"enabled": ("Enabled", "Disabled"), "archived": ("Archived", "Restored")}
-_FIELD_WORDS = {
-    "cpus": "CPUs",
-    "gpus": "GPUs",
-    "k8s_resource": "Kubernetes resource",
-    "memory_gb": "memory",
-    "monthly_budget_micros": "monthly budget",
-    "sso": "single sign-on",
-    "sso_groups": "sign-on groups",
-}
-
-
-class Difference(NamedTuple):
-    """`before` and `after` hold only the fields that differ; one is None for something made or deleted."""
-
-    noun: str
-    name: str | None
-    before: dict[str, Any] | None
-    after: dict[str, Any] | None
-
-    @property
-    def verb(self) -> str:
-        return "created" if self.before is None else "deleted" if self.after is None else "changed"
-
-    @property
-    def summary(self) -> str:
-        subject = f"{self.noun} {self.name}" if self.name else self.noun
-        if self.noun == "drain":
-            return f"Drained {self.name}" if self.after else f"Ended the drain of {self.name}"
-        if self.noun == "rate" and self.after:
-            since = f" from {self.after['effective_from']}" if self.after["effective_from"] else ""
-            return f"Priced series {self.name} at {self.after['price']} a GPU-hour{since}"
-        if not (self.before and self.after):
-            return f"{self.verb.capitalize()} {subject}"
-        for field, (when_on, when_off) in _SWITCH_VERBS.items():
-            if self.after.keys() == {field}:
-                return f"{when_on if self.after[field] else when_off} {subject}"
-        # Settings keep their keys, since people type them.
-        words = (key if self.noun == "settings" else _FIELD_WORDS.get(key, key.replace("_", " ")) for key in self.after)
-        return f"Changed {subject}: {', '.join(words)}"
-
-
-def differences(old: Config, new: Config) -> Iterator[Difference]:
-    if old.settings != new.settings:
-        yield _difference("settings", None, settings_as_text(old.settings), settings_as_text(new.settings))
-    for kind in KINDS:
-        were, are = kind.of(old), kind.of(new)
-        for name in {**were, **are}:
-            if (was := were.get(name)) != (now := are.get(name)):
-                yield _difference(kind.noun, name, was and kind.row(was), now and kind.row(now))
-    for series, rates in new.rates.items():
-        for rate in rates[len(old.rates.get(series, ())) :]:
-            since = rate.effective_at and to_datetime(rate.effective_at).isoformat()
-            yield Difference("rate", series, None, {"price": format_money(rate.price_micros), "effective_from": since})
-    for drain in {*old.drains} ^ {*new.drains}:
-        sides = ({"note": drain.note} if drain in config.drains else None for config in (old, new))
-        yield Difference("drain", drain.node or drain.series or "cluster", *sides)
-
-
-def _difference(noun: str, name: str | None, old: dict[str, Any] | None, new: dict[str, Any] | None) -> Difference:
-    if old and new:
-        fields = [field for field in new if old.get(field) != new[field]]
-        old, new = {field: old.get(field) for field in fields}, {field: new[field] for field in fields}
-    return Difference(noun, name, old, new)
 
 
 async def reconfigure(
-    cluster: Cluster, actor: str | None, edit: Callable[[Config], Config], *, dry_run: bool = False
+    caller: Caller, edit: Callable[[Config], Config], *, dry_run: bool = False, source: AuditSource | None = None
 ) -> list[Difference]:
     """`edit` runs under the lock, so permission checks inside it see the latest roles."""
-    async with cluster.change(actor) as change:
-        return await save_config(change, cluster.site, edit(change.config), dry_run=dry_run)
+    async with caller.cluster.change(caller.username) as change:
+        new, site = edit(change.config), caller.cluster.site
+        return await save_config(change, site, new, dry_run=dry_run, source=source, seen_revision=caller.seen_revision)
 
 
-async def save_config(change: Change, site: Site, new: Config, *, dry_run: bool = False) -> list[Difference]:
+async def save_config(
+    change: Change,
+    site: Site,
+    new: Config,
+    *,
+    dry_run: bool = False,
+    source: AuditSource | None = None,
+    seen_revision: int | None = None,
+) -> list[Difference]:
     old = change.config
     found = list(differences(old, new))
     if not found:
@@ -109,12 +54,14 @@ async def save_config(change: Change, site: Site, new: Config, *, dry_run: bool 
     await _check(change, site, new, found)
     if dry_run:
         return found
+    if seen_revision is not None:
+        await refuse_if_changed_since(change, found, seen_revision)
     await _write(change, site, new, found)
     for difference in found:
-        action = f"{difference.noun}.{difference.verb}"
-        change.audit(action, difference.name, difference.summary, before=difference.before, after=difference.after)
-        if difference.noun == "user" and difference.name and (difference.after or {}).get("enabled") is False:
-            await end_sign_ins(change, difference.name)
+        noun, name, before, after = difference
+        change.audit(f"{noun}.{difference.verb}", name, difference.summary, before=before, after=after, source=source)
+        if noun == "user" and name and (after or {}).get("enabled") is False:
+            await end_sign_ins(change, name)
     change.config = new
     change.touch(Topic.CONFIG)
     return found
@@ -123,7 +70,9 @@ async def save_config(change: Change, site: Site, new: Config, *, dry_run: bool 
 async def _check(change: Change, site: Site, new: Config, found: list[Difference]) -> None:
     for key, value in site.pinned_settings.items():
         if with_settings(new.settings, {key: value}) != new.settings:
-            raise Conflict(f"{key} is pinned to {value} by {SETTINGS[key].variable}.", field=key)
+            raise Conflict(
+                f"{key} is pinned to {value} by {SETTINGS[key].variable}.", field=key, place=("settings", key)
+            )
     check_config(new)
     metered = set()
     for noun, name, _, after in found:

@@ -15,6 +15,8 @@ class Caller:
     username: str
     credential_id: int | None = None
     """The token or browser session by which they came."""
+    seen_revision: int | None = None
+    """That of the configuration on which they base a change, if they say."""
 
     @property
     def user(self) -> User:

@@ -34,6 +34,7 @@ class NotificationKind(StrEnum):
     JOB_RECLAIMED = "JOB_RECLAIMED"
     JOB_PAUSED = "JOB_PAUSED"
     JOB_RESUMED = "JOB_RESUMED"
+    JOB_STOPPED = "JOB_STOPPED"
     JOB_LOST = "JOB_LOST"
     JOB_SET_ASIDE = "JOB_SET_ASIDE"
     APPROVAL_REQUESTED = "APPROVAL_REQUESTED"
@@ -41,6 +42,12 @@ class NotificationKind(StrEnum):
     BUDGET_WARNING = "BUDGET_WARNING"
     BUDGET_SPENT = "BUDGET_SPENT"
     WATCHDOG_FINDING = "WATCHDOG_FINDING"
+
+
+class AuditSource(StrEnum):
+    CLUSTER_FILE = "CLUSTER_FILE"
+    APPROVAL = "APPROVAL"
+    IMPORT = "IMPORT"
 
 
 _ADD_AUDIT_ENTRIES = insert(tables.audit_log)
@@ -82,10 +89,12 @@ class Change:
         before: object = None,
         after: object = None,
         actor: str | None = None,
+        source: AuditSource | None = None,
     ) -> None:
         self.touch(Topic.AUDIT)
         entry = {"action": action, "subject": subject, "summary": summary, "before": before, "after": after}
-        self._audit_entries.append({"at": self.now, "actor": actor or self.actor, **entry})
+        origin = {"at": self.now, "revision": self.revision, "actor": actor or self.actor, "source": source}
+        self._audit_entries.append(origin | entry)
 
     def notify(
         self,

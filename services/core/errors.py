@@ -1,6 +1,6 @@
 """Expected failures, beyond those that `policy` raises."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from policy.model.errors import Expected
 from policy.model.reasons import Reason
@@ -20,6 +20,14 @@ class NotFound(Expected):
 
 class Conflict(Expected):
     code = "CONFLICT"
+
+
+class ChangedMeanwhile(Conflict):
+    """`before` and `after` are what the other change did to the fields that this one would set."""
+
+    def __init__(self, message: str, before: Mapping[str, object], after: Mapping[str, object], revision: int) -> None:
+        super().__init__(message)
+        self.details = {"before": before, "after": after, "revision": str(revision)}
 
 
 class Unavailable(Expected):

@@ -2,6 +2,7 @@
 
 import asyncio
 import secrets
+from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 
@@ -31,6 +32,7 @@ _guesses = Throttle(1 / 60, FREE_GUESSES, "Too many wrong passwords for this nam
 
 async def sign_in_by_password(cluster: Cluster, username: str, password: str) -> Credential:
     await cluster.mirror.sync()
+    username = _account_named(username, cluster.config.users)
     stored = await cluster.database.scalar(_hash_of(username)) if username in cluster.config.users else None
     if await _is_right(username, password, stored):
         async with cluster.change(None) as change:
@@ -38,6 +40,13 @@ async def sign_in_by_password(cluster: Cluster, username: str, password: str) ->
             if await change.connection.scalar(_hash_of(username)) == stored:
                 return await open_session(change, username, Method.PASSWORD)
     raise SignInFailed(Refusal.BAD_PASSWORD, username if stored else "no such account with a password")
+
+
+def _account_named(typed: str, known: Collection[str]) -> str:
+    """A phone's keyboard adds a capital or a space. Where two accounts differ only so, it takes the exact name."""
+    plain = typed.strip().casefold()
+    alike = [] if typed in known else [name for name in known if name.casefold() == plain]
+    return alike[0] if len(alike) == 1 else typed
 
 
 async def has_password(caller: Caller) -> bool:
@@ -72,7 +81,7 @@ def _hash_of(username: str) -> Select[str]:
 
 
 async def _is_right(username: str, password: str, stored: str | None) -> bool:
-    key = hashed(username)
+    key = hashed(username.strip().casefold())
     _guesses.take(key)
     right = await asyncio.wrap_future(_hashing.submit(_verify, stored, password))
     if right:

@@ -12,6 +12,7 @@ from services.core.access import Caller
 from services.core.errors import Conflict, Forbidden, NotFound
 from services.core.job_records import JobRecord, load_jobs
 from services.core.turns import take_large_turn
+from services.jobs import notices
 from services.jobs.lifecycle import lifecycle
 from services.jobs.requests import JobRequest
 from services.jobs.submissions import MAX_BATCH, MAX_BATCH_BYTES, Submissions, too_large_a_batch
@@ -52,6 +53,8 @@ async def control(caller: Caller, action: JobAction, ids: Sequence[int], *, skip
             done = _DONE[action]
             summary = f"{done.capitalize()} job {job.id}"
             change.audit(f"job.{done}", str(job.id), summary, before={"state": before}, after={"state": after})
+        if action is not JobAction.RESUME:
+            notices.stopped_by_another(change, chosen, _DONE[action])
     return [steps.jobs[job.id] for job in chosen]
 
 

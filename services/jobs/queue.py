@@ -4,9 +4,10 @@ import re
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
-from sqlalchemy import ColumnElement, func, literal, or_, select, tuple_
+from sqlalchemy import ColumnElement, Text, func, literal, or_, select, tuple_
 
 from policy.model.errors import Invalid
 from policy.model.jobs import FINISHED_STATES, Demand, Job, JobState
@@ -46,6 +47,12 @@ class JobFilter:
     def is_by_state_only(self) -> bool:
         return self == JobFilter(self.states)
 
+    @cached_property
+    def searched_id(self) -> int:
+        """Written as 10 or #10. No job has the id 0."""
+        found = re.fullmatch("#?([0-9]{1,18})", self.search or "")
+        return int(found[1]) if found else 0
+
     def matches(self, job: JobRecord) -> bool:
         demand = Demand(job.username, job.team_path, job.series, job.gpus)
         return job.state in self.states and self.matches_fields(job.id, demand, job)
@@ -60,7 +67,9 @@ class JobFilter:
             and (self.team is None or self.team in demand.path)
             and (self.label is None or self.label in job.labels)
             and (
-                not self.search or self.search == str(id) or self.search.lower() in f"{name}\n{user}\n{project}".lower()
+                not self.search
+                or self.searched_id == id
+                or self.search.lower() in "\n".join((name, user, project, *job.labels)).lower()
             )
         )
 
@@ -80,8 +89,10 @@ class JobFilter:
         if self.label is not None:
             found.append(job.labels.contains([self.label]))
         if self.search:
-            texts = (column.icontains(self.search, autoescape=True) for column in (job.name, job.username, job.project))
-            found.append(or_(*texts, job.id == (int(self.search) if re.fullmatch("[0-9]{1,18}", self.search) else 0)))
+            texts = job.name, job.username, job.project, func.array_to_string(job.labels, "\n", type_=Text)
+            found.append(
+                or_(*(text.icontains(self.search, autoescape=True) for text in texts), job.id == self.searched_id)
+            )
         return found
 
 

@@ -8,6 +8,7 @@ from sqlalchemy import ColumnElement, Text, or_, select
 from policy.model.text import check_text
 from policy.model.units import Instant
 from services.core.access import Caller
+from services.core.change import AuditSource
 from services.core.paging import Page, check_page_size, parse_id
 from store.rows import read_row
 from store.tables import audit_log
@@ -24,6 +25,7 @@ class AuditEntry(NamedTuple):
     summary: str
     before: Any
     after: Any
+    source: AuditSource | None
 
 
 class AuditFilter(NamedTuple):

@@ -14,6 +14,8 @@ from services.core.errors import NotFound
 from store.rows import read_row
 from store.tables import background_tasks
 
+WATCHDOG_IS_BLIND = "The backend cannot see what uses the GPUs"
+
 _task = background_tasks.c
 
 

@@ -1,8 +1,10 @@
 """What people are told, and what was done."""
 
-from sqlalchemy import BigInteger, Column, Identity, Index, Table, Text
+from sqlalchemy import BigInteger, Column, Identity, Index, Table, Text, text
 
 from store.tables.base import Json, Timestamp, metadata, required
+
+IS_JOB_CONTROL = text("action IN ('job.cancelled', 'job.paused', 'job.resumed', 'job.set_aside')")
 
 notifications = Table(
     "notifications",
@@ -29,5 +31,8 @@ audit_log = Table(
     required("summary", Text),
     Column("before", Json),
     Column("after", Json),
+    Column("revision", BigInteger),
+    Column("source", Text),
     Index(None, "action", "actor", "id"),
+    Index("audit_log_job_controls", "subject", postgresql_where=IS_JOB_CONTROL),
 )

@@ -4,10 +4,13 @@ from datetime import UTC, datetime, timedelta
 from decimal import ROUND_HALF_UP, Decimal
 
 import pytest
+from playwright.sync_api import expect
 
+from tests.support.browser import own_browsers
 from tests.support.kuberay import GPU, SLICE
 from tests.support.kuberay_operator import MISSING_IMAGE
 from tests.support.kubernetes import JOBS_NAMESPACE, PODS, RAYJOBS
+from tests.support.pages import button, choose, field, send_dialog
 from tests.support.relay import Relay
 from tests.support.server import CHECKPOINTING, JOB, Server, until
 
@@ -162,3 +165,19 @@ def test_the_watchdog_stops_an_over_user_and_only_reports_a_strangers_pod(kubera
     told = server.ask("ada", "{ myNotifications { nodes { kind data } } }")["nodes"]
     assert [each["data"]["stopped"] for each in told if each["kind"] == "WATCHDOG_FINDING"] == [True, False]
     until("both have cleared", lambda: all(each["clearedAt"] for each in check().values()))
+
+
+def test_a_series_added_in_the_console_finds_its_nodes_by_resource_and_label(server):
+    with own_browsers() as browsers:
+        page = browsers.open(server, "admin", "/admin/hardware")
+        button(page, "Add series").click()
+        field(page, "Id").fill("second")
+        field(page, "Node labels").fill("kubernetes.io/hostname=gpu-2")
+        field(page, "Kubernetes resource").fill("not a resource")
+        button(page.get_by_role("dialog"), "Add series").click()
+        expect(page.get_by_role("dialog")).to_contain_text("is not a resource name")
+        field(page, "Kubernetes resource").fill(GPU)
+        send_dialog(page, "Add series")
+        expect(page.get_by_role("region", name="second", exact=True).get_by_role("row").nth(1)).to_contain_text("gpu-2")
+        choose(page, "second", "Delete")
+        send_dialog(page, "Delete")

@@ -6,7 +6,10 @@ from datetime import datetime
 
 import httpx
 import pytest
+from playwright.sync_api import expect
 
+from tests.support.browser import own_browsers
+from tests.support.pages import button, field, send_dialog
 from tests.support.ray_cluster import LABELS
 from tests.support.relay import Relay
 from tests.support.server import Server, until
@@ -70,12 +73,30 @@ def seconds(text):
     return datetime.fromisoformat(text).timestamp()
 
 
-def test_a_borrower_on_two_nodes_is_reclaimed_checkpoints_and_resumes(server):
-    borrower = submit(server, "bo", 8, "sh", "-c", CHECKPOINTS)
-    server.await_output(borrower, "ready 0")
-    server.await_output(borrower, "ready 1")
-    taker = server.reach(submit(server, "ada", 4, "true"), "SUCCEEDED")
-    job = server.reach(borrower, "SUCCEEDED")
+def test_a_borrower_from_the_console_on_two_nodes_is_reclaimed_checkpoints_and_resumes(server):
+    with own_browsers() as browsers:
+        page = browsers.open(server, "bo", "/submit")
+        field(page, "GPUs").fill("8")
+        field(page, "Command").fill(CHECKPOINTS)
+        button(page, "Submit").click()
+        for rank in 0, 1:
+            expect(page.get_by_role("log")).to_contain_text(f"ready {rank}", timeout=180_000)
+        taker = server.reach(submit(server, "ada", 4, "true"), "SUCCEEDED")
+        job = server.reach(page.url.rpartition("/")[2], "SUCCEEDED")
+        expect(page.get_by_role("log")).to_contain_text("resumed 1")
+        expect(page.get_by_role("region", name="Timeline")).to_contain_text("Attempt 1 · Reclaimed for vision")
+
+        page = browsers.open(server, "admin", "/admin/hardware")
+        series = page.get_by_role("region", name="h100", exact=True)
+        for labels, shown in (
+            ("kind=none", "This series has no nodes"),
+            ("\n".join(map("=".join, LABELS.items())), "ray-2"),
+        ):
+            button(series, "Edit").click()
+            expect(field(page, "GPUs on each node")).to_have_count(0)
+            field(page, "Node labels").fill(labels)
+            send_dialog(page, "Save")
+            expect(series).to_contain_text(shown)
 
     first, second = job["attempts"]
     assert (first["endedBy"], first["reclaimedFor"], second["endedBy"]) == ("RECLAIMED", "vision", "FINISHED")

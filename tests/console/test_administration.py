@@ -106,7 +106,7 @@ def test_a_quota_shows_which_job_it_would_pause_and_start_before_it_is_saved(ser
     field(page, "Search the log").fill("changed vision quota")
     expect(page.get_by_role("main").locator("summary:has(time)")).to_have_count(1)
     page.get_by_text("Changed team vision: quota").click()
-    expect(row(page, "quota.").get_by_role("cell")).to_have_text(["quota.max_concurrent_gpus", "4", "0"])
+    expect(row(page, "GPUs at once").get_by_role("cell")).to_have_text(["Quota › GPUs at once", "4", "0"])
     assert_accessible(page)
 
 
@@ -183,7 +183,7 @@ def test_a_cluster_file_is_applied_only_after_its_dry_run_and_is_exported(server
     page.locator("[type=file]").set_input_files({"name": "a.yaml", "mimeType": "text/yaml", "buffer": saved_on_windows})
     expect(text).to_have_value(re.compile("^teams:.*1234.50", re.DOTALL))
     button(page, "Show what would change").click()
-    expect(row(page, "monthly_budget")).to_contain_text("$1,234.50")
+    expect(row(page, "Monthly budget")).to_contain_text("$1,234.50")
     assert server.ask("admin", '{ team(key: "speech") { monthlyBudget } }') == {"monthlyBudget": None}
     send_dialog(page, "Apply")
 

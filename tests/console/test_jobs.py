@@ -51,10 +51,11 @@ def test_a_reclaimed_member_sees_the_toast_and_the_resume_and_hostile_text_stays
     page = browsers.open(server, "ana", f"/jobs/{borrower}")
     expect(page.get_by_role("heading", level=1)).to_have_text(HOSTILE)
     expect(page.get_by_role("log")).to_have_text(f"{HOSTILE}\nred\n99%\nready")
+    expect(page.get_by_text("1 progress update that was written over is left out.")).to_be_visible()
     expect(page.get_by_text("Its team is borrowing.")).to_be_visible()
 
     taker = server.submit("ben", "asr", 4)
-    toast = page.get_by_role("alert").filter(has_text=f"{HOSTILE} was reclaimed")
+    toast = page.get_by_role("alert").filter(has_text=f"{HOSTILE} #{borrower} was reclaimed")
     expect(toast).to_contain_text("Team Speech needed the test GPUs that it had borrowed.")
     expect(page.get_by_role("region", name="Why it waits")).to_contain_text("Needs 8 × test; 4 of 8 free.")
 
@@ -123,6 +124,7 @@ def test_the_form_says_what_would_happen_and_keeps_what_was_typed(server, browse
     assert asked["quotaChanges"] == {"max_concurrent_gpus": 6}
     server.ask("admin", "mutation($id: ID!) { decideApproval(id: $id, approve: true) { id } }", id=asked["id"])
     expect(verdict).to_contain_text("It would start at once.")
+    expect(page.get_by_text("The job was refused.")).to_have_count(0)
 
     limit = field(page, "Time limit")
     limit.fill("soon")
@@ -178,6 +180,10 @@ def test_ten_thousand_jobs_are_paged_filtered_through_the_address_and_acted_on_t
     expect(page.get_by_role("row")).to_have_count(51)
     button(page, "Next").click()
     expect(page.get_by_role("row").nth(1)).to_contain_text("sweep-0050")
+    page.get_by_role("link", name="sweep-0050").click()
+    expect(page.get_by_role("heading", level=1)).to_have_text("sweep-0050")
+    page.go_back()
+    expect(page.get_by_text("Page 2 of 200", exact=True)).to_be_visible()
 
     page.get_by_role("searchbox").fill("sweep-7")
     expect(page).to_have_url(re.compile(r"/queue\?search=sweep-7$"))

@@ -129,7 +129,9 @@ def test_a_what_if_shows_the_wait_that_borrowing_would_have_saved_and_who_pays_f
     together = page.get_by_role("table", name="Side by side")
     expect(row(together, "Mean wait").get_by_role("cell")).to_have_text(["Mean wait", "1h", "0s", "−1h"])
     expect(row(together, "Cost").get_by_role("cell")).to_have_text(["Cost", "$40.00", "$48.00", "+$8.00"])
-    expect(page.get_by_text("1 team is worse off: Speech (cost)")).to_be_visible()
+    expect(
+        page.get_by_text("1 team gains and loses: Speech (shorter mean wait, shorter p99 wait, higher cost)")
+    ).to_be_visible()
     assert_accessible(page)
     assert server.ask("admin", "{ settings { preemption } }") == {"preemption": False}
 

@@ -34,6 +34,8 @@ def test_a_link_signs_in_once(server, browsers):
     assert page.url == f"{server.url}/"
 
     browsers.allow_error("401")
+    page.goto(link)
+    expect(button(page, "Account: ana")).to_be_visible()
     second = browsers.open(server, None, link, locale="zh-CN")
     expect(second.get_by_role("alert")).to_contain_text("该登录链接已被使用或已过期")
     assert_accessible(second)

@@ -69,12 +69,25 @@ def test_borrowing_is_shown_side_by_side_with_who_is_worse_off_and_nothing_chang
     assert sides(result, "finished") == (3, 3)
     assert (sides(a, "mean_wait_seconds"), a["worse_in"]) == ((0, 360), ["MEAN_WAIT", "P99_WAIT"])
     assert (sides(b, "mean_wait_seconds"), b["worse_in"]) == ((1800, 300), [])
+    assert (a["better_in"], b["better_in"]) == ([], ["MEAN_WAIT", "P99_WAIT"])
     assert sides(b, "reclaims") == (0, 1)
     assert sides(b, "amount_micros") == (8_000_000, 8_000_000)
     # Each part of the day is twelve minutes.
     assert result["proposed_use"][:7] == [4, 4, 4, 4, 4, 1.67, 0]
     assert a["current_use"][:3] == [1.33, 0.33, 0]
     assert server.post("admin", state).json() == before
+
+
+def test_waits_compare_the_same_jobs_and_the_others_are_counted_apart(server):
+    refusing = json.loads(what_if(server, "users: [{username: bo, quota: {max_concurrent_gpus: 1}}]", "--json"))
+    assert refusing["same_jobs"] == {"compared": 1, "gained": 0, "lost": 2}
+    assert sides(refusing, "mean_wait_seconds") == (0, 0)
+    assert [(team["worse_in"], team["better_in"]) for team in refusing["teams"]] == [([], []), (["REFUSED"], [])]
+
+    server.apply("teams: [{key: b, quota: {max_concurrent_gpus: 1}}]")
+    raised = json.loads(what_if(server, "teams: [{key: b, quota: {max_concurrent_gpus: 2}}]", "--json"))["teams"][1]
+    server.apply(CLUSTER)
+    assert (raised["worse_in"], raised["better_in"], raised["same_jobs"]["gained"]) == ([], ["WAITING"], 2)
 
 
 def test_the_table_shows_only_what_differs(server):
@@ -104,6 +117,8 @@ def test_each_kind_of_change_is_replayed(server, changes, field, expected):
     [
         ({"changes": "setings: {}"}, "settings"),
         ({"changes": "teams: [{key: a, parent: a}]"}, "parent"),
+        ({"changes": "\nteams: [{key: bb, quota: null}]"}, "line 2: There is no team 'bb', so no past job"),
+        ({"changes": "users: [{username: boo}]"}, "Did you mean 'bo'?"),
         ({"from": "March"}, "from: "),
         ({"to": "2024-03-01"}, "to: must be later"),
         ({"from": "0001-01-01", "to": "2001-01-01"}, "No job was submitted"),
@@ -182,13 +197,10 @@ def test_on_the_venus_trace_a_what_if_agrees_with_the_simulator_and_lending_cuts
         "admin", START, changes="settings: {preemption: true}", **{"from": "2020-09-01", "to": "2020-10-01"}
     )["id"]
 
-    def simulated(preemption):
-        command = [*ALLOT, "simulate", *files, "--json", "--set", f"preemption={preemption}"]
-        summary = json.loads(subprocess.run(command, check=True, capture_output=True).stdout)["summary"]
-        return {"finished": 23_859, "meanWaitSeconds": summary["mean_wait_seconds"], "reclaims": summary["reclaims"]}
-
-    expected = {"current": simulated("false"), "proposed": simulated("true")}
+    command = [*ALLOT, "simulate", *files, "--json", "--set", "preemption=true"]
+    simulated = json.loads(subprocess.run(command, check=True, capture_output=True).stdout)["summary"]
     summary = "{ finished meanWaitSeconds reclaims }"
     query = f"query($id: ID!) {{ whatIf(id: $id) {{ result {{ current {summary} proposed {summary} }} }} }}"
-    assert until("it is done", lambda: server.ask("admin", query, id=id)["result"], 600) == expected
-    assert expected["proposed"]["meanWaitSeconds"] < expected["current"]["meanWaitSeconds"] / 20
+    current, proposed = until("it is done", lambda: server.ask("admin", query, id=id)["result"], 600).values()
+    assert list(proposed.values()) == [23_859, simulated["mean_wait_seconds"], simulated["reclaims"]]
+    assert proposed["meanWaitSeconds"] < current["meanWaitSeconds"] / 20

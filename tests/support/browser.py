@@ -84,6 +84,15 @@ class Browsers:
         assert not unexpected, f"Errors in the browser's console: {unexpected}"
 
 
+@contextmanager
+def own_browsers():
+    """For a test among asyncio tests, which cannot share a Chromium that stays open."""
+    with launch_chromium() as browser:
+        opened = Browsers(browser)
+        yield opened
+        opened.close()
+
+
 def sign_in_link(server, user):
     return server.ask("admin", "mutation($user: String!) { createSignInLink(username: $user) }", user=user)
 

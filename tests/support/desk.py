@@ -36,7 +36,7 @@ class Desk:
         return cluster
 
     async def apply(self, text):
-        await reconfigure(self.cluster, "admin", lambda config: merge_cluster_file(config, text))
+        await reconfigure(Caller(self.cluster, "admin"), lambda config: merge_cluster_file(config, text))
 
     async def submit(self, user="ada", project="detector", **more):
         request = JobRequest(JobSpec(project=project, profile="test", command=("true",), **more))

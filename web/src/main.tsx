@@ -8,11 +8,14 @@ import { createRoot } from "react-dom/client";
 import { BrowserRouter } from "react-router";
 import { AppRoutes } from "./routes";
 import { cssVariables, theme } from "./theme";
+import { guardDoubleClicks } from "./ui/steady";
+
+guardDoubleClicks();
 
 createRoot(document.getElementById("root")!).render(
   <StrictMode>
     <MantineProvider theme={theme} cssVariablesResolver={cssVariables} defaultColorScheme="auto">
-      <Notifications position="bottom-right" limit={4} />
+      <Notifications position="top-center" limit={3} />
       <BrowserRouter>
         <AppRoutes />
       </BrowserRouter>

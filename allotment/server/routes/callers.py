@@ -1,6 +1,7 @@
 """Who is behind a request, and what they sent."""
 
 import json
+from dataclasses import replace
 from typing import Any
 
 from starlette.requests import ClientDisconnect, HTTPConnection, Request
@@ -8,9 +9,11 @@ from starlette.requests import ClientDisconnect, HTTPConnection, Request
 from policy.model.errors import Invalid, OverLimit
 from schema.context import Services
 from services.core.access import Caller
+from services.core.paging import parse_id
 from services.core.turns import take_large_turn
 
 SESSION_COOKIE = "allot_session"
+SEEN_HEADER = "Allot-Seen-Revision"
 SMALL_BYTES = 100_000
 MAX_JSON_PARTS = 1_000_000
 
@@ -19,7 +22,8 @@ async def caller_of(services: Services, request: Request) -> Caller:
     """From here on, the request takes its turn as that person's work."""
     caller = await authenticate(services, request)
     services.cluster.turns.begin(caller.username)
-    return caller
+    seen = request.headers.get(SEEN_HEADER)
+    return caller if seen is None else replace(caller, seen_revision=parse_id(seen, SEEN_HEADER))
 
 
 async def authenticate(services: Services, connection: HTTPConnection, authorization: str | None = None) -> Caller:

@@ -21,7 +21,7 @@ from schema.context import Services
 from schema.imports import ImportReport
 from schema.jobs import LOG_PATH
 from services.billing.export import Exports
-from services.billing.selection import GroupBy, select_jobs
+from services.billing.selection import Branch, GroupBy, select_jobs
 from services.core.paging import parse_id
 from services.history.imports.importer import import_jobs
 from services.history.imports.staging import ImportOptions
@@ -38,23 +38,25 @@ def file_routes(services: Services) -> list[Route]:
 
     async def download_bill(request: Request) -> Response:
         caller = await caller_of(services, request)
-        query = _query(request, ("period", "by", "team", "project", "user", "series"))
+        query = _query(request, ("period", "by", "team", "project", "user", "series", "teamPath", "below"))
+        path, below = query.pop("teamPath", None), InputValue(Raw(query.pop("below", "false")), "below", "below").flag()
+        branch = None if path is None else Branch(tuple(filter(None, path.split("/"))), below)
         period, group_by = (
             query.pop("period", None),
             InputValue(Raw(query.pop("by", "team")), "by", "by").choice(GroupBy),
         )
-        selection = select_jobs(caller, period, group_by, is_bill=True, **query)
+        selection = select_jobs(caller, period, group_by, is_bill=True, branch=branch, **query)
         return _Download(exports.workbook(selection), f"bill-{selection.month}-by-{group_by}.xlsx", _XLSX)
 
     async def upload_jobs(request: Request) -> Response:
         caller = await caller_of(services, request)
-        query = _query(request, ("dryRun", "untypedSeries", "idPrefix", "seriesFor", "acceptSimilarNames"))
+        query = _query(request, ("dryRun", "untypedSeries", "idPrefix", "seriesFor", "acceptSimilarNames", "fileName"))
         dry_run, accept = (
             InputValue(Raw(query.get(key, "false")), key, key).flag() for key in ("dryRun", "acceptSimilarNames")
         )
         series = SeriesNames.of(query.get("untypedSeries"), request.query_params.getlist("seriesFor"))
         check_size(int(request.headers.get("content-length", 0)))
-        options = ImportOptions(dry_run, series, query.get("idPrefix"), accept)
+        options = ImportOptions(dry_run, series, query.get("idPrefix"), accept, query.get("fileName"))
         try:
             report = await import_jobs(caller, request.stream(), options)
         except ClientDisconnect:

@@ -1,21 +1,39 @@
 """A configuration as the cluster file that would make it."""
 
+from typing import Any
+
 import yaml
 
 from policy.config.declared_nodes import uniform_gpus
 from policy.config.quotas import plain, quota_as_text
 from policy.config.settings import settings_as_text
 from policy.config.windows import window_as_text
-from policy.model.config import Config, Node, Profile, Project, Rate, Series, Team, User
+from policy.model.config import Config, Node, Profile, Rate, Series, Team, User
 from policy.model.units import format_money, to_datetime
 
 Entry = dict[str, object]
 
+_HEADING = (
+    "# Applying this puts back every value here. It removes no account, team, member, project or price added since.\n"
+)
+_UNSET_SERIES_LIMIT: Entry = {"max_concurrent_gpus": None, "daily_gpu_hours": None}
+_UNSET_QUOTA = _UNSET_SERIES_LIMIT | {"max_concurrent_jobs": None}
+_UNSET_PERSONAL_QUOTA = _UNSET_QUOTA | {"storage_gb": None, "allowed_profiles": None, "priority": 0}
+_UNSET: dict[str, Entry] = {
+    "series": dict.fromkeys(["display_name", "k8s_resource", "node_labels", "windows"]) | {"nodes": 0},
+    "profiles": dict.fromkeys(["nodes", "cpus", "memory_gb", "image"]),
+    "teams": dict.fromkeys(["display_name", "parent", "cost_centre", "quota", "monthly_budget", "sso_groups"])
+    | {"archived": False},
+    "users": {"display_name": None, "sso": False, "enabled": True, "quota": None},
+}
 
-def export_cluster_file(config: Config) -> str:
+
+def export_cluster_file(config: Config, *, complete: bool = False) -> str:
+    """A file leaves alone what it does not state, so only a `complete` one undoes later changes."""
     projects: dict[str | None, list[object]] = {}
     for _, project in sorted(config.projects.items()):
-        projects.setdefault(project.team, []).append(_project(project))
+        stated = {"name": project.name, "archived": project.archived}
+        projects.setdefault(project.team, []).append(stated if complete or project.archived else project.name)
     sections = _stated(
         series=[_series(series) for series in config.series.values()],
         profiles=[_profile(profile) for _, profile in sorted(config.profiles.items())],
@@ -24,7 +42,30 @@ def export_cluster_file(config: Config) -> str:
         projects=projects.get(None),
         users=[_user(user, config) for _, user in sorted(config.users.items())],
     )
-    return _dump({"settings": settings_as_text(config.settings)}, compact=False) + _dump(sections, compact=True)
+    settings = settings_as_text(config.settings)
+    if complete:
+        _state_the_unset(settings, sections, config)
+    return _HEADING * complete + _dump({"settings": settings}, compact=False) + _dump(sections, compact=True)
+
+
+def _state_the_unset(settings: Entry, sections: dict[str, Any], config: Config) -> None:
+    def fill(entry: dict[str, Any] | None, unset: Entry) -> None:
+        if entry is not None:
+            entry |= {key: value for key, value in unset.items() if key not in entry}
+
+    def fill_quota(quota: Any, unset: Entry) -> None:
+        fill(quota, unset | {"series": None})
+        if quota and quota["series"]:
+            for limit in quota["series"].values():
+                fill(limit, _UNSET_SERIES_LIMIT)
+            fill(quota["series"], dict.fromkeys(config.series))
+
+    fill_quota(settings["default_quota"], _UNSET_PERSONAL_QUOTA)
+    for section, unset in _UNSET.items():
+        for entry in sections.get(section, ()):
+            fill(entry, unset)
+            is_team = section == "teams"
+            fill_quota(entry.get("quota"), _UNSET_QUOTA | {"borrow_limit": None} if is_team else _UNSET_PERSONAL_QUOTA)
 
 
 def _dump(sections: Entry, *, compact: bool) -> str:
@@ -76,10 +117,6 @@ def _profile(profile: Profile) -> Entry:
 def _rate(series_id: str, rate: Rate) -> Entry:
     since = None if rate.effective_at is None else to_datetime(rate.effective_at).isoformat().replace("+00:00", "Z")
     return _stated(series=series_id, price=format_money(rate.price_micros), effective_from=since)
-
-
-def _project(project: Project) -> object:
-    return {"name": project.name, "archived": True} if project.archived else project.name
 
 
 def _team(team: Team, projects: list[object]) -> Entry:

@@ -12,6 +12,7 @@ from policy.config.windows import read_windows
 from policy.model.config import Config, Node, Profile, Project, Rate, Role, Series, Team, TeamRole, User
 from policy.model.text import quoted
 from policy.model.units import format_money
+from services.config.cluster_file.lines import with_lines_of
 from services.config.cluster_file.syntax import parse_yaml
 from services.config.edits.users import admitted_user
 
@@ -55,7 +56,8 @@ def merge_cluster_file(base: Config, text: str) -> Config:
     config = _merge_teams(config, sections["teams"])
     config = _merge_projects(config, sections["projects"], sections["teams"])
     config = _merge_rates(config, sections["rates"])
-    check_config(config)
+    with with_lines_of(text):
+        check_config(config)
     return config
 
 

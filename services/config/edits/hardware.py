@@ -47,12 +47,20 @@ def create_profile(config: Config, id: str, **fields: Any) -> Config:
     require_new(config.profiles, id, "profile", "id")
     if "series" not in fields:
         raise Invalid("series: a new profile needs one.", field="series")
-    return replace(config, profiles={**config.profiles, id: Profile(id, **fields)})
+    return _with_profile(config, Profile(id, **fields))
 
 
 def update_profile(config: Config, id: str, **fields: Any) -> Config:
-    profile = replace(find(config.profiles, id, "named profile", "id"), **fields)
-    return replace(config, profiles={**config.profiles, id: profile})
+    return _with_profile(config, replace(find(config.profiles, id, "named profile", "id"), **fields))
+
+
+def _with_profile(config: Config, profile: Profile) -> Config:
+    series, old = config.series.get(profile.series), config.profiles.get(profile.id)
+    is_resized = old is None or (old.series, old.gpus) != (profile.series, profile.gpus)
+    # A series with no GPUs yet may be waiting for its nodes.
+    if is_resized and series and 0 < series.gpus < profile.gpus:
+        raise Invalid(f"gpus: {series.id} has only {series.gpus:,}, so no job could use this profile.", field="gpus")
+    return replace(config, profiles={**config.profiles, profile.id: profile})
 
 
 def delete_profile(config: Config, id: str) -> Config:

@@ -32,9 +32,16 @@ def delete_team(config: Config, team: str) -> Config:
     return replace(config, teams=without(config.teams, team))
 
 
+def add_member(config: Config, team: str, username: str, role: TeamRole) -> Config:
+    if username in find(config.teams, team, "team").members:
+        raise Conflict(f"{quoted(username)} is already in the team {team}.", field="username")
+    return set_member(config, team, username, role)
+
+
 def set_member(config: Config, team: str, username: str, role: TeamRole) -> Config:
     members = find(config.teams, team, "team").members
-    find(config.users, username, "user", "username")
+    if not find(config.users, username, "user", "username").enabled and username not in members:
+        raise Conflict(f"The account {quoted(username)} is disabled. An admin must enable it first.", field="username")
     return update_team(config, team, members={**members, username: role})
 
 

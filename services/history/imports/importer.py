@@ -14,11 +14,12 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from policy.config.validation import check_config
 from policy.model.config import Config, Project, User
 from policy.model.errors import Expected, Invalid, OverLimit
-from policy.model.text import check_name, quoted
+from policy.model.text import check_name, check_text, quoted
+from policy.model.units import format_cents
 from policy.model.wording import count
 from services.config.reconfigure import save_config
 from services.core.access import Caller
-from services.core.change import Topic
+from services.core.change import AuditSource, Topic
 from services.core.errors import Conflict
 from services.core.ledger import MonthSums, lock_history
 from services.core.lookup import find
@@ -109,13 +110,15 @@ async def import_jobs(caller: Caller, content: AsyncIterable[bytes], options: Im
             if report.jobs and not options.dry_run:
                 if report.similar_names and not options.accept_similar_names:
                     raise _similar(report.similar_names)
-                await _commit(caller, connection, order.config, report)
+                await _commit(caller, connection, order, report)
     return report
 
 
 def _check_options(options: ImportOptions, config: Config) -> None:
     if options.id_prefix is not None:
         check_name(options.id_prefix, "id_prefix", MAX_PREFIX_LENGTH)
+    if options.file_name is not None:
+        check_text(options.file_name, "fileName", 255)
     if options.series.untyped is not None:
         find(config.series, options.series.untyped, "series", "untyped_series")
     for series in options.series.by_type.values():
@@ -163,20 +166,25 @@ async def _survey(connection: AsyncConnection, found: JobsFile, order: StagingOr
     return ImportReport(order.options.dry_run, months, *known, found.left_out, users, projects, unpriced, similar)
 
 
-async def _commit(caller: Caller, connection: AsyncConnection, priced_with: Config, report: ImportReport) -> None:
+async def _commit(caller: Caller, connection: AsyncConnection, order: StagingOrder, report: ImportReport) -> None:
     await connection.execute(_INSERT)
     if report.jobs >= _ANALYZE_FROM_JOBS:
         await connection.execute(text("ANALYZE jobs, attempts, charges"))
     async with caller.cluster.change(caller.username, joining=connection) as change:
         caller.require_admin()
-        if not _bills_alike(priced_with, change.config):
+        if not _bills_alike(order.config, change.config):
             raise Conflict(
                 "Prices, teams, projects or the time zone changed meanwhile. Nothing was imported: try again."
             )
-        await save_config(change, caller.cluster.site, _with_new_names(change.config, report))
+        await save_config(
+            change, caller.cluster.site, _with_new_names(change.config, report), source=AuditSource.IMPORT
+        )
         months = [month.month for month in report.months]
-        summary = f"Imported {count(report.jobs, 'job')}, changing the bills of {', '.join(months)}"
-        change.audit("jobs.imported", None, summary, after={"jobs": report.jobs, "months": months})
+        amount_micros, name = sum(month.amount_micros for month in report.months), order.options.file_name
+        amount = f"{format_cents(amount_micros)} {change.config.settings.currency}"
+        summary = f"Imported {count(report.jobs, 'job')}, adding {amount} to the bills of {', '.join(months)}"
+        after = {"file": name, "jobs": report.jobs, "amount_micros": amount_micros, "months": months}
+        change.audit("jobs.imported", name, f"{summary}, from {quoted(name)}" if name else summary, after=after)
         change.touch(Topic.HISTORY)
 
 

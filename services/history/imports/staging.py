@@ -29,6 +29,8 @@ class ImportOptions:
     id_prefix: str | None = None
     """Tells apart the ids of two clusters."""
     accept_similar_names: bool = False
+    file_name: str | None = None
+    """For the audit log."""
 
 
 @dataclass(frozen=True)

@@ -15,8 +15,9 @@ from policy.config.spans import read_span
 from policy.model import specs
 from policy.model.config import Config
 from policy.model.errors import Invalid, OverLimit
+from policy.model.text import quoted, suggestion
 from policy.model.units import MINUTE, SECOND, Instant, Span
-from services.config.cluster_file import merge_cluster_file
+from services.config.cluster_file import merge_cluster_file, with_lines_of
 from services.core.access import Caller
 from services.core.cluster import Cluster
 from services.core.errors import NotFound
@@ -80,12 +81,29 @@ _RUNS = select(*(_row[name] for name in WhatIfRun._fields)).order_by(_row.id.des
 def proposed_config(config: Config, changes: str) -> Config:
     """As `apply` would make it, except that prices may be replaced, since nothing is billed."""
     merged = merge_cluster_file(replace(config, rates={}), changes)
+    with with_lines_of(changes):
+        _refuse_unknown_names(config, merged)
     rates = dict(config.rates)
     for series, listed in merged.rates.items():
         since = listed[0].effective_at
         kept = (r for n, r in enumerate(rates.get(series, ())) if since and (n == 0 or (r.effective_at or 0) < since))
         rates[series] = (*kept, *listed)
     return replace(merged, rates=rates)
+
+
+def _refuse_unknown_names(today: Config, proposed: Config) -> None:
+    """No past job belongs to something new, so it is a slip of the pen, unless a new team takes over what has jobs."""
+    in_use = {key for project in proposed.projects.values() for key in proposed.path(project.team)}
+    new = {
+        "team": (today.teams, proposed.teams.keys() - in_use),
+        "project": (today.projects, proposed.projects.keys()),
+        "user": (today.users, proposed.users.keys()),
+        "series": (today.series, proposed.series.keys()),
+    }
+    for noun, (known, names) in new.items():
+        for name in sorted(names - known.keys()):
+            message = f"There is no {noun} {quoted(name)}, so no past job would be affected.{suggestion(name, known)}"
+            raise Invalid(message, field="changes", place=(noun, name))
 
 
 async def list_what_ifs(caller: Caller, id: int | None = None) -> list[WhatIfRun]:

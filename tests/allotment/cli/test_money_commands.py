@@ -1,6 +1,8 @@
 """Bills, import and approvals from the command line, against a real server with a webhook receiver on loopback."""
 
 import json
+import shutil
+import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -11,6 +13,7 @@ from standardwebhooks import Webhook
 from allotment.server.settings.webhook import configured_webhook
 from policy.model.errors import Invalid
 from tests.support.books import DEPARTMENT, HEADER
+from tests.support.require import require
 from tests.support.server import Server, until
 
 SECRET = "whsec_" + "dGVzdCBvbmx5" * 3
@@ -65,6 +68,22 @@ def test_a_quarter_is_imported_priced_and_exported(server, tmp_path):
 
     server.cli("bill", "--period", "2020-03", "--xlsx", workbook, user="bo")
     assert [len(list(sheet.values)) for sheet in load_workbook(workbook)][1] == 1
+
+
+def test_libreoffice_shows_the_workbook_with_names_as_text_and_amounts_to_the_cent(server, tmp_path):
+    require("LibreOffice", shutil.which("soffice"))
+    (history := tmp_path / "june.csv").write_text(HEADER + "j,ada,=2+2,test,8,2019-06-01 10:00,555553\n")
+    server.cli("import", history)
+    server.cli("bill", "--period", "2019-06", "--by", "project", "--xlsx", tmp_path / "bill.xlsx")
+    every_sheet_as_shown = "csv:Text - txt - csv (StarCalc):44,34,76,1,,1033,false,true,true,false,false,-1"
+    command = ["soffice", f"-env:UserInstallation={(tmp_path / 'profile').as_uri()}", "--headless"]
+    subprocess.run([*command, "--convert-to", every_sheet_as_shown, "bill.xlsx"], cwd=tmp_path, check=True)
+
+    bill, jobs = ((tmp_path / f"bill-{name}.csv").read_text().splitlines() for name in ("Bill 2019-06", "Jobs"))
+    assert bill[1:3] == [f'{name},1,"1,234.56","1,234.56",0.00,0.00' for name in ("=2+2", "Total")]
+    assert ",=2+2,ada,test,8,2019-06-07 20:19" in jobs[1]
+    entry = server.ask("admin", '{ auditLog(filter: {action: "jobs.imported"}) { nodes { summary } } }')["nodes"][0]
+    assert entry["summary"] == "Imported 1 job, adding 1,234.56 USD to the bills of 2019-06, from 'june.csv'"
 
 
 def test_bad_input_gets_one_line(server, tmp_path):

@@ -8,7 +8,7 @@ FOR_A_SHELL = ["a >out.log", "a;b", "a|b", "a $HOME", "a ~/d", "a #note", "VAR=1
 
 def read(tmp_path, line, shell=False):
     (path := tmp_path / "sweep.txt").write_text(f"# first\n{line}\n")
-    return read_sweep(path, shell=shell)
+    return list(read_sweep(path, shell=shell).values())
 
 
 @pytest.mark.parametrize("line", FOR_A_SHELL)

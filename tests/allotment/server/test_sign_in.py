@@ -107,6 +107,7 @@ def test_a_password_signs_in_and_is_kept_as_argon2(server, user):
     assert (wrong.status_code, wrong.text) == (401, unknown.text)
     assert visitor.sign_in(user, PASSWORD).status_code == 200
     assert visitor.name() == user
+    assert Visitor(server).sign_in(f"{user.upper()} ", PASSWORD).is_success
     assert sql(server, f"select hash from passwords where username = '{user}'").startswith("$argon2id$")
 
 

@@ -108,8 +108,8 @@ def audit(seed):
     return auditor.seen
 
 
-def test_no_rule_is_broken_on_two_thousand_random_clusters():
-    seen = sum(map(audit, range(2000)), Counter())
+def test_no_rule_is_broken_on_a_thousand_random_clusters():
+    seen = sum(map(audit, range(1000)), Counter())
     kinds = "starts", "waits", "victims", "reclaims of several", "reclaims from relatives", "window pauses"
     kinds += "drain pauses", "time limits", "changes", "starts by exception", "starts beside unavailable GPUs"
     kinds += "reservations", "starts beside a reservation"

@@ -190,3 +190,31 @@ async def test_bad_prices_and_periods_are_refused_and_change_nothing(books):
     for period in "2026-13", "2026-3", "March", "":
         assert re.match("INVALID: period", await books.error("admin", BILL, period=period))
     assert books.desk.cluster.mirror.revision == revision
+
+
+async def test_every_line_and_subtree_opens_into_its_own_amount_after_a_team_has_moved(books):
+    await books.load(MARCH)
+    await books.desk.apply("teams: [{key: vision, parent: speech}, {key: research, projects: [top]}]")
+    await books.load(HEADER + "6,ada,detector,test,1,2026-03-20 10:00,1260\n7,ada,top,test,1,2026-03-20 10:00,20\n")
+    tree = "lines(includeParents: true, byPlace: true) { path amount subtreeAmount }"
+    bill = await books.ask("admin", f"{{ bill {{ notes {tree} }} }}")
+    assert [("/".join(line["path"]), line["amount"], line["subtreeAmount"]) for line in bill["lines"]] == [
+        ("research", "5556", "11355556"),
+        ("research/speech", "8000000", "8350000"),
+        ("research/speech/vision", "350000", "350000"),
+        ("research/vision", "3000000", "3000000"),
+        ("", "500000", None),
+    ]
+    assert any("vision has moved" in note for note in bill["notes"])
+    opened = "query($branch: BranchInput) { bill(groupBy: USER, branch: $branch) { total } }"
+    for line in bill["lines"]:
+        for below, amount in (False, line["amount"]), (True, line["subtreeAmount"]):
+            found = await books.ask("admin", opened, branch={"path": line["path"], "below": below})
+            assert amount in (None, found["total"])
+
+
+async def test_rounding_is_noted_and_the_current_month_is_always_offered(books):
+    await books.load(HEADER + "".join(f"{n},ada,p{n},test,1,2020-03-02,1251\n" for n in range(4)))
+    bill = await books.ask("admin", BILL, period="2020-03", by="PROJECT")
+    assert (bill["total"], bill["periods"]) == ("1390000", ["2026-03", "2020-03"])
+    assert "rounded to the cent" in bill["notes"][0]

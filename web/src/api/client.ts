@@ -2,6 +2,7 @@ import { createClient as createSocket } from "graphql-ws";
 import { Client, fetchExchange, subscriptionExchange, type AnyVariables } from "urql";
 import type { TypedDocumentString } from "@/gql/graphql";
 import { Problem } from "./problem";
+import { seenHeaders } from "./seen";
 
 export type Operation<Data, Variables> = TypedDocumentString<Data, Variables>;
 
@@ -47,7 +48,9 @@ export async function request<Data, Variables extends AnyVariables>(
 ): Promise<Data> {
   const text = operation.toString();
   const isMutation = text.trimStart().startsWith("mutation");
-  const { data, error } = await (isMutation ? client.mutation(text, variables) : client.query(text, variables));
+  const { data, error } = await (isMutation
+    ? client.mutation(text, variables, { fetchOptions: { headers: seenHeaders() } })
+    : client.query(text, variables));
   if (error) throw Problem.of(error);
   return data as Data;
 }

@@ -30,6 +30,11 @@ export async function download(path: string) {
 
 /** Throws a `Problem`. */
 export async function upload<Data>(path: string, file: File): Promise<Data> {
+  // A browser will not read a file that was saved again after it was chosen, and calls that a failure of the network.
+  await file
+    .slice(0, 1)
+    .arrayBuffer()
+    .catch((error: Error) => Promise.reject(new Problem(error.message, { code: "FILE_CHANGED", field: "file" })));
   const response = await fetchFile(path, { method: "POST", body: file });
   return ((await response.json().catch(unreachable)) as { data: Data }).data;
 }

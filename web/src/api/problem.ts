@@ -6,7 +6,11 @@ export interface ProblemDetails {
   code?: string;
   field?: string;
   reasons?: ReasonFragment[];
+  /** What someone else has changed since the person looked. */
+  changed?: { before: object; after: object; revision: string };
 }
+
+const BAD_VARIABLE = /^Variable '\$(\w+)'(?:[^:]* at [^:]*?(\w+)\W*:)?/;
 
 /** A failure to show to the person: one from the server, or one that a form found before sending. */
 export class Problem extends Error {
@@ -19,7 +23,11 @@ export class Problem extends Error {
 
   static of(error: CombinedError): Problem {
     const [first] = error.graphQLErrors;
-    return first ? new Problem(first.message, first.extensions) : new Problem(error.message, { code: "NETWORK" });
+    if (!first) return new Problem(error.message, { code: "NETWORK" });
+    const field = BAD_VARIABLE.exec(first.message)?.findLast(Boolean);
+    return field
+      ? new Problem(`${field}: is not a valid value, or is too large.`, { code: "INVALID", field })
+      : new Problem(first.message, first.extensions);
   }
 
   /** Whether asking again later may succeed. */

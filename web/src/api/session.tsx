@@ -7,9 +7,11 @@ import type { SessionQuery } from "@/gql/graphql";
 import { LoadProblem } from "@/ui/Loaded";
 import { callAuth, type AuthOptions } from "./auth";
 import { useLiveQuery } from "./live";
+import { noteShownRevision } from "./seen";
 
 const Session = graphql(`
   query Session {
+    revision
     me {
       username
       displayName
@@ -35,6 +37,8 @@ function describe({ me, settings, teams }: SessionQuery) {
     me,
     isAdmin: me.role === "ADMIN",
     settings,
+    /** Borrowing does nothing unless limits are enforced. */
+    isLending: settings.enforce && settings.preemption,
     teams,
     teamName: (key: string) => names.get(key) ?? key,
     teamColour: assignColours([...names.keys()]),
@@ -53,6 +57,8 @@ export function SignedIn({ children }: { children: ReactNode }) {
   const [hasCookie, setHasCookie] = useState<boolean>();
   const { data, problem, refresh } = useLiveQuery(Session, {}, ["CONFIG"], { skip: !hasCookie });
   const session = useMemo(() => data && describe(data), [data]);
+
+  useEffect(() => data && noteShownRevision(data.revision), [data]);
 
   // Asked first, so that a visitor's first request is not a 401. If it fails, the query says why.
   useEffect(() => {

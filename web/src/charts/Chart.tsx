@@ -82,7 +82,7 @@ export function chartProps<Series extends ChartSeries>(series: Series[], scale: 
       width: 62,
       tickCount: 6,
       interval: 0,
-      niceTicks: "snap125",
+      niceTicks: "adaptive",
       padding: { top: 10 },
       tickFormatter: scale.tick,
     },

@@ -20,6 +20,10 @@ export const useCommon = defineTexts("common", {
   couldNotLoad: ["This could not be loaded", "无法加载"],
   didNotWork: ["That did not work", "操作未成功"],
   unreachable: ["The server is not answering.", "服务器没有响应。"],
+  fileChanged: ["The file has changed since you chose it. Choose it again.", "文件在你选择之后已被修改，请重新选择。"],
+  saveAgain: ["This is what they did. Send it again to overwrite that.", "以下是对方的修改。再次提交将覆盖它。"],
+  notWhole: ["Give a whole number.", "请输入整数。"],
+  notNumber: ["Give a number such as 12 or 0.5.", "请输入数字，如 12 或 0.5。"],
   notMoney: [
     "Give an amount such as 2.50 or 5000, with at most six decimal places.",
     "请输入金额，如 2.50 或 5000，最多六位小数。",
@@ -41,6 +45,7 @@ export const useCommon = defineTexts("common", {
   jobCount: [["{{count}} job", "{{count, number}} jobs"], "{{count, number}} 个作业"],
   usedOf: ["{{used}} of {{limit}}", "{{used}} / {{limit}}"],
   perHour: ["{{amount}} / h", "{{amount}}/小时"],
+  everyDay: ["Every day", "每天"],
   justNow: ["just now", "刚刚"],
   days: ["{{n}}d", "{{n}}天"],
   hours: ["{{n}}h", "{{n}}小时"],

@@ -9,7 +9,7 @@ import { DataTable, type Column } from "@/ui/DataTable";
 import { Pill, StatePill } from "@/ui/Pill";
 import { TeamLabel } from "@/ui/TeamLabel";
 import { RelativeTime, useNow } from "@/ui/Time";
-import { secondsRun } from "./row";
+import { pauseOf, secondsRun } from "./row";
 import { useJobTexts } from "./texts";
 
 interface JobTableProps {
@@ -39,6 +39,19 @@ export function JobTable({ label, jobs, empty, lead = false, narrow = false }: J
             {job.project}
             <Box component="span" hiddenFrom="sm">{` · ${job.gpus}\u00a0×\u00a0${job.series}`}</Box>
           </Text>
+          <Group gap="0 8px">
+            {job.labels.map((label) => (
+              <Anchor
+                key={label}
+                component={Link}
+                to={`/queue?${new URLSearchParams({ label })}`}
+                size="xs"
+                underline="always"
+              >
+                {label}
+              </Anchor>
+            ))}
+          </Group>
           <Box hiddenFrom="sm" mt={2}>
             <JobStatus job={job} />
           </Box>
@@ -103,7 +116,7 @@ function JobStatus({ job }: { job: JobRowFragment }) {
     if (job.state === "QUEUED") return t("aboutToStart");
     if (job.state === "STARTING") return t("starting");
     if (job.state === "RUNNING") return t("runningFor", { time });
-    if (job.state === "PAUSED") return t(`ended.${job.pausedBy ?? "PAUSED"}`);
+    if (job.state === "PAUSED") return t(pauseOf(job));
     if (job.state === "FAILED" && endedBy && endedBy !== "FINISHED") return t(`ended.${endedBy}`);
     if (job.state === "FAILED" && job.exitCode != null) return t("exitCode", { code: job.exitCode });
     return job.attempts.some((attempt) => attempt.startedAt) ? t("ranFor", { time }) : t("neverRan");

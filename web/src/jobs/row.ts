@@ -12,7 +12,9 @@ graphql(`
     project
     submittedAt
     actions
+    labels
     pausedBy
+    autoResume
     reclaimableFrom
     exitCode
     queuePlace
@@ -35,6 +37,12 @@ graphql(`
     }
   }
 `);
+
+/** The key of the words for why it is paused. A person may have resumed it while it was still stopping. */
+export function pauseOf({ pausedBy, autoResume }: JobRowFragment) {
+  const cause = pausedBy ?? "PAUSED";
+  return autoResume && ["PAUSED", "FAULT"].includes(cause) ? "resumed" : (`ended.${cause}` as const);
+}
 
 /** Over all attempts. */
 export function secondsRun({ attempts }: JobRowFragment, now: Moment): number {

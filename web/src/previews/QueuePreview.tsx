@@ -2,8 +2,9 @@ import { Box, Group, Skeleton, Stack } from "@mantine/core";
 import { useDebouncedValue } from "@mantine/hooks";
 import { useLiveQuery } from "@/api/live";
 import { useSession } from "@/api/session";
+import { useFormat } from "@/format";
 import { graphql } from "@/gql";
-import type { ChangeInput, PreviewedJobFragment, PreviewChangeQuery } from "@/gql/graphql";
+import type { ChangeInput, PreviewedJobFragment, PreviewedStopFragment, PreviewChangeQuery } from "@/gql/graphql";
 import { useCommon } from "@/i18n/common";
 import { useReasonWording } from "@/reasons/wording";
 import { Dim, Noted } from "@/ui/Cells";
@@ -23,6 +24,15 @@ graphql(`
       username
     }
   }
+
+  fragment PreviewedStop on PreviewedPause {
+    at
+    pausedBy
+    reclaimedFor
+    job {
+      ...PreviewedJob
+    }
+  }
 `);
 
 const PreviewChange = graphql(`
@@ -30,6 +40,9 @@ const PreviewChange = graphql(`
     previewChange(input: $input) {
       startCount
       pauseCount
+      laterPauseCount
+      lookedAheadTo
+      overLimitCount
       waitCount
       newlyHeldCount
       starts {
@@ -39,8 +52,13 @@ const PreviewChange = graphql(`
         }
       }
       pauses {
-        pausedBy
-        reclaimedFor
+        ...PreviewedStop
+      }
+      laterPauses {
+        ...PreviewedStop
+      }
+      overLimit {
+        reclaimable
         job {
           ...PreviewedJob
         }
@@ -58,7 +76,7 @@ const PreviewChange = graphql(`
   }
 `);
 
-/** Which jobs would start, be paused or wait if an admin saved `change`. It follows both the form and the queue. */
+/** Which jobs would start, be paused now or later, or wait if an admin saved `change`. It follows both the form and the queue. */
 export function QueuePreview({ change, title }: { change: ChangeInput; title?: string }) {
   const t = useTexts();
   const explain = useProblemText();
@@ -80,34 +98,47 @@ export function QueuePreview({ change, title }: { change: ChangeInput; title?: s
   );
 }
 
-function Outcomes({ starts, pauses, waits, ...counts }: PreviewChangeQuery["previewChange"]) {
+function Outcomes({
+  starts,
+  pauses,
+  laterPauses,
+  overLimit,
+  waits,
+  lookedAheadTo,
+  ...counts
+}: PreviewChangeQuery["previewChange"]) {
   const t = useTexts();
   const { teamName } = useSession();
+  const format = useFormat();
   const word = useReasonWording();
   const waiting = (isNew: boolean) =>
     waits
       .filter(({ newlyHeld }) => newlyHeld === isNew)
       .map(({ job, reasons }) => ({ job, why: reasons.map((reason) => word(reason).title).join(" · ") }));
-  const paused = pauses.map(({ job, pausedBy, reclaimedFor }) => ({
-    job,
-    why: reclaimedFor
-      ? t("reclaimed", { team: teamName(reclaimedFor) })
-      : t(pausedBy === "WINDOW" ? "window" : "drained"),
-  }));
+  const paused = ({ job, at, pausedBy, reclaimedFor }: PreviewedStopFragment) => {
+    const cause = reclaimedFor ? "reclaimed" : pausedBy === "WINDOW" ? "window" : "drained";
+    const why = t(cause, { team: teamName(reclaimedFor ?? "") });
+    return { job, why: at ? `${why} · ${format.dateTime(at)}` : why };
+  };
+  const over = overLimit.map(({ job, reclaimable }) => ({ job, why: t(reclaimable ? "borrows" : "mayFinish") }));
+  const affected = counts.startCount + counts.pauseCount + counts.laterPauseCount + counts.overLimitCount;
   const started = starts.map(({ job, afterReclaim }) => ({ job, why: t(afterReclaim ? "afterReclaim" : "atOnce") }));
   return (
     <>
-      {counts.startCount + counts.pauseCount + counts.newlyHeldCount === 0 && <Dim>{t("nothing")}</Dim>}
-      <Outcome kind="pause" tone="special" count={counts.pauseCount} jobs={paused} />
+      {affected + counts.newlyHeldCount === 0 && <Dim>{t("nothing")}</Dim>}
+      <Outcome kind="pause" tone="special" count={counts.pauseCount} jobs={pauses.map(paused)} />
+      <Outcome kind="later" tone="special" count={counts.laterPauseCount} jobs={laterPauses.map(paused)} />
+      <Outcome kind="over" tone="warn" count={counts.overLimitCount} jobs={over} />
       <Outcome kind="start" tone="good" count={counts.startCount} jobs={started} />
       <Outcome kind="hold" tone="warn" count={counts.newlyHeldCount} jobs={waiting(true)} />
       <Outcome kind="wait" tone="neutral" count={counts.waitCount - counts.newlyHeldCount} jobs={waiting(false)} />
+      {lookedAheadTo && <Dim>{t("lookedAheadTo", { time: format.dateTime(lookedAheadTo) })}</Dim>}
     </>
   );
 }
 
 interface OutcomeProps {
-  kind: "start" | "pause" | "hold" | "wait";
+  kind: "start" | "pause" | "later" | "over" | "hold" | "wait";
   tone: Tone;
   count: number;
   jobs: { job: PreviewedJobFragment; why: string }[];

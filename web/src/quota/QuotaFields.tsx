@@ -4,7 +4,7 @@ import { useLiveQuery } from "@/api/live";
 import { graphql } from "@/gql";
 import { useCommon } from "@/i18n/common";
 import type { FormState } from "@/ui/Form";
-import { QuantityInput, type Quantity } from "@/ui/Inputs";
+import { QuantityInput, toNumber, type Quantity } from "@/ui/Inputs";
 import type { QuotaDraft } from "./draft";
 import { useLimitTexts } from "./limitTexts";
 
@@ -31,6 +31,7 @@ export function QuotaFields({ form, isTeam }: { form: QuotaForm; isTeam: boolean
     label: t(name),
     ...form.field(name),
   });
+  const amount = (value: Quantity) => ({ allowDecimal: true, description: toNumber(value) === 0 && t("zeroIsNone") });
 
   function seriesLimit(series: string, name: "maxConcurrentGpus" | "dailyGpuHours") {
     const its = form.values.series[series] ?? { maxConcurrentGpus: "", dailyGpuHours: "" };
@@ -42,7 +43,7 @@ export function QuotaFields({ form, isTeam }: { form: QuotaForm; isTeam: boolean
         {...unlimited}
         label={label}
         value={its[name]}
-        allowDecimal={name === "dailyGpuHours"}
+        {...(name === "dailyGpuHours" && amount(its[name]))}
         onChange={onChange}
       />
     );
@@ -59,14 +60,14 @@ export function QuotaFields({ form, isTeam }: { form: QuotaForm; isTeam: boolean
         ) : (
           <>
             <QuantityInput {...limit("maxConcurrentGpus")} placeholder="" required data-autofocus />
-            <QuantityInput {...limit("storageGb")} allowDecimal />
+            <QuantityInput {...limit("storageGb")} {...amount(form.values.storageGb)} />
           </>
         )}
         <QuantityInput {...limit("maxConcurrentJobs")} />
-        <QuantityInput {...limit("dailyGpuHours")} allowDecimal />
+        <QuantityInput {...limit("dailyGpuHours")} {...amount(form.values.dailyGpuHours)} />
         {!isTeam && (
           <>
-            <QuantityInput {...limit("priority")} placeholder="0" description={t("priorityHelp")} allowNegative />
+            <QuantityInput {...limit("priority")} placeholder="0" description={t("priorityHelp")} />
             <MultiSelect
               label={t("allowedProfiles")}
               placeholder={form.values.allowedProfiles.length ? undefined : t("all")}

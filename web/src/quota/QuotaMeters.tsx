@@ -1,4 +1,5 @@
 import { Group, Stack, Text } from "@mantine/core";
+import { useSession } from "@/api/session";
 import { useFormat } from "@/format";
 import type { MyMetersQuery } from "@/gql/graphql";
 import { useCommon } from "@/i18n/common";
@@ -16,6 +17,7 @@ export function QuotaMeters({ meters, isTeam }: QuotaMetersProps) {
   const t = useQuotaTexts();
   const common = useCommon();
   const format = useFormat();
+  const { isLending } = useSession();
   return (
     <Stack gap="sm">
       {meters.map(({ code, series, used, limit }) => {
@@ -32,7 +34,12 @@ export function QuotaMeters({ meters, isTeam }: QuotaMetersProps) {
           );
         }
         const text = common("usedOf", { used: format.number(used), limit: format.number(limit) });
-        return <Meter key={label} label={label} share={used / limit} text={text} />;
+        // A guarantee is there to be used, and may be exceeded.
+        const isGuarantee = isTeam && isLending && code === "CONCURRENT_GPUS";
+        const colour = used > limit ? "var(--special)" : "var(--mantine-color-leaf-6)";
+        return (
+          <Meter key={label} label={label} share={used / limit} text={text} colour={isGuarantee ? colour : undefined} />
+        );
       })}
     </Stack>
   );

@@ -82,6 +82,8 @@ export const useTexts = defineTexts("reasons", {
   ],
 
   clearsAt: ["Clears at {{time}}.", "将于 {{time}} 解除。"],
+  untilDrainEnds: ["It waits until an admin ends the drain.", "作业将等待管理员结束排空。"],
+  needsException: ["Waiting is not enough: it needs an exception, or a higher limit.", "仅靠等待无法启动：需要例外或更高的上限。"],
   "remedy.WAIT": ["It will start by itself.", "作业会自动启动。"],
   "remedy.WAIT_FOR_QUOTA": ["Try again later, or let it wait for quota.", "请稍后重试，或让作业排队等待配额。"],
   "remedy.REQUEST_QUOTA": ["An admin can give more quota.", "可向管理员申请更多配额。"],

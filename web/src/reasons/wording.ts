@@ -25,6 +25,7 @@ graphql(`
     teamKey
     clearsAt
     remedy
+    canWait
     inner {
       ...Limit
     }
@@ -44,6 +45,12 @@ export function useReasonWording() {
   const format = useFormat();
   const gap = useLanguage() === "en" ? "" : " ";
   const { teamName } = useSession();
+
+  function remedyOf({ code, remedy, canWait }: ReasonFragment) {
+    if (code === "MAINTENANCE") return t("untilDrainEnds");
+    if (!canWait && remedy === "REQUEST_EXCEPTION") return t("needsException");
+    return canWait || remedy !== "WAIT" ? t(`remedy.${remedy}`) : undefined;
+  }
 
   return (reason: ReasonFragment) => {
     const gate = reason.inner ?? reason;
@@ -71,7 +78,7 @@ export function useReasonWording() {
       title: t(`title.${caseOf(gate)}`),
       sentence,
       clears: reason.clearsAt ? t("clearsAt", { time: format.dateTime(reason.clearsAt) }) : undefined,
-      remedy: t(`remedy.${reason.remedy}`),
+      remedy: remedyOf(reason),
     };
   };
 }

@@ -4,6 +4,7 @@ import { Link } from "react-router";
 import { callAuth } from "@/api/auth";
 import { useSession } from "@/api/session";
 import { useCommon } from "@/i18n/common";
+import { forgetDrafts } from "@/ui/drafts";
 import { useAction } from "@/ui/toast";
 import classes from "./shell.module.css";
 import { useTexts } from "./texts";
@@ -16,6 +17,7 @@ export function AccountMenu() {
 
   async function signOut() {
     await callAuth("sign-out", {});
+    forgetDrafts();
     // A new document, so that nothing of this person stays in memory.
     location.assign("/sign-in");
   }

@@ -4,6 +4,7 @@ import { Link } from "react-router";
 import { useLiveQuery } from "@/api/live";
 import { useSession } from "@/api/session";
 import { graphql } from "@/gql";
+import { useSentence } from "@/sentences";
 import { Callout } from "@/ui/Callout";
 import { useTexts } from "./texts";
 
@@ -34,6 +35,7 @@ const Warnings = graphql(`
 /** What is true of the whole cluster and changes what any page means. */
 export function Banners() {
   const t = useTexts();
+  const say = useSentence();
   const { isAdmin, settings, teamName } = useSession();
   // A leader that dies announces nothing, so this also asks by the clock.
   const { data } = useLiveQuery(Warnings, { isAdmin }, ["CONFIG", "SCHEDULER"], { everyMs: 30_000 });
@@ -63,7 +65,7 @@ export function Banners() {
             scheduler,
           )}
         >
-          {t("nothingStarts")} {isAdmin && scheduler.hasLeader && scheduler.problem}
+          {t("nothingStarts")} {isAdmin && scheduler.hasLeader && say(scheduler.problem)}
         </Callout>
       )}
       {!settings.enforce && (

@@ -1,6 +1,8 @@
 import { ActionIcon, Anchor, Indicator } from "@mantine/core";
+import { useMediaQuery } from "@mantine/hooks";
+import { notifications } from "@mantine/notifications";
 import { IconBell } from "@tabler/icons-react";
-import { useEffect, useEffectEvent } from "react";
+import { useEffect, useEffectEvent, useRef } from "react";
 import { Link, useNavigate } from "react-router";
 import { follow } from "@/api/client";
 import { useLiveQuery } from "@/api/live";
@@ -30,7 +32,9 @@ const NewNotices = graphql(`
   }
 `);
 
-/** The unread count, and a toast for each notification that arrives, those sent during a lost connection included. */
+const SHOWN_MS = 12_000;
+
+/** The unread count, and a toast for what arrives, after a lost connection too. Many in a row become one toast. */
 export function Bell() {
   const t = useTexts();
   const word = useNoticeWording();
@@ -41,12 +45,19 @@ export function Bell() {
   const isReady = data !== undefined;
 
   const latestId = useEffectEvent(() => data?.myNotifications.nodes[0]?.id ?? "0");
+  const burst = useRef({ ids: [] as string[], lastAt: 0 });
+  const mostToasts = useMediaQuery("(width < 48em)") ? 1 : 2;
   const announce = useEffectEvent((notice: NoticeFragment) => {
-    const { title, body, tone, to } = word(notice);
+    const ids = [...(Date.now() - burst.current.lastAt < SHOWN_MS ? burst.current.ids : []), notice.id];
+    burst.current = { ids, lastAt: Date.now() };
+    const isFlood = ids.length > mostToasts;
+    const all = { title: t("many", { count: ids.length }), body: "", tone: "info", to: "/notifications?show=unread" };
+    const { title, body, tone, to } = isFlood ? all : word(notice);
+    if (isFlood) ids.slice(-mostToasts - 1, -1).forEach((id) => notifications.hide(id));
     toast({
       id: notice.id,
       color: `var(--${tone})`,
-      autoClose: 12_000,
+      autoClose: SHOWN_MS,
       title: (
         <Anchor component="button" inherit c="inherit" ta="left" onClick={() => navigate(to)}>
           {title}

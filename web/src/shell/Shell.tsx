@@ -2,7 +2,7 @@ import { ActionIcon, Box, Drawer, Stack } from "@mantine/core";
 import { useDidUpdate, useDisclosure } from "@mantine/hooks";
 import { IconLock, IconMenu2, IconPlugConnectedX } from "@tabler/icons-react";
 import { useRef } from "react";
-import { Outlet, useLocation, useMatch } from "react-router";
+import { Outlet, useLocation, useMatch, useNavigationType } from "react-router";
 import { useChanges, useLiveQuery } from "@/api/live";
 import { useSession } from "@/api/session";
 import { graphql } from "@/gql";
@@ -30,6 +30,7 @@ export function Shell() {
   const t = useTexts();
   const { isAdmin } = useSession();
   const { pathname } = useLocation();
+  const arrivedBy = useNavigationType();
   const isAdminPage = useMatch("/admin/*") !== null;
   const { isLost } = useChanges();
   const toDecide = useLiveQuery(ToDecideCount, {}, ["APPROVALS", "CONFIG"]).data?.approvals.totalCount;
@@ -38,7 +39,7 @@ export function Shell() {
 
   // What loading a new document would do, for eyes and for the keyboard.
   useDidUpdate(() => {
-    scrollTo(0, 0);
+    if (arrivedBy !== "POP") scrollTo(0, 0);
     main.current?.focus({ preventScroll: true });
   }, [pathname]);
 

@@ -1,14 +1,17 @@
 import { Button, Group, Modal, Stack, type ModalProps } from "@mantine/core";
-import { useLayoutEffect, useRef, useState, type ChangeEvent, type ReactNode } from "react";
+import { lazy, Suspense, useLayoutEffect, useRef, useState, type ChangeEvent, type ReactNode } from "react";
 import { refreshAll } from "@/api/live";
 import { expectProblem, type Problem } from "@/api/problem";
+import { restingOn, shownRevision } from "@/api/seen";
 import { useCommon } from "@/i18n/common";
+import { plainName } from "@/sentences/fields";
 import { Callout } from "./Callout";
 import { useProblemText } from "./Loaded";
 
-/** `quota.max_concurrent_gpus` and `maxConcurrentGpus` name the same field. */
+const Changes = lazy(async () => ({ default: (await import("@/changes/Changes")).Changes }));
+
 export function isAbout(problem: Problem | undefined, name: string): boolean {
-  const plain = (field: string) => field.split(".").at(-1)!.replaceAll("_", "").toLowerCase();
+  const plain = (field: string) => plainName(field.split(".").at(-1)!);
   return problem?.details.field !== undefined && plain(problem.details.field) === plain(name);
 }
 
@@ -20,13 +23,16 @@ export function useForm<Values extends object>(
   const [values, setValues] = useState(initial);
   const [problem, setProblem] = useState<Problem>();
   const [isBusy, setBusy] = useState(false);
+  const seen = useRef(shownRevision());
   const explain = useProblemText();
 
   function set(changes: Partial<Values>) {
+    seen.current ??= shownRevision();
     setValues((old) => ({ ...old, ...changes }));
-    if (Object.keys(changes).some((name) => isAbout(problem, name))) setProblem(undefined);
+    const { field, changed } = problem?.details ?? {};
+    if (field ? Object.keys(changes).some((name) => isAbout(problem, name)) : !changed) setProblem(undefined);
   }
-  const errorOf = (name: string) => (problem && isAbout(problem, name) ? explain(problem) : undefined);
+  const errorOf = (name: string) => (problem && isAbout(problem, name) ? explain(problem, true) : undefined);
 
   function reset() {
     setValues(initial);
@@ -38,6 +44,7 @@ export function useForm<Values extends object>(
     set,
     reset,
     problem,
+    clearProblem: () => setProblem(undefined),
     isBusy,
     errorOf,
     /** Props for any input with a `value`. */
@@ -61,10 +68,13 @@ export function useForm<Values extends object>(
       setBusy(true);
       setProblem(undefined);
       try {
-        await send(values, reset);
+        await restingOn(seen.current, () => send(values, reset));
+        seen.current = undefined;
         refreshAll();
       } catch (error) {
-        setProblem(expectProblem(error));
+        const found = expectProblem(error);
+        seen.current = found.details.changed?.revision ?? seen.current;
+        setProblem(found);
       } finally {
         setBusy(false);
       }
@@ -113,7 +123,8 @@ export function Form({ form, submitLabel, cancelLabel, danger, onCancel, childre
         {children}
         {problem && problem !== placed && (
           <Callout tone="bad" role="alert">
-            {explain(problem)}
+            {explain(problem)} {problem.details.changed && t("saveAgain")}
+            <Suspense>{problem.details.changed && <Changes {...problem.details.changed} />}</Suspense>
           </Callout>
         )}
         {submitLabel && (

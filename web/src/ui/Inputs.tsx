@@ -1,19 +1,45 @@
-import { NativeSelect, NumberInput, TextInput } from "@mantine/core";
-import type { NativeSelectProps, NumberInputProps, TextInputProps } from "@mantine/core";
+import { NativeSelect, TextInput } from "@mantine/core";
+import type { NativeSelectProps, TextInputProps } from "@mantine/core";
 import { Problem } from "@/api/problem";
 import { useSession } from "@/api/session";
 import { parseMoney } from "@/format/money";
 import { useCommon } from "@/i18n/common";
 
-/** What a `QuantityInput` holds: text while it is empty or half typed. */
+/** What a `QuantityInput` holds: the number that it began with, or the very text typed. */
 export type Quantity = number | string;
 
-export const toQuantity = (value: number | null | undefined): Quantity => value ?? "";
-export const toNumber = (quantity: Quantity) => (quantity === "" ? null : Number(quantity));
+const NUMBER = /^-?(?:\d+|[1-9]\d{0,2}(?:,\d{3})+)(?:\.\d+)?$|^\.\d+$/;
 
-/** A whole number, unless `allowDecimal`. A comma is never taken for a decimal point. */
-export function QuantityInput(props: NumberInputProps) {
-  return <NumberInput allowDecimal={false} allowNegative={false} allowedDecimalSeparators={["."]} {...props} />;
+export const toQuantity = (value: number | null | undefined): Quantity => value ?? "";
+
+/** Null if it is empty. What is no number is passed on for the server to refuse, and so never becomes "no limit". */
+export function toNumber(quantity: Quantity): number | null {
+  const text = String(quantity).normalize("NFKC").trim();
+  if (typeof quantity === "string" && NUMBER.test(text)) return Number(text.replaceAll(",", ""));
+  return text === "" ? null : (quantity as number);
+}
+
+interface QuantityInputProps extends Omit<TextInputProps, "onChange"> {
+  value: Quantity;
+  onChange: (value: Quantity) => void;
+  allowDecimal?: boolean;
+}
+
+/** A whole number, unless `allowDecimal`. It changes nothing that is typed: it says what is wrong, and stops its form. */
+export function QuantityInput({ allowDecimal, onChange, error, ...props }: QuantityInputProps) {
+  const t = useCommon();
+  const number = toNumber(props.value) ?? 0;
+  const isRight = allowDecimal ? Number.isFinite(number) : Number.isInteger(number);
+  const complaint = isRight ? "" : t(allowDecimal ? "notNumber" : "notWhole");
+  return (
+    <TextInput
+      ref={(input) => input?.setCustomValidity(complaint)}
+      autoComplete="off"
+      error={complaint || error}
+      onChange={(event) => onChange(event.currentTarget.value)}
+      {...props}
+    />
+  );
 }
 
 export function MoneyInput(props: TextInputProps) {
@@ -24,8 +50,8 @@ export function MoneyInput(props: TextInputProps) {
 /** Turns what was typed into micros, or throws the problem for that field. */
 export function useMoneyReader() {
   const t = useCommon();
-  return (text: string, field: string) => {
-    const micros = parseMoney(text);
+  return (text: string, field: string, parse = parseMoney) => {
+    const micros = parse(text);
     if (micros === null) throw new Problem(t("notMoney"), { field });
     return micros;
   };

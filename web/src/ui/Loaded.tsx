@@ -4,6 +4,7 @@ import type { ReactNode } from "react";
 import type { LiveQuery } from "@/api/live";
 import type { Problem } from "@/api/problem";
 import { useCommon } from "@/i18n/common";
+import { useSentence } from "@/sentences";
 import { Empty } from "./Empty";
 import classes from "./ui.module.css";
 
@@ -31,7 +32,12 @@ export function Loading() {
 
 export function useProblemText() {
   const t = useCommon();
-  return (problem: Problem) => (problem.details.code === "NETWORK" ? t("unreachable") : problem.message);
+  const say = useSentence();
+  return ({ message, details: { code } }: Problem, isBesideField = false) => {
+    if (code === "NETWORK") return t("unreachable");
+    if (code === "FILE_CHANGED") return t("fileChanged");
+    return code ? say(message, isBesideField) : message;
+  };
 }
 
 export function LoadProblem({ problem, onRetry }: { problem: Problem; onRetry: () => void }) {

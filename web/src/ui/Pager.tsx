@@ -1,19 +1,21 @@
 import { Button, Group, Text } from "@mantine/core";
-import { useState } from "react";
+import { useLocation, useNavigate } from "react-router";
 import { useCommon } from "@/i18n/common";
 import classes from "./ui.module.css";
 
-/** Spread `variables` into a connection's query. It returns to the first page when `filter` changes. */
-export function usePaging(filter: unknown = null, first = 50) {
-  const key = JSON.stringify(filter);
-  const [trail, setTrail] = useState({ key, cursors: [] as string[] });
-  if (trail.key !== key) setTrail({ key, cursors: [] });
-  const cursors = trail.key === key ? trail.cursors : [];
+/** Spread `variables` into a connection's query. It returns to the first page when `filter` changes.
+ * The page is kept in the browser's history, so Back returns to it. */
+export function usePaging(list: string, filter: unknown = null, first = 50) {
+  const key = JSON.stringify([list, filter]);
+  const [{ search, state }, navigate] = [useLocation(), useNavigate()];
+  const cursors = (state?.pages?.[key] ?? []) as string[];
+  const turn = (next: string[]) =>
+    void navigate({ search }, { replace: true, state: { ...state, pages: { ...state?.pages, [key]: next } } });
   return {
     variables: { first, after: cursors.at(-1) ?? null },
     page: cursors.length + 1,
-    back: () => setTrail({ key, cursors: cursors.slice(0, -1) }),
-    forward: (cursor: string) => cursors.includes(cursor) || setTrail({ key, cursors: [...cursors, cursor] }),
+    back: () => turn(cursors.slice(0, -1)),
+    forward: (cursor: string) => cursors.includes(cursor) || turn([...cursors, cursor]),
   };
 }
 

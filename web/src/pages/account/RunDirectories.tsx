@@ -56,7 +56,7 @@ export function RunDirectories() {
   const common = useCommon();
   const format = useFormat();
   const toast = useToast();
-  const paging = usePaging();
+  const paging = usePaging("run directories");
   // Each answer measures directories on the disk, so this one follows no topic.
   const query = useLiveQuery(MyRunDirectories, paging.variables, []);
   const [ticked, setTicked] = useState<string[]>([]);

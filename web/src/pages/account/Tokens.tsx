@@ -1,4 +1,4 @@
-import { Button, NumberInput, Stack, Text, TextInput } from "@mantine/core";
+import { Button, Stack, Text, TextInput } from "@mantine/core";
 import { IconKey } from "@tabler/icons-react";
 import { useState } from "react";
 import { request } from "@/api/client";
@@ -12,6 +12,7 @@ import { Copyable } from "@/ui/Copyable";
 import { DataTable, type Column } from "@/ui/DataTable";
 import { Empty } from "@/ui/Empty";
 import { ConfirmDialog, Dialog, Form, useForm } from "@/ui/Form";
+import { QuantityInput, toNumber, toQuantity } from "@/ui/Inputs";
 import { Loaded } from "@/ui/Loaded";
 import { Panel } from "@/ui/Page";
 import { Pager, usePaging } from "@/ui/Pager";
@@ -60,7 +61,7 @@ export function Tokens({ username }: { username?: string }) {
   const t = useTexts();
   const common = useCommon();
   const now = useNow(60_000);
-  const paging = usePaging(null, 20);
+  const paging = usePaging("tokens", username, 20);
   const query = useLiveQuery(MyTokens, { username, ...paging.variables }, ["TOKENS"]);
   const [isCreating, setCreating] = useState(false);
   const [revoking, setRevoking] = useState<Token>();
@@ -123,8 +124,8 @@ function NewTokenDialog({ username, onClose }: { username?: string; onClose: () 
   const t = useTexts();
   const common = useCommon();
   const [secret, setSecret] = useState<string>();
-  const form = useForm({ name: "", days: 90 }, async ({ name, days }) => {
-    setSecret((await request(CreateMyToken, { username, name, days: Number(days) })).createToken.secret);
+  const form = useForm({ name: "", days: toQuantity(90) }, async ({ name, days }) => {
+    setSecret((await request(CreateMyToken, { username, name, days: toNumber(days)! })).createToken.secret);
   });
 
   return (
@@ -150,7 +151,7 @@ function NewTokenDialog({ username, onClose }: { username?: string; onClose: () 
             data-autofocus
             {...form.field("name")}
           />
-          <NumberInput label={t("days")} required allowDecimal={false} allowNegative={false} {...form.field("days")} />
+          <QuantityInput label={t("days")} required {...form.field("days")} />
         </Form>
       )}
     </Dialog>

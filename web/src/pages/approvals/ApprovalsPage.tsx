@@ -1,5 +1,6 @@
 import { SegmentedControl } from "@mantine/core";
 import { IconChecks } from "@tabler/icons-react";
+import { useState } from "react";
 import { useLiveQuery } from "@/api/live";
 import { useSession } from "@/api/session";
 import { graphql } from "@/gql";
@@ -60,9 +61,13 @@ export default function ApprovalsPage() {
 
 function Requests({ show }: { show: "decide" | "mine" | "all" }) {
   const t = useTexts();
-  const paging = usePaging(show, 20);
+  const paging = usePaging("approvals", show, 20);
   const filter = { toDecide: show === "decide", mine: show === "mine" };
   const query = useLiveQuery(Inbox, { ...paging.variables, filter }, ["APPROVALS", "CONFIG"]);
+  // Newest first, but those that arrive go to the end, so that they move nothing that is being read.
+  const [newest, setNewest] = useState<number>();
+  if (query.data && newest === undefined) setNewest(Number(query.data.approvals.nodes[0]?.id ?? 0));
+  const rank = ({ id }: { id: string }) => (Number(id) > newest! ? Number(id) : -Number(id));
   return (
     <Loaded query={query}>
       {({ approvals }) => (
@@ -74,9 +79,11 @@ function Requests({ show }: { show: "decide" | "mine" | "all" }) {
               </Empty>
             </Panel>
           )}
-          {approvals.nodes.map((approval) => (
-            <Request key={approval.id} approval={approval} />
-          ))}
+          {approvals.nodes
+            .toSorted((a, b) => rank(a) - rank(b))
+            .map((approval) => (
+              <Request key={approval.id} approval={approval} />
+            ))}
           <Pager paging={paging} {...approvals} />
         </>
       )}

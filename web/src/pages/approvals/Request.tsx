@@ -1,5 +1,5 @@
 import { Avatar, Box, Button, Group, SimpleGrid, Stack, Text, TextInput, Title } from "@mantine/core";
-import { useState } from "react";
+import { useRef, useState } from "react";
 import { request } from "@/api/client";
 import { useSession } from "@/api/session";
 import { graphql } from "@/gql";
@@ -8,6 +8,7 @@ import { QueuePreview } from "@/previews/QueuePreview";
 import { draftOf, quotaChanges } from "@/quota/draft";
 import { Panel } from "@/ui/Page";
 import { Pill, type Tone } from "@/ui/Pill";
+import { useHasSettled } from "@/ui/steady";
 import { TeamLabel } from "@/ui/TeamLabel";
 import { RelativeTime } from "@/ui/Time";
 import { useAction } from "@/ui/toast";
@@ -140,11 +141,16 @@ function Decision({
   const t = useTexts();
   const [note, setNote] = useState("");
   const { act, isBusy } = useAction();
-  const decide = (approve: boolean, done: string) =>
-    act(() => request(Decide, { id, approve, note: note.trim() || null }).then(() => done));
+  const row = useRef<HTMLDivElement>(null);
+  const isHeld = !useHasSettled(row) || isBusy;
+  const decides = (approve: boolean, done: string) => ({
+    "aria-disabled": isHeld,
+    "data-disabled": isHeld || undefined,
+    onClick: () => isHeld || act(() => request(Decide, { id, approve, note: note.trim() || null }).then(() => done)),
+  });
   const names = deciders.map((user) => user.displayName ?? user.username).join(", ");
   return (
-    <Group className={classes.decision} gap="xs" justify="flex-end">
+    <Group ref={row} className={classes.decision} gap="xs" justify="flex-end">
       {canDecide ? (
         <>
           <TextInput
@@ -154,12 +160,10 @@ function Decision({
             value={note}
             onChange={(event) => setNote(event.currentTarget.value)}
           />
-          <Button variant="default" disabled={isBusy} onClick={() => decide(false, t("rejected", { name }))}>
+          <Button variant="default" {...decides(false, t("rejected", { name }))}>
             {t("reject")}
           </Button>
-          <Button disabled={isBusy} onClick={() => decide(true, t("approved", { name }))}>
-            {t("approve")}
-          </Button>
+          <Button {...decides(true, t("approved", { name }))}>{t("approve")}</Button>
         </>
       ) : (
         <Text flex="1 1 12rem" size="sm" c="dimmed">
@@ -167,7 +171,7 @@ function Decision({
         </Text>
       )}
       {canWithdraw && (
-        <Button variant="default" loading={isBusy} onClick={() => decide(false, t("withdrawn"))}>
+        <Button variant="default" {...decides(false, t("withdrawn"))}>
           {t("withdraw")}
         </Button>
       )}

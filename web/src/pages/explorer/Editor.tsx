@@ -21,13 +21,15 @@ interface EditorProps {
   initial: string;
   schema?: GraphQLSchema;
   viewRef: RefObject<EditorView | null>;
+  onChange: (text: string) => void;
   onRun: () => void;
 }
 
 /** CodeMirror, with completion and checking against the server's own schema. */
-export function Editor({ label, initial, schema, viewRef, onRun }: EditorProps) {
+export function Editor({ label, initial, schema, viewRef, onChange, onRun }: EditorProps) {
   const parent = useRef<HTMLDivElement>(null);
   const run = useEffectEvent(onRun);
+  const report = useEffectEvent(onChange);
 
   useEffect(() => {
     const runKey = {
@@ -48,6 +50,7 @@ export function Editor({ label, initial, schema, viewRef, onRun }: EditorProps) 
         graphql(),
         syntaxHighlighting(COLOURS),
         EditorView.lineWrapping,
+        EditorView.updateListener.of(({ docChanged, state }) => docChanged && report(state.doc.toString())),
       ],
     });
     viewRef.current = view;

@@ -14,6 +14,7 @@ import { useEffect, useMemo, useRef, useState } from "react";
 import { client, type Operation } from "@/api/client";
 import { useLiveQuery } from "@/api/live";
 import { Columns } from "@/ui/Columns";
+import { useDraft, useKeeping } from "@/ui/drafts";
 import { Loaded } from "@/ui/Loaded";
 import { Page, Panel } from "@/ui/Page";
 import { Editor } from "./Editor";
@@ -36,12 +37,19 @@ subscription Watch {
 }
 `;
 
-/** The operation at the cursor or the last before it, with the fragments that it uses. Throws on bad syntax. */
-function operationAt(text: string, cursor: number) {
-  const document = parse(text);
-  const operations = document.definitions.filter((each) => each.kind === Kind.OPERATION_DEFINITION);
-  const chosen = operations.findLast((each) => each.loc!.start <= cursor) ?? operations[0];
-  return chosen && { kind: chosen.operation, text: print(separateOperations(document)[chosen.name?.value ?? ""]!) };
+/** The operation on the cursor's line, or the only one, with the fragments that it uses. Throws on bad syntax. */
+function operationAt(text: string, position: number) {
+  const { definitions } = parse(text);
+  const operations = definitions.filter((each) => each.kind === Kind.OPERATION_DEFINITION);
+  const fragments = definitions.filter((each) => each.kind === Kind.FRAGMENT_DEFINITION);
+  const cursor = Math.min(position, text.trimEnd().length);
+  const gap = ({ loc }: (typeof operations)[number]) =>
+    cursor < loc!.start ? text.slice(cursor, loc!.start) : text.slice(loc!.end, cursor);
+  const onItsLine = operations.filter((each) => !gap(each).includes("\n"));
+  const [chosen] = operations.length === 1 ? operations : onItsLine.toSorted((a, b) => gap(a).length - gap(b).length);
+  if (!chosen) return undefined;
+  const [alone] = Object.values(separateOperations({ kind: Kind.DOCUMENT, definitions: [chosen, ...fragments] }));
+  return { kind: chosen.operation, text: print(alone!) };
 }
 
 export default function ExplorerPage() {
@@ -50,7 +58,10 @@ export default function ExplorerPage() {
   const schema = useMemo(() => introspection.data && buildClientSchema(introspection.data), [introspection.data]);
   const view = useRef<EditorView>(null);
   const running = useRef<{ unsubscribe: () => void }>(null);
-  const [variables, setVariables] = useState("");
+  const draft = useDraft<{ text: string; variables: string }>("explorer");
+  const [text, setText] = useState(draft.kept?.text ?? EXAMPLE);
+  const [variables, setVariables] = useState(draft.kept?.variables ?? "");
+  useKeeping(draft, { text, variables });
   const [answers, setAnswers] = useState<string[]>();
   const [isFollowing, setFollowing] = useState(false);
 
@@ -100,7 +111,14 @@ export default function ExplorerPage() {
       <Columns side={reference}>
         <Panel title={t("operation")} description={t("keys")} actions={button}>
           <Stack gap="sm">
-            <Editor label={t("operation")} initial={EXAMPLE} schema={schema} viewRef={view} onRun={run} />
+            <Editor
+              label={t("operation")}
+              initial={draft.kept?.text ?? EXAMPLE}
+              schema={schema}
+              viewRef={view}
+              onChange={setText}
+              onRun={run}
+            />
             <Textarea
               label={t("variables")}
               placeholder="{}"

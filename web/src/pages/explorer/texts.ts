@@ -12,7 +12,7 @@ export const useTexts = defineTexts("explorer", {
   result: ["Result", "结果"],
   noResult: ["The answer appears here.", "结果将显示在这里。"],
   waiting: ["Waiting for the server…", "正在等待服务器…"],
-  noOperation: ["There is no operation to run.", "没有可运行的操作。"],
+  noOperation: ["Put the cursor in the operation that is to run.", "请把光标放在要运行的操作中。"],
   schema: ["Schema", "Schema"],
   find: ["Find a type or field", "查找类型或字段"],
   nothingFound: ["Nothing has that name.", "没有找到。"],

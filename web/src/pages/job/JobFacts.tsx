@@ -21,6 +21,14 @@ export function JobFacts({ job }: { job: JobDetailFragment }) {
   const format = useFormat();
   const now = useNow(1_000);
   const { launch } = job;
+  const perHour = (micros: string) => common("perHour", { amount: format.price(micros) });
+  // The prices that its cost is made of. Only a job that has yet to run has none, and is shown today's.
+  const prices = job.pricedTime.map(({ pricePerHour, seconds }, _, all) =>
+    all.length > 1
+      ? t("priceFor", { price: perHour(pricePerHour), time: format.duration(seconds) })
+      : perHour(pricePerHour),
+  );
+  if (prices.length === 0 && job.pricePerHour && !job.endedAt) prices.push(perHour(job.pricePerHour));
   const link = (to: string, text: string) => (
     <Anchor key={to} component={Link} to={to} inherit>
       {text}
@@ -39,7 +47,7 @@ export function JobFacts({ job }: { job: JobDetailFragment }) {
         )}
         <Facts
           facts={[
-            [t("price"), job.pricePerHour && common("perHour", { amount: format.price(job.pricePerHour) })],
+            [t("price"), prices.length > 0 && prices.map((price) => <div key={price}>{price}</div>)],
             [common("gpuHours"), format.hours(job.gpuSeconds)],
             [t("runTime"), format.duration(secondsRun(job, now))],
           ]}

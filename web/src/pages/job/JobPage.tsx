@@ -8,7 +8,9 @@ import { graphql } from "@/gql";
 import type { JobAction, JobDetailFragment } from "@/gql/graphql";
 import { useCommon } from "@/i18n/common";
 import { ACTIONS, controlJobs } from "@/jobs/control";
+import { pauseOf } from "@/jobs/row";
 import { useJobTexts } from "@/jobs/texts";
+import { useSentence } from "@/sentences";
 import { Callout } from "@/ui/Callout";
 import { Columns } from "@/ui/Columns";
 import { Empty } from "@/ui/Empty";
@@ -36,9 +38,7 @@ const JobById = graphql(`
     ...JobRow
     profile
     nodes
-    labels
     noBorrow
-    autoResume
     timeLimitSeconds
     graceSeconds
     endedAt
@@ -48,6 +48,15 @@ const JobById = graphql(`
     gpuSeconds
     amount
     pricePerHour
+    pricedTime {
+      pricePerHour
+      seconds
+    }
+    controls {
+      action
+      at
+      by
+    }
     launch {
       command
       envNames
@@ -62,6 +71,7 @@ const JobById = graphql(`
     attempts {
       number
       createdAt
+      releasedAt
       exitCode
       reclaimedFor
       shares {
@@ -184,12 +194,14 @@ function Actions({ job }: { job: JobDetailFragment }) {
   );
 }
 
-/** The one thing to know about a job that is borrowing, is paused or has failed. */
+/** The one thing to know about a job that is borrowing, is paused, was cancelled or has failed. */
 function Situation({ job }: { job: JobDetailFragment }) {
   const t = useTexts();
   const jobTexts = useJobTexts();
   const format = useFormat();
+  const say = useSentence();
   const now = useNow(5_000);
+  const last = job.controls.at(-1);
 
   if (job.reclaimableFrom) {
     const isProtected = secondsBetween(now, job.reclaimableFrom) > 0;
@@ -201,17 +213,19 @@ function Situation({ job }: { job: JobDetailFragment }) {
   }
   if (job.state === "PAUSED") {
     return (
-      <Callout tone="special" title={jobTexts(`ended.${job.pausedBy ?? "PAUSED"}`)}>
-        {job.autoResume && <div>{t("resumesItself")}</div>}
+      <Callout tone="special" title={jobTexts(pauseOf(job))}>
+        <div>{job.autoResume ? t("resumesItself") : last?.by && t("pausedBy", { name: last.by })}</div>
       </Callout>
     );
   }
+  if (job.state === "CANCELLED" && last?.by)
+    return <Callout tone="neutral" title={t("cancelledBy", { name: last.by })} />;
   if (job.state !== "FAILED") return null;
   const endedBy = job.attempts.at(-1)?.endedBy ?? "FINISHED";
   const hasExited = endedBy === "FINISHED" && job.exitCode != null;
   return (
     <Callout tone="bad" title={hasExited ? jobTexts("exitCode", { code: job.exitCode }) : jobTexts(`ended.${endedBy}`)}>
-      <div>{job.message}</div>
+      <div>{job.message && say(job.message)}</div>
     </Callout>
   );
 }

@@ -20,28 +20,36 @@ const DRAW_EVERY_MS = 200;
 // oxlint-disable-next-line no-control-regex
 const TERMINAL_CODES = /\u001b\[[0-9;?]*[A-Za-z]/g;
 
+const NOTHING = { text: "", overwritten: 0 };
+
 /** As a terminal would leave it: without colour codes, and with only the last state of a progress bar. */
-function asSeen(output: string): string {
-  const lines = output.replace(TERMINAL_CODES, "").split("\n");
-  return lines.map((line) => line.split("\r").findLast(Boolean) ?? "").join("\n");
+function extended({ text, overwritten }: typeof NOTHING, more: string) {
+  const unfinished = text.lastIndexOf("\n") + 1;
+  const lines = (text.slice(unfinished) + more).replace(TERMINAL_CODES, "").split("\n");
+  const states = lines.map((line) => line.split("\r").filter(Boolean));
+  const seen = states.map((each) => each.at(-1) ?? "").join("\n") + (more.endsWith("\r") ? "\r" : "");
+  return {
+    text: (text.slice(0, unfinished) + seen).slice(-MOST_CHARACTERS),
+    overwritten: states.reduce((sum, each) => sum + Math.max(0, each.length - 1), overwritten),
+  };
 }
 
-function useOutput(id: string): string {
-  const [shown, setShown] = useState("");
+function useOutput(id: string) {
+  const [shown, setShown] = useState(NOTHING);
   useEffect(() => {
-    let output = "";
+    let output = NOTHING;
     let timer: number | undefined;
     const stop = follow(JobLogs, {
       // Each subscription begins with the last lines again.
       variables: () => {
-        output = "";
+        output = NOTHING;
         return { id };
       },
       onData: ({ jobLogs }) => {
-        output = (output + jobLogs).slice(-MOST_CHARACTERS);
+        output = extended(output, jobLogs);
         timer ??= setTimeout(() => {
           timer = undefined;
-          if (output) setShown(asSeen(output));
+          if (output.text) setShown(output);
         }, DRAW_EVERY_MS);
       },
     });
@@ -56,7 +64,7 @@ function useOutput(id: string): string {
 export function Logs({ id, path, isFinished }: { id: string; path: string; isFinished: boolean }) {
   const t = useTexts();
   const { act, isBusy } = useAction();
-  const output = useOutput(id);
+  const { text: output, overwritten } = useOutput(id);
   const screen = useRef<HTMLPreElement>(null);
   const isAtEnd = useRef(true);
 
@@ -77,7 +85,11 @@ export function Logs({ id, path, isFinished }: { id: string; path: string; isFin
     </Button>
   );
   return (
-    <Panel title={t("logs")} description={output && t("latestOutput")} actions={save}>
+    <Panel
+      title={t("logs")}
+      description={output && `${t("latestOutput")} ${overwritten ? t("overwritten", { count: overwritten }) : ""}`}
+      actions={save}
+    >
       <pre
         ref={screen}
         className={classes.logs}

@@ -7,37 +7,10 @@ import { useJobTexts } from "@/jobs/texts";
 import { Panel } from "@/ui/Page";
 import { useNow } from "@/ui/Time";
 import classes from "./job.module.css";
+import { phasesOf, type Phase } from "./phases";
 import { useTexts } from "./texts";
 
 const LATEST_SHOWN = 8;
-
-interface Phase {
-  kind: "QUEUED" | "PAUSED" | "STARTING" | "RUNNING";
-  from: string;
-  /** Null while it lasts. */
-  to: string | null;
-  attempt?: JobDetailFragment["attempts"][number];
-}
-
-/** The job's life with no gaps. The moments of starting count as the wait before an attempt that did run. */
-function phasesOf(job: JobDetailFragment): Phase[] {
-  const phases: Phase[] = [];
-  let from: string | null = job.submittedAt;
-  let gap: Phase["kind"] = "QUEUED";
-  for (const attempt of job.attempts) {
-    const began = attempt.startedAt ?? attempt.createdAt;
-    phases.push({ kind: gap, from: from ?? began, to: began });
-    phases.push({ kind: attempt.startedAt ? "RUNNING" : "STARTING", from: began, to: attempt.endedAt, attempt });
-    from = attempt.endedAt;
-    gap = attempt.endedBy === "PAUSED" ? "PAUSED" : "QUEUED";
-  }
-  if (job.state === "QUEUED" || job.state === "PAUSED") {
-    phases.push({ kind: job.state, from: from ?? job.submittedAt, to: null });
-  } else if (from && job.endedAt && (phases.length === 0 || secondsBetween(from, job.endedAt) >= 1)) {
-    phases.push({ kind: gap, from, to: job.endedAt });
-  }
-  return phases;
-}
 
 export function Timeline({ job }: { job: JobDetailFragment }) {
   const t = useTexts();
@@ -51,8 +24,7 @@ export function Timeline({ job }: { job: JobDetailFragment }) {
   const seconds = ({ from, to }: Phase) => Math.max(0, secondsBetween(from, to ?? now));
 
   function title({ kind, to, attempt }: Phase) {
-    const isWaitingNow = !to && (kind === "QUEUED" || kind === "PAUSED");
-    return t(isWaitingNow ? `now.${kind}` : `phase.${kind}`, { attempt: attempt?.number });
+    return t(!to && kind === "QUEUED" ? "now.QUEUED" : `phase.${kind}`, { attempt: attempt?.number });
   }
   function outcome({ endedBy, reclaimedFor, exitCode }: NonNullable<Phase["attempt"]>) {
     if (reclaimedFor) return t("reclaimedFor", { team: teamName(reclaimedFor) });
@@ -85,7 +57,9 @@ export function Timeline({ job }: { job: JobDetailFragment }) {
             <li key={hidden + index} data-phase={phase.kind}>
               <div>
                 <Text inherit fw={560}>
-                  {[title(phase), attempt && outcome(attempt)].filter(Boolean).join(" · ")}
+                  {[title(phase), attempt && outcome(attempt), phase.by && t("by", { name: phase.by })]
+                    .filter(Boolean)
+                    .join(" · ")}
                 </Text>
                 <Text size="xs" c="dimmed">
                   {[format.exactTime(phase.from), places].filter(Boolean).join(" · ")}

@@ -8,6 +8,7 @@ import {
   IconInbox,
   IconPlayerPause,
   IconPlayerPlay,
+  IconPlayerStop,
   IconPlugConnectedX,
   IconRadar2,
   IconWallet,
@@ -54,6 +55,7 @@ const ICONS: Record<NotificationKind, Icon> = {
   JOB_RECLAIMED: IconArrowBackUp,
   JOB_PAUSED: IconPlayerPause,
   JOB_RESUMED: IconPlayerPlay,
+  JOB_STOPPED: IconPlayerStop,
   JOB_SET_ASIDE: IconAlertTriangle,
   JOB_LOST: IconPlugConnectedX,
   BUDGET_WARNING: IconWallet,
@@ -67,7 +69,7 @@ export default function NotificationsPage() {
   const t = useTexts();
   const { act } = useAction();
   const [{ show }, setUrl] = useUrlState({ show: "all" });
-  const paging = usePaging(show);
+  const paging = usePaging("notices", show);
   const query = useLiveQuery(Notices, { ...paging.variables, unreadOnly: show === "unread" }, ["NOTIFICATIONS"]);
   const markRead = (ids: string[] | null) => act(() => request(MarkRead, { ids }));
 

@@ -2,6 +2,7 @@ import { useSession } from "@/api/session";
 import { useFormat } from "@/format";
 import { graphql } from "@/gql";
 import type { NoticeFragment } from "@/gql/graphql";
+import { hasDraft } from "@/ui/drafts";
 import type { Tone } from "@/ui/Pill";
 import { useTexts } from "./texts";
 
@@ -20,6 +21,9 @@ graphql(`
 
 /** The parts of `Notification.data` that decide its words. Each kind has some of them. */
 interface NoticeData {
+  jobName?: string | null;
+  done: "cancelled" | "paused";
+  count: number;
   team: string | null;
   cause: "WINDOW" | "DRAINED";
   failed: boolean;
@@ -39,12 +43,13 @@ interface NoticeData {
 export function useNoticeWording() {
   const t = useTexts();
   const format = useFormat();
-  const { teamName } = useSession();
+  const { me, teamName } = useSession();
 
   return ({ kind, job, data: json }: NoticeFragment): { title: string; body: string; tone: Tone; to: string } => {
     const data = json as NoticeData;
+    const jobName = `${data.jobName} #${job?.id}`;
     const say = (key: Parameters<typeof t>[0], more = {}) =>
-      t(key, { ...data, teamName: data.team && teamName(data.team), ...more });
+      t(key, { ...data, jobName, again: t("again"), teamName: data.team && teamName(data.team), ...more });
     const to = `/jobs/${job?.id}`;
 
     switch (kind) {
@@ -59,6 +64,10 @@ export function useNoticeWording() {
         };
       case "JOB_RESUMED":
         return { title: say(kind), body: say("resumed"), tone: "good", to };
+      case "JOB_STOPPED": {
+        const body = data.count > 1 ? say("withOthers", { count: data.count - 1 }) : "";
+        return { title: say(`stopped.${data.done}`), body, tone: "warn", to };
+      }
       case "JOB_LOST":
         return { title: say(kind), body: say(data.failed ? "lostTooOften" : "requeued"), tone: "bad", to };
       case "JOB_SET_ASIDE":
@@ -77,13 +86,17 @@ export function useNoticeWording() {
         const title = say(kind, { subject: say(`subject.${data.approvalKind}`) });
         return { title, body: data.reason, tone: "info", to: "/approvals" };
       }
-      case "APPROVAL_CLOSED":
+      case "APPROVAL_CLOSED": {
+        const asked = say(data.note ? "youAskedNote" : "youAsked", { subject: say(`subject.${data.approvalKind}`) });
+        const canSubmit =
+          data.state === "APPROVED" && data.approvalKind === "USER_QUOTA" && hasDraft(me.username, "job");
         return {
           title: say(`closed.${data.state}`),
-          body: say(data.note ? "youAskedNote" : "youAsked", { subject: say(`subject.${data.approvalKind}`) }),
+          body: canSubmit ? `${t("submitAgain")} ${asked}` : asked,
           tone: data.state === "APPROVED" ? "good" : "neutral",
-          to: job ? to : "/approvals",
+          to: job ? to : canSubmit ? "/submit" : "/approvals?show=mine",
         };
+      }
       case "WATCHDOG_FINDING":
         return {
           title: say(`found.${data.kind}`),

@@ -99,7 +99,7 @@ function sum<Item>(items: Item[], size: (item: Item) => number): number {
 function Headlines({ series, running, queued }: OverviewQuery) {
   const t = useTexts();
   const format = useFormat();
-  const { enforce, preemption } = useSession().settings;
+  const { isLending } = useSession();
   const nodes = series.flatMap((each) => each.nodes);
   const holdings = nodes.flatMap((node) => node.holdings);
   const [inUse, total] = [sum(series, (each) => each.inUse), sum(series, (each) => each.total)];
@@ -114,7 +114,7 @@ function Headlines({ series, running, queued }: OverviewQuery) {
       <Stat
         label={t("borrowed")}
         value={format.number(sum(holdings, (each) => each.borrowedGpus))}
-        note={t(enforce && preemption ? "borrowedNote" : "borrowingOff")}
+        note={t(isLending ? "borrowedNote" : "borrowingOff")}
       />
       <Stat
         label={t("running")}

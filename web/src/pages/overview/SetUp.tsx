@@ -10,6 +10,9 @@ import { useTexts } from "./texts";
 
 const SetUpProgress = graphql(`
   query SetUpProgress {
+    rates {
+      series
+    }
     users(first: 1) {
       totalCount
     }
@@ -21,20 +24,25 @@ const SetUpProgress = graphql(`
   }
 `);
 
-/** An empty installation's next step. It goes once there are GPUs, a job, and a team or a second person. */
+/** An empty installation's next step. It goes once there are GPUs, a job, a team or a second person, and a price
+ * or enforcement. */
 export function SetUp({ hasGpus }: { hasGpus: boolean }) {
   const t = useTexts();
-  const hasTeams = useSession().teams.length > 0;
+  const { teams, settings } = useSession();
+  const hasTeams = teams.length > 0;
   const { data } = useLiveQuery(SetUpProgress, {}, ["CONFIG", "JOBS"]);
   if (!data) return null;
   const [hasJobs, hasUsers] = [data.jobs.nodes.length > 0, data.users.totalCount > 1];
-  if (hasGpus && hasJobs && (hasTeams || hasUsers)) return null;
+  const hasPrices = data.rates.length > 0;
+  if (hasGpus && hasJobs && (hasTeams || hasUsers) && (hasPrices || settings.enforce)) return null;
 
   const steps = [
     { name: "hardware", to: "/admin/hardware", isDone: hasGpus },
     { name: "job", to: "/submit", isDone: hasJobs },
     { name: "teams", to: "/admin/teams", isDone: hasTeams },
     { name: "users", to: "/admin/users", isDone: hasUsers },
+    { name: "prices", to: "/admin/prices", isDone: hasPrices },
+    { name: "enforce", to: "/admin/settings", isDone: settings.enforce },
   ] as const;
   const next = steps.find((step) => !step.isDone)?.name;
 

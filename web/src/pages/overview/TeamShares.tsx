@@ -29,12 +29,12 @@ export function TeamShares({ teams }: { teams: TeamBarFragment[] }) {
   const t = useTexts();
   const common = useCommon();
   const format = useFormat();
-  const { settings, teamColour } = useSession();
+  const { isLending, teamColour } = useSession();
   const scale = Math.max(1, ...teams.flatMap(({ share }) => [share.inUse, share.guarantee ?? 0]));
   const asTree = teams.toSorted((a, b) => (a.path.join(" ") < b.path.join(" ") ? -1 : 1));
 
   return (
-    <Panel title={t(settings.preemption ? "shares" : "sharesCaps")}>
+    <Panel title={t(isLending ? "shares" : "sharesCaps")}>
       {teams.length === 0 && (
         <Empty icon={IconUsersGroup} title={t("noTeams")}>
           {t("noTeamsBody")}

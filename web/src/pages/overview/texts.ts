@@ -52,4 +52,10 @@ export const useTexts = defineTexts("overview", {
   "step.users": ["Invite people", "邀请成员"],
   "why.users": ["Give each a quota and a sign-in link.", "为每个人设置配额并发送登录链接。"],
   "do.users": ["Add a user", "添加用户"],
+  "step.prices": ["Set prices", "设置价格"],
+  "why.prices": ["Until a series has one, its hours count as 0 in bills and budgets.", "系列定价之前，其卡时在账单和预算中按 0 计。"],
+  "do.prices": ["Add a price", "添加价格"],
+  "step.enforce": ["Enforce quotas", "强制执行配额"],
+  "why.enforce": ["Until then, quotas and budgets only record what they would have stopped.", "在此之前，配额和预算只记录本会阻止的作业。"],
+  "do.enforce": ["Open the settings", "打开设置"],
 });

@@ -1,13 +1,15 @@
 import { Button, CloseButton, Group, Paper, Text } from "@mantine/core";
-import { useState } from "react";
 import { request } from "@/api/client";
+import { useSession } from "@/api/session";
 import { graphql } from "@/gql";
 import type { JobAction, JobFilter, MatchingJobsQuery } from "@/gql/graphql";
 import { useCommon } from "@/i18n/common";
 import { ACTIONS, controlJobs } from "@/jobs/control";
 import { useJobTexts } from "@/jobs/texts";
+import { Callout } from "@/ui/Callout";
 import { ConfirmDialog } from "@/ui/Form";
 import { useAction, useToast } from "@/ui/toast";
+import { useDialog } from "@/ui/useDialog";
 import { useTexts } from "./texts";
 
 const MatchingJobs = graphql(`
@@ -16,6 +18,9 @@ const MatchingJobs = graphql(`
       nodes {
         id
         actions
+        user {
+          username
+        }
       }
       pageInfo {
         hasNextPage
@@ -28,15 +33,18 @@ const MatchingJobs = graphql(`
 /** As many as one person can have unfinished. */
 const MOST_AT_ONCE = 20_000;
 
-/** What may be done to each job, by its id. */
-export type Selection = Map<string, JobAction[]>;
+type Selected = MatchingJobsQuery["jobs"]["nodes"][number];
+/** By id. */
+export type Selection = Map<string, Selected>;
+
+const MOST_NAMED = 10;
 
 async function controllableJobs(filter: JobFilter): Promise<Selection> {
   const found: Selection = new Map();
   let page: MatchingJobsQuery["jobs"] | undefined;
   do {
     page = (await request(MatchingJobs, { filter, after: page?.pageInfo.endCursor })).jobs;
-    for (const { id, actions } of page.nodes) if (actions.length > 0) found.set(id, actions);
+    for (const job of page.nodes) if (job.actions.length > 0) found.set(job.id, job);
   } while (page.pageInfo.hasNextPage);
   return found;
 }
@@ -52,17 +60,13 @@ interface BulkBarProps {
 export function BulkBar({ selection, onSelect, filter, total }: BulkBarProps) {
   const t = useTexts();
   const jobTexts = useJobTexts();
-  const common = useCommon();
-  const toast = useToast();
   const { act, isBusy } = useAction();
-  const [asked, setAsked] = useState<JobAction>();
-  const idsFor = (action: JobAction) => [...selection].filter(([, may]) => may.includes(action)).map(([id]) => id);
-  const counted = (ids: string[]) => ({ jobs: common("jobCount", { count: ids.length }) });
-
-  async function carryOut(action: JobAction) {
-    toast({ message: t(`done.${action}`, counted(await controlJobs(action, idsFor(action)))) });
-    onSelect(new Map());
-  }
+  const { dialog, open } = useDialog();
+  const jobsFor = (action: JobAction) => [...selection.values()].filter(({ actions }) => actions.includes(action));
+  const confirm = (action: JobAction) =>
+    open((close) => (
+      <BulkDialog action={action} jobs={jobsFor(action)} onDone={() => onSelect(new Map())} onClose={close} />
+    ));
 
   return (
     <Paper withBorder shadow="lg" radius="lg" p="xs" pl="md" pos="sticky" bottom={16} mr="auto">
@@ -80,31 +84,66 @@ export function BulkBar({ selection, onSelect, filter, total }: BulkBarProps) {
             {t("selectAll", { count: total })}
           </Button>
         )}
-        {ACTIONS.filter(([action]) => idsFor(action).length > 0).map(([action, Picture]) => (
+        {ACTIONS.filter(([action]) => jobsFor(action).length > 0).map(([action, Picture]) => (
           <Button
             key={action}
             size="xs"
             variant="default"
             leftSection={<Picture size={14} aria-hidden />}
-            onClick={() => setAsked(action)}
+            onClick={() => confirm(action)}
           >
             {jobTexts(`action.${action}`)}
           </Button>
         ))}
         <CloseButton aria-label={t("deselect")} onClick={() => onSelect(new Map())} />
       </Group>
-      {asked && (
-        <ConfirmDialog
-          title={t(`confirm.${asked}`, counted(idsFor(asked)))}
-          confirmLabel={t(`confirm.${asked}`, counted(idsFor(asked)))}
-          cancelLabel={common("goBack")}
-          danger={asked === "CANCEL"}
-          onConfirm={() => carryOut(asked)}
-          onClose={() => setAsked(undefined)}
-        >
-          <Text size="sm">{t(`effect.${asked}`)}</Text>
-        </ConfirmDialog>
-      )}
+      {dialog}
     </Paper>
+  );
+}
+
+interface BulkDialogProps {
+  action: JobAction;
+  jobs: Selected[];
+  onDone: () => void;
+  onClose: () => void;
+}
+
+function BulkDialog({ action, jobs, onDone, onClose }: BulkDialogProps) {
+  const t = useTexts();
+  const common = useCommon();
+  const toast = useToast();
+  const { me } = useSession();
+  const counted = ({ length: count }: unknown[]) => ({ jobs: common("jobCount", { count }) });
+  const others = jobs.filter(({ user }) => user.username !== me.username);
+  const people = [...Map.groupBy(others, ({ user }) => user.username)];
+  const names = people.slice(0, MOST_NAMED).map(([name, { length }]) => `${name} (${length})`);
+
+  async function carryOut() {
+    const changed = await controlJobs(
+      action,
+      jobs.map(({ id }) => id),
+    );
+    toast({ message: t(`done.${action}`, counted(changed)) });
+    onDone();
+  }
+
+  return (
+    <ConfirmDialog
+      title={t(`confirm.${action}`, counted(jobs))}
+      confirmLabel={t(`confirm.${action}`, counted(jobs))}
+      cancelLabel={common("goBack")}
+      danger={action === "CANCEL"}
+      onConfirm={carryOut}
+      onClose={onClose}
+    >
+      <Text size="sm">{t(`effect.${action}`)}</Text>
+      {others.length > 0 && (
+        <Callout tone="warn" title={t("ofOthers", { count: others.length })}>
+          {names.join(", ") + (people.length > MOST_NAMED ? ", …" : "")}
+          {(action === "CANCEL" || action === "PAUSE") && <div>{t("theyAreTold")}</div>}
+        </Callout>
+      )}
+    </ConfirmDialog>
   );
 }

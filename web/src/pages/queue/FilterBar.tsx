@@ -47,7 +47,11 @@ export function FilterBar({ view, values, set }: QueueFilters) {
         <Checkbox label={t("onlyMine")} checked={isMine} onChange={() => set({ user: isMine ? "" : me.username })} />
       </Group>
       <Group gap="xs">
-        <SearchInput label={t("search")} value={values.search} onChange={(search) => set({ search })} />
+        <SearchInput
+          label={t("search")}
+          value={values.search}
+          onChange={(search) => set({ search }, { isTyped: true })}
+        />
         {select(
           "team",
           t("allTeams"),

@@ -39,7 +39,7 @@ export default function QueuePage() {
   const common = useCommon();
   const filters = useQueueFilters();
   const { filter } = filters;
-  const paging = usePaging(filter);
+  const paging = usePaging("jobs", filter);
   // Reasons also change with time alone: at midnight, say, or when a window opens.
   const query = useLiveQuery(Queue, { filter, ...paging.variables }, ["JOBS", "CONFIG", "HISTORY"], {
     everyMs: 15_000,
@@ -53,13 +53,13 @@ export default function QueuePage() {
   const select = (next: Selection) => setChosen({ scope, jobs: next });
   if (chosen.scope !== scope) select(new Map());
   const selection = new Map(chosen.jobs);
-  for (const job of jobs) if (selection.has(job.id)) selection.set(job.id, job.actions);
+  for (const job of jobs) if (selection.has(job.id)) selection.set(job.id, job);
 
   function toggle(these: JobRowFragment[], isOn: boolean) {
     const next = new Map(selection);
-    for (const { id, actions } of these) {
-      if (isOn) next.set(id, actions);
-      else next.delete(id);
+    for (const job of these) {
+      if (isOn) next.set(job.id, job);
+      else next.delete(job.id);
     }
     select(next);
   }

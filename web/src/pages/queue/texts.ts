@@ -4,7 +4,7 @@ import { defineTexts } from "@/i18n";
 export const useTexts = defineTexts("queue", {
   title: ["Queue", "队列"],
   description: ["Every job, in the order in which it is considered, and what it waits for.", "按调度顺序列出的所有作业，以及各自等待的原因。"],
-  search: ["Search by name, user, project or id", "按名称、用户、项目或编号搜索"],
+  search: ["Search by name, user, project, label or id", "按名称、用户、项目、标签或编号搜索"],
   "show.unfinished": ["Unfinished", "未完成"],
   "show.running": ["Running", "运行中"],
   "show.queued": ["Queued", "排队中"],
@@ -37,6 +37,8 @@ export const useTexts = defineTexts("queue", {
   "effect.PAUSE": ["Running jobs are told to stop, and none starts until it is resumed.", "运行中的作业会被停止，恢复之前都不会启动。"],
   "effect.RESUME": ["They return to their places in the queue.", "作业将回到队列中原来的位置。"],
   "effect.RETRY": ["Each is submitted again as a new job.", "每个作业都会作为新作业重新提交。"],
+  ofOthers: [["{{count}} of them is someone else's:", "{{count, number}} of them are other people's:"], "其中 {{count, number}} 个属于其他人："],
+  theyAreTold: ["They will be told that you did this.", "他们会收到通知，得知是你操作的。"],
   "done.CANCEL": ["Cancelled {{jobs}}.", "已取消 {{jobs}}。"],
   "done.PAUSE": ["Paused {{jobs}}.", "已暂停 {{jobs}}。"],
   "done.RESUME": ["Resumed {{jobs}}.", "已恢复 {{jobs}}。"],

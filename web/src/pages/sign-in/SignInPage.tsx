@@ -64,9 +64,11 @@ export default function SignInPage() {
   });
 
   const named = Object.entries(options?.errors ?? {}).find(([code]) => code === params.get("error"))?.[1];
-  const refusal = problem ? explain(problem) : named;
+  const refusal = problem?.details.code === "NETWORK" ? explain(problem) : (problem?.message ?? named);
 
-  if (options?.signedIn && !link && !refusal) return <Navigate to={next} replace />;
+  // Someone who is signed in and opens their link again needs no other.
+  const isSpentLink = problem && problem.message === options?.errors.LINK_INVALID;
+  if (options?.signedIn && !link && (!refusal || isSpentLink)) return <Navigate to={next} replace />;
   return (
     <div className={classes.page}>
       <Box component="aside" className={classes.poster} visibleFrom="md">

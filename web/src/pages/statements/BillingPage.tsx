@@ -26,8 +26,17 @@ const MonthBill = graphql(`
     $project: String
     $user: String
     $series: String
+    $branch: BranchInput
   ) {
-    bill(groupBy: $groupBy, period: $period, team: $team, project: $project, user: $user, series: $series) {
+    bill(
+      groupBy: $groupBy
+      period: $period
+      team: $team
+      project: $project
+      user: $user
+      series: $series
+      branch: $branch
+    ) {
       period
       periods
       partial
@@ -43,8 +52,9 @@ const MonthBill = graphql(`
         series
         gpuSeconds
       }
-      lines(includeParents: true) {
+      lines(includeParents: true, byPlace: true) {
         key
+        path
         displayName
         parent
         costCentre

@@ -37,7 +37,8 @@ export function Breakdown({ statement, selection }: { statement: Statement; sele
   }
 
   const ranked = lines.filter(({ jobCount }) => jobCount > 0).toSorted((a, b) => sizeOf(b) - sizeOf(a));
-  const coloured = ranked.slice(0, MOST_COLOURS);
+  // A team that has moved has two lines, and one colour.
+  const coloured = [...new Map(ranked.map((line) => [line.key, line])).values()].slice(0, MOST_COLOURS);
   const ranks = new Map(coloured.map(({ key }, rank) => [key, rank]));
   const nameOf = ({ key, displayName }: Line) => displayName ?? key ?? common("noTeam");
   const colourOf = ({ key, jobCount }: Line) => {
@@ -47,7 +48,8 @@ export function Breakdown({ statement, selection }: { statement: Statement; sele
   };
   // Keys are people's own words, which a chart would read as paths, so its series go by rank.
   const series = coloured.map((line, rank) => ({ name: `line${rank}`, label: nameOf(line), color: colourOf(line) }));
-  if (ranked.length > coloured.length) series.push({ name: "others", label: t("others"), color: OTHERS_COLOUR });
+  if (ranked.some(({ key }) => !ranks.has(key)))
+    series.push({ name: "others", label: t("others"), color: OTHERS_COLOUR });
   const data = datesOfMonth(period).map((date) => {
     const sizes: Record<string, number> = {};
     for (const line of days.find((day) => day.date === date)?.lines ?? []) {
@@ -71,6 +73,7 @@ export function Breakdown({ statement, selection }: { statement: Statement; sele
         </Figure>
       </Panel>
       <Lines
+        key={JSON.stringify(selection.variables)}
         statement={statement}
         rows={selection.by === "team" ? lines : ranked}
         {...{ selection, nameOf, colourOf }}

@@ -10,7 +10,7 @@ import { Loaded } from "@/ui/Loaded";
 import { Pager, usePaging } from "@/ui/Pager";
 import { Pill } from "@/ui/Pill";
 import { Time } from "@/ui/Time";
-import type { Line, Selection } from "./selection";
+import { placeOf, type Line, type Selection } from "./selection";
 import { useTexts } from "./texts";
 
 graphql(`
@@ -48,18 +48,33 @@ const Charges = graphql(`
     $project: String
     $user: String
     $series: String
+    $branch: BranchInput
     $line: LineInput
     $first: Int!
     $after: String
   ) {
-    bill(groupBy: $groupBy, period: $period, team: $team, project: $project, user: $user, series: $series)
-      @include(if: $isBill) {
+    bill(
+      groupBy: $groupBy
+      period: $period
+      team: $team
+      project: $project
+      user: $user
+      series: $series
+      branch: $branch
+    ) @include(if: $isBill) {
       jobs(line: $line, first: $first, after: $after) {
         ...ChargePage
       }
     }
-    usage(groupBy: $groupBy, period: $period, team: $team, project: $project, user: $user, series: $series)
-      @skip(if: $isBill) {
+    usage(
+      groupBy: $groupBy
+      period: $period
+      team: $team
+      project: $project
+      user: $user
+      series: $series
+      branch: $branch
+    ) @skip(if: $isBill) {
       jobs(line: $line, first: $first, after: $after) {
         ...ChargePage
       }
@@ -81,13 +96,14 @@ export function ChargesDialog({ title, selection, line, isBill, onClose }: Charg
   const t = useTexts();
   const common = useCommon();
   const format = useFormat();
-  const paging = usePaging(null, 10);
-  const variables = { ...selection.variables, ...paging.variables, isBill, line: line && { key: line.key } };
+  const paging = usePaging("charges", line?.path ?? line?.key, 10);
+  const only = line?.path ? { branch: { path: line.path } } : { line: line && { key: line.key } };
+  const variables = { ...selection.variables, ...paging.variables, isBill, ...only };
   const query = useLiveQuery(Charges, variables, ["JOBS", "HISTORY"]);
-  const splits = line?.key ? (["project", "user"] as const).filter((by) => by !== selection.by && !selection[by]) : [];
+  const splits = line ? (["project", "user"] as const).filter((by) => by !== selection.by && !selection[by]) : [];
   function split(by: string) {
     onClose();
-    selection.set({ [selection.by]: line?.key, by });
+    selection.set(line?.path ? { own: placeOf(line.path), under: null, by } : { [selection.by]: line?.key, by });
   }
   return (
     <Dialog title={title} size={900} onClose={onClose}>

@@ -1,6 +1,7 @@
 import { Button, Group, NativeSelect, SegmentedControl } from "@mantine/core";
 import { IconX } from "@tabler/icons-react";
 import { useLiveQuery } from "@/api/live";
+import { useSession } from "@/api/session";
 import { useFormat } from "@/format";
 import { graphql } from "@/gql";
 import { useCommon } from "@/i18n/common";
@@ -29,9 +30,16 @@ export function Filters({
   const series = useLiveQuery(SeriesIds, {}, ["CONFIG"]).data?.series ?? [];
   const { set } = selection;
   const periods = months ? [...new Set([...months.periods, months.period])].toSorted().toReversed() : [];
+  const { teamName } = useSession();
+  function chip(name: "own" | "under" | "project" | "user") {
+    if (name === "project" || name === "user") return `${common(name)}: ${selection[name]}`;
+    const path = selection.variables.branch!.path.map(teamName).join(" › ");
+    return path ? t(name, { path }) : common("noTeam");
+  }
   const choose = (name: "period" | "team" | "series") => ({
     value: selection[name],
-    onChange: (event: { currentTarget: { value: string } }) => set({ [name]: event.currentTarget.value }),
+    onChange: (event: { currentTarget: { value: string } }) =>
+      set({ [name]: event.currentTarget.value, ...(name === "team" && { own: null, under: null }) }),
   });
   return (
     <Group gap="xs">
@@ -50,7 +58,7 @@ export function Filters({
           {...choose("series")}
         />
       )}
-      {(["project", "user"] as const)
+      {(["own", "under", "project", "user"] as const)
         .filter((name) => selection[name])
         .map((name) => (
           <Button
@@ -58,10 +66,10 @@ export function Filters({
             variant="default"
             maw="100%"
             rightSection={<IconX size={14} />}
-            title={t("clear", { name: selection[name] })}
+            title={t("clear", { name: chip(name) })}
             onClick={() => set({ [name]: null })}
           >
-            {common(name)}: {selection[name]}
+            {chip(name)}
           </Button>
         ))}
       <SegmentedControl

@@ -1,6 +1,7 @@
 import { Anchor, Button } from "@mantine/core";
 import { IconChevronRight } from "@tabler/icons-react";
 import { useFormat } from "@/format";
+import { toCents } from "@/format/money";
 import { useLanguage } from "@/i18n";
 import { useCommon } from "@/i18n/common";
 import { Dim, Nested } from "@/ui/Cells";
@@ -10,7 +11,7 @@ import { Pill } from "@/ui/Pill";
 import { Swatch } from "@/ui/TeamLabel";
 import { useDialog } from "@/ui/useDialog";
 import { ChargesDialog } from "./ChargesDialog";
-import { sizeOf, type Line, type Selection, type Statement } from "./selection";
+import { placeOf, sizeOf, type Line, type Selection, type Statement } from "./selection";
 import { useTexts } from "./texts";
 
 interface LinesProps {
@@ -29,9 +30,11 @@ export function Lines({ statement, selection, rows, nameOf, colourOf }: LinesPro
   const { by } = selection;
   const isBill = statement.total !== undefined;
   const whole = sizeOf({ amount: statement.total, gpuSeconds: statement.gpuSeconds });
-  const parents = new Set(rows.map(({ parent }) => parent).filter(Boolean));
-  const depths = new Map<Line["key"], number>();
-  for (const { key, parent } of rows) depths.set(key, parent ? (depths.get(parent) ?? -1) + 1 : 0);
+  const parents = new Set(rows.flatMap(({ parent, path }) => (parent && path ? placeOf(path.slice(0, -1)) : [])));
+  const top = Math.min(...rows.map(({ path }) => path?.length || Infinity));
+  const hasMoved = new Set(rows.map(({ key }) => key)).size < rows.length;
+  const cents = rows.reduce((sum, { amount }) => sum + toCents(amount ?? "0"), 0n);
+  const notes = [hasMoved && t("moved"), isBill && cents !== toCents(statement.total!) && t("rounded")].filter(Boolean);
 
   // Every row has the same decimals, so that they line up.
   const places = statement.gpuSeconds < 100 * 3600 ? 2 : 1;
@@ -54,17 +57,17 @@ export function Lines({ statement, selection, rows, nameOf, colourOf }: LinesPro
         onClose={close}
       />
     ));
+  const showSubtree = ({ path }: Line) => selection.set({ under: placeOf(path!), own: null, by: "project" });
+  const opener = (text: string, onClick: () => void) => (
+    <Anchor component="button" type="button" inherit c="inherit" fw={560} ta="left" onClick={onClick}>
+      {text}
+      <IconChevronRight size={13} aria-hidden style={{ marginLeft: 3, verticalAlign: -2, opacity: 0.6 }} />
+    </Anchor>
+  );
   const name = (line: Line) => (
-    <Nested depth={depths.get(line.key)!}>
+    <Nested depth={line.path?.length ? line.path.length - top : 0}>
       <Swatch colour={colourOf(line)} />
-      {line.jobCount ? (
-        <Anchor component="button" type="button" inherit c="inherit" fw={560} ta="left" onClick={() => showJobs(line)}>
-          {nameOf(line)}
-          <IconChevronRight size={13} aria-hidden style={{ marginLeft: 3, verticalAlign: -2, opacity: 0.6 }} />
-        </Anchor>
-      ) : (
-        nameOf(line)
-      )}
+      {opener(nameOf(line), () => (line.jobCount ? showJobs : showSubtree)(line))}
       {line.partial && <Pill>{t("partialLine")}</Pill>}
     </Nested>
   );
@@ -72,6 +75,7 @@ export function Lines({ statement, selection, rows, nameOf, colourOf }: LinesPro
   return (
     <Panel
       title={t(`by.${by}`)}
+      description={notes.join(" ")}
       actions={
         <Button size="xs" variant="default" onClick={() => showJobs()}>
           {t("allJobs")}
@@ -82,7 +86,7 @@ export function Lines({ statement, selection, rows, nameOf, colourOf }: LinesPro
       <DataTable
         label={t(`by.${by}`)}
         rows={rows}
-        rowKey={({ key, parent }) => `${parent}/${key}`}
+        rowKey={({ key, path }) => (path ? placeOf(path) : key!)}
         columns={[
           { header: common(by), cell: name, footer: t("total") },
           rows.some(({ costCentre }) => costCentre) && {
@@ -127,7 +131,10 @@ export function Lines({ statement, selection, rows, nameOf, colourOf }: LinesPro
             header: t("withBelow"),
             align: "right",
             from: "sm",
-            cell: (line) => (parents.has(line.key) ? figure(line.subtreeGpuSeconds, line.subtreeAmount) : dash),
+            cell: (line) =>
+              parents.has(placeOf(line.path!)) && line.key
+                ? opener(figure(line.subtreeGpuSeconds, line.subtreeAmount), () => showSubtree(line))
+                : dash,
           },
         ]}
       />

@@ -19,8 +19,17 @@ const MonthUsage = graphql(`
     $project: String
     $user: String
     $series: String
+    $branch: BranchInput
   ) {
-    usage(groupBy: $groupBy, period: $period, team: $team, project: $project, user: $user, series: $series) {
+    usage(
+      groupBy: $groupBy
+      period: $period
+      team: $team
+      project: $project
+      user: $user
+      series: $series
+      branch: $branch
+    ) {
       period
       periods
       jobCount
@@ -32,8 +41,9 @@ const MonthUsage = graphql(`
         series
         gpuSeconds
       }
-      lines(includeParents: true) {
+      lines(includeParents: true, byPlace: true) {
         key
+        path
         displayName
         parent
         jobCount

@@ -5,18 +5,32 @@ export const GROUPINGS = ["team", "project", "user"] as const;
 
 /** Which month and jobs a bill or usage is of. It lives in the address. */
 export function useSelection() {
-  const [url, set] = useUrlState({ period: "", by: "team", team: "", project: "", user: "", series: "" });
+  const [url, set] = useUrlState({
+    period: "",
+    by: "team",
+    team: "",
+    own: "",
+    under: "",
+    project: "",
+    user: "",
+    series: "",
+  });
+  // A place in the tree of teams, such as /lab/vision: its own jobs, or with those below it.
+  const place = url.own || url.under;
   const by = GROUPINGS.find((each) => each === url.by) ?? "team";
   const variables = {
     groupBy: by.toUpperCase() as GroupBy,
     period: url.period || null,
     team: url.team || null,
+    branch: place ? { path: place.split("/").filter(Boolean), below: !url.own } : null,
     project: url.project || null,
     user: url.user || null,
     series: url.series || null,
   };
   return { ...url, by, set, variables };
 }
+
+export const placeOf = (path: string[]) => `/${path.join("/")}`;
 
 export type Selection = ReturnType<typeof useSelection>;
 
@@ -25,6 +39,8 @@ export interface Line {
   key?: string | null;
   displayName?: string | null;
   parent?: string | null;
+  /** By team: the keys from the root down. */
+  path?: string[] | null;
   jobCount: number;
   gpuSeconds: number;
   subtreeGpuSeconds?: number | null;

@@ -37,7 +37,7 @@ export function Refusals() {
   const t = useTexts();
   const common = useCommon();
   const word = useReasonWording();
-  const paging = usePaging(null, 10);
+  const paging = usePaging("refusals", null, 10);
   const query = useLiveQuery(MyRefusals, paging.variables, ["AUDIT"]);
   if (!query.problem && !query.data?.myRefusals.nodes.length) return null;
 

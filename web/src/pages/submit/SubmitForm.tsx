@@ -1,7 +1,7 @@
-import { Button, Checkbox, Group, NumberInput, Select, SimpleGrid, Stack, Textarea, TextInput } from "@mantine/core";
+import { Button, Checkbox, Group, Select, SimpleGrid, Stack, Textarea, TextInput } from "@mantine/core";
 import { randomId, useDebouncedValue } from "@mantine/hooks";
 import { IconChevronDown, IconChevronRight } from "@tabler/icons-react";
-import { useState } from "react";
+import { useRef, useState } from "react";
 import { useNavigate } from "react-router";
 import { request } from "@/api/client";
 import { expectProblem, Problem } from "@/api/problem";
@@ -11,10 +11,13 @@ import type { JobToCopyQuery, SubmitChoicesQuery } from "@/gql/graphql";
 import { useCommon } from "@/i18n/common";
 import { parseCommand } from "@/jobs/commandLine";
 import { useReasonWording } from "@/reasons/wording";
+import { Callout } from "@/ui/Callout";
 import { Columns, useHasSide } from "@/ui/Columns";
+import { useDraft, useKeeping } from "@/ui/drafts";
 import { Form, isAbout, useForm } from "@/ui/Form";
+import { QuantityInput } from "@/ui/Inputs";
 import { Panel } from "@/ui/Page";
-import { draftOf, inputOf, shapeOf } from "./draft";
+import { draftOf, inputOf, shapeOf, withoutSecrets, type KeptDraft } from "./draft";
 import { useTexts } from "./texts";
 import { Verdict } from "./Verdict";
 
@@ -38,31 +41,36 @@ export function SubmitForm({ choices, original }: { choices: SubmitChoicesQuery;
   const common = useCommon();
   const word = useReasonWording();
   const navigate = useNavigate();
-  const { settings, teamName } = useSession();
+  const { isLending, teamName } = useSession();
   const { profiles, scheduler } = choices;
   // A team's project is likelier to be meant than one that is open to all.
   const projects = choices.projects.nodes.toSorted((a, b) => Number(!a.team) - Number(!b.team));
-  // Sending again after a lost answer then makes no second job.
-  const [idempotencyKey] = useState(() => randomId("console-") + randomId(""));
-  const [isUnfolded, setUnfolded] = useState(original != null);
+  const draft = useDraft<KeptDraft>("job", localStorage);
+  const [restored, setRestored] = useState(original ? null : draft.kept);
+  // The same job sent again after a lost answer keeps its key, and so is not made twice.
+  const keys = useRef(new Map<string, string>());
+  const [mayExist, setMayExist] = useState(false);
+  const [isUnfolded, setUnfolded] = useState(original != null || restored != null);
 
   // The verdict has to be seen before the button is reached.
   const hasSide = useHasSide();
 
-  const first = draftOf(
-    original,
-    (projects.find(({ name }) => name === original?.project) ?? projects[0]!).name,
-    (profiles.find(({ id }) => id === original?.profile) ?? profiles[0]!).id,
-  );
-  const form = useForm(first, async (draft) => {
+  const first = draftOf(original, projects[0]!.name, profiles[0]!.id);
+  const form = useForm({ ...first, ...restored?.values }, async (typed) => {
     try {
-      const { submitJob } = await request(SubmitJob, { input: { ...inputOf(draft, t), idempotencyKey } });
+      const input = inputOf(typed, t);
+      const idempotencyKey = keys.current.get(JSON.stringify(input)) ?? randomId("console-") + randomId("");
+      keys.current.set(JSON.stringify(input), idempotencyKey);
+      const { submitJob } = await request(SubmitJob, { input: { ...input, idempotencyKey } });
+      draft.forget();
       await navigate(`/jobs/${submitJob.id}`);
     } catch (error) {
       const problem = expectProblem(error);
-      const { reasons } = problem.details;
+      const { reasons, code } = problem.details;
+      if (code === "NETWORK") setMayExist(true);
       if (FOLDED.some((name) => isAbout(problem, name))) setUnfolded(true);
-      throw reasons ? new Problem([t("refused"), ...reasons.map((each) => word(each).sentence)].join(" ")) : problem;
+      if (!reasons) throw problem;
+      throw new Problem([t("refused"), ...reasons.map((each) => word(each).sentence)].join(" "), { reasons });
     }
   });
 
@@ -70,15 +78,39 @@ export function SubmitForm({ choices, original }: { choices: SubmitChoicesQuery;
   const [shape] = useDebouncedValue(JSON.stringify(shapeOf(values)), 250);
   const profile = profiles.find(({ id }) => id === values.profile);
   const needsShell = parseCommand(values.command)?.[2] === values.command.trim();
-  const envNames = original?.launch?.envNames.join(", ");
-  const whole = { allowDecimal: false, allowNegative: false };
-  const verdict = <Verdict input={JSON.parse(shape)} series={profile?.series} />;
+  const earlier = restored ?? original?.launch;
+  const envNames = earlier?.envNames.join(", ");
+  const isChanged = JSON.stringify(values) !== JSON.stringify(first);
+  useKeeping(draft, isChanged ? withoutSecrets(values) : original ? draft.kept : null);
+
+  // Another choice is never made for the person: it could mean another payer.
+  const choice = (name: "project" | "profile", isOffered: boolean) => ({
+    ...form.field(name),
+    ...(!isOffered && { value: null, required: true, error: t(`gone.${name}`, { name: values[name] }) }),
+  });
+  function startAfresh() {
+    form.set(first);
+    setRestored(null);
+  }
+  const onAdmitted = () => form.problem?.details.reasons && form.clearProblem();
+  const verdict = <Verdict input={JSON.parse(shape)} series={profile?.series} onAdmitted={onAdmitted} />;
   const Chevron = isUnfolded ? IconChevronDown : IconChevronRight;
 
   return (
     <Columns side={hasSide && verdict}>
       <Panel>
         <Form form={form}>
+          {restored && (
+            <Callout
+              action={
+                <Button size="compact-sm" variant="default" onClick={startAfresh}>
+                  {t("startAfresh")}
+                </Button>
+              }
+            >
+              {t("restored")}
+            </Callout>
+          )}
           <SimpleGrid cols={{ base: 1, sm: 3 }}>
             <Select
               label={common("project")}
@@ -89,7 +121,10 @@ export function SubmitForm({ choices, original }: { choices: SubmitChoicesQuery;
                 value: name,
                 label: team ? `${name} · ${teamName(team.key)}` : name,
               }))}
-              {...form.field("project")}
+              {...choice(
+                "project",
+                projects.some(({ name }) => name === values.project),
+              )}
             />
             <Select
               label={common("profile")}
@@ -98,14 +133,9 @@ export function SubmitForm({ choices, original }: { choices: SubmitChoicesQuery;
                 value: id,
                 label: named ? `${id} · ${gpus} × ${series}` : id,
               }))}
-              {...form.field("profile")}
+              {...choice("profile", profile !== undefined)}
             />
-            <NumberInput
-              label={common("gpus")}
-              placeholder={String(profile?.gpus ?? 1)}
-              {...whole}
-              {...form.field("gpus")}
-            />
+            <QuantityInput label={common("gpus")} placeholder={String(profile?.gpus ?? 1)} {...form.field("gpus")} />
           </SimpleGrid>
           <Textarea
             label={t("command")}
@@ -128,14 +158,12 @@ export function SubmitForm({ choices, original }: { choices: SubmitChoicesQuery;
           </SimpleGrid>
           <Stack gap="xs">
             <Checkbox label={t("waitForQuota")} {...form.toggle("waitForQuota")} />
-            {(settings.preemption || values.noBorrow) && (
-              <Checkbox label={t("noBorrow")} {...form.toggle("noBorrow")} />
-            )}
+            {(isLending || values.noBorrow) && <Checkbox label={t("noBorrow")} {...form.toggle("noBorrow")} />}
           </Stack>
           {isUnfolded && (
             <>
               <SimpleGrid cols={{ base: 1, sm: 2 }}>
-                <NumberInput label={t("nodes")} placeholder={t("fewest")} {...whole} {...form.field("nodes")} />
+                <QuantityInput label={t("nodes")} placeholder={t("fewest")} {...form.field("nodes")} />
                 <TextInput
                   label={t("gracePeriod")}
                   placeholder={choices.settings.gracePeriod}
@@ -151,16 +179,25 @@ export function SubmitForm({ choices, original }: { choices: SubmitChoicesQuery;
                 {...CODE}
                 {...form.field("env")}
               />
-              {scheduler.backend === "kuberay" && <TextInput label={t("image")} {...form.field("image")} />}
+              {(scheduler.backend === "kuberay" || first.image || values.image) && (
+                <TextInput label={t("image")} {...form.field("image")} />
+              )}
               {scheduler.backend !== "local" && (
                 <>
-                  <Textarea label={t("runtimeEnv")} rows={2} {...CODE} {...form.field("runtimeEnv")} />
+                  <Textarea
+                    label={t("runtimeEnv")}
+                    description={earlier?.hasRuntimeEnv && t("runtimeEnvNotCopied")}
+                    rows={2}
+                    {...CODE}
+                    {...form.field("runtimeEnv")}
+                  />
                   <Checkbox label={t("driver")} {...form.toggle("mode")} />
                 </>
               )}
             </>
           )}
           {!hasSide && verdict}
+          {mayExist && <Callout tone="warn">{t("mayExist")}</Callout>}
           <Group justify="space-between">
             <Button
               variant="subtle"

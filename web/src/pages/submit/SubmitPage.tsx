@@ -46,6 +46,7 @@ const JobToCopy = graphql(`
       nodes
       labels
       noBorrow
+      waitForQuota
       timeLimitSeconds
       graceSeconds
       launch {
@@ -53,6 +54,7 @@ const JobToCopy = graphql(`
         envNames
         image
         mode
+        hasRuntimeEnv
         workdir
       }
     }
@@ -94,7 +96,7 @@ export default function SubmitPage() {
             );
           }
           if (!id) return <SubmitForm choices={data} />;
-          return <Loaded query={original}>{({ job }) => <SubmitForm choices={data} original={job} />}</Loaded>;
+          return <Loaded query={original}>{({ job }) => <SubmitForm key={id} choices={data} original={job} />}</Loaded>;
         }}
       </Loaded>
       <Refusals />

@@ -1,4 +1,5 @@
 import { IconHourglass } from "@tabler/icons-react";
+import { useEffect, useEffectEvent } from "react";
 import { useLiveQuery } from "@/api/live";
 import { useFormat } from "@/format";
 import { graphql } from "@/gql";
@@ -9,7 +10,7 @@ import { ExpectedStart } from "@/jobs/ExpectedStart";
 import { NotApplied } from "@/jobs/NotApplied";
 import { Callout } from "@/ui/Callout";
 import { Facts } from "@/ui/Figures";
-import { Loaded } from "@/ui/Loaded";
+import { Loaded, useProblemText } from "@/ui/Loaded";
 import { Panel } from "@/ui/Page";
 import { TeamLabel } from "@/ui/TeamLabel";
 import { useTexts } from "./texts";
@@ -45,18 +46,29 @@ const CheckJob = graphql(`
   }
 `);
 
+interface VerdictProps {
+  input: SubmitJobInput;
+  series?: string;
+  /** Called when a job that would have been refused no longer would be. */
+  onAdmitted: () => void;
+}
+
 /** What would become of the job, from the scheduler's own code. It follows both the form and the cluster. */
-export function Verdict({ input, series }: { input: SubmitJobInput; series?: string }) {
+export function Verdict({ input, series, onAdmitted }: VerdictProps) {
   const t = useTexts();
   const common = useCommon();
   const format = useFormat();
   const query = useLiveQuery(CheckJob, { input }, ["JOBS", "CONFIG"], { everyMs: 15_000 });
+  const explain = useProblemText();
+  const isAdmitted = query.data?.checkJob.admitted;
+  const report = useEffectEvent(onAdmitted);
+  useEffect(() => void (isAdmitted && report()), [isAdmitted]);
 
   if (query.problem?.details.field) {
     return (
       <Panel title={t("check")}>
         <Callout tone="neutral" role="status">
-          {query.problem.message}
+          {explain(query.problem)}
         </Callout>
       </Panel>
     );

@@ -1,6 +1,7 @@
 import { Problem } from "@/api/problem";
 import type { JobToCopyQuery, SubmitJobInput } from "@/gql/graphql";
 import { parseCommand, quoteCommand } from "@/jobs/commandLine";
+import { toNumber, toQuantity } from "@/ui/Inputs";
 import type { useTexts } from "./texts";
 
 type Original = JobToCopyQuery["job"] | undefined;
@@ -9,10 +10,10 @@ type Original = JobToCopyQuery["job"] | undefined;
 export function draftOf(job: Original, project: string, profile: string) {
   const seconds = (value?: number | null) => (value ? shortest(value) : "");
   return {
-    project,
-    profile,
-    gpus: (job?.gpus ?? "") as number | string,
-    nodes: (job?.nodes ?? "") as number | string,
+    project: job?.project ?? project,
+    profile: job?.profile ?? profile,
+    gpus: toQuantity(job?.gpus),
+    nodes: toQuantity(job?.nodes),
     command: quoteCommand(job?.launch?.command ?? []),
     name: job?.name ?? "",
     timeLimit: seconds(job?.timeLimitSeconds),
@@ -24,7 +25,7 @@ export function draftOf(job: Original, project: string, profile: string) {
     runtimeEnv: "",
     mode: job?.launch?.mode === "DRIVER",
     noBorrow: job?.noBorrow ?? false,
-    waitForQuota: false,
+    waitForQuota: job?.waitForQuota ?? false,
   };
 }
 export type Draft = ReturnType<typeof draftOf>;
@@ -34,17 +35,17 @@ function shortest(seconds: number): string {
 }
 
 const textOrNull = (value: string) => value.trim() || null;
-const numberOrNull = (value: number | string) => (value === "" ? null : Number(value));
 
 /** The parts that decide whether and when it starts. The command and variables are sent only on submission. */
 export function shapeOf(draft: Draft): SubmitJobInput {
   return {
     project: draft.project,
     profile: draft.profile,
-    gpus: numberOrNull(draft.gpus),
-    nodes: numberOrNull(draft.nodes),
+    gpus: toNumber(draft.gpus),
+    nodes: toNumber(draft.nodes),
     timeLimit: textOrNull(draft.timeLimit),
     gracePeriod: textOrNull(draft.gracePeriod),
+    image: textOrNull(draft.image),
     noBorrow: draft.noBorrow,
     waitForQuota: draft.waitForQuota,
     command: ["true"],
@@ -77,8 +78,14 @@ export function inputOf(draft: Draft, t: ReturnType<typeof useTexts>): SubmitJob
     runtimeEnv,
     name: textOrNull(draft.name),
     workdir: textOrNull(draft.workdir),
-    image: textOrNull(draft.image),
     labels: draft.labels.split(/[,，]/).flatMap((label) => textOrNull(label) ?? []),
     mode: draft.mode ? "DRIVER" : null,
   };
 }
+
+/** A form as the browser keeps it. Variables may be secrets, so only their names stay. */
+export function withoutSecrets({ env, runtimeEnv, ...rest }: Draft) {
+  const envNames = env.split("\n").flatMap((line) => /^\s*(\w+)\s*=/.exec(line)?.[1] ?? []);
+  return { values: rest, envNames, hasRuntimeEnv: runtimeEnv.trim() !== "" };
+}
+export type KeptDraft = ReturnType<typeof withoutSecrets>;

@@ -8,6 +8,7 @@ import { datesOfMonth } from "@/format/zone";
 import { graphql } from "@/gql";
 import type { TeamBurnQuery } from "@/gql/graphql";
 import { Callout } from "@/ui/Callout";
+import { Dim } from "@/ui/Cells";
 import { Loaded } from "@/ui/Loaded";
 import { Panel } from "@/ui/Page";
 import { useDialog } from "@/ui/useDialog";
@@ -19,7 +20,6 @@ const TeamBurn = graphql(`
     teamSpend(team: $team) {
       period
       budget
-      spent
       partial
       resetsAt
       days {
@@ -57,12 +57,12 @@ export function Budget({ team, budget, isOwner }: { team: string; budget?: strin
   );
 }
 
-function Burn({ team, period, budget, spent, partial, days }: { team: string } & TeamBurnQuery["teamSpend"]) {
+function Burn({ team, period, budget, partial, days }: { team: string } & TeamBurnQuery["teamSpend"]) {
   const t = useTexts();
   const format = useFormat();
   const dayName = useDayName();
   const { money } = useScales();
-  const { teamColour, settings } = useSession();
+  const { teamColour } = useSession();
   const series = [
     { name: "spent", label: t("spent"), color: teamColour(team) },
     ...(budget == null
@@ -74,13 +74,9 @@ function Burn({ team, period, budget, spent, partial, days }: { team: string } &
     spent: days[index] && Number(days[index].spent),
     budget: Number(budget),
   }));
+  if (!Number(budget) && days.every(({ spent }) => spent === "0")) return <Dim>{t("nothingSpent")}</Dim>;
   return (
     <>
-      {settings.enforce && budget != null && BigInt(spent) >= BigInt(budget) && (
-        <Callout tone="bad" title={t("usedUp")}>
-          {t("usedUpBody")}
-        </Callout>
-      )}
       {partial && <Callout tone="neutral">{t("partialSpend")}</Callout>}
       <Figure label={t("burn", { month: format.month(period) })} series={series}>
         <AreaChart

@@ -7,6 +7,7 @@ import { useSession } from "@/api/session";
 import { graphql } from "@/gql";
 import type { TeamDetailFragment, TeamRole } from "@/gql/graphql";
 import { useCommon } from "@/i18n/common";
+import { Callout } from "@/ui/Callout";
 import { Dim } from "@/ui/Cells";
 import { DataTable } from "@/ui/DataTable";
 import { Empty } from "@/ui/Empty";
@@ -21,6 +22,14 @@ import { useTexts } from "./texts";
 const SetMember = graphql(`
   mutation SetMember($team: String!, $username: String!, $role: TeamRole!) {
     setMember(team: $team, username: $username, role: $role) {
+      key
+    }
+  }
+`);
+
+const AddMember = graphql(`
+  mutation AddMember($team: String!, $username: String!, $role: TeamRole!) {
+    addMember(team: $team, username: $username, role: $role) {
       key
     }
   }
@@ -55,17 +64,23 @@ export function Members({ team: { key: team, members, canManage } }: { team: Tea
   const { dialog, open } = useDialog();
   const { act } = useAction();
 
+  const owners = members.filter(({ role, enabled }) => role === "OWNER" && enabled);
+  const ifLastOwner = (name: string) =>
+    owners.length === 1 && owners[0]!.username === name && <Callout tone="warn">{t("lastOwner", { name })}</Callout>;
+
   function setRole(username: string, role: TeamRole) {
     const save = () => request(SetMember, { team, username, role });
-    if (isAdmin || username !== me.username) return void act(save);
+    const stepsDown = !isAdmin && username === me.username;
+    if (!stepsDown && !ifLastOwner(username)) return void act(save);
     open((close) => (
       <ConfirmDialog
-        title={t("stepDown")}
+        title={t(stepsDown ? "stepDown" : "demote")}
         confirmLabel={t("makeRole", { role: t(`role.${role}`) })}
         onConfirm={save}
         onClose={close}
       >
-        <Text size="sm">{t("stepDownBody")}</Text>
+        {stepsDown && <Text size="sm">{t("stepDownBody")}</Text>}
+        {ifLastOwner(username)}
       </ConfirmDialog>
     ));
   }
@@ -79,6 +94,7 @@ export function Members({ team: { key: team, members, canManage } }: { team: Tea
         onClose={close}
       >
         <Text size="sm">{t("removeBody")}</Text>
+        {ifLastOwner(username)}
       </ConfirmDialog>
     ));
   const add = canManage && (
@@ -146,7 +162,7 @@ function AddMemberDialog({ team, present, onClose }: { team: string; present: st
   const t = useTexts();
   const common = useCommon();
   const form = useForm({ username: "", role: "MEMBER" as TeamRole }, ({ username, role }) =>
-    request(SetMember, { team, username: username.trim(), role }).then(onClose),
+    request(AddMember, { team, username: username.trim(), role }).then(onClose),
   );
   const [search] = useDebouncedValue(form.values.username.trim(), 200);
   const found = useLiveQuery(Candidates, { search: search || null }, []).data?.users.nodes ?? [];

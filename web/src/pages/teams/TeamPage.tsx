@@ -9,6 +9,7 @@ import type { TeamDetailFragment } from "@/gql/graphql";
 import { useCommon } from "@/i18n/common";
 import { QuotaMeters } from "@/quota/QuotaMeters";
 import { SetQuotaDialog } from "@/quota/SetQuotaDialog";
+import { Callout } from "@/ui/Callout";
 import { DataTable } from "@/ui/DataTable";
 import { Empty } from "@/ui/Empty";
 import { Stat } from "@/ui/Figures";
@@ -34,6 +35,7 @@ graphql(`
     costCentre
     monthlyBudget
     spentThisMonth
+    spentBudgets
     parent {
       key
     }
@@ -137,21 +139,27 @@ function Team({ team }: { team: TeamDetailFragment }) {
   const t = useTexts();
   const common = useCommon();
   const format = useFormat();
-  const { preemption } = useSession().settings;
+  const { isLending, settings, teamName } = useSession();
   const { share, quota, spentThisMonth: spent, monthlyBudget: budget } = team;
-  const limitName = t(preemption ? "guarantee" : "gpuLimit");
+  const limitName = t(isLending ? "guarantee" : "gpuLimit");
   const limit = (gpus?: number | null) => (gpus == null ? common("noLimit") : format.number(gpus));
   const mayBorrow = quota?.borrowLimit == null ? t("mayBorrowAny") : t("mayBorrow", { count: quota.borrowLimit });
   return (
     <>
+      {settings.enforce &&
+        team.spentBudgets.map((key) => (
+          <Callout key={key} tone="bad" title={t(key === team.key ? "usedUp" : "usedUpAbove", { name: teamName(key) })}>
+            {t("usedUpBody")}
+          </Callout>
+        ))}
       <SimpleGrid cols={{ base: 2, md: spent == null ? 3 : 4 }}>
         <Stat label={t("inUse")} value={format.number(share.inUse)} note={`${limitName}: ${limit(share.guarantee)}`} />
         <Stat
           label={t("borrowed")}
           value={format.number(share.borrowed)}
-          note={preemption ? mayBorrow : t("borrowingOff")}
+          note={isLending ? mayBorrow : t("borrowingOff")}
         />
-        <Stat label={t("lent")} value={format.number(share.lent)} note={t(preemption ? "lentNote" : "borrowingOff")} />
+        <Stat label={t("lent")} value={format.number(share.lent)} note={t(isLending ? "lentNote" : "borrowingOff")} />
         {spent != null && (
           <Stat
             label={t("thisMonth")}
@@ -173,12 +181,12 @@ function Team({ team }: { team: TeamDetailFragment }) {
                 { header: common("series"), cell: ({ series }) => series },
                 { header: limitName, align: "right", cell: ({ guarantee }) => limit(guarantee) },
                 { header: t("inUse"), align: "right", cell: ({ inUse }) => format.number(inUse) },
-                preemption && {
+                isLending && {
                   header: t("borrowed"),
                   align: "right",
                   cell: ({ borrowed }) => format.number(borrowed),
                 },
-                preemption && {
+                isLending && {
                   header: t("lent"),
                   align: "right",
                   from: "xs",

@@ -35,7 +35,7 @@ export function TeamTree({ teams }: { teams: TeamStandingFragment[] }) {
   const t = useTexts();
   const common = useCommon();
   const format = useFormat();
-  const { teamColour, teamName, settings } = useSession();
+  const { teamColour, teamName, isLending } = useSession();
   const top = Math.min(...teams.map(({ path }) => path.length));
 
   const gpus = ({ key, share: { inUse, guarantee } }: TeamStandingFragment) =>
@@ -77,19 +77,22 @@ export function TeamTree({ teams }: { teams: TeamStandingFragment[] }) {
       columns={[
         {
           header: common("team"),
-          cell: ({ key, path, myRole }) => (
-            <Nested depth={path.length - top}>
-              <TeamLabel team={key} />
-              {myRole && (
+          cell: (team) => (
+            <Nested depth={team.path.length - top}>
+              <Box miw={0}>
+                <TeamLabel team={team.key} />
+                <Box hiddenFrom="sm">{team.spentThisMonth != null && spending(team)}</Box>
+              </Box>
+              {team.myRole && (
                 <Box visibleFrom="xs">
-                  <Pill tone="info">{t(`role.${myRole}`)}</Pill>
+                  <Pill tone="info">{t(`role.${team.myRole}`)}</Pill>
                 </Box>
               )}
             </Nested>
           ),
         },
         { header: t("inUse"), width: "22%", cell: gpus },
-        settings.preemption && {
+        isLending && {
           header: t("borrowing"),
           from: "md",
           cell: ({ share: { borrowed, lent } }) => (

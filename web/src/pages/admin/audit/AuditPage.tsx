@@ -2,8 +2,11 @@ import { Box, Group, NativeSelect, TextInput } from "@mantine/core";
 import { IconHistory } from "@tabler/icons-react";
 import { useLiveQuery } from "@/api/live";
 import { useSession } from "@/api/session";
+import { useActionName } from "@/changes/actions";
+import { ChangeLine } from "@/changes/Changes";
 import { addDays, DATE_RANGE, instantOf, isInRange } from "@/format/zone";
 import { graphql } from "@/gql";
+import { useSentence } from "@/sentences";
 import { Dim } from "@/ui/Cells";
 import { Empty } from "@/ui/Empty";
 import { Loaded } from "@/ui/Loaded";
@@ -13,8 +16,6 @@ import { Pill } from "@/ui/Pill";
 import { SearchInput } from "@/ui/SearchInput";
 import { Time } from "@/ui/Time";
 import { useUrlState } from "@/ui/urlState";
-import { useActionName } from "./actions";
-import { ChangeLine } from "./Changes";
 import { useTexts } from "./texts";
 
 const AuditLog = graphql(`
@@ -30,6 +31,7 @@ const AuditLog = graphql(`
         actor
         action
         summary
+        source
         before
         after
       }
@@ -45,6 +47,7 @@ const KINDS = [
 
 export default function AuditPage() {
   const t = useTexts();
+  const say = useSentence();
   const nameAction = useActionName();
   const { timezone } = useSession().settings;
   const [url, setUrl] = useUrlState({ search: "", actor: "", action: "", since: "", until: "" });
@@ -57,7 +60,7 @@ export default function AuditPage() {
     since: midnight(url.since, 0),
     until: midnight(url.until, 1),
   };
-  const paging = usePaging(filter);
+  const paging = usePaging("audit", filter);
   const query = useLiveQuery(AuditLog, { filter, ...paging.variables }, ["AUDIT"]);
   const date = (name: "since" | "until") => (
     <TextInput
@@ -66,15 +69,23 @@ export default function AuditPage() {
       aria-label={t(name)}
       leftSection={t(name)}
       leftSectionWidth={48}
-      defaultValue={url[name]}
-      onChange={(event) => setUrl({ [name]: event.currentTarget.value })}
+      ref={(input) => void (input && input !== document.activeElement && (input.value = url[name]))}
+      onChange={(event) => setUrl({ [name]: event.currentTarget.value }, { isTyped: true })}
     />
   );
   return (
     <Page title={t("title")} description={t("description")}>
       <Group gap="xs">
-        <SearchInput label={t("search")} value={url.search} onChange={(search) => setUrl({ search })} />
-        <SearchInput label={t("actorFilter")} value={url.actor} onChange={(actor) => setUrl({ actor })} />
+        <SearchInput
+          label={t("search")}
+          value={url.search}
+          onChange={(search) => setUrl({ search }, { isTyped: true })}
+        />
+        <SearchInput
+          label={t("actorFilter")}
+          value={url.actor}
+          onChange={(actor) => setUrl({ actor }, { isTyped: true })}
+        />
         <NativeSelect
           aria-label={t("kind")}
           data={KINDS.map((value) => ({ value, label: t(`kind.${value}`) }))}
@@ -95,7 +106,7 @@ export default function AuditPage() {
                   {t("emptyBody")}
                 </Empty>
               )}
-              {auditLog.nodes.map(({ id, at, actor, action, summary, before, after }) => (
+              {auditLog.nodes.map(({ id, at, actor, action, summary, source, before, after }) => (
                 <ChangeLine key={id} before={before} after={after}>
                   <Box miw={128} className="figures">
                     <Dim>
@@ -106,7 +117,8 @@ export default function AuditPage() {
                     {actor ?? <Dim>{t("system")}</Dim>}
                   </Box>
                   <Box flex="1 1 16rem" miw={0}>
-                    {summary}
+                    {say(action === "job.refused" ? `Refused ${(after as { name: string }).name}` : summary)}{" "}
+                    {source && <Dim>{t(`source.${source}`)}</Dim>}
                   </Box>
                   <Pill>{nameAction(action)}</Pill>
                 </ChangeLine>

@@ -1,24 +1,26 @@
-import { Box, Button, FileButton, Stack, Text, Textarea } from "@mantine/core";
+import { Box, Button, FileButton, Stack, Text } from "@mantine/core";
 import { IconDownload } from "@tabler/icons-react";
+import { useRef, useState } from "react";
 import { request } from "@/api/client";
 import { saveFile } from "@/api/files";
-import { Problem } from "@/api/problem";
+import { expectProblem, Problem } from "@/api/problem";
+import { useActionName } from "@/changes/actions";
+import { ChangeLine } from "@/changes/Changes";
 import { graphql } from "@/gql";
 import type { ApplyClusterFileMutation } from "@/gql/graphql";
 import { QueuePreview } from "@/previews/QueuePreview";
+import { CodeInput } from "@/ui/CodeInput";
+import { useDraft, useKeeping } from "@/ui/drafts";
 import { ConfirmDialog, Form, useForm } from "@/ui/Form";
-import { CODE_STYLES } from "@/ui/Inputs";
 import { Panel } from "@/ui/Page";
 import { Pill } from "@/ui/Pill";
 import { useAction, useToast } from "@/ui/toast";
 import { useDialog } from "@/ui/useDialog";
-import { useActionName } from "../audit/actions";
-import { ChangeLine } from "../audit/Changes";
 import { useTexts } from "./texts";
 
 const ExportClusterFile = graphql(`
   query ExportClusterFile {
-    clusterFile
+    clusterFile(complete: true)
   }
 `);
 
@@ -45,19 +47,28 @@ const EXAMPLE = `teams:
     members: {alice: owner, bob: member}
     projects: [detector]`;
 
+async function differencesOf(text: string): Promise<Differences> {
+  return (await request(ApplyClusterFile, { text, dryRun: true })).applyClusterFile;
+}
+
 export function ClusterFile() {
   const t = useTexts();
   const toast = useToast();
   const { act } = useAction();
   const { dialog, open } = useDialog();
-  const form = useForm({ text: "" }, async ({ text }) => {
-    const { applyClusterFile: differences } = await request(ApplyClusterFile, { text, dryRun: true });
-    if (differences.length === 0) toast({ message: t("noChanges") });
-    else open((close) => <ApplyDialog text={text} differences={differences} onClose={close} />);
+  const draft = useDraft<string>("cluster file");
+  const form = useForm({ text: draft.kept ?? "" }, async ({ text }) => {
+    const shown = await differencesOf(text);
+    if (shown.length === 0) toast({ message: t("noChanges") });
+    else open((close) => <ApplyDialog text={text} shown={shown} onClose={close} />);
   });
+  useKeeping(draft, form.values.text || null);
+  // A browser reports no choice of the file that it already holds.
+  const resetChooser = useRef<() => void>(null);
   const current = async () => (await request(ExportClusterFile, {})).clusterFile;
 
   async function load(file: File) {
+    resetChooser.current?.();
     if (file.size > LARGEST_FILE) throw new Problem(t("tooLarge"));
     const bytes = await file.arrayBuffer();
     try {
@@ -69,9 +80,8 @@ export function ClusterFile() {
   const small = { size: "xs", variant: "default" };
   const actions = (
     <>
-      {/* The key lets the same file be opened again once its text has changed. */}
       <FileButton
-        key={form.values.text}
+        resetRef={resetChooser}
         accept=".yaml,.yml,.json"
         inputProps={{ "aria-label": t("openFile") }}
         onChange={(file) => file && act(() => load(file))}
@@ -97,30 +107,27 @@ export function ClusterFile() {
   return (
     <Panel title={t("cluster")} description={t("clusterBody")} actions={actions}>
       <Form form={form} submitLabel={t("dryRun")}>
-        <Textarea
-          aria-label={t("yaml")}
-          placeholder={EXAMPLE}
-          rows={20}
-          required
-          resize="vertical"
-          spellCheck={false}
-          styles={CODE_STYLES}
-          {...form.field("text")}
-        />
+        <CodeInput aria-label={t("yaml")} placeholder={EXAMPLE} rows={20} {...form.field("text")} />
       </Form>
       {dialog}
     </Panel>
   );
 }
 
-function ApplyDialog({ text, differences, onClose }: { text: string; differences: Differences; onClose: () => void }) {
+function ApplyDialog({ text, shown, onClose }: { text: string; shown: Differences; onClose: () => void }) {
   const t = useTexts();
   const toast = useToast();
   const nameAction = useActionName();
+  const [differences, setDifferences] = useState(shown);
   const count = differences.length;
   async function apply() {
-    const { applyClusterFile } = await request(ApplyClusterFile, { text, dryRun: false });
-    toast({ message: t("applied", { count: applyClusterFile.length }) });
+    try {
+      const { applyClusterFile } = await request(ApplyClusterFile, { text, dryRun: false });
+      toast({ message: t("applied", { count: applyClusterFile.length }) });
+    } catch (error) {
+      if (expectProblem(error).details.changed) setDifferences(await differencesOf(text));
+      throw error;
+    }
   }
   return (
     <ConfirmDialog

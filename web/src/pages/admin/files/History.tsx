@@ -70,6 +70,7 @@ export function History() {
       const query = new URLSearchParams([
         ["dryRun", String(!isReady(reportOn(values)))],
         ["acceptSimilarNames", String(Boolean(reportOn(values)?.similarNames.length))],
+        ["fileName", file.name],
         ...given,
         ...types.map((pair) => ["seriesFor", pair]),
       ]);
@@ -86,6 +87,8 @@ export function History() {
           description={t("fileHelp")}
           placeholder={t("chooseFile")}
           leftSection={<IconFileUpload size={16} />}
+          // A browser reports no choice of the file that it already holds, though that may have been corrected.
+          fileInputProps={{ onClick: ({ currentTarget }) => (currentTarget.value = "") }}
           {...form.field("file")}
         />
         <SimpleGrid cols={{ base: 1, sm: 3 }}>
@@ -135,6 +138,7 @@ function Outcome({ dryRun, months, newUsers, newProjects, unpricedSeries, ...rep
           {report.similarNames.map((pair) => t("similarPair", pair)).join(" ")} {t("similarBody")}
         </Callout>
       )}
+      {dryRun && newProjects.length > 0 && <Callout tone="warn">{t("noTeam")}</Callout>}
       {unpricedSeries.length > 0 && (
         <Callout tone="warn">{t("unpriced", { names: unpricedSeries.join(", ") })}</Callout>
       )}

@@ -3,11 +3,11 @@ import { defineTexts } from "@/i18n";
 // prettier-ignore
 export const useTexts = defineTexts("admin-files", {
   title: ["Import and export", "导入与导出"],
-  description: ["The whole configuration as one file, and past jobs for the ledger.", "以单个文件管理全部配置，或将历史作业导入账本。"],
+  description: ["The configuration as one file, and past jobs for the ledger.", "以单个文件管理配置，或将历史作业导入账本。"],
   cluster: ["Cluster file", "集群文件"],
   history: ["Job history", "历史作业"],
 
-  clusterBody: ["What the file leaves out stays as it is. It is applied whole or not at all.", "文件中未提及的内容保持不变。应用时要么全部生效，要么全不生效。"],
+  clusterBody: ["What the file leaves out stays as it is. So applying an export puts back its values, but removes nothing added since.", "文件中未提及的内容保持不变。因此应用导出的文件会恢复其中的值，但不会删除之后新增的内容。"],
   export: ["Export", "导出"],
   loadCurrent: ["Start from today's", "载入当前配置"],
   openFile: ["Open a file", "打开文件"],
@@ -25,7 +25,7 @@ export const useTexts = defineTexts("admin-files", {
   CHANGED: ["Changed", "修改"],
   DELETED: ["Deleted", "删除"],
 
-  historyBody: ["Past jobs go into usage and bills, all or none. Jobs that the ledger already has are skipped.", "历史作业将计入用量和账单，要么全部导入，要么全不导入。账本中已有的作业会被跳过。"],
+  historyBody: ["Past jobs go into usage and bills, all or none, and an import cannot be undone. Jobs that the ledger already has are skipped.", "历史作业将计入用量和账单，要么全部导入，要么全不导入，且导入后无法撤销。账本中已有的作业会被跳过。"],
   file: ["Jobs file", "作业文件"],
   fileHelp: ["The output of Slurm's sacct -P or sacct --json, or a CSV with id, user, project, series, gpus, submitted_at and duration_seconds.", "Slurm 的 sacct -P 或 sacct --json 输出，或包含 id、user、project、series、gpus、submitted_at 和 duration_seconds 列的 CSV。"],
   chooseFile: ["Choose a file", "请选择文件"],
@@ -46,6 +46,7 @@ export const useTexts = defineTexts("admin-files", {
   differing: [["{{count}} skipped job differs from the ledger's, on line {{line}}.", "{{count, number}} skipped jobs differ from the ledger's, the first on line {{line}}."], "有 {{count, number}} 个被跳过的作业与账本中的不同，首个位于第 {{line}} 行。"],
   differingBody: ["If they are another cluster's, give a prefix for ids.", "如果它们来自另一个集群，请设置作业 ID 前缀。"],
   unpriced: ["These series have no price yet, and count as 0: {{names}}.", "以下系列尚未定价，按 0 计：{{names}}。"],
+  noTeam: ["A new project has no team, so its hours go to no team for good, unless the file has a team column. Make the project in its team first.", "新项目不属于任何团队：除非文件中有 team 列，其卡时将永久记在“无团队”名下。请先在所属团队中创建该项目。"],
   newUsers: ["New accounts, disabled", "新账户（已停用）"],
   newProjects: ["New projects, archived", "新项目（已归档）"],
   CPU_ONLY: ["Left out: no GPUs", "已略过：未用卡"],

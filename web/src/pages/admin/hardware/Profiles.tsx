@@ -5,6 +5,7 @@ import { graphql } from "@/gql";
 import type { RegisteredProfileFragment as Profile } from "@/gql/graphql";
 import { useCommon } from "@/i18n/common";
 import { Dim } from "@/ui/Cells";
+import { changedFields } from "@/ui/changedFields";
 import { DataTable } from "@/ui/DataTable";
 import { Empty } from "@/ui/Empty";
 import { ConfirmDialog, FormDialog, useForm } from "@/ui/Form";
@@ -129,17 +130,18 @@ function ProfileDialog({
     memoryGb: toQuantity(profile?.memoryGb),
     image: profile?.image ?? "",
   };
-  const form = useForm(initial, async ({ id, series, gpus, nodes, cpus, memoryGb, image }) => {
-    const input = {
-      series,
-      gpus: toNumber(gpus),
-      nodes: toNumber(nodes),
-      cpus: toNumber(cpus),
-      memoryGb: toNumber(memoryGb),
-      image: image.trim() || null,
-    };
-    if (profile) await request(UpdateProfile, { id, input });
-    else await request(CreateProfile, { id: id.trim(), input });
+  const inputOf = ({ series, gpus, nodes, cpus, memoryGb, image }: typeof initial) => ({
+    series,
+    gpus: toNumber(gpus),
+    nodes: toNumber(nodes),
+    cpus: toNumber(cpus),
+    memoryGb: toNumber(memoryGb),
+    image: image.trim() || null,
+  });
+  const form = useForm(initial, async (values) => {
+    if (profile)
+      await request(UpdateProfile, { id: profile.id, input: changedFields(inputOf(initial), inputOf(values)) });
+    else await request(CreateProfile, { id: values.id.trim(), input: inputOf(values) });
     onClose();
   });
   return (

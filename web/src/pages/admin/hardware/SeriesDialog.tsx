@@ -4,6 +4,7 @@ import { Problem } from "@/api/problem";
 import { graphql } from "@/gql";
 import type { RegisteredSeriesFragment, SeriesInput } from "@/gql/graphql";
 import { useCommon } from "@/i18n/common";
+import { QueuePreview } from "@/previews/QueuePreview";
 import { changedFields } from "@/ui/changedFields";
 import { FormDialog, useForm } from "@/ui/Form";
 import { CODE_STYLES, linesOf, QuantityInput, toNumber, type Quantity } from "@/ui/Inputs";
@@ -44,6 +45,8 @@ function draftOf(series?: RegisteredSeriesFragment) {
   };
 }
 
+type Draft = ReturnType<typeof draftOf>;
+
 /** Without `series`, it registers one. */
 export function SeriesDialog({
   series,
@@ -57,11 +60,14 @@ export function SeriesDialog({
   const t = useTexts();
   const common = useCommon();
 
-  function inputOf(draft: ReturnType<typeof draftOf>): SeriesInput {
+  function check(draft: Draft) {
     if (draft.windows.some(({ days }) => days.length === 0)) throw new Problem(t("noDays"), { field: "windows" });
+    const line = linesOf(draft.nodeLabels).find((each) => !each.includes("="));
+    if (line) throw new Problem(t("badLabel", { line }), { field: "nodeLabels" });
+  }
+  function inputOf(draft: Draft): SeriesInput {
     const nodeLabels = linesOf(draft.nodeLabels).map((line) => {
       const [key, ...value] = line.split("=");
-      if (value.length === 0) throw new Problem(t("badLabel", { line }), { field: "nodeLabels" });
       return { key: key!.trim(), value: value.join("=").trim() };
     });
     return {
@@ -73,12 +79,14 @@ export function SeriesDialog({
         : { nodes: toNumber(draft.nodes), gpusPerNode: toNumber(draft.gpusPerNode) }),
     };
   }
+  const changesIn = (draft: Draft) => changedFields(inputOf(draftOf(series)), inputOf(draft));
   const form = useForm(draftOf(series), async (draft) => {
-    if (series)
-      await request(UpdateSeries, { id: series.id, input: changedFields(inputOf(draftOf(series)), inputOf(draft)) });
+    check(draft);
+    if (series) await request(UpdateSeries, { id: series.id, input: changesIn(draft) });
     else await request(CreateSeries, { id: draft.id.trim(), input: inputOf(draft) });
     onClose();
   });
+  const { windows, nodes, gpusPerNode } = changesIn(form.values);
 
   return (
     <FormDialog
@@ -124,6 +132,9 @@ export function SeriesDialog({
         <TextInput label={t("k8sResource")} description={t("k8sResourceHelp")} {...form.field("k8sResource")} />
       )}
       <WindowsInput {...form.field("windows")} />
+      {series && (windows || nodes !== undefined || gpusPerNode !== undefined) && (
+        <QueuePreview change={{ series: { id: series.id, input: { windows, nodes, gpusPerNode } } }} />
+      )}
     </FormDialog>
   );
 }

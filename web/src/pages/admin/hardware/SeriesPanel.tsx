@@ -3,6 +3,7 @@ import { IconServerOff } from "@tabler/icons-react";
 import { useState } from "react";
 import { request } from "@/api/client";
 import { useFormat } from "@/format";
+import { useWindowWording } from "@/format/windows";
 import { graphql } from "@/gql";
 import type { DrainPlace, RegisteredSeriesFragment } from "@/gql/graphql";
 import { useCommon } from "@/i18n/common";
@@ -18,7 +19,6 @@ import type { OpenDialog } from "@/ui/useDialog";
 import { DrainDialog } from "./Drains";
 import { SeriesDialog, type Backend } from "./SeriesDialog";
 import { useTexts } from "./texts";
-import { useWindowWording } from "./Windows";
 
 graphql(`
   fragment RegisteredSeries on Series {

@@ -1,33 +1,9 @@
 import { ActionIcon, Button, Checkbox, Group, Input, Paper, Stack, Text, TextInput } from "@mantine/core";
 import { IconPlus, IconTrash } from "@tabler/icons-react";
 import { useSession } from "@/api/session";
-import type { RegisteredSeriesFragment, Weekday } from "@/gql/graphql";
-import { useLanguage } from "@/i18n";
+import { useWeekdayName, WEEK, type Window } from "@/format/windows";
+import type { Weekday } from "@/gql/graphql";
 import { useTexts } from "./texts";
-
-type Window = RegisteredSeriesFragment["windows"][number];
-
-const WEEK: Weekday[] = ["MON", "TUE", "WED", "THU", "FRI", "SAT", "SUN"];
-
-function useWeekdayName() {
-  const { format } = new Intl.DateTimeFormat(useLanguage(), { weekday: "short", timeZone: "UTC" });
-  // 2024 began on a Monday.
-  return (day: Weekday) => format(Date.UTC(2024, 0, 1 + WEEK.indexOf(day)));
-}
-
-export function useWindowWording() {
-  const t = useTexts();
-  const nameOf = useWeekdayName();
-  return ({ days, from, to }: Window) => {
-    const when =
-      days.length === WEEK.length
-        ? t("everyDay")
-        : WEEK.filter((day) => days.includes(day))
-            .map(nameOf)
-            .join(" ");
-    return `${when} ${from}–${to}`;
-  };
-}
 
 export function WindowsInput({
   value,

@@ -4,6 +4,7 @@ import { request } from "@/api/client";
 import { useLiveQuery } from "@/api/live";
 import { secondsBetween, useFormat } from "@/format";
 import { graphql } from "@/gql";
+import { useSentence } from "@/sentences";
 import { Dim, Noted } from "@/ui/Cells";
 import { DataTable } from "@/ui/DataTable";
 import { Empty } from "@/ui/Empty";
@@ -48,6 +49,7 @@ const DESCRIBED = [
 
 export default function TasksPage() {
   const t = useTexts();
+  const say = useSentence();
   const format = useFormat();
   const now = useNow(1_000);
   const { act } = useAction();
@@ -83,7 +85,7 @@ export default function TasksPage() {
                     ) : (
                       <Group gap="2px 8px">
                         <Pill tone={succeeded ? "good" : "bad"}>{t(succeeded ? "succeeded" : "failed")}</Pill>
-                        <Dim>{outcome}</Dim>
+                        <Dim>{say(outcome ?? "")}</Dim>
                       </Group>
                     ),
                 },

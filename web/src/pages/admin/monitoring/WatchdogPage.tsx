@@ -4,6 +4,7 @@ import { Link } from "react-router";
 import { useLiveQuery } from "@/api/live";
 import { graphql } from "@/gql";
 import { useCommon } from "@/i18n/common";
+import { useSentence } from "@/sentences";
 import { Callout } from "@/ui/Callout";
 import { Dim, JobLink, Noted } from "@/ui/Cells";
 import { DataTable } from "@/ui/DataTable";
@@ -25,6 +26,7 @@ const WatchdogFindings = graphql(`
       name
       outcome
       succeeded
+      blind
       lastEndedAt
     }
     findings(openOnly: $openOnly, first: $first, after: $after) {
@@ -57,9 +59,10 @@ const WatchdogFindings = graphql(`
 export default function WatchdogPage() {
   const t = useTexts();
   const common = useCommon();
+  const say = useSentence();
   const [url, setUrl] = useUrlState({ show: "all" });
   const show = url.show === "open" ? "open" : "all";
-  const paging = usePaging(show);
+  const paging = usePaging("findings", show);
   const query = useLiveQuery(
     WatchdogFindings,
     { openOnly: show === "open", ...paging.variables },
@@ -68,6 +71,8 @@ export default function WatchdogPage() {
   );
   const check = query.data?.backgroundTasks.find(({ name }) => name === "watchdog");
   const mode = query.data?.settings.watchdog;
+  const isBlind = mode !== "OFF" && check?.blind;
+  const hasLooked = mode !== "OFF" && check?.succeeded && !isBlind;
   const choice = (
     <SegmentedControl
       value={show}
@@ -85,8 +90,8 @@ export default function WatchdogPage() {
       title={t("watchdog")}
       badge={
         mode && (
-          <Pill tone={mode === "OFF" ? "neutral" : "good"} dot>
-            {t(`mode.${mode}`)}
+          <Pill tone={isBlind ? "warn" : hasLooked ? "good" : "neutral"} dot>
+            {t(isBlind ? "blind" : `mode.${mode}`)}
           </Pill>
         )
       }
@@ -96,11 +101,11 @@ export default function WatchdogPage() {
       {mode === "OFF" && <Callout action={toSettings}>{t("isOff")}</Callout>}
       {mode !== "OFF" && check?.lastEndedAt && (
         <Callout
-          tone={check.succeeded ? "neutral" : "bad"}
+          tone={isBlind ? "warn" : check.succeeded ? "neutral" : "bad"}
           title={t("lastCheck")}
           action={<RelativeTime at={check.lastEndedAt} />}
         >
-          {check.outcome}
+          {isBlind ? t("blindBody") : say(check.outcome ?? "")}
         </Callout>
       )}
       <Panel flush>
@@ -112,7 +117,7 @@ export default function WatchdogPage() {
                 rows={findings.nodes}
                 rowKey={({ id }) => id}
                 empty={
-                  <Empty icon={IconRadar2} title={t("noFindings")}>
+                  <Empty icon={IconRadar2} title={t(hasLooked ? "noFindings" : "notChecked")}>
                     {t("noFindingsBody")}
                   </Empty>
                 }

@@ -4,7 +4,7 @@ import { request } from "@/api/client";
 import { useLiveQuery } from "@/api/live";
 import { useSession } from "@/api/session";
 import { useFormat } from "@/format";
-import { parseMoney } from "@/format/money";
+import { parsePrice } from "@/format/money";
 import { DATE_RANGE, instantOf, isInRange } from "@/format/zone";
 import { graphql } from "@/gql";
 import type { PreviewPriceQuery } from "@/gql/graphql";
@@ -48,12 +48,14 @@ export function PriceDialog({ series, isFirst, onClose }: { series: string; isFi
   const { timezone } = useSession().settings;
   const instant = (wall: string) => (isInRange(wall.slice(0, 10)) ? instantOf(wall, timezone) : null);
   const form = useForm({ price: "", effectiveFrom: "" }, ({ price, effectiveFrom }) =>
-    request(AddPrice, { series, pricePerHour: readMoney(price, "price"), effectiveFrom: instant(effectiveFrom) }).then(
-      onClose,
-    ),
+    request(AddPrice, {
+      series,
+      pricePerHour: readMoney(price, "price", parsePrice),
+      effectiveFrom: instant(effectiveFrom),
+    }).then(onClose),
   );
   const [rested] = useDebouncedValue(form.values, 250);
-  const micros = parseMoney(rested.price);
+  const micros = parsePrice(rested.price);
   const preview = useLiveQuery(
     PreviewPrice,
     { series, pricePerHour: micros!, effectiveFrom: instant(rested.effectiveFrom) },

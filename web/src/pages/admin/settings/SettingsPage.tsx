@@ -6,6 +6,7 @@ import { useLiveQuery } from "@/api/live";
 import { graphql } from "@/gql";
 import type { AllSettingsQuery } from "@/gql/graphql";
 import { useCommon } from "@/i18n/common";
+import { QueuePreview } from "@/previews/QueuePreview";
 import { useLimitWording } from "@/quota/limits";
 import { SetQuotaDialog } from "@/quota/SetQuotaDialog";
 import { changedFields } from "@/ui/changedFields";
@@ -16,7 +17,7 @@ import { Pill } from "@/ui/Pill";
 import { useToast } from "@/ui/toast";
 import { useDialog } from "@/ui/useDialog";
 import classes from "./settings.module.css";
-import { SwitchDialog, UpdateSettings } from "./SwitchDialog";
+import { NeedsEnforcement, SwitchDialog, UpdateSettings } from "./SwitchDialog";
 import { useTexts } from "./texts";
 
 const AllSettings = graphql(`
@@ -51,6 +52,7 @@ type Name = Exclude<keyof AllSettingsQuery["settings"], "pinned">;
 type FieldName = Exclude<Name, "enforce" | "preemption" | "defaultQuota">;
 type Fields = Pick<AllSettingsQuery["settings"], FieldName>;
 
+const QUEUE_SETTINGS: FieldName[] = ["queuePolicy", "reserveAfter", "minRuntime", "timezone"];
 const ZONES = [...new Set(["UTC", ...Intl.supportedValuesOf("timeZone")])];
 
 export default function SettingsPage() {
@@ -79,7 +81,8 @@ function SettingsForm({ settings, rates }: AllSettingsQuery) {
     reset();
   });
 
-  const count = Object.keys(changesIn(form.values)).length;
+  const changes = changesIn(form.values);
+  const count = Object.keys(changes).length;
 
   const pinOf = (name: Name) => settings.pinned.find(({ key }) => key.replaceAll("_", "") === name.toLowerCase());
   const field = (name: FieldName) => ({
@@ -148,7 +151,7 @@ function SettingsForm({ settings, rates }: AllSettingsQuery) {
       <Form form={form}>
         <Panel title={t("section.policy")} flush>
           {row("enforce", toggle("enforce"), report)}
-          {row("preemption", toggle("preemption"))}
+          {row("preemption", toggle("preemption"), settings.preemption && <NeedsEnforcement />)}
         </Panel>
         <Panel title={t("section.queue")} description={t("durations")} flush>
           {choice("queuePolicy", ["PRIORITY_FIFO", "FIFO"])}
@@ -169,6 +172,7 @@ function SettingsForm({ settings, rates }: AllSettingsQuery) {
           )}
           {choice("watchdog", ["OFF", "REPORT", "STOP"])}
         </Panel>
+        {QUEUE_SETTINGS.some((name) => name in changes) && <QueuePreview change={{ settings: changes }} />}
         {count > 0 && (
           <Group className={classes.saveBar} gap="xs">
             <Text size="sm" flex={1} role="status">

@@ -1,7 +1,9 @@
 import { Text } from "@mantine/core";
 import { request } from "@/api/client";
+import { useSession } from "@/api/session";
 import { graphql } from "@/gql";
 import { QueuePreview } from "@/previews/QueuePreview";
+import { Callout } from "@/ui/Callout";
 import { ConfirmDialog } from "@/ui/Form";
 import { useTexts } from "./texts";
 
@@ -12,6 +14,11 @@ export const UpdateSettings = graphql(`
     }
   }
 `);
+
+export function NeedsEnforcement() {
+  const t = useTexts();
+  return !useSession().settings.enforce && <Callout tone="warn">{t("needsEnforcement")}</Callout>;
+}
 
 /** The two settings that can pause or hold jobs at once are switched only after showing which. */
 export function SwitchDialog({
@@ -35,6 +42,7 @@ export function SwitchDialog({
       onClose={onClose}
     >
       <Text size="sm">{t(`${name}Help`)}</Text>
+      {input.preemption && <NeedsEnforcement />}
       <QueuePreview change={{ settings: input }} />
     </ConfirmDialog>
   );

@@ -22,6 +22,7 @@ export const useTexts = defineTexts("admin-settings", {
   preemptionHelp: ["GPU limits become guarantees: teams may use idle GPUs beyond them, and owners take them back by pausing jobs.", "卡数上限变为保障额度：团队可超额使用空闲卡，所有者需要时通过暂停作业收回。"],
   "preemption.on": ["Turn borrowing on", "开启借用"],
   "preemption.off": ["Turn borrowing off", "关闭借用"],
+  needsEnforcement: ["It does nothing until quotas are enforced.", "在强制执行配额之前，此项不起作用。"],
   seeReport: ["See what would have been refused or held", "查看本会被拒绝或阻止的作业"],
   minRuntime: ["Minimum runtime", "最短运行时间"],
   minRuntimeHelp: ["How long a job runs before it can be reclaimed.", "作业至少运行这么久才可被收回。"],

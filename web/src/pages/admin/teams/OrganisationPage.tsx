@@ -41,7 +41,11 @@ export default function OrganisationPage() {
         />
         {show === "projects" && (
           <Group maw={320} flex="1 1 13rem">
-            <SearchInput label={t("searchProjects")} value={url.search} onChange={(search) => setUrl({ search })} />
+            <SearchInput
+              label={t("searchProjects")}
+              value={url.search}
+              onChange={(search) => setUrl({ search }, { isTyped: true })}
+            />
           </Group>
         )}
         <Checkbox

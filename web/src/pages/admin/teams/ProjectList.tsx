@@ -63,7 +63,7 @@ export function ProjectList({
   const common = useCommon();
   const archiveItem = useArchiveItem();
   const filter = { search: search.trim() || null, includeArchived };
-  const paging = usePaging(filter);
+  const paging = usePaging("projects", filter);
   const query = useLiveQuery(ListProjects, { ...filter, ...paging.variables }, ["CONFIG"]);
   const remove = (project: string) =>
     open((close) => (

@@ -76,11 +76,12 @@ const UnlinkIdentity = graphql(`
 export default function UsersPage() {
   const t = useTexts();
   const common = useCommon();
+  const { enforce } = useSession().settings;
   const { brief } = useLimitWording();
   const { dialog, open } = useDialog();
   const itemsFor = useUserItems(open);
   const [{ search }, setUrl] = useUrlState({ search: "" });
-  const paging = usePaging(search);
+  const paging = usePaging("users", search);
   const query = useLiveQuery(ListUsers, { search: search.trim() || null, ...paging.variables }, ["CONFIG"]);
 
   const name = ({ username, displayName, enabled, imported }: User) => (
@@ -107,7 +108,7 @@ export default function UsersPage() {
     ) : its ? (
       brief(its)
     ) : enabled ? (
-      <Pill tone="warn">{t("noQuota")}</Pill>
+      <Pill tone={enforce ? "warn" : "neutral"}>{t(enforce ? "noQuota" : "noQuotaSoft")}</Pill>
     ) : (
       <Dim>–</Dim>
     );
@@ -120,7 +121,11 @@ export default function UsersPage() {
   return (
     <Page title={t("title")} description={t("description")} actions={add}>
       <Group maw={360}>
-        <SearchInput label={t("search")} value={search} onChange={(value) => setUrl({ search: value })} />
+        <SearchInput
+          label={t("search")}
+          value={search}
+          onChange={(value) => setUrl({ search: value }, { isTyped: true })}
+        />
       </Group>
       <Panel flush>
         <Loaded query={query}>

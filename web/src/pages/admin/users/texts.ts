@@ -18,6 +18,7 @@ export const useTexts = defineTexts("admin-users", {
   quota: ["Quota", "配额"],
   exempt: ["Exempt", "不受限"],
   noQuota: ["No quota: cannot submit", "无配额，无法提交"],
+  noQuotaSoft: ["No quota yet", "尚无配额"],
   disabled: ["Disabled", "已停用"],
   imported: ["From imported history", "来自导入的历史"],
   editTitle: ["Edit {{name}}", "编辑 {{name}}"],

@@ -7,6 +7,7 @@ import { useLiveQuery } from "@/api/live";
 import { useFormat } from "@/format";
 import { graphql } from "@/gql";
 import { useCommon } from "@/i18n/common";
+import { useSentence } from "@/sentences";
 import { Callout } from "@/ui/Callout";
 import { Copyable } from "@/ui/Copyable";
 import { Empty } from "@/ui/Empty";
@@ -48,6 +49,7 @@ const CancelWhatIf = graphql(`
 export default function ReplayPage() {
   const t = useTexts();
   const common = useCommon();
+  const say = useSentence();
   const spanOf = useSpan();
   const id = useParams().id!;
   const [isRunning, setRunning] = useState(true);
@@ -91,7 +93,7 @@ export default function ReplayPage() {
               {whatIf.state === "CANCELLED" && <Callout tone="neutral">{t("wasCancelled")}</Callout>}
               {whatIf.error && (
                 <Callout tone="bad" role="alert">
-                  {whatIf.error}
+                  {say(whatIf.error)}
                 </Callout>
               )}
               {whatIf.result && <Result {...whatIf.result} />}

@@ -8,13 +8,13 @@ import { PALETTE } from "@/format/colours";
 import { graphql } from "@/gql";
 import type { ReplaysFragment, ReplaySummaryFragment as Summary } from "@/gql/graphql";
 import { useCommon } from "@/i18n/common";
-import { Callout } from "@/ui/Callout";
 import { Dim } from "@/ui/Cells";
 import { DataTable, type Column } from "@/ui/DataTable";
 import { Panel } from "@/ui/Page";
 import { Pill } from "@/ui/Pill";
 import { TeamLabel } from "@/ui/TeamLabel";
 import { useTexts } from "./texts";
+import { VerdictPill, Verdicts } from "./Verdicts";
 
 graphql(`
   fragment ReplaySummary on SimulationSummary {
@@ -31,6 +31,11 @@ graphql(`
 
   fragment Replays on WhatIfResult {
     replayed
+    sameJobs {
+      compared
+      gained
+      lost
+    }
     times
     currentGpus
     proposedGpus
@@ -45,6 +50,12 @@ graphql(`
     teams {
       teamKey
       worseIn
+      betterIn
+      sameJobs {
+        compared
+        gained
+        lost
+      }
       currentUse
       proposedUse
       current {
@@ -58,7 +69,7 @@ graphql(`
 `);
 
 type Measure = keyof Summary;
-type Pair = { current: Summary; proposed: Summary };
+type Pair = Pick<ReplaysFragment, "current" | "proposed" | "sameJobs">;
 
 const LESS_IS_BETTER: Measure[] = ["meanWaitSeconds", "p99WaitSeconds", "maxWaitSeconds", "refused", "waiting"];
 const MEASURES: Measure[] = [...LESS_IS_BETTER, "reclaims", "finished", "gpuSeconds", "amount"];
@@ -66,7 +77,10 @@ const MEASURES: Measure[] = [...LESS_IS_BETTER, "reclaims", "finished", "gpuSeco
 /** One measure of two replays, in words. */
 function useComparison() {
   const format = useFormat();
-  return (measure: Measure, { current, proposed }: Pair) => {
+  return (measure: Measure, { current, proposed, sameJobs }: Pair) => {
+    if (measure.endsWith("WaitSeconds") && sameJobs?.compared === 0) {
+      return { before: "–", after: "–", difference: "–", tone: "neutral" } as const;
+    }
     const show = (value: bigint) => {
       if (measure === "amount") return format.money(value);
       return (measure === "gpuSeconds" ? format.hours : measure.endsWith("Seconds") ? format.duration : format.number)(
@@ -76,11 +90,13 @@ function useComparison() {
     const whole = (value: number | string) => BigInt(typeof value === "number" ? Math.round(value) : value);
     const [before, after] = [whole(current[measure]), whole(proposed[measure])];
     const rises = after > before;
+    // A job that was stuck and is now refused has gained nothing.
+    const isJudged = LESS_IS_BETTER.includes(measure) && (measure !== "waiting" || proposed.refused <= current.refused);
     return {
       before: show(before),
       after: show(after),
       difference: after === before ? undefined : rises ? `+${show(after - before)}` : `−${show(before - after)}`,
-      tone: LESS_IS_BETTER.includes(measure) ? (rises ? "bad" : "good") : "neutral",
+      tone: isJudged ? (rises ? "bad" : "good") : "neutral",
     } as const;
   };
 }
@@ -89,10 +105,6 @@ export function Result(result: ReplaysFragment) {
   const t = useTexts();
   const common = useCommon();
   const compare = useComparison();
-  const { teamName } = useSession();
-  const worse = result.teams.filter(({ worseIn }) => worseIn.length > 0);
-  const ways = ({ teamKey, worseIn }: (typeof worse)[number]) =>
-    `${teamKey ? teamName(teamKey) : common("noTeam")} (${worseIn.map((way) => t(`worse.${way}`)).join(", ")})`;
   const column = (measure: Measure, from?: Column<Pair>["from"]): Column<Pair> => ({
     header: t(measure),
     align: "right",
@@ -113,17 +125,11 @@ export function Result(result: ReplaysFragment) {
 
   return (
     <>
-      {worse.length > 0 ? (
-        <Callout tone="warn" title={t("worse", { count: worse.length })}>
-          {worse.map(ways).join(" · ")}
-        </Callout>
-      ) : (
-        <Callout tone="good" title={t("nobodyWorse")} />
-      )}
+      <Verdicts teams={result.teams} />
       <SimpleGrid cols={{ base: 1, lg: 2 }}>
         <Panel
           title={t("sideBySide")}
-          description={t("replayed", { jobs: common("jobCount", { count: result.replayed }) })}
+          description={`${t("replayed", { jobs: common("jobCount", { count: result.replayed }) })} ${result.sameJobs ? t("sameJobs", result.sameJobs) : ""}`}
           flush
         >
           <DataTable
@@ -154,15 +160,16 @@ export function Result(result: ReplaysFragment) {
           columns={[
             {
               header: common("team"),
-              cell: ({ teamKey, worseIn }) => (
+              cell: (team) => (
                 <Group gap="2px 8px">
-                  <TeamLabel team={teamKey} />
-                  {worseIn.length > 0 && <Pill tone="warn">{t("worseOff")}</Pill>}
+                  <TeamLabel team={team.teamKey} />
+                  <VerdictPill team={team} />
                 </Group>
               ),
             },
             column("meanWaitSeconds"),
             column("p99WaitSeconds", "xs"),
+            column("finished", "sm"),
             column("reclaims", "md"),
             column("refused", "md"),
             column("waiting", "lg"),

@@ -1,4 +1,4 @@
-import { Anchor, Button, Group, SegmentedControl, Text, Textarea, TextInput } from "@mantine/core";
+import { Anchor, Button, Group, SegmentedControl, Text, TextInput } from "@mantine/core";
 import { Link, useLocation, useNavigate } from "react-router";
 import { request } from "@/api/client";
 import { useLiveQuery } from "@/api/live";
@@ -9,9 +9,10 @@ import { graphql } from "@/gql";
 import type { WhatIfChoicesQuery } from "@/gql/graphql";
 import { useCommon } from "@/i18n/common";
 import { Noted } from "@/ui/Cells";
+import { CodeInput } from "@/ui/CodeInput";
 import { DataTable } from "@/ui/DataTable";
+import { useDraft, useKeeping } from "@/ui/drafts";
 import { Form, useForm } from "@/ui/Form";
-import { CODE_STYLES } from "@/ui/Inputs";
 import { Loaded } from "@/ui/Loaded";
 import { Page, Panel } from "@/ui/Page";
 import { Pill } from "@/ui/Pill";
@@ -94,10 +95,11 @@ function Question({ today }: { today: WhatIfChoicesQuery }) {
   const date = wallTime(useNow(60_000), useSession().settings.timezone).slice(0, 10);
   // Borrowing does nothing unless limits are enforced.
   const rows = [...(today.settings.enforce ? [] : [newChange("enforce", today)]), newChange("preemption", today)];
+  const draft = useDraft<string>("what-if");
   const initial = {
-    mode: earlier ? "write" : "choose",
+    mode: earlier || draft.kept ? "write" : "choose",
     rows,
-    changes: "",
+    changes: draft.kept ?? "",
     from: addDays(date, -29),
     to: date,
     ...earlier,
@@ -106,9 +108,11 @@ function Question({ today }: { today: WhatIfChoicesQuery }) {
     if (to < from) throw new Problem(t("backwards"), { field: "to" });
     const changes = mode === "choose" ? toClusterFile(values.rows) : values.changes;
     const { startWhatIf } = await request(StartWhatIf, { changes, from, to: addDays(to, 1) });
+    draft.forget();
     await navigate(`/admin/what-if/${startWhatIf.id}`);
   });
   const { mode, changes } = form.values;
+  useKeeping(draft, mode === "write" ? changes : null);
   const choice = (
     <SegmentedControl
       size="xs"
@@ -127,16 +131,7 @@ function Question({ today }: { today: WhatIfChoicesQuery }) {
             onChange={(next) => form.set({ rows: next, changes: "" })}
           />
         ) : (
-          <Textarea
-            label={t("changes")}
-            description={t("changesHelp")}
-            rows={7}
-            required
-            resize="vertical"
-            spellCheck={false}
-            styles={CODE_STYLES}
-            {...form.field("changes")}
-          />
+          <CodeInput label={t("changes")} description={t("changesHelp")} rows={7} {...form.field("changes")} />
         )}
         <div>
           <Group gap="xs" align="flex-start">

@@ -1,3 +1,6 @@
+import { parseMoney, toDecimal } from "@/format/money";
+import { toNumber } from "@/ui/Inputs";
+
 /** The common changes, each with the list of the cluster file that it goes into. */
 export const SECTIONS = {
   preemption: "settings",
@@ -18,7 +21,9 @@ export interface Change {
 const KEYS = { teams: "key", series: "id", rates: "series" };
 
 function fieldOf({ kind, value }: Change): string {
-  const text = value.trim();
+  const budget = kind === "budget" && parseMoney(value);
+  const isCount = kind === "guarantee" || kind === "nodes";
+  const text = budget ? toDecimal(budget) : isCount ? String(toNumber(value) ?? "") : value.trim();
   const scalar = text === "" ? "null" : /^(\d+|true|false)$/.test(text) ? text : JSON.stringify(text);
   if (kind === "guarantee") return `quota: {max_concurrent_gpus: ${scalar}}`;
   return `${kind === "budget" ? "monthly_budget" : kind}: ${scalar}`;

@@ -33,6 +33,7 @@ const WORDS = {
   imported: ["imported", "已导入"],
   linked: ["linked", "已绑定"],
   moot: ["no longer needed", "已无需审批"],
+  node_rested: ["node rested", "节点已停用"],
   paused: ["paused", "已暂停"],
   reclaimed: ["reclaimed", "被收回"],
   refused: ["refused", "被拒绝"],

@@ -2,11 +2,28 @@ import { Text } from "@mantine/core";
 import { IconChevronRight } from "@tabler/icons-react";
 import { useState, type ReactNode } from "react";
 import { useFormat } from "@/format";
+import { useWindowWording, WEEK } from "@/format/windows";
+import { useLanguage } from "@/i18n";
+import { fieldName } from "@/sentences/fields";
 import { DataTable } from "@/ui/DataTable";
-import classes from "./audit.module.css";
+import classes from "./changes.module.css";
 import { useTexts } from "./texts";
 
 const MONEY_SUFFIX = "_micros";
+const NAMING = ["members", "series", "node_labels"];
+
+interface StoredWindow {
+  days: number[];
+  opens_minute: number;
+  closes_minute: number;
+}
+
+const clock = (minute: number) =>
+  [Math.floor(minute / 60), minute % 60].map((n) => String(n).padStart(2, "0")).join(":");
+
+function windowOf({ days, opens_minute, closes_minute }: StoredWindow) {
+  return { days: days.map((day) => WEEK[day]!), from: clock(opens_minute), to: clock(closes_minute) };
+}
 
 /** Each value inside nested objects, by its path such as quota.priority. Empty ones are left out. */
 function leaves(value: unknown, path: string[] = []): [string, unknown][] {
@@ -42,17 +59,29 @@ export function ChangeLine({
   );
 }
 
-function Changes({ before, after }: Sides) {
+export function Changes({ before, after }: Sides) {
   const t = useTexts();
   const format = useFormat();
-  const shown = (side: unknown) =>
-    new Map(
-      leaves(side).map(([path, value]) =>
-        path.endsWith(MONEY_SUFFIX) && Number.isInteger(value)
-          ? [path.slice(0, -MONEY_SUFFIX.length), format.price(BigInt(value as number))]
-          : [path, typeof value === "string" ? value : JSON.stringify(value, null, 1).replaceAll(/\n */g, " ")],
-      ),
-    );
+  const language = useLanguage();
+  const describeWindow = useWindowWording();
+
+  function inWords(path: string, value: unknown): string {
+    if (path.endsWith(MONEY_SUFFIX) && Number.isInteger(value)) return format.price(BigInt(value as number));
+    if (Array.isArray(value)) return value.map((each) => inWords(path, each)).join(", ");
+    if (typeof value === "boolean") return t(value ? "yes" : "no");
+    if (typeof value !== "object") return String(value);
+    if (path === "windows") return describeWindow(windowOf(value as StoredWindow));
+    const { name, gpus } = value as { name?: string; gpus?: number };
+    return path === "nodes" ? `${name} × ${gpus}` : JSON.stringify(value);
+  }
+  // What follows these in a path is a name that people chose.
+  const label = (path: string) =>
+    path
+      .replace(MONEY_SUFFIX, "")
+      .split(".")
+      .map((part, index, all) => (NAMING.includes(all[index - 1]!) ? part : fieldName(part, language)))
+      .join(" › ");
+  const shown = (side: unknown) => new Map(leaves(side).map(([path, value]) => [path, inWords(path, value)]));
   const [were, are] = [shown(before), shown(after)];
   const side = (values: typeof were, tone: string) => (path: string) =>
     values.has(path) ? <code data-tone={tone}>{values.get(path)}</code> : "–";
@@ -67,7 +96,7 @@ function Changes({ before, after }: Sides) {
         </Text>
       }
       columns={[
-        { header: t("field"), width: "30%", cell: (path) => <code>{path}</code> },
+        { header: t("field"), width: "30%", cell: label },
         before != null && { header: t("before"), width: "35%", cell: side(were, "bad") },
         after != null && { header: t("after"), cell: side(are, "good") },
       ]}
