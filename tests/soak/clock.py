@@ -22,6 +22,8 @@ class ServerWithAClock(Server):
         self.days_off, self._offset, python = 0, self.folder / "clock", self.folder / "python"
         self.set_clock(0)
         settings = f"FAKETIME_TIMESTAMP_FILE={self._offset} FAKETIME_NO_CACHE=1 FAKETIME_DONT_FAKE_MONOTONIC=1"
+        # libfaketime's change to timed waits stalls a Python with several threads, for up to a minute.
+        settings += " FAKETIME_FORCE_MONOTONIC_FIX=0"
         python.write_text(f'#!/bin/sh\nLD_PRELOAD={LIBRARY} {settings} NO_FAKE_STAT=1 exec {sys.executable} "$@"\n')
         python.chmod(0o755)
         self.allot = [python, "-c", _ALLOT.format(python=python)]
