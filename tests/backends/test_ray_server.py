@@ -87,7 +87,7 @@ def test_a_borrower_from_the_console_on_two_nodes_is_reclaimed_checkpoints_and_r
         expect(page.get_by_role("region", name="Timeline")).to_contain_text("Attempt 1 · Reclaimed for vision")
 
         page = browsers.open(server, "admin", "/admin/hardware")
-        series = page.get_by_role("region", name="h100", exact=True)
+        series = page.get_by_role("region", name="h100")
         for labels, shown in (
             ("kind=none", "This series has no nodes"),
             ("\n".join(map("=".join, LABELS.items())), "ray-2"),

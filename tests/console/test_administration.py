@@ -201,7 +201,7 @@ def test_windows_and_profiles_are_made_and_removed(server, browsers):
     button(page, "Add a window").click()
     field(page, "Closes").fill("25:00")
     button(page, "Save").click()
-    expect(page.get_by_role("dialog").get_by_text(re.compile("25:00"))).to_be_visible()
+    expect(page.get_by_role("dialog").get_by_role("alert")).to_contain_text("Time windows 1 › To: '25:00'")
     field(page, "Closes").fill("24:00")
     page.get_by_role("checkbox", name="Sun").uncheck()
     send_dialog(page, "Save")

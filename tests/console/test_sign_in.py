@@ -106,13 +106,14 @@ def test_an_empty_installation_shows_its_next_step_and_banners_follow_the_cluste
     server.apply({"series": [{"id": "test", "nodes": 1, "gpus_per_node": 2}]})
     expect(step).to_contain_text("Run a first job")
     server.reach(server.submit("admin", "default", command=["touch", "model"]), "SUCCEEDED")
-    expect(step).to_have_count(0)
+    expect(step).to_contain_text("Make teams and projects")
 
     server.ask("admin", 'mutation { startDrain(series: "test", note: "New drivers") { note } }')
     expect(page.get_by_text("Series test is drained. New drivers")).to_be_visible()
     server.apply("settings: {enforce: true, preemption: true}\nteams: [{key: big, quota: {max_concurrent_gpus: 9}}]")
     expect(page.get_by_text("Guarantees add up to 9 GPUs, but the cluster has 2.")).to_be_visible()
     expect(page.get_by_text("Nothing is enforced.")).to_be_hidden()
+    expect(step).to_have_count(0)
 
     page.goto("/account?tab=storage")
     (model,) = server.data_dir.glob("runs/**/model")

@@ -123,7 +123,7 @@ def test_a_dry_run_names_the_reclaim_that_applying_then_makes(server):
 
     assert preview(server, clusterFile=change) == ({taker: True}, {younger: "a"}, {})
     assert server.cli("apply", "-", "--dry-run", input=change).stdout.endswith(
-        "On the live queue, at once:\n"
+        "On the live queue:\n"
         f"  1 job would start\n    {taker} sleep (ada, 2 test): once its GPUs are released\n"
         f"  1 job would be paused\n    {younger} sleep (bo, 2 test): reclaimed for a\n"
     )

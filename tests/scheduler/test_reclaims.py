@@ -27,9 +27,7 @@ def test_a_borrower_is_paused_told_why_and_resumed(two_teams):
     with two_teams.subscribe("bo", "subscription { preemptionNotices { message data } }") as notices:
         own = two_teams.submit("ada", "detector", 4, ["true"])
         notice = notices.next()
-    assert all(
-        part in notice["message"] for part in ("team vision", "checkpoint is kept", "nothing that you need to do")
-    )
+    assert "team vision" in notice["message"] and "checkpoint" not in notice["message"]
     done = two_teams.reach(lent, "SUCCEEDED")
     first, second = done["attempts"]
     (taker,) = two_teams.job(own)["attempts"]

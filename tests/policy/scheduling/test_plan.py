@@ -196,7 +196,7 @@ def test_every_gate_that_blocks_is_named():
         ("ACCOUNT_DISABLED", "The submitter's account is disabled."),
         ("NOT_A_MEMBER", "The submitter may no longer submit for team a, which would pay."),
         ("TIME_WINDOW", "g is outside its time windows, and opens at 2027-05-03 09:00 UTC."),
-        ("MAINTENANCE", "The g nodes that it needs are drained: New fans."),
+        ("MAINTENANCE", "The g nodes that it needs are drained, and it waits until that ends: New fans."),
     ]
 
 

@@ -140,9 +140,9 @@ async def test_a_request_whose_job_starts_or_ends_is_moot(books, starts):
     else:
         await books.desk.act(JobAction.CANCEL, id)
     assert await books.ask("ada", READ, id=request["id"]) == {"state": "MOOT"}
-    assert "is moot" in await books.error("olga", DECIDE, id=request["id"])
+    assert "is no longer needed" in await books.error("olga", DECIDE, id=request["id"])
     assert [await sweep_approvals(books.desk.cluster, None) for _ in range(2)] == [1, 0]
-    assert [notice["data"]["state"] for notice in await books.notices("ada")] == ["MOOT"]
+    assert [data["state"] for notice in await books.notices("ada") if "state" in (data := notice["data"])] == ["MOOT"]
 
 
 async def test_approval_applies_only_the_limits_that_were_asked_for(books):

@@ -37,7 +37,7 @@ async def test_a_dry_run_reports_what_the_import_then_does(books):
     assert not config.users["newcomer"].enabled
     assert (config.projects["legacy"].archived, config.projects["legacy"].team) == (True, None)
     latest = await books.ask("admin", "{ auditLog(first: 1) { nodes { summary } } }")
-    assert latest["nodes"] == [{"summary": "Imported 2 jobs, changing the bills of 2026-02, 2026-03"}]
+    assert latest["nodes"] == [{"summary": "Imported 2 jobs, adding 2.00 USD to the bills of 2026-02, 2026-03"}]
 
 
 async def test_known_ids_are_skipped_even_by_two_imports_at_once(books):

@@ -87,7 +87,12 @@ export const plainName = (field: string) => field.replace(/[_ -]/g, "").toLowerC
 
 const NAMES = new Map(Object.entries(FIELDS).map(([field, names]) => [plainName(field), names]));
 
-/** What people call a field of the API or of the configuration. */
+/** What people call a field of the API or of the configuration, or a path to one such as `windows[0].to`. */
 export function fieldName(field: string, language: Language): string {
-  return NAMES.get(plainName(field))?.[language === "en" ? 0 : 1] ?? field;
+  const name = (part: string) => NAMES.get(plainName(part))?.[language === "en" ? 0 : 1] ?? part;
+  const parts = field.split(".").map((part) => {
+    const [, list, index] = /^(.*)\[(\d+)\]$/.exec(part) ?? [];
+    return list ? `${name(list)} ${Number(index) + 1}` : name(part);
+  });
+  return parts[0] === field.split(".")[0] ? field : parts.join(" › ");
 }

@@ -1,33 +1,21 @@
-import { useCallback } from "react";
+import { useCallback, useSyncExternalStore } from "react";
 import { useLanguage, type Language } from "@/i18n";
-import configuration from "./configuration.json";
+import type { CATALOGUE } from "./catalogue";
 import { fieldName } from "./fields";
-import general from "./general.json";
-import imports from "./imports.json";
-import jobs from "./jobs.json";
-import people from "./people.json";
-import records from "./records.json";
 
-/**
- * The server writes English, for commands and scripts, and stores some of it. The JSON files here have each sentence,
- * with {} for its values, and give its Chinese, or its English for the console and its Chinese. There {0} is the first
- * value as it is, {*0} is that value looked up in turn, and {,0} is a list of fields.
- */
-const CATALOGUE = Object.entries<string | string[]>({
-  ...general,
-  ...people,
-  ...configuration,
-  ...jobs,
-  ...imports,
-  ...records,
-})
-  .map(([english, said]) => {
-    const parts = english.split("{}");
-    const [en, zh] = typeof said === "string" ? [undefined, said] : said;
-    const pattern = new RegExp(`^${parts.map((part) => part.replace(/[^\w ]/g, "\\$&")).join("(.*)")}$`, "s");
-    return { pattern, weight: parts.join("").length, said: { en, "zh-CN": zh } };
-  })
-  .toSorted((a, b) => b.weight - a.weight);
+// Most visits meet no sentence of the server's, so the catalogue is fetched for the first.
+let catalogue: typeof CATALOGUE | undefined;
+const readers = new Set<() => void>();
+
+async function fetchCatalogue() {
+  catalogue = (await import("./catalogue").catch(() => undefined))?.CATALOGUE;
+  for (const tell of readers) tell();
+}
+
+function subscribe(tell: () => void) {
+  readers.add(tell);
+  return () => void readers.delete(tell);
+}
 
 const QUOTED = /(?<!\S)(?:'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*")(?!\w)/g;
 const HIDDEN = /\ue000(\d+)\ue001/g;
@@ -36,7 +24,7 @@ const PLACES = /^(?:(?:line \d+|[\w.[\]@/\ue000\ue001-]+|(?:\w+|prices of) \ue00
 const isField = (place: string) => !place.includes(" ");
 
 function lookUp(text: string, language: Language): string {
-  const entry = CATALOGUE.find(({ pattern }) => pattern.test(text));
+  const entry = catalogue?.find(({ pattern }) => pattern.test(text));
   const values = entry?.pattern.exec(text)?.slice(1) ?? [];
   const said = entry?.said[language]?.replace(/\{([*,]?)(\d)\}/g, (_, how: string, index: number) => {
     const value = values[index]!;
@@ -72,5 +60,12 @@ function reword(message: string, language: Language, isBesideField: boolean): st
 /** Puts a sentence of the server's into the reader's language. One that it does not know stays as it is. */
 export function useSentence() {
   const language = useLanguage();
-  return useCallback((message: string, isBesideField = false) => reword(message, language, isBesideField), [language]);
+  const isFetched = useSyncExternalStore(subscribe, () => catalogue !== undefined);
+  return useCallback(
+    (message: string, isBesideField = false) => {
+      if (!isFetched) void fetchCatalogue();
+      return reword(message, language, isBesideField);
+    },
+    [language, isFetched],
+  );
 }
