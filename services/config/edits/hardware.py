@@ -59,7 +59,7 @@ def _with_profile(config: Config, profile: Profile) -> Config:
     is_resized = old is None or (old.series, old.gpus) != (profile.series, profile.gpus)
     # A series with no GPUs yet may be waiting for its nodes.
     if is_resized and series and 0 < series.gpus < profile.gpus:
-        raise Invalid(f"gpus: {series.id} has only {series.gpus:,}, so no job could use this profile.", field="gpus")
+        raise Invalid(f"gpus: series {series.id} has only {series.gpus:,}, so no job could use this.", field="gpus")
     return replace(config, profiles={**config.profiles, profile.id: profile})
 
 
