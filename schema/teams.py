@@ -134,7 +134,8 @@ class Team:
         cluster = info.context.cluster
         limits, teams = Limits(cluster.snapshot, cluster.now()), cluster.config.teams
         on_path = (teams[key] for key in self._path(info.context) if key in teams)
-        return [team.key for team in on_path if limits.budget(team).against(0, Remedy.WAIT)]
+        budgeted = (team for team in on_path if team.monthly_budget_micros is not None)
+        return [team.key for team in budgeted if limits.budget(team).against(0, Remedy.WAIT)]
 
     @resolver
     def cost_centre(self, info: Info) -> str | None:

@@ -21,12 +21,8 @@ class Guarantee(NamedTuple):
 
     def is_exceeded(self, tally: Tally) -> bool:
         """Whether the team is borrowing, once the jobs that are already stopping have gone."""
-        (first, first_limit), (last, last_limit), used, leaving = (
-            self.limits[0],
-            self.limits[-1],
-            tally.gpus,
-            tally.leaving,
-        )
+        (first, first_limit), (last, last_limit) = self.limits[0], self.limits[-1]
+        used, leaving = tally.gpus, tally.leaving
         return used[first] - leaving[first] > first_limit or used[last] - leaving[last] > last_limit
 
 

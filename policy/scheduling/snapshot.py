@@ -67,11 +67,8 @@ class Snapshot:
 
     def reconfigure(self, config: Config, observed: Observed) -> None:
         """Redo only the indexes that depend on what has changed."""
-        old, old_nodes, ranks = (
-            self.config,
-            self.observed.nodes,
-            {user: self.priority(user) for user in self.unfinished},
-        )
+        old, old_nodes = self.config, self.observed.nodes
+        ranks = {user: self.priority(user) for user in self.unfinished}
         self.config, self.observed = config, observed
         if (config.series, config.drains, observed.nodes) != (old.series, old.drains, old_nodes):
             self._renew_pools(old)

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from sqlalchemy import select
+from sqlalchemy.ext.asyncio import AsyncConnection
 
 from policy.config.settings import SETTINGS
 from policy.config.validation import check_config
@@ -12,8 +13,11 @@ from policy.model.errors import Invalid
 from services.core.cluster import Cluster
 from services.core.config_rows import STORED_SETTINGS
 from store import tables
+from store.database import Database
 
-STORED = select(tables.cluster.c.settings)
+
+async def stored_settings(source: Database | AsyncConnection) -> Settings:
+    return STORED_SETTINGS.validate_python(await source.scalar(select(tables.cluster.c.settings)))
 
 
 def without_pins(config: Config, stored: Settings, pinned: Iterable[str]) -> Settings:
@@ -26,7 +30,7 @@ def without_pins(config: Config, stored: Settings, pinned: Iterable[str]) -> Set
 async def check_pins(cluster: Cluster) -> None:
     """Each pin may be right alone, and not go with what is stored."""
     config, pinned = cluster.config, cluster.site.pinned_settings
-    stored = STORED_SETTINGS.validate_python(await cluster.database.scalar(STORED))
+    stored = await stored_settings(cluster.database)
     try:
         if config.settings.currency != stored.currency and any(config.rates.values()):
             raise Invalid(f"prices exist in {stored.currency}, so the currency can no longer be changed.")

@@ -118,7 +118,7 @@ async def _write(change: Change, site: Site, new: Config, found: list[Difference
             await execute(insert(tables.rates).values(row | added))
         if rates and not known:
             await price_history(change.connection, series, rates[0].price_micros)
-    stored = STORED_SETTINGS.validate_python(await change.connection.scalar(pins.STORED))
+    stored = await pins.stored_settings(change.connection)
     settings = STORED_SETTINGS.dump_python(pins.without_pins(new, stored, site.pinned_settings), mode="json")
     drains = DRAINS.dump_python(new.drains, mode="json")
     await execute(update(tables.cluster).values(settings=settings, drains=drains))

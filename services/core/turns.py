@@ -11,7 +11,13 @@ import time
 import types
 from collections import deque
 from collections.abc import AsyncIterator, Coroutine, Generator, Iterator
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager, nullcontext
+from contextlib import (
+    AbstractAsyncContextManager,
+    AbstractContextManager,
+    asynccontextmanager,
+    contextmanager,
+    nullcontext,
+)
 from contextvars import ContextVar
 from typing import Any, TypeVar
 
@@ -142,23 +148,28 @@ class Turns:
 
 
 @contextmanager
-def urgently() -> Iterator[None]:
+def _setting(variable: ContextVar[T], value: T) -> Iterator[None]:
+    token = variable.set(value)
+    try:
+        yield
+    finally:
+        variable.reset(token)
+
+
+def urgently() -> AbstractContextManager[None]:
     """For work that holds what others wait for, such as a lock. It is counted, but does not wait for its turn."""
-    token = _is_urgent.set(True)
-    try:
-        yield
-    finally:
-        _is_urgent.reset(token)
+    return _setting(_is_urgent, True)
 
 
-@contextmanager
-def as_the_system() -> Iterator[None]:
+def as_the_system() -> AbstractContextManager[None]:
     """Tasks started inside serve everyone, and are not the work of the person who happened to need them first."""
-    token = _operation.set(None)
-    try:
-        yield
-    finally:
-        _operation.reset(token)
+    return _setting(_operation, None)
+
+
+def _limited_person() -> _Person | None:
+    """None for the system's work and for urgent work, which wait for nobody."""
+    operation = _operation.get()
+    return operation.person if operation and not _is_urgent.get() else None
 
 
 async def take_large_turn() -> None:
@@ -185,13 +196,11 @@ async def breathe() -> None:
 
 def at_most(kind: str, most: int) -> AbstractAsyncContextManager[object]:
     """Lets the present person have only so many of a kind of thing at once. The system has no limit."""
-    operation = _operation.get()
-    return operation.person.limit(kind, most) if operation and not _is_urgent.get() else nullcontext()
+    return person.limit(kind, most) if (person := _limited_person()) else nullcontext()
 
 
 @asynccontextmanager
 async def in_line(shared: asyncio.Semaphore, kind: str, most: int) -> AsyncIterator[None]:
     """One of the places that all people share, of which each may have only `most`."""
-    is_exempt = _operation.get() is None or _is_urgent.get()
-    async with at_most(kind, most), nullcontext() if is_exempt else shared:
+    async with at_most(kind, most), shared if _limited_person() else nullcontext():
         yield

@@ -22,6 +22,7 @@ from services.jobs.requests import UNSTORABLE
 from store import tables
 
 _ENDED_FIRST = "It ended by itself before the pause reached it, and is metered only up to the pause."
+_SIGNALS = frozenset(signal.Signals)
 _SHOWN_STATUS = [name for name in STATUS if name in JobRecord.__dataclass_fields__]
 _SAVE_JOBS = update(tables.jobs).where(tables.jobs.c.id == bindparam("job_id"))
 _new_attempts = upsert(tables.attempts)
@@ -142,7 +143,7 @@ class Lifecycle:
 
 def _signal_in(exit_code: int | None) -> str | None:
     """No shell stands above a job to say so."""
-    if exit_code is None or exit_code - 128 not in set(signal.Signals):
+    if exit_code is None or exit_code - 128 not in _SIGNALS:
         return None
     number = signal.Signals(exit_code - 128)
     return f"Exit code {exit_code} stands for the signal {number.name}: {signal.strsignal(number)}."

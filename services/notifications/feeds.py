@@ -30,7 +30,7 @@ class Feeds:
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
         self._jobs, self._notices, self._topics = Feed[JobRecord](), Feed[Notice](), Feed[Topic]()
-        self._changed_jobs: dict[int, None] = {}
+        self._changed_jobs: set[int] = set()
         self._last_notice: int | None = None
         self._verdicts: dict[Hashable, Hashable] = {}
         self._jobs_due, self._notices_due, self._reasons_due = asyncio.Event(), asyncio.Event(), asyncio.Event()
@@ -79,19 +79,19 @@ class Feeds:
         if Topic.NOTIFICATIONS in topics:
             self._notices_due.set()
         if self._jobs.readers:
-            self._changed_jobs |= dict.fromkeys(job_ids)
+            self._changed_jobs.update(job_ids)
             self._jobs_due.set()
             self._reasons_due.set()
 
     async def _send_jobs(self) -> None:
         await self._jobs_due.wait()
         self._jobs_due.clear()
-        ids, self._changed_jobs = sorted(self._changed_jobs), {}
+        ids, self._changed_jobs = sorted(self._changed_jobs), set()
         for start in range(0, len(ids), _JOBS_AT_A_TIME):
             try:
                 await self._publish_jobs(ids[start : start + _JOBS_AT_A_TIME])
             except DatabaseUnavailable:
-                self._changed_jobs |= dict.fromkeys(ids[start:])
+                self._changed_jobs.update(ids[start:])
                 self._jobs_due.set()
                 raise
 
@@ -140,7 +140,7 @@ class Feeds:
             if job_class.jobs:
                 verdict = self._verdict(job_class.jobs[-1])
                 if self._verdicts.get(key, verdict) != verdict:
-                    self._changed_jobs |= dict.fromkeys(job.id for job in job_class.jobs)
+                    self._changed_jobs.update(job.id for job in job_class.jobs)
                     self._jobs_due.set()
                 self._verdicts[key] = verdict
             await pace.breathe()

@@ -1,45 +1,33 @@
 """One bad job stops nothing else, and a scheduler that can start nothing says so. Triggers make the faults."""
 
-import asyncio
 from contextlib import contextmanager
 
 import psutil
 import pytest
 
-from store.database import Database
-from store.private_postgres import PrivatePostgres
 from tests.support.server import Server, until
 from tests.support.two_teams import TWO_TEAMS
+from tests.support.visitor import sql
 
 
 @pytest.fixture(scope="module")
 def server():
     with Server() as server:
         server.apply(TWO_TEAMS)
-        run_sql(server, "CREATE FUNCTION fail() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN RAISE 'broken'; END$$")
+        sql(server, "CREATE FUNCTION fail() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN RAISE 'broken'; END$$")
         yield server
-
-
-def run_sql(server, statement):
-    async def run():
-        database = Database(PrivatePostgres(server.data_dir).running_url())
-        async with database.transaction() as connection:
-            await connection.exec_driver_sql(statement)
-        await database.close()
-
-    asyncio.run(run())
 
 
 @contextmanager
 def failing(server, event, table, condition):
-    run_sql(
+    sql(
         server,
         f"CREATE TRIGGER broken BEFORE {event} ON {table} FOR EACH ROW WHEN ({condition}) EXECUTE FUNCTION fail()",
     )
     try:
         yield
     finally:
-        run_sql(server, f"DROP TRIGGER broken ON {table}")
+        sql(server, f"DROP TRIGGER broken ON {table}")
 
 
 @pytest.mark.parametrize(

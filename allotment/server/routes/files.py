@@ -39,21 +39,16 @@ def file_routes(services: Services) -> list[Route]:
     async def download_bill(request: Request) -> Response:
         caller = await caller_of(services, request)
         query = _query(request, ("period", "by", "team", "project", "user", "series", "teamPath", "below"))
-        path, below = query.pop("teamPath", None), InputValue(Raw(query.pop("below", "false")), "below", "below").flag()
+        path, below = query.pop("teamPath", None), _take(query, "below", "false").flag()
         branch = None if path is None else Branch(tuple(filter(None, path.split("/"))), below)
-        period, group_by = (
-            query.pop("period", None),
-            InputValue(Raw(query.pop("by", "team")), "by", "by").choice(GroupBy),
-        )
+        period, group_by = query.pop("period", None), _take(query, "by", "team").choice(GroupBy)
         selection = select_jobs(caller, period, group_by, is_bill=True, branch=branch, **query)
         return _Download(exports.workbook(selection), f"bill-{selection.month}-by-{group_by}.xlsx", _XLSX)
 
     async def upload_jobs(request: Request) -> Response:
         caller = await caller_of(services, request)
         query = _query(request, ("dryRun", "untypedSeries", "idPrefix", "seriesFor", "acceptSimilarNames", "fileName"))
-        dry_run, accept = (
-            InputValue(Raw(query.get(key, "false")), key, key).flag() for key in ("dryRun", "acceptSimilarNames")
-        )
+        dry_run, accept = (_take(query, key, "false").flag() for key in ("dryRun", "acceptSimilarNames"))
         series = SeriesNames.of(query.get("untypedSeries"), request.query_params.getlist("seriesFor"))
         check_size(int(request.headers.get("content-length", 0)))
         options = ImportOptions(dry_run, series, query.get("idPrefix"), accept, query.get("fileName"))
@@ -67,8 +62,8 @@ def file_routes(services: Services) -> list[Route]:
 
     async def download_log(request: Request) -> Response:
         job = await readable_job(await caller_of(services, request), parse_id(request.path_params["id"]))
-        tail = _query(request, ("tail",)).get("tail")
-        chunks = read_logs(cluster, job, None if tail is None else InputValue(Raw(tail), "tail", "tail").whole_number())
+        query = _query(request, ("tail",))
+        chunks = read_logs(cluster, job, _take(query, "tail").whole_number() if "tail" in query else None)
         return _Download(chunks, f"job-{job.id}.log", "text/plain")
 
     return [
@@ -93,6 +88,10 @@ def _as_json(value: object, name: str = "") -> object:
     if isinstance(value, list):
         return [_as_json(item) for item in value]
     return value.name if isinstance(value, Enum) else str(value) if name == "amount" else value
+
+
+def _take(query: dict[str, str], key: str, default: str = "") -> InputValue:
+    return InputValue(Raw(query.pop(key, default)), key, key)
 
 
 class _Download(StreamingResponse):
