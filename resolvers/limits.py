@@ -3,6 +3,7 @@
 import asyncio
 from collections import Counter
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import partial
 from math import prod
@@ -47,6 +48,9 @@ _SHORT_LENGTH, _FEW_FRAGMENTS = 600, 10
 _REMEMBERED_LENGTH, _REMEMBERED_TOGETHER, _MOST_REMEMBERED = 10_000, 200_000, 256
 
 T = TypeVar("T")
+
+validated: ContextVar[asyncio.Future[None] | None] = ContextVar("validated", default=None)
+"""For whoever starts an operation as a task. It is done when the operation is about to execute."""
 
 PageSize = int | str
 """A number, or the name of the variable that gives it."""
@@ -225,4 +229,6 @@ class Limits(SchemaExtension):
         ):
             end_large_turn()
         await breathe()
+        if waiter := validated.get():
+            waiter.set_result(None)
         yield

@@ -25,7 +25,7 @@ from allotment.server.routes.callers import authenticate, json_object
 from allotment.server.routes.errors import as_graphql_error
 from allotment.server.routes.graphql import MAX_BODY_BYTES, OPERATIONS_AT_ONCE, GraphQLRequest, compact_json
 from policy.model.errors import Expected, Invalid, OverLimit
-from resolvers.limits import read_document
+from resolvers.limits import read_document, validated
 from resolvers.root import schema
 from schema.context import Context, Services
 from services.core.access import Caller
@@ -121,11 +121,15 @@ class _Handler(BaseGraphQLTransportWSHandler[Context, None]):
                 refusal = as_graphql_error(error) if isinstance(error, Expected) else _syntax_error(error)
                 await self.send_message(cast(Message, {"id": message["id"], "type": "error", "payload": [refusal]}))
                 return
+            validated.set(is_validated := asyncio.get_running_loop().create_future())
             await super().handle_subscribe(message)
             open_sizes, task = self.view.open_sizes[self.context.caller.username], self.operations[message["id"]].task
             assert task
             open_sizes[task] = admitted.size
             task.add_done_callback(open_sizes.pop)
+            if admitted.is_subscription:
+                # A later message must not overtake it, or it would miss what that one causes.
+                await asyncio.wait([is_validated, task], return_when=asyncio.FIRST_COMPLETED)
         else:
             await super().handle_subscribe(message)
 

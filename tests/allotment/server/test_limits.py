@@ -154,6 +154,18 @@ def test_a_malformed_message_closes_the_socket(server, message):
         ws.recv(60)
 
 
+def test_a_subscription_that_is_slow_to_validate_listens_before_the_next_operation_runs(server):
+    id = server.submit("admin", "default")
+    server.reach(id, "RUNNING")
+    server.act("admin", "pause", id)
+    until("it has let go", lambda: server.job(id)["attempts"][0]["releasedAt"])
+    with open_socket(server, server.token("admin")) as ws:
+        send(ws, "slow", f"subscription {{ jobUpdates {{ {'id ' * 400} }} }}")
+        send(ws, "next", f"mutation {{ cancelJob(id: {id}) {{ id }} }}")
+        answers = (json.loads(ws.recv(20)) for _ in range(3))
+        assert ("slow", "next") in [(each["id"], each["type"]) for each in answers]
+
+
 def test_subscriptions_are_limited_for_each_socket_and_person_and_freed_on_leaving(server):
     def first_answer(ws, subscriptions):
         for id in range(subscriptions):
