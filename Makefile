@@ -1,8 +1,8 @@
 PYTHON ?= python3
 VENV ?= .venv
 PYTEST_ARGS ?=
-# Tests mostly wait for the processes that they start, so six workers suit even two cores.
-WORKERS ?= 6
+# Tests mostly wait for the processes that they start, so four workers suit even two cores.
+WORKERS ?= 4
 
 export PYTHON VENV
 export PATH := $(abspath $(VENV))/bin:$(CURDIR)/.tools/node/bin:$(PATH):$(CURDIR)/.tools/compose/bin
