@@ -156,9 +156,8 @@ def test_a_malformed_message_closes_the_socket(server, message):
 
 def test_a_subscription_that_is_slow_to_validate_listens_before_the_next_operation_runs(server):
     id = server.submit("admin", "default")
-    server.reach(id, "RUNNING")
     server.act("admin", "pause", id)
-    until("it has let go", lambda: server.job(id)["attempts"][0]["releasedAt"])
+    until("it has no GPUs", lambda: all(attempt["releasedAt"] for attempt in server.job(id)["attempts"]))
     with open_socket(server, server.token("admin")) as ws:
         send(ws, "slow", f"subscription {{ jobUpdates {{ {'id ' * 400} }} }}")
         send(ws, "next", f"mutation {{ cancelJob(id: {id}) {{ id }} }}")
