@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from backends.interface import Launch
 from policy.model.errors import Invalid
 
+CHECKPOINT_FILE = ".checkpointed"
 STANDARD_VARIABLES = frozenset(
     {
         "ALLOT_JOB_ID",
@@ -42,6 +43,7 @@ def job_environment(launch: Launch) -> dict[str, str]:
     """What is the same on all of an attempt's nodes."""
     return {
         "PYTHONUNBUFFERED": "1",  # or the log of a Python job would lag by kilobytes
+        "ALLOT_CHECKPOINT_FILE": str(launch.run_dir / CHECKPOINT_FILE),
         **launch.env,
         "ALLOT_JOB_ID": str(launch.attempt.job_id),
         "ALLOT_ATTEMPT": str(launch.attempt.number),

@@ -1,8 +1,9 @@
 """A small training loop that loses nothing when it is paused.
 
-    allot submit --project detector --profile demo -- python3 "$PWD/examples/train.py" --steps 600
+    allot submit --project detector --profile demo --resumable -- python3 "$PWD/examples/train.py" --steps 600
 
-It fits a line by gradient descent, and needs no GPU and no library.
+It fits a line by gradient descent, and needs no GPU and no library. Where the site sets a `turn`, submit more of these
+than there are GPUs: each goes ahead at once, gives way when it has had its turn, and resumes.
 """
 
 import argparse
@@ -22,6 +23,9 @@ def save(checkpoint: Path, state: dict[str, float]) -> None:
     draft = checkpoint.with_suffix(".draft")
     draft.write_text(json.dumps(state))
     draft.replace(checkpoint)
+    # Tells Allotment that pausing this job now would lose little.
+    if report := os.environ.get("ALLOT_CHECKPOINT_FILE"):
+        Path(report).touch()
 
 
 def train_one_step(state: dict[str, float]) -> float:

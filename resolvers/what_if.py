@@ -38,6 +38,10 @@ _FROM = strawberry.argument(
     name="from", description="A date or time such as 2026-09-01, in the service's zone unless it has an offset."
 )
 _TO = strawberry.argument(name="to", description="The same, for the first instant after the span.")
+_RESUMABLE_SHARE = arg(
+    "From 0 to 1: the share of jobs that keep their progress when paused, and that with the changes are marked"
+    " resumable. In both replays the others start over. By default all keep it, and are marked as they were."
+)
 
 
 async def _edit_for(caller: Caller, change: ChangeInput) -> Edit:
@@ -90,8 +94,9 @@ class WhatIfQueries:
         jobs = {id: Job.of(record) for id, record in (await load_jobs(caller.cluster.database, ids)).items()}
 
         def pause(stop: Stop, at: Instant | None = None) -> PreviewedPause:
-            team = stop.taker.demand.path[-1] if stop.taker else None
-            return PreviewedPause(job=jobs[stop.job.id], paused_by=stop.ended_by, reclaimed_for=team, at=time_of(at))
+            return PreviewedPause(
+                job=jobs[stop.job.id], paused_by=stop.ended_by, reclaimed_for=stop.reclaimed_for, at=time_of(at)
+            )
 
         return ChangePreview(
             starts=[PreviewedStart(job=jobs[id], after_reclaim=preview.starts[id]) for id in starts],
@@ -128,9 +133,11 @@ class WhatIfMutations:
         changes: Annotated[str, arg("A partial cluster file.")],
         since: Annotated[str, _FROM],
         until: Annotated[str, _TO],
+        resumable_share: Annotated[float | None, _RESUMABLE_SHARE] = None,
     ) -> WhatIf:
         """Replay up to 250,000 jobs in the background, with and without the changes. Saves none. For admins."""
-        return WhatIf.of(await info.context.services.what_ifs.start(info.context.caller, changes, since, until))
+        what_ifs = info.context.services.what_ifs
+        return WhatIf.of(await what_ifs.start(info.context.caller, changes, since, until, resumable_share))
 
     @resolver
     async def cancel_what_if(self, info: Info, id: WhatIfId) -> WhatIf:

@@ -6,7 +6,7 @@ from itertools import islice
 
 from backends.interface import AttemptId, Report, Share
 from policy.model.jobs import Placement
-from policy.model.transitions import Held
+from policy.model.transitions import Checkpointed, Held
 from policy.model.units import SECOND
 from policy.scheduling.plan import Plan
 from policy.scheduling.plan_state import Start, Stop
@@ -15,6 +15,7 @@ from scheduler.tasks.discovery import rest_unfit_nodes
 from services.core.change import Change
 from services.core.cluster import Cluster
 from services.core.job_records import JobRecord
+from services.jobs.checkpoints import last_checkpoints
 from services.jobs.lifecycle import lifecycle
 
 log = logging.getLogger(__name__)
@@ -24,11 +25,15 @@ Check = Callable[[], None]
 
 
 async def record_reports(cluster: Cluster, term: int, reports: Collection[Report], check: Check = lambda: None) -> None:
+    # Whether a job saves when signalled is decided as its attempt closes, so its last report must be in by then.
+    saved = await last_checkpoints(cluster, (report.attempt.job_id for report in reports if report.stopped))
     async with cluster.change(None, term=term) as change:
         check()
         current = [report for report in reports if is_open(cluster, report.attempt)]
         async with lifecycle(change, (report.attempt.job_id for report in current)) as steps:
             yet_to_run = [job.id for job in steps.jobs.values() if job.attempts[0].started_at is None]
+            for id in saved.keys() & steps.jobs.keys():
+                steps.apply(id, Checkpointed(saved[id]))
             for report in current:
                 steps.observe(report)
         unfit = [(steps.jobs[report.attempt.job_id].series, report) for report in current if report.unfit_nodes]
@@ -79,21 +84,20 @@ async def find_culprits(cluster: Cluster, term: int) -> dict[int, Exception]:
 async def _carry_out(
     cluster: Cluster, change: Change, stops: list[Stop], holds: dict[int, Placement | None], starts: list[Start]
 ) -> list[JobRecord]:
-    takers = {stop.taker.id for stop in stops if stop.taker}
-    ids = {*holds, *takers, *(start.job.id for start in starts), *(stop.job.id for stop in stops)}
+    ids = {*holds, *(start.job.id for start in starts), *(stop.job.id for stop in stops)}
     async with lifecycle(change, ids, programs=bool(starts)) as steps:
         for stop in stops:
             steps.stop(stop)
         for id, nodes in holds.items():
             steps.apply(id, Held(nodes))
         gpus = _Gpus(cluster)
-        return [steps.start(start.job.id, gpus.give(start), start.overlooked) for start in starts]
+        return [steps.start(start, gpus.give(start)) for start in starts]
 
 
 def _log_decisions(plan: Plan) -> None:
     for stop in plan.stops:
         if stop.taker:
-            log.info("Reclaiming job %d for job %d", stop.job.id, stop.taker.id)
+            log.info("Pausing job %d for job %d: %s", stop.job.id, stop.taker.id, stop.ended_by)
         else:
             log.info("Stopping job %d: %s", stop.job.id, stop.ended_by)
     for id, nodes in plan.holds.items():

@@ -180,6 +180,7 @@ class Profile:
     cpus: float | None = about("CPUs on each node.")
     memory_gb: float | None = about("Memory on each node.")
     image: str | None = about("Its container image.")
+    resumable: bool = about("Whether its jobs are resumable, unless they say otherwise.")
 
     @classmethod
     def of(cls, profile: config.Profile) -> "Profile":
@@ -238,6 +239,7 @@ class ProfileInput:
     cpus: float | None = optional("CPUs on each node. Null clears it.")
     memory_gb: float | None = optional("Memory on each node. Null clears it.")
     image: str | None = optional("Its container image. Null clears it.")
+    resumable: bool | None = optional("Whether its jobs are resumable, unless they say otherwise.")
 
     def changes(self) -> dict[str, Any]:
         return given(self, clearable=("nodes", "cpus", "memory_gb", "image"))

@@ -9,11 +9,15 @@ from policy.billing.pricing import job_amount, time_by_price
 from policy.model.jobs import EndedBy, JobState
 from policy.model.specs import LaunchMode
 from policy.model.units import SECOND
-from policy.scheduling.reclaim import reclaimable_from
+from policy.scheduling.preemption.cost import time_at_risk_us
+from policy.scheduling.preemption.victims import reclaimable_from
+from policy.scheduling.recent_use import NO_TEAM
+from policy.scheduling.tally import user_scope
 from schema.base import Micros, PageInfo, Time, about, arg, filled_from, object_type, publish_enum, resolver, time_of
 from schema.context import Context, Info
 from schema.forecasts import StartForecast
 from schema.reasons import GateReason, gate_reasons
+from schema.sharing import JobStanding, Standing, Turn
 from schema.teams import Team
 from schema.users import User
 from services.billing import prices
@@ -31,7 +35,8 @@ publish_enum(JobState, "A queued job has been admitted: waiting is not a failure
 publish_enum(
     EndedBy,
     "What ended an attempt. FINISHED: the command itself, whatever its exit code. FAULT: the server failed on it."
-    " RESTORED: it began after a backup that was then restored.",
+    " RESTORED: it began after a backup that was then restored. YIELDED: it gave way, at the end of its turn or as a"
+    " guest on reserved GPUs. MOVED: it went to other nodes, to leave GPUs together for another job.",
 )
 publish_enum(LaunchMode, "GANG runs the command once on each node; DRIVER runs it once, as a Ray driver.")
 publish_enum(JobAction, "What a person can do to a job.")
@@ -61,6 +66,7 @@ class Attempt:
     exit_code: int | None = about("128 plus the signal's number where a signal ended it.")
     message: str | None = about("What the backend says of it, for a caller who may read the job's logs.")
     reclaimed_for: str | None = about("With RECLAIMED: the key of the team that needed the GPUs.")
+    is_guest: bool = about("Whether it started on GPUs that were reserved for another job.")
     shares: list[NodeShare] = about("Where it ran.")
 
     @classmethod
@@ -127,6 +133,9 @@ class Job:
     project: str = about("Its project's name.")
     labels: list[str] = about("Tags by which jobs can be found together.")
     no_borrow: bool = about("Whether it starts only within its team's guarantee.")
+    resumable: bool = about("Whether it continues from its own checkpoint, and so may go ahead and give way later.")
+    checkpoint_at: Time | None = about("When it last touched ALLOT_CHECKPOINT_FILE.")
+    saves_on_signal: bool = about("Whether it reported a checkpoint after it was last told to stop.")
     wait_for_quota: bool = about("Whether it was to be queued, not refused, at a personal limit.")
     submitted_at: Time = about("When it was admitted.")
     ended_at: Time | None = about("When it finished.")
@@ -160,9 +169,32 @@ class Job:
     @resolver
     def queue_place(self, info: Info) -> int | None:
         """While QUEUED: its place in its series' queue, from 1. Jobs that can start pass those that cannot."""
+        cluster = info.context.cluster
+        live = cluster.snapshot.jobs.get(self.record.id)
+        return cluster.current_plan().order.place(live) if live and live.state is JobState.QUEUED else None
+
+    @resolver
+    def standing(self, info: Info) -> JobStanding | None:
+        """Until it has finished, under fair share: what decides its place."""
+        cluster, job = info.context.cluster, self.record
+        if job.is_finished or (user := Standing.of(cluster, user_scope(job.username), job.username)) is None:
+            return None
+        teams = (Standing.of(cluster, team, team) for team in job.team_path or (NO_TEAM,))
+        return JobStanding(teams=list(filter(None, teams)), user=user)
+
+    @resolver
+    def turn(self, info: Info) -> Turn | None:
+        """Until it has finished, where turns are taken."""
         snapshot = info.context.cluster.snapshot
-        live = snapshot.jobs.get(self.record.id)
-        return snapshot.place(live) if live and live.state is JobState.QUEUED else None
+        return Turn.of(snapshot, snapshot.jobs.get(self.record.id))
+
+    @resolver
+    def at_risk_seconds(self, info: Info) -> float | None:
+        """While RUNNING: how much of this attempt it would repeat if it were paused now, by what it has reported."""
+        cluster = info.context.cluster
+        live = cluster.snapshot.jobs.get(self.record.id)
+        is_running = live and live.state is JobState.RUNNING
+        return time_at_risk_us(cluster.snapshot, live, cluster.now()) / SECOND if live and is_running else None
 
     @resolver
     async def forecast(self, info: Info) -> StartForecast | None:

@@ -11,8 +11,8 @@ from services.notifications.inbox import Notice
 
 publish_enum(
     NotificationKind,
-    "What a notification is about. JOB_PAUSED is a pause for a time window or a drain. JOB_STOPPED: another person"
-    " cancelled or paused it.",
+    "What a notification is about. JOB_PAUSED is a pause for a time window, a drain, a turn or a move. JOB_STOPPED:"
+    " another person cancelled or paused it.",
 )
 
 

@@ -2,7 +2,9 @@
 
 from collections.abc import Iterable
 
-from policy.model.reasons import GateCode, GateDetail, Reason, Remedy
+import strawberry
+
+from policy.model.reasons import GateCode, GateDetail, Reason, Remedy, WaitCause
 from policy.model.wording import PERSONAL_LIMITS, explain
 from schema.base import Micros, Time, about, object_type, publish_enum, time_of
 from services.config.directory import may_see_account
@@ -13,7 +15,14 @@ publish_enum(
     GateDetail,
     "With CAPACITY: no free GPUs, free but scattered, held for another job, being reclaimed for this one, or borrowers"
     " protected until clearsAt. NO_BORROW: the job may not pass its team's guarantee."
-    " QUEUE_FULL: 20,000 unfinished jobs.",
+    " QUEUE_FULL: 20,000 unfinished jobs. HELD with CONCURRENT_GPUS: the room under the limit is held for another job.",
+)
+publish_enum(
+    WaitCause,
+    "What keeps a job from taking GPUs. RESERVED, CLAIMED: they are kept for the job heldFor, which has waited long or"
+    " will soon reclaim. RESERVING: they are being kept for this one. OVER_GUARANTEE, NO_GUARANTEE: it cannot reclaim."
+    " NO_VICTIMS, NO_BORROW_JOBS: it could, but not those in its way. AWAITS_TURN: until clearsAt. HAD_ITS_TURN: it is"
+    " not due another. WOULD_NOT_YIELD: it could take a turn if it were resumable or short.",
 )
 publish_enum(Remedy, "What helps most.")
 
@@ -28,6 +37,8 @@ class GateReason:
     inner: "GateReason | None" = about("With TEAM_QUOTA: the limit itself.")
     clears_at: Time | None = about("When it clears by itself, where that is known.")
     detail: GateDetail | None = about("Which case of the code it is.")
+    causes: list[WaitCause] = about("With CAPACITY: what keeps it from taking GPUs, or from having others paused.")
+    held_for: strawberry.ID | None = about("The job for which GPUs, or room under this limit, are held.")
     remedy: Remedy = about("What helps most.")
     can_wait: bool = about("Whether this and every other gate of the job clear by themselves.")
     series: str | None = about("The series that it is about, if only one.")
@@ -71,6 +82,8 @@ def _gate_reason(reason: Reason, whole: Reason, caller: Caller, with_numbers: bo
         inner=_gate_reason(reason.inner, whole, caller, with_numbers, can_wait) if reason.inner else None,
         clears_at=time_of(reason.clears_at),
         detail=reason.detail,
+        causes=list(reason.causes),
+        held_for=None if reason.held_for is None else strawberry.ID(str(reason.held_for)),
         remedy=reason.remedy,
         can_wait=can_wait,
         series=reason.series,

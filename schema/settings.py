@@ -23,13 +23,18 @@ class DifferenceKind(StrEnum):
 
 
 publish_enum(DifferenceKind, "What happens to a part of the configuration.")
-publish_enum(config.QueuePolicy, "The order of the queue: by priority and then submission, or by submission alone.")
+publish_enum(
+    config.QueuePolicy,
+    "The order of the queue: by priority and then submission; by submission alone; or by priority, then the team's and"
+    " the person's recent use, then submission.",
+)
+publish_enum(config.VictimOrder, "Which jobs are paused first: the latest to start, or those that would lose least.")
 publish_enum(config.WatchdogMode, "What the watchdog does about use that the ledger does not know.")
 publish_enum(
     risks.RiskCode,
     "OVER_CAPACITY, OVER_PARENT: guarantees add up to more than is there. TEAM_WITHOUT_LIMIT, PROJECT_WITHOUT_TEAM: its"
     " jobs can never be reclaimed. TEAM_WITHOUT_OWN_LIMIT: teams with guarantees inside the limit that this team's jobs"
-    " run under cannot reclaim from them.",
+    " run under cannot reclaim from them. TURN_WITHOUT_LENDING: turn is set, and does nothing.",
 )
 
 

@@ -49,6 +49,7 @@ class SubmitJobInput:
     time_limit: str | None = about("Such as 6h, over all attempts. The job fails when it is reached.", default=None)
     grace_period: str | None = about("Such as 5m: the time between SIGTERM and SIGKILL.", default=None)
     no_borrow: bool = about("Start only within the team's guarantee.", default=False)
+    resumable: bool | None = about("It continues from its own checkpoint. By default as its profile.", default=None)
     wait_for_quota: bool = about("Queue it where a personal limit will clear by itself.", default=False)
     idempotency_key: str | None = about("Sending the same key again returns the first job.", default=None)
 
@@ -124,7 +125,7 @@ class JobCheck:
     @resolver
     def queue_place(self, info: Info) -> int | None:
         """If it would wait: the place that it would take in its series' queue, from 1."""
-        return info.context.cluster.snapshot.place(self.check.job) if self.check.would_wait else None
+        return info.context.cluster.current_plan().order.place(self.check.job) if self.check.would_wait else None
 
     @resolver
     async def forecast(self, info: Info) -> StartForecast | None:

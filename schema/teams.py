@@ -11,6 +11,7 @@ from schema.base import Micros, PageInfo, about, arg, input_type, object_type, p
 from schema.context import Context, Info
 from schema.inputs import optional
 from schema.quotas import Quota, QuotaMeter
+from schema.sharing import Standing
 from services.config.administration import may_manage
 from services.config.directory import takes_jobs_from
 
@@ -113,6 +114,11 @@ class Team:
         """The same for each series, in registry order."""
         occupancy = info.context.occupancy
         return [TeamShare(**occupancy.share(self.record, id)._asdict()) for id in occupancy.config.series]
+
+    @resolver
+    def standing(self, info: Info) -> Standing | None:
+        """Under fair share: its recent use, with that of the teams below it."""
+        return Standing.of(info.context.cluster, self.record.key, self.record.key)
 
     @resolver
     def monthly_budget(self, info: Info) -> Micros | None:

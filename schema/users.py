@@ -4,10 +4,12 @@ import strawberry
 
 from policy.model import config
 from policy.scheduling.limits import Limits
+from policy.scheduling.tally import user_scope
 from schema.base import PageInfo, about, input_type, object_type, publish_enum, resolver
 from schema.context import Info
 from schema.inputs import optional
 from schema.quotas import Quota, QuotaMeter
+from schema.sharing import Standing
 from schema.teams import Team
 from services.config.directory import may_see_account
 
@@ -77,6 +79,11 @@ class User:
         if not may_see_account(info.context.caller, self.record.username):
             return None
         return list(map(QuotaMeter.of, Limits(cluster.snapshot, cluster.now()).user_meters(self.record)))
+
+    @resolver
+    def standing(self, info: Info) -> Standing | None:
+        """Under fair share: their recent use, in all teams."""
+        return Standing.of(info.context.cluster, user_scope(self.record.username), self.record.username)
 
     @classmethod
     def named(cls, known: config.Config, username: str) -> "User":

@@ -5,6 +5,7 @@ from typing import Any
 
 import strawberry
 
+from policy.model.jobs import EndedBy
 from schema.base import Micros, Time, about, filled_from, object_type, publish_enum, resolver
 from schema.context import Info
 from services.planning.what_if.runs import WhatIfRun, WhatIfState, what_if_result
@@ -26,6 +27,17 @@ publish_enum(
 )
 
 
+_OLDER = "Null for a what-if stored without it."
+
+
+@object_type
+class PauseCount:
+    """The pauses of one cause."""
+
+    cause: EndedBy = about("Which.")
+    count: int = about("How many.")
+
+
 @object_type
 class SimulationSummary:
     """What became of some jobs in one replay. A wait is the time from submission to end, less the time running."""
@@ -39,10 +51,15 @@ class SimulationSummary:
     max_wait_seconds: float = about("The longest wait.")
     reclaims: int = about("How often one of them was paused for another team.")
     amount: Micros = about("What they cost.")
+    repeated_gpu_seconds: float | None = about(f"Those of gpuSeconds that were lost to pauses. {_OLDER}", default=None)
+    pauses: list[PauseCount] | None = about(f"How often the system paused one, by cause. {_OLDER}", default=None)
 
     @classmethod
     def of(cls, stored: dict[str, Any]) -> "SimulationSummary":
-        return cls(**{name.removesuffix("_micros"): value for name, value in stored.items()})
+        fields = {name.removesuffix("_micros"): value for name, value in stored.items()}
+        if "pauses" in stored:
+            fields["pauses"] = [PauseCount(cause=EndedBy(cause), count=n) for cause, n in stored["pauses"].items()]
+        return cls(**fields)
 
 
 @object_type
@@ -116,6 +133,7 @@ class WhatIf:
     requested_by: str = about("The admin who started it.")
     created_at: Time = about("When it was started.")
     changes: str = about("The partial cluster file.")
+    resumable_share: float | None = about("The share of jobs taken to be resumable, if one was given.")
     since: Time = about("The span's first instant.", name="from")
     until: Time = about("The instant after the span.", name="to")
     submitted: int = about("How many jobs were submitted in the span.")

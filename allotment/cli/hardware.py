@@ -26,6 +26,7 @@ Gpus = Annotated[int | None, typer.Option(help="Its GPUs.")]
 Spread = Annotated[str | None, typer.Option(metavar=f"N|{CLEAR}", help="Its nodes.")]
 Cpus = Annotated[str | None, typer.Option(metavar=f"N|{CLEAR}", help="CPUs on each node.")]
 Memory = Annotated[str | None, typer.Option(metavar=f"N|{CLEAR}", help="Memory on each node.")]
+Resumable = Annotated[bool | None, typer.Option(help="Whether its jobs are, unless they say otherwise.")]
 Image = Annotated[str | None, typer.Option(help=f"Its container image, or {CLEAR}.")]
 DrainedSeries = Annotated[str | None, typer.Option(help="Only this series.")]
 DrainedNode = Annotated[str | None, typer.Option(help="Only this node.")]
@@ -151,13 +152,14 @@ def series_delete(id: str) -> None:
 @admin_commands.command()
 def profiles(as_json: AsJson = False) -> None:
     """List all that a job can ask for."""
-    columns = "id", "series", "gpus", "nodes", "cpus", "memoryGb", "image"
+    columns = "id", "series", "gpus", "nodes", "cpus", "memoryGb", "image", "resumable"
     found = ask(f"{{ profiles {{ named {' '.join(columns)} }} }}")
     if as_json:
         print_json(found)
         return
     numbers = "GPUS", "NODES", "CPUS", "MEMORY GB"
-    print_table(("ID", "SERIES", *numbers, "IMAGE"), ([each[name] for name in columns] for each in found), numbers)
+    rows = ([each[name] for name in columns[:-1]] + ["yes" * each["resumable"]] for each in found)
+    print_table(("ID", "SERIES", *numbers, "IMAGE", "RESUMABLE"), rows, numbers)
 
 
 @admin_commands.command()
@@ -169,9 +171,11 @@ def profile_add(
     cpus: Cpus = None,
     memory_gb: Memory = None,
     image: Image = None,
+    resumable: Resumable = None,
 ) -> None:
     """Add a named profile."""
-    _save_profile("create", id, _profile_input(series, gpus, nodes, cpus, memory_gb, image))
+    changes = stated(series=series, gpus=gpus, resumable=resumable) | _clearable_parts(nodes, cpus, memory_gb, image)
+    _save_profile("create", id, changes)
 
 
 @admin_commands.command()
@@ -183,16 +187,16 @@ def profile_set(
     cpus: Cpus = None,
     memory_gb: Memory = None,
     image: Image = None,
+    resumable: Resumable = None,
 ) -> None:
     """Change a named profile: only the flags given."""
-    _save_profile("update", id, require_some(_profile_input(series, gpus, nodes, cpus, memory_gb, image)))
+    changes = stated(series=series, gpus=gpus, resumable=resumable) | _clearable_parts(nodes, cpus, memory_gb, image)
+    _save_profile("update", id, require_some(changes))
 
 
-def _profile_input(
-    series: str | None, gpus: int | None, nodes: str | None, cpus: str | None, memory: str | None, image: str | None
-) -> dict[str, Any]:
+def _clearable_parts(nodes: str | None, cpus: str | None, memory: str | None, image: str | None) -> dict[str, Any]:
     amounts = clearable(whole_number, nodes=nodes) | clearable(finite_number, cpus=cpus, memoryGb=memory)
-    return stated(series=series, gpus=gpus) | amounts | clearable(image=image)
+    return amounts | clearable(image=image)
 
 
 def _save_profile(verb: str, id: str, changes: dict[str, Any]) -> None:

@@ -8,6 +8,7 @@ import typer
 
 from allotment.cli.follow import follow_job
 from allotment.cli.output import AsJson, local_time, plain, print_json, print_table, prospects, table
+from allotment.cli.sharing import SHARING, sharing_notes
 from allotment.client.api import ApiError, ask, pages, subscribe, transfer
 from policy.model.errors import Invalid
 
@@ -22,12 +23,15 @@ _BATCH = 1000
 _ROW = """id name state gpus series project user { username } team { key } submittedAt pausedBy autoResume exitCode
     message queuePlace forecast { expectedStart status assumptions message }
     reclaimableFrom gateReasons { code message teamKey clearsAt inner { code } }"""
-_DETAILS = "attempts { message endedBy } overlookedReasons { code message } launch { notApplied { option message } }"
+_DETAILS = """attempts { message endedBy isGuest } overlookedReasons { code message }
+    launch { notApplied { option message } }"""
 _JOBS = """query($filter: JobFilter, $first: Int!, $after: String) {
     jobs(filter: $filter, first: $first, after: $after) { nodes { %s } pageInfo { hasNextPage endCursor } } }"""
 _PAUSES = {
     "PAUSED": "Paused by a person, until `allot resume`.",
     "RECLAIMED": "Its borrowed GPUs were needed.",
+    "YIELDED": "It gave way to another job.",
+    "MOVED": "It was moved, to leave GPUs together for another job.",
     "WINDOW": "Its time window closed.",
     "DRAINED": "Its nodes are being drained.",
     "FAULT": "The server failed on it, and set it aside until `allot resume`. The admins have been told.",
@@ -97,7 +101,7 @@ def _find(id: str, fields: str) -> dict[str, Any]:
 @commands.command()
 def why(job: str, as_json: AsJson = False) -> None:
     """Say what a job is doing, and everything that it waits for."""
-    found = _find(job, f"{_ROW} {_DETAILS}")
+    found = _find(job, f"{_ROW} {_DETAILS} {SHARING}")
     if as_json:
         print_json(found)
         return
@@ -107,7 +111,8 @@ def why(job: str, as_json: AsJson = False) -> None:
     requeued = [f"It has run before. {_PAUSES[last_end]}"] if last_end in _PAUSES.keys() - {"PAUSED", "FAULT"} else []
     overlooked = [f"Not enforced: {reason['message']}" for reason in found["overlookedReasons"]]
     ignored = [each["message"] for each in found["launch"]["notApplied"]] if found["launch"] else []
-    for line in filter(None, [*requeued, *_notes(found), *prospects(found), *starting, *overlooked, *ignored]):
+    notes = *requeued, *_notes(found), *prospects(found), *sharing_notes(found), *starting, *overlooked, *ignored
+    for line in filter(None, notes):
         print(f"  {plain(line)}")
     is_said = any(reason["code"] == "NOT_SCHEDULING" for reason in found["gateReasons"])
     if (

@@ -7,6 +7,7 @@ import typer
 
 from allotment.cli.options import CLEAR, clearable, finite_number, require_some, whole_number
 from allotment.cli.output import AsJson, local_time, plain, print_json, print_table
+from allotment.cli.sharing import STANDING, standing_notes
 from allotment.client.api import ApiError, ask, ask_all
 from policy.model.errors import Invalid
 
@@ -15,7 +16,7 @@ admin_commands = typer.Typer()
 
 QUOTA = """maxConcurrentGpus maxConcurrentJobs dailyGpuHours storageGb allowedProfiles priority borrowLimit
     series { series maxConcurrentGpus dailyGpuHours }"""
-_LIMITS = f"quota {{ {QUOTA} }} meters {{ code series limit used resetsAt }}"
+_LIMITS = f"quota {{ {QUOTA} }} meters {{ code series limit used resetsAt }} standing {{ {STANDING} }}"
 _TEAM = f"key {_LIMITS} share {{ guarantee inUse borrowed lent }}"
 _USER = f"username role {_LIMITS} memberships {{ role team {{ {_TEAM} }} }}"
 _METERS = {
@@ -73,6 +74,9 @@ def quota(
         print("There is no personal quota, and submitting needs one. Ask an admin, or `allot approvals request`.")
     elif team is None and found["quota"]["allowedProfiles"]:
         print(f"Allowed profiles: {', '.join(found['quota']['allowedProfiles'])}")
+    if found["standing"]:
+        teams = [holder["standing"] for holder in holders if "key" in holder]
+        print(*map(plain, standing_notes(teams, None if team else found["standing"])), sep="\n")
     if not answer["settings"]["enforce"]:
         print("Quotas are not enforced at present.")
 

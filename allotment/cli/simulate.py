@@ -52,6 +52,8 @@ def simulate(
     if unknown := sorted({job.project for job in past.jobs if job.team is None} - config.projects.keys()):
         names = ", ".join(map(repr, unknown[:10])) + (f" and {len(unknown) - 10:,} more" if unknown[10:] else "")
         typer.echo(f"Projects that {cluster_file} does not name have no team: {names}", err=True)
+    if config.settings.turn_us is not None and not config.settings.lending:
+        typer.echo("No turns are taken: `turn` needs `enforce` and `preemption`.", err=True)
     with progress_bar("Simulating") as report:
         submissions = simulator.workloads_of(past.jobs, config)
         simulation = simulator.simulate(config, submissions, checkpoint_every_us=every_us, report=report)
@@ -119,3 +121,8 @@ def _print_table(simulation: "Simulation", total: "Summary") -> None:
         hours, amount = f"{line.gpu_seconds / 3600:,.1f}", format_cents(line.amount_micros)
         rows.append((team or "(no team)", *counts, hours, *waits, f"{line.reclaims:,}", amount))
     print_table(headers, rows, headers[1:])
+    if pauses := ", ".join(f"{count:,} {cause.lower()}" for cause, count in total.pauses.items() if count):
+        share = total.repeated_gpu_seconds / (total.gpu_seconds or 1)
+        typer.echo(
+            f"Pauses: {pauses}. Work repeated: {total.repeated_gpu_seconds / 3600:,.1f} GPU-hours ({share:.1%})."
+        )

@@ -55,6 +55,9 @@ def submit(
     time_limit: Annotated[str | None, typer.Option(help="Such as 6h, over all attempts.")] = None,
     grace: Annotated[str | None, typer.Option(help="Such as 5m, between SIGTERM and SIGKILL.")] = None,
     no_borrow: Annotated[bool, typer.Option("--no-borrow", help="Start only within the team's guarantee.")] = False,
+    resumable: Annotated[
+        bool | None, typer.Option(help="It continues from its own checkpoint, so may go ahead now and give way later.")
+    ] = None,
     wait_for_quota: Annotated[bool, typer.Option("--wait-for-quota", help="Queue it past a personal limit.")] = False,
     from_file: Annotated[
         Path | None, typer.Option("--from", help="A sweep: one job a line, waiting for quota.")
@@ -86,6 +89,7 @@ def submit(
         "timeLimit": time_limit,
         "gracePeriod": grace,
         "noBorrow": no_borrow,
+        "resumable": resumable,
         "waitForQuota": wait_for_quota or bool(from_file),
     }
     shared = {key: value for key, value in stated.items() if value is not None}

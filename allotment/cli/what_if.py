@@ -1,6 +1,7 @@
 """`allot what-if`, and the report on soft mode."""
 
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
@@ -20,8 +21,8 @@ admin_commands = typer.Typer()
 _FROM = typer.Option("--from", metavar="DATE", help="Such as 2026-09-01, in the service's time zone.")
 _TO = typer.Option("--to", metavar="DATE", help="The first day, or time, after the span.")
 _POLL_SECONDS = 0.25
-_START = """mutation($changes: String!, $from: String!, $to: String!) {
-    startWhatIf(changes: $changes, from: $from, to: $to) { id } }"""
+_START = """mutation($changes: String!, $from: String!, $to: String!, $share: Float) {
+    startWhatIf(changes: $changes, from: $from, to: $to, resumableShare: $share) { id } }"""
 # The names are those of `allot simulate --json`.
 _FOLLOW = """query($id: ID!) { whatIf(id: $id) { state progress error submitted result {
     replayed current { ...summary } proposed { ...summary } current_gpus: currentGpus proposed_gpus: proposedGpus
@@ -31,11 +32,13 @@ _FOLLOW = """query($id: ID!) { whatIf(id: $id) { state progress error submitted 
         current_use: currentUse proposed_use: proposedUse } } } }
     fragment summary on SimulationSummary { finished refused waiting gpu_seconds: gpuSeconds
         mean_wait_seconds: meanWaitSeconds p99_wait_seconds: p99WaitSeconds max_wait_seconds: maxWaitSeconds
-        reclaims amount_micros: amount }"""
-_COLUMNS = {
+        reclaims amount_micros: amount repeated_gpu_seconds: repeatedGpuSeconds pauses { cause count } }"""
+_COLUMNS: dict[str, tuple[str, Callable[[Any], str]]] = {
     "MEAN WAIT": ("mean_wait_seconds", wait_text),
     "P99 WAIT": ("p99_wait_seconds", wait_text),
     "RECLAIMS": ("reclaims", "{:,}".format),
+    "ALL PAUSES": ("pauses", lambda by_cause: f"{sum(by_cause.values()):,}"),
+    "GPU-HOURS REPEATED": ("repeated_gpu_seconds", lambda seconds: f"{seconds / 3600:,.1f}"),
     "REFUSED": ("refused", "{:,}".format),
     "WAITING": ("waiting", "{:,}".format),
     "COST": ("amount_micros", format_cents),
@@ -51,14 +54,20 @@ def what_if(
     changes: Annotated[Path, typer.Argument(help="A partial cluster file, or - for standard input.", allow_dash=True)],
     since: Annotated[str, _FROM],
     until: Annotated[str, _TO],
+    resumable_share: Annotated[
+        float | None,
+        typer.Option(min=0, max=1, help="Such as 0.7: these jobs can resume, and say so with the changes."),
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Replay the jobs submitted in a span, as things are and with some changes. Nothing is saved."""
-    run = _follow(ask(_START, changes=read_cluster_file(changes), **{"from": since, "to": until})["id"])
+    span = {"from": since, "to": until}
+    run = _follow(ask(_START, changes=read_cluster_file(changes), share=resumable_share, **span)["id"])
     result = run["result"]
     for line in result, *result["teams"]:
         for side in line["current"], line["proposed"]:
             side["amount_micros"] = int(side["amount_micros"])
+            side["pauses"] = {each["cause"]: each["count"] for each in side["pauses"]}
     if left_out := run["submitted"] - result["replayed"]:
         typer.echo(f"Left out: {left_out:,} that never ran, and so have no duration.", err=True)
     if as_json:

@@ -1,5 +1,12 @@
 # An invented organisation. The GPUs are only declared: the demo's jobs use none.
-settings: {enforce: true, preemption: true, min_runtime: 10s, grace_period: 10s}
+settings:
+  enforce: true
+  preemption: true
+  min_runtime: 10s
+  grace_period: 10s
+  turn: 10s
+  victim_order: least-loss
+  queue_policy: fair-share
 series:
   - {id: h100, display_name: H100 80 GB, nodes: 4, gpus_per_node: 8}
   - {id: a100, display_name: A100 40 GB, nodes: 2, gpus_per_node: 8}

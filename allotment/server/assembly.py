@@ -26,6 +26,7 @@ from backends.interface import Backend, BackendUnavailable
 from policy.model.config import Series
 from policy.model.errors import Invalid
 from scheduler.leader import Scheduler
+from scheduler.tasks.checkpoints import CHECKPOINTS
 from scheduler.tasks.discovery import discovery_task
 from scheduler.tasks.money import BUDGET_NOTICES, LAPSED_APPROVALS, webhook_task
 from scheduler.tasks.runner import BackgroundTask
@@ -106,6 +107,7 @@ def _tasks(backend: Backend, site: Site) -> Sequence[BackgroundTask]:
     return [
         *([discovery_task()] if backend.discovers_nodes else []),
         BUDGET_NOTICES,
+        CHECKPOINTS,
         LAPSED_APPROVALS,
         OLD_NOTIFICATIONS,
         STORAGE,

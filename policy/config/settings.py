@@ -10,7 +10,7 @@ from zoneinfo import available_timezones
 
 from policy.config.quotas import merge_quota, quota_as_text
 from policy.config.values import InputValue, Raw
-from policy.model.config import QueuePolicy, Settings, WatchdogMode
+from policy.model.config import QueuePolicy, Settings, VictimOrder, WatchdogMode
 from policy.model.text import quoted, suggestion
 from policy.model.units import format_duration
 
@@ -56,13 +56,16 @@ def _choice(kind: type[StrEnum]) -> Form:
     return Form(kind, lambda given: kind("off") if _is_off(given) and "OFF" in kind.__members__ else given.choice(kind))
 
 
+def _or_off(form: Form) -> Form:
+    return form._replace(
+        read=lambda given: None if _is_off(given) else form.read(given),
+        write=lambda value: "off" if value is None else form.write(value),
+    )
+
+
 _FLAG = Form(bool, InputValue.flag, bool)
 _DURATION = Form(str, InputValue.duration, format_duration, "_us")
 _POSITIVE_DURATION = _DURATION._replace(read=_read_positive_duration)
-_DURATION_OR_OFF = _DURATION._replace(
-    read=lambda given: None if _is_off(given) else given.duration(),
-    write=lambda us: "off" if us is None else format_duration(us),
-)
 
 
 class Setting(NamedTuple):
@@ -82,7 +85,16 @@ SETTINGS: Mapping[str, Setting] = {
     "grace_period": Setting("ALLOT_SCHED_GRACE_PERIOD", _DURATION, "From SIGTERM to SIGKILL."),
     "max_grace_period": Setting("ALLOT_SCHED_MAX_GRACE_PERIOD", _DURATION, "The longest grace that a job may ask for."),
     "reserve_after": Setting(
-        "ALLOT_SCHED_RESERVE_AFTER", _DURATION_OR_OFF, "How long a job waits before it holds GPUs, or `off`."
+        "ALLOT_SCHED_RESERVE_AFTER", _or_off(_DURATION), "How long a job waits before it holds GPUs, or `off`."
+    ),
+    "turn": Setting(
+        "ALLOT_SCHED_TURN",
+        _or_off(_POSITIVE_DURATION),
+        "How long a resumable job keeps borrowed GPUs before it first gives way, or `off`. Needs `preemption`.",
+    ),
+    "victim_order": Setting("ALLOT_SCHED_VICTIM_ORDER", _choice(VictimOrder), "Which jobs are paused first."),
+    "fair_share_half_life": Setting(
+        "ALLOT_SCHED_FAIR_SHARE_HALF_LIFE", _POSITIVE_DURATION, "Under `fair-share`, past use halves in this time."
     ),
     "approval_ttl": Setting("ALLOT_APPROVAL_TTL", _POSITIVE_DURATION, "When an unanswered request expires."),
     "watchdog": Setting("ALLOT_WATCHDOG", _choice(WatchdogMode), "What the watchdog does."),

@@ -7,7 +7,7 @@ from functools import cached_property
 from zoneinfo import ZoneInfo
 
 from policy.model.calendar import Window
-from policy.model.units import HOUR, MINUTE, SECOND, Instant
+from policy.model.units import DAY, HOUR, MINUTE, SECOND, Instant
 
 TeamPath = tuple[str, ...]
 """Team keys from the root down. Empty for a project with no team."""
@@ -27,6 +27,12 @@ class TeamRole(StrEnum):
 class QueuePolicy(StrEnum):
     PRIORITY_FIFO = "priority-fifo"
     FIFO = "fifo"
+    FAIR_SHARE = "fair-share"
+
+
+class VictimOrder(StrEnum):
+    YOUNGEST = "youngest"
+    LEAST_LOSS = "least-loss"
 
 
 class WatchdogMode(StrEnum):
@@ -68,6 +74,9 @@ class Settings:
     grace_period_us: int = 30 * SECOND
     max_grace_period_us: int = 10 * MINUTE
     reserve_after_us: int | None = 12 * HOUR
+    turn_us: int | None = None
+    victim_order: VictimOrder = VictimOrder.YOUNGEST
+    fair_share_half_life_us: int = 7 * DAY
     default_quota: Quota | None = None
     approval_ttl_us: int = 72 * HOUR
     watchdog: WatchdogMode = WatchdogMode.REPORT
@@ -79,6 +88,15 @@ class Settings:
     @property
     def lending(self) -> bool:
         return self.enforce and self.preemption
+
+    @property
+    def takes_turns(self) -> bool:
+        return self.turn_us is not None and self.lending
+
+    @property
+    def half_life_us(self) -> int | None:
+        """None unless recent use orders the queue."""
+        return self.fair_share_half_life_us if self.queue_policy is QueuePolicy.FAIR_SHARE else None
 
 
 @dataclass(frozen=True, slots=True)
@@ -146,6 +164,7 @@ class Profile:
     """On each node, as is the memory."""
     memory_gb: float | None = None
     image: str | None = None
+    resumable: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -204,6 +223,25 @@ class Config:
         for team in self.teams:
             for above in self.path(team):
                 found.setdefault(above, []).append(team)
+        return found
+
+    @cached_property
+    def depth(self) -> int:
+        return max((len(self.path(team)) for team in self.teams), default=1)
+
+    @cached_property
+    def shares(self) -> Mapping[str, int]:
+        """What fair share weighs a team's use by: its GPU limit, else its limits by series, else its teams' shares."""
+        found: dict[str, int] = {}
+        for team in sorted(self.teams.values(), key=lambda team: -len(self.path(team.key))):
+            quota = team.quota or Quota()
+            by_series = [gpus for own in quota.series.values() if (gpus := own.max_concurrent_gpus) is not None]
+            if quota.max_concurrent_gpus is not None:
+                found[team.key] = quota.max_concurrent_gpus
+            elif by_series:
+                found[team.key] = sum(by_series)
+            if team.parent:
+                found[team.parent] = found.get(team.parent, 0) + found.get(team.key, 0)
         return found
 
     @cached_property

@@ -37,9 +37,11 @@ class EndedBy(StrEnum):
     LOST = "LOST"
     FAULT = "FAULT"
     RESTORED = "RESTORED"
+    YIELDED = "YIELDED"
+    MOVED = "MOVED"
 
 
-SYSTEM_PAUSES = frozenset({EndedBy.RECLAIMED, EndedBy.WINDOW, EndedBy.DRAINED})
+SYSTEM_PAUSES = frozenset({EndedBy.RECLAIMED, EndedBy.WINDOW, EndedBy.DRAINED, EndedBy.YIELDED, EndedBy.MOVED})
 """After these a job returns to the queue by itself."""
 FREE_STOPS = SYSTEM_PAUSES | {EndedBy.FAULT}
 """These stop the meter and free the quota at once. After any other, both run on until the processes are gone."""
@@ -60,6 +62,7 @@ class Demand(NamedTuple):
     gpus: int
     nodes: int | None = None
     no_borrow: bool = False
+    resumable: bool = False
 
 
 # Equal demands share one object, as a sweep has thousands.
@@ -78,6 +81,8 @@ class Run(NamedTuple):
     created_at: Instant = 0
     ended_at: Instant | None = None
     """The end of its metered time. Until then it counts against quota."""
+    is_guest: bool = False
+    """It started on GPUs that were reserved for another job."""
 
 
 class Job(NamedTuple):
@@ -100,17 +105,29 @@ class Job(NamedTuple):
     may_finish: bool = False
     """It has run, and no person has paused it since: spent hours and money do not hold it again."""
     hold: Placement | None = None
-    """Where GPUs that are being released are kept for it."""
+    """Where GPUs are kept for it while other jobs stop or, if it is being moved, while it does."""
     held_since: Instant | None = None
+    yields: int = 0
+    """How often it has given way."""
+    checkpoint_at: Instant | None = None
+    """The last that it reported, in any attempt."""
+    saves_on_signal: bool = False
+    """It reported a checkpoint after it was last told to stop."""
 
     @classmethod
     def of(cls, id: int, spec: Submission, **status: Any) -> "Job":
-        demand = _shared_demand(spec.username, spec.team_path, spec.series, spec.gpus, spec.nodes, spec.no_borrow)
+        demand = _shared_demand(
+            spec.username, spec.team_path, spec.series, spec.gpus, spec.nodes, spec.no_borrow, spec.resumable
+        )
         return cls(id, demand, spec.submitted_at, spec.time_limit_us, spec.grace_us, **status)
 
     @property
     def entered_queue_at(self) -> Instant:
         return self.submitted_at if self.requeued_at is None else self.requeued_at
+
+    @property
+    def has_run(self) -> bool:
+        return self.used_us > 0
 
     @property
     def time_left_us(self) -> int | None:

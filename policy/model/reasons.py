@@ -35,6 +35,21 @@ class GateDetail(StrEnum):
     QUEUE_FULL = "QUEUE_FULL"
 
 
+class WaitCause(StrEnum):
+    """What keeps a job that is short of GPUs from taking them."""
+
+    RESERVED = "RESERVED"
+    CLAIMED = "CLAIMED"
+    RESERVING = "RESERVING"
+    OVER_GUARANTEE = "OVER_GUARANTEE"
+    NO_GUARANTEE = "NO_GUARANTEE"
+    NO_VICTIMS = "NO_VICTIMS"
+    NO_BORROW_JOBS = "NO_BORROW_JOBS"
+    AWAITS_TURN = "AWAITS_TURN"
+    HAD_ITS_TURN = "HAD_ITS_TURN"
+    WOULD_NOT_YIELD = "WOULD_NOT_YIELD"
+
+
 class Remedy(StrEnum):
     WAIT = "WAIT"
     WAIT_FOR_QUOTA = "WAIT_FOR_QUOTA"
@@ -60,11 +75,14 @@ class Reason(NamedTuple):
     """A drain's note, the profile that is not allowed, the team that was left, or why nothing is scheduled."""
     team: str | None = None
     inner: "Reason | None" = None
+    causes: tuple[WaitCause, ...] = ()
+    held_for: int | None = None
+    """The job for which GPUs, or room under this limit, are held."""
 
     @property
     def kind(self) -> tuple[object, ...]:
         """The reason without its numbers, which move all the time."""
-        return self.code, self.series, self.detail, self.team, self.inner and self.inner.kind
+        return self.code, self.series, self.detail, self.causes, self.team, self.inner and self.inner.kind
 
     @property
     def clears_by_itself(self) -> bool:

@@ -44,6 +44,7 @@ class JobSpec(Program):
     time_limit_us: int | None = None
     grace_us: int | None = None
     no_borrow: bool = False
+    resumable: bool | None = None
     wait_for_quota: bool = False
 
 
@@ -53,6 +54,7 @@ class Submission(JobSpec):
 
     gpus: int
     name: str = ""
+    resumable: bool = False
     username: str
     team_path: TeamPath
     series: str

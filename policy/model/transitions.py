@@ -17,9 +17,14 @@ class Placed(NamedTuple):
     nodes: Placement
     at: Instant | None = None
     """By default now."""
+    is_guest: bool = False
 
 
 class Began(NamedTuple):
+    at: Instant
+
+
+class Checkpointed(NamedTuple):
     at: Instant
 
 
@@ -51,7 +56,7 @@ class ClockStepped(NamedTuple):
     step_us: int
 
 
-Event = Held | Placed | Began | Stopped | Resumed | Released | ClockStepped
+Event = Held | Placed | Began | Checkpointed | Stopped | Resumed | Released | ClockStepped
 
 
 def transition(job: Job, event: Event, now: Instant) -> tuple[Job, Run | None]:
@@ -59,23 +64,27 @@ def transition(job: Job, event: Event, now: Instant) -> tuple[Job, Run | None]:
     match event:
         case Held(nodes):
             job = job._replace(hold=nodes, held_since=now if nodes else None)
-        case Placed(nodes, at):
-            job = _enter(job, JobState.STARTING, run=Run(nodes, created_at=min(now, at or now)))
+        case Placed(nodes, at, is_guest):
+            job = _enter(job, JobState.STARTING, run=Run(nodes, created_at=min(now, at or now), is_guest=is_guest))
         case Began(at):
             job = _begin(job, min(at, now))
+        case Checkpointed(at):
+            job = job._replace(checkpoint_at=max(job.checkpoint_at or 0, min(at, now)))
         case Stopped():
             job = _stop(job, event, now)
         case Resumed():
             job = job._replace(auto_resume=True) if job.run else _enter(job, JobState.QUEUED, requeued_at=now)
         case ClockStepped(step_us):
-            job = job._replace(run=job.run and _shift(job.run, step_us))
+            saved_at = job.checkpoint_at and job.checkpoint_at + step_us
+            job = job._replace(run=job.run and _shift(job.run, step_us), checkpoint_at=saved_at)
         case Released():
             return _release(job, job.run, event, now) if job.run else (job, None)
     return job, job.run
 
 
 def _enter(job: Job, state: JobState, **more: Any) -> Job:
-    return job._replace(**{"paused_by": None, "auto_resume": False, **more}, state=state, hold=None, held_since=None)
+    cleared: dict[str, Any] = {"paused_by": None, "auto_resume": False, "hold": None, "held_since": None}
+    return job._replace(**cleared | more, state=state)
 
 
 def _begin(job: Job, at: Instant) -> Job:
@@ -98,7 +107,8 @@ def _stop(job: Job, event: Stopped, now: Instant) -> Job:
         return job  # Its release decides how it ends: it may have finished in time, unseen.
     if cause in _FINAL_STOPS:
         return _enter(job, _FINAL_STOPS[cause], ended_at=now, message=event.message)
-    job = job._replace(may_finish=job.may_finish and cause is not EndedBy.PAUSED)
+    may_finish, yields = job.may_finish and cause is not EndedBy.PAUSED, job.yields + (cause is EndedBy.YIELDED)
+    job = job._replace(may_finish=may_finish, yields=yields)
     return _enter(job, JobState.PAUSED, paused_by=cause, auto_resume=cause in SYSTEM_PAUSES)
 
 
@@ -126,6 +136,8 @@ def _release(job: Job, run: Run, event: Released, now: Instant) -> tuple[Job, Ru
     ran_us = 0 if run.started_at is None else end - run.started_at
     may_finish = (job.may_finish or ran_us > 0) and EndedBy.PAUSED not in (cause, job.paused_by)
     job = job._replace(run=None, used_us=job.used_us + ran_us, may_finish=may_finish)
+    if run.stopped_at is not None and ran_us:
+        job = job._replace(saves_on_signal=(job.checkpoint_at or 0) >= run.stopped_at)
     if job.ended_at is not None:
         return job._replace(ended_at=max(job.ended_at, end)), run._replace(ended_at=end)
     interrupted = event.lost or (event.stopped and cause is not None)
@@ -139,5 +151,5 @@ def _release(job: Job, run: Run, event: Released, now: Instant) -> tuple[Job, Ru
         message = f"Its node or process vanished {event.earlier_losses + 1} times."
         job = _enter(job, JobState.FAILED, ended_at=now, message=message)
     elif cause is None or job.auto_resume:
-        job = _enter(job, JobState.QUEUED, requeued_at=now)
+        job = _enter(job, JobState.QUEUED, requeued_at=now, hold=job.hold, held_since=job.held_since)
     return job, run._replace(ended_at=end, ended_by=cause or EndedBy.LOST)

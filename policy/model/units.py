@@ -19,6 +19,8 @@ DAY = 24 * HOUR
 MICROS = 1_000_000
 GB = 10**9
 
+FOREVER = 2**62
+"""Later than any instant, and longer than any duration."""
 MAX_DURATION_US = 3650 * DAY
 MAX_MICROS = 10**18
 

@@ -1,7 +1,7 @@
 """Reasons in plain English."""
 
 from policy.model.config import Settings
-from policy.model.reasons import GateCode, GateDetail, Reason, Remedy
+from policy.model.reasons import GateCode, GateDetail, Reason, Remedy, WaitCause
 from policy.model.units import Instant, format_cents, to_datetime
 
 PERSONAL_LIMITS = {
@@ -22,6 +22,18 @@ _REMEDIES = {
 _IF_WAITING_IS_NOT_ENOUGH = {
     Remedy.WAIT: "",
     Remedy.REQUEST_EXCEPTION: "Waiting is not enough. Ask for an exception with `allot approvals request`.",
+}
+_CAUSES = {
+    WaitCause.RESERVED: "Job {job} has waited long, and has reserved them.",
+    WaitCause.CLAIMED: "Job {job} is within its guarantee and will soon reclaim, so no borrower starts in its way.",
+    WaitCause.RESERVING: "It has waited long, so GPUs are reserved for it as they come free.",
+    WaitCause.OVER_GUARANTEE: "Its team would be over its guarantee with this job, so it cannot reclaim.",
+    WaitCause.NO_GUARANTEE: "No guarantee covers it, so it cannot reclaim.",
+    WaitCause.NO_VICTIMS: "It is within its guarantee, but pausing the borrowers that it may would not make room.",
+    WaitCause.NO_BORROW_JOBS: "Jobs that never borrow are in its way, and those are not reclaimed.",
+    WaitCause.AWAITS_TURN: "It can take a turn at {when}, when enough borrowers have had theirs.",
+    WaitCause.HAD_ITS_TURN: "It has had its turn, so jobs that are due one go first.",
+    WaitCause.WOULD_NOT_YIELD: "It could take a turn if it were resumable, or had a time limit within one turn.",
 }
 
 
@@ -60,6 +72,9 @@ def describe(reason: Reason, settings: Settings, *, with_numbers: bool = True) -
             return f"The submitter may no longer submit for team {inner.note}, which would pay."
         case GateCode.NOT_SCHEDULING:
             return f"No job can start at present. {inner.note}"
+        case GateCode.CONCURRENT_GPUS if inner.detail is GateDetail.HELD:
+            use = f"{owner} is using {inner.used} of {count(inner.limit, gpus)}"
+            return f"{use}; {needs}, and the room that is left is held for job {inner.held_for}, which goes first."
         case GateCode.CONCURRENT_GPUS if inner.detail is GateDetail.NO_BORROW:
             guarantee = count(inner.limit, gpus)
             return f"{owner} is guaranteed {guarantee} and is using {inner.used}; {needs} and may not borrow."
@@ -90,7 +105,8 @@ def describe(reason: Reason, settings: Settings, *, with_numbers: bool = True) -
         case GateCode.MAINTENANCE:
             return f"The {inner.series} nodes that it needs are drained, and it waits until that ends: {inner.note}"
         case GateCode.CAPACITY:
-            return _shortage(inner, when or "")
+            causes = (_CAUSES[cause].format(job=inner.held_for, when=when) for cause in inner.causes)
+            return " ".join([_shortage(inner, when or ""), *causes])
         case GateCode.TEAM_QUOTA:
             raise ValueError("TEAM_QUOTA only wraps the reason of another limit.")
 

@@ -140,9 +140,7 @@ class Occupancy:
 
 
 def _asked_for(snapshot: Snapshot, series: str) -> int:
-    classes = snapshot.classes.get(series, {}).values()
-    waiting = sum(job_class.demand.gpus * len(job_class.jobs) for job_class in classes)
-    return waiting + sum(job.demand.gpus for job in snapshot.takers.values() if job.demand.series == series)
+    return sum(jobs[0].demand.gpus * len(jobs) for jobs in snapshot.queued(series))
 
 
 def _apportion(gpus: int, weights: Mapping[str, int]) -> dict[str, int]:

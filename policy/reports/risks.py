@@ -16,6 +16,7 @@ class RiskCode(StrEnum):
     TEAM_WITHOUT_LIMIT = "TEAM_WITHOUT_LIMIT"
     TEAM_WITHOUT_OWN_LIMIT = "TEAM_WITHOUT_OWN_LIMIT"
     PROJECT_WITHOUT_TEAM = "PROJECT_WITHOUT_TEAM"
+    TURN_WITHOUT_LENDING = "TURN_WITHOUT_LENDING"
 
 
 class Risk(NamedTuple):
@@ -41,15 +42,18 @@ class Risk(NamedTuple):
             "guarantees inside it and cannot reclaim from them. Put its projects in a team with a limit of its own.",
             RiskCode.PROJECT_WITHOUT_TEAM: f"Project {self.project} has no team, so its jobs cannot be reclaimed. "
             "Move it to a team or archive it.",
+            RiskCode.TURN_WITHOUT_LENDING: "A turn is set, but no job takes one, as no GPUs are lent. "
+            "Turn on both enforce and preemption, or set turn to off.",
         }[self.code]
 
 
 def guarantee_risks(config: Config, observed: Observed) -> list[Risk]:
-    """None while `preemption` is off: limits are then only caps, which may well add up to more than there is."""
-    if not config.settings.preemption:
-        return []
+    settings = config.settings
+    found = [Risk(RiskCode.TURN_WITHOUT_LENDING)] if settings.turn_us and not settings.takes_turns else []
+    if not settings.preemption:
+        return found  # Limits are then only caps, which may well add up to more than there is.
     promises = _Promises(config)
-    return [*promises.excesses(observed), *promises.unreclaimable()]
+    return [*promises.excesses(observed), *promises.unreclaimable(), *found]
 
 
 class _Promises:

@@ -19,11 +19,14 @@ class Guarantee(NamedTuple):
         (first, first_limit), (last, last_limit) = self.limits[0], self.limits[-1]
         return used[first] + gpus <= first_limit and used[last] + gpus <= last_limit
 
-    def is_exceeded(self, tally: Tally) -> bool:
-        """Whether the team is borrowing, once the jobs that are already stopping have gone."""
+    def room(self, used: Mapping[TallyKey, int]) -> int:
+        return min(limit - used[key] for key, limit in self.limits)
+
+    def excess(self, tally: Tally) -> int:
+        """Positive if the team is borrowing, once the jobs that are already stopping have gone."""
         (first, first_limit), (last, last_limit) = self.limits[0], self.limits[-1]
         used, leaving = tally.gpus, tally.leaving
-        return used[first] - leaving[first] > first_limit or used[last] - leaving[last] > last_limit
+        return max(used[first] - leaving[first] - first_limit, used[last] - leaving[last] - last_limit)
 
 
 def gpu_limit(team: Team, series: str | None) -> int | None:

@@ -2,12 +2,12 @@
 
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
-from itertools import islice
 from typing import NamedTuple
 
+from policy.model.config import TeamPath
 from policy.model.jobs import Demand, Job
 from policy.model.reasons import GateCode, Reason
-from policy.model.units import Instant
+from policy.model.units import FOREVER, Instant
 from policy.scheduling.guarantees import Guarantee
 from policy.scheduling.placement import Shape
 from policy.scheduling.tally import Scope, Tally, TallyKey, user_scope
@@ -16,8 +16,8 @@ _GPU_AND_JOB_LIMITS = (GateCode.CONCURRENT_JOBS, GateCode.CONCURRENT_GPUS, GateC
 
 
 def class_of(job: Job) -> Hashable:
-    """The key of a job's class. Jobs of one class get the same verdict."""
-    return job.id if job.hold else (job.demand, job.may_finish, job.waivers)
+    """The key of a job's class. Its jobs differ only in how long they have waited and in their time limits."""
+    return job.id if job.hold else (job.demand, job.may_finish, job.waivers, job.has_run)
 
 
 def group_of(job: Job) -> Hashable:
@@ -70,8 +70,8 @@ def bar_of(limit: Reason, demand: Demand) -> Bar | None:
 class ClassGroup:
     """While its `bar` or `obstacle` still blocks, a plan passes over all its classes at once."""
 
-    rank: int
-    """Lower goes first."""
+    user: str
+    path: TeamPath
     guarantee: Guarantee | None
     """The guarantee of the nearest team on its path that has a GPU limit."""
     classes: dict[Hashable, "JobClass"] = field(default_factory=dict)
@@ -88,18 +88,21 @@ class JobClass:
     demand: Demand
     group: ClassGroup
     shape: Shape | None
-    waiting_since: Instant
+    waiting_since: Instant = FOREVER
     """None of its jobs entered the queue before this."""
+    shortest_us: int = FOREVER
+    """None of its jobs has less time left."""
     jobs: list[Job] = field(default_factory=list)
     """In the order of submission."""
     obstacle: Obstacle | None = None
     """The limit that last blocked it. While that still blocks, later plans need not check the other gates."""
 
-    def first_queued_by(self, cutoff: Instant | None, start: int) -> Job | None:
-        """Of its jobs from `start` on. A paused one keeps its place, so the first need not have waited longest."""
-        if cutoff is None or self.waiting_since > cutoff:
-            return None
-        found = next((job for job in islice(self.jobs, start, None) if job.entered_queue_at <= cutoff), None)
-        if found is None:
-            self.waiting_since = min(job.entered_queue_at for job in self.jobs)
-        return found
+    def widen_bounds(self, job: Job) -> None:
+        self.waiting_since = min(self.waiting_since, job.entered_queue_at)
+        if job.time_left_us is not None:
+            self.shortest_us = min(self.shortest_us, job.time_left_us)
+
+    def renew_bounds(self) -> None:
+        self.waiting_since = self.shortest_us = FOREVER
+        for job in self.jobs:
+            self.widen_bounds(job)

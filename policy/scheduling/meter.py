@@ -1,4 +1,4 @@
-"""The ledger's closed attempts, summed as daily limits and budgets need them."""
+"""The ledger's closed attempts, summed as daily limits, budgets and fair share need them."""
 
 from collections import Counter
 
@@ -7,7 +7,14 @@ from policy.model.calendar import day_of, month_of
 from policy.model.config import Config
 from policy.model.jobs import Demand
 from policy.model.units import Instant
+from policy.scheduling.recent_use import RecentUse
 from policy.scheduling.tally import Scope, TallyKey, tally_keys
+
+
+def meters_alike(one: Config, other: Config) -> bool:
+    """Whether a meter made under one of these is right under the other."""
+    first, second = ((each.rates, each.settings.timezone, each.settings.half_life_us) for each in (one, other))
+    return first == second
 
 
 class Meter:
@@ -18,6 +25,7 @@ class Meter:
         self.day_gpu_us: Counter[TallyKey] = Counter()
         self.month_start: Instant = 0
         self.month_exact_cost: Counter[Scope] = Counter()
+        self.recent_use = RecentUse()
 
     def add(self, config: Config, demand: Demand, start: Instant, end: Instant) -> None:
         zone = config.settings.zone
@@ -25,6 +33,8 @@ class Meter:
         self.add_gpu_time(day_start, demand, demand.gpus * (end - max(start, day_start)))
         rates = config.rates.get(demand.series, ())
         self.add_cost(month_start, demand, exact_cost(rates, demand.gpus, max(start, month_start), end))
+        if half_life_us := config.settings.half_life_us:
+            self.recent_use.add(demand, start, end, half_life_us)
 
     def add_gpu_time(self, day_start: Instant, demand: Demand, gpu_us: int) -> None:
         if day_start > self.day_start:
@@ -44,4 +54,5 @@ class Meter:
         twin = Meter()
         twin.day_start, twin.day_gpu_us = self.day_start, self.day_gpu_us.copy()
         twin.month_start, twin.month_exact_cost = self.month_start, self.month_exact_cost.copy()
+        twin.recent_use = self.recent_use.copy()
         return twin

@@ -9,10 +9,17 @@ from policy.model.config import Drain, Series
 from policy.model.jobs import Demand, Placement
 from policy.model.observed import Observed
 
+Room = list[int]
+"""A count of GPUs for each node of a series, in registry order."""
+
 
 class Shape(NamedTuple):
     nodes: int
     each: int
+
+
+def less(room: Room, kept: Room | None) -> Room:
+    return room if kept is None else list(map(sub, room, kept))
 
 
 def fits(gpus: Sequence[int], shape: Shape) -> bool:
@@ -24,7 +31,7 @@ def fitting_nodes(gpus: Sequence[int], shape: Shape) -> int:
 
 
 class Pool:
-    """Each list has a GPU count per node, in registry order. `free` is negative if a node shrank under its jobs."""
+    """`free` is negative if a node shrank under its jobs."""
 
     def __init__(self, series: Series, drains: Iterable[Drain], observed: Observed) -> None:
         self.series, self.total = series, series.gpus
@@ -58,19 +65,24 @@ class Pool:
             self._shapes[key] = next(shapes, None)
         return self._shapes[key]
 
-    def add(self, counts: list[int], nodes: Placement, gpus: int) -> None:
+    def add(self, counts: Room, nodes: Placement, gpus: int) -> None:
         """Add an equal share of `gpus` to each node's count. A node that has left the registry is skipped."""
         each = gpus // len(nodes)
         for name in nodes:
             if (position := self.index.get(name)) is not None:
                 counts[position] += each
 
-    def open_now(self) -> list[int]:
+    def spread(self, nodes: Placement, gpus: int) -> Room:
+        counts = [0] * len(self.usable)
+        self.add(counts, nodes, gpus)
+        return counts
+
+    def open_now(self) -> Room:
         if not any(self.held):
             return self.free
         return list(map(sub, self.free, self.held))
 
-    def open_soon(self) -> list[int]:
+    def open_soon(self) -> Room:
         """The GPUs that will be free and not held once the jobs that are stopping have gone."""
         return list(map(add, self.open_now(), self.releasing))
 
@@ -87,8 +99,8 @@ class Pool:
             return (self.series.nodes[gpus.index(least)].name,)
         return self._best([(free, at) for at, free in enumerate(gpus) if free >= shape.each], shape)
 
-    def emptiest(self, shape: Shape) -> Placement:
-        large_enough = [(-free, at) for at, free in enumerate(self.open_soon()) if self.usable[at] >= shape.each]
+    def emptiest(self, gpus: Sequence[int], shape: Shape) -> Placement:
+        large_enough = [(-free, at) for at, free in enumerate(gpus) if self.usable[at] >= shape.each]
         return self._best(large_enough, shape)
 
     def _best(self, ranked: list[tuple[int, int]], shape: Shape) -> Placement:

@@ -5,10 +5,9 @@ from typing import NamedTuple
 from policy.model.jobs import FREE_STOPS, Demand, EndedBy, Job, Placement
 from policy.model.reasons import GateCode, Reason, Remedy
 from policy.model.units import Instant
-from policy.scheduling.borrowers import Borrowers
 from policy.scheduling.gates import Gates
 from policy.scheduling.job_classes import Bar, bar_of
-from policy.scheduling.placement import Shape
+from policy.scheduling.placement import Room, Shape
 from policy.scheduling.snapshot import Snapshot
 
 
@@ -17,6 +16,7 @@ class Start(NamedTuple):
     nodes: Placement
     overlooked: tuple[Reason, ...] = ()
     """With `enforce` off, the limits that would otherwise have blocked it."""
+    is_guest: bool = False
 
 
 class Stop(NamedTuple):
@@ -24,12 +24,23 @@ class Stop(NamedTuple):
     ended_by: EndedBy
     taker: Job | None = None
 
+    @property
+    def reclaimed_for(self) -> str | None:
+        """The team that gets its guarantee back."""
+        return self.taker.demand.path[-1] if self.taker and self.ended_by is EndedBy.RECLAIMED else None
+
+
+class Reservation(NamedTuple):
+    holder: Job
+    nodes: Placement
+    gpus: Room
+
 
 class PlanState:
     def __init__(self, snapshot: Snapshot, now: Instant) -> None:
         self.snapshot, self.now, self.settings = snapshot, now, snapshot.config.settings
         self.tally = snapshot.tally.copy()
-        """Unlike the snapshot's tally, this also counts takers: waiting jobs for which reclaimed GPUs are held."""
+        """Unlike the snapshot's tally, this also counts takers: jobs for which GPUs are held."""
         self.pools = {series: pool.copy() for series, pool in snapshot.pools.items()}
         self.gates = Gates(snapshot, now, self.tally)
         self.windows = {series: snapshot.window(series, now) for series in snapshot.pools}
@@ -37,23 +48,29 @@ class PlanState:
         self.starts: dict[int, Start] = {}
         self.stops: dict[int, Stop] = {}
         self.takers: dict[int, Job] = {}
-        self.reservations: dict[str, tuple[Placement, int]] = {}
-        self._open: dict[str, list[int]] = {}
-        """By series, the GPUs on each node that are free and not held, fewest first."""
-        self._free: dict[str, list[int]] = {}
-        self._borrowers: dict[str, Borrowers] = {}
+        self.reservations: dict[str, Reservation] = {}
+        """By series. They last for one pass."""
+        self.effort = 0
+        """How many possible victims it has looked at."""
+        self.wake_at: Instant | None = None
+        self._unheld: dict[str, list[int]] = {}
+        """By series, the GPUs on each node that are free and not held for a taker, fewest first."""
         self._still_blocking: dict[Bar, bool] = {}
 
     @property
     def decisions(self) -> tuple[int, int, int]:
         return len(self.starts), len(self.stops), len(self.takers)
 
-    def start(self, job: Job, nodes: Placement) -> None:
-        self.starts[job.id] = Start(job, nodes, () if self.settings.enforce else tuple(self.gates.limits(job)))
+    def wake(self, instant: Instant | None) -> None:
+        if instant is not None and (self.wake_at is None or instant < self.wake_at):
+            self.wake_at = instant
+
+    def start(self, job: Job, nodes: Placement, *, is_guest: bool = False) -> None:
+        overlooked = () if self.settings.enforce else tuple(self.gates.limits(job))
+        self.starts[job.id] = Start(job, nodes, overlooked, is_guest)
         pool = self.pools[job.demand.series]
         pool.add(pool.free, nodes, -job.demand.gpus)
-        self._open.pop(job.demand.series, None)
-        self._free.pop(job.demand.series, None)
+        self._unheld.pop(job.demand.series, None)
         self.tally.add(job.demand, 1)
 
     def stop(self, job: Job, ended_by: EndedBy, taker: Job | None = None) -> None:
@@ -74,44 +91,31 @@ class PlanState:
         self._add_held(job.demand.series, self.takers.pop(job.id).hold or (), -job.demand.gpus)
         self.tally.add(job.demand, -1)
 
-    def reserve(self, job: Job, shape: Shape) -> None:
-        demand = job.demand
-        nodes = self.pools[demand.series].emptiest(shape)
-        self.reservations[demand.series] = nodes, demand.gpus
-        self._add_held(demand.series, nodes, demand.gpus)
-        if borrowers := self._borrowers.get(demand.series):
-            borrowers.recount()
+    def reserve(self, job: Job, nodes: Placement) -> None:
+        series = job.demand.series
+        self.reservations[series] = Reservation(job, nodes, self.pools[series].spread(nodes, job.demand.gpus))
 
     def begin_pass(self) -> None:
-        self._borrowers.clear()
-        while self.reservations:
-            series, (nodes, gpus) = self.reservations.popitem()
-            self._add_held(series, nodes, -gpus)
+        self.reservations.clear()
+        self.wake_at = None
 
     def _add_held(self, series: str, nodes: Placement, gpus: int) -> None:
         pool = self.pools[series]
         pool.add(pool.held, nodes, gpus)
-        self._open.pop(series, None)
+        self._unheld.pop(series, None)
 
     def is_open(self, series: str) -> bool:
         return series in self.windows and self.windows[series][0]
 
+    def reserved(self, series: str) -> Room | None:
+        return self.reservations[series].gpus if series in self.reservations else None
+
     def fits_now(self, series: str, shape: Shape) -> bool:
-        return self._open_gpus(series)[-shape.nodes] >= shape.each
-
-    def fits_ignoring_holds(self, series: str, shape: Shape) -> bool:
-        if series not in self._free:
-            self._free[series] = sorted(self.pools[series].free)
-        return self._free[series][-shape.nodes] >= shape.each
-
-    def has_open_gpus(self, series: str) -> bool:
-        gpus = self._open_gpus(series)
-        return bool(gpus) and gpus[-1] > 0
-
-    def _open_gpus(self, series: str) -> list[int]:
-        if series not in self._open:
-            self._open[series] = sorted(self.pools[series].open_now())
-        return self._open[series]
+        """Reserved and claimed GPUs included."""
+        if series not in self._unheld:
+            self._unheld[series] = sorted(self.pools[series].open_now())
+        gpus = self._unheld[series]
+        return len(gpus) >= shape.nodes and gpus[-shape.nodes] >= shape.each
 
     def limits(self, job: Job) -> list[Reason]:
         """The quotas, budgets and rights that block a job. Capacity, windows and drains are not included."""
@@ -133,13 +137,6 @@ class PlanState:
     def within_guarantee(self, demand: Demand) -> bool:
         guarantees = self.snapshot.guarantees(demand.path, demand.series)
         return bool(guarantees) and guarantees[-1].admits(self.tally.gpus, demand.gpus)
-
-    def borrowers(self, series: str) -> Borrowers:
-        if series not in self._borrowers:
-            self._borrowers[series] = Borrowers(
-                self.snapshot, self.tally, self.pools[series], self.now, self.stops, self.failed_searches
-            )
-        return self._borrowers[series]
 
 
 def only_borrow_limits(reasons: list[Reason]) -> bool:

@@ -8,27 +8,29 @@ from typing import NamedTuple, TypeVar
 from policy.billing.pricing import exact_cost, round_cost
 from policy.model.calendar import day_of, month_of, window_state
 from policy.model.config import Config, QueuePolicy, TeamPath
-from policy.model.jobs import FINISHED_STATES, Demand, Job, JobState
+from policy.model.jobs import FINISHED_STATES, Demand, Job, JobState, Run
 from policy.model.observed import Observed
-from policy.model.units import Instant
+from policy.model.units import FOREVER, Instant
 from policy.scheduling.guarantees import Guarantee, guarantees_on
 from policy.scheduling.job_classes import ClassGroup, JobClass, class_of, group_of
 from policy.scheduling.meter import Meter
 from policy.scheduling.placement import Pool, Shape
+from policy.scheduling.recent_use import RecentUse
 from policy.scheduling.tally import Scope, Tally, TallyKey, user_scope
 
-STILL_STARTING: Instant = 2**62
+STILL_STARTING = FOREVER
 FailedSearches = dict[Hashable, tuple[Instant, Hashable]]
 """When each long search for victims failed, and in what circumstances."""
 _Entry = TypeVar("_Entry", "Running", Job, tuple[int, int])
 
 
 class Running(NamedTuple):
-    """A job under a guarantee, which makes it a victim whenever that is exceeded. Sorts the oldest attempt first."""
+    """A job that has not been told to stop. Sorts the oldest attempt first."""
 
     started_at: Instant
     id: int
     team: str
+    """That of its nearest guarantee. Empty if it has none."""
     job: Job
 
 
@@ -39,6 +41,8 @@ class Snapshot:
         self.config, self.observed = config, observed or Observed()
         self.meter = meter or Meter()
         self.checks_membership = True
+        self.checkpoint_every_us: int | None = None
+        """In a simulation, how often resumable jobs report a checkpoint."""
         self.jobs: dict[int, Job] = {}
         """In the order of submission. A cancelled job stays until its GPUs are released."""
         self.pools = {id: Pool(series, config.drains, self.observed) for id, series in config.series.items()}
@@ -49,12 +53,17 @@ class Snapshot:
         self.classes: defaultdict[str, dict[Hashable, JobClass]] = defaultdict(dict)
         self.groups: defaultdict[str, dict[Hashable, ClassGroup]] = defaultdict(dict)
         self.queues: defaultdict[str, list[tuple[int, int]]] = defaultdict(list)
-        """By series, the `order` of every queued job, sorted."""
+        """By series, the `priority_order` of every queued job, sorted."""
         self.takers: dict[int, Job] = {}
         self.placed: defaultdict[str, dict[int, Job]] = defaultdict(dict)
         """By series, the jobs that have GPUs, those being released included."""
         self.placed_in: defaultdict[Scope, dict[int, Job]] = defaultdict(dict)
         self.running: defaultdict[str, list[Running]] = defaultdict(list)
+        """By series, those under a guarantee, which makes them victims whenever it is exceeded."""
+        self.guests: defaultdict[str, dict[int, Job]] = defaultdict(dict)
+        self.resumable: Counter[str] = Counter()
+        """By series, how many of the placed jobs are."""
+        self._open_use = RecentUse()
         self.nearest_guarantees: defaultdict[str, dict[str, Guarantee]] = defaultdict(dict)
         """By series and team, every guarantee that a job in `running` is or was under."""
         self.placements_changed = 0
@@ -92,10 +101,12 @@ class Snapshot:
         self.failed_searches, self._windows, self._guarantees = {}, {}, {}
         self.running.clear()
         self.nearest_guarantees.clear()
+        self._open_use = RecentUse()
         for jobs in self.placed.values():
             for job in jobs.values():
-                if job.run and job.run.stopped_at is None:
-                    self._index_running(job, job.run.started_at, 1)
+                if job.run:
+                    self._index_use(job.demand, job.run, 1)
+                    self._index_running(job, job.run, 1)
         for groups in self.groups.values():
             for group in groups.values():
                 group.guarantee, group.obstacle = self.new_group(group.any_job.demand).guarantee, None
@@ -103,12 +114,11 @@ class Snapshot:
                     job_class.obstacle = None
 
     def _renew_order(self, users: set[str]) -> None:
-        for series, queue in self.queues.items():
+        for queue in self.queues.values():
             queue[:] = sorted(
-                self.order(job) if (job := self.jobs[entry[1]]).demand.user in users else entry for entry in queue
+                self.priority_order(job) if (job := self.jobs[entry[1]]).demand.user in users else entry
+                for entry in queue
             )
-            for group in self.groups[series].values():
-                group.rank = -self.priority(group.any_job.demand.user)
 
     def put(self, job: Job) -> None:
         """Add a job, or replace what was known of it."""
@@ -125,20 +135,27 @@ class Snapshot:
         if job.state not in FINISHED_STATES:
             self.unfinished[demand.user] += sign
             self.states[job.state] += sign
+        if job.hold:
+            _keep(self.takers, job, sign)
         if job.state is JobState.QUEUED:
             self._index_waiting(job, sign)
         if run is None:
             return
         self.placements_changed += 1
+        self.resumable[demand.series] += sign * demand.resumable
         for jobs in self.placed[demand.series], *(self.placed_in[s] for s in (user_scope(demand.user), *demand.path)):
             _keep(jobs, job, sign)
         self._take_gpus(job, sign)
+        self._index_use(demand, run, sign)
+        self._index_running(job, run, sign)
         if run.ended_at is None:
             self.tally.add(demand, sign)
-        if run.stopped_at is None:
-            self._index_running(job, run.started_at, sign)
-        elif run.ended_at is None:
-            self.tally.add_leaving(demand, sign)
+            if run.stopped_at is not None:
+                self.tally.add_leaving(demand, sign)
+
+    def _index_use(self, demand: Demand, run: Run, sign: int) -> None:
+        if (half_life_us := self.config.settings.half_life_us) and run.started_at is not None:
+            self._open_use.add(demand, run.started_at, run.ended_at, half_life_us, sign)
 
     def _take_gpus(self, job: Job, sign: int) -> None:
         if job.run and (pool := self.pools.get(job.demand.series)):
@@ -146,23 +163,29 @@ class Snapshot:
             if job.run.stopped_at is not None:
                 pool.add(pool.releasing, job.run.nodes, sign * job.demand.gpus)
 
-    def _index_running(self, job: Job, started_at: Instant | None, sign: int) -> None:
+    def _index_running(self, job: Job, run: Run, sign: int) -> None:
+        if run.stopped_at is not None:
+            return
         series = job.demand.series
         if sign < 0:
             self.deadlines.pop(job.id, None)
-        elif started_at is not None and job.time_left_us is not None:
-            self.deadlines[job.id] = started_at + job.time_left_us
+        elif run.started_at is not None and job.time_left_us is not None:
+            self.deadlines[job.id] = run.started_at + job.time_left_us
+        if run.is_guest:
+            _keep(self.guests[series], job, sign)
         if guarantees := self.guarantees(job.demand.path, series):
-            nearest = guarantees[-1]
-            self.nearest_guarantees[series][nearest.team] = nearest
-            entry = Running(STILL_STARTING if started_at is None else started_at, job.id, nearest.team, job)
-            _keep_sorted(self.running[series], entry, sign)
+            self.nearest_guarantees[series][guarantees[-1].team] = guarantees[-1]
+            _keep_sorted(self.running[series], self.as_running(job), sign)
+
+    def as_running(self, job: Job) -> Running:
+        guarantees, started_at = self.guarantees(job.demand.path, job.demand.series), job.run and job.run.started_at
+        team = guarantees[-1].team if guarantees else ""
+        return Running(STILL_STARTING if started_at is None else started_at, job.id, team, job)
 
     def _index_waiting(self, job: Job, sign: int) -> None:
-        demand, order = job.demand, self.order(job)
-        _keep_sorted(self.queues[demand.series], order, sign)
+        demand = job.demand
+        _keep_sorted(self.queues[demand.series], self.priority_order(job), sign)
         if job.hold:
-            _keep(self.takers, job, sign)
             return
         classes, key = self.classes[demand.series], class_of(job)
         if (job_class := classes.get(key)) is None:
@@ -170,7 +193,7 @@ class Snapshot:
             group = groups.get(group_of(job)) or groups.setdefault(group_of(job), self.new_group(demand))
             job_class = classes[key] = self.new_job_class(group, job)
         _keep_sorted(job_class.jobs, job, sign)
-        job_class.waiting_since = min(job_class.waiting_since, job.entered_queue_at)
+        job_class.widen_bounds(job)
         if not job_class.jobs:
             del classes[key], job_class.group.classes[key]
             if not job_class.group.classes:
@@ -178,20 +201,22 @@ class Snapshot:
 
     def new_group(self, demand: Demand) -> ClassGroup:
         guarantees = self.guarantees(demand.path, demand.series)
-        return ClassGroup(-self.priority(demand.user), guarantees[-1] if guarantees else None)
+        return ClassGroup(demand.user, demand.path, guarantees[-1] if guarantees else None)
 
     def new_job_class(self, group: ClassGroup, job: Job) -> JobClass:
         """An empty one, in this group."""
-        made = group.classes[class_of(job)] = JobClass(job.demand, group, self._shape(job.demand), job.entered_queue_at)
+        made = group.classes[class_of(job)] = JobClass(job.demand, group, self._shape(job.demand))
+        made.widen_bounds(job)
         return made
 
     def _shape(self, demand: Demand) -> Shape | None:
         pool = self.pools.get(demand.series)
         return pool.shape(demand) if pool else None
 
-    def place(self, job: Job) -> int:
-        """A queued job's place in its series' queue, from 1, or the place that a new job would take."""
-        return bisect_left(self.queues[job.demand.series], self.order(job)) + 1
+    def queued(self, series: str) -> Iterator[list[Job]]:
+        """A series' queued jobs, with those that are alike together."""
+        yield from (job_class.jobs for job_class in self.classes.get(series, {}).values())
+        yield from ([job] for job in self.takers.values() if job.demand.series == series and not job.run)
 
     def window(self, series: str, now: Instant) -> tuple[bool, Instant | None]:
         """Whether a series is open, and when to look again."""
@@ -209,7 +234,7 @@ class Snapshot:
             return 0
         return user.quota.priority
 
-    def order(self, job: Job) -> tuple[int, int]:
+    def priority_order(self, job: Job) -> tuple[int, int]:
         return -self.priority(job.demand.user), job.id
 
     def guarantees(self, path: TeamPath, series: str) -> tuple[Guarantee, ...]:
@@ -233,6 +258,11 @@ class Snapshot:
         for job, start, end in self._open_spans(team, since, now):
             exact += exact_cost(self.config.rates.get(job.demand.series, ()), job.demand.gpus, start, end)
         return round_cost(exact)
+
+    def recent_gpu_seconds(self, scope: Scope, now: Instant) -> int:
+        """Whole, so that equal use is a tie whatever the order in which it was added up."""
+        half_life_us = self.config.settings.fair_share_half_life_us
+        return round(sum(use.gpu_seconds(scope, now, half_life_us) for use in (self.meter.recent_use, self._open_use)))
 
     def _open_spans(self, scope: Scope, since: Instant, now: Instant) -> Iterator[tuple[Job, Instant, Instant]]:
         for job in self.placed_in.get(scope, {}).values():

@@ -1,14 +1,19 @@
 """Why a job that a plan did not start goes on waiting."""
 
+from collections.abc import Hashable
 from typing import NamedTuple
 
-from policy.model.jobs import Job
-from policy.model.reasons import GateCode, GateDetail, Reason, Remedy
+from policy.model.jobs import EndedBy, Job
+from policy.model.reasons import GateCode, GateDetail, Reason, Remedy, WaitCause
 from policy.model.units import Instant
-from policy.scheduling.borrowers import Borrowers
+from policy.scheduling.feasibility import Feasibility
 from policy.scheduling.gates import too_large
-from policy.scheduling.placement import Pool, Shape, fits
+from policy.scheduling.job_classes import class_of
+from policy.scheduling.placement import Pool, Room, Shape, fits, less
+from policy.scheduling.plan_queue import PlanQueue
 from policy.scheduling.plan_state import PlanState, only_borrow_limits
+from policy.scheduling.preemption.search import Searches, earliest, pick, search_key
+from policy.scheduling.turns import due_at, may_take_turn
 
 
 class Shortfall(NamedTuple):
@@ -20,13 +25,22 @@ class Shortfall(NamedTuple):
     detail: GateDetail | None
 
 
+class Prospect(NamedTuple):
+    """When a job could have others paused for it, or why it cannot."""
+
+    at: Instant | None = None
+    cause: WaitCause | None = None
+
+
 class Waiting:
     """Explains waits from the state that a plan's last pass left."""
 
-    def __init__(self, state: PlanState) -> None:
-        self._state = state
+    def __init__(self, state: PlanState, queue: PlanQueue) -> None:
+        self._state, self._queue = state, queue
+        self._feasibility, self._searches = Feasibility(state, queue), Searches(state)
+        self._limits: dict[Hashable, list[Reason]] = {}
         self._shortfalls: dict[tuple[str, Shape], Shortfall] = {}
-        self._borrowers: dict[str, Borrowers] = {}
+        self._prospects: dict[Hashable, Prospect] = {}
 
     def reasons(self, job: Job) -> list[Reason]:
         state, demand = self._state, job.demand
@@ -34,38 +48,103 @@ class Waiting:
         shape = pool.shape(demand) if pool else None
         if pool is None or shape is None:
             return [*state.limits(job), too_large(demand, pool.total if pool else 0)]
+        shortfall = self._shortfall(pool, shape)
         if job.hold:
-            return [self._capacity(job, self._shortfall(pool, shape), GateDetail.RECLAIMING)]
-        found = state.limits(job)
-        may_reclaim = state.settings.lending and only_borrow_limits(found) and state.within_guarantee(demand)
-        until = self._borrowers_of(pool).protected_until(job, shape) if may_reclaim else None
-        is_open, opens_at = state.windows[demand.series]
+            return [self._capacity(job, shortfall, GateDetail.RECLAIMING)]
+        if (key := class_of(job)) not in self._limits:
+            self._limits[key] = state.limits(job)
+        found, (is_open, opens_at) = list(self._limits[key]), state.windows[demand.series]
+        is_guaranteed = state.settings.lending and state.within_guarantee(demand)
+        if is_open and only_borrow_limits(found) and (held := self._held_under_a_limit(job, is_guaranteed)):
+            found.append(held)
+        reclaim = self._reclaim(job, shape) if is_guaranteed and only_borrow_limits(found) else Prospect()
+        holder = self._holder_in_way(job, shape, is_guaranteed)
+        has_room = state.fits_now(demand.series, shape) and holder is None
+        capacity = self._capacity(job, shortfall, GateDetail.PROTECTED if reclaim.at else shortfall.detail, reclaim.at)
+        if holder and not reclaim.at:
+            capacity = capacity._replace(causes=(holder[0],), held_for=holder[1])
+        if is_open and not (found or reclaim.at):
+            capacity = self._with_causes(capacity, job, shape, reclaim.cause)
         if not is_open:
             found.append(Reason(GateCode.TIME_WINDOW, Remedy.WAIT, series=demand.series, clears_at=opens_at))
-        if state.fits_now(demand.series, shape):
-            # Only an ancestor's borrow limit is in the way, and reclaiming from another team under it will make room.
-            if until and is_open:
-                found.append(self._capacity(job, self._shortfall(pool, shape), GateDetail.PROTECTED, until))
-            return found
-        shortfall = self._shortfall(pool, shape)
-        if shortfall.is_drained:
+        if shortfall.is_drained and not has_room:
             note = next(iter(pool.drains.values())).note
             found.append(Reason(GateCode.MAINTENANCE, Remedy.WAIT, series=demand.series, note=note))
-        if until:
-            found.append(self._capacity(job, shortfall, GateDetail.PROTECTED, until))
-        elif shortfall.detail:
-            found.append(self._capacity(job, shortfall, shortfall.detail))
-        return found
+        # With room, an ancestor's borrow limit is in the way, and reclaiming from another team under it will lift that.
+        if capacity.detail and (not has_room or (reclaim.at and is_open)):
+            found.append(capacity)
+        # A plan that has left its searches to the next may not have come to this job.
+        return found or [self._capacity(job, shortfall, GateDetail.HELD)]
 
-    def _borrowers_of(self, pool: Pool) -> Borrowers:
-        state, series = self._state, pool.series.id
-        if series not in self._borrowers:
-            # Ignore the reservation: it does not bind its holder or earlier jobs, which are the first to reclaim.
-            pool = pool.copy()
-            if reservation := state.reservations.get(series):
-                pool.add(pool.held, reservation[0], -reservation[1])
-            self._borrowers[series] = Borrowers(state.snapshot, state.tally, pool, state.now, state.stops, {})
-        return self._borrowers[series]
+    def _held_under_a_limit(self, job: Job, is_guaranteed: bool) -> Reason | None:
+        feasibility = self._feasibility
+        return feasibility.held_room.under_a_limit(job) or (None if is_guaranteed else feasibility.under_a_claim(job))
+
+    def _holder_in_way(self, job: Job, shape: Shape, is_guaranteed: bool) -> tuple[WaitCause, int] | None:
+        """Of a job that would fit on the free GPUs."""
+        state, series, feasibility = self._state, job.demand.series, self._feasibility
+        if not state.fits_now(series, shape):
+            return None
+        room, holders = state.pools[series].open_now(), list[tuple[WaitCause, int, Room]]()
+        if own := feasibility.held_room.on_nodes(job):
+            holders.append((WaitCause.RESERVED, own[0].id, own[1]))
+        if not is_guaranteed and series in feasibility.claims.kept:
+            holders.append((WaitCause.CLAIMED, feasibility.claims.claimants[series], feasibility.claims.kept[series]))
+        if (reservation := state.reservations.get(series)) and reservation.holder.id != job.id:
+            holders.append((WaitCause.RESERVED, reservation.holder.id, reservation.gpus))
+        for cause, id, kept in holders:
+            if not fits(room := less(room, kept), shape):
+                return cause, id
+        return None
+
+    def _with_causes(self, reason: Reason, job: Job, shape: Shape, no_reclaim: WaitCause | None) -> Reason:
+        """For a job that waits only for GPUs."""
+        state, demand, causes = self._state, job.demand, list[WaitCause | None](reason.causes)
+        has_guarantee = bool(state.snapshot.guarantees(demand.path, demand.series))
+        reservation = state.reservations.get(demand.series)
+        if reservation and reservation.holder.id == job.id:
+            causes.append(WaitCause.RESERVING)
+        if state.settings.lending and not state.within_guarantee(demand):
+            causes.append(WaitCause.OVER_GUARANTEE if has_guarantee else WaitCause.NO_GUARANTEE)
+        elif not reason.causes:
+            causes.append(no_reclaim)
+        turn = self._turn(job, shape, has_guarantee) if state.settings.takes_turns else Prospect()
+        return reason._replace(causes=tuple(filter(None, [*causes, turn.cause])), clears_at=turn.at)
+
+    def _reclaim(self, job: Job, shape: Shape) -> Prospect:
+        state, series = self._state, job.demand.series
+        borrowers = self._searches.borrowers(series)
+        if (key := (EndedBy.RECLAIMED, search_key(state, borrowers, job, shape))) not in self._prospects:
+            # The reservation is left out: it does not bind its holder or earlier jobs, which are the first to reclaim.
+            room, candidates = state.pools[series].open_soon(), borrowers.to_reclaim
+            picks = self._searches.picks(job, shape, room, EndedBy.RECLAIMED)
+            found = Prospect(earliest(state, picks, candidates.now, candidates.later) if not picks.suffice else None)
+            if found.at is None and not picks.suffice:
+                everyone = [*(each for _, each in reversed(candidates.later)), *candidates.now]
+                picks = self._searches.picks(job, shape, room, EndedBy.RECLAIMED)
+                picks.rights.spares_no_borrow = False
+                would_do = any(each.job.demand.no_borrow for each in everyone) and pick(state, picks, everyone)
+                found = Prospect(cause=WaitCause.NO_BORROW_JOBS if would_do else WaitCause.NO_VICTIMS)
+            self._prospects[key] = found
+        return self._prospects[key]
+
+    def _turn(self, job: Job, shape: Shape, has_guarantee: bool) -> Prospect:
+        state, series = self._state, job.demand.series
+        if (due := due_at(job, state.settings)) is None or due > state.now:
+            return Prospect(cause=WaitCause.HAD_ITS_TURN)
+        borrowers = self._searches.borrowers(series)
+        if (key := (EndedBy.YIELDED, search_key(state, borrowers, job, shape))) not in self._prospects:
+            room, candidates = less(state.pools[series].open_soon(), state.reserved(series)), borrowers.to_yield
+            picks = self._searches.picks(job, shape, room, EndedBy.YIELDED)
+            is_now = pick(state, picks, candidates.now)
+            self._prospects[key] = Prospect(
+                state.now if is_now else earliest(state, picks, candidates.now, candidates.later)
+            )
+        if (at := self._prospects[key].at) is None:
+            return Prospect()
+        if may_take_turn(job, state.settings, has_guarantee=has_guarantee):
+            return Prospect(at, WaitCause.AWAITS_TURN) if at > state.now else Prospect()
+        return Prospect(cause=WaitCause.WOULD_NOT_YIELD if has_guarantee and not job.demand.no_borrow else None)
 
     def _shortfall(self, pool: Pool, shape: Shape) -> Shortfall:
         key = pool.series.id, shape
@@ -73,10 +152,10 @@ class Waiting:
             self._shortfalls[key] = _find_shortfall(pool, shape)
         return self._shortfalls[key]
 
-    def _capacity(self, job: Job, shortfall: Shortfall, detail: GateDetail, until: Instant | None = None) -> Reason:
+    def _capacity(self, job: Job, short: Shortfall, detail: GateDetail | None, until: Instant | None = None) -> Reason:
         demand, total = job.demand, self._state.pools[job.demand.series].total
         return Reason(
-            GateCode.CAPACITY, Remedy.WAIT, total, total - shortfall.free, demand.gpus, demand.series, until, detail
+            GateCode.CAPACITY, Remedy.WAIT, total, total - short.free, demand.gpus, demand.series, until, detail
         )
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from policy.model.jobs import EndedBy, Job, Run
 from policy.model.reasons import Reason
-from policy.model.transitions import Began, Event, Held, Placed, Released, Stopped, transition
+from policy.model.transitions import Began, Checkpointed, Event, Held, Placed, Released, Stopped, transition
 from policy.model.units import DAY, Instant
 from policy.scheduling.gates import Gates
 from policy.scheduling.plan import Plan, plan
@@ -25,6 +25,7 @@ class Arrival(NamedTuple):
     """How long it runs if its time limit allows. None means until then, or for ever."""
     profile: str
     wait_for_quota: bool = False
+    keeps_progress: bool = True
 
 
 class Attempt(NamedTuple):
@@ -48,9 +49,12 @@ class Replay:
         self.snapshot, self.now = snapshot, now
         self.attempts: defaultdict[int, list[Attempt]] = defaultdict(list)
         self.refusals: dict[int, Reason] = {}
+        self.repeated_us: Counter[int] = Counter()
+        """By job, the time run and then lost to a pause."""
         self.last_change_at = now
         self._arrivals = deque(arrivals)
-        self._checkpoint_every_us = checkpoint_every_us
+        snapshot.checkpoint_every_us = checkpoint_every_us
+        self._starts_over: set[int] = set()
         self._work_left_us: dict[int, int] = {}
         self._release_times: dict[int, Instant] = {}
         self._releases: list[tuple[Instant, int]] = []
@@ -76,10 +80,11 @@ class Replay:
         for stop in decided.stops:
             self._stop(stop)
         for id, nodes in decided.holds.items():
-            self._apply(id, Held(nodes))
+            if nodes is None or self.snapshot.jobs[id].paused_by is not EndedBy.PAUSED:
+                self._apply(id, Held(nodes))
         for start in decided.starts:
-            self.last_change_at = self.now
-            self._begin(transition(self.snapshot.jobs[start.job.id], Placed(start.nodes), self.now)[0])
+            self.last_change_at, placed = self.now, Placed(start.nodes, is_guest=start.is_guest)
+            self._begin(transition(self.snapshot.jobs[start.job.id], placed, self.now)[0])
         self.next_at = self._next_instant(decided.wake_at)
         return decided
 
@@ -118,8 +123,10 @@ class Replay:
             return
         if arrival.work_us is not None:
             self._work_left_us[job.id] = arrival.work_us
+        if not arrival.keeps_progress:
+            self._starts_over.add(job.id)
         self._fruitless.clear()
-        self.snapshot.put(job)
+        self.snapshot.put(job._replace(saves_on_signal=job.demand.resumable and not self.snapshot.checkpoint_every_us))
 
     def _apply(self, id: int, event: Event) -> Run | None:
         job, run = transition(self.snapshot.jobs[id], event, self.now)
@@ -139,6 +146,8 @@ class Replay:
         if job.run is None or job.run.started_at is None:
             return
         self._apply(job.id, Stopped(stop.ended_by))
+        if job.saves_on_signal:
+            self._apply(job.id, Checkpointed(self.now))
         if not self._keeps_trying(job, self.now - job.run.started_at):
             self.has_given_up = True
             self._apply(job.id, Stopped(EndedBy.PAUSED))
@@ -146,7 +155,8 @@ class Replay:
 
     def _keeps_trying(self, job: Job, ran_us: int) -> bool:
         """Books the progress of an attempt that was cut short. A job that can never make any is given up."""
-        kept_us = ran_us - ran_us % (self._checkpoint_every_us or 1)
+        kept_us = 0 if job.id in self._starts_over else ran_us - ran_us % (self.snapshot.checkpoint_every_us or 1)
+        self.repeated_us[job.id] += ran_us - kept_us
         if kept_us and job.id in self._work_left_us:
             self._work_left_us[job.id] -= kept_us
             self._fruitless.clear()

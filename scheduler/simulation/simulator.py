@@ -9,7 +9,7 @@ from typing import NamedTuple
 from policy.billing.pricing import job_amount
 from policy.model.calendar import month_name
 from policy.model.config import Config
-from policy.model.jobs import EndedBy, Job
+from policy.model.jobs import SYSTEM_PAUSES, EndedBy, Job
 from policy.model.reasons import GateCode
 from policy.model.specs import Submission
 from policy.model.units import SECOND, Instant, to_datetime
@@ -26,6 +26,7 @@ class Workload(NamedTuple):
     id: str
     spec: Submission
     duration_us: int
+    keeps_progress: bool = True
 
 
 class Outcome(StrEnum):
@@ -41,6 +42,8 @@ class SimulatedJob:
     refusal: GateCode | None
     attempts: Sequence[Attempt]
     amount_micros: int
+    repeated_us: int
+    """The time that it ran and then lost to a pause."""
 
     @property
     def outcome(self) -> Outcome:
@@ -66,6 +69,9 @@ class Summary:
     max_wait_seconds: float
     reclaims: int
     amount_micros: int
+    repeated_gpu_seconds: float
+    """Those of `gpu_seconds` that were lost to pauses."""
+    pauses: dict[EndedBy, int]
 
 
 @dataclass(frozen=True, slots=True)
@@ -108,7 +114,7 @@ def workloads_of(jobs: Iterable[PastJob], config: Config) -> list[Workload]:
         else:
             ids[job.id] += 1
             id = f"{job.id}#{ids[job.id]}" if ids[job.id] > 1 else job.id
-            found[first] = Workload(id, _submission(job, config), job.duration_us)
+            found[first] = Workload(id, _submission(job, config), job.duration_us, job.resumable is not False)
         if job.was_interrupted:
             going_on[key] = first
     return [found[position] for position in sorted(found)]
@@ -120,6 +126,9 @@ def _submission(job: PastJob, config: Config) -> Submission:
         profile=job.series,
         gpus=job.gpus,
         nodes=job.nodes,
+        time_limit_us=job.time_limit_us,
+        no_borrow=job.no_borrow,
+        resumable=job.resumable or False,
         username=job.user,
         team_path=config.path(paying_team(job, config)),
         series=job.series,
@@ -152,6 +161,7 @@ def simulate(
 
 def summarize(jobs: Sequence[SimulatedJob]) -> Summary:
     outcomes = Counter(job.outcome for job in jobs)
+    endings = Counter(attempt.ended_by for job in jobs for attempt in job.attempts)
     finished = (job for job in jobs if job.outcome is Outcome.FINISHED)
     waits_us = sorted(job.attempts[-1].end - job.spec.submitted_at - job.ran_us for job in finished) or [0]
     return Summary(
@@ -163,8 +173,10 @@ def summarize(jobs: Sequence[SimulatedJob]) -> Summary:
         # By nearest rank: the shortest wait that 99% of the jobs did not exceed.
         p99_wait_seconds=_seconds(waits_us[(99 * len(waits_us) - 1) // 100]),
         max_wait_seconds=_seconds(waits_us[-1]),
-        reclaims=sum(attempt.ended_by is EndedBy.RECLAIMED for job in jobs for attempt in job.attempts),
+        reclaims=endings[EndedBy.RECLAIMED],
         amount_micros=sum(job.amount_micros for job in jobs),
+        repeated_gpu_seconds=_seconds(sum(job.repeated_us * job.spec.gpus for job in jobs)),
+        pauses={cause: endings[cause] for cause in sorted(SYSTEM_PAUSES)},
     )
 
 
@@ -190,14 +202,14 @@ def as_json(simulation: Simulation) -> dict[str, object]:
 
 def _arrival(id: int, workload: Workload) -> Arrival:
     spec = workload.spec
-    return Arrival(Job.of(id, spec), workload.duration_us, spec.profile, spec.wait_for_quota)
+    return Arrival(Job.of(id, spec), workload.duration_us, spec.profile, spec.wait_for_quota, workload.keeps_progress)
 
 
 def _simulated(replay: Replay, id: int, workload: Workload) -> SimulatedJob:
     attempts, refusal, spec = replay.attempts.get(id, []), replay.refusals.get(id), workload.spec
     rates = replay.snapshot.config.rates.get(spec.series, ())
     amount = job_amount(rates, spec.gpus, ((attempt.start, attempt.end) for attempt in attempts))
-    return SimulatedJob(workload.id, spec, refusal.code if refusal else None, attempts, amount)
+    return SimulatedJob(workload.id, spec, refusal.code if refusal else None, attempts, amount, replay.repeated_us[id])
 
 
 def team_order(team: str | None) -> tuple[bool, str]:

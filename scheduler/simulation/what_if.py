@@ -11,7 +11,6 @@ from itertools import accumulate
 from types import EllipsisType
 from typing import NamedTuple
 
-from policy.model.config import Config
 from policy.model.units import Span, to_cents
 from scheduler.simulation.simulator import Outcome, SimulatedJob, Summary, Workload, simulate, summarize, team_order
 from services.planning.what_if.question import Question, RanJob
@@ -29,8 +28,8 @@ class Pair(NamedTuple):
 
 
 def compare(question: Question, jobs: Sequence[RanJob], report: Callable[[float], None]) -> dict[str, object]:
-    current = _replay(question, question.current, jobs, lambda done: report(done / 2))
-    proposed = _replay(question, question.proposed, jobs, lambda done: report((1 + done) / 2))
+    current = _replay(question, jobs, lambda done: report(done / 2), with_changes=False)
+    proposed = _replay(question, jobs, lambda done: report((1 + done) / 2), with_changes=True)
     span = since, until = question.span
     pairs = list(map(Pair, current, proposed))
     by_team: defaultdict[str | None, list[Pair]] = defaultdict(list)
@@ -49,9 +48,13 @@ def compare(question: Question, jobs: Sequence[RanJob], report: Callable[[float]
 
 
 def _replay(
-    question: Question, config: Config, jobs: Sequence[RanJob], report: Callable[[float], None]
+    question: Question, jobs: Sequence[RanJob], report: Callable[[float], None], *, with_changes: bool
 ) -> list[SimulatedJob]:
-    workloads = [Workload("", question.as_submitted(job, config), job.duration_us) for job in jobs]
+    config, workloads = question.proposed if with_changes else question.current, []
+    for job, can_resume in zip(jobs, question.can_resume(jobs), strict=True):
+        spec = question.as_submitted(job, config)
+        spec = replace(spec, resumable=True) if can_resume and with_changes else spec
+        workloads.append(Workload("", spec, job.duration_us, can_resume or question.resumable_share is None))
     return simulate(config, workloads, report=report).jobs
 
 

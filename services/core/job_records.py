@@ -35,11 +35,14 @@ class AttemptRecord(NamedTuple):
     message: str | None = None
     reclaimed_for: str | None = None
     stopped_at: Instant | None = None
+    is_guest: bool = False
 
     @property
     def run(self) -> Run:
         nodes = tuple(share.node for share in self.shares)
-        return Run(nodes, self.started_at, self.stopped_at, self.ended_by, self.created_at, self.ended_at)
+        return Run(
+            nodes, self.started_at, self.stopped_at, self.ended_by, self.created_at, self.ended_at, self.is_guest
+        )
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -52,6 +55,8 @@ class JobRecord(Submission):
     paused_by: EndedBy | None = None
     auto_resume: bool = False
     message: str | None = None
+    checkpoint_at: Instant | None = None
+    saves_on_signal: bool = False
     overlooked: list[dict[str, Any]] | None = None
     """What would have stopped it had quotas been enforced, as `reason_as_json` writes it."""
     attempts: tuple[AttemptRecord, ...] = ()
@@ -127,7 +132,7 @@ def shares_as_json(shares: Iterable[Share]) -> list[dict[str, Any]]:
 
 
 def reason_as_json(reason: Reason) -> dict[str, Any]:
-    stated = {name: value for name, value in reason._asdict().items() if value is not None}
+    stated = {name: value for name, value in reason._asdict().items() if value not in (None, ())}
     return stated | ({"inner": reason_as_json(reason.inner)} if reason.inner else {})
 
 

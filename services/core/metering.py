@@ -1,20 +1,25 @@
-"""Read today's hours and this month's cost from the ledger. After this the mirror adds each attempt as it closes."""
+"""Read today's hours, this month's cost and recent use from the ledger. The mirror then adds attempts as they close."""
 
 from datetime import timedelta
+from typing import Any
 
-from sqlalchemy import Interval, func, literal, select
+from sqlalchemy import ColumnElement, Double, Interval, func, literal, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from policy.billing.pricing import price_at
 from policy.model.calendar import day_of, month_of
 from policy.model.config import Config
 from policy.model.jobs import Demand
-from policy.model.units import Instant
+from policy.model.units import SECOND, Instant
 from policy.scheduling.meter import Meter
+from policy.scheduling.recent_use import RecentUse
 from store.tables import attempts, jobs
 from store.tables.base import Timestamp
 
 _MICROSECOND = timedelta(microseconds=1)
+_HALF_LIVES_READ = 10
+"""Older use weighs under a thousandth."""
+_IS_CLOSED = attempts.c.released_at.is_not(None), attempts.c.started_at.is_not(None)
 
 
 async def load_meter(connection: AsyncConnection, config: Config, now: Instant) -> Meter:
@@ -36,8 +41,7 @@ async def load_meter(connection: AsyncConnection, config: Config, now: Instant) 
     statement = (
         select(*group, *sums)
         .join_from(attempts, jobs)
-        .where(attempts.c.ended_at > month_start, attempts.c.released_at.is_not(None))
-        .where(attempts.c.started_at.is_not(None))
+        .where(attempts.c.ended_at > month_start, *_IS_CLOSED)
         .group_by(*group)
     )
     meter = Meter()
@@ -48,4 +52,27 @@ async def load_meter(connection: AsyncConnection, config: Config, now: Instant) 
         for position, cut in enumerate(cuts[:-1]):
             price = price_at(config.rates.get(series, ()), cut) or 0
             meter.add_cost(month_start, demand, price * (gpu_us[position] - gpu_us[position + 1]))
+    if half_life_us := config.settings.half_life_us:
+        meter.recent_use = await _load_recent_use(connection, half_life_us, now)
     return meter
+
+
+async def _load_recent_use(connection: AsyncConnection, half_life_us: int, now: Instant) -> RecentUse:
+    since = max(0, now - _HALF_LIVES_READ * half_life_us)
+
+    def decayed(at: ColumnElement[Any]) -> ColumnElement[float]:
+        within = func.least(func.greatest(at, literal(since, Timestamp)), literal(now, Timestamp))
+        age = func.date_part("epoch", literal(now, Timestamp).op("-")(within), type_=Double)
+        return func.power(0.5, age / (half_life_us / SECOND), type_=Double)
+
+    group = jobs.c.username, jobs.c.team_path
+    statement = (
+        select(*group, func.sum(jobs.c.gpus * (decayed(attempts.c.started_at) - decayed(attempts.c.ended_at))))
+        .join_from(attempts, jobs)
+        .where(attempts.c.ended_at > since, *_IS_CLOSED)
+        .group_by(*group)
+    )
+    found = RecentUse()
+    for username, path, steps in await connection.execute(statement):
+        found.add_steps(Demand(username, path, "", 0), 0, steps, now, half_life_us)
+    return found

@@ -16,7 +16,7 @@ from policy.model.config import Config
 from policy.model.jobs import FINISHED_STATES, STATUS, EndedBy, Job, JobState, Run
 from policy.model.reasons import GateCode
 from policy.model.units import Instant
-from policy.scheduling.meter import Meter
+from policy.scheduling.meter import Meter, meters_alike
 from policy.scheduling.snapshot import Snapshot
 from services.core.change import Topic
 from services.core.config_rows import load_config
@@ -131,8 +131,7 @@ class Mirror:
         async with self._database.consistent_read() as connection:
             rows = (await connection.execute(_CHANGES, {"since": self.revision})).all()
             config, observed = await load_config(connection, self._pinned_settings), await load_observed(connection)
-            repriced = (config.rates, config.settings.timezone) != (old.rates, old.settings.timezone)
-            stale = repriced or Topic.HISTORY in self._topics(rows[0])
+            stale = not meters_alike(config, old) or Topic.HISTORY in self._topics(rows[0])
             meter = await load_meter(connection, config, self._clock()) if stale else None
             finished = await _count_finished(connection) if Topic.HISTORY in self._topics(rows[0]) else None
         self.config_revision = rows[0].revision

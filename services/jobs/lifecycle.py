@@ -11,9 +11,8 @@ from sqlalchemy.dialects.postgresql import insert as upsert
 
 from backends.interface import Phase, Report, Share
 from policy.model.jobs import FREE_STOPS, STATUS, EndedBy, Job
-from policy.model.reasons import Reason
-from policy.model.transitions import Began, Event, Placed, Released, Resumed, Stopped, transition
-from policy.scheduling.plan_state import Stop
+from policy.model.transitions import Began, Checkpointed, Event, Placed, Released, Resumed, Stopped, transition
+from policy.scheduling.plan_state import Start, Stop
 from services.core.change import Change, Topic
 from services.core.job_records import AttemptRecord, JobRecord, load_jobs, reason_as_json, shares_as_json
 from services.core.ledger import charge_row
@@ -52,24 +51,23 @@ class Lifecycle:
         job, run = transition(self._changed.get(id) or self._change.snapshot.jobs[id], event, self._change.now)
         self._changed[id] = job
         self.jobs[id] = replace(self.jobs[id], **{name: getattr(job, name) for name in _SHOWN_STATUS})
-        if run:
+        if run and not isinstance(event, Checkpointed):
             self._note(id, **{name: value for name, value in run._asdict().items() if name != "nodes"} | details)
         return self.jobs[id]
 
-    def start(self, id: int, shares: tuple[Share, ...], overlooked: Iterable[Reason] = ()) -> JobRecord:
-        job = self.jobs[id]
+    def start(self, start: Start, shares: tuple[Share, ...]) -> JobRecord:
+        job = self.jobs[id := start.job.id]
         stored = job.overlooked or []
         known = [(each["code"], each.get("series")) for each in stored]
-        new = [] if job.attempts else [reason_as_json(r) for r in overlooked if (r.code, r.series) not in known]
+        new = [] if job.attempts else [reason_as_json(r) for r in start.overlooked if (r.code, r.series) not in known]
         attempt = AttemptRecord(len(job.attempts) + 1, shares, self._change.now)
         self.jobs[id] = replace(job, attempts=(*job.attempts, attempt), overlooked=stored + new or None)
-        return self.apply(id, Placed(attempt.run.nodes))
+        return self.apply(id, Placed(attempt.run.nodes, is_guest=start.is_guest))
 
     def stop(self, stop: Stop) -> None:
-        taker = self.jobs[stop.taker.id] if stop.taker else None
-        job = self.apply(stop.job.id, Stopped(stop.ended_by), reclaimed_for=taker.team if taker else None)
+        job = self.apply(stop.job.id, Stopped(stop.ended_by), reclaimed_for=stop.reclaimed_for)
         if job.auto_resume:
-            notices.paused(self._change, job, taker)
+            notices.paused(self._change, job, stop)
 
     def observe(self, report: Report) -> None:
         """Take in what the backend saw of the job's open attempt."""

@@ -65,6 +65,7 @@ def draft_job(submitter: Caller, request: JobRequest, now: Instant) -> JobRecord
     filled = part_of(spec, JobSpec)
     filled |= {"gpus": gpus, "nodes": nodes, "name": spec.name or _default_name(spec.command)}
     filled |= {"image": spec.image or profile.image, "cpus": profile.cpus, "memory_gb": profile.memory_gb}
+    filled["resumable"] = profile.resumable if spec.resumable is None else spec.resumable
     return JobRecord(
         **filled,
         username=submitter.username,

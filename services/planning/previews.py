@@ -9,9 +9,11 @@ from policy.model.jobs import SYSTEM_PAUSES, Job, JobState
 from policy.model.reasons import GateCode, Reason
 from policy.model.units import DAY, Instant
 from policy.scheduling.gates import Gates
+from policy.scheduling.meter import meters_alike
+from policy.scheduling.order import Rank
 from policy.scheduling.plan import plan
 from policy.scheduling.plan_state import Stop
-from policy.scheduling.reclaim import reclaimable_from
+from policy.scheduling.preemption.victims import reclaimable_from
 from policy.scheduling.snapshot import Snapshot
 from policy.simulation.replay import Replay
 from services.config.administration import Edit, as_admin
@@ -66,7 +68,7 @@ async def preview_change(caller: Caller, edit: Edit) -> Preview:
     await as_admin(caller, noted, dry_run=True)
     config, pace, now = proposals[0], Pace(), cluster.now()
     snapshot = await copy_of_queue(cluster, config, pace)
-    if (config.rates, config.settings.timezone) != (cluster.config.rates, cluster.config.settings.timezone):
+    if not meters_alike(config, cluster.config):
         async with cluster.database.consistent_read() as connection:
             snapshot.meter = await load_meter(connection, config, now)
     preview, already_held = Preview(), set(snapshot.takers)
@@ -75,7 +77,7 @@ async def preview_change(caller: Caller, edit: Edit) -> Preview:
         preview.starts |= {start.job.id: False for start in decided.starts}
         preview.pauses += decided.stops
         await pace.breathe()
-    preview.starts |= {id: True for id in snapshot.takers if id not in already_held}
+    preview.starts |= {id: True for id, job in snapshot.takers.items() if id not in already_held and not job.run}
     await _add_waits(preview, cluster, snapshot, pace)
     running = {id for jobs in cluster.snapshot.placed.values() for id, job in jobs.items() if job.state in _RUNNING}
     running -= {stop.job.id for stop in preview.pauses}
@@ -136,9 +138,8 @@ def _is_over_a_limit(snapshot: Snapshot, job: Job, now: Instant) -> bool:
 
 async def _add_waits(preview: Preview, cluster: Cluster, snapshot: Snapshot, pace: Pace) -> None:
     decided = plan(snapshot, cluster.now())
-    alike: list[list[Job]] = [job_class.jobs for by_key in snapshot.classes.values() for job_class in by_key.values()]
-    alike += ([job] for job in snapshot.takers.values() if job.id not in preview.starts)
-    first: list[tuple[tuple[bool, int, int], Wait]] = []
+    alike = [jobs for series in snapshot.queues for jobs in snapshot.queued(series) if jobs[0].id not in preview.starts]
+    first: list[tuple[tuple[bool, Rank, int], Wait]] = []
     for jobs in alike:
         live = cluster.snapshot.jobs.get(jobs[-1].id)
         if live is None or live.state is not JobState.QUEUED:
@@ -148,7 +149,7 @@ async def _add_waits(preview: Preview, cluster: Cluster, snapshot: Snapshot, pac
         preview.waiting += len(jobs)
         preview.newly_held += len(jobs) * is_new
         for job in jobs:
-            order = not is_new, *snapshot.order(job)
+            order = not is_new, *decided.order.key(job)
             if len(first) == MAX_LISTED and order > first[-1][0]:
                 break
             insort(first, (order, Wait(job.id, reasons, is_new)))

@@ -62,6 +62,7 @@ profiles = Table(
     Column("cpus", Double),
     Column("memory_gb", Double),
     Column("image", Text),
+    required("resumable", Boolean, server_default="false"),
 )
 
 rates = Table(

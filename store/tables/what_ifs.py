@@ -11,6 +11,7 @@ what_ifs = Table(
     required("requested_by", Text),
     required("created_at", Timestamp),
     required("changes", Text),
+    Column("resumable_share", Double),
     required("since", Timestamp),
     required("until", Timestamp),
     required("submitted", Integer),

@@ -21,7 +21,7 @@ _UNSET_QUOTA = _UNSET_SERIES_LIMIT | {"max_concurrent_jobs": None}
 _UNSET_PERSONAL_QUOTA = _UNSET_QUOTA | {"storage_gb": None, "allowed_profiles": None, "priority": 0}
 _UNSET: dict[str, Entry] = {
     "series": dict.fromkeys(["display_name", "k8s_resource", "node_labels", "windows"]) | {"nodes": 0},
-    "profiles": dict.fromkeys(["nodes", "cpus", "memory_gb", "image"]),
+    "profiles": dict.fromkeys(["nodes", "cpus", "memory_gb", "image"]) | {"resumable": False},
     "teams": dict.fromkeys(["display_name", "parent", "cost_centre", "quota", "monthly_budget", "sso_groups"])
     | {"archived": False},
     "users": {"display_name": None, "sso": False, "enabled": True, "quota": None},
@@ -111,6 +111,7 @@ def _profile(profile: Profile) -> Entry:
         cpus=profile.cpus,
         memory_gb=profile.memory_gb,
         image=profile.image,
+        resumable=profile.resumable,
     )
 
 

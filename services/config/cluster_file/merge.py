@@ -30,6 +30,7 @@ _PROFILE: Readers = {
     "cpus": optional(InputValue.number),
     "memory_gb": optional(InputValue.number),
     "image": optional(InputValue.text),
+    "resumable": InputValue.flag,
 }
 _USER: Readers = {
     "display_name": optional(InputValue.text),

@@ -16,6 +16,7 @@ NOT_TEXT = re.compile("[\0\udc80-\udcff]")
 NOT_UTF8 = 'the file is not UTF-8 text. Save it as "CSV UTF-8".'
 
 _LAST_INSTANT = to_instant(datetime(2900, 1, 1, tzinfo=UTC))
+_FLAGS = dict.fromkeys(("true", "yes", "1", "1.0"), True) | dict.fromkeys(("false", "no", "0", "0.0"), False)
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 # Narrower than what `fromisoformat` takes, which would read 14.05 as a twentieth of a second past two.
 _ISO = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?![.,])")
@@ -58,6 +59,13 @@ def read_count(text: str, column: str) -> int:
     if number % 1:
         raise Invalid(f"{column} {quoted(text)} is not a whole number.")
     return int(number)
+
+
+def read_flag(text: str, column: str) -> bool | None:
+    """None if the cell is empty."""
+    if text and text.lower() not in _FLAGS:
+        raise Invalid(f"{column} {quoted(text)} is neither true nor false. Write true or false, or 1 or 0.")
+    return _FLAGS.get(text.lower())
 
 
 def read_seconds(text: str, column: str, *, point_may_group: bool) -> int:

@@ -5,13 +5,22 @@ from zoneinfo import ZoneInfo
 from policy.model.errors import Invalid
 from policy.model.text import quoted
 from policy.model.units import MAX_DURATION_US, MINUTE, Instant
-from services.history.jobs_file.cells import read_count, read_id, read_name, read_seconds, read_time, refuse_totals
+from services.history.jobs_file.cells import (
+    read_count,
+    read_flag,
+    read_id,
+    read_name,
+    read_seconds,
+    read_time,
+    refuse_totals,
+)
 from services.history.jobs_file.model import JobsFile, LeftOut, PastJob, SeriesNames, at_line
 from services.history.jobs_file.table import Layout, Table
 
+_CHOICES = "resumable", "no_borrow", "time_limit_seconds"
 JOBS_CSV = Layout(
     required=("id", "user", "project", "series", "gpus", "submitted_at"),
-    optional=("duration_seconds", "started_at", "ended_at", "nodes", "team"),
+    optional=("duration_seconds", "started_at", "ended_at", "nodes", "team", *_CHOICES),
     advice="A jobs file has id, user, project, series, gpus, submitted_at, and duration_seconds or ended_at.",
 )
 
@@ -22,7 +31,23 @@ def read_jobs_csv(table: Table, zone: ZoneInfo, series_names: SeriesNames) -> Jo
     point_may_group = table.delimiter in ";\t"
     jobs: dict[str, PastJob] = {}
     result = JobsFile()
-    for line, (id, user, project, series, gpus, submitted, seconds, started, ended, nodes, team) in table.rows():
+    for line, cells in table.rows():
+        (
+            id,
+            user,
+            project,
+            series,
+            gpus,
+            submitted,
+            seconds,
+            started,
+            ended,
+            nodes,
+            team,
+            resumable,
+            no_borrow,
+            limit,
+        ) = cells
         try:
             refuse_totals(user, submitted)
             if (id := read_id(id, "id")) in jobs:
@@ -48,6 +73,9 @@ def read_jobs_csv(table: Table, zone: ZoneInfo, series_names: SeriesNames) -> Jo
                 submitted_at=submitted_at,
                 started_at=started_at,
                 ended_at=_read_end(started_at, seconds, ended, zone, point_may_group),
+                resumable=read_flag(resumable, "resumable"),
+                no_borrow=read_flag(no_borrow, "no_borrow") or False,
+                time_limit_us=_read_time_limit(limit, point_may_group) if limit else None,
             )
         except Invalid as error:
             raise at_line(line, error) from None
@@ -60,6 +88,12 @@ def _read_nodes(text: str, gpus: int) -> int:
     if not nodes or gpus % nodes:
         raise Invalid(f"nodes is {nodes}, which cannot take equal shares of {gpus} GPUs.")
     return nodes
+
+
+def _read_time_limit(text: str, point_may_group: bool) -> int:
+    if not (limit_us := read_seconds(text, "time_limit_seconds", point_may_group=point_may_group)):
+        raise Invalid("time_limit_seconds is 0. Leave it empty for a job with no time limit.")
+    return limit_us
 
 
 def _read_end(started_at: Instant, seconds: str, ended: str, zone: ZoneInfo, point_may_group: bool) -> Instant:

@@ -67,6 +67,10 @@ class PastJob:
     state: FinalState = "SUCCEEDED"
     was_interrupted: bool = False
     """Whether a later run with its id would be the same job going on."""
+    # Only a simulation reads these.
+    resumable: bool | None = None
+    no_borrow: bool = False
+    time_limit_us: int | None = None
 
     @property
     def duration_us(self) -> int:

@@ -1,5 +1,6 @@
 """What a server hands to the process that replays. That process imports this, so it imports nothing heavy."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -24,6 +25,14 @@ class Question(NamedTuple):
     current: Config
     proposed: Config
     span: Span
+    resumable_share: float | None = None
+
+    def can_resume(self, jobs: Sequence[RanJob]) -> list[bool]:
+        """Those that were marked so and, up to the share, others spread evenly over the span."""
+        marked = sum(job.spec.resumable for job in jobs)
+        more = max(0, round((self.resumable_share or 0) * len(jobs)) - marked)
+        others = iter((n + 1) * more % (len(jobs) - marked) < more for n in range(len(jobs) - marked))
+        return [job.spec.resumable or next(others) for job in jobs]
 
     def as_submitted(self, job: RanJob, config: Config) -> Submission:
         """The project decides who pays, unless an import named the team and the change leaves the project alone."""

@@ -66,6 +66,7 @@ class WhatIfRun(NamedTuple):
     requested_by: str
     created_at: Instant
     changes: str
+    resumable_share: float | None
     since: Instant
     until: Instant
     submitted: int
@@ -155,12 +156,17 @@ class WhatIfs:
         self._cluster, self._module = cluster, module
         self._tasks: set[asyncio.Task[None]] = set()
 
-    async def start(self, caller: Caller, changes: str, since: str, until: str) -> WhatIfRun:
+    async def start(
+        self, caller: Caller, changes: str, since: str, until: str, resumable_share: float | None = None
+    ) -> WhatIfRun:
         caller.require_admin()
+        if resumable_share is not None and not 0 <= resumable_share <= 1:
+            raise Invalid("The share of resumable jobs must be from 0 to 1, such as 0.7.", field="resumableShare")
         current = self._cluster.config
         span = read_span(since, until, current.settings.zone)
         proposed = await asyncio.to_thread(proposed_config, current, changes)
         row = {"changes": changes, "since": span[0], "until": span[1], "submitted": await self._count(span)}
+        row["resumable_share"] = resumable_share
         # The lock only keeps two servers from both taking the last place: no revision is made.
         async with self._cluster.change(caller.username) as change:
             execute = change.connection.execute
@@ -169,7 +175,7 @@ class WhatIfs:
             row |= {"requested_by": caller.username, "created_at": change.now, "seen_at": change.now}
             id = (await execute(insert(what_ifs).values(row).returning(_row.id))).scalar_one()
             await execute(delete(what_ifs).where(_row.id <= id - MAX_KEPT, ~_is_running(change.now)))
-        question = Question(for_replay(current, current), for_replay(proposed, current), span)
+        question = Question(for_replay(current, current), for_replay(proposed, current), span, resumable_share)
         task = asyncio.create_task(self._run(id, question))
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)

@@ -12,7 +12,7 @@ from policy.model.units import GB, MINUTE
 from policy.model.wording import describe, explain
 from policy.scheduling.gates import MAX_UNFINISHED_JOBS, Gates
 from policy.scheduling.plan import plan
-from policy.scheduling.reclaim import reclaimable_from
+from policy.scheduling.preemption.victims import reclaimable_from
 from policy.scheduling.snapshot import Snapshot
 from tests.support.stories import ZERO, cluster, unfinished
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 from random import Random
 
 import pytest
+from policy.scheduling.reclaim import Reclaim
 
 from policy.model.config import Node, Series
 from policy.model.jobs import EndedBy, Job, JobState
@@ -16,7 +17,6 @@ from policy.scheduling import gates, reclaim
 from policy.scheduling.placement import Pool
 from policy.scheduling.plan import Plan, plan
 from policy.scheduling.plan_state import PlanState
-from policy.scheduling.reclaim import Reclaim
 from policy.scheduling.snapshot import Snapshot
 from policy.simulation import replay
 from policy.simulation.replay import Replay

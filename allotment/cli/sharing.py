@@ -1,0 +1,53 @@
+"""Turns, checkpoints and standings in words."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from allotment.cli.output import local_time
+from policy.model.units import SECOND, format_duration
+from policy.model.wording import count
+
+STANDING = "name gpuHours share ratio"
+SHARING = f"""resumable checkpointAt savesOnSignal atRiskSeconds turn {{ seconds yields endsAt dueAt }}
+    standing {{ teams {{ {STANDING} }} user {{ {STANDING} }} }}"""
+
+
+def sharing_notes(job: dict[str, Any]) -> Iterator[str]:
+    if turn := job["turn"]:
+        yield from _turn_notes(turn)
+    if job["state"] == "RUNNING" and job["attempts"][-1]["isGuest"]:
+        leaves = (
+            "gives way as soon as that lets it start" if job["resumable"] else "will have ended before it can start"
+        )
+        yield f"It runs on GPUs that are reserved for another job, and {leaves}."
+    saved = job["checkpointAt"] and f"It last reported a checkpoint at {local_time(job['checkpointAt'])}."
+    if job["atRiskSeconds"] is not None:
+        yield saved or "It has reported no checkpoint."
+        at_risk = f"Work at risk: {_length(job['atRiskSeconds'])} on {count(job['gpus'], 'GPU')}."
+        yield "No work is at risk: it saved when it was last told to stop." if job["savesOnSignal"] else at_risk
+    elif saved:
+        yield saved
+    if job["standing"]:
+        yield from standing_notes(job["standing"]["teams"], job["standing"]["user"])
+
+
+def _turn_notes(turn: dict[str, Any]) -> Iterator[str]:
+    if turn["yields"]:
+        yield f"It has given way {count(turn['yields'], 'time')}, and its turn doubles each time."
+    if turn["endsAt"]:
+        yield f"Its turn is {_length(turn['seconds'])}: from {local_time(turn['endsAt'])} it may have to give way."
+    elif turn["dueAt"] and turn["yields"]:
+        yield f"It is due another turn from {local_time(turn['dueAt'])}."
+
+
+def standing_notes(teams: list[dict[str, Any]], user: dict[str, Any] | None) -> Iterator[str]:
+    yield "Under fair share, lower recent use goes first: the team's, then the person's."
+    for team in teams:
+        name = f"Team {team['name']}" if team["name"] else "Jobs with no team"
+        yield f"  {name}: {team['ratio']:,.2f} GPU-hours a GPU ({team['gpuHours']:,.2f} over {team['share']})."
+    if user:
+        yield f"  {user['name']}: {user['gpuHours']:,.2f} GPU-hours."
+
+
+def _length(seconds: float) -> str:
+    return format_duration(round(seconds) * SECOND)

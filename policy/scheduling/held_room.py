@@ -1,0 +1,116 @@
+"""A job that has waited `reserve_after` holds its place against later jobs of its own user and teams."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cached_property
+
+from policy.model.config import Quota, Role
+from policy.model.jobs import Job
+from policy.model.reasons import GateCode, GateDetail, Reason, Remedy, of_team
+from policy.scheduling.gates import is_waived
+from policy.scheduling.job_classes import JobClass
+from policy.scheduling.placement import Room, fits
+from policy.scheduling.plan_queue import PlanQueue
+from policy.scheduling.plan_state import PlanState
+from policy.scheduling.reservations import nodes_to_reserve
+from policy.scheduling.tally import Scope, TallyKey, user_scope
+
+_GPU_LIMITS = GateCode.CONCURRENT_GPUS, GateCode.BORROW_LIMIT
+
+
+def held_under(key: TallyKey, limit: int, used: int, job: Job, holder: int) -> Reason:
+    scope, series = key
+    reason = Reason(GateCode.CONCURRENT_GPUS, Remedy.WAIT, limit, used, job.demand.gpus, series)
+    reason = reason._replace(detail=GateDetail.HELD, held_for=holder)
+    return of_team(scope, reason) if scope in job.demand.path else reason
+
+
+class HeldRoom:
+    def __init__(self, state: PlanState, queue: PlanQueue) -> None:
+        self._state, self._queue = state, queue
+
+    def under_a_limit(self, job: Job) -> Reason | None:
+        """Why this job must leave the room under a GPU limit to an earlier one, if it must."""
+        demand, used = job.demand, self._state.tally.gpus
+        for scope in self._scopes_binding(job) if self._starving else ():
+            for _, holder in self._earlier(scope, job):
+                for key, limit in self._limits(holder, scope):
+                    is_in_way = key[1] in (None, demand.series) and used[key] + demand.gpus + holder.demand.gpus > limit
+                    if is_in_way and holder.demand.gpus <= limit and self._holds(holder, scope):
+                        return held_under(key, limit, used[key], job, holder.id)
+        return None
+
+    def on_nodes(self, job: Job) -> tuple[Job, Room] | None:
+        """A job larger than its team's guarantee comes after the team's smaller jobs, so it reserves against them."""
+        state, demand = self._state, job.demand
+        if not (self._starving and state.settings.lending and state.within_guarantee(demand)):
+            return None
+        nearest = state.snapshot.guarantees(demand.path, demand.series)[-1]
+        size = min(limit for _, limit in nearest.limits)
+        for job_class, holder in self._earlier(nearest.team, job):
+            is_ours = job_class.group.guarantee == nearest and holder.demand.series == demand.series
+            if is_ours and holder.demand.gpus > size and job_class.shape and not state.limits(holder):
+                nodes = nodes_to_reserve(state, demand.series, job_class.shape)
+                return holder, state.pools[demand.series].spread(nodes, holder.demand.gpus)
+        return None
+
+    @cached_property
+    def _starving(self) -> dict[Scope, list[JobClass]]:
+        """The classes that may have such a job, and that the hardware could run."""
+        state, queue, found = self._state, self._queue, defaultdict(list)
+        for series in filter(state.is_open, state.pools) if state.settings.enforce else ():
+            could_run: dict[object, bool] = {}
+            for group in queue.groups[series]:
+                for job_class in () if queue.is_barred(group) else group.classes.values():
+                    if job_class.waiting_since <= queue.starving_by and (shape := job_class.shape):
+                        if shape not in could_run:
+                            could_run[shape] = fits(state.pools[series].usable, shape)
+                        for scope in (user_scope(group.user), *group.path) if could_run[shape] else ():
+                            found[scope].append(job_class)
+        return found
+
+    def _earlier(self, scope: Scope, job: Job) -> list[tuple[JobClass, Job]]:
+        queue, found, own = self._queue, [], self._queue.order.key(job)
+        for job_class in self._starving.get(scope, ()):
+            position = queue.first(job_class, queued_by=queue.starving_by)
+            if position is not None and (key := queue.order.key(job_class.jobs[position])) < own:
+                found.append((key, job_class, job_class.jobs[position]))
+        return [(job_class, holder) for _, job_class, holder in sorted(found, key=lambda each: each[0])]
+
+    def _scopes_binding(self, job: Job) -> list[Scope]:
+        """A job within its team's guarantee is not held for jobs of other teams in the department."""
+        state, demand, teams = self._state, job.demand, job.demand.path
+        if state.settings.lending and state.within_guarantee(demand):
+            teams = (state.snapshot.guarantees(demand.path, demand.series)[-1].team,)
+        return [user_scope(demand.user), *(t for t in teams if not is_waived(job, t, GateCode.CONCURRENT_GPUS))]
+
+    def _limits(self, holder: Job, scope: Scope) -> Iterator[tuple[TallyKey, int]]:
+        state, demand = self._state, holder.demand
+        if scope not in demand.path:
+            user = state.snapshot.config.users.get(demand.user)
+            quota = (user and user.role is not Role.ADMIN and user.quota) or Quota()
+            for series, part in (None, quota), (demand.series, quota.series.get(demand.series)):
+                if part and part.max_concurrent_gpus is not None:
+                    yield (scope, series), part.max_concurrent_gpus
+            return
+        guarantees = state.snapshot.guarantees(demand.path, demand.series)
+        own = next((own for own in guarantees if own.team == scope), None)
+        if own is None or is_waived(holder, scope, GateCode.CONCURRENT_GPUS):
+            return
+        # Room under the guarantee is what lets it reclaim. Once its team borrows, they all wait as borrowers.
+        wants_guarantee = own is guarantees[-1] and (demand.no_borrow or own.room(state.tally.gpus) >= 0)
+        if wants_guarantee or not state.settings.preemption:
+            yield from own.limits
+        if own.borrow_limit is not None and state.settings.preemption:
+            yield from ((key, limit + own.borrow_limit) for key, limit in own.limits)
+
+    def _holds(self, holder: Job, scope: Scope) -> bool:
+        """It waits only for GPUs or for limits that it could fit, and for none narrower than this one."""
+        path = holder.demand.path
+        as_wide = path[: path.index(scope) + 1] if scope in path else (*path, None)
+        return all(
+            (inner := limit.inner or limit).code in _GPU_LIMITS
+            and limit.team in as_wide
+            and holder.demand.gpus <= (inner.limit or 0)
+            for limit in self._state.limits(holder)
+        )

@@ -1,0 +1,93 @@
+"""The order of the queue."""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterator
+from enum import IntEnum
+from typing import NamedTuple
+
+from policy.model.config import TeamPath
+from policy.model.jobs import Job
+from policy.model.units import Instant
+from policy.scheduling.recent_use import NO_TEAM
+from policy.scheduling.snapshot import Snapshot
+from policy.scheduling.tally import Scope, user_scope
+
+Rank = tuple[float, ...]
+"""Lower goes first. Jobs of one rank go in the order of submission."""
+
+
+class Phase(IntEnum):
+    """A pass goes through the queue once for each of these."""
+
+    GUARANTEED = 0
+    DUE = 1
+    REST = 2
+
+
+class Standing(NamedTuple):
+    """A team's or a user's recent use. A user's is not weighed, so has a share of 1."""
+
+    gpu_seconds: int
+    share: int
+
+    @property
+    def ratio(self) -> float:
+        return self.gpu_seconds / self.share
+
+
+class Order:
+    """At one instant."""
+
+    def __init__(self, snapshot: Snapshot, now: Instant) -> None:
+        self._snapshot, self._now = snapshot, now
+        self._is_fair = snapshot.config.settings.half_life_us is not None
+        self._ranks: dict[tuple[str, TeamPath], Rank] = {}
+        self._standings: dict[Scope, Standing] = {}
+        self._queues: dict[str, dict[Rank, tuple[int, list[list[Job]]]]] = {}
+
+    def key(self, job: Job) -> tuple[Rank, int]:
+        return self.rank(job.demand.user, job.demand.path), job.id
+
+    def rank(self, user: str, path: TeamPath) -> Rank:
+        if (user, path) not in self._ranks:
+            self._ranks[user, path] = -self._snapshot.priority(user), *(self._use(user, path) if self._is_fair else ())
+        return self._ranks[user, path]
+
+    def _use(self, user: str, path: TeamPath) -> Iterator[float]:
+        # A short path repeats its last team, so that users are only ever compared with users.
+        teams = path or (NO_TEAM,)
+        for level in range(self._snapshot.config.depth):
+            yield self.standing(teams[min(level, len(teams) - 1)]).ratio
+        yield self.standing(user_scope(user)).ratio
+
+    def standing(self, scope: Scope) -> Standing:
+        if scope not in self._standings:
+            snapshot = self._snapshot
+            used = snapshot.recent_gpu_seconds(scope, self._now)
+            self._standings[scope] = Standing(used, max(1, snapshot.config.shares.get(scope, 0)))
+        return self._standings[scope]
+
+    def place(self, job: Job) -> int:
+        """A queued job's place in its series' queue, from 1, or the place that a new job would take."""
+        series = job.demand.series
+        if not self._is_fair:
+            return bisect_left(self._snapshot.queues[series], self._snapshot.priority_order(job)) + 1
+        if series not in self._queues:
+            self._queues[series] = self._by_rank(series)
+        rank, queue = self.key(job)[0], self._queues[series]
+        if rank not in queue:
+            return sum(len(jobs) for other, (_, alike) in queue.items() if other < rank for jobs in alike) + 1
+        ahead, alike = queue[rank]
+        return ahead + sum(bisect_left(jobs, (job.id,)) for jobs in alike) + 1
+
+    def _by_rank(self, series: str) -> dict[Rank, tuple[int, list[list[Job]]]]:
+        """For each rank, how many jobs are ahead of it, and its own."""
+        alike: defaultdict[Rank, list[list[Job]]] = defaultdict(list)
+        for jobs in self._snapshot.queued(series):
+            alike[self.key(jobs[0])[0]].append(jobs)
+        found, ahead = {}, 0
+        for rank in sorted(alike):
+            found[rank] = ahead, alike[rank]
+            ahead += sum(map(len, alike[rank]))
+        return found

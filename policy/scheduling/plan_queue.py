@@ -1,0 +1,67 @@
+"""The queue as one plan sees it: the snapshot's job classes, less the jobs that the plan has dealt with."""
+
+from collections.abc import Iterator
+
+from policy.model.jobs import Job, JobState
+from policy.model.units import FOREVER, Instant
+from policy.scheduling.job_classes import ClassGroup, JobClass
+from policy.scheduling.order import Order
+from policy.scheduling.plan_state import PlanState
+from policy.scheduling.turns import ends_within
+
+NOBODY: Instant = -FOREVER
+"""No job was queued by this instant."""
+
+
+class PlanQueue:
+    def __init__(self, state: PlanState) -> None:
+        self._state, snapshot = state, state.snapshot
+        self.order = Order(snapshot, state.now)
+        self.groups = {series: list(snapshot.groups[series].values()) for series in snapshot.pools}
+        self.length = snapshot.states[JobState.QUEUED] - sum(not job.run for job in snapshot.takers.values())
+        after = state.settings.reserve_after_us
+        self.starving_by = NOBODY if after is None else state.now - after
+        """Jobs queued by this instant have waited `reserve_after`."""
+        self._gone: dict[JobClass, set[int]] = {}
+        self._fronts: dict[JobClass, int] = {}
+
+    def add(self, job: Job) -> None:
+        """For this plan only: a job that is not submitted yet, or a taker that has lost its hold."""
+        snapshot = self._state.snapshot
+        job, group = job._replace(hold=None), snapshot.new_group(job.demand)
+        snapshot.new_job_class(group, job).jobs.append(job)
+        self.groups.setdefault(job.demand.series, []).append(group)
+        self.length += 1
+
+    def remove(self, job_class: JobClass, position: int) -> None:
+        gone, front = self._gone.setdefault(job_class, set()), self._fronts.get(job_class, 0)
+        gone.add(position)
+        while front in gone:
+            front += 1
+        self._fronts[job_class] = front
+        self.length -= 1
+
+    def first(
+        self, job_class: JobClass, start: int = 0, queued_by: Instant = FOREVER, within_us: int | None = None
+    ) -> int | None:
+        """The position of its first such job from `start` on. A paused job keeps its place, so any may be the one."""
+        if job_class.waiting_since > queued_by or (within_us is not None and job_class.shortest_us > within_us):
+            return None
+        jobs, gone = job_class.jobs, self._gone.get(job_class, ())
+        for position in range(max(start, self._fronts.get(job_class, 0)), len(jobs)):
+            job = jobs[position]
+            is_such = job.entered_queue_at <= queued_by and (within_us is None or ends_within(job, within_us))
+            if is_such and position not in gone:
+                return position
+        if queued_by < FOREVER or within_us is not None:
+            job_class.renew_bounds()
+        return None
+
+    def jobs(self, job_class: JobClass) -> Iterator[Job]:
+        position = self.first(job_class)
+        while position is not None:
+            yield job_class.jobs[position]
+            position = self.first(job_class, position + 1)
+
+    def is_barred(self, group: ClassGroup) -> bool:
+        return group.bar is not None and self._state.still_blocks(group.bar, group.any_job)

@@ -1,0 +1,98 @@
+"""The running jobs of one series that each kind of taker might pause."""
+
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+
+from policy.model.jobs import Job, Placement, Run
+from policy.model.units import Instant
+from policy.scheduling.placement import Pool, Room, Shape, fits, less
+from policy.scheduling.plan_state import PlanState
+from policy.scheduling.snapshot import STILL_STARTING, Running
+from policy.scheduling.tally import Tally
+from policy.scheduling.turns import turn_us
+
+
+def room_without(pool: Pool, room: Room, jobs: Iterable[Running]) -> Room:
+    room = list(room)
+    for running in jobs:
+        if run := running.job.run:
+            pool.add(room, run.nodes, running.job.demand.gpus)
+    return room
+
+
+class Candidates:
+    """Some that can be paused now, and some from a later instant."""
+
+    def __init__(self, state: PlanState, series: str, now: list[Running], later: list[tuple[Instant, Running]]) -> None:
+        self._state, self._series, self._now = state, series, now
+        self.later = later
+        """Earliest first."""
+        self._could_fit: dict[Shape, bool] = {}
+        self._room: Room | None = None
+
+    @property
+    def now(self) -> list[Running]:
+        """Youngest first."""
+        stops = self._state.stops
+        return [running for running in self._now if running.id not in stops] if stops else self._now
+
+    @property
+    def next_at(self) -> Instant | None:
+        return self.later[0][0] if self.later else None
+
+    def could_fit(self, shape: Shape) -> bool:
+        """Whether a shape would fit if all that can be were paused now. Until a `recount`, it may err towards yes."""
+        if shape not in self._could_fit:
+            if self._room is None:
+                pool = self._state.pools[self._series]
+                self._room = room_without(pool, less(pool.open_soon(), self._state.reserved(self._series)), self.now)
+            self._could_fit[shape] = fits(self._room, shape)
+        return self._could_fit[shape]
+
+    def recount(self) -> None:
+        self._room, self._could_fit = None, {}
+
+
+class Borrowers:
+    """Made once a pass. A team that begins to borrow during the pass is seen by the next, which always follows."""
+
+    def __init__(self, state: PlanState, series: str) -> None:
+        self._state, self._series, snapshot = state, series, state.snapshot
+        over = {team for team, own in snapshot.nearest_guarantees[series].items() if own.excess(state.tally) > 0}
+        running = snapshot.running[series] if over else []
+        self._oldest_first = [each for each in running if each.team in over and each.id not in state.stops]
+
+    @cached_property
+    def teams(self) -> set[str]:
+        """Those with a borrower in their subtree."""
+        return {team for path in {each.job.demand.path for each in self._oldest_first} for team in path}
+
+    @cached_property
+    def to_reclaim(self) -> Candidates:
+        state, safe_us = self._state, self._state.settings.min_runtime_us
+        first_protected = bisect_left(self._oldest_first, (state.now - safe_us + 1,))
+        protected = [*self._oldest_first[first_protected:], *self._newcomers(state.tally)]
+        later = [(self._after(each, safe_us), each) for each in protected]
+        return Candidates(state, self._series, self._oldest_first[:first_protected][::-1], later)
+
+    @cached_property
+    def to_yield(self) -> Candidates:
+        state, now, later = self._state, [], []
+        for each in *self._oldest_first, *self._newcomers(state.tally):
+            if each.job.demand.resumable:
+                ends_at = self._after(each, turn_us(each.job, state.settings))
+                now.append(each) if ends_at <= state.now else later.append((ends_at, each))
+        return Candidates(state, self._series, now[::-1], sorted(later))
+
+    def _after(self, running: Running, span_us: int) -> Instant:
+        return (self._state.now if running.started_at == STILL_STARTING else running.started_at) + span_us
+
+    def _newcomers(self, tally: Tally) -> Iterator[Running]:
+        """Borrowers that this plan starts, or that will start once their GPUs are released."""
+        state = self._state
+        placed: list[tuple[Job, Placement]] = [(start.job, start.nodes) for start in state.starts.values()]
+        for job, nodes in *placed, *((job, job.hold or ()) for job in state.takers.values()):
+            guarantees = state.snapshot.guarantees(job.demand.path, job.demand.series)
+            if job.demand.series == self._series and guarantees and guarantees[-1].excess(tally) > 0:
+                yield state.snapshot.as_running(job._replace(run=Run(nodes)))

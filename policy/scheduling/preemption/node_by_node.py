@@ -1,0 +1,158 @@
+"""The search that clears the cheapest nodes. On a small cluster it tries every way there is."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from heapq import heapify, heappop, heappush
+from itertools import accumulate, count
+from typing import NamedTuple
+
+from policy.scheduling.preemption.picks import Picks
+from policy.scheduling.snapshot import Running
+
+_STEPS_PER_NODE = 600
+"""Enough for every set of eight jobs."""
+_EFFORT_TO_GIVE_UP = 10_000
+"""The first descent is always finished. After this much more, no other is tried."""
+_Steps = Iterator["_Steps"]
+
+
+class _Tenant(NamedTuple):
+    """A candidate on one node. Sorts the cheapest GPUs first, then the youngest."""
+
+    cost_per_gpu: float
+    age: tuple[int, int]
+    gpus: int
+    victim: Running
+
+
+class _Cover(NamedTuple):
+    """Victims that make room on one node, none of them needlessly. With none, `cost` is a lower bound for the node."""
+
+    cost: float
+    node: int
+    number: int
+    victims: tuple[Running, ...] = ()
+
+
+def pick_by_node(picks: Picks, candidates: Sequence[Running], cost: Callable[[Running], int]) -> bool:
+    if picks.suffice or _NodeSearch(picks, candidates, cost).run():
+        picks.spare_unneeded(first=lambda victim: (-cost(victim), victim))
+        return True
+    picks.clear()
+    return False
+
+
+class _NodeSearch:
+    def __init__(self, picks: Picks, candidates: Sequence[Running], cost: Callable[[Running], int]) -> None:
+        self._picks, self._cost, self._room = picks, cost, list(picks.room)
+        self._candidates = self._within_reach([victim for victim in candidates if picks.is_borrowing(victim)])
+        self._tenants: defaultdict[int, list[_Tenant]] = defaultdict(list)
+        for victim in self._candidates:
+            shares, age = list(picks.shares(victim)), (-victim.started_at, -victim.id)
+            for node, gpus in shares:
+                # A victim on several nodes may clear them all for one price.
+                per_gpu = cost(victim) / (gpus * min(len(shares), max(1, picks.nodes_missing)))
+                self._tenants[node].append(_Tenant(per_gpu, age, gpus, victim))
+        self._heap = [
+            _Cover(self._need(node) * min(tenants).cost_per_gpu, node, 0)
+            for node, tenants in self._tenants.items()
+            if 0 < self._need(node) <= sum(tenant.gpus for tenant in tenants)
+        ]
+        heapify(self._heap)
+        self._covers: list[_Cover] = []
+        """Cheapest first, and only as many as have been asked for."""
+        self._relatives: list[Running] | None = None
+
+    def run(self) -> bool:
+        if not self._could_be_enough():
+            return False
+        picks, stack, most = self._picks, [self._steps(0, 0)], None
+        while stack and not picks.suffice:
+            if (deeper := next(stack[-1], None)) is not None:
+                stack.append(deeper)
+            elif picks.effort > (most := most or picks.effort + _EFFORT_TO_GIVE_UP):
+                return False
+            else:
+                stack.pop()
+        return bool(stack)
+
+    def _need(self, node: int) -> int:
+        return self._picks.shape.each - self._room[node]
+
+    def _within_reach(self, candidates: list[Running]) -> list[Running]:
+        """Less those that need the taker to fit a guarantee under which too little can be paused."""
+        rights = self._picks.rights
+        for team, lack in rights.lack.items():
+            if lack > 0 and lack > sum(v.job.demand.gpus for v in candidates if team in v.job.demand.path):
+                candidates = [v for v in candidates if (terms := rights.terms(v)) and team not in terms.within]
+        return candidates
+
+    def _could_be_enough(self) -> bool:
+        """Each team gives less than its excess, and then one more job."""
+        picks, missing = self._picks, max(0, self._picks.nodes_missing)
+        sizes: defaultdict[str, list[int]] = defaultdict(list)
+        for victim in self._candidates:
+            sizes[victim.team].append(victim.job.demand.gpus)
+        excess = Counter(picks.rights.excess)
+        most = sum(min(sum(gpus), (excess[team] or sum(gpus)) - 1 + max(gpus)) for team, gpus in sizes.items())
+        needs = sorted(self._need(cover.node) for cover in self._heap)
+        return len(needs) >= missing and sum(needs[:missing]) <= most
+
+    def _steps(self, first_cover: int, first_relative: int) -> _Steps:
+        """Makes each possible next pick in turn, and gives the steps that can follow it."""
+        picks = self._picks
+        if picks.nodes_missing > 0:
+            for index in count(first_cover):
+                if (cover := self._cover(index)) is None:
+                    return
+                if picks.room[cover.node] < picks.shape.each:
+                    yield from self._with(cover.victims, index + 1, 0)
+        if too_full := set(picks.teams_too_full()):
+            if self._relatives is None:
+                self._relatives = sorted(self._candidates, key=self._cost)
+            for index, victim in enumerate(self._relatives[first_relative:], first_relative):
+                if victim.id not in picks.victims and not too_full.isdisjoint(victim.job.demand.path):
+                    yield from self._with([victim], first_cover, index + 1)
+
+    def _with(self, victims: Sequence[Running], next_cover: int, next_relative: int) -> _Steps:
+        picks = self._picks
+        new = [victim for victim in victims if victim.id not in picks.victims]
+        picks.effort += len(picks.victims) + len(new)
+        if picks.rights.allow([*picks.victims.values(), *new]):
+            for victim in new:
+                picks.add(victim)
+            yield self._steps(next_cover, next_relative)
+            for victim in new:
+                picks.remove(victim)
+
+    def _cover(self, index: int) -> _Cover | None:
+        while index >= len(self._covers) and self._heap:
+            if (cover := heappop(self._heap)).victims:
+                self._covers.append(cover)
+                continue
+            for number, chosen in enumerate(self._covers_of(cover.node)):
+                cost = sum(tenant.cost_per_gpu * tenant.gpus for tenant in chosen)
+                heappush(self._heap, _Cover(cost, cover.node, number, tuple(tenant.victim for tenant in chosen)))
+        return self._covers[index] if index < len(self._covers) else None
+
+    def _covers_of(self, node: int) -> Iterator[tuple[_Tenant, ...]]:
+        """Once a job is left out, so are the dearer ones of its kind: they would do nothing that it could not."""
+        picks, tenants = self._picks, sorted(self._tenants[node])
+        gpus_from = [*reversed([*accumulate(tenant.gpus for tenant in reversed(tenants))]), 0]
+        stack: list[tuple[int, tuple[_Tenant, ...], int, frozenset[Hashable]]] = [
+            (0, (), self._need(node), frozenset())
+        ]
+        for _ in range(_STEPS_PER_NODE + len(tenants)):
+            if not stack:
+                return
+            index, chosen, need, left_out = stack.pop()
+            picks.effort += 1
+            if need <= 0:
+                if all(tenant.gpus > -need for tenant in chosen):
+                    yield chosen
+            elif gpus_from[index] >= need:
+                victim, more = tenants[index].victim, (*chosen, tenants[index])
+                kind = picks.rights.terms(victim), victim.job.demand.gpus, victim.job.run and victim.job.run.nodes
+                stack.append((index + 1, chosen, need, left_out | {kind}))
+                if kind not in left_out and picks.rights.allow(tenant.victim for tenant in more):
+                    stack.append((index + 1, more, need - tenants[index].gpus, left_out))
