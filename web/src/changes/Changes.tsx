@@ -4,6 +4,7 @@ import { useState, type ReactNode } from "react";
 import { useFormat } from "@/format";
 import { useWindowWording, WEEK } from "@/format/windows";
 import { useLanguage } from "@/i18n";
+import { useCommon } from "@/i18n/common";
 import { fieldName } from "@/sentences/fields";
 import { DataTable } from "@/ui/DataTable";
 import classes from "./changes.module.css";
@@ -61,6 +62,7 @@ export function ChangeLine({
 
 export function Changes({ before, after }: Sides) {
   const t = useTexts();
+  const common = useCommon();
   const format = useFormat();
   const language = useLanguage();
   const describeWindow = useWindowWording();
@@ -68,7 +70,7 @@ export function Changes({ before, after }: Sides) {
   function inWords(path: string, value: unknown): string {
     if (path.endsWith(MONEY_SUFFIX) && Number.isInteger(value)) return format.price(BigInt(value as number));
     if (Array.isArray(value)) return value.map((each) => inWords(path, each)).join(", ");
-    if (typeof value === "boolean") return t(value ? "yes" : "no");
+    if (typeof value === "boolean") return common(value ? "yes" : "no");
     if (typeof value !== "object") return String(value);
     if (path === "windows") return describeWindow(windowOf(value as StoredWindow));
     const { name, gpus } = value as { name?: string; gpus?: number };

@@ -33,6 +33,7 @@ const WORDS = {
   imported: ["imported", "已导入"],
   linked: ["linked", "已绑定"],
   moot: ["no longer needed", "已无需审批"],
+  moved: ["moved", "已迁移"],
   node_rested: ["node rested", "节点已停用"],
   paused: ["paused", "已暂停"],
   reclaimed: ["reclaimed", "被收回"],
@@ -50,6 +51,7 @@ const WORDS = {
   sync_skipped: ["not synced", "未同步"],
   synced: ["synced", "已同步"],
   unlinked: ["unlinked", "已解绑"],
+  yielded: ["gave way", "已让位"],
 } as const;
 
 const useWords = defineTexts("audit-actions", WORDS);

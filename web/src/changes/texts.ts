@@ -4,7 +4,5 @@ export const useTexts = defineTexts("changes", {
   field: ["Field", "字段"],
   before: ["Before", "修改前"],
   after: ["After", "修改后"],
-  yes: ["Yes", "是"],
-  no: ["No", "否"],
   noDetails: ["This entry has no further details.", "此条目没有更多详情。"],
 });

@@ -1,6 +1,9 @@
 import { defineTexts } from ".";
 
-/** Words that many pages share. One word per thing: GPU 卡, series 系列, job 作业, guarantee 保障, reclaim 收回. */
+/**
+ * Words that many pages share. One word per thing: GPU 卡, series 系列, job 作业, guarantee 保障, reclaim 收回,
+ * resumable 可续跑, turn 轮次, give way 让位.
+ */
 export const useCommon = defineTexts("common", {
   cancel: ["Cancel", "取消"],
   goBack: ["Go back", "返回"],
@@ -29,6 +32,8 @@ export const useCommon = defineTexts("common", {
     "请输入金额，如 2.50 或 5000，最多六位小数。",
   ],
   none: ["None", "无"],
+  yes: ["Yes", "是"],
+  no: ["No", "否"],
   noLimit: ["No limit", "不限"],
   noTeam: ["No team", "无团队"],
   job: ["Job", "作业"],
@@ -39,6 +44,7 @@ export const useCommon = defineTexts("common", {
   profile: ["Profile", "规格"],
   name: ["Name", "名称"],
   state: ["State", "状态"],
+  resumable: ["Resumable", "可续跑"],
   gpus: ["GPUs", "卡数"],
   gpuHours: ["GPU-hours", "卡时"],
   gpuCount: [["{{count}} GPU", "{{count, number}} GPUs"], "{{count, number}} 张卡"],

@@ -1,9 +1,11 @@
-import { Button, Group, Stack, Text } from "@mantine/core";
+import { Anchor, Button, Group, Stack, Text } from "@mantine/core";
 import { useState } from "react";
 import { Link } from "react-router";
+import { useFormat } from "@/format";
 import type { ReasonFragment } from "@/gql/graphql";
 import { QuotaRequestDialog } from "@/quota/QuotaRequestDialog";
 import { useQuotaTexts } from "@/quota/texts";
+import { useCauseTexts } from "@/reasons/causeTexts";
 import { useReasonWording } from "@/reasons/wording";
 import { Pill } from "@/ui/Pill";
 import { TeamLabel } from "@/ui/TeamLabel";
@@ -28,6 +30,8 @@ interface GatesProps {
 /** Every gate that blocks a job: its numbers, when it clears and what helps. */
 export function Gates({ reasons, isMine }: GatesProps) {
   const t = useQuotaTexts();
+  const causeTexts = useCauseTexts();
+  const format = useFormat();
   const word = useReasonWording();
   const [askingAbout, setAskingAbout] = useState<ReasonFragment>();
 
@@ -35,6 +39,8 @@ export function Gates({ reasons, isMine }: GatesProps) {
     <Stack gap="xs">
       {reasons.map((reason, index) => {
         const { title, sentence, clears, remedy } = word(reason);
+        const { causes, heldFor: job } = reason.inner ?? reason;
+        const time = reason.clearsAt && format.dateTime(reason.clearsAt);
         return (
           <div key={index} className={classes.gate}>
             <Group gap="2px 10px">
@@ -46,8 +52,18 @@ export function Gates({ reasons, isMine }: GatesProps) {
               )}
             </Group>
             <Text size="sm">{sentence}</Text>
+            {causes.map((cause) => (
+              <Text key={cause} size="sm">
+                {causeTexts(cause, { job, time })}
+              </Text>
+            ))}
             <Text size="sm" c="dimmed">
-              {clears} {remedy}
+              {clears} {remedy}{" "}
+              {job && (
+                <Anchor component={Link} to={`/jobs/${job}`} inherit underline="always">
+                  {causeTexts("seeJob", { job })}
+                </Anchor>
+              )}
             </Text>
             {isMine && PERSONAL.includes(reason.code) && reason.detail !== "QUEUE_FULL" && (
               <Group gap="xs" mt={8}>

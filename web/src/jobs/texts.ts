@@ -20,6 +20,8 @@ export const useJobTexts = defineTexts("jobs", {
   "ended.PAUSED": ["Paused until someone resumes it", "已暂停，等待手动恢复"],
   resumed: ["Resumed, and waiting for its processes to stop", "已恢复，正在等待其进程停止"],
   "ended.RECLAIMED": ["Its borrowed GPUs were reclaimed", "借用的卡已被收回"],
+  "ended.YIELDED": ["It gave way to another job", "已让位给其他作业"],
+  "ended.MOVED": ["Moved, to leave GPUs together for another job", "已迁移，以便为其他作业腾出集中的卡"],
   "ended.WINDOW": ["The time window closed", "可用时段已结束"],
   "ended.DRAINED": ["Its nodes were drained", "节点已排空"],
   "ended.FAULT": ["Set aside after a fault in the server", "因服务器故障被搁置"],

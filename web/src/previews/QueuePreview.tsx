@@ -76,6 +76,8 @@ const PreviewChange = graphql(`
   }
 `);
 
+const CAUSES = ["YIELDED", "MOVED", "WINDOW", "DRAINED"] as const;
+
 /** Which jobs would start, be paused now or later, or wait if an admin saved `change`. It follows both the form and the queue. */
 export function QueuePreview({ change, title }: { change: ChangeInput; title?: string }) {
   const t = useTexts();
@@ -116,7 +118,7 @@ function Outcomes({
       .filter(({ newlyHeld }) => newlyHeld === isNew)
       .map(({ job, reasons }) => ({ job, why: reasons.map((reason) => word(reason).title).join(" · ") }));
   const paused = ({ job, at, pausedBy, reclaimedFor }: PreviewedStopFragment) => {
-    const cause = reclaimedFor ? "reclaimed" : pausedBy === "WINDOW" ? "window" : "drained";
+    const cause = CAUSES.find((each) => each === pausedBy) ?? "RECLAIMED";
     const why = t(cause, { team: teamName(reclaimedFor ?? "") });
     return { job, why: at ? `${why} · ${format.dateTime(at)}` : why };
   };

@@ -20,6 +20,12 @@ export const useTexts = defineTexts("reasons", {
     "{{owner}} may use {{limitGpus}} and is using {{used}}; this job needs {{requested}}.",
     "{{owner}}最多可用 {{limitGpus}}，已用 {{used}} 张；此作业需要 {{requested}} 张。",
   ],
+  "title.ROOM_HELD": ["Room held for another job", "额度已为其他作业预留"],
+  ROOM_HELD: [
+    "{{owner}} is using {{used}} of {{limitGpus}}; this job needs {{requested}}, and the room that is left is held for job {{job}}, which goes first.",
+    "{{owner}}最多可用 {{limitGpus}}，已用 {{used}} 张；此作业需要 {{requested}} 张，而剩余额度已预留给排在前面的作业 {{job}}。",
+  ],
+  privateRoomHeld: ["The room under the submitter's limit is held for job {{job}}, which goes first.", "提交者的剩余额度已预留给排在前面的作业 {{job}}。"],
   "title.NO_BORROW": ["Guarantee in use", "保障额度已用满"],
   NO_BORROW: [
     "{{owner}} is guaranteed {{limitGpus}} and is using {{used}}; this job needs {{requested}} and may not borrow.",

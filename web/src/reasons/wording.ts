@@ -18,6 +18,8 @@ graphql(`
     budget
     spent
     note
+    causes
+    heldFor
   }
 
   fragment Reason on GateReason {
@@ -35,6 +37,7 @@ graphql(`
 const WITH_PERSONAL_NUMBERS = ["CONCURRENT_GPUS", "CONCURRENT_JOBS", "DAILY_GPU_HOURS", "STORAGE"];
 
 export function caseOf({ code, detail }: Pick<LimitFragment, "code" | "detail">) {
+  if (code === "CONCURRENT_GPUS" && detail === "HELD") return "ROOM_HELD";
   return detail ?? (code === "CAPACITY" || code === "TEAM_QUOTA" ? "NO_FREE_CARDS" : code);
 }
 
@@ -60,12 +63,15 @@ export function useReasonWording() {
       gate.series ? t("seriesGpus", { count, series: gate.series }) : common("gpuCount", { count });
     const amounts = gate.budget && gate.spent && { budget: format.money(gate.budget), spent: format.money(gate.spent) };
     const isPrivate = gate.limit == null && WITH_PERSONAL_NUMBERS.includes(reason.code);
-    const sentence = t(amounts ? "budgetWithAmounts" : isPrivate ? "privateLimit" : caseOf(gate), {
+    const inPrivate = gate.heldFor ? "privateRoomHeld" : "privateLimit";
+    const time = reason.clearsAt && format.dateTime(reason.clearsAt);
+    const sentence = t(amounts ? "budgetWithAmounts" : isPrivate ? inPrivate : caseOf(gate), {
       ...amounts,
       teamName: gate.code === "NOT_A_MEMBER" && teamName(gate.note ?? ""),
       owner: reason.teamKey ? t("team", { team: teamName(reason.teamKey) }) : t("submitter"),
       series,
       note: gate.note,
+      job: gate.heldFor,
       limit: format.number(limit),
       used: format.number(used),
       free: format.number(Math.max(0, limit - used)),
@@ -77,7 +83,7 @@ export function useReasonWording() {
     return {
       title: t(`title.${caseOf(gate)}`),
       sentence,
-      clears: reason.clearsAt ? t("clearsAt", { time: format.dateTime(reason.clearsAt) }) : undefined,
+      clears: time && !gate.causes.includes("AWAITS_TURN") ? t("clearsAt", { time }) : undefined,
       remedy: remedyOf(reason),
     };
   };

@@ -21,19 +21,25 @@ export const useTexts = defineTexts("notifications", {
     "团队 {{teamName}} 需要它借用的 {{series}} 卡。{{again}}",
   ],
   again: ["It will run again by itself, and starts over unless it reads what it saved.", "作业会自动再次运行；除非读取已保存的进度，否则将从头开始。"],
+  againSaved: ["It will run again by itself, and last reported a checkpoint at {{time}}.", "作业会自动再次运行；它最近一次报告检查点是在 {{time}}。"],
   "stopped.cancelled": ["{{by}} cancelled {{jobName}}", "{{by}} 取消了 {{jobName}}"],
   "stopped.paused": ["{{by}} paused {{jobName}}", "{{by}} 暂停了 {{jobName}}"],
   withOthers: [["And {{count}} other job of yours.", "And {{count, number}} other jobs of yours."], "以及你的另外 {{count, number}} 个作业。"],
   submitAgain: ["The job that you were writing has not been submitted: open this to send it.", "你之前填写的作业尚未提交，点击即可继续提交。"],
   many: ["{{count, number}} new notifications", "{{count, number}} 条新通知"],
   JOB_PAUSED: ["{{jobName}} was paused", "{{jobName}} 已暂停"],
-  windowClosed: [
+  "paused.WINDOW": [
     "The time window of {{series}} closed. {{again}}",
     "{{series}} 的可用时段已结束。{{again}}",
   ],
-  drained: [
+  "paused.DRAINED": [
     "Its nodes are being drained for maintenance. {{again}}",
     "其节点正在排空以便维护。{{again}}",
+  ],
+  "paused.YIELDED": ["It is resumable, and gave way to job {{taker}}. {{again}}", "它可续跑，已让位给作业 {{taker}}。{{again}}"],
+  "paused.MOVED": [
+    "It is moving to other nodes, so that job {{taker}} finds its GPUs together. {{again}}",
+    "它正在迁移到其他节点，以便为作业 {{taker}} 腾出集中的卡。{{again}}",
   ],
   JOB_RESUMED: ["{{jobName}} is running again", "{{jobName}} 已恢复运行"],
   resumed: ["Attempt {{attempt}} has started.", "已开始第 {{attempt}} 次运行。"],

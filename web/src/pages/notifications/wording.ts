@@ -25,7 +25,8 @@ interface NoticeData {
   done: "cancelled" | "paused";
   count: number;
   team: string | null;
-  cause: "WINDOW" | "DRAINED";
+  cause: "WINDOW" | "DRAINED" | "YIELDED" | "MOVED";
+  checkpointAt?: string;
   failed: boolean;
   period: string;
   spent: string;
@@ -48,20 +49,16 @@ export function useNoticeWording() {
   return ({ kind, job, data: json }: NoticeFragment): { title: string; body: string; tone: Tone; to: string } => {
     const data = json as NoticeData;
     const jobName = `${data.jobName} #${job?.id}`;
+    const again = data.checkpointAt ? t("againSaved", { time: format.dateTime(data.checkpointAt) }) : t("again");
     const say = (key: Parameters<typeof t>[0], more = {}) =>
-      t(key, { ...data, jobName, again: t("again"), teamName: data.team && teamName(data.team), ...more });
+      t(key, { ...data, jobName, again, teamName: data.team && teamName(data.team), ...more });
     const to = `/jobs/${job?.id}`;
 
     switch (kind) {
       case "JOB_RECLAIMED":
         return { title: say(kind), body: say("reclaimed"), tone: "special", to };
       case "JOB_PAUSED":
-        return {
-          title: say(kind),
-          body: say(data.cause === "WINDOW" ? "windowClosed" : "drained"),
-          tone: "special",
-          to,
-        };
+        return { title: say(kind), body: say(`paused.${data.cause}`), tone: "special", to };
       case "JOB_RESUMED":
         return { title: say(kind), body: say("resumed"), tone: "good", to };
       case "JOB_STOPPED": {

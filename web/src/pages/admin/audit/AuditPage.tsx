@@ -42,7 +42,7 @@ const AuditLog = graphql(`
 // prettier-ignore
 const KINDS = [
   "", "user", "team", "project", "settings", "series", "profile", "rate", "drain",
-  "approval", "job", "job.refused", "job.reclaimed", "watchdog", "token", "membership",
+  "approval", "job", "job.refused", "job.reclaimed", "job.yielded", "job.moved", "watchdog", "token", "membership",
 ] as const;
 
 export default function AuditPage() {

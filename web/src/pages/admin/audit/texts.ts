@@ -28,6 +28,8 @@ export const useTexts = defineTexts("admin-audit", {
   "kind.job": ["Jobs", "作业"],
   "kind.job.refused": ["Refusals", "被拒绝的提交"],
   "kind.job.reclaimed": ["Reclaims", "收回"],
+  "kind.job.yielded": ["Jobs that gave way", "让位"],
+  "kind.job.moved": ["Moves", "迁移"],
   "kind.watchdog": ["Watchdog", "巡检"],
   "kind.token": ["Tokens", "令牌"],
   "kind.membership": ["Group sync", "组同步"],

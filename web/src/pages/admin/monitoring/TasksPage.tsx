@@ -41,6 +41,7 @@ const DESCRIBED = [
   "watchdog",
   "discovery",
   "storage",
+  "checkpoints",
   "budget-notices",
   "lapsed-approvals",
   "old-notifications",

@@ -43,6 +43,7 @@ export const useTexts = defineTexts("admin-monitoring", {
   "task.watchdog": ["Compares the GPUs in use with the ledger.", "比对实际用卡与账本。"],
   "task.discovery": ["Finds each series' nodes.", "发现各系列的节点。"],
   "task.storage": ["Measures run directories and logs.", "统计运行目录和日志的大小。"],
+  "task.checkpoints": ["Notes the checkpoints that running jobs report.", "记录运行中的作业报告的检查点。"],
   "task.old-notifications": ["Removes notifications after 90 days.", "删除超过 90 天的通知。"],
   "task.budget-notices": ["Tells owners at 80% and 100% of a budget.", "预算用到 80% 和 100% 时通知负责人。"],
   "task.lapsed-approvals": ["Closes requests that have expired or are no longer needed.", "关闭已过期或已无需审批的申请。"],
