@@ -22,6 +22,7 @@ const Session = graphql(`
       currency
       enforce
       preemption
+      queuePolicy
     }
     teams(includeArchived: true) {
       key

@@ -1,7 +1,8 @@
-import { Button, Stack, Text } from "@mantine/core";
+import { Button, Group, Stack, Text } from "@mantine/core";
 import { lazy, Suspense, useState } from "react";
 import { useLiveQuery } from "@/api/live";
 import { useSession } from "@/api/session";
+import { useFormat } from "@/format";
 import { graphql } from "@/gql";
 import { Loaded } from "@/ui/Loaded";
 import { Panel } from "@/ui/Page";
@@ -17,6 +18,9 @@ const MyMeters = graphql(`
       quota {
         allowedProfiles
       }
+      standing {
+        gpuHours
+      }
       meters {
         code
         series
@@ -29,6 +33,7 @@ const MyMeters = graphql(`
 
 export function MyQuota() {
   const t = useQuotaTexts();
+  const format = useFormat();
   const { isAdmin, settings } = useSession();
   const query = useLiveQuery(MyMeters, {}, ["JOBS", "CONFIG"], { everyMs: 30_000 });
   const [isAsking, setAsking] = useState(false);
@@ -41,7 +46,7 @@ export function MyQuota() {
   return (
     <Panel title={t("title")} actions={ask}>
       <Loaded query={query}>
-        {({ me: { quota, meters } }) => (
+        {({ me: { quota, meters, standing } }) => (
           <Stack gap="sm">
             {(isAdmin || quota) && meters && (
               <QuotaMeters meters={isAdmin ? meters.map((meter) => ({ ...meter, limit: null })) : meters} />
@@ -55,6 +60,19 @@ export function MyQuota() {
               <Text size={isAdmin ? "xs" : "sm"} c="dimmed">
                 {t(isAdmin ? "exempt" : settings.enforce ? "noQuota" : "noQuotaSoft")}
               </Text>
+            )}
+            {standing && (
+              <div>
+                <Group justify="space-between" gap="xs" wrap="nowrap">
+                  <Text size="sm">{t("recent")}</Text>
+                  <Text size="sm" c="dimmed" className="figures">
+                    {format.number(standing.gpuHours)}
+                  </Text>
+                </Group>
+                <Text size="xs" c="dimmed">
+                  {t("recentHelp")}
+                </Text>
+              </div>
             )}
           </Stack>
         )}

@@ -9,6 +9,8 @@ export const useQuotaTexts = defineTexts("my-quota", {
   DAILY_GPU_HOURS: ["GPU-hours today", "今日卡时"],
   STORAGE: ["Storage, GB", "存储（GB）"],
   profiles: ["Allowed profiles", "可用规格"],
+  recent: ["Recent GPU-hours", "近期卡时"],
+  recentHelp: ["Within a team, at one priority, whoever has fewer goes first.", "同一团队内，优先级相同时，用量少者优先。"],
   unlimited: ["{{used}} · no limit", "{{used}} · 不限"],
   exempt: ["Admins have no personal limits. Those of teams still apply.", "管理员不受个人配额限制，但团队限制仍然适用。"],
   noQuota: ["You have no quota yet, so your jobs would be refused.", "你还没有配额，提交的作业会被拒绝。"],

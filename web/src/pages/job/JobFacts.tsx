@@ -12,6 +12,7 @@ import { Copyable } from "@/ui/Copyable";
 import { Facts } from "@/ui/Figures";
 import { Panel } from "@/ui/Page";
 import { Time, useNow } from "@/ui/Time";
+import { Resuming } from "./Resuming";
 import { useTexts } from "./texts";
 
 export function JobFacts({ job }: { job: JobDetailFragment }) {
@@ -53,6 +54,7 @@ export function JobFacts({ job }: { job: JobDetailFragment }) {
           ]}
         />
       </Panel>
+      <Resuming job={job} />
       <Panel title={t("details")}>
         <Stack gap="sm">
           <Facts

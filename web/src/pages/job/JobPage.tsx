@@ -11,6 +11,7 @@ import { ACTIONS, controlJobs } from "@/jobs/control";
 import { pauseOf } from "@/jobs/row";
 import { useJobTexts } from "@/jobs/texts";
 import { useSentence } from "@/sentences";
+import { StandingPanel } from "@/standing/StandingPanel";
 import { Callout } from "@/ui/Callout";
 import { Columns } from "@/ui/Columns";
 import { Empty } from "@/ui/Empty";
@@ -39,6 +40,24 @@ const JobById = graphql(`
     profile
     nodes
     noBorrow
+    resumable
+    checkpointAt
+    atRiskSeconds
+    savesOnSignal
+    turn {
+      seconds
+      yields
+      endsAt
+      dueAt
+    }
+    standing {
+      teams {
+        ...RecentUse
+      }
+      user {
+        ...RecentUse
+      }
+    }
     timeLimitSeconds
     graceSeconds
     endedAt
@@ -74,6 +93,7 @@ const JobById = graphql(`
       releasedAt
       exitCode
       reclaimedFor
+      isGuest
       shares {
         node
         cards
@@ -118,6 +138,7 @@ export default function JobPage() {
       </span>
     </Group>
   );
+  const standing = job.standing && <StandingPanel {...job.standing} />;
   return (
     <Page
       title={job.name}
@@ -128,6 +149,7 @@ export default function JobPage() {
       <Situation job={job} />
       <Columns side={<JobFacts job={job} />}>
         {job.state === "QUEUED" && <Waiting job={job} />}
+        {job.state === "QUEUED" && standing}
         <Timeline job={job} />
         {job.launch && job.logPath && <Logs id={job.id} path={job.logPath} isFinished={job.endedAt != null} />}
         {!job.launch && !job.importedId && (
@@ -137,6 +159,7 @@ export default function JobPage() {
             </Empty>
           </Panel>
         )}
+        {job.state !== "QUEUED" && standing}
       </Columns>
     </Page>
   );
@@ -194,7 +217,7 @@ function Actions({ job }: { job: JobDetailFragment }) {
   );
 }
 
-/** The one thing to know about a job that is borrowing, is paused, was cancelled or has failed. */
+/** The one thing to know about a job that is a guest, is borrowing, is paused, was cancelled or has failed. */
 function Situation({ job }: { job: JobDetailFragment }) {
   const t = useTexts();
   const jobTexts = useJobTexts();
@@ -202,19 +225,30 @@ function Situation({ job }: { job: JobDetailFragment }) {
   const say = useSentence();
   const now = useNow(5_000);
   const last = job.controls.at(-1);
+  const reclaimable = (from: string) =>
+    t(secondsBetween(now, from) > 0 ? "reclaimableFrom" : "reclaimableNow", { time: format.dateTime(from) });
 
+  if (job.state === "RUNNING" && job.attempts.at(-1)?.isGuest) {
+    return (
+      <Callout tone="special" icon={IconArrowBackUp} title={t("guest")}>
+        {t(job.resumable ? "guestYields" : "guestEnds")} {job.reclaimableFrom && reclaimable(job.reclaimableFrom)}
+      </Callout>
+    );
+  }
   if (job.reclaimableFrom) {
-    const isProtected = secondsBetween(now, job.reclaimableFrom) > 0;
     return (
       <Callout tone="special" icon={IconArrowBackUp} title={t("reclaimable")}>
-        {t(isProtected ? "reclaimableFrom" : "reclaimableNow", { time: format.dateTime(job.reclaimableFrom) })}
+        {reclaimable(job.reclaimableFrom)}
       </Callout>
     );
   }
   if (job.state === "PAUSED") {
+    const resumes = job.checkpointAt
+      ? t("resumesSaved", { time: format.dateTime(job.checkpointAt) })
+      : t("resumesItself");
     return (
       <Callout tone="special" title={jobTexts(pauseOf(job))}>
-        <div>{job.autoResume ? t("resumesItself") : last?.by && t("pausedBy", { name: last.by })}</div>
+        <div>{job.autoResume ? resumes : last?.by && t("pausedBy", { name: last.by })}</div>
       </Callout>
     );
   }

@@ -62,7 +62,7 @@ export function Timeline({ job }: { job: JobDetailFragment }) {
                     .join(" · ")}
                 </Text>
                 <Text size="xs" c="dimmed">
-                  {[format.exactTime(phase.from), places].filter(Boolean).join(" · ")}
+                  {[format.exactTime(phase.from), places, attempt?.isGuest && t("asGuest")].filter(Boolean).join(" · ")}
                 </Text>
               </div>
               <Text inherit c="dimmed" className="figures">

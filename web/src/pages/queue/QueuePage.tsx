@@ -2,6 +2,7 @@ import { Button, Checkbox, Group } from "@mantine/core";
 import { IconListNumbers, IconSearchOff } from "@tabler/icons-react";
 import { useState } from "react";
 import { useLiveQuery } from "@/api/live";
+import { useSession } from "@/api/session";
 import { graphql } from "@/gql";
 import type { JobRowFragment } from "@/gql/graphql";
 import { useCommon } from "@/i18n/common";
@@ -37,6 +38,7 @@ const Queue = graphql(`
 export default function QueuePage() {
   const t = useTexts();
   const common = useCommon();
+  const isFair = useSession().settings.queuePolicy === "FAIR_SHARE";
   const filters = useQueueFilters();
   const { filter } = filters;
   const paging = usePaging("jobs", filter);
@@ -92,7 +94,7 @@ export default function QueuePage() {
     <Page
       title={t("title")}
       badge={total !== undefined && <Pill>{common("jobCount", { count: total })}</Pill>}
-      description={t("description")}
+      description={t(isFair ? "descriptionFair" : "description")}
       actions={<SubmitButton />}
     >
       <FilterBar {...filters} />

@@ -4,6 +4,7 @@ import { defineTexts } from "@/i18n";
 export const useTexts = defineTexts("queue", {
   title: ["Queue", "队列"],
   description: ["Every job, in the order in which it is considered, and what it waits for.", "按调度顺序列出的所有作业，以及各自等待的原因。"],
+  descriptionFair: ["Every job, and what it waits for. Under fair share a job's number in the queue is its place, whatever its row.", "所有作业及各自等待的原因。采用公平份额时，先后以作业标注的队列位置为准，与行的顺序无关。"],
   search: ["Search by name, user, project, label or id", "按名称、用户、项目、标签或编号搜索"],
   "show.unfinished": ["Unfinished", "未完成"],
   "show.running": ["Running", "运行中"],

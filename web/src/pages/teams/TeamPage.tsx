@@ -9,6 +9,7 @@ import type { TeamDetailFragment } from "@/gql/graphql";
 import { useCommon } from "@/i18n/common";
 import { QuotaMeters } from "@/quota/QuotaMeters";
 import { SetQuotaDialog } from "@/quota/SetQuotaDialog";
+import { StandingPanel } from "@/standing/StandingPanel";
 import { Callout } from "@/ui/Callout";
 import { DataTable } from "@/ui/DataTable";
 import { Empty } from "@/ui/Empty";
@@ -60,6 +61,9 @@ graphql(`
       inUse
       borrowed
       lent
+    }
+    standing {
+      ...RecentUse
     }
     members {
       username
@@ -197,6 +201,7 @@ function Team({ team }: { team: TeamDetailFragment }) {
           </Panel>
         )}
       </SimpleGrid>
+      {team.standing && <StandingPanel teams={[team.standing]} />}
       {team.children.length > 0 && (
         <Panel title={t("below")} flush>
           <TeamTree teams={team.children} />

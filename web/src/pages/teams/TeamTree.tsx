@@ -4,7 +4,8 @@ import { useFormat } from "@/format";
 import { graphql } from "@/gql";
 import type { TeamStandingFragment } from "@/gql/graphql";
 import { useCommon } from "@/i18n/common";
-import { Dim, Nested } from "@/ui/Cells";
+import { useStandingTexts } from "@/standing/texts";
+import { Dim, Nested, Noted } from "@/ui/Cells";
 import { DataTable } from "@/ui/DataTable";
 import { Meter } from "@/ui/Figures";
 import { Pill } from "@/ui/Pill";
@@ -18,6 +19,9 @@ graphql(`
     myRole
     monthlyBudget
     spentThisMonth
+    standing {
+      ratio
+    }
     members {
       username
     }
@@ -33,6 +37,7 @@ graphql(`
 /** `teams` are in the order of the tree. */
 export function TeamTree({ teams }: { teams: TeamStandingFragment[] }) {
   const t = useTexts();
+  const standingTexts = useStandingTexts();
   const common = useCommon();
   const format = useFormat();
   const { teamColour, teamName, isLending } = useSession();
@@ -68,6 +73,13 @@ export function TeamTree({ teams }: { teams: TeamStandingFragment[] }) {
       </Box>
     );
   };
+  const placeOf = (path: string[], ratio: number) => {
+    const siblings = teams.filter((other) => other.path.at(-2) === path.at(-2));
+    const place = 1 + siblings.filter((other) => other.standing && other.standing.ratio < ratio).length;
+    return siblings.length > 1 && standingTexts("place", { place, of: siblings.length });
+  };
+  const recentUse = ({ path, standing }: TeamStandingFragment) =>
+    standing && <Noted note={placeOf(path, standing.ratio)}>{format.number(standing.ratio)}</Noted>;
 
   return (
     <DataTable
@@ -82,6 +94,12 @@ export function TeamTree({ teams }: { teams: TeamStandingFragment[] }) {
               <Box miw={0}>
                 <TeamLabel team={team.key} />
                 <Box hiddenFrom="sm">{team.spentThisMonth != null && spending(team)}</Box>
+                {team.standing && (
+                  <Box hiddenFrom="sm" fz="xs" c="dimmed">
+                    <div>{standingTexts("brief", { hours: format.number(team.standing.ratio) })}</div>
+                    {placeOf(team.path, team.standing.ratio)}
+                  </Box>
+                )}
               </Box>
               {team.myRole && (
                 <Box visibleFrom="xs">
@@ -103,6 +121,7 @@ export function TeamTree({ teams }: { teams: TeamStandingFragment[] }) {
             </Group>
           ),
         },
+        teams.some(({ standing }) => standing) && { header: standingTexts("ratio"), from: "sm", cell: recentUse },
         { header: t("thisMonth"), width: "24%", from: "sm", cell: spending },
         { header: t("members"), align: "right", from: "sm", cell: ({ members }) => format.number(members.length) },
       ]}

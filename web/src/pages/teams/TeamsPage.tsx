@@ -1,9 +1,10 @@
-import { Button } from "@mantine/core";
+import { Button, Text } from "@mantine/core";
 import { IconUsersGroup } from "@tabler/icons-react";
 import { Link } from "react-router";
 import { useLiveQuery } from "@/api/live";
 import { useSession } from "@/api/session";
 import { graphql } from "@/gql";
+import { useStandingTexts } from "@/standing/texts";
 import { Empty } from "@/ui/Empty";
 import { Loaded } from "@/ui/Loaded";
 import { Page, Panel } from "@/ui/Page";
@@ -20,7 +21,8 @@ const TeamStandings = graphql(`
 
 export default function TeamsPage() {
   const t = useTexts();
-  const { isAdmin } = useSession();
+  const { isAdmin, settings } = useSession();
+  const standingTexts = useStandingTexts();
   const query = useLiveQuery(TeamStandings, {}, ["CONFIG", "JOBS", "HISTORY"], { everyMs: 30_000 });
   const manage = isAdmin && (
     <Button component={Link} to="/admin/teams" variant="default">
@@ -42,6 +44,11 @@ export default function TeamsPage() {
           }
         </Loaded>
       </Panel>
+      {settings.queuePolicy === "FAIR_SHARE" && (
+        <Text size="sm" c="dimmed">
+          {standingTexts("ofTeams")}
+        </Text>
+      )}
     </Page>
   );
 }
