@@ -41,7 +41,9 @@ export function Banners() {
   const { data } = useLiveQuery(Warnings, { isAdmin }, ["CONFIG", "SCHEDULER"], { everyMs: 30_000 });
   const { scheduler, drains = [], guaranteeRisks = [] } = data ?? {};
   const [drain] = drains;
-  const [risk, ...otherRisks] = guaranteeRisks.map((each) =>
+  // An idle turn puts no guarantee at risk, and is mended on another page.
+  const ofGuarantees = guaranteeRisks.filter(({ code }) => code !== "TURN_WITHOUT_LENDING");
+  const [risk, ...otherRisks] = ofGuarantees.map((each) =>
     t(`risk.${each.code}`, {
       ...each,
       team: teamName(each.teamKey ?? ""),
@@ -85,6 +87,11 @@ export function Banners() {
           action={linkTo("hardware", "hardware")}
         >
           {[...new Set(drains.map(({ note }) => note))].join(" · ")}
+        </Callout>
+      )}
+      {ofGuarantees.length < guaranteeRisks.length && (
+        <Callout tone="warn" title={t("noTurns")} action={linkTo("settings", "settings")}>
+          {t("risk.TURN_WITHOUT_LENDING")}
         </Callout>
       )}
       {risk && (

@@ -54,6 +54,8 @@ export const useTexts = defineTexts("shell", {
   "risk.TEAM_WITHOUT_LIMIT": ["{{team}} has no limit on {{series}}GPUs, so what it uses cannot be reclaimed.", "{{team}} 没有设置 {{series}}卡数上限，其占用的卡无法被收回。"],
   "risk.TEAM_WITHOUT_OWN_LIMIT": ["Jobs of {{team}} share a limit on {{series}}GPUs with teams that cannot reclaim from them.", "{{team}} 的作业与其他团队共用 {{series}}卡数上限，而那些团队无法从中收回卡。"],
   "risk.PROJECT_WITHOUT_TEAM": ["Project {{project}} has no team, so its jobs cannot be reclaimed.", "项目 {{project}} 不属于任何团队，其作业无法被收回。"],
+  noTurns: ["No job takes a turn.", "轮转未生效。"],
+  "risk.TURN_WITHOUT_LENDING": ["A turn is set, but no GPUs are lent. Turn on both enforcement and borrowing, or set the turn to “off”.", "已设置轮次时长，但没有卡可供借用。请同时开启强制执行和借用，或将轮次时长设为 off。"],
   adminsOnly: ["This page is for admins", "此页面仅限管理员"],
   adminsOnlyBody: ["Ask an admin if you need something changed here.", "如需修改此处的内容，请联系管理员。"],
   crashed: ["This page could not be shown", "无法显示此页面"],

@@ -157,6 +157,12 @@ export function SubmitForm({ choices, original }: { choices: SubmitChoicesQuery;
             />
           </SimpleGrid>
           <Stack gap="xs">
+            <Checkbox
+              label={t("resumable")}
+              description={t("resumableHelp")}
+              {...form.toggle("resumable")}
+              checked={values.resumable ?? profile?.resumable ?? false}
+            />
             <Checkbox label={t("waitForQuota")} {...form.toggle("waitForQuota")} />
             {(isLending || values.noBorrow) && <Checkbox label={t("noBorrow")} {...form.toggle("noBorrow")} />}
           </Stack>

@@ -26,6 +26,7 @@ const SubmitChoices = graphql(`
       series
       gpus
       named
+      resumable
     }
     scheduler {
       backend
@@ -46,6 +47,7 @@ const JobToCopy = graphql(`
       nodes
       labels
       noBorrow
+      resumable
       waitForQuota
       timeLimitSeconds
       graceSeconds

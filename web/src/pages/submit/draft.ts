@@ -25,6 +25,8 @@ export function draftOf(job: Original, project: string, profile: string) {
     runtimeEnv: "",
     mode: job?.launch?.mode === "DRIVER",
     noBorrow: job?.noBorrow ?? false,
+    // Null follows the profile, until the person chooses.
+    resumable: job?.resumable ?? null,
     waitForQuota: job?.waitForQuota ?? false,
   };
 }
@@ -47,6 +49,7 @@ export function shapeOf(draft: Draft): SubmitJobInput {
     gracePeriod: textOrNull(draft.gracePeriod),
     image: textOrNull(draft.image),
     noBorrow: draft.noBorrow,
+    resumable: draft.resumable,
     waitForQuota: draft.waitForQuota,
     command: ["true"],
   };

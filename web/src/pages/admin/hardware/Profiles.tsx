@@ -1,4 +1,4 @@
-import { Button, NativeSelect, SimpleGrid, Text, TextInput } from "@mantine/core";
+import { Button, Checkbox, NativeSelect, SimpleGrid, Text, TextInput } from "@mantine/core";
 import { IconTemplate } from "@tabler/icons-react";
 import { request } from "@/api/client";
 import { graphql } from "@/gql";
@@ -25,6 +25,7 @@ graphql(`
     cpus
     memoryGb
     image
+    resumable
   }
 `);
 
@@ -92,6 +93,7 @@ export function Profiles({ profiles, open }: { profiles: Profile[]; open: OpenDi
           { header: t("cpus"), from: "md", cell: ({ cpus }) => cpus ?? dash },
           { header: t("memoryGb"), from: "md", cell: ({ memoryGb }) => memoryGb ?? dash },
           { header: t("image"), from: "sm", cell: ({ image }) => image ?? dash },
+          { header: common("resumable"), cell: ({ resumable }) => (resumable ? common("yes") : dash) },
           {
             align: "right",
             cell: (profile) => (
@@ -129,14 +131,16 @@ function ProfileDialog({
     cpus: toQuantity(profile?.cpus),
     memoryGb: toQuantity(profile?.memoryGb),
     image: profile?.image ?? "",
+    resumable: profile?.resumable ?? false,
   };
-  const inputOf = ({ series, gpus, nodes, cpus, memoryGb, image }: typeof initial) => ({
+  const inputOf = ({ series, gpus, nodes, cpus, memoryGb, image, resumable }: typeof initial) => ({
     series,
     gpus: toNumber(gpus),
     nodes: toNumber(nodes),
     cpus: toNumber(cpus),
     memoryGb: toNumber(memoryGb),
     image: image.trim() || null,
+    resumable,
   });
   const form = useForm(initial, async (values) => {
     if (profile)
@@ -169,6 +173,7 @@ function ProfileDialog({
         <QuantityInput label={t("memoryGb")} allowDecimal {...form.field("memoryGb")} />
       </SimpleGrid>
       <TextInput label={t("image")} {...form.field("image")} />
+      <Checkbox label={common("resumable")} description={t("resumableHelp")} {...form.toggle("resumable")} />
     </FormDialog>
   );
 }

@@ -68,4 +68,5 @@ export const useTexts = defineTexts("admin-hardware", {
   cpus: ["CPUs per node", "每节点 CPU"],
   memoryGb: ["Memory per node (GB)", "每节点内存（GB）"],
   image: ["Image", "镜像"],
+  resumableHelp: ["Its jobs continue from their own checkpoints, unless they say otherwise.", "除非作业另行指定，否则视为能从自己的检查点继续运行。"],
 });

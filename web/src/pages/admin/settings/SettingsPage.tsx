@@ -27,7 +27,10 @@ const AllSettings = graphql(`
       preemption
       minRuntime
       queuePolicy
+      fairShareHalfLife
       reserveAfter
+      turn
+      victimOrder
       gracePeriod
       maxGracePeriod
       approvalTtl
@@ -52,7 +55,15 @@ type Name = Exclude<keyof AllSettingsQuery["settings"], "pinned">;
 type FieldName = Exclude<Name, "enforce" | "preemption" | "defaultQuota">;
 type Fields = Pick<AllSettingsQuery["settings"], FieldName>;
 
-const QUEUE_SETTINGS: FieldName[] = ["queuePolicy", "reserveAfter", "minRuntime", "timezone"];
+const QUEUE_SETTINGS: FieldName[] = [
+  "queuePolicy",
+  "fairShareHalfLife",
+  "reserveAfter",
+  "minRuntime",
+  "turn",
+  "victimOrder",
+  "timezone",
+];
 const ZONES = [...new Set(["UTC", ...Intl.supportedValuesOf("timeZone")])];
 
 export default function SettingsPage() {
@@ -154,9 +165,12 @@ function SettingsForm({ settings, rates }: AllSettingsQuery) {
           {row("preemption", toggle("preemption"), settings.preemption && <NeedsEnforcement />)}
         </Panel>
         <Panel title={t("section.queue")} description={t("durations")} flush>
-          {choice("queuePolicy", ["PRIORITY_FIFO", "FIFO"])}
+          {choice("queuePolicy", ["PRIORITY_FIFO", "FIFO", "FAIR_SHARE"])}
+          {text("fairShareHalfLife")}
           {text("reserveAfter")}
           {text("minRuntime")}
+          {text("turn")}
+          {choice("victimOrder", ["YOUNGEST", "LEAST_LOSS"])}
           {text("gracePeriod")}
           {text("maxGracePeriod")}
         </Panel>

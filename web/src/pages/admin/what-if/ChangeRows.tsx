@@ -1,13 +1,15 @@
-import { ActionIcon, Button, Group, NativeSelect, Stack, Text } from "@mantine/core";
+import { ActionIcon, Button, Group, NativeSelect, Stack, Text, TextInput } from "@mantine/core";
 import { IconPlus, IconTrash } from "@tabler/icons-react";
 import { toDecimal } from "@/format/money";
 import type { WhatIfChoicesQuery as Today } from "@/gql/graphql";
 import { useCommon } from "@/i18n/common";
 import { MoneyInput, QuantityInput } from "@/ui/Inputs";
-import { SECTIONS, type Change } from "./changes";
+import { CHOICES, SECTIONS, SHORT_WAITS, type Change } from "./changes";
 import { useTexts } from "./texts";
 
 type Kind = Change["kind"];
+
+const choicesOf = (kind: Kind) => (kind in CHOICES ? CHOICES[kind as keyof typeof CHOICES] : undefined);
 
 function targetsOf(kind: Kind, { teams, series }: Today) {
   if (SECTIONS[kind] === "settings") return [{ value: "", label: "" }];
@@ -29,14 +31,15 @@ function valueToday(kind: Kind, target: string, { settings, teams, series, rates
     case "price":
       return money(rates.find((rate) => rate.series === target && rate.inForce)?.pricePerHour);
     default:
-      return String(settings[kind]);
+      return String(settings[kind]).toLowerCase().replaceAll("_", "-");
   }
 }
 
-/** A switch starts flipped, and a number as it is today. */
+/** A choice starts as another than today's, a turn that is off as a good one, and the rest as they are today. */
 export function newChange(kind: Kind, today: Today, target = targetsOf(kind, today)[0]!.value): Change {
   const value = valueToday(kind, target, today);
-  return { kind, target, value: SECTIONS[kind] === "settings" ? String(value !== "true") : value };
+  if (kind === "turn" && value === "off") return SHORT_WAITS[0]!;
+  return { kind, target, value: choicesOf(kind)?.findLast((each) => each !== value) ?? value };
 }
 
 export function ChangeRows({
@@ -51,10 +54,7 @@ export function ChangeRows({
   const t = useTexts();
   const common = useCommon();
   const kinds = (Object.keys(SECTIONS) as Kind[]).filter((kind) => targetsOf(kind, today).length > 0);
-  const switches = [
-    { value: "true", label: t("on") },
-    { value: "false", label: t("off") },
-  ];
+  const firstAdded = kinds.find((kind) => SECTIONS[kind] !== "settings") ?? "enforce";
   return (
     <Stack gap="xs">
       {changes.map((change, index) => {
@@ -62,12 +62,13 @@ export function ChangeRows({
         const section = SECTIONS[kind];
         const put = (next: Change) => onChange(changes.with(index, next));
         const setValue = (text: string | number) => put({ ...change, value: String(text) });
-        const input = { "aria-label": t("value"), value, w: 170 };
+        const input = { "aria-label": t("value"), value, w: 210 };
         const typed = {
           ...input,
           required: section !== "teams",
           placeholder: section === "teams" ? common("noLimit") : undefined,
         };
+        const choices = choicesOf(kind)?.map((each) => ({ value: each, label: t(`value.${each}`) }));
         const was = valueToday(kind, target, today);
         return (
           <Group key={index} gap="xs" role="group" aria-label={`${t("change")} ${index + 1}`}>
@@ -87,15 +88,17 @@ export function ChangeRows({
                 onChange={(event) => put(newChange(kind, today, event.currentTarget.value))}
               />
             )}
-            {section === "settings" ? (
-              <NativeSelect {...input} data={switches} onChange={(event) => setValue(event.currentTarget.value)} />
+            {choices ? (
+              <NativeSelect {...input} data={choices} onChange={(event) => setValue(event.currentTarget.value)} />
+            ) : section === "settings" ? (
+              <TextInput {...typed} autoComplete="off" onChange={(event) => setValue(event.currentTarget.value)} />
             ) : kind === "budget" || kind === "price" ? (
               <MoneyInput {...typed} onChange={(event) => setValue(event.currentTarget.value)} />
             ) : (
               <QuantityInput {...typed} onChange={setValue} />
             )}
-            <Text size="sm" c="dimmed">
-              {t("now", { value: switches.find((each) => each.value === was)?.label ?? (was || common("none")) })}
+            <Text size="sm" c="dimmed" flex="1 1 7rem">
+              {t("now", { value: choices?.find((each) => each.value === was)?.label ?? (was || common("none")) })}
             </Text>
             {changes.length > 1 && (
               <ActionIcon
@@ -116,7 +119,7 @@ export function ChangeRows({
         variant="default"
         w="fit-content"
         leftSection={<IconPlus size={14} />}
-        onClick={() => onChange([...changes, newChange(kinds[2] ?? "enforce", today)])}
+        onClick={() => onChange([...changes, newChange(firstAdded, today)])}
       >
         {t("addChange")}
       </Button>

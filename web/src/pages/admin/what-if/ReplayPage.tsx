@@ -25,6 +25,7 @@ const OneWhatIf = graphql(`
     whatIf(id: $id) {
       id
       changes
+      resumableShare
       from
       to
       state
@@ -58,6 +59,8 @@ export default function ReplayPage() {
   if (query.data && isRunning !== (run?.state === "RUNNING")) setRunning(!isRunning);
 
   const span = run && spanOf(run);
+  // Rounded, as 0.07 * 100 is not quite 7.
+  const percent = run?.resumableShare == null ? null : Number((run.resumableShare * 100).toPrecision(12));
   const actions = (
     <>
       <Button component={Link} to="/admin/what-if" variant="default">
@@ -67,7 +70,7 @@ export default function ReplayPage() {
         <Button
           component={Link}
           to="/admin/what-if"
-          state={{ changes: run.changes, from: span.from, to: span.to }}
+          state={{ changes: run.changes, from: span.from, to: span.to, resumableShare: percent ?? "" }}
           variant="default"
         >
           {t("another")}
@@ -86,7 +89,7 @@ export default function ReplayPage() {
         {({ whatIf }) =>
           whatIf ? (
             <>
-              <Panel title={t("changes")}>
+              <Panel title={t("changes")} description={percent !== null && t("withShare", { percent })}>
                 <Copyable text={whatIf.changes.trim()} />
               </Panel>
               {whatIf.state === "RUNNING" && <Progress {...whatIf} />}

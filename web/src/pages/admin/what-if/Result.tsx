@@ -27,6 +27,11 @@ graphql(`
     finished
     gpuSeconds
     amount
+    repeatedGpuSeconds
+    pauses {
+      cause
+      count
+    }
   }
 
   fragment Replays on WhatIfResult {
@@ -68,11 +73,28 @@ graphql(`
   }
 `);
 
-type Measure = keyof Summary;
+/** The causes of pauses other than reclaims, which every result has as a measure of their own. */
+const PAUSES = ["YIELDED", "MOVED", "WINDOW", "DRAINED"] as const;
+
+type Measure = Exclude<keyof Summary, "pauses"> | `pauses.${(typeof PAUSES)[number]}`;
 type Pair = Pick<ReplaysFragment, "current" | "proposed" | "sameJobs">;
 
-const LESS_IS_BETTER: Measure[] = ["meanWaitSeconds", "p99WaitSeconds", "maxWaitSeconds", "refused", "waiting"];
-const MEASURES: Measure[] = [...LESS_IS_BETTER, "reclaims", "finished", "gpuSeconds", "amount"];
+const WAITS: Measure[] = ["meanWaitSeconds", "p99WaitSeconds", "maxWaitSeconds", "refused", "waiting"];
+const LESS_IS_BETTER: Measure[] = [...WAITS, "repeatedGpuSeconds"];
+
+function valueOf({ pauses, ...figures }: Summary, measure: Measure) {
+  const counted = pauses?.find(({ cause }) => measure === `pauses.${cause}`)?.count;
+  return counted ?? figures[measure as keyof typeof figures] ?? 0;
+}
+
+/** Without the causes that paused no job, and what an older result did not store. */
+function measuresOf({ current, proposed }: Pair): Measure[] {
+  const pauses = PAUSES.map((cause) => `pauses.${cause}` as const).filter(
+    (each) => valueOf(current, each) || valueOf(proposed, each),
+  );
+  const repeated: Measure[] = current.repeatedGpuSeconds == null ? [] : ["repeatedGpuSeconds"];
+  return [...WAITS, "reclaims", ...pauses, "finished", "gpuSeconds", ...repeated, "amount"];
+}
 
 /** One measure of two replays, in words. */
 function useComparison() {
@@ -83,12 +105,11 @@ function useComparison() {
     }
     const show = (value: bigint) => {
       if (measure === "amount") return format.money(value);
-      return (measure === "gpuSeconds" ? format.hours : measure.endsWith("Seconds") ? format.duration : format.number)(
-        Number(value),
-      );
+      if (measure.endsWith("WaitSeconds")) return format.duration(Number(value));
+      return (measure.endsWith("Seconds") ? format.hours : format.number)(Number(value));
     };
     const whole = (value: number | string) => BigInt(typeof value === "number" ? Math.round(value) : value);
-    const [before, after] = [whole(current[measure]), whole(proposed[measure])];
+    const [before, after] = [whole(valueOf(current, measure)), whole(valueOf(proposed, measure))];
     const rises = after > before;
     // A job that was stuck and is now refused has gained nothing.
     const isJudged = LESS_IS_BETTER.includes(measure) && (measure !== "waiting" || proposed.refused <= current.refused);
@@ -134,7 +155,7 @@ export function Result(result: ReplaysFragment) {
         >
           <DataTable
             label={t("sideBySide")}
-            rows={MEASURES.map((measure) => ({ measure, ...compare(measure, result) }))}
+            rows={measuresOf(result).map((measure) => ({ measure, ...compare(measure, result) }))}
             rowKey={({ measure }) => measure}
             columns={[
               { header: t("measure"), cell: ({ measure }) => t(measure) },
@@ -171,6 +192,7 @@ export function Result(result: ReplaysFragment) {
             column("p99WaitSeconds", "xs"),
             column("finished", "sm"),
             column("reclaims", "md"),
+            result.current.repeatedGpuSeconds != null && column("repeatedGpuSeconds", "lg"),
             column("refused", "md"),
             column("waiting", "lg"),
             column("amount", "sm"),

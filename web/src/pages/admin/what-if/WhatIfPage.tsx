@@ -13,12 +13,13 @@ import { CodeInput } from "@/ui/CodeInput";
 import { DataTable } from "@/ui/DataTable";
 import { useDraft, useKeeping } from "@/ui/drafts";
 import { Form, useForm } from "@/ui/Form";
+import { QuantityInput, toNumber, type Quantity } from "@/ui/Inputs";
 import { Loaded } from "@/ui/Loaded";
 import { Page, Panel } from "@/ui/Page";
 import { Pill } from "@/ui/Pill";
 import { RelativeTime, useNow } from "@/ui/Time";
 import { ChangeRows, newChange } from "./ChangeRows";
-import { toClusterFile } from "./changes";
+import { SHORT_WAITS, toClusterFile } from "./changes";
 import { RUN_TONES, useSpan } from "./span";
 import { useTexts } from "./texts";
 
@@ -27,6 +28,10 @@ const WhatIfChoices = graphql(`
     settings {
       enforce
       preemption
+      turn
+      victimOrder
+      queuePolicy
+      fairShareHalfLife
     }
     teams {
       key
@@ -65,8 +70,8 @@ const RecentWhatIfs = graphql(`
 `);
 
 const StartWhatIf = graphql(`
-  mutation StartWhatIf($changes: String!, $from: String!, $to: String!) {
-    startWhatIf(changes: $changes, from: $from, to: $to) {
+  mutation StartWhatIf($changes: String!, $from: String!, $to: String!, $resumableShare: Float) {
+    startWhatIf(changes: $changes, from: $from, to: $to, resumableShare: $resumableShare) {
       id
     }
   }
@@ -91,7 +96,7 @@ export default function WhatIfPage() {
 function Question({ today }: { today: WhatIfChoicesQuery }) {
   const t = useTexts();
   const navigate = useNavigate();
-  const earlier = useLocation().state as { changes: string; from: string; to: string } | null;
+  const earlier = useLocation().state as { changes: string; from: string; to: string; resumableShare: Quantity } | null;
   const date = wallTime(useNow(60_000), useSession().settings.timezone).slice(0, 10);
   // Borrowing does nothing unless limits are enforced.
   const rows = [...(today.settings.enforce ? [] : [newChange("enforce", today)]), newChange("preemption", today)];
@@ -102,17 +107,31 @@ function Question({ today }: { today: WhatIfChoicesQuery }) {
     changes: draft.kept ?? "",
     from: addDays(date, -29),
     to: date,
+    resumableShare: "" as Quantity,
     ...earlier,
   };
   const form = useForm(initial, async ({ mode, from, to, ...values }) => {
     if (to < from) throw new Problem(t("backwards"), { field: "to" });
+    const percent = toNumber(values.resumableShare);
+    if (percent !== null && (percent < 0 || percent > 100))
+      throw new Problem(t("notPercent"), { field: "resumableShare" });
+    const resumableShare = percent === null ? null : percent / 100;
     const changes = mode === "choose" ? toClusterFile(values.rows) : values.changes;
-    const { startWhatIf } = await request(StartWhatIf, { changes, from, to: addDays(to, 1) });
+    const { startWhatIf } = await request(StartWhatIf, { changes, from, to: addDays(to, 1), resumableShare });
     draft.forget();
     await navigate(`/admin/what-if/${startWhatIf.id}`);
   });
   const { mode, changes } = form.values;
   useKeeping(draft, mode === "write" ? changes : null);
+  function tryShortWaits() {
+    const lending = (["enforce", "preemption"] as const).filter((kind) => !today.settings[kind]);
+    form.set({
+      rows: [...lending.map((kind) => newChange(kind, today)), ...SHORT_WAITS],
+      changes: "",
+      // Only resumable jobs give way, and few are marked so before turns are on.
+      resumableShare: form.values.resumableShare === "" ? 70 : form.values.resumableShare,
+    });
+  }
   const choice = (
     <SegmentedControl
       size="xs"
@@ -124,6 +143,16 @@ function Question({ today }: { today: WhatIfChoicesQuery }) {
   return (
     <Panel title={t("question")} actions={choice}>
       <Form form={form} submitLabel={t("run")}>
+        {mode === "choose" && (
+          <Group gap="4px 12px">
+            <Button size="xs" variant="light" onClick={tryShortWaits}>
+              {t("shortWaits")}
+            </Button>
+            <Text size="sm" c="dimmed">
+              {t("shortWaitsHelp")}
+            </Text>
+          </Group>
+        )}
         {mode === "choose" ? (
           <ChangeRows
             today={today}
@@ -142,6 +171,14 @@ function Question({ today }: { today: WhatIfChoicesQuery }) {
             {t("limit")}
           </Text>
         </div>
+        <QuantityInput
+          allowDecimal
+          label={t("resumableShare")}
+          description={t("resumableShareHelp")}
+          rightSection="%"
+          styles={{ wrapper: { width: 210 } }}
+          {...form.field("resumableShare")}
+        />
       </Form>
     </Panel>
   );

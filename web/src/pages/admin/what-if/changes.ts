@@ -5,6 +5,10 @@ import { toNumber } from "@/ui/Inputs";
 export const SECTIONS = {
   preemption: "settings",
   enforce: "settings",
+  turn: "settings",
+  victimOrder: "settings",
+  queuePolicy: "settings",
+  fairShareHalfLife: "settings",
   guarantee: "teams",
   budget: "teams",
   nodes: "series",
@@ -18,6 +22,21 @@ export interface Change {
   value: string;
 }
 
+/** The settings that are chosen from a list, in the cluster file's words. */
+export const CHOICES = {
+  preemption: ["true", "false"],
+  enforce: ["true", "false"],
+  victimOrder: ["youngest", "least-loss"],
+  queuePolicy: ["priority-fifo", "fifo", "fair-share"],
+} as const;
+
+/** The settings that shorten waits on a full cluster. */
+export const SHORT_WAITS: Change[] = [
+  { kind: "turn", target: "", value: "1h" },
+  { kind: "victimOrder", target: "", value: "least-loss" },
+  { kind: "queuePolicy", target: "", value: "fair-share" },
+];
+
 const KEYS = { teams: "key", series: "id", rates: "series" };
 
 function fieldOf({ kind, value }: Change): string {
@@ -26,7 +45,8 @@ function fieldOf({ kind, value }: Change): string {
   const text = budget ? toDecimal(budget) : isCount ? String(toNumber(value) ?? "") : value.trim();
   const scalar = text === "" ? "null" : /^(\d+|true|false)$/.test(text) ? text : JSON.stringify(text);
   if (kind === "guarantee") return `quota: {max_concurrent_gpus: ${scalar}}`;
-  return `${kind === "budget" ? "monthly_budget" : kind}: ${scalar}`;
+  const key = kind === "budget" ? "monthly_budget" : kind.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`);
+  return `${key}: ${scalar}`;
 }
 
 /** The partial cluster file. Of two changes of one thing, the later counts. */
