@@ -96,7 +96,9 @@ async def _carry_out(
 
 def _log_decisions(plan: Plan) -> None:
     for stop in plan.stops:
-        if stop.taker:
+        if stop.taker and stop.reclaimed_for:
+            log.info("Reclaiming job %d for job %d", stop.job.id, stop.taker.id)
+        elif stop.taker:
             log.info("Pausing job %d for job %d: %s", stop.job.id, stop.taker.id, stop.ended_by)
         else:
             log.info("Stopping job %d: %s", stop.job.id, stop.ended_by)

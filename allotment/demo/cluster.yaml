@@ -31,7 +31,7 @@ teams:
     display_name: Speech
     parent: research
     cost_centre: CC-120
-    quota: {max_concurrent_gpus: 8, borrow_limit: 12}
+    quota: {max_concurrent_gpus: 8, borrow_limit: 16}
     monthly_budget: "12000.00"
     members: {bo: member, dara: owner, vera: viewer}
     projects: [asr, tts]

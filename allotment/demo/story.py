@@ -40,6 +40,7 @@ class Story:
     def __init__(self, services: Services) -> None:
         self._services, self._cluster = services, services.cluster
         self._admin = Caller(self._cluster, FIRST_ADMIN)
+        self._latest: dict[str, int] = {}
 
     async def play(self) -> None:
         try:
@@ -58,11 +59,13 @@ class Story:
     async def _apply(self, text: str) -> None:
         await reconfigure(Caller(self._cluster, FIRST_ADMIN), lambda config: merge_cluster_file(config, text))
 
-    async def _submit(self, user: str, project: str, name: str, series: str, gpus: int, work_us: int) -> int:
+    async def _submit(
+        self, user: str, project: str, name: str, series: str, gpus: int, work_us: int, *, resumable: bool = False
+    ) -> int:
         command = sys.executable, "-I", str(_HERE / "train.py"), "--steps", str(work_us // _STEP_US)
         limit_us = work_us + work_us // 10 + MINUTE
         spec = JobSpec(project=project, profile=series, command=command, gpus=gpus, name=name, labels=("sample",))
-        request = JobRequest(replace(spec, time_limit_us=limit_us))
+        request = JobRequest(replace(spec, time_limit_us=limit_us, resumable=resumable))
         return (await self._services.submissions.submit(Caller(self._cluster, user), [request]))[0].id
 
     async def _fill_the_cluster(self) -> None:
@@ -93,22 +96,28 @@ class Story:
         lines += [
             "",
             "Every minute, Computer Vision takes back the GPUs that Speech has borrowed.",
+            "Meanwhile on the A100s, a long borrower gives way to a short job when it has had its turn.",
             "Ctrl-C ends it all.",
         ]
         print(*lines, sep="\n", flush=True)
 
     async def _lend_and_reclaim(self) -> None:
-        borrower = taker = 0
         while True:
-            # The visitor may have changed anything, and the story then does without.
-            with suppress(Expected):
-                if borrower not in self._cluster.snapshot.jobs:
-                    borrower = await self._submit("bo", "asr", "conformer-sweep", "h100", 8, 4 * HOUR)
-            await asyncio.sleep(25)
-            with suppress(Expected):
-                if taker not in self._cluster.snapshot.jobs:
-                    taker = await self._submit("ada", "detector", "detector-eval", "h100", 8, 12 * SECOND)
+            await self._submit_again("bo", "asr", "conformer-sweep", "h100", 8, 4 * HOUR)
+            await self._submit_again("dara", "tts", "vocoder-search", "a100", 4, 4 * HOUR, resumable=True)
+            await asyncio.sleep(5)
+            await self._submit_again("dara", "tts", "vocoder-check", "a100", 4, 8 * SECOND, resumable=True)
+            await asyncio.sleep(20)
+            await self._submit_again("ada", "detector", "detector-eval", "h100", 8, 12 * SECOND)
             await asyncio.sleep(35)
+
+    async def _submit_again(
+        self, user: str, project: str, name: str, series: str, gpus: int, work_us: int, *, resumable: bool = False
+    ) -> None:
+        """Unless the last of that name is unfinished. If the visitor's changes refuse it, the story does without."""
+        if self._latest.get(name) not in self._cluster.snapshot.jobs:
+            with suppress(Expected):
+                self._latest[name] = await self._submit(user, project, name, series, gpus, work_us, resumable=resumable)
 
     async def _end_all_jobs(self) -> None:
         """Jobs outlive a server, and these must not."""

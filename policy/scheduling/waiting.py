@@ -57,9 +57,12 @@ class Waiting:
         is_guaranteed = state.settings.lending and state.within_guarantee(demand)
         if is_open and only_borrow_limits(found) and (held := self._held_under_a_limit(job, is_guaranteed)):
             found.append(held)
-        reclaim = self._reclaim(job, shape) if is_guaranteed and only_borrow_limits(found) else Prospect()
-        holder = self._holder_in_way(job, shape, is_guaranteed)
+        holder, reclaim = self._holder_in_way(job, shape, is_guaranteed), Prospect()
         has_room = state.fits_now(demand.series, shape) and holder is None
+        if is_guaranteed and only_borrow_limits(found):
+            own = self._feasibility.held_room.on_nodes(job)
+            reclaim = self._reclaim(job, shape, own[1] if own else None)
+            holder = holder or (own and (WaitCause.RESERVED, own[0].id))
         capacity = self._capacity(job, shortfall, GateDetail.PROTECTED if reclaim.at else shortfall.detail, reclaim.at)
         if holder and not reclaim.at:
             capacity = capacity._replace(causes=(holder[0],), held_for=holder[1])
@@ -111,12 +114,14 @@ class Waiting:
         turn = self._turn(job, shape, has_guarantee) if state.settings.takes_turns else Prospect()
         return reason._replace(causes=tuple(filter(None, [*causes, turn.cause])), clears_at=turn.at)
 
-    def _reclaim(self, job: Job, shape: Shape) -> Prospect:
+    def _reclaim(self, job: Job, shape: Shape, kept: Room | None) -> Prospect:
         state, series = self._state, job.demand.series
         borrowers = self._searches.borrowers(series)
-        if (key := (EndedBy.RECLAIMED, search_key(state, borrowers, job, shape))) not in self._prospects:
+        if (
+            key := (EndedBy.RECLAIMED, kept and tuple(kept), search_key(state, borrowers, job, shape))
+        ) not in self._prospects:
             # The reservation is left out: it does not bind its holder or earlier jobs, which are the first to reclaim.
-            room, candidates = state.pools[series].open_soon(), borrowers.to_reclaim
+            room, candidates = less(state.pools[series].open_soon(), kept), borrowers.to_reclaim
             picks = self._searches.picks(job, shape, room, EndedBy.RECLAIMED)
             found = Prospect(earliest(state, picks, candidates.now, candidates.later) if not picks.suffice else None)
             if found.at is None and not picks.suffice:
@@ -132,9 +137,10 @@ class Waiting:
         state, series = self._state, job.demand.series
         if (due := due_at(job, state.settings)) is None or due > state.now:
             return Prospect(cause=WaitCause.HAD_ITS_TURN)
-        borrowers = self._searches.borrowers(series)
-        if (key := (EndedBy.YIELDED, search_key(state, borrowers, job, shape))) not in self._prospects:
-            room, candidates = less(state.pools[series].open_soon(), state.reserved(series)), borrowers.to_yield
+        borrowers, reservation = self._searches.borrowers(series), state.reservations.get(series)
+        kept = reservation.gpus if reservation and reservation.holder.id != job.id else None
+        if (key := (EndedBy.YIELDED, kept is None, search_key(state, borrowers, job, shape))) not in self._prospects:
+            room, candidates = less(state.pools[series].open_soon(), kept), borrowers.to_yield
             picks = self._searches.picks(job, shape, room, EndedBy.YIELDED)
             is_now = pick(state, picks, candidates.now)
             self._prospects[key] = Prospect(

@@ -61,6 +61,7 @@ json.dump([dict(os.environ), os.getcwd(), sys.argv[1:]], open(os.environ["NODE_R
     for rank in "01":
         env, cwd, arguments = json.loads((launch.run_dir / rank).read_text())
         standard = {"ALLOT_JOB_ID": "900001", "ALLOT_ATTEMPT": "2", "ALLOT_RUN_DIR": str(launch.run_dir), "NNODES": "2"}
+        standard["ALLOT_CHECKPOINT_FILE"] = str(launch.run_dir / ".checkpointed")
         assert env.items() >= (standard | own | {"NODE_RANK": rank}).items()
         assert len(set(env["CUDA_VISIBLE_DEVICES"].split(","))) == 2
         assert (cwd, arguments) == (str(launch.run_dir.resolve()), words)

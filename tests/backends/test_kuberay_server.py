@@ -13,6 +13,7 @@ from tests.support.kubernetes import JOBS_NAMESPACE, PODS, RAYJOBS
 from tests.support.pages import button, choose, field, send_dialog
 from tests.support.relay import Relay
 from tests.support.server import CHECKPOINTING, JOB, Server, until
+from tests.support.turns import take_a_turn
 
 CLUSTER = f"""
 settings: {{enforce: true, preemption: true, min_runtime: 0s, watchdog: stop}}
@@ -62,6 +63,10 @@ def pod_of(kuberay, server, id):
     run_dir = server.job(id, fields="launch { runDir }")["launch"]["runDir"]
     (pod,) = (pod for pod in kuberay.plane.items(PODS) if f"'{run_dir}'" in str(pod["spec"]))
     return pod["metadata"]
+
+
+def test_a_turn_is_taken(server):
+    take_a_turn(server, "bo", "trial", 3, "h100")
 
 
 def test_whole_gpus_and_slices_are_lent_reclaimed_resumed_and_billed_each_at_its_price(server):

@@ -13,6 +13,7 @@ from tests.support.pages import button, field, send_dialog
 from tests.support.ray_cluster import LABELS
 from tests.support.relay import Relay
 from tests.support.server import Server, until
+from tests.support.turns import take_a_turn
 
 ORGANISATION = {
     "settings": {"enforce": True, "preemption": True, "min_runtime": "1s", "grace_period": "60s"},
@@ -198,3 +199,7 @@ def test_variables_that_ray_must_not_get_are_refused_at_submission(server, field
     job = {"project": "detector", "profile": "h100", "gpus": 1, "command": ["true"], field: value}
     error = server.error("ada", "mutation($job: SubmitJobInput!) { submitJob(input: $job) { id } }", job=job)
     assert (error["code"], error["field"]) == ("INVALID", field)
+
+
+def test_a_turn_is_taken(server):
+    take_a_turn(server, "bo", "asr", 8, "h100")

@@ -90,6 +90,17 @@ def test_waits_compare_the_same_jobs_and_the_others_are_counted_apart(server):
     assert (raised["worse_in"], raised["better_in"], raised["same_jobs"]["gained"]) == ([], ["WAITING"], 2)
 
 
+def test_it_answers_whether_to_turn_turns_on_for_a_share_of_resumable_jobs(server):
+    changes = "{settings: {preemption: true, turn: 10m}, teams: [{key: a, quota: {max_concurrent_gpus: 0}}]}"
+    found = {share: json.loads(what_if(server, changes, "--resumable-share", share, "--json")) for share in "01"}
+    assert [each["proposed"]["pauses"]["YIELDED"] for each in found.values()] == [0, 1]
+    assert [each["teams"][0]["proposed"]["max_wait_seconds"] for each in found.values()] == [3360, 360]
+    lending = [what_if(server, "settings: {preemption: true}", "--resumable-share", share, "--json") for share in "01"]
+    assert [sides(json.loads(each), "repeated_gpu_seconds") for each in lending] == [(0, 1200), (0, 0)]
+    too_many = 'mutation { startWhatIf(changes: "", from: "2024-03-01", to: "2024-03-02", resumableShare: 70) { id } }'
+    assert "from 0 to 1" in str(server.error("admin", too_many))
+
+
 def test_the_table_shows_only_what_differs(server):
     lines = [line.split() for line in what_if(server, "rates: [{series: test, price: '3'}]").splitlines()]
     assert lines[2] == ["b", "30m", "1h", "0", "0", "0", "8.00", "->", "12.00", "cost"]

@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 import psutil
 
 from tests.support.server import CHECKPOINTING, Server, until
+from tests.support.turns import take_a_turn
 from tests.support.two_teams import TWO_TEAMS
 
 # It stops only when the test lets it, by making the file `go` in its run directory.
@@ -88,3 +89,8 @@ def test_a_job_that_ends_while_the_server_is_down_keeps_its_exit_code_and_end():
         assert (job["exitCode"], job["logs"].count("ready")) == (3, 1)
         assert datetime.fromisoformat(attempt["endedAt"]) < restarted_at
         server.reach(behind, "SUCCEEDED")
+
+
+def test_a_resumable_borrower_reports_checkpoints_and_gives_way_after_its_turn(two_teams):
+    two_teams.apply("settings: {preemption: true}")
+    take_a_turn(two_teams, "admin", "asr", 5)

@@ -1,16 +1,13 @@
 """Judges a scheduler's decisions against the rules, by brute force, from its own books.
 
 It imports nothing of the product: it reads the configuration's fields, and is told of submissions and decisions.
-Times are microseconds, and the service's zone is UTC.
 """
 
 from collections import Counter
-from dataclasses import dataclass
-from datetime import UTC, datetime
+from contextlib import contextmanager
 
-MINUTE = 60_000_000
-HOUR = 60 * MINUTE
-DAY = 24 * HOUR
+from tests.support.audit_books import Entry
+from tests.support.audit_rights import Rights
 
 
 class Breach(AssertionError):
@@ -22,40 +19,15 @@ def require(condition, rule):
         raise Breach(rule)
 
 
-@dataclass(eq=False)
-class Entry:
-    id: int
-    demand: object
-    queued_at: int
-    work: int | None
-    grace: int | None
-    time_left: int | None
-    nodes: tuple = ()
-    since: int | None = None
-    """While it runs."""
-    stopped_at: int = 0
-    frees_at: int | None = None
-    hold: tuple = ()
-    held_at: int = 0
-    has_run: bool = False
-    waivers: frozenset = frozenset()
-    """Pairs of a team and the name of a limit."""
-
-
-class Auditor:
+class Auditor(Rights):
     def __init__(self, config):
-        self.jobs, self.ledger, self.now = {}, [], 0
-        self.reservations = {}
-        """By series, the holder and its nodes. They last for one pass."""
+        super().__init__(config)
         self.starving = {}
-        """The jobs that might have reserved at every point of this pass, and whether always within their guarantee."""
+        """The jobs that might have reserved at every point of this pass, each with the latest phase that it was in."""
+        self.ready = {}
+        """The same for those that might have started."""
         self.seen = Counter()
-        self.configure(config, {})
-
-    def configure(self, config, unavailable):
-        """`unavailable` counts GPUs by node."""
-        self.config, self.settings, self.unavailable = config, config.settings, unavailable
-        self.lends = self.settings.enforce and self.settings.preemption
+        self._claims, self._borrowed_at = (None, []), None
 
     def submit(self, id, demand, at, work, grace, time_limit):
         self.jobs[id] = Entry(id, demand, at, work, grace, time_limit)
@@ -84,16 +56,6 @@ class Auditor:
             if job.time_left <= 0:
                 del self.jobs[job.id]
 
-    def waiting(self):
-        return [job for job in self.jobs.values() if not job.nodes]
-
-    def running(self):
-        return [job for job in self.jobs.values() if job.since is not None]
-
-    def counted(self):
-        """What counts against quota."""
-        return [job for job in self.jobs.values() if job.since is not None or job.hold]
-
     # Decisions, in the order in which they were made.
 
     def close_window(self, id):
@@ -102,255 +64,240 @@ class Auditor:
         self._pause(self.jobs[id])
 
     def drain(self, id):
-        require(self._is_on_a_drained_node(self.jobs[id]), "a job was paused for a drain elsewhere")
+        require(self.is_on_a_drained_node(self.jobs[id]), "a job was paused for a drain elsewhere")
         self.seen["drain pauses"] += 1
         self._pause(self.jobs[id])
 
     def begin_pass(self):
         self.reservations.clear()
-        self.starving = {job: self._goes_first(job) for job in self.waiting() if self._may_reserve(job)}
+        self.starving = self.ready = dict.fromkeys(self.waiting(), 0)
+        self._recount()
 
     def reserve(self, id, nodes):
         job, series = self.jobs[id], self.jobs[id].demand.series
         require(series not in self.reservations, "a series has two reservations")
         require(self._may_reserve(job), "a job reserved GPUs without the right to")
-        require(not self._fits(job, self.room(series)), "a job reserved GPUs although it could start")
-        self._require_its_turn(job)
-        usable, room = self.usable(series), self.room(series, soon=True)
+        could_start = self.fits(job, self.room(series)) and not self._may_be_held(job)
+        require(not could_start, "a job reserved GPUs although it could start")
+        self._require_its_place(job)
+        guests = [other for other in self.running() if other.is_guest]
+        usable, room = self.usable(series), self.room(series, soon=True, without=guests)
         self._require_room(job, nodes, usable, "a job reserved a node that cannot hold it")
         others = [room[node] for node in room if node not in nodes and usable[node] * len(nodes) >= job.demand.gpus]
         require(all(room[node] >= other for node in nodes for other in others), "an emptier node was not reserved")
         self.reservations[series] = job, nodes
         self.seen["reservations"] += 1
+        self._recount()
 
     def release_hold(self, id):
         self.jobs[id].hold = ()
 
-    def take(self, id, victim_ids, nodes):
-        taker, victims = self.jobs[id], [self.jobs[victim] for victim in victim_ids]
-        require(self.lends, "GPUs were reclaimed with borrowing off")
-        require(self.within_guarantee(taker), "the taker does not stay within its guarantee")
-        for victim in victims:
+    def take(self, id, causes, nodes):
+        """`causes` has what ended each victim's attempt, by id."""
+        taker, victims = self.jobs[id], {self.jobs[victim]: str(cause) for victim, cause in causes.items()}
+        for victim, cause in victims.items():
             require(victim.since is not None, "a victim was not running")
             require(victim.demand.series == taker.demand.series, "a victim is on another series")
-            require(self.now - victim.since >= self.settings.min_runtime_us, "a victim was still protected")
-        require(self._may_take(taker, victims), "a victim was not borrowing from the taker's side")
-        require(self._helps(taker, victims), "the taker cannot start after the evictions")
-        for victim in victims:
-            rest = [other for other in victims if other is not victim]
-            require(not (self._helps(taker, rest) and self._may_take(taker, rest)), "a victim was needless")
-        for victim in victims:
-            self._pause(victim)
-        self.hold(id, nodes)
+            if cause == "YIELDED" and victim.is_guest and self._may_reserve(taker):
+                victims[victim] = "GUEST"
+            else:
+                require(self.lends, "a job was paused for another with borrowing off")
+                require(self.safe_until(victim, cause) <= self.now, "a victim was still protected")
+                has_right = self.may_take_turn(taker) if cause == "YIELDED" else self.within_guarantee(taker)
+                require(has_right, "the taker had no right to pause others")
+        has_right = self.within_guarantee(taker) or self.may_take_turn(taker) or self._may_reserve(taker)
+        require(has_right, "GPUs were held for a job with no right to them")
+        allowed = set(self.victim_sets(taker, victims))
+        require(frozenset(victims) in allowed, "a victim was not borrowing from the taker's side")
+        require(self.helps(taker, victims), "the taker cannot start after the evictions")
+        if "MOVED" in victims.values():
+            free = sum(max(0, gpus) for gpus in self.room(taker.demand.series).values())
+            require(free >= taker.demand.gpus, "a job was moved although too few GPUs were free")
+        elif not self._may_be_held(taker):
+            fewer = (rest for rest in allowed if len(rest) == len(victims) - 1)
+            require(not any(self.helps(taker, rest) for rest in fewer), "a victim was needless")
+        self._require_no_room_taken(taker)
+        with self._keeping_claims(taker):
+            for victim, cause in victims.items():
+                self._pause(victim)
+                victim.yields += cause in ("YIELDED", "GUEST")
+                self.seen[cause] += 1
+            self.hold(id, nodes)
         taker.held_at = self.now
-        self.seen["victims"] += len(victims)
-        self.seen["reclaims of several"] += len(victims) > 1
-        self.seen["reclaims from relatives"] += any(v.demand.path[0] == taker.demand.path[0] for v in victims)
+        self.seen["pauses of several"] += len(victims) > 1
+        self.seen["pauses of relatives"] += any(v.demand.path[:1] == taker.demand.path[:1] for v in victims)
+
+    def move(self, id, nodes):
+        job = self.jobs[id]
+        self._require_room(job, nodes, self.room(job.demand.series), "a moved job cannot start again at once")
+        require(not self.limits(job, self.counted()), "a moved job cannot start again at once")
+        self.hold(id, nodes)
+        job.held_at = self.now
 
     def hold(self, id, nodes):
         job = self.jobs[id]
         self._require_room(job, nodes, self.room(job.demand.series, soon=True), "a GPU was promised twice")
         job.hold = nodes
-        self._recount_starving()
+        self._recount()
 
-    def start(self, id, nodes, *, was_taker):
-        job = self.jobs[id]
+    def start(self, id, nodes, *, was_taker, is_guest):
+        job, series = self.jobs[id], self.jobs[id].demand.series
         require(not job.nodes, "a job started twice")
-        require(self.is_open(job.demand.series), "a job started outside its window")
-        self._require_room(job, nodes, self.room(job.demand.series, holds=False), "a GPU was given twice")
+        require(self.is_open(series), "a job started outside its window")
+        self._require_room(job, nodes, self.room(series, holds=False), "a GPU was given twice")
         if was_taker:
             later = [other for other in self.jobs.values() if other.hold and other.held_at >= job.held_at]
-            self._require_room(job, nodes, self.room(job.demand.series, without=later), "an earlier hold was broken")
+            self._require_room(job, nodes, self.room(series, without=later), "an earlier hold was broken")
         else:
-            room = self.room(job.demand.series, reserved=False)
-            self._require_room(job, nodes, room, "a held GPU was given to another job")
-            self._require_room(job, nodes, self.room(job.demand.series), "a reserved GPU was given to another job")
-            self._require_its_turn(job)
+            self._require_room(job, nodes, self.room(series, reserved=False), "a held GPU was given to another job")
+            if is_guest:
+                require(self.may_be_guest(job), "a guest would keep a reservation's holder waiting")
+            else:
+                self._require_room(job, nodes, self.room(series), "a reserved GPU was given to another job")
+            self._require_its_place(job)
+            self._require_no_room_taken(job)
         broken = self.limits(job, self.counted(), was_taker=was_taker)
         require(not broken, f"a limit was passed: {broken}")
-        job.nodes, job.since, job.has_run = nodes, self.now, True
-        self._recount_starving()
+        with self._keeping_claims(None if was_taker else job):
+            job.nodes, job.since, job.is_guest = nodes, self.now, is_guest
+        self._recount()
         self.seen["starts"] += 1
-        self.seen["starts beside a reservation"] += job.demand.series in self.reservations
+        self.seen["starts beside a reservation"] += series in self.reservations
         self.seen["starts by exception"] += bool(job.waivers)
         self.seen["starts beside unavailable GPUs"] += any(map(self.unavailable.get, nodes))
+        self.seen["guests by time limit"] += is_guest and not job.demand.resumable
 
     def settle(self, unfinished, reasons):
         """After the last decision of an instant. `reasons` has those of each waiting job."""
         require(set(unfinished) == set(self.jobs), "a job ended too soon or too late")
         require(all(self.is_open(job.demand.series) for job in self.running()), "a job runs outside its window")
-        require(not any(map(self._is_on_a_drained_node, self.running())), "a job runs on a drained node")
+        require(not any(map(self.is_on_a_drained_node, self.running())), "a job runs on a drained node")
         for job in self.waiting():
-            series = job.demand.series
             require(reasons[job.id], "a job waits without a reason")
             self.seen["waits"] += 1
-            if job.hold or not self.is_open(series) or self.limits(job, self.counted()):
-                continue
-            # A reservation binds only the jobs after its holder.
-            reserved = series in self.reservations and self._turn(self.reservations[series][0]) < self._turn(job)
-            require(not self._fits(job, self.room(series, reserved=reserved)), "a job waits although it could start")
-            if self._goes_first(job):
-                for victim in self.running():
-                    is_unprotected = self.now - victim.since >= self.settings.min_runtime_us
-                    if is_unprotected and victim.demand.series == series and self._may_take(job, [victim]):
-                        require(not self._helps(job, [victim], reserved), "a job waits although it could reclaim")
+            for holder in filter(None, ((reason.inner or reason).held_for for reason in reasons[job.id])):
+                holds = self.has_waited_long(self.jobs[holder]) or self.within_guarantee(self.jobs[holder])
+                require(holds, "a reason names a job that holds nothing")
+            if not job.hold and self.is_open(job.demand.series):
+                self._require_no_way_in(job)
 
-    # The rules.
+    def _require_no_way_in(self, job):
+        series, is_limited = job.demand.series, bool(self.limits(job, self.counted()))
+        if self._may_be_held(job):
+            self.seen["waits for what is held"] += not is_limited and self.fits(job, self.room(series))
+            return
+        # A reservation binds only the jobs after its holder.
+        holder = self.reservations.get(series, [job])[0]
+        reserved = (self.phase(holder), self.rank(holder)) < (self.phase(job), self.rank(job))
+        if self.within_guarantee(job):
+            could = self.could_pause_for(job, "RECLAIMED", reserved=reserved)
+            require(not could, "a job waits although it could reclaim" + " or could start" * (not is_limited))
+        if is_limited:
+            return
+        as_guest = reserved and job.demand.resumable and self.may_be_guest(job)
+        room = self.room(series, reserved=reserved and not as_guest)
+        require(not self.fits(job, room), "a job waits although it could start")
+        if self.may_take_turn(job) and not self._claimants():
+            reserved = (self.phase(holder), self.rank(holder)) < (1, self.rank(job))
+            require(not self.could_pause_for(job, "YIELDED", reserved=reserved), "a job waits although it is its turn")
+        if holder is job and series in self.reservations and not self.helps(job, (), reserved=False):
+            require(not self.could_pause_for(job, "GUEST", reserved=False), "a guest keeps the holder waiting")
+        if self.within_guarantee(job) and series not in self.reservations:
+            require(not any(self._could_move(other, job) for other in self.running()), "a move was missed")
 
-    def is_open(self, series):
-        minute = self.now % DAY // MINUTE
-        windows = self.config.series[series].windows
-        return not windows or any(
-            (minute - w.opens_minute) % 1440 < (w.closes_minute - w.opens_minute) % 1440 for w in windows
+    def _could_move(self, other, taker):
+        """Only the plain case: one job on one node, to a node that is of no use to the taker."""
+        room, counted = self.room(series := taker.demand.series), self.counted()
+        if other.demand.series != series or len(other.nodes) > 1 or self.node_count(taker.demand) > 1:
+            return False
+        may = self.may_pick(taker, other, "MOVED", ()) and self.safe_until(other, "MOVED") <= self.now
+        here, elsewhere = room.pop(other.nodes[0]), max(room.values(), default=0)
+        is_enough = here + other.demand.gpus >= taker.demand.gpus and elsewhere >= other.demand.gpus
+        return may and is_enough and not self.limits(other, [taker, *(job for job in counted if job is not other)])
+
+    def _claimants(self):
+        moment = self.now, self.gpu_limits, [(job, job.since, job.hold, job.waivers) for job in self.jobs.values()]
+        if self._claims[0] != moment:
+            self._claims = moment, [job for job in self.waiting() if self.reclaims_at(job) or self._awaits_a_start(job)]
+        return self._claims[1]
+
+    def _awaits_a_start(self, job):
+        """It may reclaim from a borrower for which GPUs are held, once that has run."""
+        return self.within_guarantee(job) and any(other.hold for other in self.jobs.values())
+
+    def _is_behind_its_own(self, job):
+        return self.settings.enforce and any(
+            other is not job
+            and self.has_waited_long(other)
+            and (other.demand.user == job.demand.user != "bo" or set(other.demand.path) & set(job.demand.path))
+            and self.rank(other) < self.rank(job)
+            and self._is_about_limits(other, job)
+            for other in self.waiting()
         )
 
-    def _is_drained(self, series, node):
-        return any(drain.series in (None, series) and drain.node in (None, node) for drain in self.config.drains)
+    def _is_about_limits(self, holder, job):
+        """With both running, a guarantee or a limit over the two would be passed."""
+        both = [*self.counted(), job]
+        shared = (team for team in holder.demand.path if team in job.demand.path)
+        is_full = any(not self.admits(team, holder.demand, both, holder.demand.gpus) for team in shared)
+        return is_full or (None, "CONCURRENT_GPUS") in self.limits(holder, both)
 
-    def _is_on_a_drained_node(self, job):
-        return any(self._is_drained(job.demand.series, node) for node in job.nodes)
+    def _may_be_held(self, job):
+        """For an earlier job of its own people or, if it borrows, for one that will soon reclaim."""
+        return self._is_behind_its_own(job) or (not self.within_guarantee(job) and bool(self._claimants()))
 
-    def usable(self, series):
-        return {
-            node.name: 0 if self._is_drained(series, node.name) else node.gpus - self.unavailable.get(node.name, 0)
-            for node in self.config.series[series].nodes
-        }
+    @contextmanager
+    def _keeping_claims(self, job):
+        """A borrower must not put off the first job that waits only for others to reach their minimum runtime."""
+        borrows = job is not None and not self.within_guarantee(job)
+        # A claim that one borrower's start makes possible binds from the next instant, so it too waits one minimum.
+        is_first, self._borrowed_at = self._borrowed_at != self.now, self.now if borrows else self._borrowed_at
+        waiting = sorted(self.waiting(), key=self.rank) if borrows and is_first and not self.reservations else []
+        first = next((other for other in waiting if self.reclaims_at(other)), None)
+        at = self.reclaims_at(first) if first and not self._is_behind_its_own(first) else None
+        yield
+        if at is not None and self.now < at:
+            self.seen["borrowers beside a claim"] += 1
+            # The borrower may have made it needless to wait for a reclaim, and never makes it longer.
+            require((self.reclaims_at(first) or at + 1) <= at, "protection was renewed")
 
-    def room(self, series, *, soon=False, holds=True, reserved=True, without=()):
-        gpus = self.usable(series)
-        if holds and reserved and series in self.reservations:
-            holder, nodes = self.reservations[series]
-            for node in nodes:
-                gpus[node] -= holder.demand.gpus // len(nodes)
-        for job in self.jobs.values():
-            if job.demand.series == series and job not in without and not (soon and job.frees_at is not None):
-                nodes = job.nodes or (job.hold if holds else ())
-                for node in nodes:
-                    gpus[node] -= job.demand.gpus // len(nodes)
-        return gpus
-
-    def limits(self, job, counted, *, was_taker=False):
-        """The limits that this job would break beside these others, each with its team, or None if personal."""
-        demand, users = job.demand, self.config.users
-        has_left = (
-            demand.user in users and demand.path and demand.user not in self.config.teams[demand.path[-1]].members
-        )
-        broken = [(None, "NOT_A_MEMBER")] if has_left else []
-        if not self.settings.enforce:
-            return broken
-        nearest = [team for team in demand.path if self._gpu_limits(team, demand.series)][-1:]
-        for team in demand.path:
-            quota, budget = self.config.teams[team].quota, self.config.teams[team].monthly_budget_micros
-            inside = [other.demand for other in counted if team in other.demand.path]
-            must_not_borrow = not self.lends or (demand.no_borrow and not was_taker and [team] == nearest)
-            extra = 0 if must_not_borrow else quota and quota.borrow_limit
-            found = list(self._other_limits(job, quota, inside, lambda other, team=team: team in other.path))
-            if extra is not None and not self._admits(team, demand, counted, demand.gpus - extra):
-                found.append("CONCURRENT_GPUS")
-            if budget is not None and not job.has_run:
-                day = datetime.fromtimestamp(self.now // 10**6, UTC).day
-                used = self._used_since(self.now - self.now % DAY - (day - 1) * DAY, lambda d, t=team: t in d.path)
-                found += ["MONTHLY_BUDGET"] * (used * self.config.rates[demand.series][0].price_micros >= budget * HOUR)
-            broken += [(team, limit) for limit in found if (team, limit) not in job.waivers]
-        if user := self.config.users.get(demand.user):
-            own = [other.demand for other in counted if other.demand.user == demand.user]
-            is_over = sum(d.gpus for d in own) + demand.gpus > user.quota.max_concurrent_gpus
-            broken += [(None, "CONCURRENT_GPUS")] * is_over
-            found = self._other_limits(job, user.quota, own, lambda other: other.user == demand.user)
-            broken += [(None, limit) for limit in found]
-        return broken
-
-    def _other_limits(self, job, quota, inside, is_inside):
-        if quota and quota.max_concurrent_jobs is not None and len(inside) >= quota.max_concurrent_jobs:
-            yield "CONCURRENT_JOBS"
-        if quota and quota.daily_gpu_hours and not job.has_run:
-            used = self._used_since(self.now // DAY * DAY, is_inside)
-            yield from ["DAILY_GPU_HOURS"] * (used >= quota.daily_gpu_hours * HOUR)
-
-    def _used_since(self, since, is_inside):
-        spans = self.ledger + [(job.demand, job.since, self.now) for job in self.running()]
-        return sum(d.gpus * max(0, end - max(start, since)) for d, start, end in spans if is_inside(d))
-
-    def _gpu_limits(self, team, series):
-        quota = self.config.teams[team].quota
-        stated = {None: quota, series: quota.series.get(series)} if quota else {}
-        return {k: v.max_concurrent_gpus for k, v in stated.items() if v and v.max_concurrent_gpus is not None}
-
-    def _admits(self, team, demand, counted, more):
-        inside = [job.demand for job in counted if team in job.demand.path]
-        return all(
-            sum(d.gpus for d in inside if series in (None, d.series)) + more <= limit
-            for series, limit in self._gpu_limits(team, demand.series).items()
-        )
-
-    def within_guarantee(self, job):
-        limited = [team for team in job.demand.path if self._gpu_limits(team, job.demand.series)]
-        return bool(limited) and self._admits(limited[-1], job.demand, self.counted(), job.demand.gpus)
-
-    def _may_take(self, taker, victims, gone=()):
-        """Whether there is an order in which each victim, counted afresh, may be picked."""
-        wanted, counted = taker.demand, [job for job in self.counted() if job not in gone]
-
-        def side(path, other):
-            return [team for team in path if team not in other and self._gpu_limits(team, wanted.series)]
-
-        for victim in victims:
-            ours, theirs = side(wanted.path, victim.demand.path), side(victim.demand.path, wanted.path)
-            if (
-                ours
-                and theirs
-                and all(self._admits(team, wanted, counted, wanted.gpus) for team in ours)
-                and not any(self._admits(team, wanted, counted, 0) for team in theirs)
-                and self._may_take(taker, [other for other in victims if other is not victim], (*gone, victim))
-            ):
-                return True
-        return not victims
-
-    def _helps(self, taker, victims, reserved=True):
-        counted = [job for job in self.counted() if job not in victims]
-        room = self.room(taker.demand.series, soon=True, reserved=reserved, without=victims)
-        return self._fits(taker, room) and not self.limits(taker, counted)
-
-    def _node_count(self, demand):
-        sizes = [node.gpus for node in self.config.series[demand.series].nodes]
-        counts = [demand.nodes] if demand.nodes else range(1, len(sizes) + 1)
-        return min(n for n in counts if demand.gpus % n == 0 and sum(size * n >= demand.gpus for size in sizes) >= n)
-
-    def _fits(self, job, room):
-        count = self._node_count(job.demand)
-        return sum(gpus * count >= job.demand.gpus for gpus in room.values()) >= count
+    def _require_no_room_taken(self, job):
+        require(not any(self.takes_room_of(job, other) for other in self.waiting()), "a starving job's room was taken")
 
     def _require_room(self, job, nodes, room, rule):
-        require(len(set(nodes)) == len(nodes) == self._node_count(job.demand), "a job has the wrong shape")
+        require(len(set(nodes)) == len(nodes) == self.node_count(job.demand), "a job has the wrong shape")
         require(all(room[node] * len(nodes) >= job.demand.gpus for node in nodes), rule)
 
     def _may_reserve(self, job):
-        after, series = self.settings.reserve_after_us, job.demand.series
-        has_waited = after is not None and self.now - job.queued_at >= after and not (job.nodes or job.hold)
-        can_run = has_waited and self.is_open(series) and self._fits(job, self.usable(series))
-        return can_run and not self.limits(job, self.counted())
+        return self.has_waited_long(job) and not self.limits(job, self.counted())
 
-    def _goes_first(self, job):
-        return self.lends and self.within_guarantee(job)
+    def _could_start(self, job):
+        series = job.demand.series
+        is_waiting = not (job.nodes or job.hold) and self.is_open(series)
+        return is_waiting and self.fits(job, self.room(series)) and not self.limits(job, self.counted())
 
-    def _turn(self, job, goes_first=None):
-        """Lower is earlier in a pass."""
-        user = self.config.users.get(job.demand.user)
-        priority = user.quota.priority if user and self.settings.queue_policy == "priority-fifo" else 0
-        return not (self._goes_first(job) if goes_first is None else goes_first), -priority, job.id
+    def _recount(self):
+        def still(jobs, holds):
+            return {job: max(phase, self.phase(job)) for job, phase in jobs.items() if holds(job)}
 
-    def _recount_starving(self):
-        still = (job for job in self.starving if self._may_reserve(job))
-        self.starving = {job: self.starving[job] and self._goes_first(job) for job in still}
+        self.starving = still(self.starving, lambda job: self._may_reserve(job) and not self._is_behind_its_own(job))
+        self.ready = still(self.ready, lambda job: self._could_start(job) and not self._may_be_held(job))
 
-    def _require_its_turn(self, job):
-        if job.demand.series not in self.reservations:
-            for other, goes_first in self.starving.items():
-                if other is not job and other.demand.series == job.demand.series:
-                    require(self._turn(job) < self._turn(other, goes_first), "a starving job was passed")
+    def _require_its_place(self, job):
+        own, series = (self.phase(job), self.rank(job)), job.demand.series
+        passed = {"an earlier job was passed": self.ready}
+        passed["a starving job was passed"] = {} if series in self.reservations else self.starving
+        for rule, jobs in passed.items():
+            for other, phase in jobs.items():
+                if other is not job and other.demand.series == series:
+                    require(own < (phase, self.rank(other)), rule)
+                    self.seen["places by recent use"] += (
+                        own[0] == phase and own[1][0] == self.rank(other)[0] and job.id > other.id
+                    )
 
     def _pause(self, job):
         self.ledger.append((job.demand, job.since, self.now))
         ran, grace = self.now - job.since, self.settings.grace_period_us if job.grace is None else job.grace
         job.work, job.time_left = (None if span is None else span - ran for span in (job.work, job.time_left))
+        job.has_run = job.has_run or ran > 0
         job.since, job.stopped_at, job.frees_at = None, self.now, self.now + grace

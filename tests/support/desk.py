@@ -39,7 +39,7 @@ class Desk:
         await reconfigure(Caller(self.cluster, "admin"), lambda config: merge_cluster_file(config, text))
 
     async def submit(self, user="ada", project="detector", **more):
-        request = JobRequest(JobSpec(project=project, profile="test", command=("true",), **more))
+        request = JobRequest(JobSpec(project=project, command=("true",), **{"profile": "test"} | more))
         return (await Submissions(self.cluster).submit(Caller(self.cluster, user), [request]))[0].id
 
     async def schedule(self):

@@ -16,6 +16,7 @@ from policy.model.config import (
     Team,
     TeamRole,
     User,
+    VictimOrder,
 )
 from policy.model.jobs import Demand, Job
 from policy.model.units import HOUR, MICROS, MINUTE
@@ -68,6 +69,9 @@ def _settings(random):
         min_runtime_us=random.choice((0, 5, 10)) * MINUTE,
         grace_period_us=random.choice((0, 1, 3)) * MINUTE,
         reserve_after_us=random.choice((None, 15 * MINUTE, 12 * HOUR)),
+        turn_us=random.choice((None, 5 * MINUTE, 20 * MINUTE)),
+        victim_order=random.choice(list(VictimOrder)),
+        fair_share_half_life_us=HOUR,
     )
 
 
@@ -91,7 +95,7 @@ def random_change(random, config):
 
 
 def random_arrivals(random, config, count):
-    arrivals = []
+    arrivals, resumable = [], random.choice((0, 0.5, 0.9))
     for id, minute in enumerate(sorted(random.randint(0, 70) for _ in range(count))):
         # Teams with small guarantees tend to come first, so that there is something to reclaim.
         drawn = sorted(random.choices(list(config.teams.values()), k=2), key=_guarantee, reverse=id > count / 2)
@@ -102,10 +106,38 @@ def random_arrivals(random, config, count):
         )
         nodes = maybe(random, 0.1, 2) if gpus % 2 == 0 else None
         demand = Demand(maybe(random, 0.2, "ada", "bo"), path, series, gpus, nodes, random.random() < 0.1)
-        time_limit_us = maybe(random, 0.2, random.randint(10, 90) * MINUTE)
+        demand = demand._replace(resumable=random.random() < resumable)
+        time_limit_us = maybe(random, 0.2, random.randint(3, 90) * MINUTE)
         job = Job(id, demand, BEGINS + minute * MINUTE, time_limit_us, grace_us=maybe(random, 0.15, 6 * MINUTE))
         arrivals.append(Arrival(job, random.randint(15, 120) * MINUTE, series, random.random() < 0.7))
     return arrivals
+
+
+def contested_cluster(random):
+    """Guarantees that add up to the cluster, a stream of small borrowers, and now and then a large job."""
+    nodes = tuple(Node(f"g-{n}", 4) for n in range(random.randint(2, 3)))
+    shares = {"a": 4, "b": random.randint(0, 2), "c": 4 * len(nodes) - 6}
+    teams = {
+        key: Team(key, key, maybe(random, 0.25 * (key != "c"), "p"), Quota(gpus), members={"ada": TeamRole.MEMBER})
+        for key, gpus in shares.items()
+    }
+    teams["p"] = Team("p", "p", None, maybe(random, 0.7, Quota(6, borrow_limit=maybe(random, 0.3, 4))))
+    settings = replace(_settings(random), enforce=True, preemption=True, min_runtime_us=10 * MINUTE)
+    config = replace(random_config(random), settings=settings, teams=teams, series={"g": Series("g", nodes)})
+    arrivals, resumable, limited = [], random.choice((0, 0.5, 0.9)), random.choice((0.2, 1))
+    for id, minute in enumerate(sorted(random.randint(0, 45) for _ in range(20))):
+        team, gpus = maybe(random, 0.3 * (id > 4), ("a", random.randint(2, 4)), (random.choice("bbc"), 1 + id % 4 // 3))
+        demand = Demand("bo", config.path(team), "g", gpus, None, random.random() < 0.1, random.random() < resumable)
+        job = Job(id, demand, BEGINS + minute * MINUTE, maybe(random, limited, random.choice((2, 4, 30, 60)) * MINUTE))
+        arrivals.append(Arrival(job, random.randint(5, 60) * MINUTE, "g"))
+    return config, arrivals
+
+
+def random_cluster(random, *, timed=True):
+    if random.random() < 0.4:
+        return contested_cluster(random)
+    config = random_config(random, timed=timed)
+    return config, random_arrivals(random, config, 14)
 
 
 def _guarantee(team):

@@ -7,8 +7,8 @@ A row is `cluster | jobs | expected`. The cluster is words:
     grace_period=1m a setting; the defaults here are enforce, preemption, a minimum runtime of 10m and no grace
 
 A job is `id team GPUs minute-submitted minutes-of-work`, then perhaps `user=`, `series=`, `nodes=`, `grace=`,
-`limit=`, `no-borrow` or `wait`. Times are minutes. Expected are its attempts, marked R (reclaimed), W (window
-closed) or T (time limit).
+`limit=`, `no-borrow`, `resumable` or `wait`. Times are minutes. Expected are its attempts, marked R (reclaimed),
+Y (yielded), M (moved), W (window closed) or T (time limit).
 """
 
 import re
@@ -26,7 +26,6 @@ from services.config.cluster_file import merge_cluster_file
 
 ZERO = to_instant(datetime.fromisoformat("2027-05-03T00:00:00Z"))
 """A Monday."""
-MARKS = {EndedBy.FINISHED: "", EndedBy.RECLAIMED: "R", EndedBy.WINDOW: "W", EndedBy.TIME_LIMIT: "T"}
 
 
 def cluster(words, *changes):
@@ -56,6 +55,7 @@ def _spec(config, team, gpus, at, options):
         time_limit_us=_minutes(options, "limit"),
         grace_us=_minutes(options, "grace"),
         no_borrow="no-borrow" in options,
+        resumable="resumable" in options,
         wait_for_quota="wait" in options,
         username=options.get("user", "ada"),
         team_path=config.path(None if team == "-" else team),
@@ -106,7 +106,9 @@ def rebuilt(snapshot):
 
 
 def told(job, zero):
-    spans = [f"{(a.start - zero) / MINUTE:g}-{(a.end - zero) / MINUTE:g}{MARKS[a.ended_by]}" for a in job.attempts]
+    spans = [
+        f"{(a.start - zero) / MINUTE:g}-{(a.end - zero) / MINUTE:g}{a.ended_by[0].strip('F')}" for a in job.attempts
+    ]
     return job.refusal or " ".join(spans + ["waits"] * (job.outcome is Outcome.WAITING))
 
 

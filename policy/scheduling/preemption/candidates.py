@@ -39,7 +39,8 @@ class Candidates:
 
     @property
     def next_at(self) -> Instant | None:
-        return self.later[0][0] if self.later else None
+        """One that has yet to start does not count: its start brings another plan."""
+        return next((at for at, each in self.later if each.id not in self._state.takers), None)
 
     def could_fit(self, shape: Shape) -> bool:
         """Whether a shape would fit if all that can be were paused now. Until a `recount`, it may err towards yes."""

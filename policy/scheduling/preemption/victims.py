@@ -136,12 +136,14 @@ class Rights:
                 if scope in left:
                     left[scope] -= gpus
         # Work backwards: giving any possible last pick back only makes the others easier to allow.
-        while picks := [pick for pick in picks if any(left[scope] < 0 for scope in pick[0].over)]:
-            last = next((pick for pick in picks if all(left[scope] + pick[1] > 0 for scope in pick[0].over)), None)
-            if last is None:
+        while picks:
+            earlier = []
+            for terms, gpus in picks:
+                if all(left[scope] + gpus > 0 for scope in terms.over):
+                    left |= {scope: left[scope] + gpus for scope in terms.counts_in if scope in left}
+                else:
+                    earlier.append((terms, gpus))
+            if len(earlier) == len(picks):
                 return False
-            picks.remove(last)
-            for scope in last[0].counts_in:
-                if scope in left:
-                    left[scope] += last[1]
+            picks = earlier
         return True

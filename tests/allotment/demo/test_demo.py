@@ -9,7 +9,7 @@ import psutil
 from tests.support.server import ALLOT, until
 
 
-def test_the_demo_shows_a_borrow_a_reclaim_and_an_approval_and_leaves_nothing_behind(tmp_path):
+def test_the_demo_shows_a_borrow_a_reclaim_a_turn_and_an_approval_and_leaves_nothing_behind(tmp_path):
     output = tmp_path / "output"
     with output.open("w") as file, subprocess.Popen([*ALLOT, "demo", "--port", "0"], stdout=file, stderr=file) as demo:
         try:
@@ -31,6 +31,8 @@ def test_the_demo_shows_a_borrow_a_reclaim_and_an_approval_and_leaves_nothing_be
             until("a resume", lambda: "Resumed from" in str(ask("bo", told)), 120)
             notices = until("bo hears of it", lambda: len(found := ask("bo", told)["nodes"]) > 1 and found)
             assert [notice["kind"] for notice in notices][-2:] == ["JOB_RESUMED", "JOB_RECLAIMED"]
+            turns = '{ jobs(filter: {search: "vocoder-search"}) { nodes { checkpointAt attempts { endedBy } } } }'
+            until("a turn", lambda: "YIELDED" in str(ask("vera", turns)), 120)
             folder = re.search(r"in (\S+)/admin-token", output.read_text())[1]
         finally:
             demo.send_signal(signal.SIGINT)

@@ -36,9 +36,10 @@ def drained(config, **where):
 
 
 def told(config, rows):
-    """What the last job is told."""
+    """What the last job is told, less the causes."""
     reasons = planned(config, rows).reasons(unfinished(config, rows)[-1])
-    return [(inner.detail or inner.code, describe(r, config.settings)) for r in reasons for inner in [r.inner or r]]
+    plain = [reason._replace(causes=()) for reason in reasons]
+    return [(inner.detail or inner.code, describe(r, config.settings)) for r in plain for inner in [r.inner or r]]
 
 
 @pytest.mark.parametrize(
@@ -68,7 +69,7 @@ ROUNDS = {
     "a hold read back after a restart stands": "1x4 a:4 b:4 | b 2 on=g-1 stopped=29, b 2, a 4 hold=g-1 |",
     "a taker starts ahead of earlier jobs": "1x4 a:4 b:4 | b 4, a 4 hold=g-1 | start 2 on g-1",
     "a hold on a node that has gone is dropped": "1x4 a:4 b:4 | b 4 on=g-1, a 4 hold=g-2 | hold 2 nothing",
-    "a hold ends with borrowing": "1x4 a:4 b:0 preemption=false | b 4 on=g-1 stopped=29, a 4 hold=g-1 | hold 2 nothing",
+    "a hold outlasts borrowing": "1x4 a:4 b:0 preemption=false | b 4 on=g-1 stopped=29, a 4 hold=g-1 |",
     "a time limit stops a job": "1x4 a:- | a 1 on=g-1 limit=30, a 1 on=g-1 limit=31 | stop 1 TIME_LIMIT",
 }
 
