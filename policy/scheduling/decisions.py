@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from policy.model.jobs import EndedBy, Job
 from policy.model.reasons import Reason
+from policy.model.units import FOREVER
 from policy.scheduling.feasibility import Feasibility
 from policy.scheduling.job_classes import JobClass, bar_of, obstacle_among
 from policy.scheduling.order import Phase
@@ -26,10 +27,10 @@ class Decisions:
         self.must_begin_again = False
         """A borrower's pause has left room under a guarantee, and jobs within guarantee go before any borrower."""
 
-    def may_fit(self, series: str, shape: Shape, phase: Phase) -> bool:
+    def may_fit(self, series: str, shape: Shape, phase: Phase, *, as_guest: bool = True) -> bool:
         """By any means but the yielding of guests. It errs towards yes."""
         state = self._state
-        if state.fits_now(series, shape):
+        if state.fits_now(series, shape, unreserved=not as_guest):
             return True
         if (candidates := self._candidates(series, phase)) and candidates.could_fit(shape):
             return True
@@ -51,8 +52,10 @@ class Decisions:
             return False
         # Without a reservation, a stream of small jobs would keep a large one waiting for ever.
         may_reserve = series not in state.reservations and job.entered_queue_at <= self._queue.starving_by
-        if not (may_reserve or self.may_fit(series, shape, phase)):
+        as_guest = job.demand.resumable or job_class.shortest_us < FOREVER
+        if not (may_reserve or self.may_fit(series, shape, phase, as_guest=as_guest)):
             return False
+        state.jobs_considered += 1
         if limits := state.limits(job):
             self._note_limits(job_class, limits)
             if not (is_guaranteed and only_borrow_limits(limits)):
@@ -129,7 +132,7 @@ class Decisions:
         picks = searches.picks(job, shape, room, cause, guests)
         key = cause, bool(guests), bool(borrowers), search_key(state, searches.borrowers(series), job, shape)
         if not searches.run(key, picks, len(candidates), lambda: pick(state, picks, candidates)):
-            if borrowers and picks.effort:
+            if borrowers:
                 borrowers.recount()  # Earlier jobs may have taken GPUs that it still counts.
             return False
         for victim in picks.victims.values():

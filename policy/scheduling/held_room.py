@@ -3,10 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
+from typing import NamedTuple
 
 from policy.model.config import Quota, Role
 from policy.model.jobs import Job
 from policy.model.reasons import GateCode, GateDetail, Reason, Remedy, of_team
+from policy.model.units import HOUR
 from policy.scheduling.gates import is_waived
 from policy.scheduling.job_classes import JobClass
 from policy.scheduling.placement import Room, fits
@@ -16,6 +18,15 @@ from policy.scheduling.reservations import nodes_to_reserve
 from policy.scheduling.tally import Scope, TallyKey, user_scope
 
 _GPU_LIMITS = GateCode.CONCURRENT_GPUS, GateCode.BORROW_LIMIT
+_LASTING_US = HOUR
+"""A job that has run this long is not expected to end soon."""
+
+
+class _Hold(NamedTuple):
+    holder: Job
+    limit: int
+    most: int
+    """The use up to which later jobs may start."""
 
 
 def held_under(key: TallyKey, limit: int, used: int, job: Job, holder: int) -> Reason:
@@ -28,17 +39,44 @@ def held_under(key: TallyKey, limit: int, used: int, job: Job, holder: int) -> R
 class HeldRoom:
     def __init__(self, state: PlanState, queue: PlanQueue) -> None:
         self._state, self._queue = state, queue
+        self._holds: dict[Scope, dict[TallyKey, _Hold]] = {}
+        self._holds_as_of = state.decisions
 
     def under_a_limit(self, job: Job) -> Reason | None:
         """Why this job must leave the room under a GPU limit to an earlier one, if it must."""
-        demand, used = job.demand, self._state.tally.gpus
+        demand, used, order = job.demand, self._state.tally.gpus, self._queue.order.key
         for scope in self._scopes_binding(job) if self._starving else ():
-            for _, holder in self._earlier(scope, job):
-                for key, limit in self._limits(holder, scope):
-                    is_in_way = key[1] in (None, demand.series) and used[key] + demand.gpus + holder.demand.gpus > limit
-                    if is_in_way and holder.demand.gpus <= limit and self._holds(holder, scope):
-                        return held_under(key, limit, used[key], job, holder.id)
+            for key, (holder, limit, most) in self._holds_in(scope).items():
+                if key[1] in (None, demand.series) and used[key] + demand.gpus > most and order(holder) < order(job):
+                    return held_under(key, limit, used[key], job, holder.id)
         return None
+
+    def _holds_in(self, scope: Scope) -> dict[TallyKey, _Hold]:
+        """Each limit is held by the first such job alone."""
+        if self._holds_as_of != self._state.decisions:
+            self._holds, self._holds_as_of = {}, self._state.decisions
+        if scope not in self._holds:
+            found = self._holds[scope] = {}
+            for _, holder in self._in_order(scope):
+                for key, limit in self._limits(holder, scope):
+                    if key not in found and holder.demand.gpus <= limit and self._may_hold(holder, scope):
+                        found[key] = _Hold(holder, limit, self._most_beside(holder, key, limit))
+        return self._holds[scope]
+
+    def _most_beside(self, holder: Job, key: TallyKey, limit: int) -> int:
+        """While long jobs keep it out anyway, later ones may share what it will leave once the earlier have ended."""
+        state, most = self._state, limit - holder.demand.gpus
+        held_since = holder.entered_queue_at + (state.settings.reserve_after_us or 0)
+        earlier = lasting = 0
+        for job in state.snapshot.placed_in.get(key[0], {}).values():
+            is_running = job.run and job.run.stopped_at is None and job.id not in state.stops
+            if job.run and is_running and key[1] in (None, job.demand.series):
+                earlier += job.demand.gpus * (job.run.created_at < held_since)
+                if job.run.created_at + _LASTING_US <= state.now:
+                    lasting += job.demand.gpus
+                else:
+                    state.wake(job.run.created_at + _LASTING_US)
+        return most + earlier if lasting > most else most
 
     def on_nodes(self, job: Job) -> tuple[Job, Room] | None:
         """A job larger than its team's guarantee comes after the team's smaller jobs, so it reserves against them."""
@@ -47,7 +85,9 @@ class HeldRoom:
             return None
         nearest = state.snapshot.guarantees(demand.path, demand.series)[-1]
         size = min(limit for _, limit in nearest.limits)
-        for job_class, holder in self._earlier(nearest.team, job):
+        for job_class, holder in self._in_order(nearest.team):
+            if self._queue.order.key(holder) >= self._queue.order.key(job):
+                break
             is_ours = job_class.group.guarantee == nearest and holder.demand.series == demand.series
             if is_ours and holder.demand.gpus > size and job_class.shape and not state.limits(holder):
                 nodes = nodes_to_reserve(state, demand.series, job_class.shape)
@@ -69,13 +109,13 @@ class HeldRoom:
                             found[scope].append(job_class)
         return found
 
-    def _earlier(self, scope: Scope, job: Job) -> list[tuple[JobClass, Job]]:
-        queue, found, own = self._queue, [], self._queue.order.key(job)
+    def _in_order(self, scope: Scope) -> list[tuple[JobClass, Job]]:
+        queue, found = self._queue, []
         for job_class in self._starving.get(scope, ()):
             position = queue.first(job_class, queued_by=queue.starving_by)
-            if position is not None and (key := queue.order.key(job_class.jobs[position])) < own:
-                found.append((key, job_class, job_class.jobs[position]))
-        return [(job_class, holder) for _, job_class, holder in sorted(found, key=lambda each: each[0])]
+            if position is not None:
+                found.append((job_class, job_class.jobs[position]))
+        return sorted(found, key=lambda each: queue.order.key(each[1]))
 
     def _scopes_binding(self, job: Job) -> list[Scope]:
         """A job within its team's guarantee is not held for jobs of other teams in the department."""
@@ -104,7 +144,7 @@ class HeldRoom:
         if own.borrow_limit is not None and state.settings.preemption:
             yield from ((key, limit + own.borrow_limit) for key, limit in own.limits)
 
-    def _holds(self, holder: Job, scope: Scope) -> bool:
+    def _may_hold(self, holder: Job, scope: Scope) -> bool:
         """It waits only for GPUs or for limits that it could fit, and for none narrower than this one."""
         path = holder.demand.path
         as_wide = path[: path.index(scope) + 1] if scope in path else (*path, None)

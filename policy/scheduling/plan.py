@@ -13,6 +13,9 @@ from policy.scheduling.snapshot import Snapshot
 from policy.scheduling.waiting import Waiting
 from policy.scheduling.walk import Walk
 
+_JOBS_PER_PLAN = 1000
+"""After looking closely at this many, a plan leaves further passes to the next, which follows at once."""
+
 
 def plan(snapshot: Snapshot, now: Instant, extra: Job | None = None) -> "Plan":
     """`extra` is a job that has not been submitted, to see what would become of it."""
@@ -121,6 +124,9 @@ class Plan:
             self._run_pass()
             # With no quotas, another pass helps only if there is a reservation that this one may have ended.
             if state.decisions == before or not (self._settings.enforce or state.reservations or state.stops):
+                break
+            if state.jobs_considered > _JOBS_PER_PLAN:
+                state.wake(self._now)
                 break
         if not (state.takers or self._queue.length):
             state.wake_at = None

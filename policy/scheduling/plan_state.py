@@ -1,5 +1,6 @@
 """The cluster with a plan's decisions so far applied. The snapshot underneath is never changed."""
 
+from collections.abc import Hashable
 from typing import NamedTuple
 
 from policy.model.jobs import FREE_STOPS, Demand, EndedBy, Job, Placement
@@ -7,7 +8,7 @@ from policy.model.reasons import GateCode, Reason, Remedy
 from policy.model.units import Instant
 from policy.scheduling.gates import Gates
 from policy.scheduling.job_classes import Bar, bar_of
-from policy.scheduling.placement import Room, Shape
+from policy.scheduling.placement import Room, Shape, less
 from policy.scheduling.snapshot import Snapshot
 
 
@@ -52,9 +53,10 @@ class PlanState:
         """By series. They last for one pass."""
         self.effort = 0
         """How many possible victims it has looked at."""
+        self.jobs_considered = 0
         self.wake_at: Instant | None = None
-        self._unheld: dict[str, list[int]] = {}
-        """By series, the GPUs on each node that are free and not held for a taker, fewest first."""
+        self._unheld: dict[str, dict[Hashable, list[int]]] = {}
+        """By series and reservation, the GPUs on each node that are free and not held for a taker, fewest first."""
         self._still_blocking: dict[Bar, bool] = {}
 
     @property
@@ -110,11 +112,13 @@ class PlanState:
     def reserved(self, series: str) -> Room | None:
         return self.reservations[series].gpus if series in self.reservations else None
 
-    def fits_now(self, series: str, shape: Shape) -> bool:
-        """Reserved and claimed GPUs included."""
-        if series not in self._unheld:
-            self._unheld[series] = sorted(self.pools[series].open_now())
-        gpus = self._unheld[series]
+    def fits_now(self, series: str, shape: Shape, *, unreserved: bool = False) -> bool:
+        """Claimed GPUs included, and by default reserved ones."""
+        known = self._unheld.setdefault(series, {})
+        reservation = self.reservations.get(series) if unreserved else None
+        if (key := reservation and (reservation.holder.id, reservation.nodes)) not in known:
+            known[key] = sorted(less(self.pools[series].open_now(), reservation.gpus if reservation else None))
+        gpus = known[key]
         return len(gpus) >= shape.nodes and gpus[-shape.nodes] >= shape.each
 
     def limits(self, job: Job) -> list[Reason]:

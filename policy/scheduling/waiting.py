@@ -55,7 +55,7 @@ class Waiting:
             self._limits[key] = state.limits(job)
         found, (is_open, opens_at) = list(self._limits[key]), state.windows[demand.series]
         is_guaranteed = state.settings.lending and state.within_guarantee(demand)
-        if is_open and only_borrow_limits(found) and (held := self._held_under_a_limit(job, is_guaranteed)):
+        if is_open and only_borrow_limits(found) and (held := self._held_under_a_limit(job, shape, is_guaranteed)):
             found.append(held)
         holder, reclaim = self._holder_in_way(job, shape, is_guaranteed), Prospect()
         has_room = state.fits_now(demand.series, shape) and holder is None
@@ -79,9 +79,13 @@ class Waiting:
         # A plan that has left its searches to the next may not have come to this job.
         return found or [self._capacity(job, shortfall, GateDetail.HELD)]
 
-    def _held_under_a_limit(self, job: Job, is_guaranteed: bool) -> Reason | None:
-        feasibility = self._feasibility
-        return feasibility.held_room.under_a_limit(job) or (None if is_guaranteed else feasibility.under_a_claim(job))
+    def _held_under_a_limit(self, job: Job, shape: Shape, is_guaranteed: bool) -> Reason | None:
+        # Claims are dear to work out, and keep from starting only a borrower that fits.
+        feasibility, would_borrow = (
+            self._feasibility,
+            not is_guaranteed and self._state.fits_now(job.demand.series, shape),
+        )
+        return feasibility.held_room.under_a_limit(job) or (feasibility.under_a_claim(job) if would_borrow else None)
 
     def _holder_in_way(self, job: Job, shape: Shape, is_guaranteed: bool) -> tuple[WaitCause, int] | None:
         """Of a job that would fit on the free GPUs."""

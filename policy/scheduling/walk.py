@@ -33,11 +33,11 @@ class Walk:
                 continue
             if decisions.consider(job_class, job_class.jobs[position], phase):
                 queue.remove(job_class, position)
-                if decisions.must_begin_again or not any(map(self._has_hope, state.pools)):
-                    return
                 following = queue.first(job_class, position + 1, self._queued_by(job_class))
             else:
                 following = self._next_with_more_rights(job_class, position)
+            if decisions.must_begin_again or not any(map(self._has_hope, state.pools)):
+                return
             if following is not None:
                 heappush(heap, self._entry(job_class, following))
 

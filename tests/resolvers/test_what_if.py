@@ -103,7 +103,7 @@ def test_it_answers_whether_to_turn_turns_on_for_a_share_of_resumable_jobs(serve
 
 def test_the_table_shows_only_what_differs(server):
     lines = [line.split() for line in what_if(server, "rates: [{series: test, price: '3'}]").splitlines()]
-    assert lines[2] == ["b", "30m", "1h", "0", "0", "0", "8.00", "->", "12.00", "cost"]
+    assert lines[2] == ["b", "30m", "1h", "0", "0", "0.0", "0", "0", "8.00", "->", "12.00", "cost"]
 
 
 @pytest.mark.parametrize(

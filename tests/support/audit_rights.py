@@ -1,6 +1,6 @@
 """Who may pause whom, and what is kept for whom, by trying every set of victims."""
 
-from tests.support.audit_books import Books
+from tests.support.audit_books import HOUR, Books
 
 
 class Rights(Books):
@@ -91,20 +91,28 @@ class Rights(Books):
         return all(room[node] * len(nodes) >= holder.demand.gpus for node in nodes)
 
     def takes_room_of(self, job, holder):
-        """Whether it would use room that a like job, earlier and starving, needs under their user's or team's limit."""
+        """Whether it would use room that a like job needs under their user's or team's limit: the first to starve.
+
+        Jobs that ran before the hold began may be left out of the count, while long jobs keep the holder out anyway.
+        """
         ours, theirs = job.demand, holder.demand
-        if (ours.user, ours.path, ours.series) != (
-            theirs.user,
-            theirs.path,
-            theirs.series,
-        ) or not self.settings.enforce:
+        if (ours.user, ours.path, ours.series) != (theirs.user, theirs.path, theirs.series) or job.waivers:
             return False
-        if job.waivers or holder.waivers or not self.has_waited_long(holder) or self.rank(job) <= self.rank(holder):
+        first = min(filter(self.has_waited_long, self.waiting()), key=self.rank, default=None)
+        if holder is not first or holder.waivers or self.rank(job) <= self.rank(holder) or self.limits(holder, []):
             return False
-        now, after, alone = (self.limits(holder, others) for others in (self.counted(), [*self.counted(), job], []))
-        is_short_of_room = not alone and all(limit == "CONCURRENT_GPUS" for _, limit in now)
-        # Under lending, a limit further up is the business of the whole department.
+        since = holder.queued_at + self.settings.reserve_after_us
+        lasting = [other for other in self.running() if other.since <= self.now - HOUR]
+        later = [other for other in self.counted() if other.since is None or other.since >= since]
+        # A personal limit comes first, and under lending a limit further up is the business of the whole department.
         own = [(team, "CONCURRENT_GPUS") for team in (None, self.nearest(job))]
-        return is_short_of_room and (
-            own[0] in after or (own[1] in after and own[0] not in now and len(now) <= 1 and set(now) <= set(own))
+        now = set(self.limits(holder, self.counted()))
+        is_full = self._is_kept_out(holder, lasting)
+        after = self.limits(holder, [*(later if is_full else self.counted()), job])
+        return now <= set(own) and (own[0] in after or (own[1] in after and own[0] not in now))
+
+    def _is_kept_out(self, holder, others):
+        team = self.nearest(holder)
+        return self.limits(holder, others) or (
+            team and not self.admits(team, holder.demand, others, holder.demand.gpus)
         )

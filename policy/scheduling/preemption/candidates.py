@@ -30,6 +30,7 @@ class Candidates:
         """Earliest first."""
         self._could_fit: dict[Shape, bool] = {}
         self._room: Room | None = None
+        self._counted_at = state.decisions, len(state.reservations)
 
     @property
     def now(self) -> list[Running]:
@@ -52,7 +53,8 @@ class Candidates:
         return self._could_fit[shape]
 
     def recount(self) -> None:
-        self._room, self._could_fit = None, {}
+        if self._counted_at != (now := (self._state.decisions, len(self._state.reservations))):
+            self._room, self._could_fit, self._counted_at = None, {}, now
 
 
 class Borrowers:

@@ -26,6 +26,14 @@ STORIES = {
         "1x8 a:2 preemption=false reserve_after=5m | x a 1 0 10, big a 2 1 10, y a 1 2 10, z a 1 11 10"
         "| y 2-12, big 12-22, z 22-32"
     ),
+    "it is not kept waiting for a long job that leaves it room enough": (
+        "1x8 a:4 preemption=false reserve_after=5m | x a 2 0 999, y a 1 0 9, big a 2 1 10, z a 1 2 9, v a 1 10 9"
+        "| big 11-21, v 21-30"
+    ),
+    "while a long job keeps it out anyway, later jobs share only what it will leave": (
+        "1x8 a:4 preemption=false reserve_after=5m | x a 2 0 99, big a 3 1 10, y a 1 10 999, z a 1 11 9"
+        "| y 60-1059, big 99-109, z 109-118"
+    ),
     "one that can never fit holds nothing": (
         "1x8 a:2 preemption=false reserve_after=5m | big a 3 0 10, z a 1 11 10 | big waits, z 11-21"
     ),
