@@ -23,6 +23,8 @@ def less(room: Room, kept: Room | None) -> Room:
 
 
 def fits(gpus: Sequence[int], shape: Shape) -> bool:
+    if shape.nodes == 1:
+        return max(gpus, default=0) >= shape.each
     return fitting_nodes(gpus, shape) >= shape.nodes
 
 

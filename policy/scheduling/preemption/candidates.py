@@ -81,10 +81,11 @@ class Borrowers:
 
     @cached_property
     def to_yield(self) -> Candidates:
-        state, now, later = self._state, [], []
+        state, now, later, turns = self._state, [], [], dict[int, int]()
         for each in *self._oldest_first, *self._newcomers(state.tally):
-            if each.job.demand.resumable:
-                ends_at = self._after(each, turn_us(each.job, state.settings))
+            if (job := each.job).demand.resumable:
+                turn = turns.get(job.yields) or turns.setdefault(job.yields, turn_us(job, state.settings))
+                ends_at = self._after(each, turn)
                 now.append(each) if ends_at <= state.now else later.append((ends_at, each))
         return Candidates(state, self._series, now[::-1], sorted(later))
 

@@ -48,11 +48,12 @@ class _NodeSearch:
         self._candidates = self._within_reach([victim for victim in candidates if picks.is_borrowing(victim)])
         self._tenants: defaultdict[int, list[_Tenant]] = defaultdict(list)
         for victim in self._candidates:
-            shares, age = list(picks.shares(victim)), (-victim.started_at, -victim.id)
-            for node, gpus in shares:
+            if shares := list(picks.shares(victim)):
                 # A victim on several nodes may clear them all for one price.
-                per_gpu = cost(victim) / (gpus * min(len(shares), max(1, picks.nodes_missing)))
-                self._tenants[node].append(_Tenant(per_gpu, age, gpus, victim))
+                gpus, nodes = shares[0][1], min(len(shares), max(1, picks.nodes_missing))
+                tenant = _Tenant(cost(victim) / (gpus * nodes), (-victim.started_at, -victim.id), gpus, victim)
+                for node, _ in shares:
+                    self._tenants[node].append(tenant)
         self._heap = [
             _Cover(self._need(node) * min(tenants).cost_per_gpu, node, 0)
             for node, tenants in self._tenants.items()
@@ -100,30 +101,34 @@ class _NodeSearch:
 
     def _steps(self, first_cover: int, first_relative: int) -> _Steps:
         """Makes each possible next pick in turn, and gives the steps that can follow it."""
-        picks = self._picks
+        picks, refused = self._picks, set[Hashable]()
         if picks.nodes_missing > 0:
             for index in count(first_cover):
                 if (cover := self._cover(index)) is None:
                     return
                 if picks.room[cover.node] < picks.shape.each:
-                    yield from self._with(cover.victims, index + 1, 0)
+                    yield from self._with(cover.victims, refused, index + 1, 0)
         if too_full := set(picks.teams_too_full()):
             if self._relatives is None:
                 self._relatives = sorted(self._candidates, key=self._cost)
             for index, victim in enumerate(self._relatives[first_relative:], first_relative):
                 if victim.id not in picks.victims and not too_full.isdisjoint(victim.job.demand.path):
-                    yield from self._with([victim], first_cover, index + 1)
+                    yield from self._with([victim], refused, first_cover, index + 1)
 
-    def _with(self, victims: Sequence[Running], next_cover: int, next_relative: int) -> _Steps:
+    def _with(self, victims: Sequence[Running], refused: set[Hashable], next_cover: int, next_relative: int) -> _Steps:
+        """`refused` has the kinds of victims that cannot join the present picks."""
         picks = self._picks
         new = [victim for victim in victims if victim.id not in picks.victims]
         picks.effort += len(picks.victims) + len(new)
-        if picks.rights.allow([*picks.victims.values(), *new]):
-            for victim in new:
-                picks.add(victim)
-            yield self._steps(next_cover, next_relative)
-            for victim in new:
-                picks.remove(victim)
+        kinds = tuple([(picks.rights.terms(victim), victim.job.demand.gpus) for victim in new])
+        if kinds in refused or not picks.rights.allow([*picks.victims.values(), *new]):
+            refused.add(kinds)
+            return
+        for victim in new:
+            picks.add(victim)
+        yield self._steps(next_cover, next_relative)
+        for victim in new:
+            picks.remove(victim)
 
     def _cover(self, index: int) -> _Cover | None:
         while index >= len(self._covers) and self._heap:

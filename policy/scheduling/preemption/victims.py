@@ -1,6 +1,6 @@
 """Who may be a victim of one taker, alone and together."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
@@ -130,19 +130,21 @@ class Rights:
     def allow(self, victims: Iterable[Running]) -> bool:
         """Whether these can be picked in some order, with each one's teams still borrowing when its turn comes."""
         picks = [(terms, victim.job.demand.gpus) for victim in victims if (terms := self.terms(victim))]
-        left = {scope: self.excess[scope] for terms, _ in picks for scope in terms.over}
+        freed: defaultdict[Scope, int] = defaultdict(int)
         for terms, gpus in picks:
             for scope in terms.counts_in:
-                if scope in left:
-                    left[scope] -= gpus
+                freed[scope] += gpus
         # Work backwards: giving any possible last pick back only makes the others easier to allow.
         while picks:
             earlier = []
             for terms, gpus in picks:
-                if all(left[scope] + gpus > 0 for scope in terms.over):
-                    left |= {scope: left[scope] + gpus for scope in terms.counts_in if scope in left}
+                for scope in terms.over:
+                    if freed[scope] - gpus >= self.excess[scope]:
+                        earlier.append((terms, gpus))
+                        break
                 else:
-                    earlier.append((terms, gpus))
+                    for scope in terms.counts_in:
+                        freed[scope] -= gpus
             if len(earlier) == len(picks):
                 return False
             picks = earlier
