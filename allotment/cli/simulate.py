@@ -45,7 +45,7 @@ def simulate(
     config = _read_config(cluster_file, overrides or [])
     series = SeriesNames.of(untyped_series, series_for or [])
     with _blaming(jobs_file), jobs_file.open("rb") as file:
-        past = read_jobs_file(file, config.settings.zone, series)
+        past = read_jobs_file(file, config.settings.zone, series, to_simulate=True)
         check_jobs(past.jobs, config)
     if past.left_out:
         typer.echo("Left out: " + ", ".join(f"{rows:,} {cause}" for cause, rows in past.left_out.items()), err=True)

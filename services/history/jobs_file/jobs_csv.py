@@ -1,5 +1,6 @@
 """The jobs CSV: one row for each job."""
 
+from dataclasses import replace
 from zoneinfo import ZoneInfo
 
 from policy.model.errors import Invalid
@@ -17,12 +18,12 @@ from services.history.jobs_file.cells import (
 from services.history.jobs_file.model import JobsFile, LeftOut, PastJob, SeriesNames, at_line
 from services.history.jobs_file.table import Layout, Table
 
-_CHOICES = "resumable", "no_borrow", "time_limit_seconds"
 JOBS_CSV = Layout(
     required=("id", "user", "project", "series", "gpus", "submitted_at"),
-    optional=("duration_seconds", "started_at", "ended_at", "nodes", "team", *_CHOICES),
+    optional=("duration_seconds", "started_at", "ended_at", "nodes", "team"),
     advice="A jobs file has id, user, project, series, gpus, submitted_at, and duration_seconds or ended_at.",
 )
+SIMULATED_CSV = replace(JOBS_CSV, optional=(*JOBS_CSV.optional, "resumable", "no_borrow", "time_limit_seconds"))
 
 
 def read_jobs_csv(table: Table, zone: ZoneInfo, series_names: SeriesNames) -> JobsFile:
@@ -31,23 +32,7 @@ def read_jobs_csv(table: Table, zone: ZoneInfo, series_names: SeriesNames) -> Jo
     point_may_group = table.delimiter in ";\t"
     jobs: dict[str, PastJob] = {}
     result = JobsFile()
-    for line, cells in table.rows():
-        (
-            id,
-            user,
-            project,
-            series,
-            gpus,
-            submitted,
-            seconds,
-            started,
-            ended,
-            nodes,
-            team,
-            resumable,
-            no_borrow,
-            limit,
-        ) = cells
+    for line, (id, user, project, series, gpus, submitted, seconds, started, ended, nodes, team, *more) in table.rows():
         try:
             refuse_totals(user, submitted)
             if (id := read_id(id, "id")) in jobs:
@@ -73,10 +58,9 @@ def read_jobs_csv(table: Table, zone: ZoneInfo, series_names: SeriesNames) -> Jo
                 submitted_at=submitted_at,
                 started_at=started_at,
                 ended_at=_read_end(started_at, seconds, ended, zone, point_may_group),
-                resumable=read_flag(resumable, "resumable"),
-                no_borrow=read_flag(no_borrow, "no_borrow") or False,
-                time_limit_us=_read_time_limit(limit, point_may_group) if limit else None,
             )
+            if any(more):
+                _add_choices(jobs[id], more, point_may_group)
         except Invalid as error:
             raise at_line(line, error) from None
     result.jobs = list(jobs.values())
@@ -90,10 +74,12 @@ def _read_nodes(text: str, gpus: int) -> int:
     return nodes
 
 
-def _read_time_limit(text: str, point_may_group: bool) -> int:
-    if not (limit_us := read_seconds(text, "time_limit_seconds", point_may_group=point_may_group)):
+def _add_choices(job: PastJob, cells: list[str], point_may_group: bool) -> None:
+    resumable, no_borrow, limit = cells
+    job.resumable, job.no_borrow = read_flag(resumable, "resumable"), read_flag(no_borrow, "no_borrow") or False
+    job.time_limit_us = read_seconds(limit, "time_limit_seconds", point_may_group=point_may_group) if limit else None
+    if job.time_limit_us == 0:
         raise Invalid("time_limit_seconds is 0. Leave it empty for a job with no time limit.")
-    return limit_us
 
 
 def _read_end(started_at: Instant, seconds: str, ended: str, zone: ZoneInfo, point_may_group: bool) -> Instant:

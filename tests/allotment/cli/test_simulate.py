@@ -53,6 +53,8 @@ def test_json_has_every_job_in_the_files_order_and_bills_by_the_services_months(
         "waiting": 0,
         "gpu_seconds": 15_600,
         "reclaims": 1,
+        "repeated_gpu_seconds": 0,
+        "pauses": {"DRAINED": 0, "MOVED": 0, "RECLAIMED": 1, "WINDOW": 0, "YIELDED": 0},
         "amount_micros": 6_500_000,
         "mean_wait_seconds": 360,
         "p99_wait_seconds": 660,
@@ -115,3 +117,14 @@ def test_it_loads_no_database_or_server(simulate):
     imports = subprocess.run(command, check=True, capture_output=True, text=True).stderr
     assert "scheduler.simulation.simulator" in imports
     assert not [name for name in ("sqlalchemy", "asyncpg", "strawberry", "starlette") if name in imports]
+
+
+@pytest.mark.parametrize(("cell", "repeated", "yields"), [("TRUE", 0, 1), ("", 0, 0), ("no", 4 * 1800, 0)])
+def test_the_resumable_column_decides_what_is_kept_and_who_gives_way(simulate, cell, repeated, yields):
+    jobs = f"""{HEADER.strip()},Resumable,time_limit_seconds
+own,ada,a,g,2,2027-05-31T23:30:00,600,,
+lent,bo,b,g,4,2027-05-31T23:00:00,7200,{cell},
+short,bo,b,g,4,2027-06-01T00:00:00,60,,120
+"""
+    summary = json.loads(simulate("--json", "--set", "turn=15m", jobs=jobs))["summary"]
+    assert (summary["repeated_gpu_seconds"], summary["pauses"]["YIELDED"]) == (repeated, yields)

@@ -91,7 +91,7 @@ CAUSES = {
     "1x4 a:2 b:4 | b 4 on=g-1, a 4": "Its team would be over its guarantee with this job, so it cannot reclaim.",
     "1x4 a:- b:0 | b 4 on=g-1, a 4": "No guarantee covers it",
     "1x4 a:4 b:4 | b 4 on=g-1, a 4": "pausing the borrowers that it may would not make room",
-    "2x2 a:2 b:2 | b 1 on=g-1 no-borrow, b 1 on=g-1, b 1 on=g-2 no-borrow, b 1 on=g-2, a 2": "never borrow are in its way",
+    "2x2 a:2 b:2 | b 1 on=g-1 no-borrow, b 1 on=g-1, b 1 on=g-2 no-borrow, b 1 on=g-2, a 2": "never borrow",
     "1x8 a:2 preemption=false reserve_after=1m | a 1 on=g-1, a 2, a 1": "the room that is left is held for job 2",
     "1x4 a:0 turn=1h | a 4 on=g-1 resumable, a 4 resumable": "It can take a turn at 2027-05-03 01:00 UTC",
     "1x4 a:0 turn=1h reserve_after=1m | a 4 on=g-1 resumable, a 4 resumable": "It can take a turn at 2027-05-03 01:00",

@@ -297,3 +297,10 @@ def test_jobs_are_checked_against_the_configuration_and_the_clock():
     jobs[1].team = "robots"
     with pytest.raises(Invalid, match="line 3: there is no team 'robots'"):
         check_jobs(jobs, config)
+
+
+def test_only_a_simulation_reads_the_columns_that_an_import_has_no_use_for():
+    content = f"{HEADER},resumable\na,ada,p,h100,8,2026-03-14T14:05:00,3600,maybe\n"
+    assert len(read(content).jobs) == 1
+    with pytest.raises(Invalid, match="resumable 'maybe' is neither true nor false"):
+        read_jobs_file(io.BytesIO(content.encode()), ZoneInfo("UTC"), to_simulate=True)
