@@ -24,6 +24,7 @@ class Decisions:
     def __init__(self, state: PlanState, queue: PlanQueue) -> None:
         self._state, self._queue = state, queue
         self.feasibility, self._searches = Feasibility(state, queue), Searches(state)
+        self._known_candidates: dict[tuple[str, Phase], Candidates] = {}
         self.must_begin_again = False
         """A borrower's pause has left room under a guarantee, and jobs within guarantee go before any borrower."""
 
@@ -105,9 +106,11 @@ class Decisions:
     def _candidates(self, series: str, phase: Phase) -> Candidates | None:
         if phase is Phase.REST:
             return None
-        borrowers = self._searches.borrowers(series)
-        found = borrowers.to_reclaim if phase is Phase.GUARANTEED else borrowers.to_yield
-        self._state.wake(found.next_at)
+        if (found := self._known_candidates.get((series, phase))) is None:
+            borrowers = self._searches.borrowers(series)
+            found = borrowers.to_reclaim if phase is Phase.GUARANTEED else borrowers.to_yield
+            self._known_candidates[series, phase] = found
+            self._state.wake(found.next_at)
         return found
 
     def _pause_for(self, job_class: JobClass, job: Job, phase: Phase, may_reserve: bool) -> bool:

@@ -2,8 +2,8 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from heapq import heapify, heappop, heappush
-from itertools import accumulate, count
+from heapq import heappop, heappush
+from itertools import accumulate, count, starmap
 from typing import NamedTuple
 
 from policy.scheduling.preemption.picks import Picks
@@ -46,20 +46,17 @@ class _NodeSearch:
     def __init__(self, picks: Picks, candidates: Sequence[Running], cost: Callable[[Running], int]) -> None:
         self._picks, self._cost, self._room = picks, cost, list(picks.room)
         self._candidates = self._within_reach([victim for victim in candidates if picks.is_borrowing(victim)])
-        self._tenants: defaultdict[int, list[_Tenant]] = defaultdict(list)
+        self._gpus_on: defaultdict[int, list[tuple[int, Running]]] = defaultdict(list)
         for victim in self._candidates:
-            if shares := list(picks.shares(victim)):
-                # A victim on several nodes may clear them all for one price.
-                gpus, nodes = shares[0][1], min(len(shares), max(1, picks.nodes_missing))
-                tenant = _Tenant(cost(victim) / (gpus * nodes), (-victim.started_at, -victim.id), gpus, victim)
-                for node, _ in shares:
-                    self._tenants[node].append(tenant)
-        self._heap = [
-            _Cover(self._need(node) * min(tenants).cost_per_gpu, node, 0)
-            for node, tenants in self._tenants.items()
-            if 0 < self._need(node) <= sum(tenant.gpus for tenant in tenants)
+            for node, gpus in picks.shares(victim):
+                self._gpus_on[node].append((gpus, victim))
+        self._nodes = [
+            node for node, there in self._gpus_on.items() if 0 < self._need(node) <= sum(each[0] for each in there)
         ]
-        heapify(self._heap)
+        """Those that are too full, and could be cleared."""
+        self._nodes_wanted = max(1, picks.nodes_missing)
+        self._tenants: dict[int, list[_Tenant]] = {}
+        self._heap: list[_Cover] = []
         self._covers: list[_Cover] = []
         """Cheapest first, and only as many as have been asked for."""
         self._relatives: list[Running] | None = None
@@ -67,6 +64,10 @@ class _NodeSearch:
     def run(self) -> bool:
         if not self._could_be_enough():
             return False
+        self._tenants = {node: sorted(starmap(self._tenant, self._gpus_on[node])) for node in self._nodes}
+        self._heap = sorted(
+            _Cover(self._need(node) * self._tenants[node][0].cost_per_gpu, node, 0) for node in self._nodes
+        )
         picks, stack, most = self._picks, [self._steps(0, 0)], None
         while stack and not picks.suffice:
             if (deeper := next(stack[-1], None)) is not None:
@@ -76,6 +77,11 @@ class _NodeSearch:
             else:
                 stack.pop()
         return bool(stack)
+
+    def _tenant(self, gpus: int, victim: Running) -> _Tenant:
+        # A victim on several nodes may clear them all for one price.
+        nodes = min(victim.job.demand.gpus // gpus, self._nodes_wanted)
+        return _Tenant(self._cost(victim) / (gpus * nodes), (-victim.started_at, -victim.id), gpus, victim)
 
     def _need(self, node: int) -> int:
         return self._picks.shape.each - self._room[node]
@@ -96,7 +102,7 @@ class _NodeSearch:
             sizes[victim.team].append(victim.job.demand.gpus)
         excess = Counter(picks.rights.excess)
         most = sum(min(sum(gpus), (excess[team] or sum(gpus)) - 1 + max(gpus)) for team, gpus in sizes.items())
-        needs = sorted(self._need(cover.node) for cover in self._heap)
+        needs = sorted(map(self._need, self._nodes))
         return len(needs) >= missing and sum(needs[:missing]) <= most
 
     def _steps(self, first_cover: int, first_relative: int) -> _Steps:
@@ -142,7 +148,7 @@ class _NodeSearch:
 
     def _covers_of(self, node: int) -> Iterator[tuple[_Tenant, ...]]:
         """Once a job is left out, so are the dearer ones of its kind: they would do nothing that it could not."""
-        picks, tenants = self._picks, sorted(self._tenants[node])
+        picks, tenants = self._picks, self._tenants[node]
         gpus_from = [*reversed([*accumulate(tenant.gpus for tenant in reversed(tenants))]), 0]
         stack: list[tuple[int, tuple[_Tenant, ...], int, frozenset[Hashable]]] = [
             (0, (), self._need(node), frozenset())
