@@ -135,7 +135,7 @@ class Job:
     no_borrow: bool = about("Whether it starts only within its team's guarantee.")
     resumable: bool = about("Whether it continues from its own checkpoint, and so may go ahead and give way later.")
     checkpoint_at: Time | None = about("When it last touched ALLOT_CHECKPOINT_FILE.")
-    saves_on_signal: bool = about("Whether it reported a checkpoint after it was last told to stop.")
+    saves_on_signal: bool = about("Whether it reported a checkpoint after it was last told to stop, and then exited.")
     wait_for_quota: bool = about("Whether it was to be queued, not refused, at a personal limit.")
     submitted_at: Time = about("When it was admitted.")
     ended_at: Time | None = about("When it finished.")

@@ -22,7 +22,7 @@ publish_enum(
     "What keeps a job from taking GPUs. RESERVED, CLAIMED: they are kept for the job heldFor, which has waited long or"
     " will soon reclaim. RESERVING: they are being kept for this one. OVER_GUARANTEE, NO_GUARANTEE: it cannot reclaim."
     " NO_VICTIMS, NO_BORROW_JOBS: it could, but not those in its way. AWAITS_TURN: until clearsAt. HAD_ITS_TURN: it is"
-    " not due another. WOULD_NOT_YIELD: it could take a turn if it were resumable or short.",
+    " not due another. WOULD_NOT_YIELD: it could take a turn if it were resumable or short. TOO_LONG: only if short.",
 )
 publish_enum(Remedy, "What helps most.")
 

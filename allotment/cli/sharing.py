@@ -8,18 +8,18 @@ from policy.model.units import SECOND, format_duration
 from policy.model.wording import count
 
 STANDING = "name gpuHours share ratio"
-SHARING = f"""resumable checkpointAt savesOnSignal atRiskSeconds turn {{ seconds yields endsAt dueAt }}
+SHARING = f"""resumable noBorrow checkpointAt savesOnSignal atRiskSeconds turn {{ seconds yields endsAt dueAt }}
     standing {{ teams {{ {STANDING} }} user {{ {STANDING} }} }}"""
 
 
 def sharing_notes(job: dict[str, Any]) -> Iterator[str]:
-    if turn := job["turn"]:
-        yield from _turn_notes(turn)
-    if job["state"] == "RUNNING" and job["attempts"][-1]["isGuest"]:
-        leaves = (
-            "gives way as soon as that lets it start" if job["resumable"] else "will have ended before it can start"
-        )
-        yield f"It runs on GPUs that are reserved for another job, and {leaves}."
+    is_guest = job["state"] == "RUNNING" and job["attempts"][-1]["isGuest"]
+    if is_guest:
+        yield "It started on GPUs that were reserved for another job."
+    if is_guest and job["resumable"] and not job["noBorrow"]:
+        yield "It gives way at any time to a job that has waited long."
+    elif job["turn"]:
+        yield from _turn_notes(job["turn"])
     saved = job["checkpointAt"] and f"It last reported a checkpoint at {local_time(job['checkpointAt'])}."
     if job["atRiskSeconds"] is not None:
         yield saved or "It has reported no checkpoint."

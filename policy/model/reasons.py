@@ -48,6 +48,7 @@ class WaitCause(StrEnum):
     AWAITS_TURN = "AWAITS_TURN"
     HAD_ITS_TURN = "HAD_ITS_TURN"
     WOULD_NOT_YIELD = "WOULD_NOT_YIELD"
+    TOO_LONG = "TOO_LONG"
 
 
 class Remedy(StrEnum):

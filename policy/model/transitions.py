@@ -6,6 +6,7 @@ from policy.model.jobs import FREE_STOPS, SYSTEM_PAUSES, EndedBy, Job, JobState,
 from policy.model.units import Instant, format_duration
 
 MAX_REQUEUES_AFTER_LOSS = 3
+_KILLED = 137
 _FINAL_STOPS = {EndedBy.CANCELLED: JobState.CANCELLED, EndedBy.WATCHDOG: JobState.FAILED}
 
 
@@ -137,7 +138,9 @@ def _release(job: Job, run: Run, event: Released, now: Instant) -> tuple[Job, Ru
     may_finish = (job.may_finish or ran_us > 0) and EndedBy.PAUSED not in (cause, job.paused_by)
     job = job._replace(run=None, used_us=job.used_us + ran_us, may_finish=may_finish)
     if run.stopped_at is not None and ran_us:
-        job = job._replace(saves_on_signal=(job.checkpoint_at or 0) >= run.stopped_at)
+        # One that had to be killed may only have come to a regular checkpoint during the grace.
+        has_heeded = event.exit_code not in (None, _KILLED)
+        job = job._replace(saves_on_signal=has_heeded and (job.checkpoint_at or 0) >= run.stopped_at)
     if job.ended_at is not None:
         return job._replace(ended_at=max(job.ended_at, end)), run._replace(ended_at=end)
     interrupted = event.lost or (event.stopped and cause is not None)

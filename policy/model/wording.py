@@ -32,8 +32,9 @@ _CAUSES = {
     WaitCause.NO_VICTIMS: "It is within its guarantee, but pausing the borrowers that it may would not make room.",
     WaitCause.NO_BORROW_JOBS: "Jobs that never borrow are in its way, and those are not reclaimed.",
     WaitCause.AWAITS_TURN: "It can take a turn at {when}, when enough borrowers have had theirs.",
-    WaitCause.HAD_ITS_TURN: "It has had its turn, so jobs that are due one go first.",
+    WaitCause.HAD_ITS_TURN: "It has run before, so jobs that are due a turn go first.",
     WaitCause.WOULD_NOT_YIELD: "It could take a turn if it were resumable, or had a time limit within one turn.",
+    WaitCause.TOO_LONG: "It could take a turn if it had a time limit within one turn.",
 }
 
 

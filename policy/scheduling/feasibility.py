@@ -11,7 +11,7 @@ from policy.scheduling.placement import Room
 from policy.scheduling.plan_queue import PlanQueue
 from policy.scheduling.plan_state import PlanState
 from policy.scheduling.preemption.claims import Claims
-from policy.scheduling.reservations import earliest_start
+from policy.scheduling.reservations import LONGEST_STAY_US, earliest_start
 from policy.scheduling.tally import tally_keys
 
 
@@ -51,4 +51,4 @@ class Feasibility:
         state, series = self._state, job.demand.series
         if series not in self._holder_starts:
             self._holder_starts[series] = earliest_start(state, state.reservations[series])
-        return self._holder_starts[series] - state.now - job.grace_under(state.settings)
+        return min(LONGEST_STAY_US, self._holder_starts[series] - state.now - job.grace_under(state.settings))

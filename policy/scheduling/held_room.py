@@ -3,12 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import accumulate
 from typing import NamedTuple
 
 from policy.model.config import Quota, Role
 from policy.model.jobs import Job
 from policy.model.reasons import GateCode, GateDetail, Reason, Remedy, of_team
-from policy.model.units import HOUR
 from policy.scheduling.gates import is_waived
 from policy.scheduling.job_classes import JobClass
 from policy.scheduling.placement import Room, fits
@@ -18,8 +18,6 @@ from policy.scheduling.reservations import nodes_to_reserve
 from policy.scheduling.tally import Scope, TallyKey, user_scope
 
 _GPU_LIMITS = GateCode.CONCURRENT_GPUS, GateCode.BORROW_LIMIT
-_LASTING_US = HOUR
-"""A job that has run this long is not expected to end soon."""
 
 
 class _Hold(NamedTuple):
@@ -64,19 +62,24 @@ class HeldRoom:
         return self._holds[scope]
 
     def _most_beside(self, holder: Job, key: TallyKey, limit: int) -> int:
-        """While long jobs keep it out anyway, later ones may share what it will leave once the earlier have ended."""
+        """Holding all the room would idle it, so later jobs may start if the holder would fit without either of:
+
+        - the jobs from before the hold, while they keep it out by themselves;
+        - the pivot: counted from the oldest, the job that first keeps it out. Only smaller jobs can start beside it, so
+          no stream of jobs can keep taking its place.
+        """
         state, most = self._state, limit - holder.demand.gpus
+        running = sorted(
+            (job.run.created_at, job.id, job.demand.gpus)
+            for job in state.snapshot.placed_in.get(key[0], {}).values()
+            if job.run and job.run.stopped_at is None and job.id not in state.stops
+            if key[1] in (None, job.demand.series)
+        )
         held_since = holder.entered_queue_at + (state.settings.reserve_after_us or 0)
-        earlier = lasting = 0
-        for job in state.snapshot.placed_in.get(key[0], {}).values():
-            is_running = job.run and job.run.stopped_at is None and job.id not in state.stops
-            if job.run and is_running and key[1] in (None, job.demand.series):
-                earlier += job.demand.gpus * (job.run.created_at < held_since)
-                if job.run.created_at + _LASTING_US <= state.now:
-                    lasting += job.demand.gpus
-                else:
-                    state.wake(job.run.created_at + _LASTING_US)
-        return most + earlier if lasting > most else most
+        earlier = sum(gpus for at, _, gpus in running if at < held_since)
+        sums = zip(accumulate(gpus for *_, gpus in running), running, strict=True)
+        pivot = next((gpus for used, (*_, gpus) in sums if used > most), 0)
+        return most + max(pivot, earlier if earlier > most else 0)
 
     def on_nodes(self, job: Job) -> tuple[Job, Room] | None:
         """A job larger than its team's guarantee comes after the team's smaller jobs, so it reserves against them."""

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from policy.model.config import TeamPath
 from policy.model.jobs import Job
 from policy.model.units import Instant
+from policy.scheduling.job_classes import class_of
 from policy.scheduling.recent_use import NO_TEAM
 from policy.scheduling.snapshot import Snapshot
 from policy.scheduling.tally import Scope, user_scope
@@ -43,16 +44,31 @@ class Order:
         self._snapshot, self._now = snapshot, now
         self._is_fair = snapshot.config.settings.half_life_us is not None
         self._ranks: dict[tuple[str, TeamPath], Rank] = {}
+        self._overdue: dict[int, bool] = {}
         self._standings: dict[Scope, Standing] = {}
         self._queues: dict[str, dict[Rank, tuple[int, list[list[Job]]]]] = {}
 
     def key(self, job: Job) -> tuple[Rank, int]:
-        return self.rank(job.demand.user, job.demand.path), job.id
+        demand = job.demand
+        if (rank := self._ranks.get((demand.user, demand.path))) is None:
+            use = self._use(demand.user, demand.path) if self._is_fair else ()
+            rank = self._ranks[demand.user, demand.path] = -self._snapshot.priority(demand.user), *use
+        return (rank[:1] if self._is_fair and self._is_overdue(job) else rank), job.id
 
-    def rank(self, user: str, path: TeamPath) -> Rank:
-        if (user, path) not in self._ranks:
-            self._ranks[user, path] = -self._snapshot.priority(user), *(self._use(user, path) if self._is_fair else ())
-        return self._ranks[user, path]
+    def _is_overdue(self, job: Job) -> bool:
+        """Lighter users could pass it for ever, so it goes before them. One job at a time, or a backlog would too."""
+        snapshot, demand, after_us = self._snapshot, job.demand, self._snapshot.config.settings.reserve_after_us
+        if after_us is None or job.entered_queue_at > (since := self._now - after_us):
+            return False
+        if job.id not in self._overdue:
+            alike = snapshot.classes[demand.series].get(class_of(job))
+            self._overdue[job.id] = bool(alike and alike.jobs[0].id == job.id) and not any(
+                (other.demand.user, other.demand.series) == (demand.user, demand.series)
+                and other.demand.gpus >= demand.gpus
+                and (other.hold or (other.run and other.run.created_at > since))
+                for other in (*snapshot.placed_in[user_scope(demand.user)].values(), *snapshot.takers.values())
+            )
+        return self._overdue[job.id]
 
     def _use(self, user: str, path: TeamPath) -> Iterator[float]:
         # A short path repeats its last team, so that users are only ever compared with users.
@@ -85,7 +101,8 @@ class Order:
         """For each rank, how many jobs are ahead of it, and its own."""
         alike: defaultdict[Rank, list[list[Job]]] = defaultdict(list)
         for jobs in self._snapshot.queued(series):
-            alike[self.key(jobs[0])[0]].append(jobs)
+            for part in (jobs[:1], jobs[1:]) if len(jobs) > 1 and self._is_overdue(jobs[0]) else (jobs,):
+                alike[self.key(part[0])[0]].append(part)
         found, ahead = {}, 0
         for rank in sorted(alike):
             found[rank] = ahead, alike[rank]

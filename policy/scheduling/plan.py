@@ -89,8 +89,6 @@ class Plan:
         for start in self.starts:
             if start.job.time_left_us is not None:
                 state.wake(self._now + start.job.time_left_us)
-            if start.is_guest:
-                state.wake(self._now)  # Its team may now be borrowing, so that its other guests can yield.
         for series, (_, changes_at) in state.windows.items():
             if snapshot.placed[series] or snapshot.queues[series] or self._queue.groups[series]:
                 state.wake(changes_at)

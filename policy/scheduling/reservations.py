@@ -1,10 +1,13 @@
 """The GPUs that a starving job reserves, and the guests that use them until it can."""
 
 from policy.model.jobs import Job, Placement
-from policy.model.units import Instant
+from policy.model.units import DAY, Instant
 from policy.scheduling.placement import Shape
 from policy.scheduling.plan_state import PlanState, Reservation
 from policy.scheduling.snapshot import Running
+
+LONGEST_STAY_US = DAY
+"""Of a guest that will not yield. Time limits are the submitters' own word, and may be far too long."""
 
 
 def nodes_to_reserve(state: PlanState, series: str, shape: Shape) -> Placement:
@@ -20,9 +23,14 @@ def nodes_to_reserve(state: PlanState, series: str, shape: Shape) -> Placement:
     return pool.emptiest(room, shape)
 
 
+def yields_as_guest(job: Job) -> bool:
+    """Even if its team has since come within its guarantee, or a short job beside it would buy it the GPUs for good."""
+    return job.demand.resumable and not job.demand.no_borrow
+
+
 def yielding_guests(state: PlanState, series: str) -> list[Running]:
     guests = state.snapshot.guests[series].values()
-    return [state.snapshot.as_running(job) for job in guests if job.demand.resumable and job.id not in state.stops]
+    return [state.snapshot.as_running(job) for job in guests if yields_as_guest(job) and job.id not in state.stops]
 
 
 def earliest_start(state: PlanState, reservation: Reservation) -> Instant:
@@ -31,7 +39,7 @@ def earliest_start(state: PlanState, reservation: Reservation) -> Instant:
     pool = state.pools[series]
     room = pool.open_soon()
     missing = {name: reservation.gpus[pool.index[name]] - room[pool.index[name]] for name in reservation.nodes}
-    gone = {guest.id for guest in yielding_guests(state, series)}
+    gone = snapshot.guests[series]  # Or each guest's time limit would let in the next.
 
     def end_of(job: Job) -> Instant:
         return state.now if job.id in gone else snapshot.deadlines.get(job.id, state.now)

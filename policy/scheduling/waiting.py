@@ -122,7 +122,7 @@ class Waiting:
         state, series = self._state, job.demand.series
         borrowers = self._searches.borrowers(series)
         if (
-            key := (EndedBy.RECLAIMED, kept and tuple(kept), search_key(state, borrowers, job, shape))
+            key := (EndedBy.RECLAIMED, tuple(kept or ()), search_key(state, borrowers, job, shape))
         ) not in self._prospects:
             # The reservation is left out: it does not bind its holder or earlier jobs, which are the first to reclaim.
             room, candidates = less(state.pools[series].open_soon(), kept), borrowers.to_reclaim
@@ -154,7 +154,9 @@ class Waiting:
             return Prospect()
         if may_take_turn(job, state.settings, has_guarantee=has_guarantee):
             return Prospect(at, WaitCause.AWAITS_TURN) if at > state.now else Prospect()
-        return Prospect(cause=WaitCause.WOULD_NOT_YIELD if has_guarantee and not job.demand.no_borrow else None)
+        return Prospect(
+            cause=WaitCause.WOULD_NOT_YIELD if has_guarantee and not job.demand.no_borrow else WaitCause.TOO_LONG
+        )
 
     def _shortfall(self, pool: Pool, shape: Shape) -> Shortfall:
         key = pool.series.id, shape

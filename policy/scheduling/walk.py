@@ -42,8 +42,7 @@ class Walk:
                 heappush(heap, self._entry(job_class, following))
 
     def _entry(self, job_class: JobClass, position: int) -> _Entry:
-        group = job_class.group
-        return self._queue.order.rank(group.user, group.path), job_class.jobs[position].id, position, job_class
+        return *self._queue.order.key(job_class.jobs[position]), position, job_class
 
     def _entries(self, series: str) -> Iterator[_Entry]:
         """Each class's first job if its shape may fit, or else the first that may reserve."""

@@ -24,6 +24,7 @@ class Entry:
     nodes: tuple = ()
     since: int | None = None
     """While it runs."""
+    placed_at: int = 0
     stopped_at: int = 0
     frees_at: int | None = None
     hold: tuple = ()
@@ -40,6 +41,7 @@ class Books:
         self.jobs, self.ledger, self.now = {}, [], 0
         self.reservations = {}
         """By series, the holder and its nodes. They last for one pass."""
+        self.overdue = []
         self.configure(config, {})
 
     def configure(self, config, unavailable):
@@ -186,13 +188,30 @@ class Books:
         demand, policy = job.demand, self.settings.queue_policy
         user = self.config.users.get(demand.user)
         priority, uses = user.quota.priority if user and policy != "fifo" else 0, []
-        if policy == "fair-share":
+        if policy == "fair-share" and job not in self.overdue:
             depth = max(len(self.config.path(key)) for key in self.config.teams)
             for team in (*demand.path, *(demand.path[-1:] or [None]) * depth)[:depth]:
                 used = self._recent_use(lambda other, team=team: team in (other.path or [None]))
                 uses.append(used / max(1, self._share(team)))
             uses.append(self._recent_use(lambda other: other.user == demand.user))
-        return -priority, *uses, job.id
+        return -priority, uses, job.id
+
+    def begin_plan(self):
+        """Under fair share, the first of like jobs that has waited long goes ahead, unless its user was just served."""
+        firsts, after = {}, self.settings.reserve_after_us
+        for job in self.waiting():
+            firsts.setdefault(job if job.hold else (job.demand, job.has_run, job.waivers), job)
+        self._ranks, self.overdue = {}, []
+        for job in firsts.values() if after is not None else ():
+            served = [
+                other.demand
+                for other in self.jobs.values()
+                if other.hold or (other.nodes and other.placed_at > self.now - after)
+            ]
+            mine = (
+                other.gpus for other in served if (other.user, other.series) == (job.demand.user, job.demand.series)
+            )
+            self.overdue += [job] * (self.now - job.queued_at >= after and max(mine, default=0) < job.demand.gpus)
 
     def _recent_use(self, is_inside):
         half_life = self.settings.fair_share_half_life_us

@@ -1,6 +1,6 @@
 """Who may pause whom, and what is kept for whom, by trying every set of victims."""
 
-from tests.support.audit_books import HOUR, Books
+from tests.support.audit_books import Books
 
 
 class Rights(Books):
@@ -17,15 +17,15 @@ class Rights(Books):
 
         if cause != "RECLAIMED" and not victim.demand.resumable:
             return False
-        if cause == "MOVED":
+        if cause in ("MOVED", "GUEST"):
             return not victim.demand.no_borrow
         if theirs is None or not self.lends:
-            return cause == "GUEST"
+            return False
         if self._never_borrows(victim):
             alike = [j for j in self.running() if j not in gone and self._never_borrows(j, theirs)]
             if self.admits(theirs, wanted, [j for j in alike if self.nearest(j) == theirs], 0):
                 return False
-        over = [theirs, *([] if cause == "GUEST" else side(victim.demand.path, wanted.path))]
+        over = [theirs, *side(victim.demand.path, wanted.path)]
         if any(self.admits(team, wanted, counted, 0) for team in over):
             return False
         ours = side(wanted.path, victim.demand.path)
@@ -77,7 +77,7 @@ class Rights(Books):
         return self.is_due(job) and (will_yield or (job.time_left or 2**62) <= self.settings.turn_us)
 
     def may_be_guest(self, job):
-        if job.demand.resumable and not self.within_guarantee(job):
+        if job.demand.resumable and not job.demand.no_borrow and not self.within_guarantee(job):
             return True
         grace = self.settings.grace_period_us if job.grace is None else job.grace
         return job.time_left is not None and not self._holder_could_start(job, self.now + job.time_left + grace - 1)
@@ -85,7 +85,7 @@ class Rights(Books):
     def _holder_could_start(self, guest, at):
         """On its nodes. A job with no time limit may end at any moment."""
         holder, nodes = self.reservations[series := guest.demand.series]
-        gone = [job for job in self.jobs.values() if job.hold or (job.is_guest and job.demand.resumable)]
+        gone = [job for job in self.jobs.values() if job.hold or job.is_guest]
         gone += (job for job in self.running() if job.since + (job.time_left or 0) <= at or job.since == self.now)
         room = self.room(series, soon=True, reserved=False, without=gone)
         return all(room[node] * len(nodes) >= holder.demand.gpus for node in nodes)
@@ -93,7 +93,8 @@ class Rights(Books):
     def takes_room_of(self, job, holder):
         """Whether it would use room that a like job needs under their user's or team's limit: the first to starve.
 
-        Jobs that ran before the hold began may be left out of the count, while long jobs keep the holder out anyway.
+        It may if the holder would still fit without the first job that keeps it out, or without those from before the
+        hold while they keep it out by themselves.
         """
         ours, theirs = job.demand, holder.demand
         if (ours.user, ours.path, ours.series) != (theirs.user, theirs.path, theirs.series) or job.waivers:
@@ -102,14 +103,16 @@ class Rights(Books):
         if holder is not first or holder.waivers or self.rank(job) <= self.rank(holder) or self.limits(holder, []):
             return False
         since = holder.queued_at + self.settings.reserve_after_us
-        lasting = [other for other in self.running() if other.since <= self.now - HOUR]
-        later = [other for other in self.counted() if other.since is None or other.since >= since]
-        # A personal limit comes first, and under lending a limit further up is the business of the whole department.
+        running = sorted(self.running(), key=lambda other: (other.since, other.id))
+        earlier = [other for other in running if other.since < since]
+        pivots = [other for n, other in enumerate(running, 1) if self._is_kept_out(holder, running[:n])]
+        excuses = [[], *([other] for other in pivots[:1]), earlier if self._is_kept_out(holder, earlier) else []]
         own = [(team, "CONCURRENT_GPUS") for team in (None, self.nearest(job))]
         now = set(self.limits(holder, self.counted()))
-        is_full = self._is_kept_out(holder, lasting)
-        after = self.limits(holder, [*(later if is_full else self.counted()), job])
-        return now <= set(own) and (own[0] in after or (own[1] in after and own[0] not in now))
+        afters = (self.limits(holder, [job, *(j for j in self.counted() if j not in gone)]) for gone in excuses)
+        # Each limit has its own first job, so only a holder that is under a single limit is judged.
+        limits = (theirs.user == "ada") + sum(len(self.gpu_limits(team, theirs.series)) for team in theirs.path)
+        return limits == 1 and now <= set(own) and all(set(after) & set(own) for after in afters)
 
     def _is_kept_out(self, holder, others):
         team = self.nearest(holder)

@@ -98,7 +98,7 @@ class Auditor(Rights):
         for victim, cause in victims.items():
             require(victim.since is not None, "a victim was not running")
             require(victim.demand.series == taker.demand.series, "a victim is on another series")
-            if cause == "YIELDED" and victim.is_guest and self._may_reserve(taker):
+            if cause == "YIELDED" and victim.is_guest and not victim.demand.no_borrow and self._may_reserve(taker):
                 victims[victim] = "GUEST"
             else:
                 require(self.lends, "a job was paused for another with borrowing off")
@@ -159,7 +159,7 @@ class Auditor(Rights):
         broken = self.limits(job, self.counted(), was_taker=was_taker)
         require(not broken, f"a limit was passed: {broken}")
         with self._keeping_claims(None if was_taker else job):
-            job.nodes, job.since, job.is_guest = nodes, self.now, is_guest
+            job.nodes, job.since, job.placed_at, job.is_guest = nodes, self.now, self.now, is_guest
         self._recount()
         self.seen["starts"] += 1
         self.seen["starts beside a reservation"] += series in self.reservations

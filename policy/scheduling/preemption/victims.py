@@ -110,11 +110,11 @@ class Rights:
     def _find_terms(self, path: TeamPath, is_no_borrow: bool, is_guest: bool) -> Terms | None:
         cause = EndedBy.YIELDED if is_guest else self._cause
         theirs = self._snapshot.guarantees(path, self._demand.series)
-        if cause is EndedBy.MOVED or not (theirs and self._snapshot.config.settings.lending):
+        if is_guest or cause is EndedBy.MOVED or not (theirs and self._snapshot.config.settings.lending):
             return Terms(cause, path)
         # Paths are recorded at submission, so after a reorganisation the teams they share need not be a prefix.
         nearest, ours = theirs[-1], tuple(own.team for own in self._guarantees if own.team not in path)
-        over = [other for other in theirs if other is nearest or not (is_guest or other.team in self._demand.path)]
+        over = [other for other in theirs if other is nearest or other.team not in self._demand.path]
         self.excess |= {other.team: other.excess(self._tally) for other in over}
         terms = Terms(cause, path, tuple(other.team for other in over))
         if is_no_borrow and self.spares_no_borrow:

@@ -74,6 +74,7 @@ def audited(auditor, arrivals):
             job, work_us, *_ = pending.pop(0)
             if job.id in snapshot.jobs:
                 auditor.submit(job.id, job.demand, now, work_us, job.grace_us, job.time_limit_us)
+        auditor.begin_plan()
         takers.update(job.id for job in auditor.jobs.values() if job.hold)
         while takers:
             auditor.release_hold(takers.pop())

@@ -26,13 +26,13 @@ STORIES = {
         "1x8 a:2 preemption=false reserve_after=5m | x a 1 0 10, big a 2 1 10, y a 1 2 10, z a 1 11 10"
         "| y 2-12, big 12-22, z 22-32"
     ),
-    "it is not kept waiting for a long job that leaves it room enough": (
-        "1x8 a:4 preemption=false reserve_after=5m | x a 2 0 999, y a 1 0 9, big a 2 1 10, z a 1 2 9, v a 1 10 9"
-        "| big 11-21, v 21-30"
-    ),
     "while a long job keeps it out anyway, later jobs share only what it will leave": (
         "1x8 a:4 preemption=false reserve_after=5m | x a 2 0 99, big a 3 1 10, y a 1 10 999, z a 1 11 9"
-        "| y 60-1059, big 99-109, z 109-118"
+        "| y 10-1009, big 99-109, z 109-118"
+    ),
+    "a stream of long jobs does not keep it out either": (
+        "1x8 a:4 preemption=false reserve_after=5m | x a 2 0 999, y a 1 0 90, big a 2 1 10, z a 1 70 90,"
+        "v a 1 140 90 | z 70-160, big 160-170, v 170-260"
     ),
     "one that can never fit holds nothing": (
         "1x8 a:2 preemption=false reserve_after=5m | big a 3 0 10, z a 1 11 10 | big waits, z 11-21"
@@ -54,11 +54,30 @@ STORIES = {
     "a resumable guest yields as soon as that lets the holder start": (
         "1x4 a:- reserve_after=5m | x a 2 0 30, big a 4 1 10, g a 2 10 50 resumable | big 30-40, g 10-30Y 40-70"
     ),
+    "it does so even if its team has come within its guarantee": (
+        "1x4 t=1x4 a:2 b:0 c:- reserve_after=5m | x c 2 0 30, big c 4 1 10, f a 1 9 3 series=t, g a 2 10 50 resumable"
+        "| big 30-40, g 10-30Y 40-70"
+    ),
+    "one guest's time limit does not let in the next": (
+        "1x4 a:- reserve_after=5m | x a 2 0 20 limit=900, big a 4 1 10, g a 2 10 20 limit=800, h a 2 21 20 limit=700"
+        "| g 10-30, big 30-40"
+    ),
+    "nor does a time limit of days make a guest": (
+        "1x4 a:- reserve_after=5m | x a 2 0 20 limit=9000, big a 4 1 10, g a 2 10 20 limit=8000 | big 20-30"
+    ),
     "a resumable job moves so that scattered GPUs come together": (
         "2x2 a:2 b:4 | w b 1 0 99, x b 1 0 5, y b 1 1 99 resumable, t a 2 20 10 | t 20-30, y 1-20M 20-100"
     ),
     "fair share puts the team that has used less of its guarantee first": (
         "1x4 a:1 b:1 queue_policy=fair-share | x a 4 0 10, y a 4 1 10, z b 4 2 10 | z 10-20, y 20-30"
+    ),
+    "a job that has waited long is not passed for ever by lighter users": (
+        "1x4 t=1x8 a:99 queue_policy=fair-share reserve_after=5m | own a 8 0 999 series=t, x a 2 0 20 user=bo,"
+        "big a 4 1 10, y a 2 10 20 user=bo | big 20-30, y 30-50"
+    ),
+    "but a backlog does not go first as a whole": (
+        "1x4 a:1 b:1 queue_policy=fair-share reserve_after=15m min_runtime=1h | w a 2 0 20, x a 2 0 25, y a 2 0 99,"
+        "z a 2 0 99, n b 2 24 10 | y 20-119, n 25-35"
     ),
     "and within a team the person who has used less": (
         "1x4 a:1 queue_policy=fair-share | x a 4 0 10, y a 4 1 10, z a 4 2 10 user=bo | z 10-20, y 20-30"

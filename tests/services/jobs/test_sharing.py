@@ -48,17 +48,17 @@ async def test_a_link_in_place_of_the_file_is_not_followed(desk):
 
 async def test_a_job_is_taken_to_save_when_signalled_only_if_it_did_so_last_time(desk):
     id = await desk.run()
-    for saves in True, False:
+    for saves, exit_code in (True, 143), (False, 143), (True, 137):
         desk.now += HOUR
         await desk.act(JobAction.PAUSE, id)
         desk.now += SECOND
         if saves:
             touch(desk, id, desk.now)
-        await let_go(desk, id)
+        await desk.report(id, Phase.ENDED, ended_at=desk.now, exit_code=exit_code, stopped=True)
         await desk.act(JobAction.RESUME, id)
         await desk.start_running(id)
         desk.now += MINUTE
-        assert at_risk(desk, id) == (0 if saves else MINUTE)
+        assert at_risk(desk, id) == (0 if saves and exit_code == 143 else MINUTE)
 
 
 async def test_a_profile_makes_its_jobs_resumable_unless_they_say_otherwise(desk):

@@ -11,7 +11,8 @@ export const useCauseTexts = defineTexts("wait-causes", {
   NO_VICTIMS: ["It is within its guarantee, but pausing the borrowers that it may would not make room.", "它在保障额度之内，但即使暂停所有可暂停的借用作业也腾不出位置。"],
   NO_BORROW_JOBS: ["Jobs that never borrow are in its way, and those are not reclaimed.", "所需的卡被从不借用的作业占用，这类作业不会被收回。"],
   AWAITS_TURN: ["It can take a turn at {{time}}, when enough borrowers have had theirs.", "到 {{time}}，将有足够多的借用作业用完轮次，届时可轮到它。"],
-  HAD_ITS_TURN: ["It has had its turn, so jobs that are due one go first.", "它已用过自己的轮次，因此应轮到的作业优先。"],
+  HAD_ITS_TURN: ["It has run before, so jobs that are due a turn go first.", "它已经运行过，因此应轮到的作业优先。"],
+  TOO_LONG: ["It could take a turn if it had a time limit within one turn.", "如果它的时间上限不超过一个轮次，就可以参与轮转。"],
   WOULD_NOT_YIELD: ["It could take a turn if it were resumable, or had a time limit within one turn.", "如果它可续跑，或时间上限不超过一个轮次，就可以参与轮转。"],
   seeJob: ["See job {{job}}", "查看作业 {{job}}"],
 });

@@ -231,7 +231,8 @@ function Situation({ job }: { job: JobDetailFragment }) {
   if (job.state === "RUNNING" && job.attempts.at(-1)?.isGuest) {
     return (
       <Callout tone="special" icon={IconArrowBackUp} title={t("guest")}>
-        {t(job.resumable ? "guestYields" : "guestEnds")} {job.reclaimableFrom && reclaimable(job.reclaimableFrom)}
+        {t(job.resumable && !job.noBorrow ? "guestYields" : "guestEnds")}{" "}
+        {job.reclaimableFrom && reclaimable(job.reclaimableFrom)}
       </Callout>
     );
   }

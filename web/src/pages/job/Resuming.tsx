@@ -24,7 +24,7 @@ export function Resuming({ job }: { job: JobDetailFragment }) {
     ) : (
       t("timeOnGpus", { time: format.duration(seconds), gpus: common("gpuCount", { count: job.gpus }) })
     );
-  const yieldsAsGuest = job.state === "RUNNING" && job.resumable && job.attempts.at(-1)?.isGuest;
+  const yieldsAsGuest = job.state === "RUNNING" && job.resumable && !job.noBorrow && job.attempts.at(-1)?.isGuest;
   const hasRun = job.attempts.some(({ startedAt }) => startedAt);
 
   return (

@@ -16,9 +16,9 @@ export const useTexts = defineTexts("job", {
   reclaimableFrom: ["From {{time}} it can be paused if another team needs its GPUs back.", "从 {{time}} 起，其他团队需要收回卡时它可能被暂停。"],
   resumesItself: ["It returns to the queue by itself. It starts over, unless it reads what it saved in its run directory.", "它会自动回到队列。除非读取运行目录中保存的进度，否则将从头开始。"],
   resumesSaved: ["It returns to the queue by itself, and last reported a checkpoint at {{time}}.", "它会自动回到队列。最近一次报告检查点是在 {{time}}。"],
-  guest: ["It runs on GPUs that are reserved for another job.", "它正在使用为其他作业预留的卡。"],
-  guestYields: ["It gives way as soon as that lets the other start.", "一旦让位能使对方启动，它就会让位。"],
-  guestEnds: ["Its time limit ends before the other can start.", "它会在对方能够启动之前达到时间上限。"],
+  guest: ["It started on GPUs that were reserved for another job.", "它是在为其他作业预留的卡上启动的。"],
+  guestYields: ["It gives way at any time to a job that has waited long.", "它随时会让位给等待已久的作业。"],
+  guestEnds: ["Its time limit was short enough for that.", "它的时间上限足够短，因此可以这样做。"],
   pausedBy: ["{{name}} paused it.", "由 {{name}} 暂停。"],
   cancelledBy: ["{{name}} cancelled it.", "已被 {{name}} 取消。"],
 
