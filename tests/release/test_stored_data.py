@@ -5,6 +5,8 @@ from random import Random
 import pytest
 import yaml
 
+from policy.config.settings import settings_as_text
+from policy.model.config import Settings
 from tests.support.server import ALLOT, CHECKPOINTING, JOB, Server, until
 from tests.support.slurm_history import as_sacct, gpu_seconds, overlapping_exports, random_runs
 from tests.support.two_teams import TWO_TEAMS
@@ -27,7 +29,9 @@ STORED = f"""{{
 def stored(server):
     answer = server.post("admin", STORED).json()
     assert "errors" not in answer
-    return answer["data"], yaml.safe_load(server.cli("export").stdout)
+    exported = yaml.safe_load(server.cli("export").stdout)
+    # A setting that a release lacks must come to it at its default.
+    return answer["data"], exported | {"settings": settings_as_text(Settings()) | exported["settings"]}
 
 
 @pytest.fixture

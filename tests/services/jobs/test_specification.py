@@ -30,6 +30,7 @@ SENT = SubmitJobInput(
     time_limit="6h",
     grace_period="5m",
     no_borrow=True,
+    resumable=True,
     wait_for_quota=True,
     idempotency_key="once",
 )

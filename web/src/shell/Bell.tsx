@@ -1,17 +1,13 @@
-import { ActionIcon, Anchor, Indicator } from "@mantine/core";
-import { useMediaQuery } from "@mantine/hooks";
-import { notifications } from "@mantine/notifications";
+import { ActionIcon, Indicator } from "@mantine/core";
 import { IconBell } from "@tabler/icons-react";
-import { useEffect, useEffectEvent, useRef } from "react";
-import { Link, useNavigate } from "react-router";
+import { lazy, Suspense, useCallback, useEffect, useEffectEvent, useRef, useState } from "react";
+import { Link } from "react-router";
 import { follow } from "@/api/client";
 import { useLiveQuery } from "@/api/live";
 import { graphql } from "@/gql";
 import type { NoticeFragment } from "@/gql/graphql";
-import { useTexts } from "@/pages/notifications/texts";
-import { useNoticeWording } from "@/pages/notifications/wording";
-import { useToast } from "@/ui/toast";
 import { HEADER_BUTTON } from "./Preferences";
+import { useTexts } from "./texts";
 
 const Unread = graphql(`
   query Unread {
@@ -32,40 +28,20 @@ const NewNotices = graphql(`
   }
 `);
 
-const SHOWN_MS = 12_000;
+// Most visits get no notice, so the wording is fetched for the first. If that fails, the count still shows it.
+const Toasts = lazy(() => import("@/pages/notifications/Toasts").catch(() => ({ default: () => null })));
 
-/** The unread count, and a toast for what arrives, after a lost connection too. Many in a row become one toast. */
+/** The unread count, and a toast for what arrives, after a lost connection too. */
 export function Bell() {
   const t = useTexts();
-  const word = useNoticeWording();
-  const toast = useToast();
-  const navigate = useNavigate();
   const { data } = useLiveQuery(Unread, {}, ["NOTIFICATIONS"]);
   const count = data?.unreadNotificationCount ?? 0;
   const isReady = data !== undefined;
 
   const latestId = useEffectEvent(() => data?.myNotifications.nodes[0]?.id ?? "0");
-  const burst = useRef({ ids: [] as string[], lastAt: 0 });
-  const mostToasts = useMediaQuery("(width < 48em)") ? 1 : 2;
-  const announce = useEffectEvent((notice: NoticeFragment) => {
-    const ids = [...(Date.now() - burst.current.lastAt < SHOWN_MS ? burst.current.ids : []), notice.id];
-    burst.current = { ids, lastAt: Date.now() };
-    const isFlood = ids.length > mostToasts;
-    const all = { title: t("many", { count: ids.length }), body: "", tone: "info", to: "/notifications?show=unread" };
-    const { title, body, tone, to } = isFlood ? all : word(notice);
-    if (isFlood) ids.slice(-mostToasts - 1, -1).forEach((id) => notifications.hide(id));
-    toast({
-      id: notice.id,
-      color: `var(--${tone})`,
-      autoClose: SHOWN_MS,
-      title: (
-        <Anchor component="button" inherit c="inherit" ta="left" onClick={() => navigate(to)}>
-          {title}
-        </Anchor>
-      ),
-      message: body,
-    });
-  });
+  const unshown = useRef<NoticeFragment[]>([]);
+  const take = useCallback(() => unshown.current.splice(0), []);
+  const [latest, setLatest] = useState<string>();
 
   useEffect(() => {
     if (!isReady) return;
@@ -74,7 +50,8 @@ export function Bell() {
       variables: () => ({ after }),
       onData: ({ notifications: notice }) => {
         after = notice.id;
-        announce(notice);
+        unshown.current.push(notice);
+        setLatest(notice.id);
       },
     });
   }, [isReady]);
@@ -84,6 +61,7 @@ export function Bell() {
       <ActionIcon {...HEADER_BUTTON} component={Link} to="/notifications" aria-label={t("bell", { count })}>
         <IconBell size={19} stroke={1.7} />
       </ActionIcon>
+      <Suspense>{latest && <Toasts latest={latest} take={take} />}</Suspense>
     </Indicator>
   );
 }

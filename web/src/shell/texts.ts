@@ -2,6 +2,7 @@ import { defineTexts } from "@/i18n";
 
 // prettier-ignore
 export const useTexts = defineTexts("shell", {
+  bell: ["Notifications: {{count}} unread", "通知：{{count}} 条未读"],
   skip: ["Skip to content", "跳到正文"],
   navigation: ["Navigation", "导航"],
   "group.teams": ["Teams and money", "团队与费用"],

@@ -4,7 +4,6 @@ import { defineTexts } from "@/i18n";
 export const useTexts = defineTexts("notifications", {
   title: ["Notifications", "通知"],
   description: ["What has happened to your jobs, requests and budgets.", "与你的作业、申请和预算有关的动态。"],
-  bell: ["Notifications: {{count}} unread", "通知：{{count}} 条未读"],
   all: ["All", "全部"],
   unread: ["Unread", "未读"],
   markAll: ["Mark all as read", "全部标为已读"],
