@@ -1,6 +1,7 @@
 """What is done for one waiting job when the pass comes to it: start it, pause others for it, or reserve for it."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from policy.model.jobs import EndedBy, Job
 from policy.model.reasons import Reason
@@ -13,7 +14,7 @@ from policy.scheduling.plan_queue import PlanQueue
 from policy.scheduling.plan_state import PlanState, only_borrow_limits
 from policy.scheduling.preemption.candidates import Candidates
 from policy.scheduling.preemption.moving import Moves, is_scattered, movable
-from policy.scheduling.preemption.search import Searches, pick, search_key
+from policy.scheduling.preemption.search import Searches, is_worth_waiting, pick, search_key
 from policy.scheduling.reservations import nodes_to_reserve, yielding_guests, yields_as_guest
 from policy.scheduling.turns import ends_within, may_take_turn
 
@@ -138,6 +139,10 @@ class Decisions:
             if borrowers:
                 borrowers.recount()  # Earlier jobs may have taken GPUs that it still counts.
             return False
+        if cause is EndedBy.RECLAIMED and borrowers:
+            again = partial(searches.picks, job, shape, room, cause, guests)
+            if is_worth_waiting(state, job, picks, again, candidates, borrowers.later):
+                return False
         for victim in picks.victims.values():
             state.stop(victim.job, EndedBy.YIELDED if victim in guests else cause, job)
         state.hold(job, picks.nodes)

@@ -89,6 +89,8 @@ class Plan:
         for start in self.starts:
             if start.job.time_left_us is not None:
                 state.wake(self._now + start.job.time_left_us)
+            if start.is_guest:
+                state.wake(self._now)  # Only the next plan could have it yield.
         for series, (_, changes_at) in state.windows.items():
             if snapshot.placed[series] or snapshot.queues[series] or self._queue.groups[series]:
                 state.wake(changes_at)

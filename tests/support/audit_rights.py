@@ -115,7 +115,6 @@ class Rights(Books):
         return limits == 1 and now <= set(own) and all(set(after) & set(own) for after in afters)
 
     def _is_kept_out(self, holder, others):
-        team = self.nearest(holder)
-        return self.limits(holder, others) or (
-            team and not self.admits(team, holder.demand, others, holder.demand.gpus)
-        )
+        team, demand = self.nearest(holder), holder.demand
+        wants_guarantee = team and self.admits(team, demand, [], demand.gpus)
+        return self.limits(holder, others) or (wants_guarantee and not self.admits(team, demand, others, demand.gpus))

@@ -6,7 +6,7 @@ It imports nothing of the product: it reads the configuration's fields, and is t
 from collections import Counter
 from contextlib import contextmanager
 
-from tests.support.audit_books import Entry
+from tests.support.audit_books import MINUTE, Entry
 from tests.support.audit_rights import Rights
 
 
@@ -189,7 +189,7 @@ class Auditor(Rights):
         # A reservation binds only the jobs after its holder.
         holder = self.reservations.get(series, [job])[0]
         reserved = (self.phase(holder), self.rank(holder)) < (self.phase(job), self.rank(job))
-        if self.within_guarantee(job):
+        if self.within_guarantee(job) and not self._may_await_cheaper_victims(job):
             could = self.could_pause_for(job, "RECLAIMED", reserved=reserved)
             require(not could, "a job waits although it could reclaim" + " or could start" * (not is_limited))
         if is_limited:
@@ -204,6 +204,11 @@ class Auditor(Rights):
             require(not self.could_pause_for(job, "GUEST", reserved=False), "a guest keeps the holder waiting")
         if self.within_guarantee(job) and series not in self.reservations:
             require(not any(self._could_move(other, job) for other in self.running()), "a move was missed")
+
+    def _may_await_cheaper_victims(self, job):
+        at_stake = sum(other.demand.gpus * (self.now - other.since + MINUTE) for other in self.running())
+        is_much = at_stake > 100 * job.demand.gpus * (minimum := self.settings.min_runtime_us)
+        return self.settings.victim_order == "least-loss" and is_much and self.now < job.queued_at + minimum
 
     def _could_move(self, other, taker):
         """Only the plain case: one job on one node, to a node that is of no use to the taker."""

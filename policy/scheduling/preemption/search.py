@@ -18,6 +18,8 @@ from policy.scheduling.snapshot import Running
 
 EFFORT_PER_PLAN = 20_000
 """After looking at this many possible victims, a plan leaves further searches to the next, which follows at once."""
+_PATIENCE = 100
+"""A taker waits for cheaper victims if that saves this many times the GPU-time that it could wait."""
 _LONG_SEARCH_EFFORT = 10_000
 _LONG_SEARCH_BACKOFF_US = MINUTE
 
@@ -46,6 +48,27 @@ def earliest(
         return None
     last = bisect_left(range(len(later) - 1), True, key=is_enough)
     return later[last][0] if tried == last or is_enough(last) else None
+
+
+def is_worth_waiting(
+    state: PlanState,
+    taker: Job,
+    picks: Picks,
+    again: Callable[[], Picks],
+    now: Sequence[Running],
+    later: Sequence[tuple[Instant, Running]],
+) -> bool:
+    """Whether far less would be lost once younger borrowers have run their minimum, for which a taker waits once."""
+
+    def lost(chosen: Picks) -> int:
+        return sum(loss(state.snapshot, victim.job, state.now) for victim in chosen.victims.values())
+
+    settings = state.settings
+    soon = [each for at, each in reversed(later) if at <= taker.entered_queue_at + settings.min_runtime_us]
+    margin = _PATIENCE * taker.demand.gpus * settings.min_runtime_us
+    if settings.victim_order is VictimOrder.YOUNGEST or not soon or lost(picks) <= margin:
+        return False
+    return pick(state, other := again(), [*soon, *now]) and lost(picks) - lost(other) > margin
 
 
 def search_key(state: PlanState, borrowers: Borrowers, taker: Job, shape: Shape) -> Hashable:

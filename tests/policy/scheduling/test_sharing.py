@@ -95,6 +95,11 @@ def test_least_loss_spares_the_job_that_would_start_over(order, paused):
     check(f"1x4 a:2 b:2 victim_order={order} | x b 2 0 99 resumable, y b 2 5 99, t a 2 60 10 | {paused}")
 
 
+def test_least_loss_waits_for_a_young_borrower_rather_than_lose_days_of_work():
+    jobs = "x b 6 0 9999, y b 2 2000 99, t a 2 2004 10"
+    check(f"1x8 a:2 b:6 victim_order=least-loss | {jobs} | x 0-9999, t 2010-2020")
+
+
 def test_a_departments_own_job_is_picked_while_the_department_is_still_over():
     config = cluster("1x4 t=1x8 p:8 p/b:1 turn=5m")
     rows = "p 1 on=g-1 resumable, b 3 on=g-1 since=5 resumable, b 5 series=t on=t-1, b 4 resumable"
