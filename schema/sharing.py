@@ -2,6 +2,7 @@
 
 from policy.model.jobs import Job, JobState
 from policy.model.units import HOUR, SECOND
+from policy.scheduling.order import Order
 from policy.scheduling.preemption.victims import turn_ends_at
 from policy.scheduling.snapshot import Snapshot
 from policy.scheduling.tally import Scope
@@ -45,7 +46,7 @@ class Standing:
     def of(cls, cluster: Cluster, scope: Scope, name: str) -> "Standing | None":
         if cluster.config.settings.half_life_us is None:
             return None
-        found = cluster.current_plan().order.standing(scope)
+        found = Order(cluster.snapshot, cluster.now()).standing(scope)
         hours = found.gpu_seconds * SECOND / HOUR
         return cls(name=name, gpu_hours=hours, share=found.share, ratio=hours / found.share)
 

@@ -174,8 +174,7 @@ def profile_add(
     resumable: Resumable = None,
 ) -> None:
     """Add a named profile."""
-    changes = stated(series=series, gpus=gpus, resumable=resumable) | _clearable_parts(nodes, cpus, memory_gb, image)
-    _save_profile("create", id, changes)
+    _save_profile("create", id, _profile_input(series, gpus, nodes, cpus, memory_gb, image, resumable))
 
 
 @admin_commands.command()
@@ -190,13 +189,20 @@ def profile_set(
     resumable: Resumable = None,
 ) -> None:
     """Change a named profile: only the flags given."""
-    changes = stated(series=series, gpus=gpus, resumable=resumable) | _clearable_parts(nodes, cpus, memory_gb, image)
-    _save_profile("update", id, require_some(changes))
+    _save_profile("update", id, require_some(_profile_input(series, gpus, nodes, cpus, memory_gb, image, resumable)))
 
 
-def _clearable_parts(nodes: str | None, cpus: str | None, memory: str | None, image: str | None) -> dict[str, Any]:
+def _profile_input(
+    series: str | None,
+    gpus: int | None,
+    nodes: str | None,
+    cpus: str | None,
+    memory: str | None,
+    image: str | None,
+    resumable: bool | None,
+) -> dict[str, Any]:
     amounts = clearable(whole_number, nodes=nodes) | clearable(finite_number, cpus=cpus, memoryGb=memory)
-    return amounts | clearable(image=image)
+    return stated(series=series, gpus=gpus, resumable=resumable) | amounts | clearable(image=image)
 
 
 def _save_profile(verb: str, id: str, changes: dict[str, Any]) -> None:

@@ -64,6 +64,11 @@ class Demand(NamedTuple):
     no_borrow: bool = False
     resumable: bool = False
 
+    @property
+    def gives_way(self) -> bool:
+        """Whether it can be asked to yield or to move."""
+        return self.resumable and not self.no_borrow
+
 
 # Equal demands share one object, as a sweep has thousands.
 _shared_demand = lru_cache(50_000)(Demand)

@@ -15,7 +15,7 @@ from policy.scheduling.plan_state import PlanState, only_borrow_limits
 from policy.scheduling.preemption.candidates import Candidates
 from policy.scheduling.preemption.moving import Moves, is_scattered, movable
 from policy.scheduling.preemption.search import Searches, is_worth_waiting, pick, search_key
-from policy.scheduling.reservations import nodes_to_reserve, yielding_guests, yields_as_guest
+from policy.scheduling.reservations import nodes_to_reserve, yielding_guests
 from policy.scheduling.turns import ends_within, may_take_turn
 
 
@@ -96,9 +96,8 @@ class Decisions:
         return job.id in state.starts
 
     def _may_be_guest(self, job: Job) -> bool:
-        state = self._state
-        # Work within a guarantee never yields.
-        will_yield = yields_as_guest(job) and not (state.settings.lending and state.within_guarantee(job.demand))
+        # Work within a guarantee is not asked to yield.
+        will_yield = job.demand.gives_way and not self._state.is_guaranteed(job.demand)
         return will_yield or (job.time_left_us is not None and ends_within(job, self.feasibility.guest_time_us(job)))
 
     def _may_take_turn(self, job_class: JobClass, job: Job) -> bool:

@@ -1,5 +1,6 @@
 """Beyond its limits, what a waiting job must leave to others."""
 
+from functools import cached_property
 from operator import add
 
 from policy.model.jobs import Job
@@ -21,13 +22,11 @@ class Feasibility:
     def __init__(self, state: PlanState, queue: PlanQueue) -> None:
         self._state, self._queue = state, queue
         self.held_room = HeldRoom(state, queue)
-        self._claims: Claims | None = None
         self._holder_starts: dict[str, Instant] = {}
 
-    @property
+    @cached_property
     def claims(self) -> Claims:
-        self._claims = self._claims or Claims(self._state, self._queue, self.is_behind_its_own)
-        return self._claims
+        return Claims(self._state, self._queue, self.is_behind_its_own)
 
     def is_behind_its_own(self, job: Job) -> bool:
         return bool(self.held_room.under_a_limit(job) or self.held_room.on_nodes(job))

@@ -84,7 +84,7 @@ class HeldRoom:
     def on_nodes(self, job: Job) -> tuple[Job, Room] | None:
         """A job larger than its team's guarantee comes after the team's smaller jobs, so it reserves against them."""
         state, demand = self._state, job.demand
-        if not (self._starving and state.settings.lending and state.within_guarantee(demand)):
+        if not (self._starving and state.is_guaranteed(demand)):
             return None
         nearest = state.snapshot.guarantees(demand.path, demand.series)[-1]
         size = min(limit for _, limit in nearest.limits)
@@ -123,7 +123,7 @@ class HeldRoom:
     def _scopes_binding(self, job: Job) -> list[Scope]:
         """A job within its team's guarantee is not held for jobs of other teams in the department."""
         state, demand, teams = self._state, job.demand, job.demand.path
-        if state.settings.lending and state.within_guarantee(demand):
+        if state.is_guaranteed(demand):
             teams = (state.snapshot.guarantees(demand.path, demand.series)[-1].team,)
         return [user_scope(demand.user), *(t for t in teams if not is_waived(job, t, GateCode.CONCURRENT_GPUS))]
 

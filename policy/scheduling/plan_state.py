@@ -142,6 +142,10 @@ class PlanState:
         guarantees = self.snapshot.guarantees(demand.path, demand.series)
         return bool(guarantees) and guarantees[-1].admits(self.tally.gpus, demand.gpus)
 
+    def is_guaranteed(self, demand: Demand) -> bool:
+        """Without lending, a GPU limit is only a limit."""
+        return self.settings.lending and self.within_guarantee(demand)
+
 
 def only_borrow_limits(reasons: list[Reason]) -> bool:
     return all(reason.inner and reason.inner.code is GateCode.BORROW_LIMIT for reason in reasons)

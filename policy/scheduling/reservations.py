@@ -23,14 +23,10 @@ def nodes_to_reserve(state: PlanState, series: str, shape: Shape) -> Placement:
     return pool.emptiest(room, shape)
 
 
-def yields_as_guest(job: Job) -> bool:
-    """Even if its team has since come within its guarantee, or a short job beside it would buy it the GPUs for good."""
-    return job.demand.resumable and not job.demand.no_borrow
-
-
 def yielding_guests(state: PlanState, series: str) -> list[Running]:
+    """Even one now within its guarantee, or a short job beside it would buy it the GPUs for good."""
     guests = state.snapshot.guests[series].values()
-    return [state.snapshot.as_running(job) for job in guests if yields_as_guest(job) and job.id not in state.stops]
+    return [state.snapshot.as_running(job) for job in guests if job.demand.gives_way and job.id not in state.stops]
 
 
 def earliest_start(state: PlanState, reservation: Reservation) -> Instant:

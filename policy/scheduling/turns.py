@@ -17,14 +17,10 @@ def due_at(job: Job, settings: Settings) -> Instant | None:
     return None if settings.reserve_after_us is None else job.entered_queue_at + settings.reserve_after_us
 
 
-def will_yield(job: Job, *, has_guarantee: bool) -> bool:
-    """A job under no guarantee is never borrowing, so it would keep for ever what it took."""
-    return job.demand.resumable and has_guarantee and not job.demand.no_borrow
-
-
 def ends_within(job: Job, span_us: int) -> bool:
     return job.time_left_us is not None and job.time_left_us <= span_us
 
 
 def may_take_turn(job: Job, settings: Settings, *, has_guarantee: bool) -> bool:
-    return will_yield(job, has_guarantee=has_guarantee) or ends_within(job, settings.turn_us or 0)
+    """A job under no guarantee is never borrowing, so it would keep for ever what it took."""
+    return (job.demand.gives_way and has_guarantee) or ends_within(job, settings.turn_us or 0)

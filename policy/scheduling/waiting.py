@@ -54,7 +54,7 @@ class Waiting:
         if (key := class_of(job)) not in self._limits:
             self._limits[key] = state.limits(job)
         found, (is_open, opens_at) = list(self._limits[key]), state.windows[demand.series]
-        is_guaranteed = state.settings.lending and state.within_guarantee(demand)
+        is_guaranteed = state.is_guaranteed(demand)
         if is_open and only_borrow_limits(found) and (held := self._held_under_a_limit(job, shape, is_guaranteed)):
             found.append(held)
         holder, reclaim = self._holder_in_way(job, shape, is_guaranteed), Prospect()

@@ -21,7 +21,7 @@ def movable(state: PlanState, series: str, room: Room) -> Iterator[Running]:
     for job in state.snapshot.placed[series].values():
         demand, run = job.demand, job.run
         is_running = run and run.stopped_at is None and job.id not in state.stops
-        if demand.resumable and not demand.no_borrow and is_running and run and run.started_at is not None:
+        if demand.gives_way and is_running and run and run.started_at is not None:
             shape = pool.shape(demand)
             if shape and shape.each <= roomiest:
                 if (safe_until := run.started_at + state.settings.min_runtime_us) > state.now:
