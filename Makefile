@@ -31,6 +31,7 @@ bench:
 
 soak:
 	@scripts/setup python-dev postgres
+	ALLOT_TEST_SEEDS=3000 $(VENV)/bin/python -m pytest --timeout 0 tests/policy/scheduling/test_properties.py
 	$(VENV)/bin/python -m tests.soak --long
 
 schema:

@@ -1,6 +1,8 @@
 import os
 from pathlib import Path
 
+from policy.model.errors import Invalid
+
 
 def write_private(path: Path, text: str) -> None:
     """For its owner's eyes from the first byte, and on disk when this returns."""
@@ -8,3 +10,12 @@ def write_private(path: Path, text: str) -> None:
     with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as file:
         print(text, file=file, flush=True)
         os.fsync(file.fileno())
+
+
+def require_roots_alone(path: Path, others_rights: int = 0o022) -> None:
+    """For what root will trust. Whoever else could write there could have it run anything."""
+    if path.exists() and ((found := path.stat()).st_uid or found.st_mode & others_rights):
+        raise Invalid(
+            f"Where jobs run as their submitters only root may write to {path}, or one person could swap another's"
+            f" files. Run: chown root {path} && chmod go-{'w' if others_rights == 0o022 else 'rwx'} {path}"
+        )

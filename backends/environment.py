@@ -52,6 +52,13 @@ def job_environment(launch: Launch) -> dict[str, str]:
     }
 
 
+def account_environment(launch: Launch) -> dict[str, str]:
+    if (account := launch.account) is None:
+        return {}
+    home = account.home or str(launch.run_dir)
+    return {"HOME": home, "USER": account.name, "LOGNAME": account.name, "SHELL": account.shell}
+
+
 def rank_environment(rank: int, devices: Iterable[int | str], master_addr: str, master_port: int) -> dict[str, str]:
     """What is known only once the attempt has its nodes."""
     return {

@@ -9,6 +9,7 @@ from typing import ClassVar, NamedTuple
 
 from backends.log_file import DEFAULT_LIMIT_BYTES
 from policy.model.config import Node, Series
+from policy.model.jobs import Size
 from policy.model.specs import Program
 from policy.model.units import Instant
 
@@ -30,6 +31,20 @@ class Share:
     node: str
     devices: tuple[int, ...]
     """Indexes on the local backend. The others pick the GPUs themselves, and use only the count."""
+    size: Size = Size()
+    """The CPUs and memory that the scheduler gave it there."""
+
+
+class Account(NamedTuple):
+    """A submitter's, on every node."""
+
+    name: str
+    uid: int
+    gid: int
+    groups: tuple[int, ...]
+    home: str | None = None
+    """With none, the job's run directory stands in."""
+    shell: str = "/bin/sh"
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,6 +62,11 @@ class Launch(Program):
     time_left_us: int | None = None
     """The scheduler stops a job at its time limit; a backend that can do so without the server should too."""
     log_limit_bytes: int = DEFAULT_LIMIT_BYTES
+    cpus: float | None = None
+    """On each node, as is the memory, if the job or its profile asked."""
+    memory_gb: float | None = None
+    account: Account | None = None
+    """With one, the run directory is private and the job is held to its share where that can be done."""
 
 
 class Phase(StrEnum):
@@ -107,9 +127,11 @@ class Backend(ABC):
     places_slices: ClassVar[bool] = False
     discovers_nodes: ClassVar[bool] = False
     ignores: ClassVar[tuple[str, ...]] = ()
-    """The fields of a `Program` that it accepts and does not apply."""
+    """The fields of a job that it accepts and does not apply."""
     runs_ray: ClassVar[bool] = False
     """Whether it takes `LaunchMode.DRIVER` and a runtime environment."""
+    shares_ray: ClassVar[bool] = False
+    """Whether all jobs use one Ray cluster, whose token is then a secret."""
 
     host: str | None = None
     """The one host from which this backend can be led, if it is tied to one."""
@@ -144,6 +166,10 @@ class Backend(ABC):
 
     async def detect(self) -> list[Series]:
         """The series to register on the very first start."""
+        return []
+
+    async def new_series(self, series: Sequence[Series]) -> list[Series]:
+        """Those to register later, because nodes that name them have come."""
         return []
 
     async def nodes(self, series: Sequence[Series]) -> dict[str, dict[Node, int]]:

@@ -4,9 +4,11 @@ from collections.abc import AsyncGenerator
 
 from schema.base import object_type, resolver, subscription
 from schema.context import Info
+from schema.isolation import Isolation
 from schema.status import SchedulerStatus
 from services.core.change import Topic
 from services.core.leadership import read_leadership
+from services.hardware.isolation import isolation_report
 
 
 @object_type
@@ -22,6 +24,12 @@ class StatusQueries:
             backend_problem=lead.backend_problem,
             problem=cluster.stall or lead.problem,
         )
+
+    @resolver
+    def isolation(self, info: Info) -> Isolation:
+        """How far jobs are kept apart, and how a machine joins. For admins."""
+        info.context.caller.require_admin()
+        return Isolation.of(isolation_report(info.context.cluster))
 
 
 @object_type

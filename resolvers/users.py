@@ -62,8 +62,8 @@ class UserMutations:
     async def update_user(
         self, info: Info, username: Username, input: Annotated[UserInput, arg("What to change.")]
     ) -> User:
-        """Change an account's role or name, or disable or enable it. For admins."""
-        changes = given(input, clearable=["display_name"])
+        """Change an account's role, name or Unix account, or disable or enable it. For admins."""
+        changes = given(input, clearable=["display_name", "unix_user"])
         await as_admin(info.context.caller, lambda config: users.update_user(config, username, **changes))
         return User.named(info.context.config, username)
 

@@ -2,10 +2,10 @@
 
 import logging
 from collections.abc import Callable, Collection
-from itertools import islice
+from itertools import islice, repeat
 
 from backends.interface import AttemptId, Report, Share
-from policy.model.jobs import Placement
+from policy.model.jobs import Placement, Size
 from policy.model.transitions import Checkpointed, Held
 from policy.model.units import SECOND
 from policy.scheduling.plan import Plan
@@ -118,10 +118,10 @@ class _Gpus:
     def give(self, start: Start) -> tuple[Share, ...]:
         demand, shares = start.job.demand, []
         pool = self._cluster.snapshot.pools[demand.series]
-        for name in start.nodes:
+        for name, size in zip(start.nodes, start.sizes or repeat(Size()), strict=False):
             node, key = pool.series.nodes[pool.index[name]], (demand.series, name)
             taken = self._taken.setdefault(key, set(self._cluster.mirror.taken_devices[key]))
             free = (gpu for gpu in node.devices or range(node.gpus) if gpu not in taken)
-            shares.append(Share(name, tuple(islice(free, demand.gpus // len(start.nodes)))))
+            shares.append(Share(name, tuple(islice(free, demand.gpus // len(start.nodes))), size))
             taken.update(shares[-1].devices)
         return tuple(shares)

@@ -4,14 +4,18 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Iterable
 
-from backends.interface import AttemptId, Backend, BackendUnavailable, Launch
+from backends.interface import Account, AttemptId, Backend, BackendUnavailable, Launch, Phase, Report
+from backends.local.spawn import NOT_RUNNABLE
+from policy.model.errors import Invalid
 from policy.model.jobs import Job
 from policy.model.specs import Program, part_of
 from scheduler.applier import is_open
 from scheduler.lease import Lease
 from scheduler.metrics import BACKEND_ERRORS
 from services.core.cluster import Cluster
+from services.core.errors import Forbidden
 from services.core.job_records import JobRecord, load_jobs
+from services.jobs.accounts import account_for
 from store.database import DatabaseUnavailable
 
 log = logging.getLogger(__name__)
@@ -25,14 +29,19 @@ class Dispatcher:
     """Calls about one attempt go in order; a slow attempt holds up no other."""
 
     def __init__(
-        self, cluster: Cluster, backend: Backend, lease: Lease, on_fault: Callable[[int, Exception], None]
+        self,
+        cluster: Cluster,
+        backend: Backend,
+        lease: Lease,
+        on_report: Callable[[Report], None],
+        on_fault: Callable[[int, Exception], None],
     ) -> None:
         self._cluster, self._backend, self._lease = cluster, backend, lease
         self._calls: dict[AttemptId, asyncio.Task[None]] = {}
         self._tasks: set[asyncio.Task[None]] = set()
         self.launched: set[AttemptId] = set()
         self._stopped: set[AttemptId] = set()
-        self._on_fault = on_fault
+        self._on_report, self._on_fault = on_report, on_fault
 
     def reconcile(self, job_ids: Iterable[int], loaded: Iterable[JobRecord] = ()) -> None:
         """Start or stop these jobs' open attempts, where the backend has not been told yet."""
@@ -70,8 +79,14 @@ class Dispatcher:
         async def start_if_still_wanted() -> None:
             if attempt not in self._stopped:
                 record = loaded or (await load_jobs(self._cluster.database, [job.id], programs=True))[job.id]
+                try:
+                    account = await account_for(self._cluster, record)
+                except (Invalid, Forbidden) as error:
+                    why = f"It cannot run as its submitter. {error}"
+                    self._on_report(Report(attempt, Phase.ENDED, exit_code=NOT_RUNNABLE, message=why))
+                    return
                 if is_open(self._cluster, attempt) and attempt not in self._stopped:
-                    await self._backend.start(self._launch(attempt, job, record))
+                    await self._backend.start(self._launch(attempt, job, record, account))
 
         self.launched.add(attempt)
         self._call(attempt, start_if_still_wanted)
@@ -107,7 +122,7 @@ class Dispatcher:
         if self._calls[attempt] is asyncio.current_task():
             del self._calls[attempt]
 
-    def _launch(self, attempt: AttemptId, job: Job, record: JobRecord) -> Launch:
+    def _launch(self, attempt: AttemptId, job: Job, record: JobRecord, account: Account | None) -> Launch:
         site = self._cluster.site
         return Launch(
             attempt,
@@ -119,5 +134,8 @@ class Dispatcher:
             record.username,
             job.time_left_us,
             site.logs.limit_bytes,
+            record.cpus,
+            record.memory_gb,
+            account,
             **part_of(record, Program),
         )

@@ -35,7 +35,7 @@ class Loop:
         self._cluster, self._backend, self._term = cluster, backend, lease.term
         self._woken = asyncio.Event()
         self._clock = ClockWatch(cluster, lease.term)
-        self._dispatcher = Dispatcher(cluster, backend, lease, self._on_fault)
+        self._dispatcher = Dispatcher(cluster, backend, lease, self._on_report, self._on_fault)
         self._reports = Reports(cluster, lease.term, self._dispatcher, self._clock, self._set_aside)
         self._changed_jobs: set[int] = set()
         self._faults: dict[int, Exception] = {}

@@ -108,12 +108,25 @@ class Node:
     free: int = about("Those that a job could be given.")
     blocked: int = about("Those that are idle, but drained, unavailable or outside the series' windows.")
     drain: Drain | None = about("The drain that covers it.")
+    cpus: float | None = about("The whole machine's CPUs. Null where they are not counted, as for the next three.")
+    cpus_free: float | None = about("Those that no job has.")
+    memory_gb: float | None = about("The whole machine's memory.")
+    memory_gb_free: float | None = about("What no job has of it.")
 
     @classmethod
     def of(cls, use: NodeUse) -> "Node":
-        node, drain = use.node, Drain.of(use.drain) if use.drain else None
-        return cls(
-            use=use, name=node.name, total=node.gpus, in_use=use.in_use, free=use.free, blocked=use.blocked, drain=drain
+        size, free = use.size, use.size_free
+        return filled_from(
+            use,
+            cls,
+            use=use,
+            name=use.node.name,
+            total=use.node.gpus,
+            drain=Drain.of(use.drain) if use.drain else None,
+            cpus=size.cpus,
+            cpus_free=size.cpus and (free.cpus or 0),
+            memory_gb=size.memory_gb,
+            memory_gb_free=size.memory_gb and (free.memory_gb or 0),
         )
 
     @resolver
@@ -215,12 +228,15 @@ class SeriesInput:
     display_name: str | None = optional("The name that people see. Null clears it.")
     nodes: int | None = optional("How many nodes to declare. Only for the local backend.")
     gpus_per_node: int | None = optional("The GPUs on each declared node.")
+    cpus_per_node: float | None = optional("The CPUs of each declared node. Null leaves them uncounted.")
+    memory_gb_per_node: float | None = optional("The memory of each declared node. Null leaves it uncounted.")
     k8s_resource: str | None = optional("Such as nvidia.com/mig-3g.40gb. Null clears it.")
     node_labels: list[NodeLabelInput] | None = optional("In place of all that there were.")
     windows: list[WindowInput] | None = optional("In place of all that there were. With none it is always open.")
 
     def changes(self) -> dict[str, Any]:
-        changes = given(self, clearable=("display_name", "k8s_resource", "node_labels", "windows"))
+        sizes = "cpus_per_node", "memory_gb_per_node"
+        changes = given(self, clearable=("display_name", "k8s_resource", "node_labels", "windows", *sizes))
         if "node_labels" in changes:
             changes["node_labels"] = {label.key: label.value for label in self.node_labels or ()}
         if "windows" in changes:

@@ -5,6 +5,7 @@ from typing import Annotated
 import strawberry
 from strawberry.utils.str_converters import to_camel_case
 
+from backends.interface import Share
 from policy.billing.pricing import job_amount, time_by_price
 from policy.model.jobs import EndedBy, JobState
 from policy.model.specs import LaunchMode
@@ -21,7 +22,7 @@ from schema.sharing import JobStanding, Standing, Turn
 from schema.teams import Team
 from schema.users import User
 from services.billing import prices
-from services.core.cluster import Site
+from services.core.cluster import Cluster
 from services.core.job_records import AttemptRecord, JobRecord, reason_from_json
 from services.core.turns import take_large_turn
 from services.jobs import queue
@@ -48,6 +49,12 @@ class NodeShare:
 
     node: str = about("The node's name.")
     cards: list[int] = about("The GPUs' indexes. On Ray and Kubernetes only their number matters.")
+    cpus: float | None = about("The CPUs that it was given there. Null where the node does not count them.")
+    memory_gb: float | None = about("The same for memory.")
+
+    @classmethod
+    def of(cls, share: Share) -> "NodeShare":
+        return filled_from(share.size, cls, node=share.node, cards=list(share.devices))
 
 
 @object_type
@@ -71,7 +78,7 @@ class Attempt:
 
     @classmethod
     def of(cls, record: AttemptRecord, *, may_read: bool) -> "Attempt":
-        shares = [NodeShare(node=share.node, cards=list(share.devices)) for share in record.shares]
+        shares = list(map(NodeShare.of, record.shares))
         return filled_from(record, cls, message=record.message if may_read else None, shares=shares)
 
 
@@ -79,12 +86,12 @@ class Attempt:
 class NotApplied:
     """Something that a job or its profile asks for, and that the backend does not apply."""
 
-    option: str = about("image, cpus or memoryGb.")
+    option: str = about("image, cpus, memoryGb or account.")
     message: str = about("The same in plain English.")
 
     @classmethod
-    def all_of(cls, job: JobRecord, site: Site) -> list["NotApplied"]:
-        return [cls(option=to_camel_case(name), message=text) for name, text in not_applied(job, site.backend).items()]
+    def all_of(cls, job: JobRecord, cluster: Cluster) -> list["NotApplied"]:
+        return [cls(option=to_camel_case(name), message=text) for name, text in not_applied(job, cluster).items()]
 
 
 @object_type
@@ -128,6 +135,8 @@ class Job:
     state: JobState = about("Where it is in its life.")
     gpus: int = about("Its GPUs, on all nodes together.")
     nodes: int | None = about("The number of nodes, if it asked for one.")
+    cpus: float | None = about("On each node, if it or its profile asked. Its attempts say what it was given.")
+    memory_gb: float | None = about("The same for memory.")
     series: str = about("The kind of GPU.")
     profile: str = about("The profile that it asked for.")
     project: str = about("Its project's name.")
@@ -301,7 +310,7 @@ class Job:
             "run_dir": str(site.run_dir(job.id)),
             "has_runtime_env": bool(job.runtime_env),
         }
-        return filled_from(job, JobLaunch, **more, not_applied=NotApplied.all_of(job, site))
+        return filled_from(job, JobLaunch, **more, not_applied=NotApplied.all_of(job, info.context.cluster))
 
     @resolver
     def log_path(self, info: Info) -> str | None:

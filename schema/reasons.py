@@ -15,7 +15,8 @@ publish_enum(
     GateDetail,
     "With CAPACITY: no free GPUs, free but scattered, held for another job, being reclaimed for this one, or borrowers"
     " protected until clearsAt. NO_BORROW: the job may not pass its team's guarantee."
-    " QUEUE_FULL: 20,000 unfinished jobs. HELD with CONCURRENT_GPUS: the room under the limit is held for another job.",
+    " QUEUE_FULL: 20,000 unfinished jobs. HELD with CONCURRENT_GPUS: the room under the limit is held for another job."
+    " CPUS, MEMORY: with CAPACITY, too little is free; with TOO_LARGE, limit is the most that a node could give.",
 )
 publish_enum(
     WaitCause,

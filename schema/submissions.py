@@ -37,8 +37,10 @@ class SubmitJobInput:
     project: str = about("Decides which team pays.")
     profile: str = about("A series' id, or a named profile.")
     command: list[str] = about("Program and arguments; no shell is involved.")
-    gpus: int | None = about("GPUs on all nodes together. By default the profile's, or 1.", default=None)
+    gpus: int | None = about("GPUs on all nodes together, or 0. By default the profile's, or 1.", default=None)
     nodes: int | None = about("By default the fewest that divide the GPUs evenly.", default=None)
+    cpus: float | None = about("On each node. By default the profile's, or its GPUs' share of the node.", default=None)
+    memory_gb: float | None = about("The same for memory.", default=None)
     name: str | None = about("Everyone can see it. By default the program's name.", default=None)
     labels: list[str] | None = about("Up to 20 tags, by which jobs can be found together.", default=None)
     env: list[EnvVarInput] | None = about("Its own environment variables.", default=None)
@@ -143,7 +145,7 @@ class JobCheck:
     @resolver
     def not_applied(self, info: Info) -> list[NotApplied]:
         """What it would ask for in vain on this backend."""
-        return NotApplied.all_of(self.check.draft, info.context.cluster.site)
+        return NotApplied.all_of(self.check.draft, info.context.cluster)
 
     @resolver
     def gpus(self) -> int:

@@ -141,7 +141,7 @@ class Team:
         limits, teams = Limits(cluster.snapshot, cluster.now()), cluster.config.teams
         on_path = (teams[key] for key in self._path(info.context) if key in teams)
         budgeted = (team for team in on_path if team.monthly_budget_micros is not None)
-        return [team.key for team in budgeted if limits.budget(team).against(0, Remedy.WAIT)]
+        return [team.key for team in budgeted if limits.budget(team).against(1, Remedy.WAIT)]
 
     @resolver
     def cost_centre(self, info: Info) -> str | None:

@@ -61,6 +61,16 @@ class User:
         return self.record.sso if may_see_account(info.context.caller, self.record.username) else None
 
     @resolver
+    def unix_user(self, info: Info) -> str | None:
+        """The Unix account of their jobs. Null if they have none, or the caller is neither they nor an admin."""
+        return self.record.unix_user if may_see_account(info.context.caller, self.record.username) else None
+
+    @resolver
+    def ray_access(self, info: Info) -> bool | None:
+        """Whether they have leave for driver mode and runtime environments. Null for the same callers."""
+        return self.record.ray_access if may_see_account(info.context.caller, self.record.username) else None
+
+    @resolver
     def memberships(self, info: Info) -> list[Membership]:
         """Its teams, by key."""
         known = info.context.config
@@ -107,3 +117,5 @@ class UserInput:
     enabled: bool | None = optional("False stops its tokens, sign-ins and subscriptions at once; its jobs stay.")
     display_name: str | None = optional("The person's name. Null clears it.")
     sso: bool | None = optional("Whether the first single sign-on with this name takes the account.")
+    unix_user: str | None = optional("Where jobs run as their submitters: a name, uid or uid:gid. Null clears it.")
+    ray_access: bool | None = optional("Leave, there, for driver mode and runtime environments, which run as root.")

@@ -1,3 +1,4 @@
+import gc
 import shutil
 import tempfile
 from pathlib import Path
@@ -25,6 +26,12 @@ def pytest_collection_modifyitems(items):
         item.add_marker(pytest.mark.xdist_group(_group(item)))
     # The clusters' groups take longest, so they go first.
     items.sort(key=lambda item: _group(item) not in CLUSTERS)
+
+
+def pytest_collection_finish():
+    # As in a server: the modules and the tests last, and the collector need not walk them again and again.
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 @pytest.fixture(scope="session")

@@ -15,6 +15,7 @@ from allotment.cli import (
     imports,
     installation,
     jobs,
+    node,
     quotas,
     serve,
     simulate,
@@ -42,6 +43,7 @@ app.add_typer(serve.commands)
 app.add_typer(installation.commands)
 app.command()(simulate.simulate)
 app.add_typer(approvals.commands, name="approvals")
+app.add_typer(node.commands, name="node")
 app.add_typer(what_if.commands)
 app.add_typer(admin, name="admin")
 

@@ -46,6 +46,9 @@ def apply_and_report(text: str, *, dry_run: bool = False, as_json: bool = False)
             print(f"    {plain(line)}")
     count = f"{len(differences)} change{'s' * (len(differences) != 1)}"
     print("No changes." if not differences else f"{count} would be made (dry run)." if dry_run else f"{count} made.")
+    has_new_nodes = not dry_run and any("nodes" in (difference["after"] or ()) for difference in differences)
+    if has_new_nodes and (warning := ask("{ isolation { elsewhereWarning } }")["elsewhereWarning"]):
+        typer.echo(plain(warning), err=True)
     if dry_run and differences:
         print_preview(text)
 
@@ -89,7 +92,7 @@ def changed_fields(before: dict[str, Any] | None, after: dict[str, Any] | None) 
         elif path not in _NAME_FIELDS and (was or now) != ("true" if path == "enabled" else "false"):
             yield f"{path}: {was or now}"
     if before and after and old == new and "nodes" in after:
-        yield "nodes: other names, GPU indexes or availability"
+        yield "nodes: other names, GPU indexes, CPUs or memory"
 
 
 def _leaves(fields: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:

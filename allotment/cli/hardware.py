@@ -33,9 +33,11 @@ DrainedNode = Annotated[str | None, typer.Option(help="Only this node.")]
 
 _COUNTS = "total", "inUse", "free", "blocked"
 _COUNT_HEADERS = "TOTAL", "IN USE", "FREE", "BLOCKED"
+_SIZES = {"CPUS FREE": "cpus", "GB FREE": "memoryGb"}
 _SERIES = f"""{{ series {{ id displayName {" ".join(_COUNTS)} askedFor open opensAt k8sResource
     nodeLabels {{ key value }} windows {{ days from to }} }} }}"""
 _NODES = f"""{{ series {{ id nodes {{ name {" ".join(_COUNTS)} drain {{ note }}
+    cpus cpusFree memoryGb memoryGbFree
     holdings {{ jobId jobName username team {{ key }} gpus borrowedGpus stopping }} }} }} }}"""
 _DRAINS = "{ drains { series node note since remainingJobs empty } }"
 
@@ -68,8 +70,13 @@ def list_nodes(as_json: AsJson = False) -> None:
     if as_json:
         print_json(found)
         return
-    rows = ((node["name"], node["series"], *(node[name] for name in _COUNTS), _holders(node)) for node in found)
-    print_table(("NODE", "SERIES", *_COUNT_HEADERS, "HELD BY"), rows, _COUNT_HEADERS)
+    sizes = {head: key for head, key in _SIZES.items() if any(node[key] for node in found)}
+
+    def row(node: dict[str, Any]) -> list[object]:
+        free = (node[key] and f"{node[f'{key}Free']:g} of {node[key]:g}" for key in sizes.values())
+        return [node["name"], node["series"], *(node[name] for name in _COUNTS), *free, _holders(node)]
+
+    print_table(("NODE", "SERIES", *_COUNT_HEADERS, *sizes, "HELD BY"), map(row, found), (*_COUNT_HEADERS, *sizes))
 
 
 def _holders(node: dict[str, Any]) -> str:
@@ -87,13 +94,16 @@ def series_add(
     id: str,
     nodes: Nodes = None,
     gpus_per_node: GpusPerNode = None,
+    cpus_per_node: Cpus = None,
+    memory_gb_per_node: Memory = None,
     display_name: DisplayName = None,
     k8s_resource: Resource = None,
     node_label: Labels = None,
     window: Windows = None,
 ) -> None:
     """Register a kind of GPU."""
-    _save_series("create", id, _series_input(nodes, gpus_per_node, display_name, k8s_resource, node_label, window))
+    changes = _series_input(nodes, gpus_per_node, display_name, k8s_resource, node_label, window)
+    _save_series("create", id, changes | _size_input(cpus_per_node, memory_gb_per_node))
 
 
 @admin_commands.command()
@@ -101,6 +111,8 @@ def series_set(
     id: str,
     nodes: Nodes = None,
     gpus_per_node: GpusPerNode = None,
+    cpus_per_node: Cpus = None,
+    memory_gb_per_node: Memory = None,
     display_name: DisplayName = None,
     k8s_resource: Resource = None,
     node_label: Labels = None,
@@ -109,6 +121,7 @@ def series_set(
 ) -> None:
     """Change a series: only the flags given."""
     changes = _series_input(nodes, gpus_per_node, display_name, k8s_resource, node_label, window)
+    changes |= _size_input(cpus_per_node, memory_gb_per_node)
     _save_series("update", id, require_some(({"windows": []} if no_windows else {}) | changes))
 
 
@@ -127,6 +140,10 @@ def _series_input(
     if windows:
         changes["windows"] = [_window(text) for text in windows]
     return changes
+
+
+def _size_input(cpus: str | None, memory_gb: str | None) -> dict[str, Any]:
+    return clearable(finite_number, cpusPerNode=cpus, memoryGbPerNode=memory_gb)
 
 
 def _window(text: str) -> dict[str, object]:

@@ -1,6 +1,7 @@
 """`allot submit`."""
 
 import json
+import math
 import os
 import sys
 import time
@@ -43,8 +44,10 @@ def submit(
     project: Annotated[str, typer.Option(help="Decides which team pays.")],
     profile: Annotated[str, typer.Option(help="A series of GPUs, or a named profile.")],
     command: Annotated[list[str] | None, typer.Argument(metavar="-- CMD...", help="No shell is involved.")] = None,
-    gpus: Annotated[int | None, typer.Option(help="GPUs on all nodes together.")] = None,
+    gpus: Annotated[int | None, typer.Option(help="GPUs on all nodes together, or 0.")] = None,
     nodes: Annotated[int | None, typer.Option(help="By default the fewest that divide the GPUs evenly.")] = None,
+    cpus: Annotated[float | None, typer.Option(help="On each node. By default its GPUs' share.")] = None,
+    memory_gb: Annotated[float | None, typer.Option(help="On each node. By default its GPUs' share.")] = None,
     name: Annotated[str | None, typer.Option(help="Everyone can see it.")] = None,
     label: Annotated[list[str] | None, typer.Option(help="A tag, to act on jobs together later.")] = None,
     workdir: Annotated[Path | None, typer.Option(help="By default the job's run directory.")] = None,
@@ -74,11 +77,15 @@ def submit(
         raise Invalid("--follow shows one job. Watch a sweep with `allot queue --watch`.")
     if shell and not from_file:
         raise Invalid("--shell goes with --from. For one job, write: -- sh -c '…'")
+    if not all(map(math.isfinite, (cpus or 0, memory_gb or 0))):
+        raise Invalid("--cpus and --memory-gb take numbers.")
     stated = {
         "project": project,
         "profile": profile,
         "gpus": gpus,
         "nodes": nodes,
+        "cpus": cpus,
+        "memoryGb": memory_gb,
         "name": name,
         "labels": label,
         "workdir": workdir and str(workdir.absolute()),

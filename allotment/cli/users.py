@@ -13,7 +13,8 @@ from policy.model.config import Role
 admin_commands = typer.Typer()
 
 _USERS = f"""query($search: String, $after: String) {{ users(search: $search, first: 500, after: $after) {{
-    nodes {{ username displayName role enabled sso imported quota {{ {QUOTA} }} memberships {{ role team {{ key }} }} }}
+    nodes {{ username displayName role enabled sso imported unixUser rayAccess
+        quota {{ {QUOTA} }} memberships {{ role team {{ key }} }} }}
     pageInfo {{ hasNextPage endCursor }} }} }}"""
 _SSO_HELP = "The first single sign-on with this name takes the account."
 
@@ -27,7 +28,7 @@ def users(
     if as_json:
         print_json(found)
     else:
-        print_table(("USERNAME", "NAME", "ROLE", "STATE", "TEAMS", "QUOTA"), map(_row, found))
+        print_table(("USERNAME", "NAME", "ROLE", "STATE", "TEAMS", "QUOTA", "UNIX ACCOUNT"), map(_row, found))
 
 
 def _row(user: dict[str, Any]) -> tuple[object, ...]:
@@ -35,7 +36,8 @@ def _row(user: dict[str, Any]) -> tuple[object, ...]:
     teams = ", ".join(f"{place['team']['key']} ({place['role'].lower()})" for place in user["memberships"])
     # The server shows `sso`, like the quota, only to the account's user and to admins.
     quota = "hidden" if user["sso"] is None else "exempt" if user["role"] == "ADMIN" else quota_in_words(user["quota"])
-    return user["username"], user["displayName"], user["role"].lower(), state, teams, quota
+    unix = ", ".join(filter(None, [user["unixUser"], user["rayAccess"] and "access to Ray"]))
+    return user["username"], user["displayName"], user["role"].lower(), state, teams, quota, unix
 
 
 @admin_commands.command()
@@ -62,9 +64,18 @@ def user_set(
     username: str,
     display_name: Annotated[str | None, typer.Option(help=f"The person's name, or {CLEAR}.")] = None,
     sso: Annotated[bool | None, typer.Option("--sso/--no-sso", help=_SSO_HELP)] = None,
+    unix_user: Annotated[
+        str | None, typer.Option(help=f"The account that their jobs run as: a name, UID or UID:GID; or {CLEAR}.")
+    ] = None,
+    ray_access: Annotated[
+        bool | None, typer.Option(help="Leave for driver mode and runtime environments, which run as Ray's account.")
+    ] = None,
 ) -> None:
     """Change an account: only the flags given."""
-    _update(username, require_some(clearable(displayName=display_name) | stated(sso=sso)), "is changed")
+    changes = clearable(displayName=display_name, unixUser=unix_user) | stated(sso=sso, rayAccess=ray_access)
+    _update(username, require_some(changes), "is changed")
+    if changes.get("unixUser") and not ask("{ isolation { runsAsSubmitter } }")["runsAsSubmitter"]:
+        typer.echo("Their jobs will run as that account only once the server has ALLOT_RUN_AS=submitter.", err=True)
 
 
 @admin_commands.command()

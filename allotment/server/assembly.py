@@ -14,10 +14,10 @@ from pathlib import Path
 
 import uvloop
 
-from allotment.private_file import write_private
+from allotment.private_file import require_roots_alone, write_private
 from allotment.server.app import make_app
 from allotment.server.on_host import ADDRESS_FILE
-from allotment.server.settings.backend import check_backend, make_backend
+from allotment.server.settings.backend import check_backend, isolation_of, make_backend
 from allotment.server.settings.environment import Environment, pinned_settings
 from allotment.server.settings.sso import single_sign_on
 from allotment.server.settings.webhook import configured_webhook
@@ -69,7 +69,7 @@ class ServeOptions:
 def serve(options: ServeOptions) -> None:
     """Runs until SIGTERM or SIGINT."""
     environment, pinned = options.environment, pinned_settings()
-    check_backend(environment.backend, options.host)
+    check_backend(environment, options.host)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with ExitStack() as stack:
         stack.enter_context(lock_data_dir(options.data_dir))
@@ -185,18 +185,20 @@ async def _open_cluster(
     run_root = environment.run_root or (
         await shared_run_root(database, own_root) if environment.database_url else own_root
     )
-    run_root = _make_run_root(run_root)
+    isolation = isolation_of(environment)
+    run_root = _make_run_root(run_root, as_submitter=isolation.as_submitter)
     backend = make_backend(environment.backend, run_root / "state", await installation_id(database))
     host = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}.get(options.host) or (
         f"[{options.host}]" if ":" in options.host else options.host
     )
     public_url = environment.public_url or f"http://{host}:{port}"
     (options.data_dir / ADDRESS_FILE).write_text(f"{public_url}\n")
-    site = Site(run_root, type(backend), pinned, public_url, configured_webhook(), environment.job_log_limit_mb * 10**6)
+    log_limit_bytes = environment.job_log_limit_mb * 10**6
+    site = Site(run_root, type(backend), pinned, public_url, configured_webhook(), log_limit_bytes, isolation)
     cluster = Cluster(database, site)
     await cluster.mirror.load()
     await check_pins(cluster)
-    if warning := check_backend(environment.backend, options.host):
+    if warning := check_backend(environment, options.host):
         log.warning("%s", warning)
     if not cluster.config.users:
         token_file = options.data_dir / "admin-token"
@@ -217,7 +219,7 @@ async def _detect(backend: Backend) -> list[Series]:
         return []
 
 
-def _make_run_root(run_root: Path) -> Path:
+def _make_run_root(run_root: Path, *, as_submitter: bool) -> Path:
     """Jobs' accounts may pass through to their own directories, but not read logs or the backend's records."""
     root = run_root.expanduser().absolute()
     try:
@@ -226,6 +228,10 @@ def _make_run_root(run_root: Path) -> Path:
             if not folder.exists():
                 folder.mkdir(exist_ok=True)
                 folder.chmod(mode)
+            if as_submitter:
+                require_roots_alone(folder)
+        if as_submitter:
+            require_roots_alone(root / "state", 0o077)
     except OSError as error:
         raise Invalid(f"Cannot use {root} as the run root: {error.strerror}.") from error
     return root

@@ -8,6 +8,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from allotment.server.doctor_isolation import diagnose_isolation
 from allotment.server.on_host import database_url, open_cluster
 from allotment.server.routes.console import BUILT_CONSOLE
 from allotment.server.settings.backend import is_loopback, make_backend
@@ -66,6 +67,7 @@ async def _with_the_database(environment: Environment, url: str) -> list[Diagnos
             await _scheduler(cluster),
             _run_root(cluster.site.run_root),
             *await _backend(cluster, environment.backend),
+            *diagnose_isolation(cluster),
             *_configuration(cluster),
             _address(cluster.site.public_url),
         ]

@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
 from pathlib import Path
 
-from allotment.server.settings.backend import backend_class
+from allotment.server.settings.backend import backend_class, isolation_of
 from allotment.server.settings.environment import Environment, pinned_settings
 from policy.model.errors import Invalid
 from services.core.cluster import Cluster, Site
@@ -44,7 +44,8 @@ async def open_cluster(environment: Environment, url: str) -> AsyncIterator[Clus
     try:
         await require_current(database)
         run_root = await run_root_of(environment, database)
-        site = Site(run_root, backend_class(environment.backend), pinned_settings(), _public_url(environment))
+        backend, isolation = backend_class(environment.backend), isolation_of(environment)
+        site = Site(run_root, backend, pinned_settings(), _public_url(environment), isolation=isolation)
         cluster = Cluster(database, site)
         await cluster.mirror.load()
         yield cluster

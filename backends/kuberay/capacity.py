@@ -32,7 +32,8 @@ def series_nodes(
         resource = resource_of(series)
         usable = node.allocatable.get(resource, 0) if _takes_pods(node, site.tolerations(resource)) else 0
         free = max(usable - held[node.name, resource], 0)
-        found[series.id][Node(node.name, node.capacity[resource])] = node.capacity[resource] - free
+        registered = Node(node.name, node.capacity[resource], cpus=node.cpus, memory_gb=node.memory_gb)
+        found[series.id][registered] = registered.gpus - free
     return found
 
 

@@ -6,7 +6,8 @@ import shlex
 from dataclasses import replace
 from typing import Any
 
-from backends.interface import Launch, Share
+from backends.environment import account_environment
+from backends.interface import Account, Launch, Share
 from backends.kuberay.api import Json
 from backends.kuberay.objects import ATTEMPT_LABEL, INSTALLATION_LABEL, resource_of
 from backends.kuberay.record import transcript_path
@@ -24,7 +25,8 @@ def manifests(site: Site, launch: Launch, token: str, start_by: Instant) -> tupl
     name = site.name(launch.attempt)
     # The pods are the placement, and Kubernetes holds them to their CPUs and memory: Ray only assigns the GPUs.
     anywhere: list[dict[str, str]] = [{} for _ in launch.shares]
-    runtime_env = bundle.runtime_env(replace(launch, cpus=None, memory_gb=None), name, anywhere, start_by)
+    inside = replace(launch, cpus=None, memory_gb=None, account=None)
+    runtime_env = bundle.runtime_env(inside, name, anywhere, start_by)
     variables = runtime_env.pop("env_vars")
     metadata = {"name": name, "labels": _labels(site, launch)}
     secret = {
@@ -88,6 +90,7 @@ def _group(site: Site, launch: Launch, share: Share, container_extras: Json) -> 
         amounts["cpu"] = f"{math.ceil(launch.cpus * 1000)}m"
     if launch.memory_gb:
         amounts["memory"] = str(round(launch.memory_gb * GB))
+    homeless = replace(launch, account=launch.account and launch.account._replace(home=None, shell="/bin/sh"))
     container = {
         "name": "ray",
         "image": launch.image or site.image,
@@ -96,6 +99,13 @@ def _group(site: Site, launch: Launch, share: Share, container_extras: Json) -> 
             {"name": "RAY_USAGE_STATS_ENABLED", "value": "0"},
             # Ray would kill a job near its memory limit before the kernel did, and it would look lost and run again.
             {"name": "RAY_memory_monitor_refresh_ms", "value": "0"},
+            # CUDA's images ask for all of a node's GPUs, which only a pod's own request overrides.
+            *([] if share.devices else [{"name": "NVIDIA_VISIBLE_DEVICES", "value": "void"}]),
+            # The image's own home is another user's, and the submitter's is not mounted.
+            *(
+                {"name": name, "value": value.replace("$", "$$")}
+                for name, value in account_environment(homeless).items()
+            ),
         ],
         "volumeMounts": [_mount(site, str(launch.run_dir))],
         # For a pod that somebody else deletes: the hook returns when the job has had its SIGTERM and its grace.
@@ -111,7 +121,7 @@ def _group(site: Site, launch: Launch, share: Share, container_extras: Json) -> 
             "restartPolicy": "Never",
             "automountServiceAccountToken": False,
             "enableServiceLinks": False,
-            "securityContext": {"runAsUser": site.user_id},
+            "securityContext": _identity(launch.account) if launch.account else {"runAsUser": site.user_id},
             "terminationGracePeriodSeconds": math.ceil(launch.grace_us / SECOND) + _SHUTDOWN_S,
             "nodeSelector": dict(launch.series.node_labels),
             "volumes": [{"name": _VOLUME, "persistentVolumeClaim": {"claimName": site.volume_claim}}],
@@ -127,6 +137,10 @@ def _group(site: Site, launch: Launch, share: Share, container_extras: Json) -> 
         "rayStartParams": {"num-gpus": str(len(share.devices))},
         "template": {"metadata": {"labels": _labels(site, launch)}, "spec": spec},
     }
+
+
+def _identity(account: Account) -> Json:
+    return {"runAsUser": account.uid, "runAsGroup": account.gid, "supplementalGroups": list(account.groups)}
 
 
 def _merged(base: Any, over: Any) -> Any:

@@ -11,7 +11,7 @@ from kubernetes.utils import parse_quantity
 from backends.interface import AttemptId
 from backends.kuberay.api import Json
 from policy.model.config import Series
-from policy.model.units import Instant, to_instant
+from policy.model.units import GB, Instant, to_instant
 
 ATTEMPT_LABEL = "allotment/attempt"
 INSTALLATION_LABEL = "allotment/installation"
@@ -34,6 +34,8 @@ class KubeNode:
     cordoned: bool
     taints: tuple[Json, ...]
     down_since: Instant | None
+    cpus: float | None
+    memory_gb: float | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,6 +77,8 @@ def read_node(body: Json) -> KubeNode:
         cordoned=spec.get("unschedulable", False),
         taints=tuple(taint for taint in spec.get("taints", ()) if taint["effect"] != "PreferNoSchedule"),
         down_since=None if ready.get("status") == "True" else to_instant(datetime.fromisoformat(changed_at)),
+        cpus=float(parse_quantity(status.get("allocatable", {}).get("cpu", 0))) or None,
+        memory_gb=int(parse_quantity(status.get("allocatable", {}).get("memory", 0))) // (GB // 10) / 10 or None,
     )
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pydantic import BaseModel, Field, ValidationError
 
-from backends.interface import AttemptId, Report
+from backends.interface import AttemptId, Launch, Report
 from backends.kuberay.objects import parse_attempt
 from backends.kuberay.site import Site
 from backends.log_file import DEFAULT_LIMIT_BYTES
@@ -59,14 +59,14 @@ def save(site: Site, attempt: AttemptId, text: str) -> None:
     os.replace(folder / "draft", folder / _RECORD)
 
 
-def prepare_mounts(site: Site, attempt: AttemptId, run_dir: Path) -> None:
+def prepare_mounts(site: Site, launch: Launch) -> None:
     """Otherwise the kubelet would create both, as folders owned by root."""
-    transcript = transcript_path(site, attempt)
+    transcript, run_dir, account = transcript_path(site, launch.attempt), launch.run_dir, launch.account
     transcript.touch(0o600)
     run_dir.mkdir(0o700, exist_ok=True)
     if os.geteuid() == 0:
         for path in (transcript, run_dir):
-            os.chown(path, site.user_id, -1, follow_symlinks=False)
+            os.chown(path, *((account.uid, account.gid) if account else (site.user_id, -1)), follow_symlinks=False)
 
 
 def remove(site: Site, attempt: AttemptId) -> None:

@@ -117,7 +117,7 @@ class Tracker:
         self._transcript = Transcript(record.log_path, record.log_limit_bytes)
         await self._save()
         try:
-            await asyncio.to_thread(records.prepare_mounts, site, self._attempt, launch.run_dir)
+            await asyncio.to_thread(records.prepare_mounts, site, launch)
             secret, rayjob = manifests(site, launch, record.token, record.start_by)
             await self._cluster.api.create(site.secrets_path, secret)
             await self._cluster.api.create(site.rayjobs_path, rayjob)

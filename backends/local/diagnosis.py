@@ -19,7 +19,7 @@ _LOW_SPACE = GB // 10
 
 def diagnose(state_dir: Path, user: str | None, run_root: Path, series: Sequence[Series]) -> list[Diagnosis]:
     return [
-        _account(user, run_root),
+        *([_account(user, run_root)] if user else []),
         _space("Job records", state_dir),
         _space("Space for runs", run_root),
         _gpus(series),
@@ -36,16 +36,13 @@ def _account(user: str | None, run_root: Path) -> Diagnosis:
         account, _ = find_account(user)
     except Invalid as error:
         return Diagnosis(subject, False, str(error), "Run the server as root, and name an ordinary account.")
-    if account is None:
-        detail = "Jobs run as the server's account and can read its secrets, unless ALLOT_LOCAL_USER names another."
-        return Diagnosis(subject, True, detail)
-    if not _can_enter(account, _nearest_existing(run_root)):
+    if account and not can_enter(account, _nearest_existing(run_root)):
         remedy = "Set ALLOT_RUN_ROOT to a folder that this account can reach, such as /srv/allotment/runs."
         return Diagnosis(subject, False, f"{user} cannot enter {run_root}, so no job can start.", remedy)
     return Diagnosis(subject, True, f"Jobs run as {user}, who can reach {run_root}.")
 
 
-def _can_enter(account: Account, folder: Path) -> bool:
+def can_enter(account: Account, folder: Path) -> bool:
     probe = subprocess.run(
         ["/bin/sh", "-c", 'test -x "$0"', folder],
         user=account["uid"],

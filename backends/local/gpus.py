@@ -12,6 +12,7 @@ import pynvml
 
 from backends.interface import AttemptId, GpuUse
 from policy.model.config import Node, Series
+from policy.model.units import GB
 
 T = TypeVar("T")
 
@@ -50,6 +51,11 @@ def series_id(model: str) -> str:
     return "-".join(words[: last + 1]) or "gpu"
 
 
+def machine_size() -> tuple[float, float]:
+    """This host's CPUs, and its memory in GB less a tenth for the system."""
+    return psutil.cpu_count() or 1, round(0.9 * psutil.virtual_memory().total / GB, 1)
+
+
 def detect(host: str) -> list[Series]:
     """A series for each model of GPU. Empty with no NVIDIA driver."""
     indexes: dict[str, list[int]] = defaultdict(list)
@@ -61,7 +67,7 @@ def detect(host: str) -> list[Series]:
         id = series_id(model)
         if id in found:
             id = f"{id}-{len(found) + 1}"
-        found[id] = Series(id, (Node(host, len(gpus), devices=tuple(gpus)),), display_name=model)
+        found[id] = Series(id, (Node(host, len(gpus), tuple(gpus), *machine_size()),), display_name=model)
     return list(found.values())
 
 

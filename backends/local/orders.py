@@ -8,9 +8,10 @@ import socket
 import zlib
 from pathlib import Path
 
-from backends.environment import job_environment, rank_environment
+from backends import interface
+from backends.environment import account_environment, job_environment, rank_environment
 from backends.interface import AttemptId, Launch
-from backends.local.record import Account, Order
+from backends.local.record import Account, Limits, Order
 from policy.model.errors import Invalid
 
 MARK_VARIABLE = "ALLOT_ATTEMPT_MARK"
@@ -44,6 +45,15 @@ def find_account(user: str | None) -> tuple[Account | None, dict[str, str]]:
     return account, env | {"HOME": entry.pw_dir, "USER": user, "LOGNAME": user, "SHELL": entry.pw_shell}
 
 
+def confinement(launch: Launch, account: interface.Account, name: str) -> tuple[Account, list[Limits]]:
+    """`name` is that of the attempt, among those of every installation."""
+    limits = [
+        Limits(unit=f"allot-{name}-{rank}.scope", millicpus=share.size.millicpus, memory_mb=share.size.memory_mb)
+        for rank, share in enumerate(launch.shares)
+    ]
+    return Account(uid=account.uid, gid=account.gid, groups=list(account.groups)), limits
+
+
 class Orders:
     def __init__(self, state_dir: Path, user: str | None) -> None:
         self._state_dir = state_dir
@@ -52,10 +62,14 @@ class Orders:
         self._turns = itertools.count(random.randrange(len(_MASTER_PORTS)))
 
     def write(self, launch: Launch) -> Order:
-        port = self._free_port()
-        return Order(
+        port, base_env = self._free_port(), self.base_env
+        if launch.account:
+            base_env = {name: value for name, value in base_env.items() if name != "TMPDIR"} | account_environment(
+                launch
+            )
+        order = Order(
             command=list(launch.command),
-            env=self.base_env | job_environment(launch) | {MARK_VARIABLE: mark(self._state_dir, launch.attempt)},
+            env=base_env | job_environment(launch) | {MARK_VARIABLE: mark(self._state_dir, launch.attempt)},
             rank_envs=[
                 rank_environment(rank, share.devices, _LOOPBACK, port) for rank, share in enumerate(launch.shares)
             ],
@@ -67,6 +81,11 @@ class Orders:
             grace_us=launch.grace_us,
             time_left_us=launch.time_left_us,
         )
+        if launch.account:
+            order["account"], order["limits"] = confinement(
+                launch, launch.account, mark(self._state_dir, launch.attempt)
+            )
+        return order
 
     def _free_port(self) -> int:
         with socket.socket() as probe:

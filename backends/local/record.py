@@ -22,7 +22,20 @@ class Account(TypedDict):
     groups: list[int]
 
 
-class Order(TypedDict):
+class Limits(TypedDict):
+    """One rank's share. 0 is no limit."""
+
+    unit: str
+    millicpus: int
+    memory_mb: int
+
+
+class _Confinement(TypedDict, total=False):
+    limits: list[Limits]
+    """For each rank, where jobs run as their submitters. The run directory is then private."""
+
+
+class Order(_Confinement):
     command: list[str]
     env: dict[str, str]
     rank_envs: list[dict[str, str]]

@@ -4,11 +4,13 @@ import os
 import signal
 from typing import NoReturn
 
+from backends.local import units
 from backends.local.record import Order
 
 # As a shell has them.
 NOT_FOUND = 127
 NOT_RUNNABLE = 126
+KILLED = 128 + signal.SIGKILL
 
 _CATCHABLE = tuple(signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP})
 
@@ -30,7 +32,12 @@ def reset_signals() -> None:
 
 def make_run_dir(order: Order) -> None:
     try:
-        os.makedirs(order["run_dir"], exist_ok=True)
+        os.makedirs(order["run_dir"], 0o700 if "limits" in order else 0o777, exist_ok=True)
+        if "limits" in order:
+            # One from before jobs ran as their submitters is open to all, and may have been swapped for a link.
+            folder = os.open(order["run_dir"], os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+            os.fchmod(folder, 0o700)
+            os.close(folder)
         if account := order["account"]:
             os.chown(order["run_dir"], account["uid"], account["gid"], follow_symlinks=False)
     except OSError as error:
@@ -54,13 +61,27 @@ def spawn(order: Order, rank: int, output: int) -> int:
     return pid
 
 
+def ran_out_of_memory(order: Order) -> bool:
+    return units.can_limit() and any(map(units.ran_out_of_memory, order.get("limits", ())))
+
+
+def close_scopes(order: Order) -> str | None:
+    """Why the job was killed, if that was for memory."""
+    verdicts = [units.close_scope(limits) for limits in order.get("limits", ())] if units.can_limit() else []
+    return next(filter(None, verdicts), None)
+
+
 def _become_command(order: Order, rank: int, output: int, complaints: int) -> NoReturn:
-    program, step, code = order["command"][0], "The job cannot take its account", NOT_RUNNABLE
+    program, step, code = order["command"][0], "The job cannot be held to its share", NOT_RUNNABLE
+    env = order["env"] | order["rank_envs"][rank]
     try:
         os.setsid()
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         os.dup2(output, 1)
         os.dup2(output, 2)
+        if "limits" in order and units.can_limit():
+            env |= units.enter_scope(order["limits"][rank], env["CUDA_VISIBLE_DEVICES"])
+        step = "The job cannot take its account"
         if account := order["account"]:
             os.setgroups(account["groups"])
             os.setgid(account["gid"])
@@ -68,7 +89,6 @@ def _become_command(order: Order, rank: int, output: int, complaints: int) -> No
         step = f"The working directory {order['workdir']!r} cannot be entered"
         os.chdir(order["workdir"])
         step = f"The command {program!r} cannot be run"
-        env = order["env"] | order["rank_envs"][rank]
         path = program if "/" in program else _find(program, env.get("PATH", os.defpath))
         if path is None or not os.path.exists(path):
             step, code = f"The command {program!r} was not found", NOT_FOUND

@@ -7,8 +7,9 @@ import signal
 import time
 
 from backends.local import process_tree
+from backends.local.mixer import Mixer
 from backends.local.record import Record, Status, hint, now_us
-from backends.local.spawn import CannotStart, make_run_dir, spawn
+from backends.local.spawn import KILLED, CannotStart, close_scopes, make_run_dir, spawn
 from backends.log_file import CHUNK_BYTES, LogWriter
 
 READ_RECORD = signal.SIGUSR1
@@ -44,8 +45,9 @@ class _Supervisor:
         self._ranks: dict[int, int] = {}
         """The rank of each of the command's processes that has not exited."""
         self._groups: set[int] = set()
-        self._sources = [signals]
-        self._output = -1
+        self._outputs: dict[int, int] = {}
+        """The rank that writes to each pipe that is still open."""
+        self._mixer = Mixer(len(self._order["rank_envs"]))
         self._exit_code = 0
         self._ending = False
         self._began = time.monotonic()
@@ -59,6 +61,9 @@ class _Supervisor:
             self._start()
             self._watch()
             self._status["exit_code"] = self._exit_code
+            if message := close_scopes(self._order):
+                # systemd ends the rest with SIGTERM, at which a job may well exit with 0.
+                self._status["message"], self._status["exit_code"] = message, self._exit_code or KILLED
         started_at, ran_us = self._status.get("started_at"), int((time.monotonic() - self._began) * 1e6)
         self._status["ended_at"] = now_us() if started_at is None else started_at + ran_us
         self._publish()
@@ -75,17 +80,9 @@ class _Supervisor:
             self._record.sync()  # so that not even a power failure lets the attempt run again
             make_run_dir(order)
             self._log = LogWriter(order["log_path"], order["log_limit_bytes"])
-            # Through a pipe, `> /dev/stderr` cannot truncate the log, and a full disk does not fail the job's writes.
-            self._output, writer = os.pipe()
-            self._sources.append(self._output)
-            if account := order["account"]:
-                os.fchown(writer, account["uid"], account["gid"])
             started_at, self._began = now_us(), time.monotonic()
             for rank in range(len(order["rank_envs"])):
-                pid = spawn(order, rank, writer)
-                self._ranks[pid] = rank
-                self._groups.add(pid)
-            os.close(writer)
+                self._start_rank(rank)
         except (CannotStart, OSError) as error:
             refusal = error if isinstance(error, CannotStart) else CannotStart(f"The job could not start: {error}.")
             self._status["message"], self._exit_code = str(refusal), refusal.exit_code
@@ -95,6 +92,17 @@ class _Supervisor:
             self._limit_at = time.monotonic() + order["time_left_us"] / 1e6
         self._status["started_at"], self._status["ranks"] = started_at, list(self._ranks)
         self._publish()
+
+    def _start_rank(self, rank: int) -> None:
+        # Through a pipe, `> /dev/stderr` cannot truncate the log, and a full disk does not fail the job's writes.
+        output, writer = os.pipe()
+        self._outputs[output] = rank
+        if account := self._order["account"]:
+            os.fchown(writer, account["uid"], account["gid"])
+        pid = spawn(self._order, rank, writer)
+        os.close(writer)
+        self._ranks[pid] = rank
+        self._groups.add(pid)
 
     def _watch(self) -> None:
         heartbeat_at = time.monotonic() + _HEARTBEAT_SECONDS
@@ -115,19 +123,20 @@ class _Supervisor:
                 self._end(self._order["grace_us"])
             if now >= self._kill_at:
                 self._signal(signal.SIGKILL)
-            received = self._wait(_RECHECK_SECONDS if self._ending else min(heartbeat_at, self._limit_at) - now)
+            wake_at = now + _RECHECK_SECONDS if self._ending else min(heartbeat_at, self._limit_at, self._mixer.due_at)
+            received = self._wait(wake_at - now)
             if signal.SIGTERM in received and not self._ending:
                 self._status["lost"] = True
                 self._status["message"] = "Its supervisor was told to end, as happens when the host shuts down."
                 self._end(self._order["grace_us"])
-        while self._output in self._sources and select.select([self._output], [], [], 0)[0]:
-            self._copy_output()
+        while ready := select.select(self._outputs, [], [], 0)[0]:
+            self._copy_output(ready)
+        self._append(self._mixer.due())
 
     def _wait(self, seconds: float) -> bytes:
         """The signals that arrived."""
-        ready = select.select(self._sources, [], [], max(0, seconds))[0]
-        if self._output in ready:
-            self._copy_output()
+        ready = select.select([self._signals, *self._outputs], [], [], max(0, seconds))[0]
+        self._copy_output(ready)
         return os.read(self._signals, 256) if self._signals in ready else b""
 
     def _collect_exits(self) -> bool:
@@ -157,11 +166,18 @@ class _Supervisor:
         for number in numbers:
             process_tree.signal_groups(groups, number)
 
-    def _copy_output(self) -> None:
-        chunk = os.read(self._output, CHUNK_BYTES)
-        if not chunk:
-            self._sources.remove(self._output)
+    def _copy_output(self, ready: list[int]) -> None:
+        now = time.monotonic()
+        for output in self._outputs.keys() & ready:
+            chunk = os.read(output, CHUNK_BYTES)
+            self._append(self._mixer.add(self._outputs[output], chunk, now))
+            if not chunk:
+                del self._outputs[output]
+        self._append(self._mixer.due(now))
+
+    def _append(self, output: bytes) -> None:
         try:
-            self._log.append(chunk)
+            if output:
+                self._log.append(output)
         except OSError as error:
             self._status.setdefault("message", f"Some of its output could not be logged: {error.strerror}.")

@@ -30,7 +30,7 @@ _DELETE_AFTER_SECONDS = 5
 class RayBackend(Backend):
     name = "ray"
     discovers_nodes = True
-    runs_ray = True
+    runs_ray = shares_ray = True
     ignores = ("image",)
 
     _reporter: Reporter
@@ -94,6 +94,10 @@ class RayBackend(Backend):
             holdings, tenants, _ = await self._holdings(api)
         return inventory.capacity(series, nodes, holdings, tenants)
 
+    async def new_series(self, series: Sequence[Series]) -> list[Series]:
+        async with self._connect() as api:
+            return inventory.unregistered(series, await _nodes(api))
+
     async def gpu_use(self, series: Sequence[Series]) -> list[GpuUse] | None:
         async with self._connect() as api:
             return inventory.gpu_use(series, await _nodes(api), *await self._holdings(api))
@@ -136,7 +140,8 @@ class RayBackend(Backend):
         runtime_env = bundle.runtime_env(launch, id, labels, now_us() + self._start_timeout_us)
         metadata = {LOG_KEY: str(launch.log_path), SHARES_KEY: json.dumps(_shares(launch)), "user": launch.username}
         metadata[LOG_LIMIT_KEY] = str(launch.log_limit_bytes)
-        await self._api.submit(id, bundle.ENTRYPOINT, runtime_env, metadata)
+        entrypoint = bundle.out_of_sight(runtime_env, metadata) if launch.account else bundle.ENTRYPOINT
+        await self._api.submit(id, entrypoint, runtime_env, metadata)
 
     async def _delete(self, attempt: AttemptId) -> None:
         """A runner reports its end before Ray marks the job finished. A later sweep deletes any missed here."""

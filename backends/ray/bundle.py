@@ -8,8 +8,9 @@ from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
 
-from backends.environment import check_user_variables, job_environment, runtime_variables
+from backends.environment import account_environment, check_user_variables, job_environment, runtime_variables
 from backends.interface import Launch
+from backends.local.orders import confinement
 from backends.ray.remote.protocol import Bundle, Order
 from backends.ray_jobs_api import Json
 from policy.model.errors import Invalid
@@ -17,14 +18,20 @@ from policy.model.specs import LaunchMode
 from policy.model.units import GB, SECOND, Instant
 
 _VARIABLE = "ALLOT_RUNNER"
-ENTRYPOINT = (
-    f"""exec python -c 'import base64,os,zlib;exec(zlib.decompress(base64.b64decode(os.environ["{_VARIABLE}"])))'"""
-)
+_ENTRYPOINT = "exec python -c '{}import base64,json,os,zlib;exec(zlib.decompress(base64.b64decode({})))'"
+# Root must import nothing from its working directory, in which a job's account might write.
+_SAFE_PATH = "import sys;sys.path[:]=filter(None,sys.path);"
+ENTRYPOINT = _ENTRYPOINT.format("", f'os.environ["{_VARIABLE}"]')
+_IN_METADATA = f'json.loads(os.environ["RAY_JOB_CONFIG_JSON_ENV_VAR"])["metadata"]["{_VARIABLE}"]'
 
 _PACKAGES = Path(__file__).resolve().parents[2]
-_KEEPER = "backends.local.record backends.local.process_tree backends.local.spawn backends.ray.remote.keeper"
+_KEEPER = (
+    "backends.local.record backends.local.units backends.local.process_tree"
+    " backends.local.spawn backends.ray.remote.keeper"
+)
 _RUNNER = (
-    "backends.ray.remote.protocol backends.ray.remote.rank backends.ray.remote.leftovers backends.ray.remote.runner"
+    "backends.local.mixer backends.ray.remote.protocol backends.ray.remote.rank"
+    " backends.ray.remote.leftovers backends.ray.remote.runner"
 )
 _LOADER = """
 import sys, types
@@ -64,13 +71,21 @@ def runtime_env(
         workdir=(launch.workdir or ".") if own.get("working_dir") else str(launch.run_dir / (launch.workdir or "")),
         gang=gang,
         bundles=[
-            Bundle(resources={"GPU": len(share.devices)} | {k: v for k, v in extras.items() if v}, labels=dict(labels))
+            Bundle(resources=_resources(len(share.devices), extras), labels=dict(labels))
             for share, labels in zip(launch.shares, node_labels, strict=True)
         ],
         grace_us=launch.grace_us,
         time_left_us=launch.time_left_us,
         start_by=start_by,
+        account=None,
+        limits=[],
     )
+    if launch.account:
+        account, order["limits"] = confinement(launch, launch.account, submission_id.removeprefix("allot-"))
+        # Ray's folder is private, and a driver or a runtime environment needs what is in it.
+        if gang and not launch.runtime_env:
+            threads = {"OMP_NUM_THREADS": str(max(1, min(share.size.millicpus for share in launch.shares) // 1000))}
+            order["account"], order["env"] = account, threads | account_environment(launch) | order["env"]
     program = f"{_program(_RUNNER)}main({order!r}, {_program(_KEEPER) + 'main()'!r})"
     own["env_vars"] = {
         _VARIABLE: base64.b64encode(zlib.compress(program.encode())).decode(),
@@ -80,3 +95,14 @@ def runtime_env(
     if len(json.dumps(own)) > _LARGEST:
         raise Invalid("Its command, variables and runtime environment are together too large for Ray to pass on.")
     return own
+
+
+def out_of_sight(runtime_env: Json, metadata: dict[str, str]) -> str:
+    """Moves the job into the metadata, since any account can read a worker's arguments. Returns the entrypoint."""
+    metadata[_VARIABLE] = runtime_env["env_vars"].pop(_VARIABLE)
+    return _ENTRYPOINT.format(_SAFE_PATH, _IN_METADATA)
+
+
+def _resources(gpus: int, extras: Mapping[str, float | None]) -> dict[str, float]:
+    # Ray refuses an empty bundle.
+    return {name: amount for name, amount in {"GPU": gpus, **extras}.items() if amount} or {"memory": 1}

@@ -9,9 +9,11 @@ from dataclasses import dataclass
 from backends.interface import AttemptId, GpuUse
 from backends.ray_jobs_api import Json
 from policy.model.config import Node, Series
-from policy.model.units import DAY, MINUTE, Instant
+from policy.model.units import DAY, GB, MINUTE, Instant
 
 NAME_LABEL = "allotment/node"
+SERIES_LABEL = "allotment/series"
+INIT_LABEL = "allotment/init"
 MODEL_LABEL = "ray.io/accelerator-type"
 
 _SLOW_TO_MISS_US = 2 * MINUTE
@@ -27,6 +29,12 @@ class RayNode:
     gpus: int
     labels: Mapping[str, str]
     alive: bool
+    cpus: float | None = None
+    memory_gb: float | None = None
+
+    @property
+    def registered(self) -> Node:
+        return Node(self.name, self.gpus, (), self.cpus, self.memory_gb, self.labels.get(INIT_LABEL) == "systemd")
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,7 +63,9 @@ def read_nodes(rows: Sequence[Json], now: Instant) -> dict[str, RayNode]:
             name = row["labels"].get(NAME_LABEL) or row["node_name"]
             if died_at.get(name, 0) > row["start_time_ms"] * 1000 + _SLOW_TO_MISS_US:
                 name = f"{name}-{row['node_id'][:8]}"
-            nodes[name] = RayNode(row["node_id"], name, gpus, row["labels"], row["state"] == "ALIVE")
+            has = row["resources_total"]
+            size = has.get("CPU") or None, has.get("memory", 0) // (GB // 10) / 10 or None
+            nodes[name] = RayNode(row["node_id"], name, gpus, row["labels"], row["state"] == "ALIVE", *size)
             died_at[name] = math.inf if nodes[name].alive else row["end_time_ms"] * 1000
     return {name: nodes[name] for name in sorted(nodes) if died_at[name] > now - _DEAD_NODES_KEPT_US}
 
@@ -67,19 +77,26 @@ def series_of(node: RayNode, series: Sequence[Series]) -> Series | None:
 
 
 def detect(nodes: Mapping[str, RayNode]) -> list[Series]:
-    by_model: dict[str, list[Node]] = defaultdict(list)
+    kinds: dict[tuple[str, str], list[Node]] = defaultdict(list)
     for node in nodes.values():
         if node.alive:
-            by_model[node.labels.get(MODEL_LABEL, "")].append(Node(node.name, node.gpus))
+            label = SERIES_LABEL if SERIES_LABEL in node.labels else MODEL_LABEL
+            kinds[label, node.labels.get(label, "")].append(node.registered)
     return [
         Series(
-            re.sub("[^a-z0-9]+", "-", model.lower()).strip("-") or "gpu",
+            kind if label == SERIES_LABEL else re.sub("[^a-z0-9]+", "-", kind.lower()).strip("-") or "gpu",
             tuple(members),
-            display_name=model or None,
-            node_labels={MODEL_LABEL: model} if model else {},
+            display_name=(label == MODEL_LABEL and kind) or None,
+            node_labels={label: kind} if kind else {},
         )
-        for model, members in by_model.items()
+        for (label, kind), members in kinds.items()
     ]
+
+
+def unregistered(series: Sequence[Series], nodes: Mapping[str, RayNode]) -> list[Series]:
+    """Those that nodes which joined by `allot node` name, and that no series has yet."""
+    strays = {name: node for name, node in nodes.items() if SERIES_LABEL in node.labels and not series_of(node, series)}
+    return [one for one in detect(strays) if all(one.id != known.id for known in series)]
 
 
 def read_holdings(groups: Sequence[Json], actors: Sequence[Json], tasks: Sequence[Json]) -> Iterator[Holding]:
@@ -117,7 +134,7 @@ def capacity(
                 for attempt, gpus in held[node.id].items()
             )
             unavailable = min(node.gpus, math.ceil(round(unplanned, 4))) if node.alive else node.gpus
-            found[one.id][Node(node.name, node.gpus)] = unavailable
+            found[one.id][node.registered] = unavailable
     return found
 
 

@@ -1,5 +1,5 @@
 # The run root: one shared file system, claimed once in each namespace. NFS is an example; put your own server and
-# path in both volumes. The exported folder must belong to user 1000.
+# path in both volumes. The exported folder must belong to the server's user.
 apiVersion: v1
 kind: PersistentVolume
 metadata:

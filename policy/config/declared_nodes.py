@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import count, islice
+from typing import Any
 
 from policy.config.validation import MAX_GPUS_PER_NODE, MAX_NODES, check_number
 from policy.model.config import Config, Node, Series
@@ -15,6 +16,25 @@ def uniform_gpus(nodes: Sequence[Node]) -> int | None:
     """The GPUs on each node, where all have the same number."""
     sizes = {node.gpus for node in nodes}
     return sizes.pop() if len(sizes) == 1 else None
+
+
+def size_of(node: Node) -> dict[str, Any]:
+    return {"cpus": node.cpus, "memory_gb": node.memory_gb}
+
+
+def uniform_size(nodes: Sequence[Node]) -> dict[str, Any] | None:
+    return size_of(nodes[0]) if len({(node.cpus, node.memory_gb) for node in nodes}) == 1 else None
+
+
+def with_node_sizes(config: Config, sizes: Mapping[str, Mapping[str, Any]]) -> Config:
+    """CPUs and memory, by name. They are the machine's, so they change in every series that it serves."""
+
+    def resized(series: Series) -> Series:
+        return replace(
+            series, nodes=tuple(replace(n, **sizes[n.name]) if sizes.get(n.name) else n for n in series.nodes)
+        )
+
+    return replace(config, series={id: resized(series) for id, series in config.series.items()})
 
 
 def numbered_nodes(series: Series, nodes: int | None, gpus_per_node: int | None) -> tuple[Node, ...]:
@@ -37,7 +57,11 @@ def numbered_nodes(series: Series, nodes: int | None, gpus_per_node: int | None)
 
 def with_declared_nodes(config: Config, declared: Mapping[str, Sequence[Node]]) -> Config:
     """Give these series these nodes. A node keeps the GPUs it had; new GPUs take the lowest free indexes."""
-    nodes = {series.id: list(declared.get(series.id, series.nodes)) for series in config.series.values()}
+    machines = {node.name: node for series in config.series.values() for node in series.nodes}
+    nodes = {series.id: list(series.nodes) for series in config.series.values()}
+    for id, listed in declared.items():
+        usual = uniform_size(nodes[id]) or {}
+        nodes[id] = [replace(n, **(size_of(machines[n.name]) if n.name in machines else usual)) for n in listed]
     _check_total(sum(node.gpus for each in nodes.values() for node in each))
     incomplete = []
     for series_id in declared:

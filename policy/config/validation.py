@@ -26,6 +26,10 @@ _DAY_MINUTES = 24 * 60
 _LAST_INSTANT = 1000 * 365 * DAY
 _TEAM_KEY = "[a-z0-9_-]{1,64}", "1 to 64 of a-z, 0-9, _ and -"
 _HARDWARE_ID = "[A-Za-z0-9][A-Za-z0-9_.-]{0,63}", "1 to 64 letters, digits, _, . and -, starting with a letter or digit"
+_UNIX_USER = (
+    r"[A-Za-z0-9_][A-Za-z0-9_.@\\-]{0,127}|[0-9]{1,10}:[0-9]{1,10}",
+    "an account's name, or ids such as 1500:100",
+)
 _RESOURCE = "[a-z0-9.-]{1,253}/[A-Za-z0-9_.+-]{1,63}", "a resource name such as nvidia.com/mig-3g.40gb"
 _LABEL = "([a-z0-9.-]{1,253}/)?[A-Za-z0-9_.-]{1,63}", "a label name such as nvidia.com/gpu.product"
 _LABEL_VALUE = "[A-Za-z0-9_.-]{0,63}", "a label value: up to 63 letters, digits, _, . and -"
@@ -173,6 +177,7 @@ def _check_series(series: Series) -> None:
         with _about("node", node.name, field="nodes"):
             check_name(node.name, "name", 253)
             check_number(node.gpus, "gpus", 0, MAX_GPUS_PER_NODE)
+            check_size(cpus=node.cpus, memory_gb=node.memory_gb)
             if node.name in seen:
                 raise _invalid("name", "is there twice.")
             if node.devices and len(node.devices) != node.gpus:
@@ -205,20 +210,26 @@ def _check_profile(config: Config, profile: Profile) -> None:
     if profile.id in config.series:
         raise _invalid("id", "a series has this id, and every series is already a profile.")
     _check_known(profile.series, config.series, "series", "series")
-    check_number(profile.gpus, "gpus", 1, MAX_COUNT)
+    check_number(profile.gpus, "gpus", 0, MAX_COUNT)
     check_number(profile.nodes, "nodes", 1, MAX_NODES)
     if profile.nodes and profile.gpus % profile.nodes:
         raise _invalid("nodes", f"{profile.gpus} GPUs do not divide evenly among {profile.nodes} nodes.")
-    for field, amount in ("cpus", profile.cpus), ("memory_gb", profile.memory_gb):
-        if amount is not None and not 0 < amount <= MAX_COUNT:
-            raise _invalid(field, f"must be above 0 and at most {MAX_COUNT:,}, not {amount}.")
+    check_size(cpus=profile.cpus, memory_gb=profile.memory_gb)
     if profile.image is not None:
         _check_form(profile.image, "image", ("[!-~]{1,512}", "an image name such as rayproject/ray:2.61.0"))
+
+
+def check_size(**amounts: float | None) -> None:
+    for field, amount in amounts.items():
+        if amount is not None and not 0 < amount <= MAX_COUNT:
+            raise _invalid(field, f"must be above 0 and at most {MAX_COUNT:,}, not {amount}.")
 
 
 def _check_user(config: Config, user: User) -> None:
     check_name(user.username, "username", MAX_USERNAME_LENGTH)
     _check_optional_text(user.display_name, "display_name", MAX_USERNAME_LENGTH)
+    if user.unix_user is not None:
+        _check_form(user.unix_user, "unix_user", _UNIX_USER)
     if user.quota is not None:
         with _about("quota"):
             check_quota(config, user.quota, personal=True)

@@ -110,6 +110,10 @@ class User:
     """Made in advance for single sign-on: the first identity that arrives with this name takes it."""
     imported: bool = False
     """Made by an import of history, and not enabled since."""
+    unix_user: str | None = None
+    """The account that their jobs run as, where jobs run as their submitters: a name, or `uid` or `uid:gid`."""
+    ray_access: bool = False
+    """Leave to use driver mode and runtime environments there, which give a job Ray's token."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -138,6 +142,11 @@ class Node:
     gpus: int
     devices: tuple[int, ...] = ()
     """On the local backend, the host's index of each GPU. Empty means 0 to gpus - 1."""
+    cpus: float | None = None
+    """The whole machine's, as is the memory, however many series it serves. None is not counted."""
+    memory_gb: float | None = None
+    has_systemd: bool = False
+    """Found by the Ray backend. It decides whether jobs there can be held to their shares."""
 
 
 @dataclass(frozen=True, slots=True)

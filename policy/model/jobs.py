@@ -53,6 +53,25 @@ Waiver = tuple[str, GateCode]
 """A team, and the limit of its that an approved exception lets one job pass."""
 
 
+class Size(NamedTuple):
+    """CPUs and memory on one node. 0 stands for what is not counted."""
+
+    millicpus: int = 0
+    memory_mb: int = 0
+
+    @classmethod
+    def of(cls, cpus: float | None, memory_gb: float | None) -> "Size":
+        return cls(*(max(1, round(amount * 1000)) if amount else 0 for amount in (cpus, memory_gb)))
+
+    @property
+    def cpus(self) -> float | None:
+        return self.millicpus / 1000 or None
+
+    @property
+    def memory_gb(self) -> float | None:
+        return self.memory_mb / 1000 or None
+
+
 class Demand(NamedTuple):
     """Who wants what. Jobs with equal demands meet the same gates."""
 
@@ -63,6 +82,8 @@ class Demand(NamedTuple):
     nodes: int | None = None
     no_borrow: bool = False
     resumable: bool = False
+    asked: Size = Size()
+    """On each node. What is left out follows from its GPUs."""
 
     @property
     def gives_way(self) -> bool:
@@ -88,6 +109,8 @@ class Run(NamedTuple):
     """The end of its metered time. Until then it counts against quota."""
     is_guest: bool = False
     """It started on GPUs that were reserved for another job."""
+    sizes: tuple[Size, ...] = ()
+    """What it was given on each node. Empty where nothing was counted."""
 
 
 class Job(NamedTuple):
@@ -121,9 +144,8 @@ class Job(NamedTuple):
 
     @classmethod
     def of(cls, id: int, spec: Submission, **status: Any) -> "Job":
-        demand = _shared_demand(
-            spec.username, spec.team_path, spec.series, spec.gpus, spec.nodes, spec.no_borrow, spec.resumable
-        )
+        who, asked = (spec.username, spec.team_path), Size.of(spec.cpus, spec.memory_gb)
+        demand = _shared_demand(*who, spec.series, spec.gpus, spec.nodes, spec.no_borrow, spec.resumable, asked)
         return cls(id, demand, spec.submitted_at, spec.time_limit_us, spec.grace_us, **status)
 
     @property

@@ -33,6 +33,8 @@ class GateDetail(StrEnum):
     PROTECTED = "PROTECTED"
     NO_BORROW = "NO_BORROW"
     QUEUE_FULL = "QUEUE_FULL"
+    CPUS = "CPUS"
+    MEMORY = "MEMORY"
 
 
 class WaitCause(StrEnum):

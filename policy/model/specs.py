@@ -25,8 +25,6 @@ class Program:
     env: Mapping[str, str] = field(default_factory=dict)
     workdir: str | None = None
     image: str | None = None
-    cpus: float | None = None
-    memory_gb: float | None = None
     mode: LaunchMode = LaunchMode.GANG
     runtime_env: Mapping[str, Any] | None = None
 
@@ -39,6 +37,9 @@ class JobSpec(Program):
     profile: str
     gpus: int | None = None
     nodes: int | None = None
+    cpus: float | None = None
+    """On each node, as is the memory."""
+    memory_gb: float | None = None
     name: str | None = None
     labels: tuple[str, ...] = ()
     time_limit_us: int | None = None

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from policy.model.jobs import FREE_STOPS, SYSTEM_PAUSES, EndedBy, Job, JobState, Placement, Run
+from policy.model.jobs import FREE_STOPS, SYSTEM_PAUSES, EndedBy, Job, JobState, Placement, Run, Size
 from policy.model.units import Instant, format_duration
 
 MAX_REQUEUES_AFTER_LOSS = 3
@@ -19,6 +19,7 @@ class Placed(NamedTuple):
     at: Instant | None = None
     """By default now."""
     is_guest: bool = False
+    sizes: tuple[Size, ...] = ()
 
 
 class Began(NamedTuple):
@@ -65,8 +66,9 @@ def transition(job: Job, event: Event, now: Instant) -> tuple[Job, Run | None]:
     match event:
         case Held(nodes):
             job = job._replace(hold=nodes, held_since=now if nodes else None)
-        case Placed(nodes, at, is_guest):
-            job = _enter(job, JobState.STARTING, run=Run(nodes, created_at=min(now, at or now), is_guest=is_guest))
+        case Placed(nodes, at, is_guest, sizes):
+            run = Run(nodes, created_at=min(now, at or now), is_guest=is_guest, sizes=sizes)
+            job = _enter(job, JobState.STARTING, run=run)
         case Began(at):
             job = _begin(job, min(at, now))
         case Checkpointed(at):

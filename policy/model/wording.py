@@ -98,6 +98,12 @@ def describe(reason: Reason, settings: Settings, *, with_numbers: bool = True) -
             return f"{owner} has spent its monthly budget{amounts}." + (f" It clears at {when}." if when else "")
         case GateCode.PROFILE_NOT_ALLOWED:
             return f"The submitter's quota does not allow the profile {inner.note}."
+        case GateCode.TOO_LARGE if inner.detail:
+            amount = count(inner.limit, "CPU") if inner.detail is GateDetail.CPUS else f"{inner.limit:,g} GB of memory"
+            half = "" if inner.requested else " A job with no GPU may take half of a node."
+            return f"The nodes of {inner.series} can give it at most {amount} each.{half}"
+        case GateCode.TOO_LARGE if not inner.requested:
+            return f"{inner.series} has too few nodes for it."
         case GateCode.TOO_LARGE:
             wanted, total = count(inner.requested, "GPU"), count(inner.limit, "GPU")
             return f"The nodes of {inner.series} ({total} in all) cannot hold {wanted} in equal shares as asked."
@@ -116,6 +122,15 @@ def _shortage(reason: Reason, when: str) -> str:
     wanted = count(reason.requested, f"{reason.series} GPU")
     free = f"{int((reason.limit or 0) - (reason.used or 0))} of {reason.limit}"
     match reason.detail:
+        case GateDetail.CPUS | GateDetail.MEMORY:
+            lacking = "too few CPUs" if reason.detail is GateDetail.CPUS else "too little memory"
+            if not reason.requested:
+                return f"The {reason.series} nodes have {lacking} to spare for a job with no GPU."
+            return f"It needs {wanted}; {free} are free, but on nodes with {lacking} free."
+        case GateDetail.HELD if not reason.requested:
+            return f"The CPUs and memory that are free on the {reason.series} nodes are held for another job."
+        case GateDetail.NO_FREE_CARDS if not reason.requested:
+            return f"Too few {reason.series} nodes are up."
         case GateDetail.RECLAIMING:
             return f"It needs {wanted}, held for it while the jobs on them stop."
         case GateDetail.PROTECTED:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from policy.model.calendar import window_state
 from policy.model.config import Drain, Node, Team
-from policy.model.jobs import Job
+from policy.model.jobs import Job, Size
 from policy.model.units import Instant
 from policy.scheduling.guarantees import gpu_limit
 from policy.scheduling.snapshot import Snapshot
@@ -36,6 +36,9 @@ class NodeUse(NamedTuple):
     free: int
     drain: Drain | None
     holdings: list[Holding]
+    size: Size
+    size_free: Size
+    """Of the whole machine."""
 
     @property
     def blocked(self) -> int:
@@ -103,11 +106,13 @@ class Occupancy:
             NodeUse(
                 node,
                 in_use=sum(holding.gpus for holding in holdings[node.name]),
-                free=max(0, free) if is_open else 0,
+                free=max(0, pool.free[at]) if is_open else 0,
                 drain=pool.drains.get(node.name),
                 holdings=holdings[node.name],
+                size=pool.hosts[at].size if pool.hosts else Size(),
+                size_free=Size(*(max(0, amount) for amount in pool.free[at :: len(pool.index)][1:3])),
             )
-            for node, free in zip(pool.series.nodes, pool.free, strict=True)
+            for at, node in enumerate(pool.series.nodes)
         ]
 
     def _share_out_lending(self, series: str | None) -> None:

@@ -34,6 +34,8 @@ class Decisions:
         state = self._state
         if state.fits_now(series, shape, unreserved=not as_guest):
             return True
+        if not shape.each:
+            return False
         if (candidates := self._candidates(series, phase)) and candidates.could_fit(shape):
             return True
         return phase is Phase.GUARANTEED and self._could_move(series, shape)
@@ -43,13 +45,22 @@ class Decisions:
         state, series = self._state, job.demand.series
         if phase is Phase.DUE and not self._may_take_turn(job_class, job):
             yield state.settings.turn_us or 0
-        if series in state.reservations and job_class.shape and state.fits_now(series, job_class.shape):
+        if (
+            series in state.reservations
+            and job.demand.gpus
+            and job_class.shape
+            and state.fits_now(series, job_class.shape)
+        ):
             yield self.feasibility.guest_time_us(job._replace(grace_us=0))
 
     def consider(self, job_class: JobClass, job: Job, phase: Phase) -> bool:
         """Whether the job left the queue, by starting or by having GPUs held for it."""
         state, feasibility, series, shape = self._state, self.feasibility, job.demand.series, job_class.shape
         is_guaranteed = phase is Phase.GUARANTEED
+        if shape and not shape.each:
+            # A stream of these must not go ahead of a job that can reserve only in a later phase.
+            stands_back = is_guaranteed and series in self._queue.with_starving
+            return not stands_back and self._start_without_gpus(job_class, job, shape)
         if shape is None or (is_guaranteed and not state.within_guarantee(job.demand)):
             return False
         # Without a reservation, a stream of small jobs would keep a large one waiting for ever.
@@ -72,6 +83,20 @@ class Decisions:
         if may_reserve and fits(state.pools[series].usable, shape):
             state.reserve(job, nodes_to_reserve(state, series, shape))
         return False
+
+    def _start_without_gpus(self, job_class: JobClass, job: Job, shape: Shape) -> bool:
+        """It borrows nothing, so any phase may start it. It pauses nobody, reserves nothing, and is no guest."""
+        state, series = self._state, job.demand.series
+        if not state.fits_now(series, shape, unreserved=True):
+            return False
+        if limits := state.limits(job):
+            self._note_limits(job_class, limits)
+            return False
+        pool = state.pools[series]
+        room = less(less(pool.open_now(), state.reserved(series)), self.feasibility.claims.kept.get(series))
+        if fits(room, shape):
+            state.start(job, pool.fullest(room, shape))
+        return job.id in state.starts
 
     def _note_limits(self, job_class: JobClass, limits: list[Reason]) -> None:
         group, demand = job_class.group, job_class.demand
@@ -151,8 +176,8 @@ class Decisions:
         return True
 
     def _could_move(self, series: str, shape: Shape) -> bool:
-        state = self._state
-        return state.snapshot.resumable[series] > 0 and is_scattered(state.pools[series].open_now(), shape)
+        state, pool = self._state, self._state.pools[series]
+        return state.snapshot.resumable[series] > 0 and is_scattered(pool.gpus_in(pool.open_now()), shape)
 
     def _move_for(self, job: Job, shape: Shape) -> bool:
         state, series = self._state, job.demand.series

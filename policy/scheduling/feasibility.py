@@ -7,8 +7,8 @@ from policy.model.jobs import Job
 from policy.model.reasons import Reason
 from policy.model.units import Instant
 from policy.scheduling.held_room import HeldRoom, held_under
+from policy.scheduling.hosts import Room
 from policy.scheduling.order import Phase
-from policy.scheduling.placement import Room
 from policy.scheduling.plan_queue import PlanQueue
 from policy.scheduling.plan_state import PlanState
 from policy.scheduling.preemption.claims import Claims

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 
 from policy.model.config import Quota, Role, Team
-from policy.model.jobs import Demand, Job
+from policy.model.jobs import Demand, Job, Size
 from policy.model.reasons import GateCode, GateDetail, Reason, Remedy, of_team
 from policy.model.units import Instant
 from policy.scheduling.limits import Limit, Limits
+from policy.scheduling.placement import Pool
 from policy.scheduling.snapshot import Snapshot
 from policy.scheduling.tally import Tally, user_scope
 
@@ -38,7 +39,7 @@ class Gates:
                 always.append(full._replace(detail=GateDetail.QUEUE_FULL))
         pool = self._snapshot.pools[demand.series]
         if pool.shape(demand) is None:
-            always.append(too_large(demand, pool.total))
+            always.append(too_large(demand, pool))
         return (personal + always, []) if self._config.settings.enforce else (always, personal)
 
     def _personal_refusals(self, quota: Quota | None, demand: Demand, profile: str, jobs: int) -> Iterator[Reason]:
@@ -107,5 +108,10 @@ def is_waived(job: Job, team: str, code: GateCode) -> bool:
     return (team, code) in job.waivers
 
 
-def too_large(demand: Demand, total: int) -> Reason:
-    return Reason(GateCode.TOO_LARGE, Remedy.CHANGE_JOB, total, requested=demand.gpus, series=demand.series)
+def too_large(demand: Demand, pool: Pool | None) -> Reason:
+    reason = Reason(GateCode.TOO_LARGE, Remedy.CHANGE_JOB, pool.total if pool else 0, None, demand.gpus, demand.series)
+    if pool is None or not pool.hosts or pool.shape(demand._replace(asked=Size(1, 1))) is None:
+        return reason
+    row = int(pool.shape(demand._replace(asked=demand.asked._replace(memory_mb=1))) is not None)
+    most = max((host.size if demand.gpus else host.spare)[row] for host in pool.hosts)
+    return reason._replace(limit=most / 1000, detail=(GateDetail.CPUS, GateDetail.MEMORY)[row])

@@ -10,8 +10,9 @@ from policy.model.config import Quota, Role
 from policy.model.jobs import Job
 from policy.model.reasons import GateCode, GateDetail, Reason, Remedy, of_team
 from policy.scheduling.gates import is_waived
+from policy.scheduling.hosts import Room
 from policy.scheduling.job_classes import JobClass
-from policy.scheduling.placement import Room, fits
+from policy.scheduling.placement import fits
 from policy.scheduling.plan_queue import PlanQueue
 from policy.scheduling.plan_state import PlanState
 from policy.scheduling.reservations import nodes_to_reserve
@@ -94,7 +95,7 @@ class HeldRoom:
             is_ours = job_class.group.guarantee == nearest and holder.demand.series == demand.series
             if is_ours and holder.demand.gpus > size and job_class.shape and not state.limits(holder):
                 nodes = nodes_to_reserve(state, demand.series, job_class.shape)
-                return holder, state.pools[demand.series].spread(nodes, holder.demand.gpus)
+                return holder, state.pools[demand.series].spread(holder.demand, nodes)
         return None
 
     @cached_property
@@ -104,7 +105,7 @@ class HeldRoom:
         for series in filter(state.is_open, state.pools) if state.settings.enforce else ():
             could_run: dict[object, bool] = {}
             for group in queue.groups[series]:
-                for job_class in () if queue.is_barred(group) else group.classes.values():
+                for job_class in () if group.takes_no_gpu or queue.is_barred(group) else group.classes.values():
                     if job_class.waiting_since <= queue.starving_by and (shape := job_class.shape):
                         if shape not in could_run:
                             could_run[shape] = fits(state.pools[series].usable, shape)

@@ -23,7 +23,7 @@ def class_of(job: Job) -> Hashable:
 def group_of(job: Job) -> Hashable:
     """The key of a job's group, whose classes differ only in size and shape."""
     demand = job.demand
-    return demand.user, demand.path, demand.no_borrow, job.may_finish, job.waivers
+    return demand.user, demand.path, demand.no_borrow, not demand.gpus, job.may_finish, job.waivers
 
 
 class Obstacle(NamedTuple):
@@ -74,6 +74,7 @@ class ClassGroup:
     path: TeamPath
     guarantee: Guarantee | None
     """The guarantee of the nearest team on its path that has a GPU limit."""
+    takes_no_gpu: bool = False
     classes: dict[Hashable, "JobClass"] = field(default_factory=dict)
     bar: Bar | None = None
     obstacle: Obstacle | None = None

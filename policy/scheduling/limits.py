@@ -23,6 +23,8 @@ class Limit(NamedTuple):
     def against(self, gpus: int, remedy: Remedy) -> Reason | None:
         """Why it blocks a job of this size, if it does. GPUs and jobs must fit; the rest must not be used up."""
         code, limit, used, series, clears_at = self
+        if not gpus and code not in (GateCode.CONCURRENT_JOBS, GateCode.STORAGE):
+            return None
         requested = gpus if code is GateCode.CONCURRENT_GPUS else 1 if code is GateCode.CONCURRENT_JOBS else None
         if limit is None or (used + requested <= limit if requested else used < limit):
             return None

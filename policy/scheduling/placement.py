@@ -1,52 +1,74 @@
 """One series' nodes: what is free on each, and where a job would go."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from heapq import nsmallest
 from operator import add, sub
 from typing import NamedTuple
 
-from policy.model.config import Drain, Series
-from policy.model.jobs import Demand, Placement
+from policy.model.config import Config, Drain, Series
+from policy.model.jobs import Demand, Job, Placement, Size
 from policy.model.observed import Observed
-
-Room = list[int]
-"""A count of GPUs for each node of a series, in registry order."""
+from policy.scheduling.hosts import ROWS, Host, Needs, Room, hosts_of
 
 
 class Shape(NamedTuple):
     nodes: int
     each: int
+    """GPUs."""
+    needs: Needs | None = None
+    """None where the series' nodes count neither CPUs nor memory."""
+    only: frozenset[int] | None = None
+    """For a job with no GPU, which no lack of GPUs keeps off a drained or dead node: the others."""
+
+    def fits_at(self, room: Sequence[int], at: int) -> bool:
+        has_place = room[at] >= self.each if self.only is None else at in self.only
+        return has_place and (self.needs is None or max(self.needs.lack(room, at)) <= 0)
+
+    def fitting(self, room: Sequence[int]) -> list[int]:
+        if self.only is not None:
+            return [at for at in sorted(self.only) if self.fits_at(room, at)]
+        if self.needs is None:
+            return [at for at, gpus in enumerate(room) if gpus >= self.each]
+        return [at for at in range(len(room) // ROWS) if room[at] >= self.each and self.fits_at(room, at)]
 
 
 def less(room: Room, kept: Room | None) -> Room:
     return room if kept is None else list(map(sub, room, kept))
 
 
-def fits(gpus: Sequence[int], shape: Shape) -> bool:
-    if shape.nodes == 1:
-        return max(gpus, default=0) >= shape.each
-    return fitting_nodes(gpus, shape) >= shape.nodes
-
-
-def fitting_nodes(gpus: Sequence[int], shape: Shape) -> int:
-    return len([free for free in gpus if free >= shape.each])
+def fits(room: Sequence[int], shape: Shape) -> bool:
+    if shape.nodes == 1 and shape.each and shape.needs is None:
+        return max(room, default=0) >= shape.each
+    return len(shape.fitting(room)) >= shape.nodes
 
 
 class Pool:
     """`free` is negative if a node shrank under its jobs."""
 
-    def __init__(self, series: Series, drains: Iterable[Drain], observed: Observed) -> None:
+    def __init__(self, series: Series, drains: Iterable[Drain], observed: Observed, hosts: Mapping[str, Host]) -> None:
         self.series, self.total = series, series.gpus
         self.index = {node.name: position for position, node in enumerate(series.nodes)}
         self.drains: dict[str, Drain] = {}
         for drain in drains:
             if drain.series in (None, series.id):
                 self.drains |= {name: drain for name in self.index if drain.node in (None, name)}
-        self.usable = [0 if node.name in self.drains else observed.available(series.id, node) for node in series.nodes]
+        own = [hosts[name] for name in self.index]
+        self.hosts = own if any(any(host.size) for host in own) else []
+        self.neighbours: tuple[str, ...] = (series.id,)
+        """This series, and those with which it shares CPUs or memory."""
+        columns = ((*host.size, host.gpus, *host.spare) for host in self.hosts)
+        rows = [amount for row in zip(*columns, strict=True) for amount in row]
+        self.whole = [node.gpus for node in series.nodes] + rows
+        gpus = [0 if node.name in self.drains else observed.available(series.id, node) for node in series.nodes]
+        self._open = frozenset(
+            at for at, node in enumerate(series.nodes) if node.name not in self.drains and (gpus[at] or not node.gpus)
+        )
+        self.usable = gpus + rows
         self.free = list(self.usable)
         self.releasing = [0] * len(self.usable)
         self.held = [0] * len(self.usable)
-        self._shapes: dict[tuple[int, int | None], Shape | None] = {}
+        self.smallest = Shape(1, 1, Needs(self.hosts, 1, Size(1, 1)) if self.hosts else None)
+        self._shapes: dict[tuple[int, int | None, Size], Shape | None] = {}
 
     def copy(self) -> "Pool":
         clone = object.__new__(Pool)
@@ -54,30 +76,59 @@ class Pool:
         clone.free, clone.releasing, clone.held = list(self.free), list(self.releasing), list(self.held)
         return clone
 
+    def gpus_in(self, room: Room) -> Room:
+        return room[: len(self.index)] if self.hosts else room
+
     def shape(self, demand: Demand) -> Shape | None:
         """Split a job equally over the fewest nodes. None if the registered nodes could never hold it."""
-        key = demand.gpus, demand.nodes
+        key = demand.gpus, demand.nodes, demand.asked
         if key not in self._shapes:
-            sizes = sorted((node.gpus for node in self.series.nodes), reverse=True)
-            shapes = (
-                Shape(nodes, demand.gpus // nodes)
-                for nodes, size in enumerate(sizes, 1)
-                if demand.nodes in (None, nodes) and demand.gpus % nodes == 0 and size * nodes >= demand.gpus
-            )
-            self._shapes[key] = next(shapes, None)
+            counts = [demand.nodes] if demand.nodes else range(1, min(len(self.index), demand.gpus or 1) + 1)
+            shapes = (self.shaped(demand, nodes) for nodes in counts if demand.gpus % nodes == 0)
+            found = next((shape for shape in shapes if fits(self.whole, shape)), None)
+            self._shapes[key] = found._replace(only=self._open) if found and not demand.gpus else found
         return self._shapes[key]
 
-    def add(self, counts: Room, nodes: Placement, gpus: int) -> None:
-        """Add an equal share of `gpus` to each node's count. A node that has left the registry is skipped."""
-        each = gpus // len(nodes)
-        for name in nodes:
-            if (position := self.index.get(name)) is not None:
-                counts[position] += each
+    def shaped(self, demand: Demand, nodes: int) -> Shape:
+        """Over so many nodes, whether or not they are there and open."""
+        each = demand.gpus // nodes
+        needs = Needs(self.hosts, each, demand.asked) if self.hosts else None
+        return Shape(nodes, each, needs, None if each else frozenset(self.index.values()))
 
-    def spread(self, nodes: Placement, gpus: int) -> Room:
+    def add(self, counts: Room, demand: Demand, nodes: Placement, sign: int, sizes: Sequence[Size] = ()) -> None:
+        """Without `sizes`, the least that it needs. A node that this series does not have is skipped."""
+        each, width = demand.gpus // len(nodes), len(self.index)
+        for rank, name in enumerate(nodes):
+            if (at := self.index.get(name)) is None:
+                continue
+            if demand.series == self.series.id:
+                counts[at] += sign * each
+            if self.hosts:
+                size = sizes[rank] if sizes else self.hosts[at].least(each, demand.asked)
+                for row, amount in enumerate((*size, each, *(() if each else size)), 1):
+                    counts[at + row * width] += sign * amount
+
+    def add_run(self, counts: Room, job: Job, sign: int = 1) -> None:
+        if job.run:
+            self.add(counts, job.demand, job.run.nodes, sign, job.run.sizes)
+
+    def size_at(self, job: Job, at: int) -> Size:
+        """What a running job has on one of its nodes."""
+        if not (self.hosts and job.run):
+            return Size()
+        if job.run.sizes:
+            return job.run.sizes[job.run.nodes.index(self.series.nodes[at].name)]
+        return self.hosts[at].least(job.demand.gpus // len(job.run.nodes), job.demand.asked)
+
+    def spread(self, demand: Demand, nodes: Placement) -> Room:
         counts = [0] * len(self.usable)
-        self.add(counts, nodes, gpus)
+        self.add(counts, demand, nodes, 1)
         return counts
+
+    def sizes(self, demand: Demand, nodes: Placement, room: Room) -> tuple[Size, ...]:
+        """What a job that starts there is given."""
+        needs = self.shaped(demand, len(nodes)).needs if self.hosts else None
+        return tuple(needs.given(room, self.index[name]) for name in nodes) if needs else ()
 
     def open_now(self) -> Room:
         if not any(self.held):
@@ -85,26 +136,37 @@ class Pool:
         return list(map(sub, self.free, self.held))
 
     def open_soon(self) -> Room:
-        """The GPUs that will be free and not held once the jobs that are stopping have gone."""
+        """What will be free and not held once the jobs that are stopping have gone."""
         return list(map(add, self.open_now(), self.releasing))
 
-    def will_have_room(self, nodes: Placement, gpus: int) -> bool:
-        """Whether these nodes will have room once the jobs that are stopping have gone."""
-        positions = [self.index.get(name) for name in nodes]
-        each = gpus // len(nodes)
-        return all(at is not None and self.free[at] + self.releasing[at] - self.held[at] >= each for at in positions)
+    def fits_on(self, room: Room, demand: Demand, nodes: Placement) -> bool:
+        shape = self.shaped(demand, len(nodes))
+        return all(name in self.index and shape.fits_at(room, self.index[name]) for name in nodes)
 
-    def fullest(self, gpus: Sequence[int], shape: Shape) -> Placement:
+    def fullest(self, room: Sequence[int], shape: Shape) -> Placement:
         """The fullest nodes that fit, which keeps whole nodes free for large jobs."""
-        if shape.nodes == 1:
-            least = min(free for free in set(gpus) if free >= shape.each)
-            return (self.series.nodes[gpus.index(least)].name,)
-        return self._best([(free, at) for at, free in enumerate(gpus) if free >= shape.each], shape)
+        return self._best([(room[at], at) for at in shape.fitting(room)], shape)
 
-    def emptiest(self, gpus: Sequence[int], shape: Shape) -> Placement:
-        large_enough = [(-free, at) for at, free in enumerate(gpus) if self.usable[at] >= shape.each]
-        return self._best(large_enough, shape)
+    def emptiest(self, room: Sequence[int], shape: Shape) -> Placement:
+        """Of those that could hold it."""
+        needs = shape.needs
+        lack = [(-room[at], max(needs.lack(room, at)) if needs else 0, at) for at in shape.fitting(self.usable)]
+        return self._best(lack, shape)
 
-    def _best(self, ranked: list[tuple[int, int]], shape: Shape) -> Placement:
-        positions = sorted(position for _, position in nsmallest(shape.nodes, ranked))
+    def _best(self, ranked: Sequence[tuple[int, ...]], shape: Shape) -> Placement:
+        positions = sorted(entry[-1] for entry in nsmallest(shape.nodes, ranked))
         return tuple(self.series.nodes[position].name for position in positions)
+
+
+def pools_of(config: Config, observed: Observed) -> dict[str, Pool]:
+    hosts = hosts_of(config)
+    pools = {id: Pool(series, config.drains, observed, hosts) for id, series in config.series.items()}
+    counting = {id: pool for id, pool in pools.items() if pool.hosts}
+    for id, pool in counting.items():
+        pool.neighbours = tuple(key for key, other in counting.items() if key == id or pool.index.keys() & other.index)
+    return pools
+
+
+def pools_around(pools: Mapping[str, Pool], series: str) -> list[Pool]:
+    """Those in which a job of this series takes anything."""
+    return [pools[id] for id in pools[series].neighbours] if series in pools else []

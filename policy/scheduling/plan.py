@@ -1,12 +1,12 @@
 """One round of scheduling: given a snapshot and the time, which jobs to start, to stop and to hold GPUs for."""
 
-from collections import Counter
-
 from policy.model.jobs import EndedBy, Job, Placement
 from policy.model.reasons import Reason
 from policy.model.units import Instant
 from policy.scheduling.decisions import Decisions
+from policy.scheduling.hosts import Room
 from policy.scheduling.order import Phase
+from policy.scheduling.placement import less, pools_around
 from policy.scheduling.plan_queue import PlanQueue
 from policy.scheduling.plan_state import PlanState
 from policy.scheduling.snapshot import Snapshot
@@ -109,7 +109,8 @@ class Plan:
         state = self._state
         for job in sorted(self._snapshot.takers.values(), key=self._oldest_hold_first):
             series = job.demand.series
-            if job.hold and state.is_open(series) and state.pools[series].will_have_room(job.hold, job.demand.gpus):
+            pool = state.pools[series] if state.is_open(series) else None
+            if job.hold and pool and pool.fits_on(pool.open_soon(), job.demand, job.hold):
                 state.hold(job, job.hold)
             elif not job.run:
                 self._queue.add(job)
@@ -135,7 +136,7 @@ class Plan:
         state, queue = self._state, self._queue
         state.begin_pass()
         # A taker may start on GPUs that are held for a later one, and never on those held for an earlier one.
-        held_earlier: Counter[tuple[str, str]] = Counter()
+        held_earlier = {series: [0] * len(pool.free) for series, pool in state.pools.items() if state.takers}
         for taker in sorted(state.takers.values(), key=self._oldest_hold_first):
             self._consider_taker(taker, held_earlier)
         decisions, stops = Decisions(state, queue), len(state.stops)
@@ -145,22 +146,23 @@ class Plan:
             if applies[phase] and queue.length and len(state.stops) == stops:
                 Walk(state, queue, decisions, phase).run()
 
-    def _consider_taker(self, job: Job, held_earlier: Counter[tuple[str, str]]) -> None:
+    def _consider_taker(self, job: Job, held_earlier: dict[str, Room]) -> None:
         state, demand, held = self._state, job.demand, job.hold or ()
         pool = state.pools[demand.series]
         # One that is being moved cannot start before it has stopped.
         if not job.run:
             state.release_hold(job)
-            shape, each = pool.shape(demand), demand.gpus // len(held)
+            shape = pool.shape(demand)
             if shape is None or state.limits(job):
                 return self._queue.add(job)
-            if all(pool.free[pool.index[node]] - held_earlier[demand.series, node] >= each for node in held):
+            if pool.fits_on(less(pool.free, held_earlier[demand.series]), demand, held):
                 return state.start(job, held)
             # A borrower keeps to its own, as other free GPUs may be claimed.
             if state.within_guarantee(demand) and state.fits_now(demand.series, shape):
                 return state.start(job, pool.fullest(pool.open_now(), shape))
             state.hold(job, held)
-        held_earlier.update({(demand.series, node): demand.gpus // len(held) for node in held})
+        for other in pools_around(state.pools, demand.series):
+            other.add(held_earlier[other.series.id], demand, held, 1)
         return None
 
 

@@ -22,8 +22,16 @@ class PlanQueue:
         after = state.settings.reserve_after_us
         self.starving_by = NOBODY if after is None else state.now - after
         """Jobs queued by this instant have waited `reserve_after`."""
+        self.without_gpus = {series for series, queued in snapshot.queued_without_gpus.items() if queued}
+        """The series on which such jobs wait."""
         self._gone: dict[JobClass, set[int]] = {}
         self._fronts: dict[JobClass, int] = {}
+        self.with_starving = set(filter(self._has_starving, self.without_gpus))
+        """Those of them on which a job with GPUs may be about to reserve."""
+
+    def _has_starving(self, series: str) -> bool:
+        classes = (each for group in self.groups.get(series, ()) for each in group.classes.values() if each.demand.gpus)
+        return any(self.first(job_class, 0, self.starving_by) is not None for job_class in classes)
 
     def add(self, job: Job) -> None:
         """For this plan only: a job that is not submitted yet, or a taker that has lost its hold."""
@@ -32,6 +40,9 @@ class PlanQueue:
         snapshot.new_job_class(group, job).jobs.append(job)
         self.groups.setdefault(job.demand.series, []).append(group)
         self.length += 1
+        if group.takes_no_gpu:
+            self.without_gpus.add(job.demand.series)
+            self.with_starving.update(filter(self._has_starving, [job.demand.series]))
 
     def remove(self, job_class: JobClass, position: int) -> None:
         gone, front = self._gone.setdefault(job_class, set()), self._fronts.get(job_class, 0)

@@ -3,12 +3,14 @@
 from collections.abc import Hashable
 from typing import NamedTuple
 
-from policy.model.jobs import FREE_STOPS, Demand, EndedBy, Job, Placement
+from policy.model.jobs import FREE_STOPS, Demand, EndedBy, Job, Placement, Size
 from policy.model.reasons import GateCode, Reason, Remedy
+from policy.model.transitions import Placed
 from policy.model.units import Instant
 from policy.scheduling.gates import Gates
+from policy.scheduling.hosts import Room
 from policy.scheduling.job_classes import Bar, bar_of
-from policy.scheduling.placement import Room, Shape, less
+from policy.scheduling.placement import Shape, fits, less, pools_around
 from policy.scheduling.snapshot import Snapshot
 
 
@@ -18,6 +20,11 @@ class Start(NamedTuple):
     overlooked: tuple[Reason, ...] = ()
     """With `enforce` off, the limits that would otherwise have blocked it."""
     is_guest: bool = False
+    sizes: tuple[Size, ...] = ()
+
+    @property
+    def placed(self) -> Placed:
+        return Placed(self.nodes, is_guest=self.is_guest, sizes=self.sizes)
 
 
 class Stop(NamedTuple):
@@ -55,8 +62,8 @@ class PlanState:
         """How many possible victims it has looked at."""
         self.jobs_considered = 0
         self.wake_at: Instant | None = None
-        self._unheld: dict[str, dict[Hashable, list[int]]] = {}
-        """By series and reservation, the GPUs on each node that are free and not held for a taker, fewest first."""
+        self._unheld: dict[str, dict[Hashable, tuple[Room, list[int]]]] = {}
+        """By series and reservation, what is free and not held for a taker, and its GPUs, fewest first."""
         self._still_blocking: dict[Bar, bool] = {}
 
     @property
@@ -69,16 +76,18 @@ class PlanState:
 
     def start(self, job: Job, nodes: Placement, *, is_guest: bool = False) -> None:
         overlooked = () if self.settings.enforce else tuple(self.gates.limits(job))
-        self.starts[job.id] = Start(job, nodes, overlooked, is_guest)
-        pool = self.pools[job.demand.series]
-        pool.add(pool.free, nodes, -job.demand.gpus)
-        self._unheld.pop(job.demand.series, None)
+        own, reserved = self.pools[job.demand.series], None if is_guest else self.reserved(job.demand.series)
+        sizes = own.sizes(job.demand, nodes, less(own.open_now(), reserved)) if own.hosts else ()
+        self.starts[job.id] = Start(job, nodes, overlooked, is_guest, sizes)
+        for pool in pools_around(self.pools, job.demand.series):
+            pool.add(pool.free, job.demand, nodes, -1, sizes)
+        self._unheld.clear()
         self.tally.add(job.demand, 1)
 
     def stop(self, job: Job, ended_by: EndedBy, taker: Job | None = None) -> None:
         self.stops[job.id] = Stop(job, ended_by, taker)
-        if job.run and (pool := self.pools.get(job.demand.series)):
-            pool.add(pool.releasing, job.run.nodes, job.demand.gpus)
+        for pool in pools_around(self.pools, job.demand.series):
+            pool.add_run(pool.releasing, job)
         if ended_by in FREE_STOPS:
             self.tally.add(job.demand, -1)
         else:
@@ -86,25 +95,25 @@ class PlanState:
 
     def hold(self, job: Job, nodes: Placement) -> None:
         self.takers[job.id] = job._replace(hold=nodes, held_since=job.held_since if job.hold else self.now)
-        self._add_held(job.demand.series, nodes, job.demand.gpus)
+        self._add_held(job.demand, nodes, 1)
         self.tally.add(job.demand, 1)
 
     def release_hold(self, job: Job) -> None:
-        self._add_held(job.demand.series, self.takers.pop(job.id).hold or (), -job.demand.gpus)
+        self._add_held(job.demand, self.takers.pop(job.id).hold or (), -1)
         self.tally.add(job.demand, -1)
 
     def reserve(self, job: Job, nodes: Placement) -> None:
         series = job.demand.series
-        self.reservations[series] = Reservation(job, nodes, self.pools[series].spread(nodes, job.demand.gpus))
+        self.reservations[series] = Reservation(job, nodes, self.pools[series].spread(job.demand, nodes))
 
     def begin_pass(self) -> None:
         self.reservations.clear()
         self.wake_at = None
 
-    def _add_held(self, series: str, nodes: Placement, gpus: int) -> None:
-        pool = self.pools[series]
-        pool.add(pool.held, nodes, gpus)
-        self._unheld.pop(series, None)
+    def _add_held(self, demand: Demand, nodes: Placement, sign: int) -> None:
+        for pool in pools_around(self.pools, demand.series):
+            pool.add(pool.held, demand, nodes, sign)
+        self._unheld.clear()
 
     def is_open(self, series: str) -> bool:
         return series in self.windows and self.windows[series][0]
@@ -117,9 +126,12 @@ class PlanState:
         known = self._unheld.setdefault(series, {})
         reservation = self.reservations.get(series) if unreserved else None
         if (key := reservation and (reservation.holder.id, reservation.nodes)) not in known:
-            known[key] = sorted(less(self.pools[series].open_now(), reservation.gpus if reservation else None))
-        gpus = known[key]
-        return len(gpus) >= shape.nodes and gpus[-shape.nodes] >= shape.each
+            room = less(self.pools[series].open_now(), reservation.gpus if reservation else None)
+            known[key] = room, sorted(self.pools[series].gpus_in(room))
+        room, gpus = known[key]
+        if not shape.each:
+            return fits(room, shape)
+        return len(gpus) >= shape.nodes and gpus[-shape.nodes] >= shape.each and (not shape.needs or fits(room, shape))
 
     def limits(self, job: Job) -> list[Reason]:
         """The quotas, budgets and rights that block a job. Capacity, windows and drains are not included."""
@@ -140,7 +152,7 @@ class PlanState:
 
     def within_guarantee(self, demand: Demand) -> bool:
         guarantees = self.snapshot.guarantees(demand.path, demand.series)
-        return bool(guarantees) and guarantees[-1].admits(self.tally.gpus, demand.gpus)
+        return bool(guarantees and demand.gpus) and guarantees[-1].admits(self.tally.gpus, demand.gpus)
 
     def is_guaranteed(self, demand: Demand) -> bool:
         """Without lending, a GPU limit is only a limit."""

@@ -15,11 +15,11 @@ def nodes_to_reserve(state: PlanState, series: str, shape: Shape) -> Placement:
     pool = state.pools[series]
     room = pool.open_soon()
     for job in state.snapshot.guests[series].values():
-        if job.run and job.id not in state.stops:
-            pool.add(room, job.run.nodes, job.demand.gpus)
+        if job.id not in state.stops:
+            pool.add_run(room, job)
     for start in state.starts.values():
         if start.is_guest and start.job.demand.series == series:
-            pool.add(room, start.nodes, start.job.demand.gpus)
+            pool.add(room, start.job.demand, start.nodes, 1, start.sizes)
     return pool.emptiest(room, shape)
 
 

@@ -14,7 +14,7 @@ from policy.model.units import FOREVER, Instant
 from policy.scheduling.guarantees import Guarantee, guarantees_on
 from policy.scheduling.job_classes import ClassGroup, JobClass, class_of, group_of
 from policy.scheduling.meter import Meter
-from policy.scheduling.placement import Pool, Shape
+from policy.scheduling.placement import Shape, pools_around, pools_of
 from policy.scheduling.recent_use import RecentUse
 from policy.scheduling.tally import Scope, Tally, TallyKey, user_scope
 
@@ -45,7 +45,7 @@ class Snapshot:
         """In a simulation, how often resumable jobs report a checkpoint."""
         self.jobs: dict[int, Job] = {}
         """In the order of submission. A cancelled job stays until its GPUs are released."""
-        self.pools = {id: Pool(series, config.drains, self.observed) for id, series in config.series.items()}
+        self.pools = pools_of(config, self.observed)
         self.tally = Tally()
         """The jobs whose meter runs, or is about to."""
         self.unfinished: Counter[str] = Counter()
@@ -63,6 +63,7 @@ class Snapshot:
         self.guests: defaultdict[str, dict[int, Job]] = defaultdict(dict)
         self.resumable: Counter[str] = Counter()
         """By series, how many of the placed jobs are."""
+        self.queued_without_gpus: Counter[str] = Counter()
         self._open_use = RecentUse()
         self.nearest_guarantees: defaultdict[str, dict[str, Guarantee]] = defaultdict(dict)
         """By series and team, every guarantee that a job in `running` is or was under."""
@@ -80,22 +81,21 @@ class Snapshot:
         ranks = {user: self.priority(user) for user in self.unfinished}
         self.config, self.observed = config, observed
         if (config.series, config.drains, observed.nodes) != (old.series, old.drains, old_nodes):
-            self._renew_pools(old)
+            self._renew_pools()
         if _limits_in(config) != _limits_in(old):
             self._renew_limits()
         if moved := {user for user, priority in ranks.items() if priority != self.priority(user)}:
             self._renew_order(moved)
 
-    def _renew_pools(self, old: Config) -> None:
-        self.pools = {id: Pool(series, self.config.drains, self.observed) for id, series in self.config.series.items()}
+    def _renew_pools(self) -> None:
+        self.pools = pools_of(self.config, self.observed)
         self.failed_searches, self._windows = {}, {}
         for jobs in self.placed.values():
             for job in jobs.values():
                 self._take_gpus(job, 1)
-        for series, classes in self.classes.items():
-            if self.config.series.get(series) != old.series.get(series):
-                for job_class in classes.values():
-                    job_class.shape = self._shape(job_class.demand)
+        for classes in self.classes.values():
+            for job_class in classes.values():
+                job_class.shape = self._shape(job_class.demand)
 
     def _renew_limits(self) -> None:
         self.failed_searches, self._windows, self._guarantees = {}, {}, {}
@@ -158,10 +158,10 @@ class Snapshot:
             self._open_use.add(demand, run.started_at, run.ended_at, half_life_us, sign)
 
     def _take_gpus(self, job: Job, sign: int) -> None:
-        if job.run and (pool := self.pools.get(job.demand.series)):
-            pool.add(pool.free, job.run.nodes, -sign * job.demand.gpus)
-            if job.run.stopped_at is not None:
-                pool.add(pool.releasing, job.run.nodes, sign * job.demand.gpus)
+        for pool in pools_around(self.pools, job.demand.series):
+            pool.add_run(pool.free, job, -sign)
+            if job.run and job.run.stopped_at is not None:
+                pool.add_run(pool.releasing, job, sign)
 
     def _index_running(self, job: Job, run: Run, sign: int) -> None:
         if run.stopped_at is not None:
@@ -173,7 +173,7 @@ class Snapshot:
             self.deadlines[job.id] = run.started_at + job.time_left_us
         if run.is_guest:
             _keep(self.guests[series], job, sign)
-        if guarantees := self.guarantees(job.demand.path, series):
+        if job.demand.gpus and (guarantees := self.guarantees(job.demand.path, series)):
             self.nearest_guarantees[series][guarantees[-1].team] = guarantees[-1]
             _keep_sorted(self.running[series], self.as_running(job), sign)
 
@@ -185,6 +185,7 @@ class Snapshot:
     def _index_waiting(self, job: Job, sign: int) -> None:
         demand = job.demand
         _keep_sorted(self.queues[demand.series], self.priority_order(job), sign)
+        self.queued_without_gpus[demand.series] += sign * (not demand.gpus)
         if job.hold:
             return
         classes, key = self.classes[demand.series], class_of(job)
@@ -200,8 +201,8 @@ class Snapshot:
                 del self.groups[demand.series][group_of(job)]
 
     def new_group(self, demand: Demand) -> ClassGroup:
-        guarantees = self.guarantees(demand.path, demand.series)
-        return ClassGroup(demand.user, demand.path, guarantees[-1] if guarantees else None)
+        guarantees = self.guarantees(demand.path, demand.series) if demand.gpus else ()
+        return ClassGroup(demand.user, demand.path, guarantees[-1] if guarantees else None, not demand.gpus)
 
     def new_job_class(self, group: ClassGroup, job: Job) -> JobClass:
         """An empty one, in this group."""

@@ -8,8 +8,9 @@ from policy.model.reasons import GateCode, GateDetail, Reason, Remedy, WaitCause
 from policy.model.units import Instant
 from policy.scheduling.feasibility import Feasibility
 from policy.scheduling.gates import too_large
+from policy.scheduling.hosts import Room
 from policy.scheduling.job_classes import class_of
-from policy.scheduling.placement import Pool, Room, Shape, fits, less
+from policy.scheduling.placement import Pool, Shape, fits, less
 from policy.scheduling.plan_queue import PlanQueue
 from policy.scheduling.plan_state import PlanState, only_borrow_limits
 from policy.scheduling.preemption.search import Searches, earliest, pick, search_key
@@ -47,7 +48,7 @@ class Waiting:
         pool = state.pools.get(demand.series)
         shape = pool.shape(demand) if pool else None
         if pool is None or shape is None:
-            return [*state.limits(job), too_large(demand, pool.total if pool else 0)]
+            return [*state.limits(job), too_large(demand, pool)]
         shortfall = self._shortfall(pool, shape)
         if job.hold:
             return [self._capacity(job, shortfall, GateDetail.RECLAIMING)]
@@ -55,7 +56,8 @@ class Waiting:
             self._limits[key] = state.limits(job)
         found, (is_open, opens_at) = list(self._limits[key]), state.windows[demand.series]
         is_guaranteed = state.is_guaranteed(demand)
-        if is_open and only_borrow_limits(found) and (held := self._held_under_a_limit(job, shape, is_guaranteed)):
+        may_be_held = is_open and demand.gpus and only_borrow_limits(found)
+        if may_be_held and (held := self._held_under_a_limit(job, shape, is_guaranteed)):
             found.append(held)
         holder, reclaim = self._holder_in_way(job, shape, is_guaranteed), Prospect()
         has_room = state.fits_now(demand.series, shape) and holder is None
@@ -66,7 +68,7 @@ class Waiting:
         capacity = self._capacity(job, shortfall, GateDetail.PROTECTED if reclaim.at else shortfall.detail, reclaim.at)
         if holder and not reclaim.at:
             capacity = capacity._replace(causes=(holder[0],), held_for=holder[1])
-        if is_open and not (found or reclaim.at):
+        if is_open and demand.gpus and not (found or reclaim.at):
             capacity = self._with_causes(capacity, job, shape, reclaim.cause)
         if not is_open:
             found.append(Reason(GateCode.TIME_WINDOW, Remedy.WAIT, series=demand.series, clears_at=opens_at))
@@ -172,14 +174,19 @@ class Waiting:
 
 
 def _find_shortfall(pool: Pool, shape: Shape) -> Shortfall:
-    free = sum(gpus for gpus in pool.free if gpus > 0)
+    free = sum(gpus for gpus in pool.gpus_in(pool.free) if gpus > 0)
     is_drained = False
     if pool.drains:
         if not fits(pool.usable, shape):
             return Shortfall(free, True, None)
-        nodes = zip(pool.series.nodes, pool.open_now(), strict=True)
-        is_drained = fits([node.gpus if node.name in pool.drains else gpus for node, gpus in nodes], shape)
+        drained, room, width = {pool.index[name] for name in pool.drains}, pool.open_now(), len(pool.index)
+        reopened = [pool.whole[at] if at % width in drained else amount for at, amount in enumerate(room)]
+        is_drained = fits(reopened, shape if shape.only is None else shape._replace(only=shape.only | drained))
     if fits(pool.free, shape):
         return Shortfall(free, is_drained, GateDetail.HELD)
-    is_scattered = free >= shape.nodes * shape.each
+    with_gpus = shape._replace(needs=None).fitting(pool.gpus_in(pool.free))
+    if shape.needs and len(with_gpus) >= shape.nodes:
+        with_cpus = [at for at in with_gpus if shape.needs.lack(pool.free, at).millicpus <= 0]
+        return Shortfall(free, is_drained, GateDetail.CPUS if len(with_cpus) < shape.nodes else GateDetail.MEMORY)
+    is_scattered = 0 < shape.nodes * shape.each <= free
     return Shortfall(free, is_drained, GateDetail.SCATTERED if is_scattered else GateDetail.NO_FREE_CARDS)

@@ -7,12 +7,10 @@ from policy.model.units import FOREVER, Instant
 from policy.scheduling.decisions import Decisions
 from policy.scheduling.job_classes import ClassGroup, JobClass
 from policy.scheduling.order import Phase, Rank
-from policy.scheduling.placement import Shape
 from policy.scheduling.plan_queue import NOBODY, PlanQueue
 from policy.scheduling.plan_state import PlanState
 from policy.scheduling.turns import ends_within
 
-_ONE_GPU = Shape(1, 1)
 _Entry = tuple[Rank, int, int, JobClass]
 
 
@@ -59,7 +57,11 @@ class Walk:
     def _unblocked(self, series: str) -> list[JobClass]:
         tally, groups, guaranteed = self._state.tally, self._queue.groups[series], self._is_guaranteed
         if guaranteed:
-            groups = [group for group in groups if group.guarantee and group.guarantee.admits(tally.gpus, 1)]
+            groups = [
+                group
+                for group in groups
+                if group.takes_no_gpu or (group.guarantee and group.guarantee.admits(tally.gpus, 1))
+            ]
         if not groups or not self._has_hope(series):
             return []
         return [
@@ -76,10 +78,12 @@ class Walk:
         state, may_fit = self._state, self._decisions.may_fit
         if not (state.is_open(series) and self._queue.groups[series]):
             return False
+        smallest = state.pools[series].smallest
         return (
-            may_fit(series, _ONE_GPU, self._phase)
+            series in self._queue.without_gpus
+            or may_fit(series, smallest, self._phase)
             or bool(state.snapshot.guests[series] and series not in state.reservations)
-            or (self._is_guaranteed and state.settings.takes_turns and may_fit(series, _ONE_GPU, Phase.DUE))
+            or (self._is_guaranteed and state.settings.takes_turns and may_fit(series, smallest, Phase.DUE))
         )
 
     def _is_blocked(self, group: ClassGroup) -> bool:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from policy.model.jobs import EndedBy, Job, Run
 from policy.model.reasons import Reason
-from policy.model.transitions import Began, Checkpointed, Event, Held, Placed, Released, Stopped, transition
+from policy.model.transitions import Began, Checkpointed, Event, Held, Released, Stopped, transition
 from policy.model.units import DAY, Instant
 from policy.scheduling.gates import Gates
 from policy.scheduling.plan import Plan, plan
@@ -83,8 +83,8 @@ class Replay:
             if nodes is None or self.snapshot.jobs[id].paused_by is not EndedBy.PAUSED:
                 self._apply(id, Held(nodes))
         for start in decided.starts:
-            self.last_change_at, placed = self.now, Placed(start.nodes, is_guest=start.is_guest)
-            self._begin(transition(self.snapshot.jobs[start.job.id], placed, self.now)[0])
+            self.last_change_at = self.now
+            self._begin(transition(self.snapshot.jobs[start.job.id], start.placed, self.now)[0])
         self.next_at = self._next_instant(decided.wake_at)
         return decided
 

@@ -126,6 +126,8 @@ def _submission(job: PastJob, config: Config) -> Submission:
         profile=job.series,
         gpus=job.gpus,
         nodes=job.nodes,
+        cpus=job.cpus,
+        memory_gb=job.memory_gb,
         time_limit_us=job.time_limit_us,
         no_borrow=job.no_borrow,
         resumable=job.resumable or False,

@@ -26,6 +26,12 @@ class Discovery:
 
     async def run(self, context: TaskContext) -> str:
         cluster = context.cluster
+        if new := await context.backend.new_series(list(cluster.config.series.values())):
+            async with cluster.change(None, term=context.term) as change:
+                added = {one.id: one for one in new if change.config.profile(one.id) is None}
+                await save_config(
+                    change, cluster.site, replace(change.config, series={**change.config.series, **added})
+                )
         asked = cluster.config.series
         found = await context.backend.nodes(list(asked.values()))
         found = {id: self._with_missing(asked[id], nodes, cluster.now()) for id, nodes in found.items()}

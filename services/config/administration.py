@@ -59,7 +59,7 @@ async def set_project_archived(caller: Caller, project: str, archived: bool) -> 
 def series_edit(caller: Caller, id: str, fields: dict[str, Any], *, is_new: bool) -> Edit:
     def edit(config: Config) -> Config:
         backend = caller.cluster.site.backend
-        for field in "nodes", "gpus_per_node":
+        for field in "nodes", "gpus_per_node", "cpus_per_node", "memory_gb_per_node":
             if backend.discovers_nodes and fields.get(field) is not None:
                 raise Invalid(f"{field}: the {backend.name} backend finds nodes itself, by node_labels.", field=field)
         return (hardware.create_series if is_new else hardware.update_series)(config, id, **fields)

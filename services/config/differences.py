@@ -20,6 +20,8 @@ _FIELD_WORDS = {
     "k8s_resource": "Kubernetes resource",
     "memory_gb": "memory",
     "monthly_budget_micros": "monthly budget",
+    "ray_access": "access to Ray",
+    "unix_user": "Unix account",
     "sso": "single sign-on",
     "sso_groups": "sign-on groups",
 }

@@ -1,5 +1,6 @@
 """The one way in which the configuration changes: check the new value, write the difference, audit each part."""
 
+import asyncio
 from collections.abc import Callable
 
 from sqlalchemy import ColumnElement, delete, exists, insert, select, update
@@ -18,6 +19,7 @@ from services.core.credentials import end_sign_ins
 from services.core.errors import Conflict
 from services.core.job_records import ATTEMPT_COLUMNS, shares_in
 from services.core.ledger import price_history
+from services.core.unix_accounts import check_unix_users
 from store import tables
 
 _jobs = tables.jobs.c
@@ -74,6 +76,8 @@ async def _check(change: Change, site: Site, new: Config, found: list[Difference
                 f"{key} is pinned to {value} by {SETTINGS[key].variable}.", field=key, place=("settings", key)
             )
     check_config(new)
+    if any("unix_user" in (difference.after or ()) for difference in found):
+        await asyncio.to_thread(check_unix_users, change.config, new, site.isolation)
     metered = set()
     for noun, name, _, after in found:
         if noun == "rate" and name:

@@ -26,6 +26,7 @@ from services.core.log_store import LogStore
 from services.core.mirror import Mirror
 from services.core.outbox import Webhook
 from services.core.turns import Turns, at_most, in_line, urgently
+from services.core.unix_accounts import Isolation
 from store import tables
 from store.database import Database, DatabaseUnavailable
 from store.stalled import end_stalled_writers
@@ -62,6 +63,7 @@ class Site:
     public_url: str = ""
     webhook: Webhook | None = None
     log_limit_bytes: int = DEFAULT_LIMIT_BYTES
+    isolation: Isolation = field(default_factory=Isolation)
 
     @property
     def run_dirs(self) -> Path:

@@ -12,7 +12,7 @@ from sqlalchemy.dialects.postgresql import ARRAY
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from backends.interface import Share
-from policy.model.jobs import FINISHED_STATES, EndedBy, JobState, Run
+from policy.model.jobs import FINISHED_STATES, EndedBy, JobState, Run, Size
 from policy.model.reasons import Reason
 from policy.model.specs import Program, Submission, part_of
 from policy.model.units import Instant, Span
@@ -40,9 +40,9 @@ class AttemptRecord(NamedTuple):
     @property
     def run(self) -> Run:
         nodes = tuple(share.node for share in self.shares)
-        return Run(
-            nodes, self.started_at, self.stopped_at, self.ended_by, self.created_at, self.ended_at, self.is_guest
-        )
+        sizes = tuple(share.size for share in self.shares)
+        times = self.started_at, self.stopped_at, self.ended_by, self.created_at, self.ended_at
+        return Run(nodes, *times, self.is_guest, sizes if any(map(any, sizes)) else ())
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -120,7 +120,7 @@ def attempt_in(row: AnyRow) -> AttemptRecord | None:
 
 
 def shares_in(row: AnyRow) -> list[Share]:
-    return [Share(share["node"], tuple(share["cards"])) for share in row.attempt_shares]
+    return [Share(share["node"], tuple(share["cards"]), Size(*share.get("size", ()))) for share in row.attempt_shares]
 
 
 def program_as_json(spec: Program) -> dict[str, Any]:
@@ -128,7 +128,10 @@ def program_as_json(spec: Program) -> dict[str, Any]:
 
 
 def shares_as_json(shares: Iterable[Share]) -> list[dict[str, Any]]:
-    return [{"node": share.node, "cards": share.devices} for share in shares]
+    return [
+        {"node": share.node, "cards": share.devices} | ({"size": share.size} if any(share.size) else {})
+        for share in shares
+    ]
 
 
 def reason_as_json(reason: Reason) -> dict[str, Any]:

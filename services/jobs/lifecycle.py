@@ -21,6 +21,7 @@ from services.jobs.requests import UNSTORABLE
 from store import tables
 
 _ENDED_FIRST = "It ended by itself before the pause reached it, and is metered only up to the pause."
+_IN_SHARES = "nodes", "sizes"
 _SIGNALS = frozenset(signal.Signals)
 _SHOWN_STATUS = [name for name in STATUS if name in JobRecord.__dataclass_fields__]
 _SAVE_JOBS = update(tables.jobs).where(tables.jobs.c.id == bindparam("job_id"))
@@ -52,7 +53,7 @@ class Lifecycle:
         self._changed[id] = job
         self.jobs[id] = replace(self.jobs[id], **{name: getattr(job, name) for name in _SHOWN_STATUS})
         if run and not isinstance(event, Checkpointed):
-            self._note(id, **{name: value for name, value in run._asdict().items() if name != "nodes"} | details)
+            self._note(id, **{name: value for name, value in run._asdict().items() if name not in _IN_SHARES} | details)
         return self.jobs[id]
 
     def start(self, start: Start, shares: tuple[Share, ...]) -> JobRecord:
@@ -62,7 +63,7 @@ class Lifecycle:
         new = [] if job.attempts else [reason_as_json(r) for r in start.overlooked if (r.code, r.series) not in known]
         attempt = AttemptRecord(len(job.attempts) + 1, shares, self._change.now)
         self.jobs[id] = replace(job, attempts=(*job.attempts, attempt), overlooked=stored + new or None)
-        return self.apply(id, Placed(attempt.run.nodes, is_guest=start.is_guest))
+        return self.apply(id, start.placed)
 
     def stop(self, stop: Stop) -> None:
         job = self.apply(stop.job.id, Stopped(stop.ended_by), reclaimed_for=stop.reclaimed_for)

@@ -10,14 +10,17 @@ from pydantic_core import to_json
 
 from backends.environment import check_user_variables, runtime_variables
 from backends.interface import Backend
+from policy.config.validation import check_size
 from policy.model.config import Config, Profile, Project
 from policy.model.errors import Invalid, OverLimit
 from policy.model.specs import JobSpec, LaunchMode, Program, part_of
 from policy.model.text import check_text
 from policy.model.units import Instant, format_duration
 from services.core.access import Caller
+from services.core.cluster import Cluster
 from services.core.errors import Forbidden, NotFound
 from services.core.job_records import JobRecord, program_as_json
+from services.jobs.accounts import check_leave, runs_as_ray
 
 MAX_GPUS = 1_000_000
 MAX_NAME_LENGTH = 200
@@ -26,8 +29,8 @@ MAX_LAUNCH_BYTES = 100_000
 
 _IGNORED = {
     "image": "does not use the image: the command runs directly on its nodes",
-    "cpus": "does not reserve or limit the profile's CPUs",
-    "memory_gb": "does not reserve or limit the profile's memory",
+    "cpus": "does not reserve or limit its CPUs, as the nodes declare none",
+    "memory_gb": "does not reserve or limit its memory, as the nodes declare none",
 }
 _VARIABLE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 UNSTORABLE = re.compile("[\0\ud800-\udfff]")
@@ -50,21 +53,30 @@ def check_request(request: JobRequest, backend: type[Backend]) -> int:
     return size
 
 
-def not_applied(program: Program, backend: type[Backend]) -> dict[str, str]:
+def not_applied(job: JobRecord, cluster: Cluster) -> dict[str, str]:
     """What the backend accepts of this job and does not apply, by field, each with a sentence."""
-    return {name: f"The {backend.name} backend {_IGNORED[name]}." for name in backend.ignores if getattr(program, name)}
+    backend, series = cluster.site.backend, cluster.config.series.get(job.series)
+    counted = {name for name in ("cpus", "memory_gb") if series and any(getattr(n, name) for n in series.nodes)}
+    ignored = (name for name in backend.ignores if getattr(job, name) and name not in counted)
+    found = {name: f"The {backend.name} backend {_IGNORED[name]}." for name in ignored}
+    if runs_as_ray(cluster, job):
+        found["account"] = (
+            "As a driver or with a runtime environment, it runs as Ray's account and not its submitter's."
+        )
+    return found
 
 
 def draft_job(submitter: Caller, request: JobRequest, now: Instant) -> JobRecord:
     """The job that a checked request would become, without an id."""
     config, spec = submitter.cluster.config, request.spec
     project, profile = _project(submitter, spec.project), _profile(config, spec.profile)
+    check_leave(submitter.cluster, submitter.username, spec)
     gpus = profile.gpus if spec.gpus is None else spec.gpus
     nodes = spec.nodes if spec.nodes is not None or gpus != profile.gpus else profile.nodes
     _check_numbers(config, spec, gpus, nodes)
     filled = part_of(spec, JobSpec)
     filled |= {"gpus": gpus, "nodes": nodes, "name": spec.name or _default_name(spec.command)}
-    filled |= {"image": spec.image or profile.image, "cpus": profile.cpus, "memory_gb": profile.memory_gb}
+    filled |= {name: getattr(spec, name) or getattr(profile, name) for name in ("image", "cpus", "memory_gb")}
     filled["resumable"] = profile.resumable if spec.resumable is None else spec.resumable
     return JobRecord(
         **filled,
@@ -97,10 +109,13 @@ def _profile(config: Config, id: str) -> Profile:
 
 
 def _check_numbers(config: Config, spec: JobSpec, gpus: int, nodes: int | None) -> None:
-    if not 1 <= gpus <= MAX_GPUS:
-        raise Invalid(f"gpus must be between 1 and {MAX_GPUS:,}, not {gpus}.", field="gpus")
+    if not 0 <= gpus <= MAX_GPUS:
+        raise Invalid(f"gpus must be between 0 and {MAX_GPUS:,}, not {gpus}.", field="gpus")
     if nodes is not None and (nodes < 1 or gpus % nodes):
         raise Invalid(f"nodes: {gpus} GPUs cannot be shared equally among {nodes} nodes.", field="nodes")
+    check_size(cpus=spec.cpus, memoryGb=spec.memory_gb)
+    if not gpus and spec.mode is LaunchMode.DRIVER:
+        raise Invalid("mode: a driver needs at least one GPU.", field="mode")
     if spec.time_limit_us == 0:
         raise Invalid("timeLimit must be longer than 0s.", field="timeLimit")
     longest = config.settings.max_grace_period_us

@@ -4,7 +4,7 @@ from store.tables.accounts import identities, passwords, tokens
 from store.tables.approvals import approvals, budget_notices, webhook_outbox
 from store.tables.base import metadata
 from store.tables.cluster import cluster, leadership
-from store.tables.config import profiles, projects, rates, series, storage, teams, users
+from store.tables.config import own_ids, profiles, projects, rates, series, storage, teams, users
 from store.tables.jobs import attempts, charge_totals, charges, jobs
 from store.tables.monitoring import background_tasks, findings
 from store.tables.records import audit_log, notifications
@@ -25,6 +25,7 @@ __all__ = [
     "leadership",
     "metadata",
     "notifications",
+    "own_ids",
     "passwords",
     "profiles",
     "projects",

@@ -14,6 +14,16 @@ users = Table(
     Column("display_name", Text),
     required("sso", Boolean),
     required("imported", Boolean),
+    Column("unix_user", Text),
+    required("ray_access", Boolean, server_default="false"),
+)
+
+# For those who have run a job with no Unix account. No number is given twice, as files may still have its id.
+own_ids = Table(
+    "own_ids",
+    metadata,
+    Column("username", Text, primary_key=True),
+    required("number", Integer, Identity()),
 )
 
 teams = Table(

@@ -19,18 +19,19 @@ ROOT = Path(__file__).parents[2]
 SECRETS = ["DATABASE_PASSWORD", "RAY_TOKEN", "CLIENT_SECRET", "KEYCLOAK_DATABASE_PASSWORD", "KEYCLOAK_ADMIN_PASSWORD"]
 
 
-def compose_config(secrets):
+def compose_config(secrets, *more_files):
     program = shutil.which("docker-compose") or shutil.which("docker-compose", path=ROOT / ".tools/compose/bin")
     require("docker-compose", program)
-    command = [program, "--env-file", os.devnull, "config", "--format", "json"]
+    files = (f"--file={name}" for name in ("docker-compose.yml", *more_files))
+    command = [program, *files, "--env-file", os.devnull, "config", "--format", "json"]
     return subprocess.run(
         command, cwd=ROOT, env={name: f"given{name}" for name in secrets}, capture_output=True, text=True
     )
 
 
-@pytest.fixture(scope="module")
-def services():
-    run = compose_config(SECRETS)
+@pytest.fixture(scope="module", params=[(), ("deploy/compose/as-submitter.yml",)], ids=["shared", "submitter"])
+def services(request):
+    run = compose_config(SECRETS, *request.param)
     assert (run.returncode, run.stderr) == (0, "")
     return json.loads(run.stdout)["services"]
 
@@ -52,8 +53,10 @@ def test_every_secret_comes_from_outside_and_only_loopback_is_published(services
 
 def test_ray_shares_the_run_root_and_cannot_reach_a_database(services):
     root = services["server"]["environment"]["ALLOT_RUN_ROOT"]
+    (shared,) = (volume["source"] for volume in services["server"]["volumes"] if volume["target"] == root)
     for name in "server", "ray-head", "ray-worker":
-        assert ("runs", root) in [(volume["source"], volume["target"]) for volume in services[name]["volumes"]]
+        assert [volume["source"] for volume in services[name]["volumes"] if volume["target"] == root] == [shared]
+        assert services[name].get("user") == services["server"].get("user")
     for database in "postgres", "keycloak-postgres":
         assert not services[database]["networks"].keys() & services["ray-worker"]["networks"].keys()
 

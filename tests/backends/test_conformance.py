@@ -69,6 +69,17 @@ json.dump([dict(os.environ), os.getcwd(), sys.argv[1:]], open(os.environ["NODE_R
         assert "RAY_AUTH_TOKEN" not in env
 
 
+async def test_the_lines_of_two_nodes_are_not_mixed(bench):
+    script = """meet() { touch $1$NODE_RANK; until [ -f ${1}0 -a -f ${1}1 ]; do sleep 0.02; done; }
+        meet here; printf "node $NODE_RANK"; meet begun; printf " is whole\nlast of $NODE_RANK" """
+    launch = await bench.start(script, nodes=2)
+    await bench.ended(launch)
+    # A line that a slow machine leaves unfinished for seconds may be broken in two, but is never joined to another.
+    lines = bench.log(launch).splitlines()
+    assert {line.removesuffix(" is whole") for line in lines} - {""} == {"node 0", "node 1", "last of 0", "last of 1"}
+    assert bench.log(launch).count(" is whole\n") == 2
+
+
 async def test_a_stop_reaches_every_node_and_the_next_attempt_finds_the_checkpoint(bench):
     # Longer than the three seconds that Ray allows by default.
     script = f"""[ -f saved0 ] && cat saved0 saved1 && exit

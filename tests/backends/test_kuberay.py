@@ -11,7 +11,7 @@ from policy.model.specs import LaunchMode
 
 pytest.importorskip("kubernetes")
 
-from backends.interface import BackendUnavailable, GpuUse, Phase, Share
+from backends.interface import Account, BackendUnavailable, GpuUse, Phase, Share
 from backends.kuberay.api import PODS as ALL_PODS
 from backends.kuberay.api import KubernetesApi, Rejected
 from backends.kuberay.watch import Watched
@@ -73,6 +73,15 @@ async def api_of(kuberay):
         await api.close()
 
 
+async def test_a_pod_with_no_gpu_is_shown_none_of_its_nodes(kuberay, bench_with, name_of):
+    async with bench_with() as bench:
+        launch = await bench.start("true", gpus=0, image=SLOW_IMAGE)
+        path = f"{PODS}/{name_of(launch)}-0"
+        await until("it is placed", lambda: "nodeName" in str(kuberay.plane.get(path)))
+        (container,) = kuberay.plane.get(path)["spec"]["containers"]
+        assert {"name": "NVIDIA_VISIBLE_DEVICES", "value": "void"} in container["env"]
+
+
 async def test_pods_land_on_the_planned_nodes_and_only_the_secret_has_what_the_user_wrote(kuberay, bench_with, name_of):
     additions = {
         "imagePullSecrets": [{"name": "registry"}],
@@ -80,9 +89,8 @@ async def test_pods_land_on_the_planned_nodes_and_only_the_secret_has_what_the_u
     }
     async with bench_with(pod_spec=additions) as bench:
         shares = (Share("gpu-2", (0, 1)), Share("gpu-1", (0, 1)))
-        launch = await bench.start(
-            "echo hunter2", env={"KEY": "hunter2"}, shares=shares, image=SLOW_IMAGE, cpus=1.5, memory_gb=8
-        )
+        asked = {"image": SLOW_IMAGE, "cpus": 1.5, "memory_gb": 8, "account": Account("ada", 4001, 4002, (4002, 4003))}
+        launch = await bench.start("echo hunter2", env={"KEY": "hunter2"}, shares=shares, **asked)
         paths = [f"{PODS}/{name_of(launch)}-{number}" for number in range(2)]
         await until("both are placed", lambda: all("nodeName" in str(kuberay.plane.get(path)) for path in paths))
         pods = [kuberay.plane.get(path) for path in paths]
@@ -93,6 +101,11 @@ async def test_pods_land_on_the_planned_nodes_and_only_the_secret_has_what_the_u
             assert container["image"] == SLOW_IMAGE
             assert container["resources"]["limits"] == {GPU: "2", "cpu": "1500m", "memory": "8G"}
             assert container["env"][0] == {"name": "NCCL_DEBUG", "value": "INFO"}
+            assert spec["securityContext"] == {
+                "runAsUser": 4001,
+                "runAsGroup": 4002,
+                "supplementalGroups": [4002, 4003],
+            }
             run_dir = {"name": "runs", "mountPath": str(launch.run_dir), "subPath": launch.run_dir.name}
             assert container["volumeMounts"][0] == run_dir
             assert spec["volumes"] == [{"name": "runs", "persistentVolumeClaim": {"claimName": "allotment-runs"}}]
@@ -141,7 +154,8 @@ async def test_capacity_is_the_nodes_less_what_is_not_ours_to_give(kuberay, benc
     await until("the node is seen", lambda: "spare" in bench.backend._cluster.by_name)
     found = await bench.backend.nodes([WHOLE, SLICED, spare_node, Series("everything")])
     assert found == {
-        each.id: dict.fromkeys(each.nodes, 0) for each in (WHOLE, SLICED, spare_node, Series("everything"))
+        each.id: {replace(node, cpus=64, memory_gb=549.7): 0 for node in each.nodes}
+        for each in (WHOLE, SLICED, spare_node, Series("everything"))
     }
 
     theirs = plane.add_pod("notebook", "spare", {GPU: 3})

@@ -52,17 +52,14 @@ async def standing_nodes(bench, series):
 
 async def test_nodes_are_found_and_matched_to_series_by_their_labels(bench, rig):
     (detected,) = await bench.backend.detect()
-    assert replace(detected, display_name=None) == rig.series
+    first, second = (Node(name, 4, cpus=2, memory_gb=4) for name in ("ray-1", "ray-2"))
+    assert replace(detected, display_name=None) == replace(rig.series, nodes=(first, second))
     series = [
         Series("rest"),
         Series("second", node_labels={"allotment/node": "ray-2"}),
         Series("h", node_labels={"a": "b"}),
     ]
-    assert await standing_nodes(bench, series) == {
-        "rest": {Node("ray-1", 4): 0},
-        "second": {Node("ray-2", 4): 0},
-        "h": {},
-    }
+    assert await standing_nodes(bench, series) == {"rest": {first: 0}, "second": {second: 0}, "h": {}}
 
 
 async def test_a_driver_is_charged_with_all_it_takes_and_leaves_nothing_detached(bench, rig):

@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 
 from tests.support.browser import assert_accessible
 from tests.support.console_cluster import two_teams
-from tests.support.pages import button, choose, field, row, send_dialog
+from tests.support.pages import button, choose, field, row, send_dialog, visit
 from tests.support.server import Server
 
 
@@ -221,6 +221,41 @@ def test_windows_and_profiles_are_made_and_removed(server, browsers):
         choose(page, subject, "Delete")
         send_dialog(page, "Delete")
     assert server.ask("admin", "{ profiles { id } }") == [{"id": "test"}]
+
+
+def test_cpus_given_to_a_series_are_asked_for_and_waited_for_by_jobs_with_no_gpu(server, browsers, request):
+    request.addfinalizer(lambda: server.apply("series: [{id: test, cpus_per_node: null}]"))
+    page = browsers.open(server, "admin", "/admin/hardware")
+    button(page.get_by_role("region", name="test"), "Edit").click()
+    field(page, "CPUs per node").fill("16")
+    send_dialog(page, "Save")
+    server.submit("ana", "detector", 0, cpus=6)
+    expect(row(page, "test-1")).to_contain_text("10 of 16")
+
+    visit(page, "/submit", "Submit a job")
+    field(page, "GPUs").fill("0")
+    field(page, "Command").fill("true")
+    button(page, "More options").click()
+    field(page, "CPUs per node").fill("9")
+    expect(page.get_by_text("is 8. A job with no GPU may take half of a node.")).to_be_visible()
+    field(page, "CPUs per node").fill("4")
+    button(page, "Submit").click()
+    expect(page.get_by_role("region", name="Why it waits")).to_contain_text("too few CPUs to spare")
+    expect(page.get_by_text("No GPU (test)")).to_be_visible()
+
+
+def test_an_admin_is_warned_of_the_shared_account_and_gives_a_person_their_own(server, browsers):
+    page = browsers.open(server, "admin", "/admin/users")
+    expect(page.get_by_text("Everyone's jobs share one account.")).to_be_visible()
+    choose(page, "ben", "Edit")
+    account = field(page, "Unix account")
+    account.fill("ben smith")
+    button(page, "Save").click()
+    expect(account).to_have_accessible_description(re.compile("'ben smith' is not an account's name"))
+    account.fill("1500:100")
+    field(page, "Access to Ray").check()
+    send_dialog(page, "Save")
+    assert server.ask("ben", "{ me { unixUser rayAccess } }") == {"unixUser": "1500:100", "rayAccess": True}
 
 
 def test_a_quota_request_shows_what_would_change_and_approving_applies_it(server, browsers):

@@ -101,6 +101,35 @@ def test_numbers_stay_as_typed_and_another_admins_change_is_shown_before_it_is_o
     assert saved == {"monthlyBudget": "5000000000", "quota": {"maxConcurrentGpus": 3}}
 
 
+def save_after_a_change_with_one_answer_late(server, browsers, late, prompt, gpus):
+    page = browsers.open(server, "admin", "/teams/speech")
+    expect(button(page, "Edit quota")).to_be_visible()
+    page.route("**/graphql", lambda route: f"query {late}" in route.request.post_data or route.continue_())
+    answered = []
+    page.on("requestfinished", answered.append)
+    before = int(server.ask("root", "{ revision }"))
+    limit = 'mutation($gpus: Int) { setTeamQuota(team: "speech", quota: {maxConcurrentGpus: $gpus}) { key } }'
+    server.ask("root", limit, gpus=gpus)
+
+    def has_the_change():
+        page.wait_for_timeout(20)  # Playwright hears of requests only while it is called
+        answers = [each.response().json()["data"] for each in answered if f"query {prompt}" in (each.post_data or "")]
+        return any(int(data.get("revision") or data["sessionRevision"]) > before for data in answers)
+
+    until("the prompt answer has come", has_the_change)
+    button(page, "Edit quota").click()
+    field(page, "GPUs at once").fill(str(gpus + 10))
+    button(page, "Save").click()
+    return page
+
+
+def test_a_change_rests_on_what_its_own_page_shows_whichever_answer_is_late(server, browsers):
+    informed = save_after_a_change_with_one_answer_late(server, browsers, "Session", "OneTeam", 7)
+    expect(informed.get_by_role("dialog")).to_have_count(0)
+    behind = save_after_a_change_with_one_answer_late(server, browsers, "OneTeam", "Session", 8)
+    expect(behind.get_by_role("alert")).to_contain_text("root has changed the team speech")
+
+
 def test_an_owner_is_warned_and_a_team_mate_is_told(server, browsers):
     theirs = server.submit("ana", "detector", 8, name="theirs", noBorrow=True, labels=["sweep-1"])
     member, owner = browsers.open(server, "ana", f"/jobs/{theirs}"), browsers.open(server, "olu", "/teams/vision")

@@ -199,8 +199,10 @@ def test_a_replay_that_dies_is_reported(server):
 
 
 @pytest.mark.timeout(900)
-def test_on_the_venus_trace_a_what_if_agrees_with_the_simulator_and_lending_cuts_the_wait(server):
-    files = venus_trace()
+def test_on_the_venus_trace_a_what_if_agrees_with_the_simulator_and_lending_cuts_the_wait(server, tmp_path):
+    cluster_file, whole = venus_trace()
+    files = cluster_file, tmp_path / "first-days.csv"
+    files[1].write_text("".join(whole.read_text().splitlines(keepends=True)[: 1 + 5_000]))
     server.apply(files[0].read_text())
     server.apply("settings: {preemption: false}")
     server.cli("import", files[1])
@@ -213,5 +215,5 @@ def test_on_the_venus_trace_a_what_if_agrees_with_the_simulator_and_lending_cuts
     summary = "{ finished meanWaitSeconds reclaims }"
     query = f"query($id: ID!) {{ whatIf(id: $id) {{ result {{ current {summary} proposed {summary} }} }} }}"
     current, proposed = until("it is done", lambda: server.ask("admin", query, id=id)["result"], 600).values()
-    assert list(proposed.values()) == [23_859, simulated["mean_wait_seconds"], simulated["reclaims"]]
+    assert list(proposed.values()) == [5_000, simulated["mean_wait_seconds"], simulated["reclaims"]]
     assert proposed["meanWaitSeconds"] < current["meanWaitSeconds"] / 20

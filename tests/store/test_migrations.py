@@ -57,3 +57,15 @@ async def test_what_was_observed_of_nodes_moves_out_of_their_registration(postgr
     assert snapshot.config.series["g"].nodes == (Node("z", 4, (4, 5, 6, 7)), Node("b", 8), Node("c", 8))
     assert snapshot.observed.nodes == {"g": {"b": NodeState(3), "c": NodeState(8, 99)}, "none": {}}
     assert snapshot.pools["g"].usable == [4, 5, 0]
+
+
+async def test_a_jobs_cpus_and_memory_move_out_of_its_program(postgres_url, tmp_path):
+    add = """INSERT INTO jobs (name, username, project, team_path, series, profile, gpus, submitted_at, state, launch)
+        VALUES ('n', 'ada', 'p', '{}', 'g', 'g', 1, now(), 'QUEUED', :launch)"""
+    async with copy_of(postgres_url, "template1") as database:
+        async with database.transaction() as connection:
+            await connection.run_sync(lambda sync: command.upgrade(_config(sync), "0001"))
+            await connection.execute(text(add), {"launch": json.dumps({"command": ["true"], "cpus": 2.5})})
+        await migrate(database)
+        job = await Desk(database, tmp_path).job(1)
+    assert (job.command, job.cpus, job.memory_gb) == (("true",), 2.5, None)

@@ -41,6 +41,7 @@ QUERIES = [
     ("drains", EVERYONE),
     ("findings", EVERYONE),
     ("guaranteeRisks", ADMINS),
+    ("isolation", ADMINS),
     ("job(id: $finished)", EVERYONE),
     ("job(id: $waiting)", EVERYONE),
     ("jobs", EVERYONE),

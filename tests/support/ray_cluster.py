@@ -159,6 +159,7 @@ def _host(dashboard_port: int) -> None:
             nodes[request["add"]] = cluster.add_node(
                 node_ip_address="127.0.0.1",
                 num_cpus=2,
+                memory=4 * 10**9,
                 include_log_monitor=False,
                 num_gpus=request["gpus"],
                 labels=request["labels"] | {"allotment/node": request["add"]},

@@ -7,8 +7,8 @@ A row is `cluster | jobs | expected`. The cluster is words:
     grace_period=1m a setting; the defaults here are enforce, preemption, a minimum runtime of 10m and no grace
 
 A job is `id team GPUs minute-submitted minutes-of-work`, then perhaps `user=`, `series=`, `nodes=`, `grace=`,
-`limit=`, `no-borrow`, `resumable` or `wait`. Times are minutes. Expected are its attempts, marked R (reclaimed),
-Y (yielded), M (moved), W (window closed) or T (time limit).
+`limit=`, `cpus=`, `gb=`, `no-borrow`, `resumable` or `wait`. Times are minutes. Expected are its attempts, marked
+R (reclaimed), Y (yielded), M (moved), W (window closed) or T (time limit).
 """
 
 import re
@@ -55,6 +55,8 @@ def _spec(config, team, gpus, at, options):
         time_limit_us=_minutes(options, "limit"),
         grace_us=_minutes(options, "grace"),
         no_borrow="no-borrow" in options,
+        cpus=float(options["cpus"]) if "cpus" in options else None,
+        memory_gb=float(options["gb"]) if "gb" in options else None,
         resumable="resumable" in options,
         wait_for_quota="wait" in options,
         username=options.get("user", "ada"),

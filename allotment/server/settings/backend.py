@@ -1,6 +1,7 @@
 """Each backend's settings, and the registry that finds a backend by its name."""
 
 import ipaddress
+import os
 import pkgutil
 from abc import abstractmethod
 from pathlib import Path
@@ -9,11 +10,13 @@ from typing import Any, NamedTuple
 import yaml
 from pydantic import BaseModel, Field, FilePath, HttpUrl, ValidationError
 
-from allotment.server.settings.environment import AbsolutePath, Variables
+from allotment.server.settings.environment import AbsolutePath, Environment, Variables
 from backends.interface import Backend
 from backends.local.orders import find_account
+from backends.ray.head_file import read_head
 from policy.model.errors import Invalid
 from policy.model.units import parse_duration
+from services.core.unix_accounts import Isolation
 
 
 class BackendSettings(Variables):
@@ -21,7 +24,12 @@ class BackendSettings(Variables):
     def arguments(self, state_dir: Path, installation: str) -> tuple[object, ...]:
         """For the backend's constructor."""
 
-    def check_safety(self, host: str) -> str | None:
+    @property
+    def jobs_read_secrets(self) -> bool:
+        """Unless they run as their submitters."""
+        return False
+
+    def check_safety(self, host: str, *, as_submitter: bool) -> str | None:
         return None
 
 
@@ -32,26 +40,43 @@ class LocalSettings(BackendSettings, env_prefix="ALLOT_LOCAL_"):
     def arguments(self, state_dir: Path, installation: str) -> tuple[object, ...]:
         return state_dir, self.user
 
-    def check_safety(self, host: str) -> str | None:
+    @property
+    def jobs_read_secrets(self) -> bool:
+        return self.user is None
+
+    def check_safety(self, host: str, *, as_submitter: bool) -> str | None:
+        if as_submitter and self.user:
+            raise Invalid("ALLOT_LOCAL_USER: with ALLOT_RUN_AS=submitter, jobs share no account. Unset one of them.")
+        if as_submitter:
+            return None
         if self.user:
             find_account(self.user)
             return None
         if not self.trust_users and not is_loopback(host):
             raise Invalid(
                 f"Anyone who can submit a job could read the admin's token, so the server will not listen on {host}. "
-                "Set ALLOT_LOCAL_USER to an account for jobs, or ALLOT_LOCAL_TRUST_USERS=true."
+                "Set ALLOT_RUN_AS=submitter, ALLOT_LOCAL_USER for one account, or ALLOT_LOCAL_TRUST_USERS=true."
             )
-        return "Jobs run as the server's own account and can read its secrets. Set ALLOT_LOCAL_USER to keep them apart."
+        return "Jobs run as the server's own account and can read its secrets. Set ALLOT_RUN_AS=submitter."
 
 
 class RaySettings(BackendSettings, env_prefix="ALLOT_RAY_", str_strip_whitespace=True):
-    address: HttpUrl = HttpUrl("http://127.0.0.1:8265")
+    address: HttpUrl | None = None
     token: str | None = Field(None, pattern="^[!-~]*$", repr=False)
     start_timeout: str = "10m"
+    run_as: str = Field("shared", validation_alias="ALLOT_RUN_AS")
 
     def arguments(self, state_dir: Path, installation: str) -> tuple[object, ...]:
         timeout_us = parse_duration(self.start_timeout, "ALLOT_RAY_START_TIMEOUT")
-        return str(self.address), self.token, installation, timeout_us
+        head = None if self.address or self.token else read_head(state_dir.parent)
+        if head and self.run_as != "submitter":
+            raise Invalid("`allot node head` runs Ray as root, and so would every job. Set ALLOT_RUN_AS=submitter.")
+        address, token = (head.dashboard, head.token) if head else (self.address, self.token)
+        return str(address or "http://127.0.0.1:8265/"), token, installation, timeout_us
+
+    @property
+    def jobs_read_secrets(self) -> bool:
+        return True
 
 
 class KubeRaySettings(BackendSettings, env_prefix="ALLOT_KUBERAY_", str_strip_whitespace=True):
@@ -124,10 +149,18 @@ def backend_class(name: str) -> type[Backend]:
     return found
 
 
-def check_backend(name: str, host: str) -> str | None:
+def isolation_of(environment: Environment) -> Isolation:
+    backend_class(environment.backend)
+    as_submitter, own = environment.run_as == "submitter", BACKENDS[environment.backend].settings.read()
+    return Isolation(as_submitter, environment.first_own_id, own.jobs_read_secrets and not as_submitter)
+
+
+def check_backend(environment: Environment, host: str) -> str | None:
     """Raises if a server on `host` cannot or must not use this backend. Returns a warning, if there is one."""
-    backend_class(name)
-    return BACKENDS[name].settings.read().check_safety(host)
+    as_submitter = isolation_of(environment).as_submitter
+    if as_submitter and os.geteuid() != 0:
+        raise Invalid("ALLOT_RUN_AS: only a server that runs as root can give people run directories of their own.")
+    return BACKENDS[environment.backend].settings.read().check_safety(host, as_submitter=as_submitter)
 
 
 def make_backend(name: str, state_dir: Path, installation: str) -> Backend:

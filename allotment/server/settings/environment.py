@@ -13,6 +13,7 @@ from backends.log_file import DEFAULT_LIMIT_BYTES
 from policy.config.settings import SETTINGS, with_settings
 from policy.model.config import Settings
 from policy.model.errors import Invalid
+from services.core.unix_accounts import OWN_IDS, Isolation
 
 AbsolutePath = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
 
@@ -45,6 +46,8 @@ class Environment(Variables, env_prefix="ALLOT_"):
     run_root: AbsolutePath | None = None
     public_url: str | None = None
     backend: str = "local"
+    run_as: Literal["shared", "submitter"] = "shared"
+    first_own_id: int = Field(Isolation().first_own_id, ge=65_536, le=2**31 - 1 - OWN_IDS)
     rate_limit: int = Field(2000, ge=1)
     job_log_limit_mb: int = Field(DEFAULT_LIMIT_BYTES // 10**6, ge=1, le=10**6)
     log_format: Literal["text", "json"] = "text"

@@ -25,6 +25,7 @@ class OidcSettings(Variables, env_prefix="ALLOT_OIDC_", str_strip_whitespace=Tru
     scopes: str | None = None
     username_claim: str | None = None
     group_claim: str | None = None
+    unix_user_claim: str | None = None
     group_prefix: str | None = None
     default_role: Role | None = None
 

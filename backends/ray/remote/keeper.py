@@ -1,4 +1,4 @@
-"""Keeps one node's processes of an attempt, and kills them if the Ray worker that it serves dies.
+"""Keeps one node's processes of an attempt, and kills them if the Ray worker that it serves dies or the node stops.
 
 Standard input is a socket. An order comes in, and later a line for each request to stop; a line goes out when the
 command has started, when it has exited, and when all of its processes are gone. Standard output is the job's.
@@ -14,7 +14,15 @@ from contextlib import suppress
 
 from backends.local import process_tree
 from backends.local.record import Order
-from backends.local.spawn import CannotStart, make_run_dir, reset_signals, spawn
+from backends.local.spawn import (
+    KILLED,
+    CannotStart,
+    close_scopes,
+    make_run_dir,
+    ran_out_of_memory,
+    reset_signals,
+    spawn,
+)
 
 _WORKER = 0
 _RECHECK_SECONDS = 0.05
@@ -26,7 +34,7 @@ def main() -> None:
     os.setsid()
     reset_signals()
     process_tree.adopt_orphans()
-    signals = process_tree.signal_pipe(signal.SIGCHLD)
+    signals = process_tree.signal_pipe(signal.SIGCHLD, signal.SIGTERM)
     with open(_WORKER, "rb", closefd=False) as worker:
         order: Order = json.loads(worker.readline())
     node_is_fit = False
@@ -34,12 +42,14 @@ def main() -> None:
         # Creating the run root here would put the job's checkpoints on this node's own disk.
         if not os.path.isdir(os.path.dirname(order["run_dir"])):
             raise CannotStart(f"The run directory {order['run_dir']} cannot be made: the run root is not mounted.")
+        if order["account"] and os.geteuid() != 0:
+            raise CannotStart("Ray does not run as root on this node, so it cannot start a job as its submitter.")
         make_run_dir(order)
         node_is_fit = True
-        _keep(spawn(order, 0, 1), signals, order["grace_us"] / 1e6)
+        _keep(spawn(order, 0, 1), signals, order)
     except CannotStart as refusal:
         _tell(exit_code=refusal.exit_code, message=str(refusal), unfit=not node_is_fit)
-    _tell(gone=True)
+    _tell(gone=True, verdict=close_scopes(order))
 
 
 def _tell(**news: object) -> None:
@@ -47,7 +57,7 @@ def _tell(**news: object) -> None:
         os.write(_WORKER, json.dumps(news).encode() + b"\n")
 
 
-def _keep(command: int, signals: int, grace_seconds: float) -> None:
+def _keep(command: int, signals: int, order: Order) -> None:
     _tell(started=command)
     groups, sources, kill_at, asked, exited = {command}, [signals, _WORKER], math.inf, False, False
     while True:
@@ -55,6 +65,8 @@ def _keep(command: int, signals: int, grace_seconds: float) -> None:
         for pid, code in exits:
             if pid == command and not exited:
                 exited = True
+                # After a kill for memory, systemd ends the rest with SIGTERM, at which a job may well exit with 0.
+                code = code or (KILLED if ran_out_of_memory(order) else 0)
                 _tell(exit_code=code, signalled=kill_at < math.inf)
         groups = process_tree.signal_groups(groups, 0)
         if not children_left and not groups:
@@ -62,12 +74,13 @@ def _keep(command: int, signals: int, grace_seconds: float) -> None:
         if _WORKER not in sources or time.monotonic() >= kill_at:
             process_tree.signal_groups(groups | process_tree.descendant_groups(), signal.SIGKILL)
         elif (asked or exited) and kill_at == math.inf:
-            kill_at = time.monotonic() + grace_seconds
+            kill_at = time.monotonic() + order["grace_us"] / 1e6
             reached = process_tree.signal_groups(groups | process_tree.descendant_groups(), signal.SIGTERM)
             process_tree.signal_groups(reached, signal.SIGCONT)
         ready = select.select(sources, [], [], _RECHECK_SECONDS if asked or exited else None)[0]
-        if signals in ready:
-            os.read(signals, 256)
+        if signals in ready and signal.SIGTERM in os.read(signals, 256):
+            # The node's service is stopping, which does not reach the job's scope. It is as if the worker had died.
+            os.dup2(os.open(os.devnull, os.O_RDWR), _WORKER)
         if _WORKER in ready:
             asked = True
             if not _receive():

@@ -1,6 +1,6 @@
 """What the server asks of a runner, and what the runner tells it through the Ray job's log."""
 
-from typing import TypedDict
+from typing import Any, TypedDict
 
 PREFIX = "@allotment "
 """Starts each line that holds an Event. The log's other lines are Ray's own."""
@@ -28,6 +28,9 @@ class Order(TypedDict):
     time_left_us: int | None
     start_by: int
     """After this instant the command is not started, since the server will have given the attempt up."""
+    account: Any
+    """As in a local order, and so are the limits. Without one, the command runs as Ray's account."""
+    limits: list[Any]
 
 
 class Event(TypedDict, total=False):

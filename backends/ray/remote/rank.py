@@ -15,6 +15,7 @@ import ray
 _POLL_SECONDS = 1
 _CHUNK = 1 << 20
 _RAYS_OWN = ("RAY_", "ALLOT_")
+_FOR_ANY_ACCOUNT = "PATH", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "LD_LIBRARY_PATH", "CUDA_HOME", "CUDA_DEVICE_ORDER"
 
 
 class Rank:
@@ -31,16 +32,20 @@ class Rank:
     def start(self, keeper_program: str, order: dict[str, Any]) -> None:
         """A gang's command inherits no RAY_ variable: with Ray's token it could take more GPUs."""
         inherited = {name: value for name, value in os.environ.items() if not name.startswith(_RAYS_OWN)}
-        env = inherited | order["env"]
+        # Ray's own variables are root's, and may hold anything.
+        passed_on = {name: inherited[name] for name in _FOR_ANY_ACCOUNT if name in inherited}
+        env = (passed_on if order["account"] else inherited) | order["env"]
         workdir = os.path.abspath(order["workdir"])
         self._keeper, theirs = socket.socketpair()
         self._output, writer = os.pipe()
         os.set_blocking(self._output, False)
+        if order["account"] and os.geteuid() == 0:
+            os.fchown(writer, order["account"]["uid"], order["account"]["gid"])  # for `> /dev/stderr`
         command = [sys.executable, "-I", "-S", "-X", "utf8", "-c", keeper_program]
         subprocess.run(command, stdin=theirs.fileno(), stdout=writer, stderr=writer, env=inherited, check=True)
         theirs.close()
         os.close(writer)
-        order = order | {"env": env, "rank_envs": [{}], "workdir": workdir, "account": None}
+        order = order | {"env": env, "rank_envs": [{}], "workdir": workdir}
         self._keeper.sendall(json.dumps(order).encode() + b"\n")
 
     def stop(self) -> None:

@@ -15,6 +15,7 @@ from typing import Any
 import ray
 from ray.util.scheduling_strategies import PlacementGroupSchedulingStrategy
 
+from backends.local.mixer import Mixer
 from backends.ray.remote import rank
 from backends.ray.remote.leftovers import release_leftovers
 from backends.ray.remote.protocol import HEARTBEAT_SECONDS, NODE_ID_LABEL, PREFIX, Event, Order
@@ -43,6 +44,11 @@ def _now() -> int:
 
 def _say(event: Event) -> None:
     os.write(1, f"{PREFIX}{json.dumps(event)}\n".encode())
+
+
+def _say_output(output: bytes) -> None:
+    if output:
+        _say({"output": output.decode(errors="surrogateescape")})
 
 
 def _far(actor: Any) -> Call:
@@ -140,7 +146,7 @@ class _Runner:
         actors = [
             actor_class.options(
                 num_cpus=bundle["resources"].get("CPU", 0),
-                num_gpus=bundle["resources"]["GPU"],
+                num_gpus=bundle["resources"].get("GPU", 0),
                 max_concurrency=2,
                 enable_task_events=False,
                 scheduling_strategy=PlacementGroupSchedulingStrategy(group, index),
@@ -170,7 +176,10 @@ class _Runner:
     def _follow(self, index: int, env: dict[str, str], answers: "queue.Queue[tuple[int, Any]]") -> None:
         call = self._ranks[index]
         try:
-            call("start", self._keeper_program, dict(self._order, env=self._order["env"] | env))
+            order = dict(self._order, env=self._order["env"] | env)
+            if order.pop("limits"):
+                order["limits"] = [self._order["limits"][index]]
+            call("start", self._keeper_program, order)
             gone = False
             while not gone:
                 output, news = call("poll")
@@ -185,13 +194,17 @@ class _Runner:
             self._heard_at[index] = _now()
             threading.Thread(target=self._follow, args=(index, env, answers), daemon=True).start()
         told: set[int] = set()
+        mixer = Mixer(len(envs))
         while self._heard_at:
             with suppress(queue.Empty):
                 index, answer = answers.get(timeout=_TICK_SECONDS)
                 if isinstance(answer, Exception):
                     self._lose(index, answer)
                 else:
-                    self._hear(index, *answer)
+                    output, news = answer
+                    self._hear(index, news)
+                    _say_output(mixer.add(index, output, time.monotonic()))
+            _say_output(mixer.due(time.monotonic() if self._heard_at else math.inf))
             if self._out_of_time():
                 self._state["timed_out"] = self._ending = True
             if self._ending or "signalled_at" in self._state:
@@ -204,7 +217,7 @@ class _Runner:
         with suppress(ray.exceptions.RayError):
             self._ranks[index]("stop")
 
-    def _hear(self, index: int, output: bytes, news: dict[str, Any]) -> None:
+    def _hear(self, index: int, news: dict[str, Any]) -> None:
         self._heard_at[index] = self._last_heard_at = _now()
         if news.get("started") and index not in self._started:
             self._started.add(index)
@@ -212,12 +225,12 @@ class _Runner:
                 self._state["started_at"] = self._heard_at[index]
                 self._report()
                 os.write(1, _FLUSH)
-        if output:
-            _say({"output": output.decode(errors="surrogateescape")})
         if "exit_code" in news and index not in self._exited:
             self._exited.add(index)
             self._note_exit(index, news, last=len(self._exited) == len(self._ranks))
         if news["gone"]:
+            if news.get("verdict"):
+                self._state["message"] = news["verdict"]
             del self._heard_at[index]
 
     def _note_exit(self, index: int, news: dict[str, Any], last: bool) -> None:

@@ -4,9 +4,10 @@ from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 
-from policy.model.jobs import Job, Placement, Run
+from policy.model.jobs import Run
 from policy.model.units import Instant
-from policy.scheduling.placement import Pool, Room, Shape, fits, less
+from policy.scheduling.hosts import Room
+from policy.scheduling.placement import Pool, Shape, fits, less
 from policy.scheduling.plan_state import PlanState
 from policy.scheduling.snapshot import STILL_STARTING, Running
 from policy.scheduling.tally import Tally
@@ -16,8 +17,7 @@ from policy.scheduling.turns import turn_us
 def room_without(pool: Pool, room: Room, jobs: Iterable[Running]) -> Room:
     room = list(room)
     for running in jobs:
-        if run := running.job.run:
-            pool.add(room, run.nodes, running.job.demand.gpus)
+        pool.add_run(room, running.job)
     return room
 
 
@@ -95,8 +95,8 @@ class Borrowers:
     def _newcomers(self, tally: Tally) -> Iterator[Running]:
         """Borrowers that this plan starts, or that will start once their GPUs are released."""
         state = self._state
-        placed: list[tuple[Job, Placement]] = [(start.job, start.nodes) for start in state.starts.values()]
-        for job, nodes in *placed, *((job, job.hold or ()) for job in state.takers.values()):
-            guarantees = state.snapshot.guarantees(job.demand.path, job.demand.series)
+        placed = [(start.job, Run(start.nodes, sizes=start.sizes)) for start in state.starts.values()]
+        for job, run in *placed, *((job, Run(job.hold or ())) for job in state.takers.values()):
+            guarantees = state.snapshot.guarantees(job.demand.path, job.demand.series) if job.demand.gpus else ()
             if job.demand.series == self._series and guarantees and guarantees[-1].excess(tally) > 0:
-                yield state.snapshot.as_running(job._replace(run=Run(nodes)))
+                yield state.snapshot.as_running(job._replace(run=run))

@@ -5,8 +5,9 @@ from heapq import merge
 from typing import NamedTuple
 
 from policy.model.jobs import EndedBy, Job
+from policy.scheduling.hosts import Room
 from policy.scheduling.job_classes import JobClass
-from policy.scheduling.placement import Room, Shape, less
+from policy.scheduling.placement import Shape, less
 from policy.scheduling.plan_queue import PlanQueue
 from policy.scheduling.plan_state import PlanState, only_borrow_limits
 from policy.scheduling.preemption.candidates import Borrowers
@@ -112,12 +113,11 @@ class Claims:
         relied_on = {guarantees[-1].team}
         for victim in picks.victims.values():
             self._tally.add(victim.job.demand, -1)
-            for position, gpus in picks.shares(victim):
-                room[position] += gpus
+            picks.pool.add_run(room, victim.job)
             if terms := picks.rights.terms(victim):
                 relied_on.update(terms.within)
                 self.teams.update(terms.over)
-        picks.pool.add(room, picks.nodes, -demand.gpus)
+        picks.pool.add(room, demand, picks.nodes, -1)
         self._tally.add(demand, 1)
         self.claimants.setdefault(demand.series, job.id)
         limits = [limit for own in guarantees if own.team in relied_on for limit in own.limits]

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from policy.model.jobs import EndedBy, Job, Placement
-from policy.scheduling.placement import Room, Shape, fits
+from policy.scheduling.hosts import Room
+from policy.scheduling.placement import Shape, fits
 from policy.scheduling.plan_state import PlanState
 from policy.scheduling.preemption.node_by_node import pick_by_node
 from policy.scheduling.preemption.picks import Picks
@@ -17,13 +18,13 @@ def is_scattered(room: Room, shape: Shape) -> bool:
 
 def movable(state: PlanState, series: str, room: Room) -> Iterator[Running]:
     """Those that would fit in this room. It asks for a plan when the next has run its minimum."""
-    pool, roomiest = state.pools[series], max(room, default=0)
+    pool, roomiest = state.pools[series], max(state.pools[series].gpus_in(room), default=0)
     for job in state.snapshot.placed[series].values():
         demand, run = job.demand, job.run
         is_running = run and run.stopped_at is None and job.id not in state.stops
         if demand.gives_way and is_running and run and run.started_at is not None:
             shape = pool.shape(demand)
-            if shape and shape.each <= roomiest:
+            if shape and 0 < shape.each <= roomiest:
                 if (safe_until := run.started_at + state.settings.min_runtime_us) > state.now:
                     state.wake(safe_until)
                 else:
@@ -55,7 +56,7 @@ class Moves(Picks):
             if (shape := pool.shape(job.demand)) is None or not fits(room, shape) or self._would_wait(job):
                 return None
             found.append((job, pool.fullest(room, shape)))
-            pool.add(room, found[-1][1], -job.demand.gpus)
+            pool.add(room, job.demand, found[-1][1], -1)
         return found
 
     def _would_wait(self, job: Job) -> bool:

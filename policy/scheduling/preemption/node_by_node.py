@@ -3,9 +3,10 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from heapq import heappop, heappush
-from itertools import accumulate, count, starmap
+from itertools import accumulate, count
 from typing import NamedTuple
 
+from policy.model.jobs import Size
 from policy.scheduling.preemption.picks import Picks
 from policy.scheduling.snapshot import Running
 
@@ -22,6 +23,7 @@ class _Tenant(NamedTuple):
     cost_per_gpu: float
     age: tuple[int, int]
     gpus: int
+    size: Size
     victim: Running
 
 
@@ -51,7 +53,9 @@ class _NodeSearch:
             for node, gpus in picks.shares(victim):
                 self._gpus_on[node].append((gpus, victim))
         self._nodes = [
-            node for node, there in self._gpus_on.items() if 0 < self._need(node) <= sum(each[0] for each in there)
+            node
+            for node, there in self._gpus_on.items()
+            if not picks.shape.fits_at(self._room, node) and self._need(node) <= sum([gpus for gpus, _ in there])
         ]
         """Those that are too full, and could be cleared."""
         self._nodes_wanted = max(1, picks.nodes_missing)
@@ -64,7 +68,9 @@ class _NodeSearch:
     def run(self) -> bool:
         if not self._could_be_enough():
             return False
-        self._tenants = {node: sorted(starmap(self._tenant, self._gpus_on[node])) for node in self._nodes}
+        self._tenants = {
+            node: sorted(self._tenant(node, *each) for each in self._gpus_on[node]) for node in self._nodes
+        }
         self._heap = sorted(
             _Cover(self._need(node) * self._tenants[node][0].cost_per_gpu, node, 0) for node in self._nodes
         )
@@ -78,13 +84,20 @@ class _NodeSearch:
                 stack.pop()
         return bool(stack)
 
-    def _tenant(self, gpus: int, victim: Running) -> _Tenant:
+    def _tenant(self, node: int, gpus: int, victim: Running) -> _Tenant:
         # A victim on several nodes may clear them all for one price.
         nodes = min(victim.job.demand.gpus // gpus, self._nodes_wanted)
-        return _Tenant(self._cost(victim) / (gpus * nodes), (-victim.started_at, -victim.id), gpus, victim)
+        size = self._picks.pool.size_at(victim.job, node)
+        return _Tenant(self._cost(victim) / (gpus * nodes), (-victim.started_at, -victim.id), gpus, size, victim)
 
     def _need(self, node: int) -> int:
-        return self._picks.shape.each - self._room[node]
+        return max(0, self._picks.shape.each - self._room[node])
+
+    def _is_enough(self, node: int, gone: Sequence[_Tenant]) -> bool:
+        """In CPUs and memory."""
+        needs = self._picks.shape.needs
+        lack = needs.lack(self._room, node) if needs else ()
+        return all(short <= sum(tenant.size[row] for tenant in gone) for row, short in enumerate(lack))
 
     def _within_reach(self, candidates: list[Running]) -> list[Running]:
         """Less those that need the taker to fit a guarantee under which too little can be paused."""
@@ -112,7 +125,7 @@ class _NodeSearch:
             for index in count(first_cover):
                 if (cover := self._cover(index)) is None:
                     return
-                if picks.room[cover.node] < picks.shape.each:
+                if not picks.shape.fits_at(picks.room, cover.node):
                     yield from self._with(cover.victims, refused, index + 1, 0)
         if too_full := set(picks.teams_too_full()):
             if self._relatives is None:
@@ -158,12 +171,18 @@ class _NodeSearch:
                 return
             index, chosen, need, left_out = stack.pop()
             picks.effort += 1
-            if need <= 0:
-                if all(tenant.gpus > -need for tenant in chosen):
+            if need <= 0 and self._is_enough(node, chosen):
+                fewer = (chosen[:at] + chosen[at + 1 :] for at, each in enumerate(chosen) if each.gpus <= -need)
+                if not any(self._is_enough(node, rest) for rest in fewer):
                     yield chosen
-            elif gpus_from[index] >= need:
+            elif gpus_from[index] >= max(1, need):
                 victim, more = tenants[index].victim, (*chosen, tenants[index])
-                kind = picks.rights.terms(victim), victim.job.demand.gpus, victim.job.run and victim.job.run.nodes
+                kind = (
+                    picks.rights.terms(victim),
+                    victim.job.demand.gpus,
+                    victim.job.run and victim.job.run.nodes,
+                    tenants[index].size,
+                )
                 stack.append((index + 1, chosen, need, left_out | {kind}))
                 if kind not in left_out and picks.rights.allow(tenant.victim for tenant in more):
                     stack.append((index + 1, more, need - tenants[index].gpus, left_out))

@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from policy.model.jobs import Placement
-from policy.scheduling.placement import Pool, Room, Shape, fitting_nodes
+from policy.scheduling.hosts import Room
+from policy.scheduling.placement import Pool, Shape
 from policy.scheduling.preemption.victims import Rights
 from policy.scheduling.snapshot import Running
 from policy.scheduling.tally import Scope
@@ -17,7 +18,7 @@ class Picks:
         self.victims: dict[int, Running] = {}
         self.effort = 0
         """How many times a candidate has been looked at."""
-        self.nodes_missing = shape.nodes - fitting_nodes(room, shape)
+        self.nodes_missing = shape.nodes - len(shape.fitting(room))
         self._freed: defaultdict[Scope, int] = defaultdict(int)
         self._relying: defaultdict[str, int] = defaultdict(int)
         """For each of the taker's teams, how many picks are valid only if the taker fits that team's guarantee."""
@@ -85,7 +86,9 @@ class Picks:
                 self._freed[scope] += sign * victim.job.demand.gpus
             for team in terms.within:
                 self._relying[team] += sign
-        for position, gpus in self.shares(victim):
-            fitted = self.room[position] >= self.shape.each
-            self.room[position] += sign * gpus
-            self.nodes_missing -= (self.room[position] >= self.shape.each) - fitted
+        positions = [position for position, _ in self.shares(victim)]
+        for position in positions:
+            self.nodes_missing += self.shape.fits_at(self.room, position)
+        self.pool.add_run(self.room, victim.job, sign)
+        for position in positions:
+            self.nodes_missing -= self.shape.fits_at(self.room, position)

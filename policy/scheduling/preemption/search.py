@@ -6,7 +6,8 @@ from collections.abc import Callable, Hashable, Sequence
 from policy.model.config import VictimOrder
 from policy.model.jobs import EndedBy, Job
 from policy.model.units import MINUTE, Instant
-from policy.scheduling.placement import Room, Shape, fits
+from policy.scheduling.hosts import Room
+from policy.scheduling.placement import Shape, fits
 from policy.scheduling.plan_state import PlanState
 from policy.scheduling.preemption.candidates import Borrowers, room_without
 from policy.scheduling.preemption.cost import loss

@@ -18,7 +18,13 @@ from policy.scheduling.turns import turn_us
 def reclaimable_from(snapshot: Snapshot, job: Job) -> Instant | None:
     """The instant from which a running job can be reclaimed, or None while it is not borrowing."""
     settings, run = snapshot.config.settings, job.run
-    if not settings.lending or run is None or run.started_at is None or run.stopped_at is not None:
+    if (
+        not settings.lending
+        or run is None
+        or run.started_at is None
+        or run.stopped_at is not None
+        or not job.demand.gpus
+    ):
         return None
     guarantees = snapshot.guarantees(job.demand.path, job.demand.series)
     if not guarantees or (nearest := guarantees[-1]).excess(snapshot.tally) <= 0:

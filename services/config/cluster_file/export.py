@@ -4,7 +4,7 @@ from typing import Any
 
 import yaml
 
-from policy.config.declared_nodes import uniform_gpus
+from policy.config.declared_nodes import size_of, uniform_gpus, uniform_size
 from policy.config.quotas import plain, quota_as_text
 from policy.config.settings import settings_as_text
 from policy.config.windows import window_as_text
@@ -20,11 +20,19 @@ _UNSET_SERIES_LIMIT: Entry = {"max_concurrent_gpus": None, "daily_gpu_hours": No
 _UNSET_QUOTA = _UNSET_SERIES_LIMIT | {"max_concurrent_jobs": None}
 _UNSET_PERSONAL_QUOTA = _UNSET_QUOTA | {"storage_gb": None, "allowed_profiles": None, "priority": 0}
 _UNSET: dict[str, Entry] = {
-    "series": dict.fromkeys(["display_name", "k8s_resource", "node_labels", "windows"]) | {"nodes": 0},
+    "series": dict.fromkeys(["display_name", "k8s_resource", "node_labels", "windows"])
+    | {"nodes": 0, "cpus_per_node": None, "memory_gb_per_node": None},
     "profiles": dict.fromkeys(["nodes", "cpus", "memory_gb", "image"]) | {"resumable": False},
     "teams": dict.fromkeys(["display_name", "parent", "cost_centre", "quota", "monthly_budget", "sso_groups"])
     | {"archived": False},
-    "users": {"display_name": None, "sso": False, "enabled": True, "quota": None},
+    "users": {
+        "display_name": None,
+        "sso": False,
+        "enabled": True,
+        "quota": None,
+        "unix_user": None,
+        "ray_access": False,
+    },
 }
 
 
@@ -85,13 +93,16 @@ def _stated(**values: object) -> Entry:
 
 
 def _series(series: Series) -> Entry:
-    gpus = uniform_gpus(series.nodes)
-    numbered = gpus and all(node.name == f"{series.id}-{number}" for number, node in enumerate(series.nodes, 1))
+    gpus, size = uniform_gpus(series.nodes), uniform_size(series.nodes)
+    numbered = (
+        gpus and size and all(node.name == f"{series.id}-{number}" for number, node in enumerate(series.nodes, 1))
+    )
     return _stated(
         id=series.id,
         display_name=series.display_name,
         nodes=len(series.nodes) if numbered else [_node(node) for node in series.nodes],
         gpus_per_node=gpus if numbered else None,
+        **{f"{key}_per_node": amount for key, amount in (size or {}).items() if numbered},
         k8s_resource=series.k8s_resource,
         node_labels=dict(sorted(series.node_labels.items())),
         windows=[window_as_text(window) for window in series.windows],
@@ -99,7 +110,7 @@ def _series(series: Series) -> Entry:
 
 
 def _node(node: Node) -> Entry:
-    return _stated(name=node.name, gpus=node.gpus, devices=node.devices)
+    return _stated(name=node.name, gpus=node.gpus, devices=node.devices, **size_of(node))
 
 
 def _profile(profile: Profile) -> Entry:
@@ -137,6 +148,7 @@ def _team(team: Team, projects: list[object]) -> Entry:
 
 def _user(user: User, config: Config) -> Entry:
     entry = _stated(username=user.username, display_name=user.display_name, role=user.role.value, sso=user.sso)
+    entry |= _stated(unix_user=user.unix_user, ray_access=user.ray_access)
     if not user.enabled:
         entry["enabled"] = False
     # Where a new account would get the default quota, having none must be said.

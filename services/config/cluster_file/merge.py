@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 
-from policy.config.declared_nodes import numbered_nodes, with_declared_nodes
+from policy.config.declared_nodes import numbered_nodes, with_declared_nodes, with_node_sizes
 from policy.config.quotas import merge_quota
 from policy.config.settings import merge_settings
 from policy.config.validation import MAX_GPUS_PER_NODE, check_config, check_number
@@ -23,12 +23,14 @@ _SERIES: Readers = {
     "k8s_resource": optional(InputValue.text),
     "node_labels": lambda given: {label: value.text() for label, value in given.entries().items()},
 }
+_SIZE: Readers = dict.fromkeys(("cpus", "memory_gb"), optional(InputValue.number))
+_SIZE_PER_NODE: Readers = {f"{key}_per_node": read for key, read in _SIZE.items()}
+_NODE_KEYS = "name", "gpus", "devices", *_SIZE
 _PROFILE: Readers = {
     "series": InputValue.text,
     "gpus": InputValue.whole_number,
     "nodes": optional(InputValue.whole_number),
-    "cpus": optional(InputValue.number),
-    "memory_gb": optional(InputValue.number),
+    **_SIZE,
     "image": optional(InputValue.text),
     "resumable": InputValue.flag,
 }
@@ -37,6 +39,8 @@ _USER: Readers = {
     "role": lambda given: given.choice(Role),
     "enabled": InputValue.flag,
     "sso": InputValue.flag,
+    "unix_user": optional(InputValue.text),
+    "ray_access": InputValue.flag,
 }
 _TEAM: Readers = {
     "parent": optional(InputValue.text),
@@ -79,7 +83,8 @@ def _named(
 def _merge_series(config: Config, section: InputValue) -> Config:
     series = dict(config.series)
     declared: dict[str, tuple[Node, ...]] = {}
-    for id, item, entries in _named(section, "id", [*_SERIES, "nodes", "gpus_per_node"]):
+    items = list(_named(section, "id", [*_SERIES, "nodes", "gpus_per_node", *_SIZE_PER_NODE]))
+    for id, item, entries in items:
         series[id] = replace(series.get(id, Series(id)), **read_fields(entries, _SERIES))
         if "nodes" in entries and isinstance(entries["nodes"].raw.value, list):
             if "gpus_per_node" in entries:
@@ -89,12 +94,28 @@ def _merge_series(config: Config, section: InputValue) -> Config:
             with item.blamed():
                 declared[id] = numbered_nodes(series[id], shape.get("nodes"), shape.get("gpus_per_node"))
     with section.blamed():
-        return with_declared_nodes(replace(config, series=series), declared)
+        config = with_declared_nodes(replace(config, series=series), declared)
+    sizes: dict[str, dict[str, float | None]] = {}
+    for id, item, entries in items:
+        for name, size in _node_sizes(config.series[id], entries).items():
+            known = sizes.setdefault(name, {})
+            if any(known.setdefault(key, amount) != amount for key, amount in size.items()):
+                raise item.invalid(f"the node {quoted(name)} has other CPUs or memory in another series.")
+    return with_node_sizes(config, sizes)
+
+
+def _node_sizes(series: Series, entries: dict[str, InputValue]) -> dict[str, dict[str, float | None]]:
+    usual = {key.removesuffix("_per_node"): amount for key, amount in read_fields(entries, _SIZE_PER_NODE).items()}
+    found = {node.name: usual for node in series.nodes}
+    if "nodes" in entries and isinstance(entries["nodes"].raw.value, list):
+        for node in (item.keys(_NODE_KEYS) for item in entries["nodes"].items()):
+            found[node["name"].text()] = usual | read_fields(node, _SIZE)
+    return found
 
 
 def _listed_nodes(given: InputValue) -> Iterator[Node]:
     for item in given.items():
-        entries = item.keys(("name", "gpus", "devices"), required=("name", "gpus"))
+        entries = item.keys(_NODE_KEYS, required=("name", "gpus"))
         gpus = entries["gpus"].whole_number()
         with item.blamed():
             check_number(gpus, "gpus", 0, MAX_GPUS_PER_NODE)

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from policy.config.declared_nodes import numbered_nodes, with_declared_nodes
+from policy.config.declared_nodes import numbered_nodes, with_declared_nodes, with_node_sizes
 from policy.model.config import Config, Drain, Profile, Series
 from policy.model.errors import Invalid
 from policy.model.units import Instant
@@ -19,11 +19,14 @@ def create_series(config: Config, id: str, **fields: Any) -> Config:
 def update_series(
     config: Config, id: str, *, nodes: int | None = None, gpus_per_node: int | None = None, **fields: Any
 ) -> Config:
+    size = {name: fields.pop(key) for name in ("cpus", "memory_gb") if (key := f"{name}_per_node") in fields}
     series = replace(find(config.series, id, "series", "id"), **fields)
     config = replace(config, series={**config.series, id: series})
-    if nodes is None and gpus_per_node is None:
-        return config
-    return with_declared_nodes(config, {id: numbered_nodes(series, nodes, gpus_per_node)})
+    if nodes is not None or gpus_per_node is not None:
+        config = with_declared_nodes(config, {id: numbered_nodes(series, nodes, gpus_per_node)})
+    if any(size.values()) and not config.series[id].nodes:
+        raise Invalid(f"nodes: the series {id} has none to give CPUs or memory to.", field="nodes")
+    return with_node_sizes(config, {node.name: size for node in config.series[id].nodes})
 
 
 def delete_series(config: Config, id: str) -> Config:

@@ -77,6 +77,14 @@ def read_seconds(text: str, column: str, *, point_may_group: bool) -> int:
     return duration_us
 
 
+def read_size(text: str, column: str, *, point_may_group: bool) -> float | None:
+    """CPUs or gigabytes. None if the cell is empty or 0."""
+    number = _read_number(text or "0", column, point_may_group)
+    if number > MAX_COUNT:
+        raise Invalid(f"{column} {quoted(text)} is more than {MAX_COUNT:,}.")
+    return float(number) or None
+
+
 def _read_number(text: str, column: str, point_may_group: bool) -> Decimal:
     if not text:
         raise Invalid(f"{column} is empty.")

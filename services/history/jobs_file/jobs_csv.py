@@ -12,6 +12,7 @@ from services.history.jobs_file.cells import (
     read_id,
     read_name,
     read_seconds,
+    read_size,
     read_time,
     refuse_totals,
 )
@@ -23,7 +24,8 @@ JOBS_CSV = Layout(
     optional=("duration_seconds", "started_at", "ended_at", "nodes", "team"),
     advice="A jobs file has id, user, project, series, gpus, submitted_at, and duration_seconds or ended_at.",
 )
-SIMULATED_CSV = replace(JOBS_CSV, optional=(*JOBS_CSV.optional, "resumable", "no_borrow", "time_limit_seconds"))
+_SIMULATED = "cpus", "memory_gb", "resumable", "no_borrow", "time_limit_seconds"
+SIMULATED_CSV = replace(JOBS_CSV, optional=(*JOBS_CSV.optional, *_SIMULATED))
 
 
 def read_jobs_csv(table: Table, zone: ZoneInfo, series_names: SeriesNames) -> JobsFile:
@@ -38,7 +40,7 @@ def read_jobs_csv(table: Table, zone: ZoneInfo, series_names: SeriesNames) -> Jo
             if (id := read_id(id, "id")) in jobs:
                 raise Invalid(f"id {quoted(id)} is also on line {jobs[id].line}.")
             gpu_count = read_count(gpus, "gpus")
-            if not gpu_count:
+            if not gpu_count and not (series and any(more[:2])):  # it may still take a series' CPUs or memory
                 result.left_out[LeftOut.CPU_ONLY] += 1
                 continue
             submitted_at = read_time(submitted, "submitted_at", zone)
@@ -75,7 +77,9 @@ def _read_nodes(text: str, gpus: int) -> int:
 
 
 def _add_choices(job: PastJob, cells: list[str], point_may_group: bool) -> None:
-    resumable, no_borrow, limit = cells
+    cpus, memory_gb, resumable, no_borrow, limit = cells
+    job.cpus = read_size(cpus, "cpus", point_may_group=point_may_group)
+    job.memory_gb = read_size(memory_gb, "memory_gb", point_may_group=point_may_group)
     job.resumable, job.no_borrow = read_flag(resumable, "resumable"), read_flag(no_borrow, "no_borrow") or False
     job.time_limit_us = read_seconds(limit, "time_limit_seconds", point_may_group=point_may_group) if limit else None
     if job.time_limit_us == 0:

@@ -68,6 +68,8 @@ class PastJob:
     was_interrupted: bool = False
     """Whether a later run with its id would be the same job going on."""
     # Only a simulation reads these.
+    cpus: float | None = None
+    memory_gb: float | None = None
     resumable: bool | None = None
     no_borrow: bool = False
     time_limit_us: int | None = None

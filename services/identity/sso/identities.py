@@ -10,7 +10,7 @@ from policy.config.validation import MAX_USERNAME_LENGTH
 from policy.model.config import Config, User
 from policy.model.errors import Invalid
 from policy.model.text import check_name, quoted
-from services.config.edits.users import admitted_user
+from services.config.edits.users import admitted_user, update_user
 from services.config.reconfigure import save_config
 from services.core.access import Caller
 from services.core.change import Change
@@ -46,6 +46,8 @@ async def sign_in_by_sso(cluster: Cluster, settings: SsoSettings, claims: Mappin
         session = await open_session(change, username, Method.SSO)
         if settings.group_claim:
             await _sync_teams(cluster, change, username, groups_in(claims, settings.group_claim), settings.group_prefix)
+        if settings.unix_user_claim and (claim := claims.get(settings.unix_user_claim)) is not None:
+            await _sync_unix_user(cluster, change, username, str(claim))
         return session
 
 
@@ -103,3 +105,11 @@ async def _sync_teams(cluster: Cluster, change: Change, username: str, groups: l
         after = sorted(change.config.memberships.get(username, ()))
         summary = f"Set the teams of {username} from their groups: {', '.join(after) or 'none'}"
         change.audit("membership.synced", username, summary, before={"teams": before}, after={"teams": after})
+
+
+async def _sync_unix_user(cluster: Cluster, change: Change, username: str, unix_user: str) -> None:
+    """One that is refused does not keep them from signing in."""
+    try:
+        await save_config(change, cluster.site, update_user(change.config, username, unix_user=unix_user))
+    except Invalid as error:
+        change.audit("user.unix_user_refused", username, f"Left the Unix account of {username} alone. {error}")

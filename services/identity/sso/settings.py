@@ -14,5 +14,6 @@ class SsoSettings:
     scopes: str = "openid profile email"
     username_claim: str = "preferred_username"
     group_claim: str | None = None
+    unix_user_claim: str | None = None
     group_prefix: str = ""
     default_role: Role = Role.OPERATOR

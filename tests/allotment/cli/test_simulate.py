@@ -128,3 +128,16 @@ short,bo,b,g,4,2027-06-01T00:00:00,60,,120
 """
     summary = json.loads(simulate("--json", "--set", "turn=15m", jobs=jobs))["summary"]
     assert (summary["repeated_gpu_seconds"], summary["pauses"]["YIELDED"]) == (repeated, yields)
+
+
+def test_cpus_and_memory_are_counted_and_a_job_with_no_gpu_that_states_them_is_simulated(simulate):
+    jobs = f"""{HEADER.strip()},cpus,memory_gb
+first,ada,a,g,1,2027-05-31T23:00:00,600,12,
+second,ada,a,g,1,2027-05-31T23:00:00,600,12,0
+prepare,ada,a,g,0,2027-05-31T23:30:00,60,,1.5
+elsewhere,ada,a,,0,2027-05-31T23:30:00,60,4,
+"""
+    sized = CLUSTER.replace("gpus_per_node: 4", "gpus_per_node: 4, cpus_per_node: 16")
+    for cluster, wait in (CLUSTER, 0), (sized, 600):
+        summary = json.loads(simulate("--json", jobs=jobs, cluster=cluster))["summary"]
+        assert (summary["finished"], summary["gpu_seconds"], summary["max_wait_seconds"]) == (3, 1200, wait)

@@ -4,6 +4,7 @@ import sys
 import pytest
 
 from allotment.server.settings.backend import BACKENDS, backend_class, check_backend, make_backend
+from allotment.server.settings.environment import read_environment
 from allotment.server.settings.sso import single_sign_on
 from allotment.server.settings.webhook import configured_webhook
 from policy.model.errors import Invalid
@@ -27,9 +28,9 @@ def test_jobs_share_the_servers_account_only_on_loopback_or_by_choice(monkeypatc
         monkeypatch.setenv(name, value)
     if problem:
         with pytest.raises(Invalid, match=problem):
-            check_backend("local", host)
+            check_backend(read_environment(), host)
     else:
-        assert "Set ALLOT_LOCAL_USER" in check_backend("local", host)
+        assert "Set ALLOT_RUN_AS=submitter" in check_backend(read_environment(), host)
 
 
 @pytest.mark.parametrize(

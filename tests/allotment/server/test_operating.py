@@ -96,7 +96,7 @@ def test_readyz_notices_a_database_that_hangs_and_a_killed_one_comes_back(server
 def test_the_doctor_names_each_fault_and_its_remedy(server, tmp_path):
     assert "Project default has no team" in doctor(server)["Guarantees"]
     server.ask("admin", 'mutation { setProjectArchived(project: "default", archived: true) { name } }')
-    assert doctor(server) == {}
+    assert doctor(server).keys() == {"Jobs' accounts"}
     failures = doctor(
         server,
         ALLOT_QUOTA_ENFORCED="true",
@@ -105,7 +105,7 @@ def test_the_doctor_names_each_fault_and_its_remedy(server, tmp_path):
         ALLOT_OIDC_ISSUER=f"http://127.0.0.1:{free_port()}",
         ALLOT_OIDC_CLIENT_ID="allotment",
     )
-    assert failures.keys() == {"Environment", "Run root", "Address", "Single sign-on"}
+    assert failures.keys() == {"Environment", "Run root", "Address", "Single sign-on", "Jobs' accounts"}
     assert "Did you mean 'ALLOT_QUOTA_ENFORCE'?" in failures["Environment"]
     unreachable = doctor(server, ALLOT_DATABASE_URL=f"postgresql://me:hunter2@127.0.0.1:{free_port()}/allot")
     assert unreachable.keys() == {"Database"}

@@ -33,6 +33,7 @@ def server(provider):
         ALLOT_OIDC_LABEL="Keycloak",
         ALLOT_OIDC_GROUP_CLAIM="groups",
         ALLOT_OIDC_GROUP_PREFIX="/teams/",
+        ALLOT_OIDC_UNIX_USER_CLAIM="uid_number",
     ) as server:
         server.apply(ORGANISATION)
         yield server
@@ -97,6 +98,14 @@ def test_an_account_made_in_advance_goes_to_one_identity_until_it_is_unlinked(se
     assert sign_in("id-second", "expected")[1] == "/sign-in?error=SSO_NAME_TAKEN"
     assert server.ask("admin", 'mutation { unlinkIdentity(username: "Expected") }')
     assert (first.name(), sign_in("id-second", "expected")[0].name()) == (None, "Expected")
+
+
+def test_a_claim_sets_the_unix_account_unless_it_is_roots_or_anothers(server, sign_in):
+    sign_in("id-di", "di", uid_number=54321)
+    for name, claim, kept in ("di", 0, "54321"), ("ed", 54321, None):
+        assert sign_in(f"id-{name}", name, uid_number=claim)[0].name() == name
+        assert last_audit_entry(server)["action"] == "user.unix_user_refused"
+        assert server.ask("admin", PERSON % "unixUser", name=name) == {"unixUser": kept}
 
 
 def test_groups_replace_teams_and_kept_places_keep_their_role(server, sign_in):

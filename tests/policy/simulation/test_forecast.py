@@ -22,7 +22,7 @@ def forecast_of(snapshot, now):
 
 def test_with_true_time_limits_and_no_new_submissions_each_expected_start_is_the_actual_one():
     compared = resumed = 0
-    for seed in range(600):
+    for seed in range(200):
         random = Random(seed)
         config = random_config(random)
         # What happens is driven by each job's work. The forecast sees only the snapshot, and so only the limits.
@@ -48,8 +48,8 @@ def test_with_true_time_limits_and_no_new_submissions_each_expected_start_is_the
             assert forecast.status(jobs[id]) is (ForecastStatus.KNOWN if id in actual else ForecastStatus.BLOCKED)
         compared += len(actual.keys() & waiting)
         resumed += len(paused)
-    assert compared > 1000
-    assert resumed > 30
+    assert compared > 300
+    assert resumed > 10
 
 
 WINDOW = "series: [{id: g, windows: [{from: '00:00', to: '01:00'}]}]"

@@ -1,6 +1,7 @@
 """Nodes that come, go and fail. The clock is faked, and the test plays the backend."""
 
 from types import SimpleNamespace
+from unittest.mock import AsyncMock
 
 import pytest
 from sqlalchemy import select
@@ -36,7 +37,8 @@ def find(desk):
         async def nodes(_):
             return {"test": {node: busy * (node == A) for node in found}}
 
-        await discovery.run(TaskContext(desk.cluster, SimpleNamespace(nodes=nodes), desk.term))
+        backend = SimpleNamespace(nodes=nodes, new_series=AsyncMock(return_value=[]))
+        await discovery.run(TaskContext(desk.cluster, backend, desk.term))
         return {
             node.name: node.gpus - desk.cluster.snapshot.observed.available("test", node)
             for node in desk.cluster.config.series["test"].nodes

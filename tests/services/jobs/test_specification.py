@@ -20,6 +20,8 @@ SENT = SubmitJobInput(
     command=["train", "--fast"],
     gpus=4,
     nodes=1,
+    cpus=3,
+    memory_gb=5,
     name="run",
     labels=["sweep"],
     env=[EnvVarInput(name="SEED", value="1")],
@@ -37,10 +39,10 @@ SENT = SubmitJobInput(
 
 
 async def test_every_field_goes_from_the_request_to_the_row_to_a_retry_and_to_the_launch(desk):
-    await desk.apply("profiles: [{id: wide, series: test, gpus: 2, cpus: 3, memory_gb: 5}]")
+    await desk.apply("profiles: [{id: wide, series: test, gpus: 2, cpus: 1}]")
     desk.cluster.site = replace(desk.cluster.site, backend=RayBackend)
     caller, submissions, request = Caller(desk.cluster, "ada"), Submissions(desk.cluster), SENT.request()
-    wanted = part_of(replace(request.spec, cpus=3, memory_gb=5), JobSpec)
+    wanted = part_of(request.spec, JobSpec)
     defaults = part_of(JobSpec(project="", profile=""), JobSpec)
     assert [name for name in wanted if wanted[name] == defaults[name]] == []
     assert (wanted["time_limit_us"], wanted["grace_us"], wanted["env"]) == (6 * HOUR, 5 * MINUTE, {"SEED": "1"})
@@ -53,7 +55,7 @@ async def test_every_field_goes_from_the_request_to_the_row_to_a_retry_and_to_th
     stored = await desk.job(second.id)
     assert part_of(stored, JobSpec) == wanted
     live = desk.cluster.snapshot.jobs[second.id]
-    launch = Dispatcher(desk.cluster, None, None, None)._launch(AttemptId(second.id, 1), live, stored)
+    launch = Dispatcher(desk.cluster, None, None, None, None)._launch(AttemptId(second.id, 1), live, stored, None)
     assert part_of(launch, Program).items() <= wanted.items()
 
 

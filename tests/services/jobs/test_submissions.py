@@ -17,7 +17,7 @@ def unfinished(server):
 @pytest.mark.parametrize(
     ("changes", "code", "field"),
     [
-        ({"gpus": 0}, "INVALID", "gpus"),
+        ({"gpus": -1}, "INVALID", "gpus"),
         ({"gpus": -1}, "INVALID", "gpus"),
         ({"gpus": 2**31 - 1}, "INVALID", "gpus"),
         ({"gpus": 3, "nodes": 2}, "INVALID", "nodes"),

@@ -39,7 +39,7 @@ function build(path, routes) {
     cookies: { keys: [process.argv[2]] },
     pkce: { required: () => true },
     conformIdTokenClaims: state.thinTokens,
-    claims: { openid: ["sub"], profile: ["preferred_username", "name", "groups"], email: ["email"] },
+    claims: { openid: ["sub"], profile: ["preferred_username", "name", "groups", "uid_number"], email: ["email"] },
     findAccount: (_, sub) => ({ accountId: sub, claims: () => ({ sub, ...state.accounts[sub] }) }),
     // The library's own pages load fonts from outside.
     features: { devInteractions: { enabled: false }, rpInitiatedLogout: { enabled: false } },

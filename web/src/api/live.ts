@@ -4,6 +4,7 @@ import { graphql } from "@/gql";
 import type { Topic } from "@/gql/graphql";
 import { follow, request, type Operation } from "./client";
 import { expectProblem, type Problem } from "./problem";
+import { noteShownAnswer } from "./seen";
 
 const Changes = graphql(`
   subscription Changes {
@@ -112,6 +113,7 @@ export function useLiveQuery<Data, Variables extends AnyVariables>(
       setBehind(watcher, keepsOld);
       if (!keepsOld) {
         hasAnswer = !outcome.problem;
+        noteShownAnswer(watcher, outcome.data);
         setAnswer({ asked, ...outcome });
       }
       if (isPassing || everyMs) timer = setTimeout(markDue, isPassing ? RETRY_MS : everyMs);
@@ -140,6 +142,7 @@ export function useLiveQuery<Data, Variables extends AnyVariables>(
       isActive = false;
       clearTimeout(timer);
       watchers.delete(watcher);
+      noteShownAnswer(watcher);
       setBehind(watcher, false);
       document.removeEventListener("visibilitychange", askIfVisible);
     };

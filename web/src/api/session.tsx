@@ -7,11 +7,11 @@ import type { SessionQuery } from "@/gql/graphql";
 import { LoadProblem } from "@/ui/Loaded";
 import { callAuth, type AuthOptions } from "./auth";
 import { useLiveQuery } from "./live";
-import { noteShownRevision } from "./seen";
+import { noteSessionRevision } from "./seen";
 
 const Session = graphql(`
   query Session {
-    revision
+    sessionRevision: revision
     me {
       username
       displayName
@@ -59,7 +59,7 @@ export function SignedIn({ children }: { children: ReactNode }) {
   const { data, problem, refresh } = useLiveQuery(Session, {}, ["CONFIG"], { skip: !hasCookie });
   const session = useMemo(() => data && describe(data), [data]);
 
-  useEffect(() => data && noteShownRevision(data.revision), [data]);
+  useEffect(() => data && noteSessionRevision(data.sessionRevision), [data]);
 
   // Asked first, so that a visitor's first request is not a 401. If it fails, the query says why.
   useEffect(() => {

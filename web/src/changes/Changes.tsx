@@ -19,6 +19,17 @@ interface StoredWindow {
   closes_minute: number;
 }
 
+interface StoredNode {
+  name: string;
+  gpus: number;
+  cpus?: number | null;
+  memory_gb?: number | null;
+}
+
+function describeNode({ name, gpus, cpus, memory_gb }: StoredNode) {
+  return [`${name} × ${gpus}`, cpus && `${cpus} CPU`, memory_gb && `${memory_gb} GB`].filter(Boolean).join(" · ");
+}
+
 const clock = (minute: number) =>
   [Math.floor(minute / 60), minute % 60].map((n) => String(n).padStart(2, "0")).join(":");
 
@@ -73,8 +84,7 @@ export function Changes({ before, after }: Sides) {
     if (typeof value === "boolean") return common(value ? "yes" : "no");
     if (typeof value !== "object") return String(value);
     if (path === "windows") return describeWindow(windowOf(value as StoredWindow));
-    const { name, gpus } = value as { name?: string; gpus?: number };
-    return path === "nodes" ? `${name} × ${gpus}` : JSON.stringify(value);
+    return path === "nodes" ? describeNode(value as StoredNode) : JSON.stringify(value);
   }
   // What follows these in a path is a name that people chose.
   const label = (path: string) =>

@@ -50,6 +50,7 @@ const WORDS = {
   submitted: ["submitted", "已提交"],
   sync_skipped: ["not synced", "未同步"],
   synced: ["synced", "已同步"],
+  unix_user_refused: ["kept their Unix account", "未改动 Unix 账户"],
   unlinked: ["unlinked", "已解绑"],
   yielded: ["gave way", "已让位"],
 } as const;

@@ -48,6 +48,7 @@ export const useCommon = defineTexts("common", {
   gpus: ["GPUs", "卡数"],
   gpuHours: ["GPU-hours", "卡时"],
   gpuCount: [["{{count}} GPU", "{{count, number}} GPUs"], "{{count, number}} 张卡"],
+  noGpuOn: ["No GPU ({{series}})", "不用卡（{{series}}）"],
   jobCount: [["{{count}} job", "{{count, number}} jobs"], "{{count, number}} 个作业"],
   usedOf: ["{{used}} of {{limit}}", "{{used}} / {{limit}}"],
   perHour: ["{{amount}} / h", "{{amount}}/小时"],
@@ -66,4 +67,6 @@ export const useCommon = defineTexts("common", {
   "state.SUCCEEDED": ["Succeeded", "已成功"],
   "state.FAILED": ["Failed", "已失败"],
   "state.CANCELLED": ["Cancelled", "已取消"],
+  cpusEach: ["CPUs per node", "每节点 CPU 数"],
+  memoryEach: ["Memory per node (GB)", "每节点内存（GB）"],
 });

@@ -10,6 +10,7 @@ import { Pill, StatePill } from "@/ui/Pill";
 import { TeamLabel } from "@/ui/TeamLabel";
 import { RelativeTime, useNow } from "@/ui/Time";
 import { pauseOf, secondsRun } from "./row";
+import { useSizeWording } from "./size";
 import { useJobTexts } from "./texts";
 
 interface JobTableProps {
@@ -25,6 +26,7 @@ interface JobTableProps {
 export function JobTable({ label, jobs, empty, lead = false, narrow = false }: JobTableProps) {
   const t = useJobTexts();
   const common = useCommon();
+  const size = useSizeWording();
   const columns: (Column<JobRowFragment> | false)[] = [
     lead,
     {
@@ -37,7 +39,7 @@ export function JobTable({ label, jobs, empty, lead = false, narrow = false }: J
           <Text size="xs" c="dimmed">
             #{job.id} · {!narrow && `${job.user.username} · `}
             {job.project}
-            <Box component="span" hiddenFrom="sm">{` · ${job.gpus}\u00a0×\u00a0${job.series}`}</Box>
+            <Box component="span" hiddenFrom="sm">{` · ${size(job.gpus, job.series).replaceAll(" ", "\u00a0")}`}</Box>
           </Text>
           <Group gap="0 8px">
             {job.labels.map((label) => (
@@ -65,7 +67,7 @@ export function JobTable({ label, jobs, empty, lead = false, narrow = false }: J
       width: 100,
       cell: (job) => (
         <Text inherit className="figures" style={{ whiteSpace: "nowrap" }}>
-          {job.gpus} × {job.series}
+          {size(job.gpus, job.series)}
         </Text>
       ),
     },

@@ -1,7 +1,7 @@
 import { Callout } from "@/ui/Callout";
 import { useJobTexts } from "./texts";
 
-const OPTIONS = ["image", "cpus", "memoryGb"] as const;
+const OPTIONS = ["image", "cpus", "memoryGb", "account"] as const;
 
 /** What a job asks for in vain on this backend. */
 export function NotApplied({ options }: { options: { option: string }[] }) {

@@ -31,8 +31,9 @@ export const useJobTexts = defineTexts("jobs", {
   "ended.WATCHDOG": ["Stopped for using more GPUs than it declared", "因用卡超过申报数量而被停止"],
 
   "notApplied.image": ["This cluster does not use the image: the command runs directly on its nodes.", "此集群不使用镜像：命令将直接在节点上运行。"],
-  "notApplied.cpus": ["This cluster does not reserve or limit the profile's CPUs.", "此集群不会预留或限制规格中的 CPU。"],
-  "notApplied.memoryGb": ["This cluster does not reserve or limit the profile's memory.", "此集群不会预留或限制规格中的内存。"],
+  "notApplied.cpus": ["Its CPUs are not reserved or limited, as the nodes declare none.", "节点未声明 CPU，因此不会为它预留或限制 CPU。"],
+  "notApplied.memoryGb": ["Its memory is not reserved or limited, as the nodes declare none.", "节点未声明内存，因此不会为它预留或限制内存。"],
+  "notApplied.account": ["As a driver or with a runtime environment, it runs as Ray's account and not its submitter's.", "作为 driver 或带有运行时环境时，它以 Ray 的账户而非提交者的账户运行。"],
 
   "action.PAUSE": ["Pause", "暂停"],
   "action.RESUME": ["Resume", "恢复"],

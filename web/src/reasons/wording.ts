@@ -37,9 +37,13 @@ graphql(`
 const WITH_PERSONAL_NUMBERS = ["CONCURRENT_GPUS", "CONCURRENT_JOBS", "DAILY_GPU_HOURS", "STORAGE"];
 
 export function caseOf({ code, detail }: Pick<LimitFragment, "code" | "detail">) {
+  if (code === "TOO_LARGE" && (detail === "CPUS" || detail === "MEMORY")) return `TOO_LARGE.${detail}` as const;
   if (code === "CONCURRENT_GPUS" && detail === "HELD") return "ROOM_HELD";
   return detail ?? (code === "CAPACITY" || code === "TEAM_QUOTA" ? "NO_FREE_CARDS" : code);
 }
+
+/** The cases whose usual words count GPUs, and so would be wrong for a job with none. */
+const WITHOUT_GPUS = ["CPUS", "MEMORY", "HELD", "NO_FREE_CARDS", "TOO_LARGE"] as const;
 
 /** Puts a gate's code and numbers into the reader's language. */
 export function useReasonWording() {
@@ -64,8 +68,11 @@ export function useReasonWording() {
     const amounts = gate.budget && gate.spent && { budget: format.money(gate.budget), spent: format.money(gate.spent) };
     const isPrivate = gate.limit == null && WITH_PERSONAL_NUMBERS.includes(reason.code);
     const inPrivate = gate.heldFor ? "privateRoomHeld" : "privateLimit";
+    const withoutGpus = gate.requested === 0 && WITHOUT_GPUS.find((each) => each === caseOf(gate));
+    const kind = withoutGpus ? (`noGpu.${withoutGpus}` as const) : caseOf(gate);
+    const getsHalf = gate.requested === 0 && kind.startsWith("TOO_LARGE.");
     const time = reason.clearsAt && format.dateTime(reason.clearsAt);
-    const sentence = t(amounts ? "budgetWithAmounts" : isPrivate ? inPrivate : caseOf(gate), {
+    const sentence = t(amounts ? "budgetWithAmounts" : isPrivate ? inPrivate : kind, {
       ...amounts,
       teamName: gate.code === "NOT_A_MEMBER" && teamName(gate.note ?? ""),
       owner: reason.teamKey ? t("team", { team: teamName(reason.teamKey) }) : t("submitter"),
@@ -81,8 +88,8 @@ export function useReasonWording() {
       limitJobs: common("jobCount", { count: limit }),
     });
     return {
-      title: t(`title.${caseOf(gate)}`),
-      sentence,
+      title: t(`title.${kind}`),
+      sentence: getsHalf ? `${sentence} ${t("halfNode")}` : sentence,
       clears: time && !gate.causes.includes("AWAITS_TURN") ? t("clearsAt", { time }) : undefined,
       remedy: remedyOf(reason),
     };

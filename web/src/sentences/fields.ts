@@ -1,6 +1,7 @@
 import type { Language } from "@/i18n";
 
 const FIELDS = {
+  accessToRay: ["Access to Ray", "Ray 访问权限"],
   allowedProfiles: ["Allowed profiles", "可用规格"],
   approvalTtl: ["Requests expire after", "申请有效期"],
   archived: ["Archived", "已归档"],
@@ -11,6 +12,7 @@ const FIELDS = {
   command: ["Command", "命令"],
   costCentre: ["Cost centre", "成本中心"],
   cpus: ["CPUs", "CPU"],
+  cpusPerNode: ["CPUs per node", "每节点 CPU 数"],
   currency: ["Currency", "货币"],
   currentPassword: ["Present password", "当前密码"],
   dailyGpuHours: ["GPU-hours a day", "每日卡时"],
@@ -42,6 +44,7 @@ const FIELDS = {
   members: ["Members", "成员"],
   memory: ["Memory", "内存"],
   memoryGb: ["Memory (GB)", "内存（GB）"],
+  memoryGbPerNode: ["Memory per node (GB)", "每节点内存（GB）"],
   minRuntime: ["Minimum runtime", "最短运行时间"],
   monthlyBudget: ["Monthly budget", "月度预算"],
   months: ["Months", "月份"],
@@ -60,6 +63,7 @@ const FIELDS = {
   project: ["Project", "项目"],
   queuePolicy: ["Order of the queue", "队列顺序"],
   quota: ["Quota", "配额"],
+  rayAccess: ["Access to Ray", "Ray 访问权限"],
   reason: ["Reason", "理由"],
   reserveAfter: ["Hold GPUs after", "预留前等待时间"],
   resumable: ["Resumable", "可续跑"],
@@ -80,6 +84,8 @@ const FIELDS = {
   timezone: ["Time zone", "时区"],
   to: ["To", "结束"],
   turn: ["Turn", "轮次时长"],
+  unixAccount: ["Unix account", "Unix 账户"],
+  unixUser: ["Unix account", "Unix 账户"],
   username: ["Username", "用户名"],
   victimOrder: ["Pause first", "优先暂停"],
   watchdog: ["Watchdog", "巡检"],

@@ -21,6 +21,9 @@ const Warnings = graphql(`
       node
       note
     }
+    isolation @include(if: $isAdmin) {
+      sharesSecrets
+    }
     guaranteeRisks @include(if: $isAdmin) {
       code
       teamKey
@@ -68,6 +71,11 @@ export function Banners() {
           )}
         >
           {t("nothingStarts")} {isAdmin && scheduler.hasLeader && say(scheduler.problem)}
+        </Callout>
+      )}
+      {data?.isolation?.sharesSecrets && (
+        <Callout tone="warn" icon={IconShieldOff} title={t("sharedAccount")}>
+          {t("sharedAccountBody")}
         </Callout>
       )}
       {!settings.enforce && (

@@ -64,4 +64,6 @@ export const useTexts = defineTexts("shell", {
   reload: ["Reload", "重新加载"],
   notFound: ["There is no such page", "页面不存在"],
   toOverview: ["Go to the overview", "前往总览"],
+  sharedAccount: ["Everyone's jobs share one account.", "所有人的作业共用一个账户。"],
+  sharedAccountBody: ["It can read the server's secrets. Run the server as root with ALLOT_RUN_AS=submitter.", "该账户能读取服务器的机密。请以 root 身份运行服务器，并设置 ALLOT_RUN_AS=submitter。"],
 });

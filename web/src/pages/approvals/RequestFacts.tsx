@@ -3,6 +3,7 @@ import type { ReactNode } from "react";
 import { useFormat } from "@/format";
 import type { InboxRequestFragment } from "@/gql/graphql";
 import { useCommon } from "@/i18n/common";
+import { useSizeWording } from "@/jobs/size";
 import { useLimitWording } from "@/quota/limits";
 import { useLimitTexts } from "@/quota/limitTexts";
 import { useReasonWording } from "@/reasons/wording";
@@ -35,6 +36,7 @@ export function RequestFacts({ approval }: { approval: InboxRequestFragment }) {
 function useExceptionFacts({ job, limits, costPerHour, timeLimitSeconds }: InboxRequestFragment): Fact[] {
   const t = useTexts();
   const common = useCommon();
+  const size = useSizeWording();
   const format = useFormat();
   const word = useReasonWording();
   const most = costPerHour && timeLimitSeconds && (BigInt(costPerHour) * BigInt(Math.ceil(timeLimitSeconds))) / 3600n;
@@ -49,10 +51,7 @@ function useExceptionFacts({ job, limits, costPerHour, timeLimitSeconds }: Inbox
       common("job"),
       job && (
         <>
-          <JobLink job={job} />{" "}
-          <Dim>
-            · {job.gpus} × {job.series}
-          </Dim>
+          <JobLink job={job} /> <Dim>· {size(job.gpus, job.series)}</Dim>
         </>
       ),
     ],

@@ -30,6 +30,12 @@ export function JobFacts({ job }: { job: JobDetailFragment }) {
       : perHour(pricePerHour),
   );
   if (prices.length === 0 && job.pricePerHour && !job.endedAt) prices.push(perHour(job.pricePerHour));
+  // What it was last given or, until then, what it asks for.
+  const sizeIn = (name: "cpus" | "memoryGb") => {
+    const given = job.attempts.at(-1)?.shares.flatMap((share) => share[name] ?? []) ?? [];
+    const amounts = given.length > 0 ? [...new Set(given)] : job[name] ? [job[name]] : [];
+    return amounts.length > 0 && amounts.map((amount) => format.number(amount)).join(", ");
+  };
   const link = (to: string, text: string) => (
     <Anchor key={to} component={Link} to={to} inherit>
       {text}
@@ -63,6 +69,8 @@ export function JobFacts({ job }: { job: JobDetailFragment }) {
               [common("project"), jobsWith("project", job.project)],
               [common("profile"), job.profile],
               [t("nodes"), job.nodes],
+              [common("cpusEach"), sizeIn("cpus")],
+              [common("memoryEach"), sizeIn("memoryGb")],
               [t("timeLimit"), job.timeLimitSeconds ? format.duration(job.timeLimitSeconds) : common("none")],
               [t("grace"), !job.importedId && format.duration(job.graceSeconds)],
               [t("borrowing"), job.noBorrow && t("neverBorrows")],

@@ -9,6 +9,7 @@ import type { JobAction, JobDetailFragment } from "@/gql/graphql";
 import { useCommon } from "@/i18n/common";
 import { ACTIONS, controlJobs } from "@/jobs/control";
 import { pauseOf } from "@/jobs/row";
+import { useSizeWording } from "@/jobs/size";
 import { useJobTexts } from "@/jobs/texts";
 import { useSentence } from "@/sentences";
 import { StandingPanel } from "@/standing/StandingPanel";
@@ -39,6 +40,8 @@ const JobById = graphql(`
     ...JobRow
     profile
     nodes
+    cpus
+    memoryGb
     noBorrow
     resumable
     checkpointAt
@@ -95,6 +98,8 @@ const JobById = graphql(`
       reclaimedFor
       isGuest
       shares {
+        cpus
+        memoryGb
         node
         cards
       }
@@ -110,6 +115,7 @@ const JobById = graphql(`
 
 export default function JobPage() {
   const t = useTexts();
+  const size = useSizeWording();
   const { id = "" } = useParams();
   const query = useLiveQuery(JobById, { id }, ["JOBS", "CONFIG"], { everyMs: 5_000 });
   const job = query.data?.job;
@@ -133,9 +139,7 @@ export default function JobPage() {
     <Group gap="0 16px">
       <span>{t("number", job)}</span>
       <TeamLabel team={job.team?.key} />
-      <span>
-        {job.gpus} × {job.series}
-      </span>
+      <span>{size(job.gpus, job.series)}</span>
     </Group>
   );
   const standing = job.standing && <StandingPanel {...job.standing} />;

@@ -21,6 +21,8 @@ export function Resuming({ job }: { job: JobDetailFragment }) {
   const atRisk = (seconds: number) =>
     job.savesOnSignal ? (
       <Noted note={t("savesOnSignal")}>{common("none")}</Noted>
+    ) : job.gpus === 0 ? (
+      format.duration(seconds)
     ) : (
       t("timeOnGpus", { time: format.duration(seconds), gpus: common("gpuCount", { count: job.gpus }) })
     );

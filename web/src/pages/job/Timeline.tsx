@@ -52,7 +52,9 @@ export function Timeline({ job }: { job: JobDetailFragment }) {
       <ol className={classes.phases}>
         {phases.slice(hidden).map((phase, index) => {
           const { attempt } = phase;
-          const places = attempt?.shares.map(({ node, cards }) => `${node} × ${cards.length}`).join(", ");
+          const places = attempt?.shares
+            .map(({ node, cards }) => (cards.length ? `${node} × ${cards.length}` : node))
+            .join(", ");
           return (
             <li key={hidden + index} data-phase={phase.kind}>
               <div>

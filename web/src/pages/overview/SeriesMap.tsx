@@ -128,6 +128,8 @@ function NodeGpus({ node, hasCaptions }: { node: Node; hasCaptions: boolean }) {
       .join(" · ");
   const lines = [node.name, t("seriesUse", node), node.drain?.note, ...node.holdings.map(describe)];
   const summary = lines.filter(Boolean).join("\n");
+  // A job with no GPU has no square to stand under.
+  const captioned = node.holdings.filter(({ gpus }) => gpus > 0);
 
   // The squares are a picture and a short cut for the pointer. The queue lists the same jobs for the keyboard.
   return (
@@ -151,7 +153,7 @@ function NodeGpus({ node, hasCaptions }: { node: Node; hasCaptions: boolean }) {
       </div>
       {hasCaptions && (
         <div className={classes.captions}>
-          {node.holdings.map(({ jobId, jobName, gpus }) => (
+          {captioned.map(({ jobId, jobName, gpus }) => (
             <Link key={jobId} to={`/jobs/${jobId}`} title={jobName} style={{ gridColumn: `span ${gpus}` }}>
               {jobName}
             </Link>

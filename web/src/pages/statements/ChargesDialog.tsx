@@ -3,6 +3,7 @@ import { useLiveQuery } from "@/api/live";
 import { useFormat } from "@/format";
 import { graphql } from "@/gql";
 import { useCommon } from "@/i18n/common";
+import { useSizeWording } from "@/jobs/size";
 import { Dim, JobLink, Noted } from "@/ui/Cells";
 import { DataTable } from "@/ui/DataTable";
 import { Dialog } from "@/ui/Form";
@@ -95,6 +96,7 @@ interface ChargesProps {
 export function ChargesDialog({ title, selection, line, isBill, onClose }: ChargesProps) {
   const t = useTexts();
   const common = useCommon();
+  const size = useSizeWording();
   const format = useFormat();
   const paging = usePaging("charges", line?.path ?? line?.key, 10);
   const only = line?.path ? { branch: { path: line.path } } : { line: line && { key: line.key } };
@@ -134,7 +136,7 @@ export function ChargesDialog({ title, selection, line, isBill, onClose }: Charg
                       </Noted>
                     ),
                   },
-                  { header: common("gpus"), from: "sm", cell: ({ job }) => `${job.gpus} × ${job.series}` },
+                  { header: common("gpus"), from: "sm", cell: ({ job }) => size(job.gpus, job.series) },
                   {
                     header: t("ended"),
                     from: "sm",

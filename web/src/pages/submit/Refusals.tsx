@@ -2,6 +2,7 @@ import { Text } from "@mantine/core";
 import { useLiveQuery } from "@/api/live";
 import { graphql } from "@/gql";
 import { useCommon } from "@/i18n/common";
+import { useSizeWording } from "@/jobs/size";
 import { useReasonWording } from "@/reasons/wording";
 import { DataTable } from "@/ui/DataTable";
 import { Loaded } from "@/ui/Loaded";
@@ -36,6 +37,7 @@ const MyRefusals = graphql(`
 export function Refusals() {
   const t = useTexts();
   const common = useCommon();
+  const size = useSizeWording();
   const word = useReasonWording();
   const paging = usePaging("refusals", null, 10);
   const query = useLiveQuery(MyRefusals, paging.variables, ["AUDIT"]);
@@ -59,7 +61,7 @@ export function Refusals() {
                         {name}
                       </Text>
                       <Text size="xs" c="dimmed">
-                        {project} · {gpus} × {profile}
+                        {project} · {size(gpus, profile)}
                       </Text>
                     </>
                   ),

@@ -10,6 +10,7 @@ import { graphql } from "@/gql";
 import type { JobToCopyQuery, SubmitChoicesQuery } from "@/gql/graphql";
 import { useCommon } from "@/i18n/common";
 import { parseCommand } from "@/jobs/commandLine";
+import { useSizeWording } from "@/jobs/size";
 import { useReasonWording } from "@/reasons/wording";
 import { Callout } from "@/ui/Callout";
 import { Columns, useHasSide } from "@/ui/Columns";
@@ -29,7 +30,7 @@ const SubmitJob = graphql(`
   }
 `);
 
-const FOLDED = ["nodes", "gracePeriod", "workdir", "labels", "image", "env", "mode", "runtimeEnv"];
+const FOLDED = ["nodes", "cpus", "memoryGb", "gracePeriod", "workdir", "labels", "image", "env", "mode", "runtimeEnv"];
 const CODE = {
   spellCheck: false,
   autoCapitalize: "none",
@@ -39,6 +40,7 @@ const CODE = {
 export function SubmitForm({ choices, original }: { choices: SubmitChoicesQuery; original?: JobToCopyQuery["job"] }) {
   const t = useTexts();
   const common = useCommon();
+  const size = useSizeWording();
   const word = useReasonWording();
   const navigate = useNavigate();
   const { isLending, teamName } = useSession();
@@ -131,11 +133,16 @@ export function SubmitForm({ choices, original }: { choices: SubmitChoicesQuery;
               allowDeselect={false}
               data={profiles.map(({ id, named, gpus, series }) => ({
                 value: id,
-                label: named ? `${id} · ${gpus} × ${series}` : id,
+                label: named ? `${id} · ${size(gpus, series)}` : id,
               }))}
               {...choice("profile", profile !== undefined)}
             />
-            <QuantityInput label={common("gpus")} placeholder={String(profile?.gpus ?? 1)} {...form.field("gpus")} />
+            <QuantityInput
+              label={common("gpus")}
+              description={t("gpusHelp")}
+              placeholder={String(profile?.gpus ?? 1)}
+              {...form.field("gpus")}
+            />
           </SimpleGrid>
           <Textarea
             label={t("command")}
@@ -169,6 +176,18 @@ export function SubmitForm({ choices, original }: { choices: SubmitChoicesQuery;
           {isUnfolded && (
             <>
               <SimpleGrid cols={{ base: 1, sm: 2 }}>
+                <QuantityInput
+                  allowDecimal
+                  label={common("cpusEach")}
+                  placeholder={t("share")}
+                  {...form.field("cpus")}
+                />
+                <QuantityInput
+                  allowDecimal
+                  label={common("memoryEach")}
+                  placeholder={t("share")}
+                  {...form.field("memoryGb")}
+                />
                 <QuantityInput label={t("nodes")} placeholder={t("fewest")} {...form.field("nodes")} />
                 <TextInput
                   label={t("gracePeriod")}

@@ -45,6 +45,8 @@ const JobToCopy = graphql(`
       profile
       gpus
       nodes
+      cpus
+      memoryGb
       labels
       noBorrow
       resumable

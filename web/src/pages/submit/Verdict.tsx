@@ -8,6 +8,7 @@ import { useCommon } from "@/i18n/common";
 import { Gates, OverlookedGates } from "@/jobs/Gates";
 import { ExpectedStart } from "@/jobs/ExpectedStart";
 import { NotApplied } from "@/jobs/NotApplied";
+import { useSizeWording } from "@/jobs/size";
 import { Callout } from "@/ui/Callout";
 import { Facts } from "@/ui/Figures";
 import { Loaded, useProblemText } from "@/ui/Loaded";
@@ -57,6 +58,7 @@ interface VerdictProps {
 export function Verdict({ input, series, onAdmitted }: VerdictProps) {
   const t = useTexts();
   const common = useCommon();
+  const size = useSizeWording();
   const format = useFormat();
   const query = useLiveQuery(CheckJob, { input }, ["JOBS", "CONFIG"], { everyMs: 15_000 });
   const explain = useProblemText();
@@ -98,10 +100,12 @@ export function Verdict({ input, series, onAdmitted }: VerdictProps) {
                     ),
                   ],
                   [t("paidBy"), <TeamLabel key="team" team={check.team?.key} plain />],
-                  [common("gpus"), `${check.gpus} × ${series}`],
+                  [common("gpus"), size(check.gpus, series)],
                   [
                     t("freeNow"),
-                    gpus && common("usedOf", { used: format.number(gpus.free), limit: format.number(gpus.total) }),
+                    gpus &&
+                      check.gpus > 0 &&
+                      common("usedOf", { used: format.number(gpus.free), limit: format.number(gpus.total) }),
                   ],
                 ]}
               />

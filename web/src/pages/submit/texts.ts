@@ -5,6 +5,7 @@ export const useTexts = defineTexts("submit", {
   title: ["Submit a job", "提交作业"],
   description: ["See whether it would start, and what it would cost, before you send it.", "提交之前，先看看它能否启动、费用多少。"],
   projectHelp: ["It decides which team pays.", "项目决定由哪个团队付费。"],
+  gpusHelp: ["0 for a job that needs only CPUs.", "只需 CPU 的作业填 0。"],
   command: ["Command", "命令"],
   commandHelp: [
     "Keep checkpoints in $ALLOT_RUN_DIR: a paused job gets SIGTERM, and later runs again from there.",
@@ -63,4 +64,5 @@ export const useTexts = defineTexts("submit", {
   refusalsBody: ["With the numbers as they were at the time.", "数字为被拒绝时的情况。"],
   why: ["Why", "原因"],
   when: ["When", "时间"],
+  share: ["The profile's, or a share of the node", "按规格，或节点的一份"],
 });

@@ -83,6 +83,7 @@ graphql(`
 
 const OneTeam = graphql(`
   query OneTeam($key: String!) {
+    revision
     team(key: $key) {
       ...TeamDetail
     }

@@ -7,6 +7,7 @@ import { Loaded } from "@/ui/Loaded";
 import { Page, Panel } from "@/ui/Page";
 import { useDialog } from "@/ui/useDialog";
 import { DrainDialog, Drains } from "./Drains";
+import { Machines } from "./Machines";
 import { Profiles } from "./Profiles";
 import { SeriesDialog } from "./SeriesDialog";
 import { SeriesPanel } from "./SeriesPanel";
@@ -14,6 +15,7 @@ import { useTexts } from "./texts";
 
 const Registry = graphql(`
   query Registry {
+    revision
     settings {
       discoversNodes
       placesSlices
@@ -23,6 +25,9 @@ const Registry = graphql(`
     }
     profiles {
       ...RegisteredProfile
+    }
+    isolation {
+      ...Machines
     }
     drains {
       ...DrainInForce
@@ -54,9 +59,10 @@ export default function HardwarePage() {
   return (
     <Page title={t("title")} description={t("description")} actions={actions}>
       <Loaded query={query}>
-        {({ settings, series, profiles, drains }) => (
+        {({ settings, series, profiles, drains, isolation }) => (
           <>
             {drains.length > 0 && <Drains drains={drains} open={open} />}
+            <Machines {...isolation} />
             {series.map((each) => (
               <SeriesPanel
                 key={each.id}

@@ -4,6 +4,7 @@ import { request } from "@/api/client";
 import { graphql } from "@/gql";
 import type { RegisteredProfileFragment as Profile } from "@/gql/graphql";
 import { useCommon } from "@/i18n/common";
+import { useSizeWording } from "@/jobs/size";
 import { Dim } from "@/ui/Cells";
 import { changedFields } from "@/ui/changedFields";
 import { DataTable } from "@/ui/DataTable";
@@ -54,6 +55,7 @@ const DeleteProfile = graphql(`
 export function Profiles({ profiles, open }: { profiles: Profile[]; open: OpenDialog }) {
   const t = useTexts();
   const common = useCommon();
+  const size = useSizeWording();
   const seriesIds = profiles.filter(({ named }) => !named).map(({ id }) => id);
   const edit = (profile?: Profile) =>
     open((close) => <ProfileDialog profile={profile} seriesIds={seriesIds} onClose={close} />);
@@ -88,10 +90,10 @@ export function Profiles({ profiles, open }: { profiles: Profile[]; open: OpenDi
         empty={<Empty icon={IconTemplate} title={t("noProfiles")} />}
         columns={[
           { header: common("profile"), cell: ({ id }) => id },
-          { header: common("gpus"), cell: ({ gpus, series }) => `${gpus} × ${series}` },
+          { header: common("gpus"), cell: ({ gpus, series }) => size(gpus, series) },
           { header: t("nodes"), from: "sm", cell: ({ nodes }) => nodes ?? <Dim>{t("fewest")}</Dim> },
-          { header: t("cpus"), from: "md", cell: ({ cpus }) => cpus ?? dash },
-          { header: t("memoryGb"), from: "md", cell: ({ memoryGb }) => memoryGb ?? dash },
+          { header: common("cpusEach"), from: "md", cell: ({ cpus }) => cpus ?? dash },
+          { header: common("memoryEach"), from: "md", cell: ({ memoryGb }) => memoryGb ?? dash },
           { header: t("image"), from: "sm", cell: ({ image }) => image ?? dash },
           { header: common("resumable"), cell: ({ resumable }) => (resumable ? common("yes") : dash) },
           {
@@ -169,8 +171,8 @@ function ProfileDialog({
       <SimpleGrid cols={2}>
         <QuantityInput label={common("gpus")} required {...form.field("gpus")} />
         <QuantityInput label={t("nodes")} placeholder={t("fewest")} {...form.field("nodes")} />
-        <QuantityInput label={t("cpus")} allowDecimal {...form.field("cpus")} />
-        <QuantityInput label={t("memoryGb")} allowDecimal {...form.field("memoryGb")} />
+        <QuantityInput label={common("cpusEach")} allowDecimal {...form.field("cpus")} />
+        <QuantityInput label={common("memoryEach")} allowDecimal {...form.field("memoryGb")} />
       </SimpleGrid>
       <TextInput label={t("image")} {...form.field("image")} />
       <Checkbox label={common("resumable")} description={t("resumableHelp")} {...form.toggle("resumable")} />

@@ -33,12 +33,17 @@ export interface Backend {
 }
 
 function draftOf(series?: RegisteredSeriesFragment) {
-  const sizes = [...new Set(series?.nodes.map(({ total }) => total))];
+  const onEach = (name: "total" | "cpus" | "memoryGb"): Quantity => {
+    const amounts = [...new Set(series?.nodes.map((node) => node[name]))];
+    return (amounts.length === 1 ? amounts[0] : null) ?? "";
+  };
   return {
     id: "",
     displayName: series?.displayName ?? "",
     nodes: (series?.nodes.length ?? 1) as Quantity,
-    gpusPerNode: (sizes.length === 1 ? sizes[0] : "") as Quantity,
+    gpusPerNode: onEach("total"),
+    cpusPerNode: onEach("cpus"),
+    memoryGbPerNode: onEach("memoryGb"),
     nodeLabels: series?.nodeLabels.map(({ key, value }) => `${key}=${value}`).join("\n") ?? "",
     k8sResource: series?.k8sResource ?? "",
     windows: series?.windows ?? [],
@@ -76,7 +81,12 @@ export function SeriesDialog({
       windows: draft.windows,
       ...(backend.discoversNodes
         ? { nodeLabels }
-        : { nodes: toNumber(draft.nodes), gpusPerNode: toNumber(draft.gpusPerNode) }),
+        : {
+            nodes: toNumber(draft.nodes),
+            gpusPerNode: toNumber(draft.gpusPerNode),
+            cpusPerNode: toNumber(draft.cpusPerNode),
+            memoryGbPerNode: toNumber(draft.memoryGbPerNode),
+          }),
     };
   }
   const changesIn = (draft: Draft) => changedFields(inputOf(draftOf(series)), inputOf(draft));
@@ -86,7 +96,10 @@ export function SeriesDialog({
     else await request(CreateSeries, { id: draft.id.trim(), input: inputOf(draft) });
     onClose();
   });
-  const { windows, nodes, gpusPerNode } = changesIn(form.values);
+  const { windows, nodes, gpusPerNode, cpusPerNode, memoryGbPerNode } = changesIn(form.values);
+  const felt = { windows, nodes, gpusPerNode, cpusPerNode, memoryGbPerNode };
+  const unstated = (name: "cpus" | "memoryGb") =>
+    t(new Set(series?.nodes.map((node) => node[name])).size > 1 ? "uneven" : "notCounted");
 
   return (
     <FormDialog
@@ -126,14 +139,26 @@ export function SeriesDialog({
             placeholder={series?.nodes.length && draftOf(series).gpusPerNode === "" ? t("uneven") : undefined}
             {...form.field("gpusPerNode")}
           />
+          <QuantityInput
+            allowDecimal
+            label={common("cpusEach")}
+            placeholder={unstated("cpus")}
+            {...form.field("cpusPerNode")}
+          />
+          <QuantityInput
+            allowDecimal
+            label={common("memoryEach")}
+            placeholder={unstated("memoryGb")}
+            {...form.field("memoryGbPerNode")}
+          />
         </SimpleGrid>
       )}
       {backend.placesSlices && (
         <TextInput label={t("k8sResource")} description={t("k8sResourceHelp")} {...form.field("k8sResource")} />
       )}
       <WindowsInput {...form.field("windows")} />
-      {series && (windows || nodes !== undefined || gpusPerNode !== undefined) && (
-        <QueuePreview change={{ series: { id: series.id, input: { windows, nodes, gpusPerNode } } }} />
+      {series && Object.values(felt).some((each) => each !== undefined) && (
+        <QueuePreview change={{ series: { id: series.id, input: felt } }} />
       )}
     </FormDialog>
   );

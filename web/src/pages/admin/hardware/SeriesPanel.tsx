@@ -47,6 +47,10 @@ graphql(`
       inUse
       free
       blocked
+      cpus
+      cpusFree
+      memoryGb
+      memoryGbFree
       drain {
         note
       }
@@ -60,6 +64,8 @@ const DeleteSeries = graphql(`
   }
 `);
 
+const SIZES = ["cpus", "memoryGb"] as const;
+type Size = (typeof SIZES)[number];
 const NODES_AT_FIRST = 8;
 
 interface SeriesPanelProps {
@@ -134,6 +140,23 @@ export function SeriesPanel({ series, backend, isDrained, open }: SeriesPanelPro
   );
   const count = (name: "free" | "blocked") => (node: (typeof nodes)[number]) =>
     node[name] ? format.number(node[name]) : <Dim>0</Dim>;
+  const freeOf = (node: (typeof nodes)[number], name: Size) =>
+    node[name] && common("usedOf", { used: format.number(node[`${name}Free`] ?? 0), limit: format.number(node[name]) });
+  const sizeColumn = (name: Size) =>
+    nodes.some((node) => node[name]) && {
+      header: t(`${name}Free`),
+      align: "right" as const,
+      width: "12%",
+      from: "md" as const,
+      cell: (node: (typeof nodes)[number]) => freeOf(node, name) || <Dim>–</Dim>,
+    };
+  // Where the screen is too narrow for those columns.
+  const sizeLines = (node: (typeof nodes)[number]) =>
+    SIZES.filter((name) => node[name]).map((name) => (
+      <Text key={name} size="xs" c="dimmed" mt={2} hiddenFrom="md">
+        {t(`${name}Free`)} {freeOf(node, name)}
+      </Text>
+    ));
 
   return (
     <Panel title={series.displayName ?? id} description={facts.filter(Boolean).join(" · ")} actions={actions} flush>
@@ -143,10 +166,10 @@ export function SeriesPanel({ series, backend, isDrained, open }: SeriesPanelPro
         rowKey={({ name }) => name}
         empty={<Empty icon={IconServerOff} title={t("noNodes")} />}
         columns={[
-          { header: t("node"), width: "24%", cell: ({ name }) => name },
+          { header: t("node"), width: "20%", cell: ({ name }) => name },
           {
             header: common("state"),
-            width: "16%",
+            width: "12%",
             from: "xs",
             cell: (node) => (
               <Pill tone={node.drain || !(node.free + node.inUse) ? "warn" : "good"} dot>
@@ -154,12 +177,21 @@ export function SeriesPanel({ series, backend, isDrained, open }: SeriesPanelPro
               </Pill>
             ),
           },
-          { header: t("inUse"), cell: (node) => meter(node.name, node) },
-          { header: t("free"), align: "right", width: "10%", from: "sm", cell: count("free") },
-          { header: t("blocked"), align: "right", width: "10%", from: "sm", cell: count("blocked") },
+          {
+            header: t("inUse"),
+            cell: (node) => (
+              <>
+                {meter(node.name, node)}
+                {sizeLines(node)}
+              </>
+            ),
+          },
+          { header: t("free"), align: "right", width: "8%", from: "sm", cell: count("free") },
+          { header: t("blocked"), align: "right", width: "8%", from: "sm", cell: count("blocked") },
+          ...SIZES.map(sizeColumn),
           {
             align: "right",
-            width: "12%",
+            width: "10%",
             cell: ({ name, drain: its }) =>
               !its && (
                 <Button

@@ -20,6 +20,7 @@ import { useTexts } from "./texts";
 
 const PriceList = graphql(`
   query PriceList {
+    revision
     series {
       id
       displayName

@@ -22,6 +22,7 @@ import { useTexts } from "./texts";
 
 const AllSettings = graphql(`
   query AllSettings {
+    revision
     settings {
       enforce
       preemption

@@ -19,6 +19,7 @@ import { useTexts } from "./texts";
 
 const ListProjects = graphql(`
   query ListProjects($search: String, $includeArchived: Boolean!, $first: Int!, $after: String) {
+    revision
     projects(search: $search, includeArchived: $includeArchived, first: $first, after: $after) {
       totalCount
       pageInfo {

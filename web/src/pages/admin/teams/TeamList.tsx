@@ -44,6 +44,7 @@ graphql(`
 
 const ListTeams = graphql(`
   query ListTeams($includeArchived: Boolean!) {
+    revision
     teams(includeArchived: $includeArchived) {
       ...ListedTeam
     }

@@ -28,11 +28,16 @@ export function UserDialog({ user, onClose }: { user?: ListedUserFragment; onClo
   const t = useTexts();
   const common = useCommon();
   const was = { displayName: user?.displayName ?? null, role: user?.role ?? "OPERATOR", sso: user?.sso ?? false };
+  const hadAccount = { unixUser: user?.unixUser ?? null, rayAccess: user?.rayAccess ?? false };
   const form = useForm(
-    { ...was, username: "", displayName: was.displayName ?? "" },
-    async ({ username, ...values }) => {
+    { ...was, ...hadAccount, username: "", displayName: was.displayName ?? "", unixUser: hadAccount.unixUser ?? "" },
+    async ({ username, unixUser, rayAccess, ...values }) => {
       const fields = { ...values, displayName: values.displayName.trim() || null };
-      if (user) await request(UpdateUser, { username: user.username, input: changedFields(was, fields) });
+      const input = changedFields(
+        { ...was, ...hadAccount },
+        { ...fields, unixUser: unixUser.trim() || null, rayAccess },
+      );
+      if (user) await request(UpdateUser, { username: user.username, input });
       else await request(CreateUser, { username: username.trim(), ...fields });
       onClose();
     },
@@ -58,6 +63,17 @@ export function UserDialog({ user, onClose }: { user?: ListedUserFragment; onClo
       <TextInput label={t("displayName")} autoComplete="off" {...form.field("displayName")} />
       <NativeSelect label={t("role")} description={t("roleHelp")} data={roles} {...form.field("role")} />
       <Checkbox label={t("sso")} description={t("ssoHelp")} {...form.toggle("sso")} />
+      {user && (
+        <>
+          <TextInput
+            label={t("unixUser")}
+            description={t("unixUserHelp")}
+            autoComplete="off"
+            {...form.field("unixUser")}
+          />
+          <Checkbox label={t("rayAccess")} description={t("rayAccessHelp")} {...form.toggle("rayAccess")} />
+        </>
+      )}
     </FormDialog>
   );
 }

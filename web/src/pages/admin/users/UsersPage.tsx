@@ -35,6 +35,8 @@ graphql(`
     enabled
     imported
     sso
+    unixUser
+    rayAccess
     quota {
       ...QuotaLimits
     }
@@ -48,6 +50,7 @@ graphql(`
 
 const ListUsers = graphql(`
   query ListUsers($search: String, $first: Int!, $after: String) {
+    revision
     users(search: $search, first: $first, after: $after) {
       totalCount
       pageInfo {

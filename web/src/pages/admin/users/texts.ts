@@ -37,4 +37,8 @@ export const useTexts = defineTexts("admin-users", {
   unlinkBody: ["The account is parted from its identity at the provider, and its browser sign-ins end.", "账户将与其在身份提供方的身份解除绑定，浏览器登录随之失效。"],
   unlinked: ["{{name}} is unlinked.", "已解除 {{name}} 的绑定。"],
   wasNotLinked: ["{{name}} was not linked to any identity.", "{{name}} 没有绑定任何身份。"],
+  unixUser: ["Unix account", "Unix 账户"],
+  unixUserHelp: ["A name, uid or uid:gid, used when jobs run as their submitters. Left empty, this person gets an id of their own.", "账户名、uid 或 uid:gid，在作业以提交者身份运行时使用。留空则分配一个专用 ID。"],
+  rayAccess: ["Access to Ray", "Ray 访问权限"],
+  rayAccessHelp: ["Allows driver mode and runtime environments when jobs run as their submitters. Such a job runs as root, and can reach every node.", "在作业以提交者身份运行时，允许使用 driver 模式和运行时环境。此类作业以 root 身份运行，可以控制所有节点。"],
 });

@@ -1,0 +1,1 @@
+"""Sets a machine up as a node of Ray. Ray does all the rest."""

@@ -1,0 +1,92 @@
+"""Holds a job's process to its share, in a transient scope of systemd. This runs on Ray's nodes too."""
+
+import os
+import subprocess
+
+from backends.local.record import Limits
+
+_GPUS = "/proc/driver/nvidia/gpus"
+_NVIDIA_MAJOR = 195
+"""Of each GPU's device, and of the two below."""
+_ALWAYS_OPEN = "/dev/nvidiactl", "/dev/nvidia-modeset"
+_OTHER_DRIVERS = "block-*", *(f"char-{major}" for major in range(1, 512) if major != _NVIDIA_MAJOR)
+"""Files' permissions still guard these. By number, since one such as nvidia-uvm may be loaded only on first use."""
+_MANAGER = "org.freedesktop.systemd1", "/org/freedesktop/systemd1", "org.freedesktop.systemd1.Manager"
+_PATIENCE_SECONDS = 30
+
+
+def can_limit() -> bool:
+    return os.geteuid() == 0 and os.path.isdir("/run/systemd/system")
+
+
+def enter_scope(limits: Limits, gpus: str) -> dict[str, str]:
+    """Moves this process. `gpus` lists the host's indexes. Returns the variables that are then different."""
+    # By default a shutdown would stop the scope first, and the job would seem to have ended by itself.
+    properties = [["PIDs", "au", "1", str(os.getpid())], ["DefaultDependencies", "b", "false"]]
+    if limits["millicpus"]:
+        properties.append(["CPUQuotaPerSecUSec", "t", str(max(10, limits["millicpus"]) * 1000)])
+    if limits["memory_mb"]:
+        properties += [["MemoryMax", "t", str(limits["memory_mb"] * 10**6)], ["MemorySwapMax", "t", "0"]]
+    changed = {}
+    if files := _gpu_files():
+        own = [files[int(index)] for index in gpus.split(",") if index and int(index) < len(files)]
+        allowed = [*own, *_ALWAYS_OPEN, *_OTHER_DRIVERS]
+        entries = (word for device in allowed for word in (device, "rw"))
+        properties += [["DevicePolicy", "s", "closed"], ["DeviceAllow", "a(ss)", str(len(allowed)), *entries]]
+        changed["CUDA_VISIBLE_DEVICES"] = ",".join(map(str, range(len(own))))  # CUDA counts only what it can open
+    words = [limits["unit"], "fail", str(len(properties)), *(word for each in properties for word in each), "0"]
+    _run("busctl", "call", *_MANAGER, "StartTransientUnit", "ssa(sv)a(sa(sv))", *words)
+    _run("systemctl", "start", limits["unit"])  # waits for the start that was only queued
+    return changed
+
+
+def ran_out_of_memory(limits: Limits) -> bool:
+    try:
+        return _property(limits, "Result") == "oom-kill"
+    except OSError:
+        return False
+
+
+def close_scope(limits: Limits) -> str | None:
+    """Once its processes are gone. Returns what to tell the submitter, if the kernel killed one for memory."""
+    try:
+        if _property(limits, "ActiveState") == "inactive":
+            return None
+        _run("systemctl", "stop", limits["unit"])
+        result = _property(limits, "Result")
+        if result != "success":
+            _run("systemctl", "reset-failed", limits["unit"])
+    except OSError:
+        return None
+    if result != "oom-kill":
+        return None
+    if not limits["memory_mb"]:
+        return "It was killed because its node ran out of memory."
+    most = limits["memory_mb"] / 1000
+    return f"It was killed for memory: it may use {most:g} GB on a node. Ask for more with --memory-gb."
+
+
+def _gpu_files() -> list[str]:
+    """In the order of their places on the bus, as NVML numbers them."""
+    found = []
+    for place in sorted(os.listdir(_GPUS)) if os.path.isdir(_GPUS) else ():
+        with open(f"{_GPUS}/{place}/information") as facts:
+            found += [f"/dev/nvidia{line.split()[-1]}" for line in facts if line.startswith("Device Minor:")]
+    return found
+
+
+def _property(limits: Limits, name: str) -> str:
+    return _run("systemctl", "show", "--value", f"--property={name}", limits["unit"])
+
+
+def _run(*command: str) -> str:
+    """With none of the job's variables, since this is root."""
+    try:
+        done = subprocess.run(
+            command, env={"PATH": os.defpath}, cwd="/", capture_output=True, text=True, timeout=_PATIENCE_SECONDS
+        )
+    except subprocess.TimeoutExpired:
+        raise OSError(0, "systemd does not answer") from None
+    if done.returncode:
+        raise OSError(0, done.stderr.strip().rstrip("."))
+    return done.stdout.strip()
