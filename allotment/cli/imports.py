@@ -12,6 +12,7 @@ from allotment.cli.output import AsJson, plain, print_json, working
 from allotment.cli.prices import print_bill_changes
 from allotment.client.api import data_of, transfer
 from policy.model.errors import Invalid
+from policy.model.text import first_few
 from policy.model.wording import count
 
 commands = typer.Typer()
@@ -81,8 +82,7 @@ def _print(report: dict[str, Any]) -> None:
         ("Series with no price yet, counted as 0", report["unpricedSeries"]),
     ):
         if names:
-            more = f" and {len(names) - _NAMES_SHOWN:,} more" * (len(names) > _NAMES_SHOWN)
-            print(plain(f"{title}: {', '.join(names[:_NAMES_SHOWN])}{more}"))
+            print(plain(f"{title}: {first_few(names, _NAMES_SHOWN)}"))
     if would:
         for each in report["similarNames"]:
             print(plain(f"The new {each['kind']} {each['name']!r} is like {each['known']!r}."))

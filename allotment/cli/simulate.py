@@ -14,6 +14,7 @@ from allotment.cli.cluster_file import read_cluster_file
 from allotment.cli.options import SeriesFor, UntypedSeries
 from allotment.cli.output import print_table
 from policy.model.errors import Expected, Invalid
+from policy.model.text import first_few
 from policy.model.units import SECOND, format_cents, format_duration, parse_duration
 
 if TYPE_CHECKING:
@@ -50,7 +51,7 @@ def simulate(
     if past.left_out:
         typer.echo("Left out: " + ", ".join(f"{rows:,} {cause}" for cause, rows in past.left_out.items()), err=True)
     if unknown := sorted({job.project for job in past.jobs if job.team is None} - config.projects.keys()):
-        names = ", ".join(map(repr, unknown[:10])) + (f" and {len(unknown) - 10:,} more" if unknown[10:] else "")
+        names = first_few(list(map(repr, unknown)), 10)
         typer.echo(f"Projects that {cluster_file} does not name have no team: {names}", err=True)
     if config.settings.turn_us is not None and not config.settings.lending:
         typer.echo("No turns are taken: `turn` needs `enforce` and `preemption`.", err=True)

@@ -6,9 +6,10 @@ from backends.interface import Diagnosis
 from backends.local.diagnosis import can_enter
 from backends.local.record import Account
 from policy.model.errors import Invalid
+from policy.model.text import first_few
 from services.core.cluster import Cluster
 from services.core.unix_accounts import named_account
-from services.hardware.isolation import LimitStatus, elsewhere_warning, isolation_report, some
+from services.hardware.isolation import NODES_NAMED, LimitStatus, elsewhere_warning, isolation_report
 
 _ACCOUNTS = "Jobs' accounts"
 _LIMITS = {
@@ -28,7 +29,8 @@ def diagnose_isolation(cluster: Cluster) -> Iterator[Diagnosis]:
         yield Diagnosis(_ACCOUNTS, False, detail, "Run the server as root, with ALLOT_RUN_AS=submitter.")
     elif cluster.site.isolation.jobs_read_secrets:
         yield Diagnosis(_ACCOUNTS, True, "Jobs can read the server's secrets, which will do for one person.")
-    yield Diagnosis("Jobs' limits", True, _LIMITS[report.limits].format(some(report.nodes_without_systemd)))
+    unlimited = first_few(report.nodes_without_systemd, NODES_NAMED)
+    yield Diagnosis("Jobs' limits", True, _LIMITS[report.limits].format(unlimited))
     if warning := elsewhere_warning(report):
         yield Diagnosis("Nodes", True, warning)
 

@@ -11,7 +11,7 @@ from kubernetes.utils import parse_quantity
 from backends.interface import AttemptId
 from backends.kuberay.api import Json
 from policy.model.config import Series
-from policy.model.units import GB, Instant, to_instant
+from policy.model.units import Instant, to_gb, to_instant
 
 ATTEMPT_LABEL = "allotment/attempt"
 INSTALLATION_LABEL = "allotment/installation"
@@ -78,7 +78,7 @@ def read_node(body: Json) -> KubeNode:
         taints=tuple(taint for taint in spec.get("taints", ()) if taint["effect"] != "PreferNoSchedule"),
         down_since=None if ready.get("status") == "True" else to_instant(datetime.fromisoformat(changed_at)),
         cpus=float(parse_quantity(status.get("allocatable", {}).get("cpu", 0))) or None,
-        memory_gb=int(parse_quantity(status.get("allocatable", {}).get("memory", 0))) // (GB // 10) / 10 or None,
+        memory_gb=to_gb(int(parse_quantity(status.get("allocatable", {}).get("memory", 0)))) or None,
     )
 
 

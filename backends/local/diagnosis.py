@@ -30,7 +30,7 @@ def _nearest_existing(path: Path) -> Path:
     return next(folder for folder in (path, *path.parents) if folder.exists())
 
 
-def _account(user: str | None, run_root: Path) -> Diagnosis:
+def _account(user: str, run_root: Path) -> Diagnosis:
     subject = "Jobs' account"
     try:
         account, _ = find_account(user)

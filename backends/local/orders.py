@@ -62,14 +62,13 @@ class Orders:
         self._turns = itertools.count(random.randrange(len(_MASTER_PORTS)))
 
     def write(self, launch: Launch) -> Order:
-        port, base_env = self._free_port(), self.base_env
+        port, base_env, own_mark = self._free_port(), self.base_env, mark(self._state_dir, launch.attempt)
         if launch.account:
-            base_env = {name: value for name, value in base_env.items() if name != "TMPDIR"} | account_environment(
-                launch
-            )
+            base_env = base_env | account_environment(launch)
+            base_env.pop("TMPDIR", None)
         order = Order(
             command=list(launch.command),
-            env=base_env | job_environment(launch) | {MARK_VARIABLE: mark(self._state_dir, launch.attempt)},
+            env=base_env | job_environment(launch) | {MARK_VARIABLE: own_mark},
             rank_envs=[
                 rank_environment(rank, share.devices, _LOOPBACK, port) for rank, share in enumerate(launch.shares)
             ],
@@ -82,9 +81,7 @@ class Orders:
             time_left_us=launch.time_left_us,
         )
         if launch.account:
-            order["account"], order["limits"] = confinement(
-                launch, launch.account, mark(self._state_dir, launch.attempt)
-            )
+            order["account"], order["limits"] = confinement(launch, launch.account, own_mark)
         return order
 
     def _free_port(self) -> int:

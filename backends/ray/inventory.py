@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from backends.interface import AttemptId, GpuUse
 from backends.ray_jobs_api import Json
 from policy.model.config import Node, Series
-from policy.model.units import DAY, GB, MINUTE, Instant
+from policy.model.units import DAY, MINUTE, Instant, to_gb
 
 NAME_LABEL = "allotment/node"
 SERIES_LABEL = "allotment/series"
@@ -64,7 +64,7 @@ def read_nodes(rows: Sequence[Json], now: Instant) -> dict[str, RayNode]:
             if died_at.get(name, 0) > row["start_time_ms"] * 1000 + _SLOW_TO_MISS_US:
                 name = f"{name}-{row['node_id'][:8]}"
             has = row["resources_total"]
-            size = has.get("CPU") or None, has.get("memory", 0) // (GB // 10) / 10 or None
+            size = has.get("CPU") or None, to_gb(has.get("memory", 0)) or None
             nodes[name] = RayNode(row["node_id"], name, gpus, row["labels"], row["state"] == "ALIVE", *size)
             died_at[name] = math.inf if nodes[name].alive else row["end_time_ms"] * 1000
     return {name: nodes[name] for name in sorted(nodes) if died_at[name] > now - _DEAD_NODES_KEPT_US}

@@ -1,7 +1,7 @@
 """What a name or a note may hold, and how a message quotes one."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
 from policy.model.errors import Invalid
@@ -31,6 +31,10 @@ def check_name(value: str, field: str, max_length: int) -> None:
 def quoted(text: str) -> str:
     """Any text, made safe and short enough for a one-line message."""
     return repr(text if len(text) <= _QUOTED_LENGTH else f"{text[:_QUOTED_LENGTH]}…")
+
+
+def first_few(names: Sequence[str], shown: int) -> str:
+    return ", ".join(names[:shown]) + (f" and {len(names) - shown:,} more" if len(names) > shown else "")
 
 
 def suggestion(text: str, known: Iterable[str]) -> str:

@@ -89,6 +89,11 @@ def format_cents(micros: int) -> str:
     return f"{'-' * (micros < 0)}{whole:,}.{cents:02}"
 
 
+def to_gb(size: float) -> float:
+    """Bytes, rounded down to a tenth of a GB, so that no more is promised than is there."""
+    return size // (GB // 10) / 10
+
+
 def format_bytes(size: float) -> str:
     """In the powers of 1,000 that storage limits are set in."""
     for unit, scale in ("TB", 1000 * GB), ("GB", GB), ("MB", 10**6), ("kB", 1000):

@@ -6,7 +6,10 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from backends.local.units import can_limit
+from policy.model.text import first_few
 from services.core.cluster import Cluster
+
+NODES_NAMED = 5
 
 
 class LimitStatus(StrEnum):
@@ -48,11 +51,8 @@ def isolation_report(cluster: Cluster) -> IsolationReport:
 def elsewhere_warning(report: IsolationReport) -> str | None:
     if not report.nodes_elsewhere:
         return None
+    nodes = first_few(report.nodes_elsewhere, NODES_NAMED)
     return (
-        f"The local backend runs all jobs on the server's host, even those of {some(report.nodes_elsewhere)}."
+        f"The local backend runs all jobs on the server's host, even those of {nodes}."
         " To use other machines, see `allot node head`."
     )
-
-
-def some(names: list[str]) -> str:
-    return ", ".join(names[:5]) + (f" and {len(names) - 5:,} more" if len(names) > 5 else "")
