@@ -11,8 +11,9 @@ from services.notifications.inbox import Notice
 
 publish_enum(
     NotificationKind,
-    "What a notification is about. JOB_PAUSED is a pause for a time window, a drain, a turn or a move. JOB_STOPPED:"
-    " another person cancelled or paused it.",
+    "What a notification is about. JOB_ENDED, JOB_FAILED: a job, or a whole array or sweep, ended without or with a"
+    " failure. JOB_PAUSED is a pause for a time window, a drain, a turn or a move. JOB_STOPPED: another person"
+    " cancelled or paused it.",
 )
 
 

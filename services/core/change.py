@@ -31,6 +31,8 @@ class Topic(StrEnum):
 
 
 class NotificationKind(StrEnum):
+    JOB_ENDED = "JOB_ENDED"
+    JOB_FAILED = "JOB_FAILED"
     JOB_RECLAIMED = "JOB_RECLAIMED"
     JOB_PAUSED = "JOB_PAUSED"
     JOB_RESUMED = "JOB_RESUMED"
