@@ -1,4 +1,4 @@
-"""Read and follow one's notifications."""
+"""Read, follow and choose one's notifications."""
 
 from collections.abc import AsyncGenerator, Container
 from contextlib import aclosing
@@ -8,16 +8,36 @@ import strawberry
 
 from schema.base import After, First, PageInfo, arg, object_type, resolver, subscription
 from schema.context import Info
-from schema.notifications import Notification, NotificationConnection
+from schema.inputs import given
+from schema.notifications import (
+    Notification,
+    NotificationChoice,
+    NotificationChoiceInput,
+    NotificationChoices,
+    NotificationConnection,
+)
 from services.core.change import NotificationKind
 from services.core.paging import parse_id
 from services.notifications import inbox
+from services.notifications.choices import choose, read_choices
 
 Since = Annotated[strawberry.ID | None, arg("The id of the last notification received.")]
 
 
+async def _choices(info: Info) -> NotificationChoices:
+    caller = info.context.caller
+    kinds = [NotificationChoice(kind=kind, **each._asdict()) for kind, each in (await read_choices(caller)).items()]
+    address = await info.context.mail_addresses.load(caller.username)
+    return NotificationChoices(kinds=kinds, has_mail_server=bool(caller.cluster.site.mail), mail_address=address)
+
+
 @object_type
 class NotificationQueries:
+    @resolver
+    async def notification_choices(self, info: Info) -> NotificationChoices:
+        """What the caller hears in the console and by mail."""
+        return await _choices(info)
+
     @resolver
     async def my_notifications(
         self,
@@ -38,6 +58,15 @@ class NotificationQueries:
 
 @object_type
 class NotificationMutations:
+    @resolver
+    async def set_notification_choices(
+        self, info: Info, choices: Annotated[list[NotificationChoiceInput], arg("Other kinds stay as they are.")]
+    ) -> NotificationChoices:
+        """Change what the caller hears from now on."""
+        changes = [given(choice) for choice in choices]
+        await choose(info.context.caller, [(fields.pop("kind"), fields) for fields in changes])
+        return await _choices(info)
+
     @resolver
     async def mark_notifications_read(
         self, info: Info, ids: Annotated[list[strawberry.ID] | None, arg("Up to 500. By default all.")] = None

@@ -8,6 +8,7 @@ from strawberry.types import ExecutionContext
 from resolvers.accounts import AccountMutations, AccountQueries
 from resolvers.approvals import ApprovalMutations, ApprovalQueries
 from resolvers.billing import BillingMutations, BillingQueries
+from resolvers.destinations import DestinationMutations
 from resolvers.errors import classify
 from resolvers.executor import CountingExecutor
 from resolvers.hardware import HardwareMutations, HardwareQueries
@@ -48,6 +49,7 @@ class Mutation(
     AccountMutations,
     ApprovalMutations,
     BillingMutations,
+    DestinationMutations,
     HardwareMutations,
     JobMutations,
     NotificationMutations,

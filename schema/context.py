@@ -18,6 +18,7 @@ from services.jobs.controls_taken import ControlTaken, load_controls
 from services.jobs.logs import LogFollowers
 from services.jobs.submissions import Submissions
 from services.notifications.feeds import Feeds
+from services.notifications.messages.destinations import Chat, load_addresses, load_chats
 from services.planning.forecasts import Forecasts
 from services.planning.what_if.runs import WhatIfs
 
@@ -75,6 +76,14 @@ class Context:
     @cached_property
     def controls(self) -> DataLoader[int, list[ControlTaken]]:
         return DataLoader(partial(load_controls, self.cluster.database), cache=False)
+
+    @cached_property
+    def mail_addresses(self) -> DataLoader[str, str | None]:
+        return DataLoader(partial(load_addresses, self.cluster), cache=False)
+
+    @cached_property
+    def chats(self) -> DataLoader[str, Chat | None]:
+        return DataLoader(partial(load_chats, self.cluster), cache=False)
 
     @cached_property
     def programs(self) -> DataLoader[int, JobRecord]:

@@ -3,18 +3,12 @@
 import strawberry
 from strawberry.scalars import JSON
 
-from schema.base import PageInfo, Time, about, filled_from, object_type, publish_enum, resolver
+from schema.base import PageInfo, Time, about, filled_from, input_type, object_type, resolver
 from schema.context import Info
+from schema.inputs import optional
 from schema.jobs import Job, load_job
 from services.core.change import NotificationKind
 from services.notifications.inbox import Notice
-
-publish_enum(
-    NotificationKind,
-    "What a notification is about. JOB_ENDED, JOB_FAILED: a job, or a whole array or sweep, ended without or with a"
-    " failure. JOB_PAUSED is a pause for a time window, a drain, a turn or a move. JOB_STOPPED: another person"
-    " cancelled or paused it.",
-)
 
 
 @object_type
@@ -45,3 +39,30 @@ class NotificationConnection:
 
     nodes: list[Notification] = about("Newest first.")
     page_info: PageInfo = about("Where the page lies.")
+
+
+@object_type
+class NotificationChoice:
+    """Where a person hears of one kind."""
+
+    kind: NotificationKind = about("The kind.")
+    console: bool = about("Whether it is stored for the console, myNotifications and the subscriptions.")
+    mail: bool = about("Whether it is mailed.")
+
+
+@object_type
+class NotificationChoices:
+    """What a person hears. Mail needs both a mail server and an address."""
+
+    kinds: list[NotificationChoice] = about("Every kind.")
+    has_mail_server: bool = about("Whether this installation can send mail.")
+    mail_address: str | None = about("Where their mail goes. Only an admin can set it.")
+
+
+@input_type
+class NotificationChoiceInput:
+    """A change for one kind. A field that is left out stays as it is."""
+
+    kind: NotificationKind = about("The kind.")
+    console: bool | None = optional("Whether to store it for the console.")
+    mail: bool | None = optional("Whether to mail it.")

@@ -8,6 +8,7 @@ from policy.model import config
 from policy.model.reasons import Remedy
 from policy.scheduling.limits import Limits
 from schema.base import Micros, PageInfo, about, arg, input_type, object_type, publish_enum, resolver
+from schema.chats import TeamChat
 from schema.context import Context, Info
 from schema.inputs import optional
 from schema.quotas import Quota, QuotaMeter
@@ -162,6 +163,12 @@ class Team:
     def can_manage(self, info: Info) -> bool:
         """Whether the caller may change its members, and make and archive its projects."""
         return may_manage(info.context.caller, self.record.key)
+
+    @resolver
+    async def chat(self, info: Info) -> TeamChat | None:
+        """Null if it has none, or the caller is not an admin."""
+        chat = await info.context.chats.load(self.record.key) if info.context.caller.is_admin else None
+        return TeamChat(service=chat.service, kinds=chat.kinds) if chat else None
 
     @resolver
     def can_see_money(self, info: Info) -> bool:

@@ -71,6 +71,13 @@ class User:
         return self.record.ray_access if may_see_account(info.context.caller, self.record.username) else None
 
     @resolver
+    async def mail_address(self, info: Info) -> str | None:
+        """Where their mail goes. Null if they have no address, or the caller is neither they nor an admin."""
+        if not may_see_account(info.context.caller, self.record.username):
+            return None
+        return await info.context.mail_addresses.load(self.record.username)
+
+    @resolver
     def memberships(self, info: Info) -> list[Membership]:
         """Its teams, by key."""
         known = info.context.config

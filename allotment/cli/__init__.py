@@ -16,6 +16,7 @@ from allotment.cli import (
     installation,
     jobs,
     node,
+    notifications,
     quotas,
     serve,
     simulate,
@@ -44,6 +45,7 @@ app.add_typer(installation.commands)
 app.command()(simulate.simulate)
 app.add_typer(approvals.commands, name="approvals")
 app.add_typer(node.commands, name="node")
+app.add_typer(notifications.commands, name="notifications")
 app.add_typer(what_if.commands)
 app.add_typer(admin, name="admin")
 

@@ -2,7 +2,7 @@
 
 import typer
 
-from allotment.cli import accounts, hardware, monitoring, prices, quotas, settings, teams, users, what_if
+from allotment.cli import accounts, hardware, monitoring, notifications, prices, quotas, settings, teams, users, what_if
 
 admin = typer.Typer(help="Manage people, teams, hardware, prices and settings.", no_args_is_help=True)
 admin.add_typer(users.admin_commands)
@@ -13,4 +13,5 @@ admin.add_typer(hardware.admin_commands)
 admin.add_typer(settings.admin_commands)
 admin.add_typer(prices.admin_commands)
 admin.add_typer(monitoring.commands)
+admin.add_typer(notifications.admin_commands)
 admin.add_typer(what_if.admin_commands)

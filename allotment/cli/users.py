@@ -13,7 +13,7 @@ from policy.model.config import Role
 admin_commands = typer.Typer()
 
 _USERS = f"""query($search: String, $after: String) {{ users(search: $search, first: 500, after: $after) {{
-    nodes {{ username displayName role enabled sso imported unixUser rayAccess
+    nodes {{ username displayName role enabled sso imported unixUser rayAccess mailAddress
         quota {{ {QUOTA} }} memberships {{ role team {{ key }} }} }}
     pageInfo {{ hasNextPage endCursor }} }} }}"""
 _SSO_HELP = "The first single sign-on with this name takes the account."
@@ -28,7 +28,7 @@ def users(
     if as_json:
         print_json(found)
     else:
-        print_table(("USERNAME", "NAME", "ROLE", "STATE", "TEAMS", "QUOTA", "UNIX ACCOUNT"), map(_row, found))
+        print_table(("USERNAME", "NAME", "ROLE", "STATE", "TEAMS", "QUOTA", "UNIX ACCOUNT", "MAIL"), map(_row, found))
 
 
 def _row(user: dict[str, Any]) -> tuple[object, ...]:
@@ -37,7 +37,7 @@ def _row(user: dict[str, Any]) -> tuple[object, ...]:
     # The server shows `sso`, like the quota, only to the account's user and to admins.
     quota = "hidden" if user["sso"] is None else "exempt" if user["role"] == "ADMIN" else quota_in_words(user["quota"])
     unix = ", ".join(filter(None, [user["unixUser"], user["rayAccess"] and "access to Ray"]))
-    return user["username"], user["displayName"], user["role"].lower(), state, teams, quota, unix
+    return user["username"], user["displayName"], user["role"].lower(), state, teams, quota, unix, user["mailAddress"]
 
 
 @admin_commands.command()

@@ -19,6 +19,7 @@ from allotment.server.app import make_app
 from allotment.server.on_host import ADDRESS_FILE
 from allotment.server.settings.backend import check_backend, isolation_of, make_backend
 from allotment.server.settings.environment import Environment, pinned_settings
+from allotment.server.settings.mail import configured_mail
 from allotment.server.settings.sso import single_sign_on
 from allotment.server.settings.webhook import configured_webhook
 from allotment.server.web_server import WebServer
@@ -27,8 +28,9 @@ from policy.model.config import Series
 from policy.model.errors import Invalid
 from scheduler.leader import Scheduler
 from scheduler.tasks.checkpoints import CHECKPOINTS
+from scheduler.tasks.deliveries import mail_and_chat_task, webhook_task
 from scheduler.tasks.discovery import discovery_task
-from scheduler.tasks.money import BUDGET_NOTICES, LAPSED_APPROVALS, webhook_task
+from scheduler.tasks.money import BUDGET_NOTICES, LAPSED_APPROVALS
 from scheduler.tasks.runner import BackgroundTask
 from scheduler.tasks.storage import OLD_NOTIFICATIONS, STORAGE
 from scheduler.tasks.watchdog import watchdog_task
@@ -109,6 +111,7 @@ def _tasks(backend: Backend, site: Site) -> Sequence[BackgroundTask]:
         BUDGET_NOTICES,
         CHECKPOINTS,
         LAPSED_APPROVALS,
+        mail_and_chat_task(),
         OLD_NOTIFICATIONS,
         STORAGE,
         watchdog_task(),
@@ -194,7 +197,8 @@ async def _open_cluster(
     public_url = environment.public_url or f"http://{host}:{port}"
     (options.data_dir / ADDRESS_FILE).write_text(f"{public_url}\n")
     log_limit_bytes = environment.job_log_limit_mb * 10**6
-    site = Site(run_root, type(backend), pinned, public_url, configured_webhook(), log_limit_bytes, isolation)
+    webhook, mail = configured_webhook(), configured_mail()
+    site = Site(run_root, type(backend), pinned, public_url, webhook, log_limit_bytes, isolation, mail)
     cluster = Cluster(database, site)
     await cluster.mirror.load()
     await check_pins(cluster)

@@ -13,6 +13,7 @@ from allotment.server.on_host import database_url, open_cluster
 from allotment.server.routes.console import BUILT_CONSOLE
 from allotment.server.settings.backend import is_loopback, make_backend
 from allotment.server.settings.environment import Environment, pinned_settings
+from allotment.server.settings.mail import configured_mail
 from allotment.server.settings.sso import single_sign_on
 from allotment.server.settings.variables import CLIENT_VARIABLES, SERVER_VARIABLES
 from allotment.server.settings.webhook import configured_webhook
@@ -47,7 +48,7 @@ def _environment() -> Iterator[Diagnosis]:
         if name.startswith("ALLOT_") and name not in known:
             remedy = suggestion(name, known).strip() or "Unset it."
             yield Diagnosis("Environment", False, f"{name} is not a setting, and has no effect.", remedy)
-    for read in pinned_settings, configured_webhook:
+    for read in pinned_settings, configured_webhook, configured_mail:
         try:
             read()
         except Expected as error:

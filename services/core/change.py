@@ -10,7 +10,8 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from policy.model.config import Config
 from policy.model.units import Instant
 from policy.scheduling.snapshot import Snapshot
-from services.core.outbox import Webhook, outbox_row
+from services.core.outbox import MailServer, Webhook, outbox_row
+from services.core.routing import News, route
 from store import tables
 
 
@@ -54,6 +55,7 @@ class AuditSource(StrEnum):
 
 _ADD_AUDIT_ENTRIES = insert(tables.audit_log)
 _ADD_NOTIFICATIONS = insert(tables.notifications)
+_ADD_MESSAGES = insert(tables.message_outbox)
 _ADD_POSTS = insert(tables.webhook_outbox)
 
 
@@ -68,6 +70,7 @@ class Change:
         now: Instant,
         actor: str | None,
         webhook: Webhook | None,
+        mail: MailServer | None,
     ) -> None:
         self.connection, self.snapshot, self.revision, self.now = connection, snapshot, revision, now
         self.actor = actor
@@ -75,8 +78,8 @@ class Change:
         self.config: Config = snapshot.config
         self.topics: set[Topic] = set()
         self._audit_entries: list[dict[str, Any]] = []
-        self._notifications: list[dict[str, Any]] = []
-        self._webhook = webhook
+        self._news: list[News] = []
+        self._webhook, self._mail = webhook, mail
         self._posts: list[dict[str, Any]] = []
 
     def touch(self, topic: Topic) -> None:
@@ -106,11 +109,13 @@ class Change:
         data: Mapping[str, object],
         job_id: int | None = None,
     ) -> None:
-        """`data` holds the names and numbers in the message, so that a console can say it in another language."""
+        """`data` holds the names and numbers in the message, so that a console can say it in another language.
+
+        It is also for the chat of the job's team or, with no job, of `data["team"]`.
+        """
         self.touch(Topic.NOTIFICATIONS)
-        notice = {"kind": kind, "message": message, "data": data, "job_id": job_id, "created_at": self.now}
         usernames = list(usernames)
-        self._notifications += ({"username": username, **notice} for username in usernames)
+        self._news.append(News(usernames, kind, message, data, job_id))
         if self._webhook and kind in self._webhook.notification_kinds:
             about = {"kind": kind, "message": message, "users": usernames, "job": job_id and str(job_id)}
             self.post(f"notification.{kind.lower()}", {**about, "details": data})
@@ -121,9 +126,11 @@ class Change:
             self._posts.append(outbox_row(event, data, self.now))
 
     async def flush(self) -> None:
+        notifications, messages = await route(self.connection, self._news, self.now, can_mail=self._mail is not None)
         for statement, rows in (
             (_ADD_AUDIT_ENTRIES, self._audit_entries),
-            (_ADD_NOTIFICATIONS, self._notifications),
+            (_ADD_NOTIFICATIONS, notifications),
+            (_ADD_MESSAGES, messages),
             (_ADD_POSTS, self._posts),
         ):
             if rows:

@@ -24,7 +24,7 @@ from services.core.change import Change
 from services.core.errors import LeadershipLost
 from services.core.log_store import LogStore
 from services.core.mirror import Mirror
-from services.core.outbox import Webhook
+from services.core.outbox import MailServer, Webhook
 from services.core.turns import Turns, at_most, in_line, urgently
 from services.core.unix_accounts import Isolation
 from store import tables
@@ -64,6 +64,7 @@ class Site:
     webhook: Webhook | None = None
     log_limit_bytes: int = DEFAULT_LIMIT_BYTES
     isolation: Isolation = field(default_factory=Isolation)
+    mail: MailServer | None = None
 
     @property
     def run_dirs(self) -> Path:
@@ -130,7 +131,8 @@ class Cluster:
                 if term is not None and term != locked.term:
                     raise LeadershipLost
                 await self.mirror.catch_up(locked.revision)
-                change = Change(connection, self.snapshot, locked.revision + 1, self.now(), actor, self.site.webhook)
+                webhook, mail = self.site.webhook, self.site.mail
+                change = Change(connection, self.snapshot, locked.revision + 1, self.now(), actor, webhook, mail)
                 yield change
                 if not change.topics:
                     return

@@ -18,6 +18,13 @@ class Webhook:
     """Posted as well as every request and outcome."""
 
 
+@dataclass(frozen=True)
+class MailServer:
+    url: str = field(repr=False)
+    domain: str | None = None
+    """Of the address of anyone for whom an admin has set none."""
+
+
 def outbox_row(event: str, data: Mapping[str, object], now: Instant) -> dict[str, Any]:
     """The body is fixed here, so that every try sends the same bytes under the same id."""
     body = to_json({"type": event, "timestamp": to_datetime(now).isoformat(), "data": data}).decode()

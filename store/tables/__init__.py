@@ -6,6 +6,7 @@ from store.tables.base import metadata
 from store.tables.cluster import cluster, leadership
 from store.tables.config import own_ids, profiles, projects, rates, series, storage, teams, users
 from store.tables.jobs import attempts, charge_totals, charges, jobs
+from store.tables.messages import mail_addresses, message_outbox, message_pacing, notification_choices, team_chats
 from store.tables.monitoring import background_tasks, findings
 from store.tables.records import audit_log, notifications
 from store.tables.what_ifs import what_ifs
@@ -23,7 +24,11 @@ __all__ = [
     "identities",
     "jobs",
     "leadership",
+    "mail_addresses",
+    "message_outbox",
+    "message_pacing",
     "metadata",
+    "notification_choices",
     "notifications",
     "own_ids",
     "passwords",
@@ -32,6 +37,7 @@ __all__ = [
     "rates",
     "series",
     "storage",
+    "team_chats",
     "teams",
     "tokens",
     "users",

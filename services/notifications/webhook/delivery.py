@@ -1,28 +1,20 @@
 """Empties the outbox. A message leaves it only once the receiver has answered 2xx, so it may arrive twice."""
 
 import asyncio
-from typing import NamedTuple
 
 import httpx
 from sqlalchemy import delete, func, select, update
 
-from policy.model.units import HOUR, SECOND, Instant
+from policy.model.units import Instant
 from services.core.cluster import Cluster
 from services.core.outbox import Webhook
+from services.notifications.retries import Backlog, after_failure
 from services.notifications.webhook.signing import signed_headers
 from store.tables import webhook_outbox
 
 _TIME_OUT_SECONDS = 15
-_FIRST_PAUSE_US = 2 * SECOND
-_LONGEST_PAUSE_US = HOUR
 
 _row = webhook_outbox.c
-
-
-class Backlog(NamedTuple):
-    waiting: int
-    oldest_at: Instant | None
-    last_error: str | None
 
 
 async def deliver_due(cluster: Cluster, webhook: Webhook) -> int:
@@ -37,11 +29,9 @@ async def deliver_due(cluster: Cluster, webhook: Webhook) -> int:
             for message in messages:
                 error = await _post(client, webhook, message.message_id, message.body.encode(), cluster.now())
                 this = _row.id == message.id
-                pause = min(_FIRST_PAUSE_US << min(message.tries, 20), _LONGEST_PAUSE_US)
-                later = {"tries": message.tries + 1, "next_try_at": cluster.now() + pause, "last_error": error}
                 async with database.transaction() as connection:
                     await connection.execute(
-                        update(webhook_outbox).where(this).values(later)
+                        update(webhook_outbox).where(this).values(after_failure(cluster.now(), message.tries, error))
                         if error
                         else delete(webhook_outbox).where(this)
                     )
