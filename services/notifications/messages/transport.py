@@ -47,7 +47,7 @@ logging.getLogger("apprise").setLevel(logging.DEBUG)
 
 def _plugin(url: str, schemes: set[str]) -> Any:
     """None for a URL that is not valid, or not allowed."""
-    from apprise import Apprise
+    from apprise import Apprise, AppriseAsset
     from apprise.plugins import url_to_dict
 
     # Its parsers raise whatever they meet, and the text may quote the URL.
@@ -55,7 +55,9 @@ def _plugin(url: str, schemes: set[str]) -> Any:
         parts = url_to_dict(url)  # type: ignore[no-untyped-call]
         # A template is a file that Apprise would read and send.
         if parts and parts["schema"] in schemes and not parts.get("template"):
-            return Apprise.instantiate({"overflow": "truncate", **parts})
+            # Otherwise a chat shows Apprise's name, and fetches its icon from the web.
+            sender = AppriseAsset(app_id="Allotment", app_desc="Allotment", image_url_mask="", image_url_logo="")
+            return Apprise.instantiate({"overflow": "truncate", **parts}, sender)
     return None
 
 
@@ -95,7 +97,9 @@ def _send(destination: Destination, title: str, body: str) -> str | None:
             return "the URL is no longer valid"
         if destination.address:
             plugin.targets = [(False, destination.address)]
-        return None if plugin.notify(body=body, title=title, body_format="text") else _why(" ".join(_heard.get()))
+        # A chat's text holds no markup, and Apprise's escapes for Markdown would break its links.
+        form = "markdown" if plugin.resolve_format("text") == "markdown" and not destination.address else "text"
+        return None if plugin.notify(body=body, title=title, body_format=form) else _why(" ".join(_heard.get()))
     except Exception as error:
         return f"Apprise failed with {type(error).__name__}"
 
