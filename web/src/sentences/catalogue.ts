@@ -2,6 +2,7 @@ import configuration from "./configuration.json";
 import general from "./general.json";
 import imports from "./imports.json";
 import jobs from "./jobs.json";
+import messages from "./messages.json";
 import people from "./people.json";
 import records from "./records.json";
 
@@ -16,6 +17,7 @@ export const CATALOGUE = Object.entries<string | string[]>({
   ...configuration,
   ...jobs,
   ...imports,
+  ...messages,
   ...records,
 })
   .map(([english, said]) => {

@@ -2,6 +2,7 @@ import type { Language } from "@/i18n";
 
 const FIELDS = {
   accessToRay: ["Access to Ray", "Ray 访问权限"],
+  address: ["Mail address", "邮箱地址"],
   allowedProfiles: ["Allowed profiles", "可用规格"],
   approvalTtl: ["Requests expire after", "申请有效期"],
   archived: ["Archived", "已归档"],

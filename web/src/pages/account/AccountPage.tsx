@@ -11,6 +11,7 @@ import { Pill } from "@/ui/Pill";
 import { TeamLabel } from "@/ui/TeamLabel";
 import { useUrlState } from "@/ui/urlState";
 import { useTexts as useTeamTexts } from "../teams/texts";
+import { NotificationChoices } from "./NotificationChoices";
 import { Password } from "./Password";
 import { RunDirectories } from "./RunDirectories";
 import { useTexts } from "./texts";
@@ -38,7 +39,7 @@ export default function AccountPage() {
     <SegmentedControl
       value={tab}
       onChange={(value) => setUrl({ tab: value })}
-      data={(["access", "storage"] as const).map((value) => ({ value, label: t(`tab.${value}`) }))}
+      data={(["access", "notifications", "storage"] as const).map((value) => ({ value, label: t(`tab.${value}`) }))}
     />
   );
   const who = [me.displayName, me.username, common(`role.${me.role}`)].filter(Boolean).join(" · ");
@@ -54,6 +55,8 @@ export default function AccountPage() {
       >
         {tab === "storage" ? (
           <RunDirectories />
+        ) : tab === "notifications" ? (
+          <NotificationChoices />
         ) : (
           <>
             <Tokens />

@@ -3,7 +3,7 @@ import { defineTexts } from "@/i18n";
 // prettier-ignore
 export const useTexts = defineTexts("account", {
   title: ["Account", "账户"],
-  "tab.access": ["Tokens and password", "令牌与密码"],
+  "tab.access": ["Access", "令牌与密码"],
   "tab.storage": ["Run directories", "运行目录"],
   myTeams: ["My teams", "我的团队"],
   noTeams: ["You are in no team. An owner or an admin can add you.", "你不属于任何团队，团队负责人或管理员可以添加你。"],
@@ -36,6 +36,15 @@ export const useTexts = defineTexts("account", {
   differs: ["The two do not match.", "两次输入不一致。"],
   setPassword: ["Set the password", "设置密码"],
   passwordSaved: ["Your password has been set.", "密码已设置。"],
+
+  "tab.notifications": ["Notifications", "通知"],
+  whatYouHear: ["What you hear", "接收哪些通知"],
+  when: ["When", "事件"],
+  "place.console": ["In the console", "控制台"],
+  "place.mail": ["By mail", "邮件"],
+  mailGoesTo: ["Mail goes to {{address}}. An admin can change that.", "邮件发送至 {{address}}，管理员可以修改。"],
+  noAddress: ["No mail can be sent: you have no address. An admin can set one.", "无法发送邮件：你还没有邮箱地址，管理员可以设置。"],
+  noMailServer: ["No mail can be sent: the server has no mail server. An admin can set one.", "无法发送邮件：尚未配置邮件服务器，管理员可以设置。"],
 
   directoriesBody: ["What your finished jobs have left on the disk. It counts towards your storage.", "已结束的作业留在磁盘上的内容，计入你的存储用量。"],
   noDirectories: ["Nothing to clean", "没有需要清理的内容"],

@@ -20,6 +20,7 @@ import { Pill } from "@/ui/Pill";
 import { TeamLabel } from "@/ui/TeamLabel";
 import { useDialog } from "@/ui/useDialog";
 import { Budget } from "./Budget";
+import { Chat } from "./Chat";
 import { AskTeamQuotaDialog } from "./LimitDialogs";
 import { Members } from "./Members";
 import { Projects } from "./Projects";
@@ -144,7 +145,7 @@ function Team({ team }: { team: TeamDetailFragment }) {
   const t = useTexts();
   const common = useCommon();
   const format = useFormat();
-  const { isLending, settings, teamName } = useSession();
+  const { isAdmin, isLending, settings, teamName } = useSession();
   const { share, quota, spentThisMonth: spent, monthlyBudget: budget } = team;
   const limitName = t(isLending ? "guarantee" : "gpuLimit");
   const limit = (gpus?: number | null) => (gpus == null ? common("noLimit") : format.number(gpus));
@@ -212,6 +213,7 @@ function Team({ team }: { team: TeamDetailFragment }) {
         <Members team={team} />
         <Projects team={team} />
       </SimpleGrid>
+      {isAdmin && <Chat team={team.key} />}
     </>
   );
 }

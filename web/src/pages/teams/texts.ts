@@ -83,4 +83,18 @@ export const useTexts = defineTexts("teams", {
   create: ["Create", "创建"],
   archive: ["Archive", "归档"],
   restore: ["Restore", "恢复"],
+
+  chat: ["Chat", "群聊"],
+  chatBody: ["Posted through {{service}}, about this team's jobs and budget.", "通过 {{service}} 发送与本团队作业和预算有关的通知。"],
+  noChat: ["Nothing is posted to a chat.", "尚未向群聊发送通知。"],
+  setChat: ["Set up a chat", "设置群聊"],
+  editChat: ["Change the chat", "修改群聊"],
+  removeChat: ["Remove the chat", "移除群聊"],
+  removeChatBody: ["Its URL is forgotten, and what waits to be posted is dropped.", "其 URL 将被删除，尚未发送的通知会被丢弃。"],
+  testChat: ["Send a test", "发送测试消息"],
+  chatTested: ["The chat took the test.", "群聊已接收测试消息。"],
+  chatUrl: ["Apprise URL", "Apprise URL"],
+  chatUrlHelp: ["Such as slack://…, mmosts://… or feishu://…. It is a secret, and is never shown again.", "如 slack://…、mmosts://… 或 feishu://…。它属于机密，保存后不再显示。"],
+  chatUrlStays: ["Left empty, it stays as it is", "留空则保持不变"],
+  chatKinds: ["Post when", "发送哪些通知"],
 });

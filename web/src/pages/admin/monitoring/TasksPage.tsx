@@ -45,6 +45,7 @@ const DESCRIBED = [
   "budget-notices",
   "lapsed-approvals",
   "old-notifications",
+  "mail-and-chat",
   "webhook",
 ] as const;
 

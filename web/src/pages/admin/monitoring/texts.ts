@@ -47,5 +47,6 @@ export const useTexts = defineTexts("admin-monitoring", {
   "task.old-notifications": ["Removes notifications after 90 days.", "删除超过 90 天的通知。"],
   "task.budget-notices": ["Tells owners at 80% and 100% of a budget.", "预算用到 80% 和 100% 时通知负责人。"],
   "task.lapsed-approvals": ["Closes requests that have expired or are no longer needed.", "关闭已过期或已无需审批的申请。"],
+  "task.mail-and-chat": ["Sends notifications by mail and to teams' chats.", "通过邮件和团队群聊发送通知。"],
   "task.webhook": ["Delivers events to the webhook.", "向 Webhook 投递事件。"],
 });

@@ -23,20 +23,38 @@ export const UpdateUser = graphql(`
   }
 `);
 
+const SetMailAddress = graphql(`
+  mutation SetMailAddress($username: String!, $address: String) {
+    setMailAddress(username: $username, address: $address) {
+      username
+    }
+  }
+`);
+
 /** Without `user`, it opens an account. */
 export function UserDialog({ user, onClose }: { user?: ListedUserFragment; onClose: () => void }) {
   const t = useTexts();
   const common = useCommon();
   const was = { displayName: user?.displayName ?? null, role: user?.role ?? "OPERATOR", sso: user?.sso ?? false };
   const hadAccount = { unixUser: user?.unixUser ?? null, rayAccess: user?.rayAccess ?? false };
+  const hadAddress = user?.mailAddress ?? "";
   const form = useForm(
-    { ...was, ...hadAccount, username: "", displayName: was.displayName ?? "", unixUser: hadAccount.unixUser ?? "" },
-    async ({ username, unixUser, rayAccess, ...values }) => {
+    {
+      ...was,
+      ...hadAccount,
+      username: "",
+      displayName: was.displayName ?? "",
+      unixUser: hadAccount.unixUser ?? "",
+      address: hadAddress,
+    },
+    async ({ username, unixUser, rayAccess, address, ...values }) => {
       const fields = { ...values, displayName: values.displayName.trim() || null };
       const input = changedFields(
         { ...was, ...hadAccount },
         { ...fields, unixUser: unixUser.trim() || null, rayAccess },
       );
+      if (user && address.trim() !== hadAddress)
+        await request(SetMailAddress, { username: user.username, address: address.trim() || null });
       if (user) await request(UpdateUser, { username: user.username, input });
       else await request(CreateUser, { username: username.trim(), ...fields });
       onClose();
@@ -65,6 +83,12 @@ export function UserDialog({ user, onClose }: { user?: ListedUserFragment; onClo
       <Checkbox label={t("sso")} description={t("ssoHelp")} {...form.toggle("sso")} />
       {user && (
         <>
+          <TextInput
+            label={t("mailAddress")}
+            description={t("mailAddressHelp")}
+            autoComplete="off"
+            {...form.field("address")}
+          />
           <TextInput
             label={t("unixUser")}
             description={t("unixUserHelp")}

@@ -37,6 +37,7 @@ graphql(`
     sso
     unixUser
     rayAccess
+    mailAddress
     quota {
       ...QuotaLimits
     }
@@ -61,6 +62,12 @@ const ListUsers = graphql(`
         ...ListedUser
       }
     }
+  }
+`);
+
+const SendTestMail = graphql(`
+  mutation SendTestMail($username: String!) {
+    sendTestMail(username: $username)
   }
 `);
 
@@ -216,6 +223,11 @@ function useUserItems(open: OpenDialog) {
             </Dialog>
           )),
       },
+      user.enabled &&
+        user.mailAddress != null && {
+          label: t("testMail"),
+          onClick: () => act(() => request(SendTestMail, { username }).then(() => t("mailTested"))),
+        },
       !user.imported && { label: t("unlink"), onClick: confirm("unlink", unlink) },
       user.enabled
         ? username !== me.username && {
