@@ -1,11 +1,14 @@
 """The variables that a job gets, on every backend."""
 
+import re
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 
 from backends.interface import Launch
 from policy.model.errors import Invalid
 
 CHECKPOINT_FILE = ".checkpointed"
+_PLACEHOLDER = re.compile("%(.?)")
 STANDARD_VARIABLES = frozenset(
     {
         "ALLOT_JOB_ID",
@@ -39,12 +42,33 @@ def runtime_variables(runtime_env: Mapping[str, object] | None) -> dict[str, str
     return variables
 
 
+def checkpoint_file(run_dir: Path, job_id: int) -> Path:
+    """Each job in a shared run directory has its own."""
+    return run_dir / (CHECKPOINT_FILE if run_dir.name == str(job_id) else f"{CHECKPOINT_FILE}-{job_id}")
+
+
+def check_output_name(name: str, *, is_task: bool) -> None:
+    for letter in _PLACEHOLDER.findall(name):
+        if letter not in ("%", "j", "x", "u", "A", "a"):
+            raise Invalid(f"output: %{letter} is none of %j, %x, %u, %A, %a and %%.", field="output")
+        if letter in "Aa" and not is_task:
+            raise Invalid(f"output: %{letter} is for arrays. %j is the job's id.", field="output")
+
+
+def output_file(launch: Launch) -> str | None:
+    array_id, index = launch.task or (None, None)
+    values = {"%": "%", "j": launch.attempt.job_id, "u": launch.username, "A": array_id, "a": index}
+    values["x"] = launch.name.replace("/", "_")
+    return launch.output and _PLACEHOLDER.sub(lambda found: str(values[found[1]]), launch.output)
+
+
 def job_environment(launch: Launch) -> dict[str, str]:
     """What is the same on all of an attempt's nodes."""
     return {
         "PYTHONUNBUFFERED": "1",  # or the log of a Python job would lag by kilobytes
-        "ALLOT_CHECKPOINT_FILE": str(launch.run_dir / CHECKPOINT_FILE),
+        "ALLOT_CHECKPOINT_FILE": str(checkpoint_file(launch.run_dir, launch.attempt.job_id)),
         **launch.env,
+        **({"ALLOT_ARRAY_ID": str(launch.task[0]), "ALLOT_ARRAY_INDEX": str(launch.task[1])} if launch.task else {}),
         "ALLOT_JOB_ID": str(launch.attempt.job_id),
         "ALLOT_ATTEMPT": str(launch.attempt.number),
         "ALLOT_RUN_DIR": str(launch.run_dir),

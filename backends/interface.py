@@ -54,7 +54,7 @@ class Launch(Program):
     shares: tuple[Share, ...]
     """In rank order."""
     run_dir: Path
-    """Its parent exists. The backend makes it, writable by the job."""
+    """Its parent exists. The backend makes it, writable by the job, unless an upload or another job has."""
     log_path: Path
     """Where the backend keeps the attempt's own output, as it comes. Its parent exists."""
     grace_us: int
@@ -67,6 +67,9 @@ class Launch(Program):
     memory_gb: float | None = None
     account: Account | None = None
     """With one, the run directory is private and the job is held to its share where that can be done."""
+    name: str = ""
+    task: tuple[int, int] | None = None
+    """Its array's id, and its index there."""
 
 
 class Phase(StrEnum):
@@ -163,6 +166,10 @@ class Backend(ABC):
     @abstractmethod
     async def forget(self, attempt: AttemptId) -> None:
         """The ledger has this attempt's end: drop what was kept of it, but for its log and run directory."""
+
+    def shared_account(self) -> tuple[int, int] | None:
+        """The user and group of jobs that do not run as their submitters, if the open backend chooses them."""
+        return None
 
     async def detect(self) -> list[Series]:
         """The series to register on the very first start."""

@@ -6,6 +6,10 @@ from typing import Annotated
 
 import strawberry
 
+from policy.model.arrays import MAX_TASKS
+from policy.model.errors import Invalid
+from policy.model.units import parse_duration
+from schema.arrays import JobSummary
 from schema.base import After, First, PageInfo, arg, filled_from, object_type, resolver, subscription
 from schema.context import Info
 from schema.jobs import Job, JobConnection, load_job
@@ -17,8 +21,12 @@ from services.jobs import control, queue
 from services.jobs.control import JobAction
 from services.jobs.refusals import list_refusals
 from services.jobs.submissions import check_job
+from services.jobs.time_limits import extend
 
 JobId = Annotated[strawberry.ID, arg("The job's id.")]
+JobIds = Annotated[list[strawberry.ID], arg("Up to 1,000 jobs.")]
+KeepRunDir = Annotated[bool, arg("For a retry: go on in the same run directory.")]
+NewLimit = Annotated[str | None, arg("For a retry: its time limit, such as 6h, in place of the old one.")]
 Filter = Annotated[JobFilter | None, arg("Which jobs. By default all.")]
 Submission = Annotated[SubmitJobInput, arg("The job.")]
 
@@ -38,10 +46,15 @@ class JobQueries:
         return JobConnection(wanted=wanted, nodes=[Job.of(job) for job in page.items], page_info=PageInfo.of(page))
 
     @resolver
+    async def job_summary(self, info: Info, filter: Filter = None) -> JobSummary:
+        """How many jobs match, by state."""
+        return JobSummary.of(await queue.count_by_state(info.context.cluster, wanted_by(filter)))
+
+    @resolver
     async def check_job(self, info: Info, input: Submission) -> JobCheck:
         """Whether a job would start, wait or be refused, without submitting it."""
         await breathe()
-        return JobCheck(check=check_job(info.context.caller, input.request()))
+        return JobCheck(check=await check_job(info.context.caller, input.request()))
 
     @resolver
     async def my_refusals(self, info: Info, first: First = 50, after: After = None) -> RefusalConnection:
@@ -52,18 +65,37 @@ class JobQueries:
         return RefusalConnection(nodes=nodes, page_info=PageInfo.of(page))
 
 
-async def _submit(info: Info, inputs: list[SubmitJobInput]) -> list[Job]:
-    requests = []
+async def _submit(
+    info: Info, inputs: list[SubmitJobInput], as_sweep: bool = False, sweep_id: int | None = None
+) -> list[Job]:
+    requests, tasks = [], 0
     for each in inputs:
         requests.append(each.request())
+        if (tasks := tasks + len(requests[-1].indexes)) > MAX_TASKS:
+            break  # It will be refused, and the rest would only fill memory.
         await breathe()
-    return [Job.of(job) for job in await info.context.services.submissions.submit(info.context.caller, requests)]
+    submissions, caller = info.context.services.submissions, info.context.caller
+    return [Job.of(job) for job in await submissions.submit(caller, requests, as_sweep=as_sweep, sweep_id=sweep_id)]
 
 
-async def _act(info: Info, action: JobAction, ids: list[strawberry.ID], *, skip_others: bool = False) -> list[Job]:
+async def _act(
+    info: Info,
+    action: JobAction,
+    ids: list[strawberry.ID],
+    keep_run_dir: bool = False,
+    time_limit: str | None = None,
+    *,
+    skip_others: bool = False,
+) -> list[Job]:
     caller, numbers = info.context.caller, [parse_id(id) for id in ids]
     if action is JobAction.RETRY:
-        jobs = await control.retry(caller, info.context.services.submissions, numbers, skip_others=skip_others)
+        limit_us = None if time_limit is None else parse_duration(time_limit, "timeLimit")
+        submissions = info.context.services.submissions
+        jobs = await control.retry(
+            caller, submissions, numbers, skip_others=skip_others, keep_run_dir=keep_run_dir, time_limit_us=limit_us
+        )
+    elif keep_run_dir or time_limit is not None:
+        raise Invalid("keepRunDir and timeLimit go with RETRY alone.")
     else:
         jobs = await control.control(caller, action, numbers, skip_others=skip_others)
     return [Job.of(job) for job in jobs]
@@ -77,9 +109,15 @@ class JobMutations:
         return (await _submit(info, [input]))[0]
 
     @resolver
-    async def submit_jobs(self, info: Info, inputs: Annotated[list[SubmitJobInput], arg("The jobs.")]) -> list[Job]:
+    async def submit_jobs(
+        self,
+        info: Info,
+        inputs: Annotated[list[SubmitJobInput], arg("The jobs.")],
+        as_sweep: Annotated[bool, arg("Make them one sweep, with one row in a folded list and one notice.")] = False,
+        sweep_id: Annotated[strawberry.ID | None, arg("Add them to this sweep of the caller's.")] = None,
+    ) -> list[Job]:
         """Up to 1,000 jobs, all or none, returned in the order given."""
-        return await _submit(info, inputs)
+        return await _submit(info, inputs, as_sweep, None if sweep_id is None else parse_id(sweep_id, "sweepId"))
 
     @resolver
     async def cancel_job(self, info: Info, id: JobId) -> Job:
@@ -97,19 +135,36 @@ class JobMutations:
         return (await _act(info, JobAction.RESUME, [id]))[0]
 
     @resolver
-    async def retry_job(self, info: Info, id: JobId) -> Job:
+    async def retry_job(
+        self, info: Info, id: JobId, keep_run_dir: KeepRunDir = False, time_limit: NewLimit = None
+    ) -> Job:
         """Submit a finished job again, as a new job of the same submitter, and return the new one."""
-        return (await _act(info, JobAction.RETRY, [id]))[0]
+        return (await _act(info, JobAction.RETRY, [id], keep_run_dir, time_limit))[0]
+
+    @resolver
+    async def finish_job(self, info: Info, id: JobId) -> Job:
+        """For its submitter: be done with an interactive job. If it was running, it counts as a success."""
+        return Job.of(await control.finish(info.context.caller, parse_id(id)))
+
+    @resolver
+    async def extend_jobs(
+        self, info: Info, ids: JobIds, time_limit: Annotated[str, arg("The new total, such as 12h.")]
+    ) -> list[Job]:
+        """Raise the time limit of unfinished jobs, all or none. Running ones go on undisturbed."""
+        limit_us = parse_duration(time_limit, "timeLimit")
+        return [Job.of(job) for job in await extend(info.context.caller, [parse_id(id) for id in ids], limit_us)]
 
     @resolver
     async def control_jobs(
         self,
         info: Info,
         action: Annotated[JobAction, arg("What to do.")],
-        ids: Annotated[list[strawberry.ID], arg("Up to 1,000 jobs.")],
+        ids: JobIds,
+        keep_run_dir: KeepRunDir = False,
+        time_limit: NewLimit = None,
     ) -> list[Job]:
         """Act on many jobs, passing over those whose state rules it out. Returns the changed jobs, or the retries."""
-        return await _act(info, action, ids, skip_others=True)
+        return await _act(info, action, ids, keep_run_dir, time_limit, skip_others=True)
 
 
 @object_type

@@ -8,6 +8,7 @@ from strawberry.types import ExecutionContext
 from resolvers.accounts import AccountMutations, AccountQueries
 from resolvers.approvals import ApprovalMutations, ApprovalQueries
 from resolvers.billing import BillingMutations, BillingQueries
+from resolvers.channels import ChannelMutations, ChannelSubscriptions
 from resolvers.destinations import DestinationMutations
 from resolvers.errors import classify
 from resolvers.executor import CountingExecutor
@@ -49,6 +50,7 @@ class Mutation(
     AccountMutations,
     ApprovalMutations,
     BillingMutations,
+    ChannelMutations,
     DestinationMutations,
     HardwareMutations,
     JobMutations,
@@ -65,6 +67,7 @@ class Mutation(
 
 @object_type
 class Subscription(
+    ChannelSubscriptions,
     JobSubscriptions,
     NotificationSubscriptions,
     StatusSubscriptions,

@@ -1,14 +1,16 @@
 """The state of the service, and word of what has changed in it."""
 
 from collections.abc import AsyncGenerator
+from shlex import quote
 
 from schema.base import object_type, resolver, subscription
 from schema.context import Info
 from schema.isolation import Isolation
-from schema.status import SchedulerStatus
+from schema.status import ClientInfo, SchedulerStatus
 from services.core.change import Topic
 from services.core.leadership import read_leadership
 from services.hardware.isolation import isolation_report
+from services.storage.archive import MAX_FILES
 
 
 @object_type
@@ -24,6 +26,13 @@ class StatusQueries:
             backend_problem=lead.backend_problem,
             problem=cluster.stall or lead.problem,
         )
+
+    @resolver
+    def client(self, info: Info) -> ClientInfo:
+        """How to install the command, and how much it may upload."""
+        site = info.context.cluster.site
+        line = f"pip install {quote(site.public_url + site.client_path)}"
+        return ClientInfo(install_line=line, upload_bytes=site.upload_limit_bytes, upload_files=MAX_FILES)
 
     @resolver
     def isolation(self, info: Info) -> Isolation:

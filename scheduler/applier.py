@@ -40,7 +40,8 @@ async def record_reports(cluster: Cluster, term: int, reports: Collection[Report
         for series in dict(unfit):
             await rest_unfit_nodes(change, series, (report for its, report in unfit if its == series))
     for job in (steps.jobs[id] for id in yet_to_run):
-        if (started_at := job.attempts[0].started_at) is not None:
+        was_deferred = job.after or job.begin_at or job.throttle
+        if (started_at := job.attempts[0].started_at) is not None and not was_deferred:
             WAIT_SECONDS.labels(job.series).observe((started_at - job.submitted_at) / SECOND)
 
 

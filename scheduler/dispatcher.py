@@ -3,19 +3,24 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Iterable
+from functools import partial
 
 from backends.interface import Account, AttemptId, Backend, BackendUnavailable, Launch, Phase, Report
 from backends.local.spawn import NOT_RUNNABLE
+from backends.run_dir import extend
 from policy.model.errors import Invalid
-from policy.model.jobs import Job
+from policy.model.jobs import SYSTEM_PAUSES, Job
 from policy.model.specs import Program, part_of
+from policy.model.units import SECOND, Instant
 from scheduler.applier import is_open
 from scheduler.lease import Lease
 from scheduler.metrics import BACKEND_ERRORS
 from services.core.cluster import Cluster
 from services.core.errors import Forbidden
 from services.core.job_records import JobRecord, load_jobs
+from services.interactive.warnings import warning_us
 from services.jobs.accounts import account_for
+from services.storage.archive import unpack
 from store.database import DatabaseUnavailable
 
 log = logging.getLogger(__name__)
@@ -41,6 +46,8 @@ class Dispatcher:
         self._tasks: set[asyncio.Task[None]] = set()
         self.launched: set[AttemptId] = set()
         self._stopped: set[AttemptId] = set()
+        self._extended: dict[AttemptId, int] = {}
+        self._unpacking = asyncio.Semaphore(2)
         self._on_report, self._on_fault = on_report, on_fault
 
     def reconcile(self, job_ids: Iterable[int], loaded: Iterable[JobRecord] = ()) -> None:
@@ -52,21 +59,33 @@ class Dispatcher:
                 continue
             attempt = AttemptId(id, known.number)
             if job.run.stopped_at is not None:
-                self.stop(attempt, job.grace_under(cluster.config.settings))
-            elif job.run.started_at is None and attempt not in self.launched:
-                unlaunched[attempt] = job
+                grace_us, before_us = self._grace_of(job)
+                is_warned = job.run.started_at is not None and job.run.ended_by in SYSTEM_PAUSES
+                self.stop(attempt, grace_us, job.run.stopped_at + before_us if is_warned and before_us else 0)
+            elif job.run.started_at is None:
+                if attempt not in self.launched:
+                    unlaunched[attempt] = job
+            elif job.is_extended and job.time_left_us and self._extended.get(attempt) != job.time_left_us:
+                self._extended[attempt] = job.time_left_us
+                self._call(attempt, partial(self._extend, attempt, cluster.mirror.listings[id].run_dir_of or id))
         records = {record.id: record for record in loaded}
         for attempt, job in unlaunched.items():
             self._start(attempt, job, records.get(job.id))
 
-    def stop(self, attempt: AttemptId, grace_us: int) -> None:
+    def stop(self, attempt: AttemptId, grace_us: int, not_before: Instant = 0) -> None:
+        async def stop_in_time() -> None:
+            if (wait_us := not_before - self._cluster.now()) > 0:
+                await asyncio.sleep(wait_us / SECOND)
+            await self._backend.stop(attempt, grace_us)
+
         if attempt not in self._stopped:
             self._stopped.add(attempt)
-            self._call(attempt, lambda: self._backend.stop(attempt, grace_us))
+            self._call(attempt, stop_in_time)
 
     def forget(self, attempt: AttemptId) -> None:
         self.launched.discard(attempt)
         self._stopped.discard(attempt)
+        self._extended.pop(attempt, None)
         self._call(attempt, lambda: self._backend.forget(attempt))
 
     async def close(self, patience_seconds: float) -> None:
@@ -85,11 +104,38 @@ class Dispatcher:
                     why = f"It cannot run as its submitter. {error}"
                     self._on_report(Report(attempt, Phase.ENDED, exit_code=NOT_RUNNABLE, message=why))
                     return
-                if is_open(self._cluster, attempt) and attempt not in self._stopped:
+                if record.upload and (fault := await self._unpack(record, record.upload, account)):
+                    self._on_report(Report(attempt, Phase.ENDED, exit_code=NOT_RUNNABLE, message=fault))
+                elif is_open(self._cluster, attempt) and attempt not in self._stopped:
                     await self._backend.start(self._launch(attempt, job, record, account))
 
         self.launched.add(attempt)
         self._call(attempt, start_if_still_wanted)
+
+    async def _unpack(self, record: JobRecord, upload: str, account: Account | None) -> str | None:
+        """Why it could not be done."""
+        site, owner = self._cluster.site, (account.uid, account.gid) if account else self._backend.shared_account()
+        try:
+            async with self._unpacking:
+                archive = site.uploads.path(record.username, upload)
+                await asyncio.to_thread(unpack, archive, site.run_dir(record.run_dir_id), owner)
+        except OSError as error:
+            return f"Its upload cannot be unpacked: {error.strerror}."
+        return None
+
+    async def _extend(self, attempt: AttemptId, run_dir_id: int) -> None:
+        """If the backend does not hear of it, the job is queued again at its old limit, with the time that is left."""
+        try:
+            if time_us := self._extended.get(attempt):
+                await asyncio.to_thread(extend, str(self._cluster.site.run_dir(run_dir_id)), str(attempt), time_us)
+        except OSError as error:
+            log.warning("Attempt %s cannot be told of its longer time limit: %s", attempt, error)
+
+    def _grace_of(self, job: Job) -> tuple[int, int]:
+        """After SIGTERM, and before it."""
+        grace_us = job.grace_under(self._cluster.config.settings)
+        before_us = warning_us(grace_us) if job.interactive else 0
+        return grace_us - before_us, before_us
 
     def _call(self, attempt: AttemptId, call: Callable[[], Awaitable[None]]) -> None:
         task = asyncio.create_task(self._retry(attempt, call, self._calls.get(attempt)))
@@ -128,14 +174,16 @@ class Dispatcher:
             attempt,
             self._cluster.config.series[record.series],
             record.attempts[attempt.number - 1].shares,
-            site.run_dir(record.id),
+            site.run_dir(record.run_dir_id),
             site.logs.path(attempt),
-            job.grace_under(self._cluster.config.settings),
+            self._grace_of(job)[0],
             record.username,
             job.time_left_us,
             site.logs.limit_bytes,
             record.cpus,
             record.memory_gb,
             account,
+            record.name,
+            None if record.array_index is None else (record.array_id or record.id, record.array_index),
             **part_of(record, Program),
         )

@@ -18,6 +18,7 @@ from services.core.change import Topic
 from services.core.cluster import Cluster
 from services.core.errors import LeadershipLost
 from services.core.job_records import JobRecord
+from services.jobs.deferred import settle_deferred
 from services.jobs.faults import set_aside
 from store.database import DatabaseUnavailable
 
@@ -126,6 +127,8 @@ class Loop:
             await self._set_aside(id, error)
         if self._reports.unknown:
             return None  # They hold GPUs that the ledger takes to be free.
+        began = self._cluster.now()
+        await self._settle_deferred()
         plan = self._cluster.current_plan(fresh=True)
         plan.remember_searches()
         starting = [] if plan.is_empty else await self._apply_plan()
@@ -133,7 +136,18 @@ class Loop:
         self._dispatcher.reconcile(changed, starting)
         # The backend hears now, and not after the next round has planned.
         await asyncio.sleep(0)
-        return plan.wake_at
+        return min(filter(None, (plan.wake_at, self._cluster.snapshot.deferrals.next_begin(began))), default=None)
+
+    async def _settle_deferred(self) -> None:
+        """A fault here must not keep the jobs that are in the queue already from starting."""
+        try:
+            if await settle_deferred(self._cluster, self._term):
+                self._woken.set()
+        except NO_FAULT_OF_A_JOB:
+            raise
+        except Exception:
+            FAILED_ROUNDS.inc()
+            log.exception("Deferred jobs could not be let into the queue")
 
     async def _apply_plan(self) -> list[JobRecord]:
         try:

@@ -1,5 +1,6 @@
 """What a resolver works with."""
 
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property, partial
 
@@ -7,6 +8,7 @@ import strawberry
 from strawberry.dataloader import DataLoader
 
 from policy.model.config import Config
+from policy.model.jobs import JobState
 from policy.reports.occupancy import Occupancy
 from services.core.access import Caller
 from services.core.cluster import Cluster
@@ -14,6 +16,8 @@ from services.core.errors import Unauthenticated
 from services.core.job_records import JobRecord, load_jobs
 from services.identity.authentication import Authenticator
 from services.identity.throttle import Throttle
+from services.interactive.channels import Channels
+from services.jobs.arrays import count_states
 from services.jobs.controls_taken import ControlTaken, load_controls
 from services.jobs.logs import LogFollowers
 from services.jobs.submissions import Submissions
@@ -34,6 +38,7 @@ class Services:
     submissions: Submissions
     feeds: Feeds
     logs: LogFollowers
+    channels: Channels
     requests: Throttle
     """Each person's request rate."""
     forecasts: Forecasts
@@ -84,6 +89,14 @@ class Context:
     @cached_property
     def chats(self) -> DataLoader[str, Chat | None]:
         return DataLoader(partial(load_chats, self.cluster), cache=False)
+
+    @cached_property
+    def array_states(self) -> DataLoader[int, Counter[JobState]]:
+        async def load(ids: list[int]) -> list[Counter[JobState]]:
+            found = await count_states(self.cluster.database, set(ids))
+            return [found[id] for id in ids]
+
+        return DataLoader(load, cache=False)
 
     @cached_property
     def programs(self) -> DataLoader[int, JobRecord]:

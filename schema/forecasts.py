@@ -14,7 +14,8 @@ publish_enum(
 publish_enum(
     Assumption,
     "What an expected start rests on: nothing is submitted; no quota, setting or hardware changes; jobs end at their"
-    " time limits; jobs with none go on running; paused jobs take their whole grace period.",
+    " time limits; jobs with none go on running; paused jobs take their whole grace period; jobs that others wait"
+    " for succeed.",
     "ForecastAssumption",
 )
 

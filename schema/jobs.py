@@ -14,6 +14,7 @@ from policy.scheduling.preemption.cost import time_at_risk_us
 from policy.scheduling.preemption.victims import reclaimable_from
 from policy.scheduling.recent_use import NO_TEAM
 from policy.scheduling.tally import user_scope
+from schema.arrays import JobArray, JobDependency
 from schema.base import Micros, PageInfo, Time, about, arg, filled_from, object_type, publish_enum, resolver, time_of
 from schema.context import Context, Info
 from schema.forecasts import StartForecast
@@ -31,13 +32,15 @@ from services.jobs.logs import tail_of_logs
 from services.jobs.requests import not_applied
 
 LOG_PATH = "/files/jobs/{id}/log"
+FILES_PATH = "/files/jobs/{id}/files"
 
 publish_enum(JobState, "A queued job has been admitted: waiting is not a failure.")
 publish_enum(
     EndedBy,
     "What ended an attempt. FINISHED: the command itself, whatever its exit code. FAULT: the server failed on it."
     " RESTORED: it began after a backup that was then restored. YIELDED: it gave way, at the end of its turn or as a"
-    " guest on reserved GPUs. MOVED: it went to other nodes, to leave GPUs together for another job.",
+    " guest on reserved GPUs. MOVED: it went to other nodes, to leave GPUs together for another job."
+    " CLOSED: its submitter was done with an interactive job. IDLE: nobody used it. UNMET ends only jobs that wait.",
 )
 publish_enum(LaunchMode, "GANG runs the command once on each node; DRIVER runs it once, as a Ray driver.")
 publish_enum(JobAction, "What a person can do to a job.")
@@ -119,6 +122,8 @@ class JobLaunch:
     env_names: list[str] = about("The names of its own variables. Their values are never returned.")
     workdir: str | None = about("Its working directory, if not its run directory.")
     run_dir: str = about("Its directory, kept across attempts.")
+    output: str | None = about("The file that gets a copy of its log.")
+    has_upload: bool = about("Whether its run directory began as a directory that its submitter sent.")
     image: str | None = about("Its container image.")
     mode: LaunchMode = about("How the command is launched.")
     has_runtime_env: bool = about("Whether it has a Ray runtime environment, which is never returned.")
@@ -131,7 +136,7 @@ class Job:
 
     record: strawberry.Private[JobRecord]
     id: strawberry.ID = about("Ids rise in the order of submission.")
-    name: str = about("Chosen by the submitter; by default the program's name.")
+    name: str = about("Chosen by the submitter; by default its program and script. A task's ends in its index.")
     state: JobState = about("Where it is in its life.")
     gpus: int = about("Its GPUs, on all nodes together.")
     nodes: int | None = about("The number of nodes, if it asked for one.")
@@ -146,6 +151,10 @@ class Job:
     checkpoint_at: Time | None = about("When it last touched ALLOT_CHECKPOINT_FILE.")
     saves_on_signal: bool = about("Whether it reported a checkpoint after it was last told to stop, and then exited.")
     wait_for_quota: bool = about("Whether it was to be queued, not refused, at a personal limit.")
+    interactive: bool = about("Whether it ends when nobody uses it, and never starts again by itself.")
+    begin_at: Time | None = about("It does not start before this.")
+    array_index: int | None = about("For a task of an array: its ALLOT_ARRAY_INDEX.")
+    run_dir_of: strawberry.ID | None = about("The job whose run directory it has, if not its own.")
     submitted_at: Time = about("When it was admitted.")
     ended_at: Time | None = about("When it finished.")
     paused_by: EndedBy | None = about("While PAUSED: why.")
@@ -167,6 +176,16 @@ class Job:
         return Team.keyed(info.context.config, self.record.team)
 
     @resolver
+    def array(self) -> JobArray | None:
+        """The array or sweep that it is part of."""
+        return JobArray.of(self.record)
+
+    @resolver
+    def after(self) -> list[JobDependency]:
+        """What it was to wait for."""
+        return list(map(JobDependency.of, self.record.after))
+
+    @resolver
     def gate_reasons(self, info: Info) -> list[GateReason]:
         """Every gate that blocks it. Empty unless it is QUEUED, and in the moment before it starts."""
         if self.state is not JobState.QUEUED:
@@ -177,10 +196,14 @@ class Job:
 
     @resolver
     def queue_place(self, info: Info) -> int | None:
-        """While QUEUED: its place in its series' queue, from 1. Jobs that can start pass those that cannot."""
+        """While QUEUED: its place in its series' queue, from 1. Jobs that can start pass those that cannot.
+
+        Null while it waits for other jobs, for its time to begin or for its array's throttle.
+        """
         cluster = info.context.cluster
         live = cluster.snapshot.jobs.get(self.record.id)
-        return cluster.current_plan().order.place(live) if live and live.state is JobState.QUEUED else None
+        is_in_queue = live and live.state is JobState.QUEUED and not live.is_deferred
+        return cluster.current_plan().order.place(live) if live and is_in_queue else None
 
     @resolver
     def standing(self, info: Info) -> JobStanding | None:
@@ -307,7 +330,8 @@ class Job:
         job, site = await info.context.programs.load(self.record.id), info.context.cluster.site
         more = {
             "env_names": sorted(job.env),
-            "run_dir": str(site.run_dir(job.id)),
+            "run_dir": str(site.run_dir(job.run_dir_id)),
+            "has_upload": bool(job.upload),
             "has_runtime_env": bool(job.runtime_env),
         }
         return filled_from(job, JobLaunch, **more, not_applied=NotApplied.all_of(job, info.context.cluster))
@@ -316,6 +340,12 @@ class Job:
     def log_path(self, info: Info) -> str | None:
         """Where on this server to GET all its output, with the same token or cookie. Null as for logs."""
         return LOG_PATH.format(id=self.id) if info.context.caller.may_read(self.record) else None
+
+    @resolver
+    def files_path(self, info: Info) -> str | None:
+        """For its submitter: where to GET its run directory as a tar file or, with ?path=, a part of it."""
+        is_own = self.record.username == info.context.caller.username and self.record.imported_id is None
+        return FILES_PATH.format(id=self.id) if is_own else None
 
     @resolver
     async def logs(self, info: Info, tail: Annotated[int, arg("How many lines, within 2 MB.")] = 200) -> str | None:

@@ -6,6 +6,7 @@ import strawberry
 
 from policy.model.reasons import GateCode, GateDetail, Reason, Remedy, WaitCause
 from policy.model.wording import PERSONAL_LIMITS, explain
+from schema.arrays import JobDependency
 from schema.base import Micros, Time, about, object_type, publish_enum, time_of
 from services.config.directory import may_see_account
 from services.core.access import Caller
@@ -16,7 +17,8 @@ publish_enum(
     "With CAPACITY: no free GPUs, free but scattered, held for another job, being reclaimed for this one, or borrowers"
     " protected until clearsAt. NO_BORROW: the job may not pass its team's guarantee."
     " QUEUE_FULL: 20,000 unfinished jobs. HELD with CONCURRENT_GPUS: the room under the limit is held for another job."
-    " CPUS, MEMORY: with CAPACITY, too little is free; with TOO_LARGE, limit is the most that a node could give.",
+    " CPUS, MEMORY: with CAPACITY, too little is free; with TOO_LARGE, limit is the most that a node could give."
+    " With DEPENDENCY: AFTER_SUCCESS or AFTER_ANY_END while it waits, and NEVER if what it needs has gone wrong.",
 )
 publish_enum(
     WaitCause,
@@ -40,6 +42,7 @@ class GateReason:
     detail: GateDetail | None = about("Which case of the code it is.")
     causes: list[WaitCause] = about("With CAPACITY: what keeps it from taking GPUs, or from having others paused.")
     held_for: strawberry.ID | None = about("The job for which GPUs, or room under this limit, are held.")
+    awaited: list[JobDependency] = about("With DEPENDENCY: the first few, of `used` in all.")
     remedy: Remedy = about("What helps most.")
     can_wait: bool = about("Whether this and every other gate of the job clear by themselves.")
     series: str | None = about("The series that it is about, if only one.")
@@ -85,6 +88,7 @@ def _gate_reason(reason: Reason, whole: Reason, caller: Caller, with_numbers: bo
         detail=reason.detail,
         causes=list(reason.causes),
         held_for=None if reason.held_for is None else strawberry.ID(str(reason.held_for)),
+        awaited=list(map(JobDependency.of, reason.awaited)),
         remedy=reason.remedy,
         can_wait=can_wait,
         series=reason.series,

@@ -14,3 +14,12 @@ class SchedulerStatus:
     has_leader: bool = about("Whether a server is scheduling.")
     backend_problem: str | None = about("Why the backend is out of reach. Jobs then keep their state until it is back.")
     problem: str | None = about("Why no job can start, whatever the cause.")
+
+
+@object_type
+class ClientInfo:
+    """What a person's own computer needs."""
+
+    install_line: str = about("Installs the command and the Python client from this server, and nothing of the server.")
+    upload_bytes: float = about("How much an uploaded directory may hold.")
+    upload_files: int = about("How many files, folders and links it may have.")

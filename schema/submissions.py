@@ -8,8 +8,11 @@ from strawberry.scalars import JSON
 from strawberry.types import get_object_definition
 from strawberry.utils.str_converters import to_camel_case
 
+from policy.model.arrays import JobReference, parse_array
+from policy.model.errors import Invalid
 from policy.model.jobs import JobState
 from policy.model.specs import JobSpec, LaunchMode
+from policy.model.text import quoted
 from policy.model.units import parse_duration
 from schema.base import Micros, PageInfo, Time, about, input_type, object_type, resolver
 from schema.context import Info
@@ -41,7 +44,7 @@ class SubmitJobInput:
     nodes: int | None = about("By default the fewest that divide the GPUs evenly.", default=None)
     cpus: float | None = about("On each node. By default the profile's, or its GPUs' share of the node.", default=None)
     memory_gb: float | None = about("The same for memory.", default=None)
-    name: str | None = about("Everyone can see it. By default the program's name.", default=None)
+    name: str | None = about("Everyone can see it. By default its program and script.", default=None)
     labels: list[str] | None = about("Up to 20 tags, by which jobs can be found together.", default=None)
     env: list[EnvVarInput] | None = about("Its own environment variables.", default=None)
     workdir: str | None = about("An absolute path. By default its run directory.", default=None)
@@ -53,6 +56,26 @@ class SubmitJobInput:
     no_borrow: bool = about("Start only within the team's guarantee.", default=False)
     resumable: bool | None = about("It continues from its own checkpoint. By default as its profile.", default=None)
     wait_for_quota: bool = about("Queue it where a personal limit will clear by itself.", default=False)
+    interactive: bool = about("It ends when nobody uses a shell or port of it, and never restarts.", default=False)
+    upload: str | None = about("From POST /files/uploads: a directory to begin its run directory.", default=None)
+    run_dir_of: str | None = about(
+        "A job of the caller's, whose run directory it shares. Unless afterAny names that job, `after` is taken to.",
+        default=None,
+    )
+    output: str | None = about(
+        "A file, from its working directory, to which its log is added. %j is its id, %x its name, %u its submitter,"
+        " %A its array and %a its index.",
+        default=None,
+    )
+    array: str | None = about(
+        "Such as 0-199%8: a task for each index, eight at a time. The answer is the first task.", default=None
+    )
+    after: list[str] | None = about(
+        "It starts once these have succeeded: a job or array (42), a task (42_7), or the caller's jobs with a label.",
+        default=None,
+    )
+    after_any: list[str] | None = about("The same, once they have ended in any way.", default=None)
+    begin_at: Time | None = about("It does not start before this.", default=None)
     idempotency_key: str | None = about("Sending the same key again returns the first job.", default=None)
 
     def request(self) -> JobRequest:
@@ -64,7 +87,10 @@ class SubmitJobInput:
             if name in given:
                 given[field] = parse_duration(given.pop(name), to_camel_case(name))
         key = given.pop("idempotency_key", None)
-        return JobRequest(JobSpec(**given), key)
+        after = tuple((text, name == "after") for name in ("after", "after_any") for text in given.pop(name, ()))
+        indexes, given["throttle"] = parse_array(given.pop("array")) if "array" in given else ((), None)
+        run_dir_of = given.pop("run_dir_of", None)
+        return JobRequest(JobSpec(**given), key, indexes=indexes, after=after, run_dir_of=run_dir_of)
 
 
 def _build_submission(cls: type, given: Mapping[str, Any], _: object) -> SubmitJobInput:
@@ -91,11 +117,21 @@ class JobFilter:
     label: str | None = about("This label among its labels.", default=None)
     search: str | None = about("Part of its name, submitter or project, in any case; or its id.", default=None)
     id: strawberry.ID | None = about("This one job.", default=None)
+    named: str | None = about("A job (42), all tasks of an array (42), or one of them (42_7).", default=None)
+    array: strawberry.ID | None = about("The jobs of this array or sweep.", default=None)
+    latest_tries: bool = about("In lists and summaries, leave out the jobs that have been retried.", default=False)
+    fold_arrays: bool = about(
+        "In lists, one job stands for each array or sweep: the first unfinished one or, with none left, the first.",
+        default=False,
+    )
 
 
 def wanted_by(given: JobFilter | None) -> queue.JobFilter:
     if given is None:
         return queue.JobFilter()
+    named = None if given.named is None else JobReference.read(given.named)
+    if given.named is not None and named is None:
+        raise Invalid(f"{quoted(given.named)} is not a job such as 42, or a task such as 42_7.", field="named")
     return queue.JobFilter(
         frozenset(JobState if given.states is None else given.states),
         None if given.id is None else parse_id(given.id),
@@ -105,6 +141,10 @@ def wanted_by(given: JobFilter | None) -> queue.JobFilter:
         given.series,
         given.label,
         given.search or None,
+        named,
+        None if given.array is None else parse_id(given.array, "array"),
+        given.fold_arrays,
+        given.latest_tries,
     )
 
 
@@ -127,7 +167,8 @@ class JobCheck:
     @resolver
     def queue_place(self, info: Info) -> int | None:
         """If it would wait: the place that it would take in its series' queue, from 1."""
-        return info.context.cluster.current_plan().order.place(self.check.job) if self.check.would_wait else None
+        is_in_queue = self.check.would_wait and not self.check.job.is_deferred
+        return info.context.cluster.current_plan().order.place(self.check.job) if is_in_queue else None
 
     @resolver
     async def forecast(self, info: Info) -> StartForecast | None:

@@ -2,6 +2,7 @@
 
 import io
 import sys
+from importlib.util import find_spec
 from typing import Annotated
 
 import typer
@@ -12,8 +13,11 @@ from allotment.cli import (
     billing,
     clean,
     cluster_file,
+    control,
+    copy,
     imports,
     installation,
+    interactive,
     jobs,
     node,
     notifications,
@@ -21,9 +25,11 @@ from allotment.cli import (
     serve,
     simulate,
     submit,
+    wait,
     what_if,
 )
 from allotment.cli.admin import admin
+from allotment.client import AllotmentError
 from policy.model.errors import Expected
 
 app = typer.Typer(
@@ -34,6 +40,10 @@ app = typer.Typer(
 )
 app.add_typer(submit.commands)
 app.add_typer(jobs.commands)
+app.add_typer(wait.commands)
+app.add_typer(control.commands)
+app.add_typer(copy.commands)
+app.add_typer(interactive.commands)
 app.add_typer(clean.commands)
 app.add_typer(billing.commands)
 app.add_typer(quotas.commands)
@@ -50,11 +60,15 @@ app.add_typer(what_if.commands)
 app.add_typer(admin, name="admin")
 
 
+def _distribution() -> str:
+    return "allotment" if find_spec("allotment.server") else "allotment-client"
+
+
 def _print_version(wanted: bool) -> None:
     if wanted:
         from importlib.metadata import version
 
-        print(f"allot {version('allotment')}")
+        print(f"allot {version(_distribution())}")
         raise typer.Exit
 
 
@@ -70,5 +84,9 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app()
-    except Expected as error:
+    except (Expected, AllotmentError) as error:
         sys.exit(f"allot: {error}")
+    except ModuleNotFoundError:
+        if _distribution() == "allotment":
+            raise
+        sys.exit("allot: That command needs the whole of Allotment. Only its client is installed here.")

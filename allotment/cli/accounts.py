@@ -6,10 +6,11 @@ from typing import Annotated
 
 import typer
 
+from allotment.cli.api import ask, pages
 from allotment.cli.output import AsJson, local_time, plain, print_json, print_table
 from allotment.cli.serve import DataDir
-from allotment.client.api import DEFAULT_URL, ask, pages, use_login
-from allotment.client.saved_login import Login, login_file
+from allotment.client.connection import Connection
+from allotment.client.saved_login import DEFAULT_URL, Login, login_file
 from allotment.private_file import write_private
 from policy.model.errors import Invalid
 
@@ -24,8 +25,9 @@ def login(url: Annotated[str, typer.Argument(envvar="ALLOT_URL", help="The serve
         raise Invalid(f"{url!r} is not an address such as https://allotment.example.com.")
     token = typer.prompt(f"API token from {url}", hide_input=True) if sys.stdin.isatty() else sys.stdin.readline()
     given = Login(url.rstrip("/"), token.strip())
-    use_login(given)
-    username = ask("{ me { username } }")["username"]
+    if not given.token:
+        raise Invalid("No token was given. Make one in the console.")
+    username = Connection(given).ask("{ me { username } }")["username"]
     try:
         login_file().parent.mkdir(parents=True, exist_ok=True)
         write_private(login_file(), json.dumps(given._asdict()))

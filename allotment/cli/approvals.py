@@ -7,9 +7,9 @@ from typing import Annotated, Any
 import typer
 
 from allotment.cli import quotas
+from allotment.cli.api import ask, pages
 from allotment.cli.options import clearable, whole_number
 from allotment.cli.output import AsJson, local_time, plain, print_json
-from allotment.client.api import ask, pages
 from policy.model.errors import Invalid
 from policy.model.units import SECOND, format_duration, format_money
 

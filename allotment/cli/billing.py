@@ -7,8 +7,8 @@ from typing import Annotated, Any
 
 import typer
 
+from allotment.cli.api import ask, connection
 from allotment.cli.output import AsJson, local_time, plain, print_json, print_table, working
-from allotment.client.api import ask, transfer
 from policy.model.errors import Invalid
 from policy.model.units import format_cents
 
@@ -153,7 +153,7 @@ def _download(path: str, target: Path) -> None:
     """A download that fails leaves whatever was at `target` as it was."""
     partial = target.parent / f".{target.name}.partial"
     try:
-        with partial.open("wb") as file, working("Making the workbook"), transfer("GET", path) as reply:
+        with partial.open("wb") as file, working("Making the workbook"), connection().transfer("GET", path) as reply:
             file.writelines(reply.iter_bytes())
         partial.replace(target)
     except OSError as error:

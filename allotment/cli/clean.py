@@ -6,8 +6,9 @@ from typing import Annotated, Any
 
 import typer
 
+from allotment.cli.api import ask, pages
 from allotment.cli.output import local_time, plain, print_json, print_table
-from allotment.client.api import ApiError, ask, pages
+from allotment.client import AllotmentError
 from policy.model.errors import Invalid
 from policy.model.units import format_bytes, parse_duration, to_datetime
 from policy.model.wording import count
@@ -88,4 +89,4 @@ def _remove(ids: list[str], logs: bool) -> None:
     removed, freed = sum(len(each["removedJobIds"]) for each in results), sum(each["freedBytes"] for each in results)
     print(f"Cleaned {count(removed, 'job')}, which freed {format_bytes(freed)}." if ids else "Nothing was removed.")
     if remaining := [id for each in results for id in each["remainingJobIds"]]:
-        raise ApiError(f"The server's account may not remove some files of these jobs: {', '.join(remaining)}.")
+        raise AllotmentError(f"The server's account may not remove some files of these jobs: {', '.join(remaining)}.")

@@ -8,9 +8,9 @@ from typing import Annotated, Any
 
 import typer
 
+from allotment.cli.api import ask
 from allotment.cli.output import AsJson, plain, print_json
 from allotment.cli.preview import print_preview
-from allotment.client.api import ask
 from policy.config.windows import window_as_text
 from policy.model.calendar import Window
 from policy.model.errors import Invalid, OverLimit

@@ -1,28 +1,28 @@
 """Stay with a job until it ends: its output on standard output, and what happens to it on standard error."""
 
-import sys
 import time
 from typing import Any
 
-from allotment.cli.output import plain
-from allotment.client.api import Unreachable, ask, subscribe
+from allotment.cli.api import ask, connection
+from allotment.cli.output import say
+from allotment.client import Unreachable
 
 _JOB = "state exitCode message gateReasons { code message }"
 _LOGS = "subscription($id: ID!, $tail: Int!, $whole: Boolean!) { jobLogs(id: $id, tail: $tail, whole: $whole) }"
 _UPDATES = f"subscription($id: ID!) {{ jobUpdates(filter: {{id: $id}}) {{ {_JOB} }} }}"
-_NOTICES = "subscription($after: ID) { notifications(after: $after) { id message job { id } } }"
-_NOW = f"query($id: ID!) {{ job(id: $id) {{ {_JOB} }} }}"
+_NOTICES = "subscription($after: ID) { notifications(after: $after) { id kind message job { id } } }"
+JOB_NOW = f"query($id: ID!) {{ job(id: $id) {{ {_JOB} }} }}"
 _RECONNECT_TRIES = 60
 
 
 def follow_job(id: str, tail: int | None = None) -> int:
     """Begins with the last `tail` lines, by default with all. Returns the job's exit code."""
     latest = ask("{ myNotifications(first: 1) { nodes { id } } }")["nodes"]
-    after, failures, narrator = latest[0]["id"] if latest else "0", 0, _Narrator(id)
-    narrator.tell_unless_over(ask(_NOW, id=id))
+    after, failures, narrator = latest[0]["id"] if latest else "0", 0, Narrator(id)
+    narrator.tell_unless_over(ask(JOB_NOW, id=id))
     while True:
         try:
-            for field, event in subscribe(
+            for field, event in connection().subscribe(
                 _LOGS, _UPDATES, _NOTICES, id=id, tail=tail or 0, whole=tail is None, after=after
             ):
                 failures = 0
@@ -33,13 +33,13 @@ def follow_job(id: str, tail: int | None = None) -> int:
                     narrator.tell_unless_over(event)
                 else:
                     after = event["id"]
-                    if event["job"] == {"id": id}:
-                        _say(event["message"])
-            job = ask(_NOW, id=id)
+                    if event["job"] == {"id": id} and event["kind"] not in ("JOB_ENDED", "JOB_FAILED"):
+                        say(event["message"])
+            job = ask(JOB_NOW, id=id)
         except Unreachable:
             failures += 1
             if failures == 1:
-                _say(f"Lost the server; trying again. The job goes on, and `allot logs {id}` will have all its output.")
+                say(f"Lost the server; trying again. The job goes on, and `allot logs {id}` will have all its output.")
             elif failures > _RECONNECT_TRIES:
                 raise
             time.sleep(1)
@@ -48,10 +48,10 @@ def follow_job(id: str, tail: int | None = None) -> int:
             return 0 if job["state"] == "SUCCEEDED" else job["exitCode"] or 1
 
 
-class _Narrator:
-    def __init__(self, id: str) -> None:
+class Narrator:
+    def __init__(self, id: str, known_state: str | None = None) -> None:
         self._id = id
-        self._told: object = None
+        self._told: object = known_state, []
 
     def tell_unless_over(self, job: dict[str, Any] | None) -> None:
         """The outcome comes after the last output."""
@@ -64,8 +64,4 @@ class _Narrator:
         self._told = news
         code = f" with exit code {job['exitCode']}" if job["state"] == "FAILED" and job["exitCode"] else ""
         more = [job["message"] or "", *(reason["message"] for reason in job["gateReasons"])]
-        _say(" ".join(filter(None, [f"Job {self._id}: {job['state'].lower()}{code}.", *more])))
-
-
-def _say(text: str) -> None:
-    print(plain(text), file=sys.stderr, flush=True)
+        say(" ".join(filter(None, [f"Job {self._id}: {job['state'].lower()}{code}.", *more])))

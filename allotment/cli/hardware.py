@@ -6,9 +6,10 @@ from typing import Annotated, Any
 
 import typer
 
+from allotment.cli.api import ask, connection
 from allotment.cli.options import CLEAR, clearable, finite_number, pair, require_some, stated, whole_number
 from allotment.cli.output import AsJson, local_time, plain, print_json, print_table
-from allotment.client.api import ApiError, ask, subscribe
+from allotment.client import AllotmentError
 from policy.config.values import InputValue, Raw
 from policy.config.windows import read_days
 from policy.model.calendar import WEEKDAYS
@@ -249,14 +250,14 @@ def drain(
     status = ask(mutation, note=note, series=series, node=node)
     if wait and status["remainingJobs"]:
         print(plain(f"Waiting for the jobs on {_place(status)} to stop."), file=sys.stderr)
-        for _ in subscribe("subscription { changes }"):
+        for _ in connection().subscribe("subscription { changes }"):
             status = next((each for each in ask(_DRAINS) if (each["series"], each["node"]) == (series, node)), None)
             if status is None:
-                raise ApiError("Someone ended the drain before it was empty.")
+                raise AllotmentError("Someone ended the drain before it was empty.")
             if status["empty"]:
                 break
         else:
-            raise ApiError("The server stopped reporting. `allot admin drains` shows the status.")
+            raise AllotmentError("The server stopped reporting. `allot admin drains` shows the status.")
     print(plain(f"Drained {_place(status)}: {_progress(status)}."))
 
 

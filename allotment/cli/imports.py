@@ -7,10 +7,10 @@ from typing import Annotated, Any
 
 import typer
 
+from allotment.cli.api import connection
 from allotment.cli.options import SeriesFor, UntypedSeries
 from allotment.cli.output import AsJson, plain, print_json, working
 from allotment.cli.prices import print_bill_changes
-from allotment.client.api import data_of, transfer
 from policy.model.errors import Invalid
 from policy.model.text import first_few
 from policy.model.wording import count
@@ -47,8 +47,8 @@ def import_jobs(
         with sys.stdin.buffer if str(file) == "-" else file.open("rb") as opened, working(f"Importing {file.name}"):
             check_size(os.fstat(opened.fileno()).st_size)
             chunks = iter(lambda: opened.read(1 << 20), b"")
-            with transfer("POST", "/files/import", params=query, content=chunks) as reply:
-                report = data_of(reply)["importJobs"]
+            with connection().transfer("POST", "/files/import", params=query, content=chunks) as reply:
+                report = connection().data_of(reply)["importJobs"]
     except OSError as error:
         raise Invalid(f"Cannot read {file}: {error.strerror}.") from error
     if as_json:

@@ -1,4 +1,4 @@
-"""Look at the queue, and act on jobs."""
+"""Look at the queue, and at one job."""
 
 from collections.abc import Sequence
 from itertools import islice
@@ -6,23 +6,22 @@ from typing import Annotated, Any
 
 import typer
 
+from allotment.cli.api import ask, client, connection, pages
 from allotment.cli.follow import follow_job
 from allotment.cli.output import AsJson, local_time, plain, print_json, print_table, prospects, table
 from allotment.cli.sharing import SHARING, sharing_notes
-from allotment.client.api import ApiError, ask, pages, subscribe, transfer
-from policy.model.errors import Invalid
+from allotment.client import AllotmentError
+from allotment.client.reports import SUMMARY, Summary
+from allotment.client.waiting import UNFINISHED
+from policy.model.wording import count
 
 commands = typer.Typer()
 
-JobIds = Annotated[list[str] | None, typer.Argument(metavar="JOB...")]
-Label = Annotated[str | None, typer.Option(help="Every job with this label on which you may do it.")]
-
-_UNFINISHED = ["QUEUED", "STARTING", "RUNNING", "PAUSED"]
 _HEADERS = "ID", "NAME", "USER", "TEAM", "GPUS", "STATE", "PLACE", "EXPECTED START", "WHY"
-_BATCH = 1000
 _ROW = """id name state gpus series project user { username } team { key } submittedAt pausedBy autoResume exitCode
     message queuePlace forecast { expectedStart status assumptions message }
     reclaimableFrom gateReasons { code message teamKey clearsAt inner { code } }"""
+_ARRAY = f"array {{ id name isSweep summary {{ {SUMMARY} }} }}"
 _DETAILS = """attempts { message endedBy isGuest } overlookedReasons { code message }
     launch { notApplied { option message } }"""
 _JOBS = """query($filter: JobFilter, $first: Int!, $after: String) {
@@ -45,24 +44,28 @@ def queue(
     team: Annotated[str | None, typer.Option(help="Only this team's, and those below it.")] = None,
     project: Annotated[str | None, typer.Option(help="Only this project's.")] = None,
     label: Annotated[str | None, typer.Option(help="Only those with this label.")] = None,
+    array: Annotated[str | None, typer.Option(metavar="ID", help="The jobs of this array or sweep.")] = None,
+    each: Annotated[bool, typer.Option("--each", help="A row for each job of an array or sweep.")] = False,
     finished_too: Annotated[bool, typer.Option("--all", help="Finished jobs too, newest first.")] = False,
     limit: Annotated[int | None, typer.Option(min=1, help="At most this many. [default: 200; with --json all]")] = None,
     watch: Annotated[bool, typer.Option("--watch", help="Keep it up to date until Ctrl-C.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """List unfinished jobs in queue order, each with why it waits."""
-    wanted = {"user": user, "team": team, "project": project, "label": label}
-    wanted_states = wanted | {"states": None if finished_too else _UNFINISHED}
+    wanted = {"user": user, "team": team, "project": project, "label": label, "array": array}
+    is_folded = not (each or array or as_json)
+    wanted_states = wanted | {"states": None if finished_too or array else UNFINISHED, "foldArrays": is_folded}
+    query = _JOBS % f"{_ROW} {_ARRAY * is_folded}"
     most = limit or (None if as_json else 200)
 
     def read() -> list[dict[str, Any]]:
-        return list(islice(pages(_JOBS % _ROW, filter=wanted_states, first=min(most or 500, 500)), most))
+        return list(islice(pages(query, filter=wanted_states, first=min(most or 500, 500)), most))
 
     if watch:
         from rich.live import Live
 
         with Live(auto_refresh=False) as screen:
-            for _, topics in subscribe("subscription { changes }"):
+            for _, topics in connection().subscribe("subscription { changes }"):
                 if {"JOBS", "CONFIG"} & set(topics):
                     screen.update(table(_HEADERS, map(_row, read()), ["ID"]), refresh=True)
     elif as_json:
@@ -75,6 +78,10 @@ def queue(
 
 def _row(job: dict[str, Any]) -> Sequence[object]:
     who = job["user"]["username"], job["team"] and job["team"]["key"]
+    if array := job.get("array"):
+        summary = Summary(**array["summary"])
+        job = job | {"id": array["id"], "name": f"{array['name']} ({count(summary.total, 'job')})"}
+        job["state"] = str(summary)
     progress = job["state"].lower(), job["queuePlace"], local_time(job["forecast"] and job["forecast"]["expectedStart"])
     return job["id"], job["name"], *who, f"{job['gpus']} {job['series']}", *progress, " ".join(_notes(job))
 
@@ -92,16 +99,17 @@ def _notes(job: dict[str, Any]) -> list[str]:
 
 
 def _find(id: str, fields: str) -> dict[str, Any]:
+    id = client().job(id).number if "_" in id else id
     job: dict[str, Any] | None = ask(f"query($id: ID!) {{ job(id: $id) {{ {fields} }} }}", id=id)
     if job is None:
-        raise ApiError(f"There is no job {id}.")
+        raise AllotmentError(f"There is no job {id}.")
     return job
 
 
 @commands.command()
 def why(job: str, as_json: AsJson = False) -> None:
     """Say what a job is doing, and everything that it waits for."""
-    found = _find(job, f"{_ROW} {_DETAILS} {SHARING}")
+    found = _find(job, f"{_ROW} {_DETAILS} {SHARING} {_ARRAY}")
     if as_json:
         print_json(found)
         return
@@ -111,7 +119,9 @@ def why(job: str, as_json: AsJson = False) -> None:
     requeued = [f"It has run before. {_PAUSES[last_end]}"] if last_end in _PAUSES.keys() - {"PAUSED", "FAULT"} else []
     overlooked = [f"Not enforced: {reason['message']}" for reason in found["overlookedReasons"]]
     ignored = [each["message"] for each in found["launch"]["notApplied"]] if found["launch"] else []
-    notes = *requeued, *_notes(found), *prospects(found), *sharing_notes(found), *starting, *overlooked, *ignored
+    array = found["array"]
+    among = array and f"Of {'sweep' if array['isSweep'] else 'array'} {array['id']}: {Summary(**array['summary'])}."
+    notes = among, *requeued, *_notes(found), *prospects(found), *sharing_notes(found), *starting, *overlooked, *ignored
     for line in filter(None, notes):
         print(f"  {plain(line)}")
     is_said = any(reason["code"] == "NOT_SCHEDULING" for reason in found["gateReasons"])
@@ -131,72 +141,12 @@ def logs(
     whole: Annotated[bool, typer.Option("--all", help="Every line, in place of --tail.")] = False,
 ) -> None:
     """Print a job's output, across its attempts."""
-    if (path := _find(job, "logPath")["logPath"]) is None:
-        raise ApiError("A job's logs are for its submitter, its team and admins.")
+    found = _find(job, "id logPath")
+    if (path := found["logPath"]) is None:
+        raise AllotmentError("A job's logs are for its submitter, its team and admins.")
     if follow:
-        follow_job(job, None if whole else tail)
+        follow_job(found["id"], None if whole else tail)
         return
-    with transfer("GET", path, params={} if whole else {"tail": tail}) as reply:
+    with connection().transfer("GET", path, params={} if whole else {"tail": tail}) as reply:
         for text in reply.iter_text():
             print(text, end="")
-
-
-def _act(verb: str, ids: list[str] | None, label: str | None) -> None:
-    if bool(ids) == bool(label):
-        raise Invalid(f"Name the jobs to {verb}, or give --label.")
-    action = verb.upper()
-    if ids and len(ids) == 1:
-        _report(verb, [ask(f"mutation($id: ID!) {{ {verb}Job(id: $id) {{ id state retryOf }} }}", id=ids[0])])
-        return
-    if not ids:
-        wanted = {"label": label, "states": None if verb == "retry" else _UNFINISHED}
-        jobs = list(pages(_JOBS % "id state retryOf actions", filter=wanted, first=500))
-        # Of a sweep, only what went wrong, and has not been tried again since, is worth running again.
-        settled = {job["retryOf"] for job in jobs} | {job["id"] for job in jobs if job["state"] == "SUCCEEDED"}
-        ids = [job["id"] for job in jobs if action in job["actions"] and job["id"] not in settled]
-        if not ids:
-            raise ApiError(f"No job with the label {label} is one that you can {verb}.")
-    mutation = (
-        "mutation($action: JobAction!, $ids: [ID!]!) { controlJobs(action: $action, ids: $ids) { id state retryOf } }"
-    )
-    # Last first, or each job stopped would hand its GPUs to the next one in the list.
-    ordered = ids[::-1] if verb in ("cancel", "pause") else sorted(ids, key=lambda id: (len(id), id))
-    done = 0
-    for start in range(0, len(ordered), _BATCH):
-        _report(verb, changed := ask(mutation, action=action, ids=ordered[start : start + _BATCH]))
-        done += len(changed)
-    if done < len(set(ids)) and not label:
-        raise ApiError(f"{len(set(ids)) - done} of the jobs were in no state to {verb}, and were left alone.")
-
-
-def _report(verb: str, jobs: list[dict[str, Any]]) -> None:
-    for job in jobs:
-        print(
-            f"Job {job['id']} is a retry of job {job['retryOf']}."
-            if verb == "retry"
-            else f"Job {job['id']}: {job['state'].lower()}."
-        )
-
-
-@commands.command()
-def cancel(jobs: JobIds = None, label: Label = None) -> None:
-    """End jobs."""
-    _act("cancel", jobs, label)
-
-
-@commands.command()
-def pause(jobs: JobIds = None, label: Label = None) -> None:
-    """Stop jobs, or keep them from starting, until they are resumed."""
-    _act("pause", jobs, label)
-
-
-@commands.command()
-def resume(jobs: JobIds = None, label: Label = None) -> None:
-    """Put paused jobs back in their places in the queue."""
-    _act("resume", jobs, label)
-
-
-@commands.command()
-def retry(jobs: JobIds = None, label: Label = None) -> None:
-    """Submit finished jobs again. With --label, those that failed or were cancelled."""
-    _act("retry", jobs, label)

@@ -6,8 +6,9 @@ from typing import Annotated, Any
 
 import typer
 
+from allotment.cli.api import ask, pages
 from allotment.cli.output import AsJson, local_time, print_json, print_table
-from allotment.client.api import ApiError, ask, pages
+from allotment.client import AllotmentError
 
 commands = typer.Typer()
 
@@ -29,7 +30,7 @@ def tasks(
     else:
         print_table(("TASK", "LAST RUN", "OUTCOME", "NEXT RUN"), map(_task_row, found))
     if run is not None and not found[0]["succeeded"]:
-        raise ApiError(f"The task {run} failed.")
+        raise AllotmentError(f"The task {run} failed.")
 
 
 def _task_row(task: dict[str, Any]) -> list[object]:
@@ -45,7 +46,7 @@ def _run_now(name: str) -> dict[str, Any]:
         if not task["requested"]:
             return task
         if not ask("{ scheduler { hasLeader } }")["hasLeader"]:
-            raise ApiError(f"No server is leading at present. The task {name} will run when one does.")
+            raise AllotmentError(f"No server is leading at present. The task {name} will run when one does.")
 
 
 @commands.command()

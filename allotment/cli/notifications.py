@@ -6,9 +6,9 @@ from typing import Annotated, Any
 
 import typer
 
+from allotment.cli.api import ask
 from allotment.cli.options import CLEAR, require_some, stated
 from allotment.cli.output import AsJson, plain, print_json, print_table
-from allotment.client.api import ask
 from policy.model.errors import Invalid
 from policy.model.text import quoted
 

@@ -20,6 +20,11 @@ def plain(value: object) -> str:
     return text if text.isprintable() else "".join(c if c.isprintable() or c == "\n" else " " for c in text)
 
 
+def say(text: str) -> None:
+    """For the person, and not for a pipe."""
+    print(plain(text), file=sys.stderr, flush=True)
+
+
 def local_time(iso: str | None) -> str:
     return f"{datetime.fromisoformat(iso).astimezone():%Y-%m-%d %H:%M:%S %Z}" if iso else ""
 

@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from allotment.cli.api import ask
 from allotment.cli.output import local_time, plain
-from allotment.client.api import ask
 from policy.model.wording import count
 
 _SHOWN = 20

@@ -7,8 +7,8 @@ from zoneinfo import ZoneInfo
 
 import typer
 
+from allotment.cli.api import ask, connection
 from allotment.cli.output import AsJson, local_time, print_json, print_table
-from allotment.client.api import ask, ask_all
 from policy.model.units import format_cents, format_money, parse_money, to_datetime
 
 admin_commands = typer.Typer()
@@ -25,7 +25,7 @@ _ADD = f"mutation{_ARGUMENTS} {{ addRate{_RATE} {{ series }} }}"
 @admin_commands.command()
 def prices(as_json: AsJson = False) -> None:
     """List the prices, per GPU-hour."""
-    found = ask_all(_RATES)
+    found = connection().ask_all(_RATES)
     if as_json:
         print_json(found["rates"])
         return

@@ -5,10 +5,11 @@ from typing import Annotated, Any
 
 import typer
 
+from allotment.cli.api import ask, connection
 from allotment.cli.options import CLEAR, clearable, finite_number, require_some, whole_number
 from allotment.cli.output import AsJson, local_time, plain, print_json, print_table
 from allotment.cli.sharing import STANDING, standing_notes
-from allotment.client.api import ApiError, ask, ask_all
+from allotment.client import AllotmentError
 from policy.model.errors import Invalid
 
 commands = typer.Typer()
@@ -55,13 +56,13 @@ def quota(
         subject, variables = f"user(username: $name) {{ {_USER} }}", {"name": username}
     else:
         subject, variables = f"me {{ {_USER} }}", {}
-    answer = ask_all(
+    answer = connection().ask_all(
         f"query{'($name: String!)' * bool(variables)} {{ it: {subject} settings {{ enforce }} }}", **variables
     )
     if (found := answer["it"]) is None:
-        raise ApiError(f"There is no {'user' if team is None else 'team'} {variables['name']!r}.")
+        raise AllotmentError(f"There is no {'user' if team is None else 'team'} {variables['name']!r}.")
     if found["meters"] is None:
-        raise ApiError("Only an admin may see someone else's quota.")
+        raise AllotmentError("Only an admin may see someone else's quota.")
     if as_json:
         print_json(found)
         return

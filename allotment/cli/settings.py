@@ -7,11 +7,11 @@ from typing import Annotated, Any
 
 import typer
 
+from allotment.cli.api import ask, pages
 from allotment.cli.cluster_file import apply_and_report, changed_fields
 from allotment.cli.options import pair
 from allotment.cli.output import AsJson, local_time, plain, print_json, print_table
 from allotment.cli.quotas import QUOTA, quota_in_words
-from allotment.client.api import ask, pages
 from policy.config.settings import SETTINGS, with_settings
 from policy.model.config import Settings
 

@@ -4,10 +4,11 @@ from typing import Annotated, Any
 
 import typer
 
+from allotment.cli.api import ask, pages
 from allotment.cli.options import CLEAR, clearable, require_some
 from allotment.cli.output import AsJson, plain, print_json, print_table
 from allotment.cli.quotas import QUOTA, quota_in_words
-from allotment.client.api import ApiError, ask, pages
+from allotment.client import AllotmentError
 from policy.model.config import TeamRole
 from policy.model.errors import Invalid
 from policy.model.units import format_cents, format_money, parse_money
@@ -113,7 +114,7 @@ def members(team: str, as_json: AsJson = False) -> None:
     """List a team's people."""
     found = ask("query($key: String!) { team(key: $key) { members { username displayName role enabled } } }", key=team)
     if found is None:
-        raise ApiError(f"There is no team {team!r}.")
+        raise AllotmentError(f"There is no team {team!r}.")
     if as_json:
         print_json(found["members"])
         return

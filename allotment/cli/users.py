@@ -4,10 +4,10 @@ from typing import Annotated, Any
 
 import typer
 
+from allotment.cli.api import ask, pages
 from allotment.cli.options import CLEAR, clearable, require_some, stated
 from allotment.cli.output import AsJson, plain, print_json, print_table
 from allotment.cli.quotas import QUOTA, quota_in_words
-from allotment.client.api import ask, pages
 from policy.model.config import Role
 
 admin_commands = typer.Typer()

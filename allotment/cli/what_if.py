@@ -8,10 +8,11 @@ from typing import Annotated, Any
 
 import typer
 
+from allotment.cli.api import ask
 from allotment.cli.cluster_file import read_cluster_file
 from allotment.cli.output import AsJson, local_time, print_json, print_table
 from allotment.cli.simulate import progress_bar, wait_text
-from allotment.client.api import ApiError, ask
+from allotment.client import AllotmentError
 from policy.model.units import format_cents
 from policy.model.wording import count
 
@@ -83,11 +84,11 @@ def _follow(id: str) -> Any:
                 report(run["progress"])
                 time.sleep(_POLL_SECONDS)
     except KeyboardInterrupt:
-        with suppress(ApiError):
+        with suppress(AllotmentError):
             ask("mutation($id: ID!) { cancelWhatIf(id: $id) { id } }", id=id)
         raise
     if run["state"] != "DONE":
-        raise ApiError(run["error"] or "The what-if was cancelled.")
+        raise AllotmentError(run["error"] or "The what-if was cancelled.")
     return run
 
 

@@ -22,9 +22,9 @@ from services.history.imports.importer import import_jobs
 from services.history.imports.staging import ImportOptions
 from services.identity.first_start import FIRST_ADMIN
 from services.identity.sessions import create_link
+from services.jobs.admission import MAX_BATCH
 from services.jobs.control import JobAction, control
 from services.jobs.requests import JobRequest
-from services.jobs.submissions import MAX_BATCH
 
 _HERE = Path(__file__).parent
 _STEP_US = SECOND // 2

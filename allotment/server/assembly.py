@@ -9,13 +9,14 @@ import socket
 import sys
 from collections.abc import Callable, Coroutine, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import uvloop
 
 from allotment.private_file import require_roots_alone, write_private
 from allotment.server.app import make_app
+from allotment.server.client_wheel import wheel_path
 from allotment.server.on_host import ADDRESS_FILE
 from allotment.server.settings.backend import check_backend, isolation_of, make_backend
 from allotment.server.settings.environment import Environment, pinned_settings
@@ -30,9 +31,10 @@ from scheduler.leader import Scheduler
 from scheduler.tasks.checkpoints import CHECKPOINTS
 from scheduler.tasks.deliveries import mail_and_chat_task, webhook_task
 from scheduler.tasks.discovery import discovery_task
+from scheduler.tasks.idle_jobs import IDLE_JOBS
 from scheduler.tasks.money import BUDGET_NOTICES, LAPSED_APPROVALS
 from scheduler.tasks.runner import BackgroundTask
-from scheduler.tasks.storage import OLD_NOTIFICATIONS, STORAGE
+from scheduler.tasks.storage import OLD_NOTIFICATIONS, OLD_UPLOADS, STORAGE
 from scheduler.tasks.watchdog import watchdog_task
 from schema.context import Services
 from services.config.pins import check_pins
@@ -42,6 +44,7 @@ from services.identity.credential_watch import CredentialWatch
 from services.identity.first_start import FIRST_ADMIN, set_up
 from services.identity.sessions import issue_link
 from services.identity.throttle import Throttle
+from services.interactive.channels import Channels
 from services.jobs.logs import LogFollowers
 from services.jobs.submissions import Submissions
 from services.notifications.feeds import Feeds
@@ -110,9 +113,11 @@ def _tasks(backend: Backend, site: Site) -> Sequence[BackgroundTask]:
         *([discovery_task()] if backend.discovers_nodes else []),
         BUDGET_NOTICES,
         CHECKPOINTS,
+        IDLE_JOBS,
         LAPSED_APPROVALS,
         mail_and_chat_task(),
         OLD_NOTIFICATIONS,
+        OLD_UPLOADS,
         STORAGE,
         watchdog_task(),
         *([webhook_task(site.webhook)] if site.webhook else []),
@@ -140,6 +145,7 @@ async def _run(
             Submissions(cluster),
             Feeds(cluster),
             LogFollowers(cluster),
+            Channels(cluster),
             _request_rate(options.environment),
             Forecasts(cluster),
             WhatIfs(cluster, "scheduler.simulation.what_if"),
@@ -199,6 +205,7 @@ async def _open_cluster(
     log_limit_bytes = environment.job_log_limit_mb * 10**6
     webhook, mail = configured_webhook(), configured_mail()
     site = Site(run_root, type(backend), pinned, public_url, webhook, log_limit_bytes, isolation, mail)
+    site = replace(site, upload_limit_bytes=environment.upload_limit_mb * 10**6, client_path=wheel_path())
     cluster = Cluster(database, site)
     await cluster.mirror.load()
     await check_pins(cluster)
@@ -228,7 +235,7 @@ def _make_run_root(run_root: Path, *, as_submitter: bool) -> Path:
     root = run_root.expanduser().absolute()
     try:
         root.parent.mkdir(parents=True, exist_ok=True)
-        for folder, mode in (root, 0o711), (root / "jobs", 0o711), (root / "logs", 0o700):
+        for folder, mode in (root, 0o711), (root / "jobs", 0o711), (root / "logs", 0o700), (root / "uploads", 0o700):
             if not folder.exists():
                 folder.mkdir(exist_ok=True)
                 folder.chmod(mode)

@@ -49,6 +49,9 @@ class KubeRayBackend(Backend):
             self._spawn(watched.follow(self._changed.set))
         self._spawn(self._follow_changes())
 
+    def shared_account(self) -> tuple[int, int]:
+        return self._site.user_id, -1
+
     async def close(self) -> None:
         if not self._open:
             return

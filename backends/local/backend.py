@@ -131,6 +131,10 @@ class LocalBackend(Backend):
         self._reporter.forget(attempt)
         Path(record.records_dir(self._state_dir), str(attempt)).unlink(missing_ok=True)
 
+    def shared_account(self) -> tuple[int, int]:
+        account = self._orders.account
+        return (account["uid"], account["gid"]) if account else (os.geteuid(), os.getegid())
+
     async def detect(self) -> list[Series]:
         return await _ask_nvml(lambda: gpus.detect(self._host.split(".")[0].lower()))
 

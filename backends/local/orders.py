@@ -9,7 +9,7 @@ import zlib
 from pathlib import Path
 
 from backends import interface
-from backends.environment import account_environment, job_environment, rank_environment
+from backends.environment import account_environment, job_environment, output_file, rank_environment
 from backends.interface import AttemptId, Launch
 from backends.local.record import Account, Limits, Order
 from policy.model.errors import Invalid
@@ -74,6 +74,7 @@ class Orders:
             ],
             run_dir=str(launch.run_dir),
             workdir=str(launch.run_dir / (launch.workdir or "")),
+            output=output_file(launch),
             log_path=str(launch.log_path),
             log_limit_bytes=launch.log_limit_bytes,
             account=self.account,

@@ -30,12 +30,14 @@ class Limits(TypedDict):
     memory_mb: int
 
 
-class _Confinement(TypedDict, total=False):
+class _Extras(TypedDict, total=False):
+    output: str | None
+    """A file, from the working directory, that gets a copy of the log."""
     limits: list[Limits]
     """For each rank, where jobs run as their submitters. The run directory is then private."""
 
 
-class Order(_Confinement):
+class Order(_Extras):
     command: list[str]
     env: dict[str, str]
     rank_envs: list[dict[str, str]]

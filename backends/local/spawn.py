@@ -2,6 +2,7 @@
 
 import os
 import signal
+from contextlib import suppress
 from typing import NoReturn
 
 from backends.local import units
@@ -71,6 +72,21 @@ def close_scopes(order: Order) -> str | None:
     return next(filter(None, verdicts), None)
 
 
+def take_account(order: Order) -> None:
+    if account := order["account"]:
+        os.setgroups(account["groups"])
+        os.setgid(account["gid"])
+        os.setuid(account["uid"])
+
+
+def close_the_rest() -> None:
+    """All descriptors but the standard three, in a process that was forked and will not be replaced."""
+    for name in os.listdir("/dev/fd"):
+        if int(name) > 2:
+            with suppress(OSError):
+                os.close(int(name))
+
+
 def _become_command(order: Order, rank: int, output: int, complaints: int) -> NoReturn:
     program, step, code = order["command"][0], "The job cannot be held to its share", NOT_RUNNABLE
     env = order["env"] | order["rank_envs"][rank]
@@ -82,12 +98,12 @@ def _become_command(order: Order, rank: int, output: int, complaints: int) -> No
         if "limits" in order and units.can_limit():
             env |= units.enter_scope(order["limits"][rank], env["CUDA_VISIBLE_DEVICES"])
         step = "The job cannot take its account"
-        if account := order["account"]:
-            os.setgroups(account["groups"])
-            os.setgid(account["gid"])
-            os.setuid(account["uid"])
+        take_account(order)
         step = f"The working directory {order['workdir']!r} cannot be entered"
         os.chdir(order["workdir"])
+        if copy := order.get("output"):
+            step = f"The output file {copy!r} cannot be written"
+            _copy_output_to(copy)
         step = f"The command {program!r} cannot be run"
         path = program if "/" in program else _find(program, env.get("PATH", os.defpath))
         if path is None or not os.path.exists(path):
@@ -99,6 +115,27 @@ def _become_command(order: Order, rank: int, output: int, complaints: int) -> No
         os.write(complaints, bytes([code]) + f"{step}: {reason}.".encode(errors="replace")[:2000])
     finally:
         os._exit(code)
+
+
+def _copy_output_to(path: str) -> None:
+    """Through a `tee` that outlasts SIGTERM, for the job's last words. It ends when they do."""
+    if (tee := _find("tee", os.defpath)) is None:
+        raise ValueError("this node has no tee")
+    os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
+    os.close(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND | os.O_NONBLOCK, 0o666))
+    reader, writer = os.pipe()
+    if child := os.fork():
+        os.waitpid(child, 0)
+        os.dup2(writer, 1)
+        os.dup2(writer, 2)
+        return
+    try:
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        if not os.fork():  # so that the command has no child that it did not start
+            os.dup2(reader, 0)
+            os.execve(tee, ["tee", "-a", "--", path], {})
+    finally:
+        os._exit(0)
 
 
 def _find(program: str, search_path: str) -> str | None:

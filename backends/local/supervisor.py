@@ -7,10 +7,12 @@ import signal
 import time
 
 from backends.local import process_tree
+from backends.local.agent import Doorbell
 from backends.local.mixer import Mixer
 from backends.local.record import Record, Status, hint, now_us
 from backends.local.spawn import KILLED, CannotStart, close_scopes, make_run_dir, spawn
 from backends.log_file import CHUNK_BYTES, LogWriter
+from backends.run_dir import extended_time_us
 
 READ_RECORD = signal.SIGUSR1
 """Sent by the server once it has written a request to stop."""
@@ -106,7 +108,7 @@ class _Supervisor:
 
     def _watch(self) -> None:
         heartbeat_at = time.monotonic() + _HEARTBEAT_SECONDS
-        received = b""
+        received, doorbell = b"", Doorbell(self._order)
         # Exits are collected before anything is sent, so a job that had already finished never counts as stopped.
         while self._collect_exits():
             now = time.monotonic()
@@ -118,12 +120,15 @@ class _Supervisor:
                 self._record.mark_seen()
                 if self._record.removed():  # nobody could ever stop this job
                     self._end(self._order["grace_us"])
-            if not self._ending and now >= self._limit_at:
+            if not self._ending and now >= self._limit_at and not self._is_extended(now):
                 self._status["timed_out"] = True
                 self._end(self._order["grace_us"])
+            if not self._ending:
+                doorbell.answer()
             if now >= self._kill_at:
                 self._signal(signal.SIGKILL)
-            wake_at = now + _RECHECK_SECONDS if self._ending else min(heartbeat_at, self._limit_at, self._mixer.due_at)
+            due = heartbeat_at, self._limit_at, self._mixer.due_at, doorbell.due_at
+            wake_at = now + _RECHECK_SECONDS if self._ending else min(due)
             received = self._wait(wake_at - now)
             if signal.SIGTERM in received and not self._ending:
                 self._status["lost"] = True
@@ -132,6 +137,10 @@ class _Supervisor:
         while ready := select.select(self._outputs, [], [], 0)[0]:
             self._copy_output(ready)
         self._append(self._mixer.due())
+
+    def _is_extended(self, now: float) -> bool:
+        self._limit_at = self._began + extended_time_us(self._order["run_dir"], self._name) / 1e6
+        return now < self._limit_at
 
     def _wait(self, seconds: float) -> bytes:
         """The signals that arrived."""

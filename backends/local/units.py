@@ -27,17 +27,23 @@ def enter_scope(limits: Limits, gpus: str) -> dict[str, str]:
         properties.append(["CPUQuotaPerSecUSec", "t", str(max(10, limits["millicpus"]) * 1000)])
     if limits["memory_mb"]:
         properties += [["MemoryMax", "t", str(limits["memory_mb"] * 10**6)], ["MemorySwapMax", "t", "0"]]
-    changed = {}
-    if files := _gpu_files():
-        own = [files[int(index)] for index in gpus.split(",") if index and int(index) < len(files)]
+    if (own := _own_gpu_files(gpus)) is not None:
         allowed = [*own, *_ALWAYS_OPEN, *_OTHER_DRIVERS]
         entries = (word for device in allowed for word in (device, "rw"))
         properties += [["DevicePolicy", "s", "closed"], ["DeviceAllow", "a(ss)", str(len(allowed)), *entries]]
-        changed["CUDA_VISIBLE_DEVICES"] = ",".join(map(str, range(len(own))))  # CUDA counts only what it can open
     words = [limits["unit"], "fail", str(len(properties)), *(word for each in properties for word in each), "0"]
     _run("busctl", "call", *_MANAGER, "StartTransientUnit", "ssa(sv)a(sa(sv))", *words)
     _run("systemctl", "start", limits["unit"])  # waits for the start that was only queued
-    return changed
+    return _renumbered(own)
+
+
+def join_scope(limits: Limits, gpus: str) -> dict[str, str]:
+    """The same for a scope that the job's command has entered already."""
+    if not (group := _property(limits, "ControlGroup")):
+        raise OSError(0, "its scope has ended")
+    with open(f"/sys/fs/cgroup{group}/cgroup.procs", "r+b", buffering=0) as members:
+        members.write(str(os.getpid()).encode())
+    return _renumbered(_own_gpu_files(gpus))
 
 
 def ran_out_of_memory(limits: Limits) -> bool:
@@ -64,6 +70,17 @@ def close_scope(limits: Limits) -> str | None:
         return "It was killed because its node ran out of memory."
     most = limits["memory_mb"] / 1000
     return f"It was killed for memory: it may use {most:g} GB on a node. Ask for more with --memory-gb."
+
+
+def _renumbered(own: list[str] | None) -> dict[str, str]:
+    """CUDA counts only what it can open."""
+    return {} if own is None else {"CUDA_VISIBLE_DEVICES": ",".join(map(str, range(len(own))))}
+
+
+def _own_gpu_files(gpus: str) -> list[str] | None:
+    """None on a node with no driver."""
+    files = _gpu_files()
+    return [files[int(index)] for index in gpus.split(",") if index and int(index) < len(files)] if files else None
 
 
 def _gpu_files() -> list[str]:

@@ -8,7 +8,13 @@ from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
 
-from backends.environment import account_environment, check_user_variables, job_environment, runtime_variables
+from backends.environment import (
+    account_environment,
+    check_user_variables,
+    job_environment,
+    output_file,
+    runtime_variables,
+)
 from backends.interface import Launch
 from backends.local.orders import confinement
 from backends.ray.remote.protocol import Bundle, Order
@@ -26,11 +32,11 @@ _IN_METADATA = f'json.loads(os.environ["RAY_JOB_CONFIG_JSON_ENV_VAR"])["metadata
 
 _PACKAGES = Path(__file__).resolve().parents[2]
 _KEEPER = (
-    "backends.local.record backends.local.units backends.local.process_tree"
-    " backends.local.spawn backends.ray.remote.keeper"
+    "backends.run_dir backends.relay backends.local.record backends.local.units backends.local.process_tree"
+    " backends.local.spawn backends.local.channel backends.local.agent backends.ray.remote.keeper"
 )
 _RUNNER = (
-    "backends.local.mixer backends.ray.remote.protocol backends.ray.remote.rank"
+    "backends.run_dir backends.local.mixer backends.ray.remote.protocol backends.ray.remote.rank"
     " backends.ray.remote.leftovers backends.ray.remote.runner"
 )
 _LOADER = """
@@ -69,6 +75,7 @@ def runtime_env(
         run_dir=str(launch.run_dir),
         # Ray starts its workers in the copy that it makes of a runtime environment's `working_dir`.
         workdir=(launch.workdir or ".") if own.get("working_dir") else str(launch.run_dir / (launch.workdir or "")),
+        output=output_file(launch),
         gang=gang,
         bundles=[
             Bundle(resources=_resources(len(share.devices), extras), labels=dict(labels))

@@ -96,6 +96,17 @@ SETTINGS: Mapping[str, Setting] = {
     "fair_share_half_life": Setting(
         "ALLOT_SCHED_FAIR_SHARE_HALF_LIFE", _POSITIVE_DURATION, "Under `fair-share`, past use halves in this time."
     ),
+    "default_time_limit": Setting(
+        "ALLOT_DEFAULT_TIME_LIMIT", _or_off(_POSITIVE_DURATION), "The time limit of a job that states none, or `off`."
+    ),
+    "max_time_limit": Setting(
+        "ALLOT_MAX_TIME_LIMIT", _or_off(_POSITIVE_DURATION), "The longest time limit that a member may give, or `off`."
+    ),
+    "idle_timeout": Setting(
+        "ALLOT_IDLE_TIMEOUT",
+        _or_off(_POSITIVE_DURATION),
+        "How long a shell, a forwarded connection or an interactive job may stay unused, or `off`.",
+    ),
     "approval_ttl": Setting("ALLOT_APPROVAL_TTL", _POSITIVE_DURATION, "When an unanswered request expires."),
     "watchdog": Setting("ALLOT_WATCHDOG", _choice(WatchdogMode), "What the watchdog does."),
 }

@@ -155,6 +155,10 @@ def _check_settings(config: Config, settings: Settings) -> None:
     if settings.grace_period_us > settings.max_grace_period_us:
         grace, most = format_duration(settings.grace_period_us), format_duration(settings.max_grace_period_us)
         raise _invalid("grace_period", f"{grace} is above max_grace_period, which is {most}.")
+    default_us, most_us = settings.default_time_limit_us, settings.max_time_limit_us
+    if default_us and most_us and default_us > most_us:
+        default, most = format_duration(default_us), format_duration(most_us)
+        raise _invalid("default_time_limit", f"{default} is above max_time_limit, which is {most}.")
     if settings.default_quota is not None:
         with _about("default_quota"):
             check_quota(config, settings.default_quota, personal=True)

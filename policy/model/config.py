@@ -77,6 +77,9 @@ class Settings:
     turn_us: int | None = None
     victim_order: VictimOrder = VictimOrder.YOUNGEST
     fair_share_half_life_us: int = 7 * DAY
+    default_time_limit_us: int | None = None
+    max_time_limit_us: int | None = None
+    idle_timeout_us: int | None = HOUR
     default_quota: Quota | None = None
     approval_ttl_us: int = 72 * HOUR
     watchdog: WatchdogMode = WatchdogMode.REPORT

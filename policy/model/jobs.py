@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from policy.model.config import Settings, TeamPath
 from policy.model.reasons import GateCode
-from policy.model.specs import Submission
+from policy.model.specs import Dependency, Submission
 from policy.model.units import Instant
 
 
@@ -39,6 +39,9 @@ class EndedBy(StrEnum):
     RESTORED = "RESTORED"
     YIELDED = "YIELDED"
     MOVED = "MOVED"
+    CLOSED = "CLOSED"
+    IDLE = "IDLE"
+    UNMET = "UNMET"
 
 
 SYSTEM_PAUSES = frozenset({EndedBy.RECLAIMED, EndedBy.WINDOW, EndedBy.DRAINED, EndedBy.YIELDED, EndedBy.MOVED})
@@ -91,8 +94,19 @@ class Demand(NamedTuple):
         return self.resumable and not self.no_borrow
 
 
-# Equal demands share one object, as a sweep has thousands.
+class Ties(NamedTuple):
+    """What a job waits for before it joins the queue, and what it is part of."""
+
+    after: tuple[Dependency, ...] = ()
+    begin_at: Instant | None = None
+    array_id: int | None = None
+    throttle: int | None = None
+    first_try: int | None = None
+
+
+# Equal ones share one object, as a sweep has thousands.
 _shared_demand = lru_cache(50_000)(Demand)
+_shared_ties = lru_cache(100)(Ties)
 
 
 class Run(NamedTuple):
@@ -121,6 +135,9 @@ class Job(NamedTuple):
     time_limit_us: int | None = None
     grace_us: int | None = None
     waivers: frozenset[Waiver] = frozenset()
+    ties: Ties | None = None
+    interactive: bool = False
+    """Nobody would be there if it ran again by itself."""
     run: Run | None = None
     state: JobState = JobState.QUEUED
     requeued_at: Instant | None = None
@@ -141,11 +158,19 @@ class Job(NamedTuple):
     """The last that it reported, in any attempt."""
     saves_on_signal: bool = False
     """It reported a checkpoint after it was last told to stop."""
+    is_deferred: bool = False
+    """Its ties keep it out of the queue, and no plan sees it."""
+    is_extended: bool = False
+    """Its time limit has been raised."""
 
     @classmethod
     def of(cls, id: int, spec: Submission, **status: Any) -> "Job":
         who, asked = (spec.username, spec.team_path), Size.of(spec.cpus, spec.memory_gb)
         demand = _shared_demand(*who, spec.series, spec.gpus, spec.nodes, spec.no_borrow, spec.resumable, asked)
+        if (after := spec.after or ()) or spec.begin_at or spec.array_id or spec.throttle or spec.first_try:
+            status["ties"] = _shared_ties(after, spec.begin_at, spec.array_id, spec.throttle, spec.first_try)
+        if spec.interactive:
+            status["interactive"] = True
         return cls(id, demand, spec.submitted_at, spec.time_limit_us, spec.grace_us, **status)
 
     @property

@@ -3,6 +3,7 @@
 from enum import StrEnum
 from typing import NamedTuple
 
+from policy.model.specs import Dependency
 from policy.model.units import Instant
 
 
@@ -23,6 +24,9 @@ class GateCode(StrEnum):
     ACCOUNT_DISABLED = "ACCOUNT_DISABLED"
     NOT_A_MEMBER = "NOT_A_MEMBER"
     NOT_SCHEDULING = "NOT_SCHEDULING"
+    DEPENDENCY = "DEPENDENCY"
+    BEGIN_TIME = "BEGIN_TIME"
+    ARRAY_THROTTLE = "ARRAY_THROTTLE"
 
 
 class GateDetail(StrEnum):
@@ -35,6 +39,9 @@ class GateDetail(StrEnum):
     QUEUE_FULL = "QUEUE_FULL"
     CPUS = "CPUS"
     MEMORY = "MEMORY"
+    AFTER_SUCCESS = "AFTER_SUCCESS"
+    AFTER_ANY_END = "AFTER_ANY_END"
+    NEVER = "NEVER"
 
 
 class WaitCause(StrEnum):
@@ -81,6 +88,8 @@ class Reason(NamedTuple):
     causes: tuple[WaitCause, ...] = ()
     held_for: int | None = None
     """The job for which GPUs, or room under this limit, are held."""
+    awaited: tuple[Dependency, ...] = ()
+    """The first few, of `used` in all."""
 
     @property
     def kind(self) -> tuple[object, ...]:
@@ -91,6 +100,8 @@ class Reason(NamedTuple):
     def clears_by_itself(self) -> bool:
         """As time passes and other jobs end. Otherwise someone has to change something."""
         inner = self.inner or self
+        if inner.code is GateCode.DEPENDENCY:
+            return inner.detail is not GateDetail.NEVER
         fits = inner.requested is not None and inner.requested <= (inner.limit or 0)
         return inner.clears_at is not None or (fits and inner.code is not GateCode.TOO_LARGE)
 

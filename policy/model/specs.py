@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any
+from typing import Any, NamedTuple
 
 from policy.model.config import TeamPath
 from policy.model.units import Instant
@@ -14,6 +14,15 @@ class LaunchMode(StrEnum):
     """The command runs once on each node, with that node's GPUs."""
     DRIVER = "driver"
     """The command runs once, as a Ray driver that takes its GPUs through Ray."""
+
+
+class Dependency(NamedTuple):
+    """A job, or all jobs of an array or sweep. A retry stands in for the job that it retries."""
+
+    id: int
+    """Of the job's first try, or of the array."""
+    is_array: bool = False
+    needs_success: bool = True
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -27,6 +36,8 @@ class Program:
     image: str | None = None
     mode: LaunchMode = LaunchMode.GANG
     runtime_env: Mapping[str, Any] | None = None
+    output: str | None = None
+    """A file that gets a copy of its log."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -47,6 +58,18 @@ class JobSpec(Program):
     no_borrow: bool = False
     resumable: bool | None = None
     wait_for_quota: bool = False
+    interactive: bool = False
+    upload: str | None = None
+    run_dir_of: int | None = None
+    """The job whose run directory it has, if not its own."""
+    after: tuple[Dependency, ...] = ()
+    begin_at: Instant | None = None
+    array_id: int | None = None
+    """The first job of its array or sweep."""
+    array_index: int | None = None
+    """None in a sweep."""
+    throttle: int | None = None
+    """How many jobs of its array may be in the queue or running at once."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -60,6 +83,8 @@ class Submission(JobSpec):
     team_path: TeamPath
     series: str
     submitted_at: Instant
+    first_try: int | None = None
+    """For a retry, the job with which the retries began."""
 
     @property
     def team(self) -> str | None:

@@ -3,11 +3,17 @@
 from typing import Any, NamedTuple
 
 from policy.model.jobs import FREE_STOPS, SYSTEM_PAUSES, EndedBy, Job, JobState, Placement, Run, Size
-from policy.model.units import Instant, format_duration
+from policy.model.units import SECOND, Instant, format_duration
 
 MAX_REQUEUES_AFTER_LOSS = 3
 _KILLED = 137
-_FINAL_STOPS = {EndedBy.CANCELLED: JobState.CANCELLED, EndedBy.WATCHDOG: JobState.FAILED}
+_FINAL_STOPS = {
+    EndedBy.CANCELLED: JobState.CANCELLED,
+    EndedBy.WATCHDOG: JobState.FAILED,
+    EndedBy.CLOSED: JobState.SUCCEEDED,
+    EndedBy.IDLE: JobState.CANCELLED,
+    EndedBy.UNMET: JobState.CANCELLED,
+}
 
 
 class Held(NamedTuple):
@@ -38,6 +44,14 @@ class Stopped(NamedTuple):
 class Resumed: ...
 
 
+class Joined:
+    """A deferred job joins the queue."""
+
+
+class Extended(NamedTuple):
+    time_limit_us: int
+
+
 class Released(NamedTuple):
     """Its processes are gone. The fields mean the same as in a backend's report."""
 
@@ -58,7 +72,7 @@ class ClockStepped(NamedTuple):
     step_us: int
 
 
-Event = Held | Placed | Began | Checkpointed | Stopped | Resumed | Released | ClockStepped
+Event = Held | Placed | Began | Checkpointed | Stopped | Resumed | Joined | Extended | Released | ClockStepped
 
 
 def transition(job: Job, event: Event, now: Instant) -> tuple[Job, Run | None]:
@@ -77,6 +91,10 @@ def transition(job: Job, event: Event, now: Instant) -> tuple[Job, Run | None]:
             job = _stop(job, event, now)
         case Resumed():
             job = job._replace(auto_resume=True) if job.run else _enter(job, JobState.QUEUED, requeued_at=now)
+        case Joined():
+            job = job._replace(is_deferred=False, requeued_at=now)
+        case Extended(time_limit_us):
+            job = job._replace(time_limit_us=time_limit_us, is_extended=True)
         case ClockStepped(step_us):
             saved_at = job.checkpoint_at and job.checkpoint_at + step_us
             job = job._replace(run=job.run and _shift(job.run, step_us), checkpoint_at=saved_at)
@@ -108,8 +126,8 @@ def _stop(job: Job, event: Stopped, now: Instant) -> Job:
         )
     if cause is EndedBy.TIME_LIMIT:
         return job  # Its release decides how it ends: it may have finished in time, unseen.
-    if cause in _FINAL_STOPS:
-        return _enter(job, _FINAL_STOPS[cause], ended_at=now, message=event.message)
+    if cause in _FINAL_STOPS or (job.interactive and cause in SYSTEM_PAUSES):
+        return _enter(job, _FINAL_STOPS.get(cause, JobState.CANCELLED), ended_at=now, message=event.message)
     may_finish, yields = job.may_finish and cause is not EndedBy.PAUSED, job.yields + (cause is EndedBy.YIELDED)
     job = job._replace(may_finish=may_finish, yields=yields)
     return _enter(job, JobState.PAUSED, paused_by=cause, auto_resume=cause in SYSTEM_PAUSES)
@@ -146,7 +164,12 @@ def _release(job: Job, run: Run, event: Released, now: Instant) -> tuple[Job, Ru
     if job.ended_at is not None:
         return job._replace(ended_at=max(job.ended_at, end)), run._replace(ended_at=end)
     interrupted = event.lost or (event.stopped and cause is not None)
-    if event.timed_out or (interrupted and (job.time_left_us == 0 or cause is EndedBy.TIME_LIMIT)):
+    if event.timed_out and job.is_extended and (job.time_left_us or 0) > SECOND and not job.interactive:
+        # The backend did not hear of the extension in time.
+        if cause is None or job.auto_resume:
+            job = _enter(job, JobState.QUEUED, requeued_at=now)
+        cause = cause or EndedBy.TIME_LIMIT
+    elif event.timed_out or (interrupted and (job.time_left_us == 0 or cause is EndedBy.TIME_LIMIT)):
         message = f"It reached its time limit of {format_duration(job.time_limit_us or 0)}."
         job, cause = _enter(job, JobState.FAILED, ended_at=end, message=message), EndedBy.TIME_LIMIT
     elif not interrupted:
@@ -155,6 +178,8 @@ def _release(job: Job, run: Run, event: Released, now: Instant) -> tuple[Job, Ru
     elif cause is None and event.earlier_losses >= MAX_REQUEUES_AFTER_LOSS:
         message = f"Its node or process vanished {event.earlier_losses + 1} times."
         job = _enter(job, JobState.FAILED, ended_at=now, message=message)
+    elif cause is None and job.interactive and ran_us:
+        job = _enter(job, JobState.FAILED, ended_at=now, message="Its node or process vanished.")
     elif cause is None or job.auto_resume:
         job = _enter(job, JobState.QUEUED, requeued_at=now, hold=job.hold, held_since=job.held_since)
     return job, run._replace(ended_at=end, ended_by=cause or EndedBy.LOST)

@@ -49,6 +49,8 @@ def local_time(instant: Instant, settings: Settings) -> str:
 
 def explain(reason: Reason, settings: Settings, *, with_numbers: bool = True, can_wait: bool = True) -> str:
     """What blocks the job, when it clears and what can be done. `can_wait` is about all of the job's reasons."""
+    if reason.detail is GateDetail.NEVER:
+        return f"{describe(reason, settings)} Retry what went wrong, and then this job."
     remedy = (_REMEDIES if can_wait else _REMEDIES | _IF_WAITING_IS_NOT_ENOUGH)[reason.remedy]
     return f"{describe(reason, settings, with_numbers=with_numbers)} {remedy}".rstrip()
 
@@ -114,8 +116,23 @@ def describe(reason: Reason, settings: Settings, *, with_numbers: bool = True) -
         case GateCode.CAPACITY:
             causes = (_CAUSES[cause].format(job=inner.held_for, when=when) for cause in inner.causes)
             return " ".join([_shortage(inner, when or ""), *causes])
+        case GateCode.DEPENDENCY:
+            return _dependency(inner)
+        case GateCode.BEGIN_TIME:
+            return f"It was asked not to begin before {when}."
+        case GateCode.ARRAY_THROTTLE:
+            return f"Its array lets {count(inner.limit, 'task')} go at once, and others are ahead of it."
         case GateCode.TEAM_QUOTA:
             raise ValueError("TEAM_QUOTA only wraps the reason of another limit.")
+
+
+def _dependency(reason: Reason) -> str:
+    named = ", ".join(f"all of array {each.id}" if each.is_array else f"job {each.id}" for each in reason.awaited)
+    if more := int(reason.used or 0) - len(reason.awaited):
+        named += f" and {more:,} more"
+    if reason.detail is GateDetail.NEVER:
+        return f"It can never start: it needs {named} to succeed, which did not happen."
+    return f"It waits for {named} to {'succeed' if reason.detail is GateDetail.AFTER_SUCCESS else 'end'}."
 
 
 def _shortage(reason: Reason, when: str) -> str:
@@ -141,5 +158,5 @@ def _shortage(reason: Reason, when: str) -> str:
             return f"It needs {wanted}; {free} are free, but scattered over too many nodes."
         case GateDetail.NO_FREE_CARDS:
             return f"It needs {wanted}; {free} are free."
-        case GateDetail.NO_BORROW | GateDetail.QUEUE_FULL | None:
+        case _:
             raise ValueError(f"{reason.detail} is not a kind of shortage.")

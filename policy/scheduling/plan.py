@@ -32,7 +32,7 @@ class Plan:
         self._waiting: Waiting | None = None
         self.order = self._queue.order
 
-        if extra:
+        if extra and not extra.is_deferred:
             self._queue.add(extra)
         self._stop_for_time_limits_drains_and_windows()
         self._restore_holds()
@@ -63,6 +63,9 @@ class Plan:
         """Every gate that blocks a queued job once this plan is carried out; none if the plan starts it."""
         if job.id in self._state.starts:
             return []
+        if job.is_deferred:
+            lasting = [reason for reason in self._state.limits(job) if not reason.clears_by_itself]
+            return self._snapshot.deferrals.reasons(job, self._now) + lasting
         self._waiting = self._waiting or Waiting(self._state, self._queue)
         return self._waiting.reasons(self._state.takers.get(job.id) or (job._replace(hold=None) if job.hold else job))
 

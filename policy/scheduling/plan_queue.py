@@ -18,7 +18,8 @@ class PlanQueue:
         self._state, snapshot = state, state.snapshot
         self.order = Order(snapshot, state.now)
         self.groups = {series: list(snapshot.groups[series].values()) for series in snapshot.pools}
-        self.length = snapshot.states[JobState.QUEUED] - sum(not job.run for job in snapshot.takers.values())
+        queued = snapshot.states[JobState.QUEUED] - snapshot.deferrals.queued
+        self.length = queued - sum(not job.run for job in snapshot.takers.values())
         after = state.settings.reserve_after_us
         self.starving_by = NOBODY if after is None else state.now - after
         """Jobs queued by this instant have waited `reserve_after`."""

@@ -11,6 +11,7 @@ from policy.model.config import Config, QueuePolicy, TeamPath
 from policy.model.jobs import FINISHED_STATES, Demand, Job, JobState, Run
 from policy.model.observed import Observed
 from policy.model.units import FOREVER, Instant
+from policy.scheduling.deferrals import Deferrals
 from policy.scheduling.guarantees import Guarantee, guarantees_on
 from policy.scheduling.job_classes import ClassGroup, JobClass, class_of, group_of
 from policy.scheduling.meter import Meter
@@ -45,6 +46,7 @@ class Snapshot:
         """In a simulation, how often resumable jobs report a checkpoint."""
         self.jobs: dict[int, Job] = {}
         """In the order of submission. A cancelled job stays until its GPUs are released."""
+        self.deferrals = Deferrals(self.jobs)
         self.pools = pools_of(config, self.observed)
         self.tally = Tally()
         """The jobs whose meter runs, or is about to."""
@@ -137,7 +139,9 @@ class Snapshot:
             self.states[job.state] += sign
         if job.hold:
             _keep(self.takers, job, sign)
-        if job.state is JobState.QUEUED:
+        if job.ties:
+            self.deferrals.index(job, job.ties, sign)
+        if job.state is JobState.QUEUED and not job.is_deferred:
             self._index_waiting(job, sign)
         if run is None:
             return

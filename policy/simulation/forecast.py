@@ -25,6 +25,7 @@ class Assumption(StrEnum):
     TIME_LIMITS = "TIME_LIMITS"
     UNLIMITED_JOBS_GO_ON = "UNLIMITED_JOBS_GO_ON"
     FULL_GRACE = "FULL_GRACE"
+    DEPENDENCIES_SUCCEED = "DEPENDENCIES_SUCCEED"
 
 
 _ASSUMED = {
@@ -33,6 +34,7 @@ _ASSUMED = {
     Assumption.TIME_LIMITS: "jobs end at their time limits",
     Assumption.UNLIMITED_JOBS_GO_ON: "jobs with no time limit go on running",
     Assumption.FULL_GRACE: "paused jobs take their whole grace period",
+    Assumption.DEPENDENCIES_SUCCEED: "jobs that others wait for succeed",
 }
 _UNKNOWN = {
     ForecastStatus.NO_TIME_LIMIT: "No start can be given: it depends on a job that has no time limit.",
@@ -51,6 +53,8 @@ class Forecast:
         self._starts: dict[int, Instant] = {}
         self._waiting = {id for queue in snapshot.queues.values() for _, id in queue}
         self._assumed_from: dict[Assumption, Instant] = {}
+        for deferral in snapshot.deferrals.by_ties.values():
+            self._waiting.update(deferral.job_ids)
         for jobs in snapshot.placed.values():
             for job in jobs.values():
                 self._note(job, now - 1)
@@ -70,6 +74,8 @@ class Forecast:
             return False
         for start in decided.starts:
             self._note(start.job, replay.now)
+            if start.job.ties and any(each.needs_success for each in start.job.ties.after):
+                self._assumed_from.setdefault(Assumption.DEPENDENCIES_SUCCEED, replay.now - 1)
             if start.job.id in self._waiting:
                 self._starts.setdefault(start.job.id, replay.now)
         if decided.stops:
@@ -108,7 +114,7 @@ class Forecast:
             return ForecastStatus.KNOWN
         if job.id in self._ended:  # A long grace uses up the rest of its time limit.
             return ForecastStatus.BLOCKED
-        alone = job._replace(state=JobState.QUEUED, hold=None, run=None)
+        alone = job._replace(state=JobState.QUEUED, hold=None, run=None, ties=None, is_deferred=False)
         if any(reason.clears_at is None for reason in plan(self._empty, self.made_at, alone).reasons(alone)):
             return ForecastStatus.BLOCKED
         return ForecastStatus.NO_TIME_LIMIT if self._is_complete else ForecastStatus.TOO_FAR

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from policy.model.jobs import EndedBy, Job, Run
 from policy.model.reasons import Reason
-from policy.model.transitions import Began, Checkpointed, Event, Held, Released, Stopped, transition
+from policy.model.transitions import Began, Checkpointed, Event, Held, Joined, Released, Stopped, transition
 from policy.model.units import DAY, Instant
 from policy.scheduling.gates import Gates
 from policy.scheduling.plan import Plan, plan
@@ -35,7 +35,10 @@ class Attempt(NamedTuple):
 
 
 class Replay:
-    """Changes the snapshot that it is given. Jobs already in it run to their time limits, or for ever."""
+    """Changes the snapshot that it is given. Jobs already in it run to their time limits, or for ever.
+
+    A job that waits for another to succeed is taken to be right.
+    """
 
     def __init__(
         self,
@@ -75,6 +78,9 @@ class Replay:
             self._release(self.snapshot.jobs[heappop(self._releases)[1]])
         while self._arrivals and self._arrivals[0].job.submitted_at <= self.now:
             self._submit(self._arrivals.popleft())
+        for id in self.snapshot.deferrals.due(list(self.snapshot.deferrals.unblocked()), self.now):
+            self.last_change_at = self.now
+            self._apply(id, Joined())
         decided = plan(self.snapshot, self.now)
         decided.remember_searches()
         for stop in decided.stops:
@@ -89,7 +95,8 @@ class Replay:
         return decided
 
     def _next_instant(self, wake_at: Instant | None) -> Instant | None:
-        events = self._next_release(), self._arrivals[0].job.submitted_at if self._arrivals else None
+        arrival = self._arrivals[0].job.submitted_at if self._arrivals else None
+        events = self._next_release(), arrival, self.snapshot.deferrals.next_begin(self.now)
         next_event = min((at for at in events if at is not None), default=None)
         if next_event is None:
             settled_by = self.last_change_at + self.snapshot.config.settings.min_runtime_us + _LONGEST_LULL_US
@@ -148,7 +155,7 @@ class Replay:
         self._apply(job.id, Stopped(stop.ended_by))
         if job.saves_on_signal:
             self._apply(job.id, Checkpointed(self.now))
-        if not self._keeps_trying(job, self.now - job.run.started_at):
+        if not job.interactive and not self._keeps_trying(job, self.now - job.run.started_at):
             self.has_given_up = True
             self._apply(job.id, Stopped(EndedBy.PAUSED))
         self._release_at(self.now + self._grace_us(job), job.id)

@@ -20,6 +20,7 @@ from policy.model.units import SECOND, Instant
 from policy.reports.occupancy import Occupancy
 from policy.scheduling.plan import Plan, plan
 from policy.scheduling.snapshot import Snapshot
+from services.core import upload_store
 from services.core.change import Change
 from services.core.errors import LeadershipLost
 from services.core.log_store import LogStore
@@ -65,6 +66,9 @@ class Site:
     log_limit_bytes: int = DEFAULT_LIMIT_BYTES
     isolation: Isolation = field(default_factory=Isolation)
     mail: MailServer | None = None
+    upload_limit_bytes: int = upload_store.DEFAULT_LIMIT_BYTES
+    client_path: str = ""
+    """Where on this server the client's wheel is."""
 
     @property
     def run_dirs(self) -> Path:
@@ -76,6 +80,10 @@ class Site:
     @property
     def logs(self) -> LogStore:
         return LogStore(self.run_root / "logs", self.log_limit_bytes)
+
+    @property
+    def uploads(self) -> upload_store.UploadStore:
+        return upload_store.UploadStore(self.run_root / "uploads", self.upload_limit_bytes)
 
 
 class Cluster:

@@ -7,7 +7,7 @@ from operator import attrgetter
 from typing import Any, NamedTuple
 
 from pydantic import TypeAdapter
-from sqlalchemy import BigInteger, any_, bindparam, select
+from sqlalchemy import BigInteger, any_, bindparam, func, select
 from sqlalchemy.dialects.postgresql import ARRAY
 from sqlalchemy.ext.asyncio import AsyncConnection
 
@@ -57,6 +57,7 @@ class JobRecord(Submission):
     message: str | None = None
     checkpoint_at: Instant | None = None
     saves_on_signal: bool = False
+    is_deferred: bool = False
     overlooked: list[dict[str, Any]] | None = None
     """What would have stopped it had quotas been enforced, as `reason_as_json` writes it."""
     attempts: tuple[AttemptRecord, ...] = ()
@@ -64,6 +65,10 @@ class JobRecord(Submission):
     @property
     def is_finished(self) -> bool:
         return self.state in FINISHED_STATES
+
+    @property
+    def run_dir_id(self) -> int:
+        return self.run_dir_of or self.id
 
     @property
     def open_attempt(self) -> AttemptRecord | None:
@@ -89,7 +94,12 @@ _BY_IDS = (
     .where(jobs.c.id == any_(bindparam("ids", type_=ARRAY(BigInteger))))
     .order_by(jobs.c.id, attempts.c.number)
 )
-_WITH_PROGRAMS = _BY_IDS.add_columns(jobs.c.launch)
+_first_task = jobs.alias()
+_ARRAYS_PROGRAM = select(_first_task.c.launch).where(_first_task.c.id == jobs.c.array_id).scalar_subquery()
+PROGRAM = func.coalesce(jobs.c.launch, _ARRAYS_PROGRAM).label("launch")
+_WITH_PROGRAMS = _BY_IDS.add_columns(PROGRAM)
+_retry = jobs.alias()
+IS_LATEST_TRY = ~select(_retry.c.id).where(_retry.c.retry_of == jobs.c.id).exists()
 
 
 async def load_jobs(
@@ -109,8 +119,9 @@ def _records(rows: Iterable[AnyRow], programs: bool) -> dict[int, JobRecord]:
     for id, group in groupby(rows, attrgetter("id")):
         its_rows = list(group)
         ran = [attempt for row in its_rows if (attempt := attempt_in(row))]
-        program = its_rows[0].launch if programs else None
-        found[id] = read_row(JobRecord, its_rows[0], **_UNSTATED | (program or {}), attempts=ran)
+        row = its_rows[0]
+        program = row.launch if programs else None
+        found[id] = read_row(JobRecord, row, **_UNSTATED | (program or {}), after=row.after or (), attempts=ran)
     return found
 
 

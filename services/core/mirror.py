@@ -15,6 +15,7 @@ from policy.model import specs
 from policy.model.config import Config
 from policy.model.jobs import FINISHED_STATES, STATUS, EndedBy, Job, JobState, Run
 from policy.model.reasons import GateCode
+from policy.model.specs import Dependency
 from policy.model.units import Instant
 from policy.scheduling.meter import Meter, meters_alike
 from policy.scheduling.snapshot import Snapshot
@@ -71,6 +72,9 @@ class Listing(NamedTuple):
     name: str
     project: str
     labels: tuple[str, ...]
+    array_id: int | None
+    array_index: int | None
+    run_dir_of: int | None
 
 
 class Mirror:
@@ -177,7 +181,8 @@ class Mirror:
             if job.state in FINISHED_STATES and job.run is None:
                 self.listings.pop(id, None)
             else:
-                self.listings[id] = Listing(sys.intern(row.name), sys.intern(row.project), row.labels)
+                names = sys.intern(row.name), sys.intern(row.project), row.labels
+                self.listings[id] = Listing(*names, row.array_id, row.array_index, row.run_dir_of)
         # Last, since a GPU may have passed from a later job to an earlier one between two reads.
         for series, attempt in opened:
             for share in attempt.shares:
@@ -190,6 +195,8 @@ def _job_in(row: Any, run: Run | None) -> Job:
     status |= {"state": JobState(row.state), "paused_by": row.paused_by and EndedBy(row.paused_by)}
     if row.waivers:
         status["waivers"] = frozenset((team, GateCode(code)) for team, code in row.waivers)
+    if row.after:
+        row = row._replace(after=tuple(Dependency(*each) for each in row.after))
     return Job.of(row.id, row, **status | {"hold": row.hold and tuple(row.hold)}, run=run)
 
 

@@ -4,11 +4,12 @@ import asyncio
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from pathlib import Path
 
-from backends.environment import CHECKPOINT_FILE
+from backends.environment import checkpoint_file
 from policy.model.transitions import Checkpointed
 from policy.model.units import Instant
-from services.core.cluster import Cluster, Site
+from services.core.cluster import Cluster
 from services.jobs.lifecycle import lifecycle
 
 _PATIENCE_SECONDS = 1
@@ -36,15 +37,17 @@ async def last_checkpoints(cluster: Cluster, job_ids: Iterable[int]) -> dict[int
 async def _new_checkpoints(cluster: Cluster, job_ids: list[int]) -> dict[int, Instant]:
     if not job_ids:
         return {}
-    touched = await asyncio.get_running_loop().run_in_executor(_readers, _touched_at, cluster.site, job_ids)
+    listings, site = cluster.mirror.listings, cluster.site
+    files = {id: checkpoint_file(site.run_dir(listings[id].run_dir_of or id), id) for id in job_ids if id in listings}
+    touched = await asyncio.get_running_loop().run_in_executor(_readers, _touched_at, files)
     now, jobs = cluster.now(), cluster.snapshot.jobs
     # A time that is still to come waits until it has, or the one report would count again at every look.
     return {id: at for id, at in touched.items() if id in jobs and (jobs[id].checkpoint_at or 0) < at <= now}
 
 
-def _touched_at(site: Site, job_ids: list[int]) -> dict[int, Instant]:
+def _touched_at(files: dict[int, Path]) -> dict[int, Instant]:
     found = {}
-    for id in job_ids:
+    for id, file in files.items():
         with suppress(OSError):
-            found[id] = (site.run_dir(id) / CHECKPOINT_FILE).lstat().st_mtime_ns // 1000
+            found[id] = file.lstat().st_mtime_ns // 1000
     return found

@@ -1,6 +1,7 @@
 """Cancel, pause, resume and retry, as people ask for them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from enum import StrEnum
 
 from sqlalchemy import Text, func, select
@@ -10,12 +11,14 @@ from policy.model.jobs import EndedBy, JobState
 from policy.model.transitions import Event, Resumed, Stopped
 from services.core.access import Caller
 from services.core.errors import Conflict, Forbidden, NotFound
-from services.core.job_records import JobRecord, load_jobs
+from services.core.job_records import PROGRAM, JobRecord, load_jobs
 from services.core.turns import take_large_turn
 from services.jobs import notices
+from services.jobs.admission import MAX_BATCH
 from services.jobs.lifecycle import lifecycle
+from services.jobs.references import check_run_dir
 from services.jobs.requests import JobRequest
-from services.jobs.submissions import MAX_BATCH, MAX_BATCH_BYTES, Submissions, too_large_a_batch
+from services.jobs.submissions import MAX_BATCH_BYTES, Submissions, too_large_a_batch
 from store.tables import jobs
 
 
@@ -26,7 +29,7 @@ class JobAction(StrEnum):
     RETRY = "retry"
 
 
-_PROGRAMS_SIZE = select(func.sum(func.octet_length(jobs.c.launch.cast(Text))))
+_PROGRAMS_SIZE = select(func.sum(func.octet_length(PROGRAM.cast(Text))))
 _DONE = {JobAction.CANCEL: "cancelled", JobAction.PAUSE: "paused", JobAction.RESUME: "resumed"}
 
 
@@ -45,7 +48,7 @@ def applies(action: JobAction, job: JobRecord) -> bool:
 
 async def control(caller: Caller, action: JobAction, ids: Sequence[int], *, skip_others: bool) -> list[JobRecord]:
     """Cancel, pause or resume. With `skip_others`, jobs in a state to which that does not apply are left out."""
-    _check_count(ids)
+    check_count(ids)
     async with caller.cluster.change(caller.username) as change, lifecycle(change, ids) as steps:
         chosen = _choose(caller, action, ids, steps.jobs, skip_others)
         for job in chosen:
@@ -58,41 +61,78 @@ async def control(caller: Caller, action: JobAction, ids: Sequence[int], *, skip
     return [steps.jobs[job.id] for job in chosen]
 
 
-async def retry(caller: Caller, submissions: Submissions, ids: Sequence[int], *, skip_others: bool) -> list[JobRecord]:
+async def finish(caller: Caller, id: int) -> JobRecord:
+    """Its submitter is done with an interactive job. One that has ended already stays as it is."""
+    async with caller.cluster.change(caller.username) as change, lifecycle(change, [id]) as steps:
+        (job,) = controlled(caller, "finish", [id], steps.jobs)
+        if job.username != caller.username:
+            raise Forbidden(f"Only its submitter may finish job {id}.")
+        if not job.interactive:
+            raise Conflict(f"Job {id} is not interactive. It ends with its command, or when it is cancelled.")
+        if not job.is_finished:
+            is_running = job.state is JobState.RUNNING
+            steps.apply(id, Stopped(EndedBy.CLOSED) if is_running else _event(JobAction.CANCEL, caller.username))
+    return steps.jobs[id]
+
+
+async def retry(
+    caller: Caller,
+    submissions: Submissions,
+    ids: Sequence[int],
+    *,
+    skip_others: bool,
+    keep_run_dir: bool = False,
+    time_limit_us: int | None = None,
+) -> list[JobRecord]:
     """A finished job is frozen, so a retry is a new job, of the same submitter and through the same gates."""
-    _check_count(ids)
+    check_count(ids)
     database = caller.cluster.database
     chosen = _choose(caller, JobAction.RETRY, ids, await load_jobs(database, ids), skip_others)
     for job in chosen:
         if not caller.cluster.config.users[job.username].enabled:
             raise Conflict(f"Job {job.id} cannot be retried: its submitter's account is disabled.")
+        if keep_run_dir or job.run_dir_of:
+            await check_run_dir(caller.cluster, job)
     await take_large_turn()
     wanted = [job.id for job in chosen]
     if (await database.scalar(_PROGRAMS_SIZE.where(jobs.c.id.in_(wanted))) or 0) > 2 * MAX_BATCH_BYTES:
         raise too_large_a_batch()
-    whole = await load_jobs(database, wanted, programs=True)
-    return await submissions.submit(caller, [JobRequest(whole[id], None, id, whole[id].username) for id in wanted])
+    whole, requests = await load_jobs(database, wanted, programs=True), []
+    # The later steps of a pipeline look for its results where its first try was to leave them.
+    shared = {id for (id,) in await database.rows(select(jobs.c.run_dir_of).where(jobs.c.run_dir_of.in_(wanted)))}
+    for job in (whole[id] for id in wanted):
+        if keep_run_dir or job.id in shared:
+            is_unpacked = keep_run_dir and any(attempt.started_at for attempt in job.attempts)
+            job = replace(job, run_dir_of=job.run_dir_id, upload=None if is_unpacked else job.upload)
+        job = job if time_limit_us is None else replace(job, time_limit_us=time_limit_us)
+        requests.append(JobRequest(job, None, job.id, job.username, job.first_try or job.id))
+    return await submissions.submit(caller, requests)
 
 
-def _check_count(ids: Sequence[int]) -> None:
+def check_count(ids: Sequence[int]) -> None:
     if len(ids) > MAX_BATCH:
         raise OverLimit(f"At most {MAX_BATCH:,} jobs can be named at once.", field="ids")
+
+
+def controlled(caller: Caller, verb: str, ids: Sequence[int], known: dict[int, JobRecord]) -> Iterator[JobRecord]:
+    for id in dict.fromkeys(ids):
+        if (job := known.get(id)) is None:
+            raise NotFound(f"There is no job {id}.")
+        if not caller.may_control(job):
+            raise Forbidden(f"Only its submitter, its team's owners and admins may {verb} job {id}.")
+        yield job
 
 
 def _choose(
     caller: Caller, action: JobAction, ids: Sequence[int], known: dict[int, JobRecord], skip_others: bool
 ) -> list[JobRecord]:
     chosen = []
-    for id in dict.fromkeys(ids):
-        if (job := known.get(id)) is None:
-            raise NotFound(f"There is no job {id}.")
-        if not caller.may_control(job):
-            raise Forbidden(f"Only its submitter, its team's owners and admins may {action} job {id}.")
+    for job in controlled(caller, action, ids, known):
         if applies(action, job):
             chosen.append(job)
         elif not skip_others:
             state = "about to resume by itself" if job.auto_resume else job.state.lower()
-            raise Conflict(f"Cannot {action} job {id}: it is {'imported history' if job.imported_id else state}.")
+            raise Conflict(f"Cannot {action} job {job.id}: it is {'imported history' if job.imported_id else state}.")
     return chosen
 
 

@@ -1,6 +1,7 @@
 """Puts jobs through their transitions under the lock, and stores the result with its notices and charges."""
 
 import signal
+from collections import Counter
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 from dataclasses import replace
@@ -10,20 +11,22 @@ from sqlalchemy import bindparam, insert, update
 from sqlalchemy.dialects.postgresql import insert as upsert
 
 from backends.interface import Phase, Report, Share
-from policy.model.jobs import FREE_STOPS, STATUS, EndedBy, Job
+from policy.model.jobs import FREE_STOPS, STATUS, SYSTEM_PAUSES, EndedBy, Job
 from policy.model.transitions import Began, Checkpointed, Event, Placed, Released, Resumed, Stopped, transition
 from policy.scheduling.plan_state import Start, Stop
 from services.core.change import Change, Topic
 from services.core.job_records import AttemptRecord, JobRecord, load_jobs, reason_as_json, shares_as_json
 from services.core.ledger import charge_row
 from services.jobs import notices
+from services.jobs.arrays import count_states
 from services.jobs.requests import UNSTORABLE
 from store import tables
 
 _ENDED_FIRST = "It ended by itself before the pause reached it, and is metered only up to the pause."
 _IN_SHARES = "nodes", "sizes"
 _SIGNALS = frozenset(signal.Signals)
-_SHOWN_STATUS = [name for name in STATUS if name in JobRecord.__dataclass_fields__]
+_SAVED = *STATUS, "time_limit_us"
+_SHOWN_STATUS = [name for name in _SAVED if name in JobRecord.__dataclass_fields__]
 _SAVE_JOBS = update(tables.jobs).where(tables.jobs.c.id == bindparam("job_id"))
 _new_attempts = upsert(tables.attempts)
 _SAVE_ATTEMPTS = _new_attempts.on_conflict_do_update(
@@ -45,12 +48,15 @@ class Lifecycle:
     def __init__(self, change: Change, jobs: dict[int, JobRecord]) -> None:
         self._change, self.jobs = change, jobs
         self._changed: dict[int, Job] = {}
+        self._causes: dict[int, EndedBy] = {}
         self._attempts: set[tuple[int, int]] = set()
 
     def apply(self, id: int, event: Event, **details: Any) -> JobRecord:
         """`details` are for the attempt's row: what it holds beyond what the rules need."""
         job, run = transition(self._changed.get(id) or self._change.snapshot.jobs[id], event, self._change.now)
         self._changed[id] = job
+        if isinstance(event, Stopped):
+            self._causes[id] = event.cause
         self.jobs[id] = replace(self.jobs[id], **{name: getattr(job, name) for name in _SHOWN_STATUS})
         if run and not isinstance(event, Checkpointed):
             self._note(id, **{name: value for name, value in run._asdict().items() if name not in _IN_SHARES} | details)
@@ -66,8 +72,10 @@ class Lifecycle:
         return self.apply(id, start.placed)
 
     def stop(self, stop: Stop) -> None:
-        job = self.apply(stop.job.id, Stopped(stop.ended_by), reclaimed_for=stop.reclaimed_for)
-        if job.auto_resume:
+        is_pause = stop.ended_by in SYSTEM_PAUSES
+        message = notices.interrupted(self._change, stop) if is_pause and stop.job.interactive else None
+        job = self.apply(stop.job.id, Stopped(stop.ended_by, message), reclaimed_for=stop.reclaimed_for)
+        if is_pause:
             notices.paused(self._change, job, stop)
 
     def observe(self, report: Report) -> None:
@@ -128,7 +136,7 @@ class Lifecycle:
         job_rows, attempt_rows, charge_rows = [], [], []
         for id, job in self._changed.items():
             record, stamp = self.jobs[id], {"job_id": id, "revision": change.revision}
-            job_rows.append(stamp | {name: getattr(job, name) for name in STATUS} | {"overlooked": record.overlooked})
+            job_rows.append(stamp | {name: getattr(job, name) for name in _SAVED} | {"overlooked": record.overlooked})
             for attempt in record.attempts:
                 if (id, attempt.number) in self._attempts:
                     attempt_rows.append(stamp | attempt._asdict() | {"shares": shares_as_json(attempt.shares)})
@@ -138,6 +146,21 @@ class Lifecycle:
             if rows:
                 await change.connection.execute(statement, rows)
                 change.touch(Topic.JOBS)
+        await self._tell_of_ends()
+
+    async def _tell_of_ends(self) -> None:
+        """Once their processes are gone, so that what they wrote is whole. An array has one notice."""
+        change = self._change
+        over = [self.jobs[id] for id, job in self._changed.items() if job.ended_at is not None and not job.run]
+        for job in over:
+            if job.array_id is None:
+                notices.ended(change, job, self._causes.get(job.id) or job.attempts[-1].ended_by)
+        ending = Counter(job.array_id for job in over if job.array_id)
+        if arrays := [id for id, count in ending.items() if change.snapshot.deferrals.in_array[id] == count]:
+            states = await count_states(change.connection, arrays)
+            for id, first in (await load_jobs(change.connection, arrays)).items():
+                is_unmet = any(self._causes.get(job.id) is EndedBy.UNMET for job in over if job.array_id == id)
+                notices.array_ended(change, first, states[id], is_unmet=is_unmet)
 
 
 def _signal_in(exit_code: int | None) -> str | None:

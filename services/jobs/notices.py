@@ -1,8 +1,10 @@
-"""What a job's submitter is told when the system or another person does something to it."""
+"""What a job's submitter is told when it ends, or the system or another person does something to it."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from policy.model.jobs import SYSTEM_PAUSES, EndedBy
+from policy.model.arrays import array_name
+from policy.model.jobs import SYSTEM_PAUSES, EndedBy, JobState
 from policy.model.units import to_datetime
 from policy.model.wording import count, local_time
 from policy.scheduling.plan_state import Stop
@@ -16,6 +18,13 @@ _WHY_PAUSED = {
     EndedBy.YIELDED: "it is resumable, and gave way to job {taker}",
     EndedBy.MOVED: "it is moving to other nodes, so that job {taker} finds its GPUs together",
 }
+_FAILURES: dict[EndedBy | None, str] = {
+    EndedBy.TIME_LIMIT: "reached its time limit, and failed.",
+    EndedBy.WATCHDOG: "was stopped for using more GPUs than it declared.",
+    EndedBy.LOST: "failed, as its node or process vanished.",
+    EndedBy.UNMET: "can never start, as what it waited for did not succeed.",
+}
+_OUTCOMES = JobState.SUCCEEDED, JobState.FAILED, JobState.CANCELLED
 
 
 def paused(change: Change, job: JobRecord, stop: Stop) -> None:
@@ -26,19 +35,57 @@ def paused(change: Change, job: JobRecord, stop: Stop) -> None:
         outlook = f"It will run again by itself, and last reported a checkpoint at {saved_at}."
         data["checkpointAt"] = to_datetime(job.checkpoint_at).isoformat()
     if stop.reclaimed_for:
-        team = change.config.teams[stop.reclaimed_for]
-        named = team.key if team.display_name == team.key else f"{team.display_name} ({team.key})"
-        kind, why = NotificationKind.JOB_RECLAIMED, f"team {named} needed the {job.series} GPUs that it had borrowed"
+        team, kind = change.config.teams[stop.reclaimed_for], NotificationKind.JOB_RECLAIMED
         data |= {"team": team.key, "teamName": team.display_name}
         summary = f"Paused job {job.id} of team {job.team} for job {taker} of team {team.key}"
         change.audit("job.reclaimed", str(job.id), summary, after={"taker": taker, "team": team.key})
     else:
-        kind, why = NotificationKind.JOB_PAUSED, _WHY_PAUSED[stop.ended_by].format(series=job.series, taker=taker)
-        data["cause"] = str(stop.ended_by)
+        kind, data["cause"] = NotificationKind.JOB_PAUSED, str(stop.ended_by)
         if taker:
             data["taker"], done = taker, stop.ended_by.lower()
             change.audit(f"job.{done}", str(job.id), f"Job {job.id} {done} for job {taker}", after={"taker": taker})
-    _tell(change, job, kind, f"was paused: {why}. {outlook}", data)
+    if job.interactive:
+        _tell(change, job, kind, f"is ending. {job.message}", data | {"interactive": True})
+    else:
+        _tell(change, job, kind, f"was paused: {_why_paused(change, stop)}. {outlook}", data)
+
+
+def interrupted(change: Change, stop: Stop) -> str:
+    return f"It had to stop, as {_why_paused(change, stop)}. An interactive job does not start again."
+
+
+def _why_paused(change: Change, stop: Stop) -> str:
+    series = stop.job.demand.series
+    if not stop.reclaimed_for:
+        return _WHY_PAUSED[stop.ended_by].format(series=series, taker=stop.taker and stop.taker.id)
+    team = change.config.teams[stop.reclaimed_for]
+    named = team.key if team.display_name == team.key else f"{team.display_name} ({team.key})"
+    return f"team {named} needed the {series} GPUs that it had borrowed"
+
+
+def ended(change: Change, job: JobRecord, cause: EndedBy | None) -> None:
+    """Not of what a person did, or of what they have been told already. Its message is for its own page."""
+    code = job.attempts[-1].exit_code if job.attempts else None
+    if job.state is JobState.SUCCEEDED and cause is not EndedBy.CLOSED:
+        kind, news = NotificationKind.JOB_ENDED, "succeeded."
+    elif job.state is JobState.FAILED or cause is EndedBy.UNMET:
+        exited = "failed." if code is None else f"failed with exit code {code}."
+        kind, news = NotificationKind.JOB_FAILED, _FAILURES.get(cause, exited)
+    elif cause is EndedBy.IDLE:
+        kind, news = NotificationKind.JOB_ENDED, "was ended, as nobody had used it for too long."
+    else:
+        return
+    _tell(change, job, kind, news, {"state": job.state, "cause": cause, "exitCode": code})
+
+
+def array_ended(change: Change, first: JobRecord, states: Counter[JobState], *, is_unmet: bool) -> None:
+    is_sweep = first.array_index is None
+    name, counts = array_name(first.name, is_sweep), {state.lower(): states[state] for state in _OUTCOMES}
+    outcome = ", ".join(f"{number:,} {state}" for state, number in counts.items() if number)
+    message = f"{'Sweep' if is_sweep else 'Array'} {first.id} ({name}) has ended: {outcome}."
+    kind = NotificationKind.JOB_FAILED if states[JobState.FAILED] or is_unmet else NotificationKind.JOB_ENDED
+    data = {"jobName": name, "array": "SWEEP" if is_sweep else "ARRAY", "unmet": is_unmet, **counts}
+    change.notify([first.username], kind, message + " What it waited for did not succeed." * is_unmet, data, first.id)
 
 
 def resumed_if_paused(change: Change, job: JobRecord) -> None:
@@ -57,6 +104,8 @@ def stopped_by_another(change: Change, jobs: Sequence[JobRecord], done: str) -> 
 
 
 def lost(change: Change, job: JobRecord) -> None:
+    if job.interactive and job.is_finished:
+        return  # The notice of its failure says so.
     outcome = "That has happened too often, so it has failed." if job.is_finished else "It has been queued again."
     _tell(change, job, NotificationKind.JOB_LOST, f"lost its node or process. {outcome}", {"failed": job.is_finished})
 

@@ -1,23 +1,27 @@
 """Lists of jobs: the unfinished from memory, in queue order, then the finished from the database, newest first."""
 
 import re
-from collections.abc import AsyncGenerator
+from collections import Counter
+from collections.abc import AsyncGenerator, Collection
 from contextlib import aclosing
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from sqlalchemy import ColumnElement, Text, func, literal, or_, select, tuple_
+from sqlalchemy import BigInteger, ColumnElement, Text, all_, and_, func, literal, or_, select, true, tuple_
+from sqlalchemy.dialects.postgresql import ARRAY
 
+from policy.model.arrays import JobReference
 from policy.model.errors import Invalid
 from policy.model.jobs import FINISHED_STATES, Demand, Job, JobState
 from policy.model.reasons import GateCode, Reason, Remedy
 from policy.model.text import check_text
 from services.core.cluster import Cluster
-from services.core.job_records import JobRecord, load_jobs
+from services.core.job_records import IS_LATEST_TRY, JobRecord, load_jobs
 from services.core.mirror import Listing
 from services.core.paging import Page, check_page_size
 from services.core.turns import breathe
+from services.jobs.references import named_by
 from services.jobs.requests import MAX_NAME_LENGTH
 from store.tables import jobs
 from store.tables.base import Timestamp
@@ -37,6 +41,10 @@ class JobFilter:
     series: str | None = None
     label: str | None = None
     search: str | None = None
+    named: JobReference | None = None
+    array: int | None = None
+    fold_arrays: bool = False
+    latest_tries: bool = False
 
     def __post_init__(self) -> None:
         for name in "team", "project", "user", "series", "label", "search":
@@ -66,6 +74,8 @@ class JobFilter:
             and self.project in (None, project)
             and (self.team is None or self.team in demand.path)
             and (self.label is None or self.label in job.labels)
+            and self.array in (None, job.array_id)
+            and (self.named is None or self.named.covers(id, job.array_id, job.array_index))
             and (
                 not self.search
                 or self.searched_id == id
@@ -73,17 +83,33 @@ class JobFilter:
             )
         )
 
-    def of_finished(self) -> list[ColumnElement[bool]]:
+    def of_finished(self, unfinished_arrays: Collection[int]) -> list[ColumnElement[bool]]:
+        job, other, states = jobs.c, jobs.alias().c, self.states & FINISHED_STATES
+        in_state: ColumnElement[bool] = true() if states == FINISHED_STATES else job.state.in_(states)
+        if self.fold_arrays:
+            any_in_state = select(other.id).where(other.array_id == job.id, other.state.in_(states)).exists()
+            stands_for_all = and_(
+                job.array_id == job.id,
+                job.id != all_(literal(list(unfinished_arrays), ARRAY(BigInteger))),
+                any_in_state,
+            )
+            in_state = or_(and_(job.array_id.is_(None), in_state), stands_for_all)
+        return [job.ended_at.is_not(None), in_state, *self.of_any_state()]
+
+    def of_any_state(self) -> list[ColumnElement[bool]]:
         job = jobs.c
         equal: list[tuple[Any, object]] = [
             (job.id, self.id),
             (job.username, self.user),
             (job.series, self.series),
             (job.project, self.project),
+            (job.array_id, self.array),
         ]
-        found = [job.ended_at.is_not(None), *(column == value for column, value in equal if value is not None)]
-        if not self.states >= FINISHED_STATES:
-            found.append(job.state.in_(self.states & FINISHED_STATES))
+        found = [column == value for column, value in equal if value is not None]
+        if self.named:
+            found.append(named_by(self.named))
+        if self.latest_tries:
+            found.append(IS_LATEST_TRY)
         if self.team is not None:
             found.append(job.team_path.contains([self.team]))
         if self.label is not None:
@@ -104,7 +130,7 @@ async def list_jobs(cluster: Cluster, wanted: JobFilter, first: int, after: str 
         for rank, id in await _first_in_queue_order(cluster, wanted, position, first + 1):
             cursors[id] = f"q:{rank}:{id}"
     if len(cursors) <= first and wanted.states & FINISHED_STATES:
-        finished = select(jobs.c.ended_at, jobs.c.id).where(*wanted.of_finished())
+        finished = select(jobs.c.ended_at, jobs.c.id).where(*_finished(cluster, wanted))
         if part == "f" and position:
             finished = finished.where(
                 tuple_(jobs.c.ended_at, jobs.c.id) < tuple_(literal(position[0], Timestamp), literal(position[1]))
@@ -122,8 +148,22 @@ async def count_jobs(cluster: Cluster, wanted: JobFilter) -> int:
         return sum(cluster.snapshot.states[state] + cluster.mirror.finished[state] for state in wanted.states)
     total = sum([len(part) async for part in _unfinished(cluster, wanted)])
     if wanted.states & FINISHED_STATES:
-        total += await cluster.database.scalar(select(func.count()).select_from(jobs).where(*wanted.of_finished()))
+        total += await cluster.database.scalar(
+            select(func.count()).select_from(jobs).where(*_finished(cluster, wanted))
+        )
     return total
+
+
+async def count_by_state(cluster: Cluster, wanted: JobFilter) -> Counter[JobState]:
+    """At one moment, so from the database alone."""
+    by_state = select(jobs.c.state, func.count()).where(jobs.c.state.in_(wanted.states), *wanted.of_any_state())
+    rows = await cluster.database.rows(by_state.group_by(jobs.c.state))
+    return Counter({JobState(state): count for state, count in rows})
+
+
+def _finished(cluster: Cluster, wanted: JobFilter) -> list[ColumnElement[bool]]:
+    # An array that is listed among the unfinished must not come again.
+    return wanted.of_finished(cluster.snapshot.deferrals.in_array.keys() if wanted.states - FINISHED_STATES else ())
 
 
 def reasons_for(cluster: Cluster, job_id: int) -> list[Reason]:
@@ -150,6 +190,7 @@ async def _unfinished(cluster: Cluster, wanted: JobFilter) -> AsyncGenerator[lis
     snapshot, listings = cluster.snapshot, cluster.mirror.listings
     states = {state for state in wanted.states if snapshot.states[state]}
     everyone = list(snapshot.jobs.values()) if states else []
+    firsts: dict[int, int] = {}
     for start in range(0, len(everyone), _JOBS_AT_A_TIME):
         await breathe()
         found = [job for job in everyone[start : start + _JOBS_AT_A_TIME] if job.state in states]
@@ -158,6 +199,12 @@ async def _unfinished(cluster: Cluster, wanted: JobFilter) -> AsyncGenerator[lis
                 job
                 for job in found
                 if job.id in listings and wanted.matches_fields(job.id, job.demand, listings[job.id])
+            ]
+        if wanted.fold_arrays:
+            found = [
+                job
+                for job in found
+                if not (array := job.ties and job.ties.array_id) or firsts.setdefault(array, job.id) == job.id
             ]
         yield found
 

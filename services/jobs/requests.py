@@ -3,14 +3,16 @@
 import math
 import re
 from collections.abc import Mapping, Sequence
+from itertools import pairwise, takewhile
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from pydantic_core import to_json
 
-from backends.environment import check_user_variables, runtime_variables
+from backends.environment import check_output_name, check_user_variables, runtime_variables
 from backends.interface import Backend
 from policy.config.validation import check_size
+from policy.model.arrays import task_name
 from policy.model.config import Config, Profile, Project
 from policy.model.errors import Invalid, OverLimit
 from policy.model.specs import JobSpec, LaunchMode, Program, part_of
@@ -33,6 +35,8 @@ _IGNORED = {
     "memory_gb": "does not reserve or limit its memory, as the nodes declare none",
 }
 _VARIABLE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+_INTERPRETER = re.compile(r"python[0-9.]{0,9}|torchrun|accelerate|deepspeed|uv|(ba|z)?sh|Rscript|julia")
+_SCRIPT = re.compile(r"(?:[^=\s]*/)?(\w[\w.-]{0,80}\.(?:py|sh|R|jl))")
 UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 
@@ -42,12 +46,19 @@ class JobRequest(NamedTuple):
     retry_of: int | None = None
     submitter: str | None = None
     """For a retry. By default whoever sends it."""
+    first_try: int | None = None
+    indexes: tuple[int, ...] = ()
+    """Makes it an array."""
+    after: tuple[tuple[str, bool], ...] = ()
+    """Jobs, arrays and labels as they were named, each with whether it must succeed."""
+    run_dir_of: str | None = None
 
 
 def check_request(request: JobRequest, backend: type[Backend]) -> int:
     """What needs no lock. Returns the size of its program in bytes."""
     _check_names(request.spec, request.idempotency_key)
     _check_program(request.spec, backend)
+    _check_combination(request)
     if (size := len(to_json(program_as_json(request.spec)))) > MAX_LAUNCH_BYTES:
         raise OverLimit(f"A job's command and environment may take {MAX_LAUNCH_BYTES:,} bytes.", field="command")
     return size
@@ -66,8 +77,8 @@ def not_applied(job: JobRecord, cluster: Cluster) -> dict[str, str]:
     return found
 
 
-def draft_job(submitter: Caller, request: JobRequest, now: Instant) -> JobRecord:
-    """The job that a checked request would become, without an id."""
+def draft_job(submitter: Caller, request: JobRequest, now: Instant, sender: Caller | None = None) -> JobRecord:
+    """The job that a checked request would become, without an id. Of an array, its first task."""
     config, spec = submitter.cluster.config, request.spec
     project, profile = _project(submitter, spec.project), _profile(config, spec.profile)
     check_leave(submitter.cluster, submitter.username, spec)
@@ -78,14 +89,31 @@ def draft_job(submitter: Caller, request: JobRequest, now: Instant) -> JobRecord
     filled |= {"gpus": gpus, "nodes": nodes, "name": spec.name or _default_name(spec.command)}
     filled |= {name: getattr(spec, name) or getattr(profile, name) for name in ("image", "cpus", "memory_gb")}
     filled["resumable"] = profile.resumable if spec.resumable is None else spec.resumable
+    filled["resumable"] &= not spec.interactive
+    settings = config.settings
+    filled["time_limit_us"] = spec.time_limit_us or settings.default_time_limit_us or settings.max_time_limit_us
+    check_longest(sender or submitter, filled["time_limit_us"])
+    if request.indexes:
+        filled |= {"array_index": request.indexes[0], "name": task_name(filled["name"], request.indexes[0])}
+    is_deferred = bool(spec.after or spec.throttle or (spec.begin_at or 0) > now)
+    # Its limits as they stand now say nothing of when it will start.
+    filled["wait_for_quota"] |= is_deferred or bool(request.indexes)
     return JobRecord(
         **filled,
+        is_deferred=is_deferred,
+        first_try=request.first_try,
         username=submitter.username,
         team_path=config.path(project.team),
         series=profile.series,
         submitted_at=now,
         retry_of=request.retry_of,
     )
+
+
+def check_longest(caller: Caller, limit_us: int | None) -> None:
+    most_us = caller.cluster.config.settings.max_time_limit_us
+    if most_us and (limit_us or 0) > most_us and not caller.is_admin:
+        raise Invalid(f"timeLimit may be at most {format_duration(most_us)} (max_time_limit).", field="timeLimit")
 
 
 def _project(submitter: Caller, name: str) -> Project:
@@ -132,6 +160,21 @@ def _check_names(spec: JobSpec, idempotency_key: str | None) -> None:
             check_text(text, name, MAX_NAME_LENGTH)
 
 
+def _check_combination(request: JobRequest) -> None:
+    spec = request.spec
+    if spec.interactive and (request.indexes or spec.resumable):
+        raise Invalid("An interactive job cannot be an array, or resumable.", field="interactive")
+    if spec.upload and request.run_dir_of:
+        raise Invalid("An upload goes into a new run directory, and not into another job's.", field="upload")
+    if spec.upload is not None and not re.fullmatch("[0-9a-f]{64}", spec.upload):
+        raise Invalid("upload is not an id that /files/uploads gave.", field="upload")
+    if spec.upload and (spec.runtime_env or {}).get("working_dir"):
+        raise Invalid("Give either an upload or a runtime environment's working_dir.", field="upload")
+    if spec.output is not None:
+        check_text(spec.output, "output", 4000)
+        check_output_name(spec.output, is_task=bool(request.indexes) or spec.array_index is not None)
+
+
 def _check_program(spec: Program, backend: type[Backend]) -> None:
     if not spec.command or not spec.command[0]:
         raise Invalid("command must name a program.", field="command")
@@ -164,7 +207,17 @@ def is_storable(value: object, depth: int = 10) -> bool:
 
 
 def _default_name(command: Sequence[str]) -> str:
-    """Only the program: everyone sees a job's name, and not everyone may see its arguments."""
+    """Only the program and its script: everyone sees a job's name, and not everyone may see its arguments."""
     words = command[0].split()
     name = PurePosixPath(words[0]).name[:MAX_NAME_LENGTH] if words else ""
-    return name if name and name.isprintable() else "job"
+    if name in ("sh", "bash") and command[1:2] == ("-c",) and len(command) > 2:
+        command = command[2].removeprefix("exec ").split()
+    return _with_script(command) or (name if name and name.isprintable() else "job")
+
+
+def _with_script(command: Sequence[str]) -> str | None:
+    if command and _INTERPRETER.fullmatch(name := PurePosixPath(command[0]).name):
+        for before, word in pairwise(takewhile("-c".__ne__, command)):
+            if found := _SCRIPT.fullmatch(word) or (before == "-m" and re.fullmatch(r"([\w.]{1,80})", word)):
+                return f"{name} {found[1]}"
+    return None

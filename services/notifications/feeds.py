@@ -148,7 +148,7 @@ class Feeds:
     def _note_first_verdict(self, job_id: int) -> None:
         """A new job class's reasons may change again before the next comparison."""
         job = self._cluster.snapshot.jobs.get(job_id)
-        if job and job.state is JobState.QUEUED and class_of(job) not in self._verdicts:
+        if job and job.state is JobState.QUEUED and not job.is_deferred and class_of(job) not in self._verdicts:
             self._verdicts[class_of(job)] = self._verdict(job)
 
     def _verdict(self, job: Job) -> Hashable:

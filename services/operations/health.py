@@ -34,7 +34,9 @@ async def read_figures(cluster: Cluster) -> Figures:
         key = (job.demand.path[-1] if job.demand.path else "", series)
         if job.state is JobState.QUEUED:
             figures.queued[key] += 1
-            figures.queued_since[series] = min(job.entered_queue_at, figures.queued_since.get(series, cluster.now()))
+            if not job.is_deferred:
+                since = figures.queued_since.get(series, cluster.now())
+                figures.queued_since[series] = min(job.entered_queue_at, since)
         elif job.run:
             figures.gpus_in_use[key] += job.demand.gpus
     # A zero, and not a gap, for a team that has nothing there at present.

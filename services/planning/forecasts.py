@@ -59,7 +59,7 @@ class Forecasts:
         return self._answer(made if made and made.forecast.covers(job.id) else None, job)
 
     async def of_unsubmitted(self, job: Job) -> ExpectedStart:
-        return self._answer(await self._current((job.demand, job.time_left_us), job), job)
+        return self._answer(await self._current((job.demand, job.time_left_us, job.ties), job), job)
 
     def _answer(self, made: _Made | None, job: Job) -> ExpectedStart:
         if made is None:

@@ -1,1 +1,1 @@
-"""Run directories."""
+"""Run directories, and the files that go into them and come out."""

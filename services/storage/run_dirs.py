@@ -19,7 +19,7 @@ from services.core.errors import Conflict, Forbidden, NotFound
 from services.core.job_records import JobRecord, load_jobs
 from services.core.paging import Page, check_page_size, parse_id
 from services.core.turns import at_most
-from services.jobs.submissions import MAX_BATCH
+from services.jobs.admission import MAX_BATCH
 from services.storage import disk
 from store.tables import jobs, storage
 
@@ -84,7 +84,8 @@ async def list_run_directories(
     where = [_job.ended_at.is_not(None), *await _conditions(caller, filter)]
     if after is not None:
         where.append(_job.id < parse_id(after, "after"))
-    released = [id for id in await _job_ids(cluster, *where) if id not in cluster.mirror.open_attempts]
+    in_use = {*cluster.mirror.open_attempts, *_sharers(cluster)}
+    released = [id for id in await _job_ids(cluster, *where) if id not in in_use]
     async with at_most("storage", 1):
         logs = await cluster.site.logs.sizes(released, beyond=0 if filter.logs else KEPT_LOG_BYTES)
         found = sorted({*await disk.present(cluster.site.run_dirs, released, first + 1), *logs}, reverse=True)
@@ -146,7 +147,7 @@ async def _conditions(caller: Caller, filter: RunDirectoryFilter) -> list[Column
 async def _cleanable(caller: Caller, job_ids: Sequence[int]) -> dict[int, JobRecord]:
     if len(job_ids) > MAX_BATCH:
         raise OverLimit(f"At most {MAX_BATCH:,} jobs can be named at once.", field="jobIds")
-    found = await load_jobs(caller.cluster.database, job_ids)
+    found, sharers = await load_jobs(caller.cluster.database, job_ids), _sharers(caller.cluster)
     for id in job_ids:
         if (job := found.get(id)) is None:
             raise NotFound(f"There is no job {id}.")
@@ -155,7 +156,14 @@ async def _cleanable(caller: Caller, job_ids: Sequence[int]) -> dict[int, JobRec
         if not job.is_finished or job.open_attempt:
             state = "still stopping" if job.is_finished else job.state.lower()
             raise Conflict(f"Job {id} still needs its run directory: it is {state}.")
+        if id in sharers:
+            raise Conflict(f"Job {sharers[id]} still needs the run directory of job {id}.")
     return found
+
+
+def _sharers(cluster: Cluster) -> dict[int, int]:
+    """By run directory, an unfinished job that was submitted into it."""
+    return {job.run_dir_of: id for id, job in cluster.mirror.listings.items() if job.run_dir_of}
 
 
 def _among(ids: Collection[int]) -> ColumnElement[bool]:

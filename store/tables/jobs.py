@@ -36,15 +36,25 @@ jobs = Table(
     Column("cpus", Double),
     Column("memory_gb", Double),
     required("labels", ARRAY(Text, as_tuple=True, dimensions=1), server_default="{}"),
+    # Null for an array's later tasks, which have that of its first.
     Column("launch", Json),
     Column("time_limit_us", BigInteger),
     Column("grace_us", BigInteger),
     required("no_borrow", Boolean, server_default="false"),
     required("resumable", Boolean, server_default="false"),
     required("wait_for_quota", Boolean, server_default="false"),
+    required("interactive", Boolean, server_default="false"),
+    Column("upload", Text),
+    Column("run_dir_of", BigInteger),
+    Column("after", Json),
+    Column("begin_at", Timestamp),
+    Column("array_id", BigInteger),
+    Column("array_index", Integer),
+    Column("throttle", Integer),
     Column("idempotency_key", Text),
     Column("imported_id", Text),
     Column("retry_of", BigInteger),
+    Column("first_try", BigInteger),
     required("submitted_at", Timestamp),
     required("state", Text),
     Column("requeued_at", Timestamp),
@@ -59,6 +69,10 @@ jobs = Table(
     required("yields", Integer, server_default="0"),
     Column("checkpoint_at", Timestamp),
     required("saves_on_signal", Boolean, server_default="false"),
+    required("is_deferred", Boolean, server_default="false"),
+    required("is_extended", Boolean, server_default="false"),
+    # When a shell or a forwarded port of it was last used. Written around the lock.
+    Column("active_at", Timestamp),
     Column("waivers", Json),
     Column("overlooked", Json),
     # The revision of its last change, or of an attempt's. Null for imported history, which no mirror follows.
@@ -68,6 +82,10 @@ jobs = Table(
     Index(None, "ended_at", "id"),
     Index(None, "username", "idempotency_key", unique=True, postgresql_where=text("idempotency_key IS NOT NULL")),
     Index(None, "imported_id", postgresql_where=text("imported_id IS NOT NULL")),
+    *(
+        Index(None, name, postgresql_where=text(f"{name} IS NOT NULL"))
+        for name in ("array_id", "retry_of", "first_try", "run_dir_of")
+    ),
 )
 
 attempts = Table(

@@ -1,4 +1,4 @@
-"""What is too large for GraphQL: a bill's workbook or a job's log going out, and a jobs file coming in."""
+"""What is too large for GraphQL: workbooks, logs and results going out, and jobs files and directories coming in."""
 
 import asyncio
 from collections.abc import AsyncGenerator, Collection
@@ -12,6 +12,7 @@ from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 from strawberry.utils.str_converters import to_camel_case
 
+from allotment.server.client_wheel import wheel, wheel_path
 from allotment.server.routes.callers import caller_of
 from policy.config.values import InputValue, Raw
 from policy.model.errors import Invalid
@@ -19,16 +20,20 @@ from policy.model.text import quoted, suggestion
 from schema.bills import WORKBOOK_PATH
 from schema.context import Services
 from schema.imports import ImportReport
-from schema.jobs import LOG_PATH
+from schema.jobs import FILES_PATH, LOG_PATH
 from services.billing.export import Exports
 from services.billing.selection import Branch, GroupBy, select_jobs
+from services.core.errors import NotFound
 from services.core.paging import parse_id
 from services.history.imports.importer import import_jobs
 from services.history.imports.staging import ImportOptions
 from services.history.jobs_file import SeriesNames, check_size
 from services.jobs.logs import read_logs, readable_job
+from services.storage.downloads import read_files
+from services.storage.uploads import receive_upload
 
 IMPORT_PATH = "/files/import"
+UPLOAD_PATH = "/files/uploads"
 
 _XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
 
@@ -66,7 +71,29 @@ def file_routes(services: Services) -> list[Route]:
         chunks = read_logs(cluster, job, _take(query, "tail").whole_number() if "tail" in query else None)
         return _Download(chunks, f"job-{job.id}.log", "text/plain")
 
+    async def upload_directory(request: Request) -> Response:
+        caller, declared = await caller_of(services, request), int(request.headers.get("content-length", 0))
+        try:
+            return JSONResponse({"data": {"upload": await receive_upload(caller, request.stream(), declared)}})
+        except ClientDisconnect:
+            raise Invalid("The upload was cut short.") from None
+
+    async def download_files(request: Request) -> Response:
+        caller, id = await caller_of(services, request), parse_id(request.path_params["id"])
+        chunks = read_files(caller, id, _query(request, ("path",)).get("path") or ".")
+        await anext(chunks)  # A refusal comes now, while it can still be the answer.
+        return _Download(chunks, f"job-{id}.tar", "application/x-tar")
+
+    def download_client(request: Request) -> Response:
+        """For anyone, as pip has no token, and the code is no secret."""
+        if not wheel_path().endswith(f"-{request.path_params['version']}.whl"):
+            raise NotFound("The server has a newer client. Its Account page shows the line that installs it.")
+        return Response(wheel(), media_type="application/zip")
+
     return [
+        Route("/files/allotment_client-{version}.whl", download_client),
+        Route(FILES_PATH, download_files),
+        Route(UPLOAD_PATH, upload_directory, methods=["POST"]),
         Route(WORKBOOK_PATH, download_bill),
         Route(LOG_PATH, download_log),
         Route(IMPORT_PATH, upload_jobs, methods=["POST"]),

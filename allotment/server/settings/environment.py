@@ -13,6 +13,7 @@ from backends.log_file import DEFAULT_LIMIT_BYTES
 from policy.config.settings import SETTINGS, with_settings
 from policy.model.config import Settings
 from policy.model.errors import Invalid
+from services.core import upload_store
 from services.core.unix_accounts import OWN_IDS, Isolation
 
 AbsolutePath = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
@@ -50,6 +51,7 @@ class Environment(Variables, env_prefix="ALLOT_"):
     first_own_id: int = Field(Isolation().first_own_id, ge=65_536, le=2**31 - 1 - OWN_IDS)
     rate_limit: int = Field(2000, ge=1)
     job_log_limit_mb: int = Field(DEFAULT_LIMIT_BYTES // 10**6, ge=1, le=10**6)
+    upload_limit_mb: int = Field(upload_store.DEFAULT_LIMIT_BYTES // 10**6, ge=1, le=10**5)
     log_format: Literal["text", "json"] = "text"
     log_level: Literal["debug", "info", "warning", "error"] = "info"
 

@@ -13,6 +13,7 @@ import time
 from contextlib import suppress
 
 from backends.local import process_tree
+from backends.local.agent import BELL_SECONDS, Doorbell
 from backends.local.record import Order
 from backends.local.spawn import (
     KILLED,
@@ -60,6 +61,7 @@ def _tell(**news: object) -> None:
 def _keep(command: int, signals: int, order: Order) -> None:
     _tell(started=command)
     groups, sources, kill_at, asked, exited = {command}, [signals, _WORKER], math.inf, False, False
+    doorbell, is_first = Doorbell(order), order["env"].get("NODE_RANK", "0") == "0"
     while True:
         exits, children_left = process_tree.reap()
         for pid, code in exits:
@@ -77,7 +79,10 @@ def _keep(command: int, signals: int, order: Order) -> None:
             kill_at = time.monotonic() + order["grace_us"] / 1e6
             reached = process_tree.signal_groups(groups | process_tree.descendant_groups(), signal.SIGTERM)
             process_tree.signal_groups(reached, signal.SIGCONT)
-        ready = select.select(sources, [], [], _RECHECK_SECONDS if asked or exited else None)[0]
+        is_ending = asked or exited
+        if is_first and not is_ending:
+            doorbell.answer()
+        ready = select.select(sources, [], [], _RECHECK_SECONDS if is_ending else BELL_SECONDS)[0]
         if signals in ready and signal.SIGTERM in os.read(signals, 256):
             # The node's service is stopping, which does not reach the job's scope. It is as if the worker had died.
             os.dup2(os.open(os.devnull, os.O_RDWR), _WORKER)

@@ -22,6 +22,7 @@ class Order(TypedDict):
     env: dict[str, str]
     run_dir: str
     workdir: str
+    output: str | None
     gang: bool
     bundles: list[Bundle]
     grace_us: int

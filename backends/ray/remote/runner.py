@@ -19,6 +19,7 @@ from backends.local.mixer import Mixer
 from backends.ray.remote import rank
 from backends.ray.remote.leftovers import release_leftovers
 from backends.ray.remote.protocol import HEARTBEAT_SECONDS, NODE_ID_LABEL, PREFIX, Event, Order
+from backends.run_dir import attempt_of, extended_time_us
 
 _TICK_SECONDS = 0.1
 _FLUSH = b"\n" * 10  # Ray passes a log on a second sooner once it has ten lines
@@ -259,7 +260,11 @@ class _Runner:
         left, state = self._order["time_left_us"], self._state
         if left is None or "started_at" not in state or self._ending or "signalled_at" in state:
             return False
-        return _now() >= state["started_at"] + left
+        if (ran_us := _now() - state["started_at"]) >= left:
+            left = self._order["time_left_us"] = extended_time_us(
+                self._order["run_dir"], attempt_of(self._order["env"])
+            )
+        return ran_us >= left
 
     def _release(self, group: Any) -> None:
         try:

@@ -1,0 +1,125 @@
+"""Act on jobs, arrays and labels."""
+
+from typing import Annotated, Any
+
+import typer
+
+from allotment.cli.api import ask, client, pages
+from allotment.client import AllotmentError
+from allotment.client.waiting import UNFINISHED
+from policy.model.errors import Invalid
+
+commands = typer.Typer()
+
+JobIds = Annotated[list[str] | None, typer.Argument(metavar="JOB...", help="Jobs, arrays, or tasks as 42_7.")]
+Label = Annotated[str | None, typer.Option(help="Every job with this label on which you may do it.")]
+
+_BATCH = 1000
+_LOOKED_UP = 100
+_JOBS = """query($filter: JobFilter, $after: String) { jobs(filter: $filter, first: 500, after: $after) {
+    nodes { id actions } pageInfo { hasNextPage endCursor } } }"""
+_RETRY_OPTIONS = (
+    ", $keepRunDir: Boolean! = false, $timeLimit: String",
+    ", keepRunDir: $keepRunDir, timeLimit: $timeLimit",
+)
+
+
+def _chosen(verb: str, names: list[str] | None, label: str | None) -> tuple[list[str], list[str]]:
+    """The jobs that were named one by one, and those of a label or of arrays to which it can be done."""
+    if bool(names) == bool(label):
+        raise Invalid(f"Name the jobs to {verb}, or give --label.")
+    named = [client().job(name).number for name in names or () if "_" in name]
+    ids, arrays = [name for name in names or () if "_" not in name], list[str]()
+    for start in range(0, len(ids), _LOOKED_UP):
+        part = {f"j{at}": id for at, id in enumerate(ids[start : start + _LOOKED_UP])}
+        fields = " ".join(f"{key}: job(id: ${key}) {{ arrayIndex array {{ id }} }}" for key in part)
+        found = client().graphql(f"query({', '.join(f'${key}: ID!' for key in part)}) {{ {fields} }}", **part)
+        for key, id in part.items():
+            is_array = found[key] and found[key]["arrayIndex"] is not None and found[key]["array"]["id"] == id
+            (arrays if is_array else named).append(id)
+    sets = (
+        {f"with the label {label}": {"label": label}} if label else {f"of array {id}": {"named": id} for id in arrays}
+    )
+    return named, [id for which, wanted in sets.items() for id in _members(verb, which, wanted)]
+
+
+def _members(verb: str, which: str, wanted: dict[str, Any]) -> list[str]:
+    # Of many, only what went wrong, and has not been tried again since, is worth running again.
+    states = {"states": ["FAILED", "CANCELLED"] if verb == "retry" else UNFINISHED, "latestTries": True}
+    action = "CANCEL" if verb == "extend" else verb.upper()
+    if not (ids := [job["id"] for job in pages(_JOBS, filter=wanted | states) if action in job["actions"]]):
+        raise AllotmentError(f"No job {which} is one that you can {verb}.")
+    return ids
+
+
+def _act(verb: str, names: list[str] | None, label: str | None, **retry_options: object) -> None:
+    named, members = _chosen(verb, names, label)
+    declared, passed = _RETRY_OPTIONS if retry_options else ("", "")
+    if len(named) == 1 and not members:
+        mutation = f"mutation($id: ID!{declared}) {{ {verb}Job(id: $id{passed}) {{ id state retryOf }} }}"
+        _report(verb, [ask(mutation, id=named[0], **retry_options)])
+        return
+    mutation = f"""mutation($action: JobAction!, $ids: [ID!]!{declared}) {{
+        controlJobs(action: $action, ids: $ids{passed}) {{ id state retryOf }} }}"""
+    ids = list(dict.fromkeys([*named, *members]))
+    # Last first, or each job stopped would hand its GPUs to the next one in the list.
+    ordered = ids[::-1] if verb in ("cancel", "pause") else sorted(ids, key=lambda id: (len(id), id))
+    done = set()
+    for start in range(0, len(ordered), _BATCH):
+        changed = ask(mutation, action=verb.upper(), ids=ordered[start : start + _BATCH], **retry_options)
+        _report(verb, changed)
+        done |= {job["retryOf" if verb == "retry" else "id"] for job in changed}
+    if left := len(set(named) - done):
+        raise AllotmentError(f"{left} of the jobs were in no state to {verb}, and were left alone.")
+
+
+def _report(verb: str, jobs: list[dict[str, Any]]) -> None:
+    for job in jobs:
+        print(
+            f"Job {job['id']} is a retry of job {job['retryOf']}."
+            if verb == "retry"
+            else f"Job {job['id']}: {job['state'].lower()}."
+        )
+
+
+@commands.command()
+def cancel(jobs: JobIds = None, label: Label = None) -> None:
+    """End jobs."""
+    _act("cancel", jobs, label)
+
+
+@commands.command()
+def pause(jobs: JobIds = None, label: Label = None) -> None:
+    """Stop jobs, or keep them from starting, until they are resumed."""
+    _act("pause", jobs, label)
+
+
+@commands.command()
+def resume(jobs: JobIds = None, label: Label = None) -> None:
+    """Put paused jobs back in their places in the queue."""
+    _act("resume", jobs, label)
+
+
+@commands.command()
+def retry(
+    jobs: JobIds = None,
+    label: Label = None,
+    go_on: Annotated[bool, typer.Option("--continue", help="In the same run directory, from its checkpoint.")] = False,
+    time_limit: Annotated[str | None, typer.Option(help="Such as 6h, for the retry alone.")] = None,
+) -> None:
+    """Submit finished jobs again. Of an array or a label, those that failed or were cancelled."""
+    _act("retry", jobs, label, keepRunDir=go_on, timeLimit=time_limit)
+
+
+@commands.command()
+def extend(
+    time_limit: Annotated[str, typer.Option(help="The new total, such as 12h.")],
+    jobs: JobIds = None,
+    label: Label = None,
+) -> None:
+    """Raise the time limit of unfinished jobs. Running ones go on undisturbed."""
+    ids = [id for part in _chosen("extend", jobs, label) for id in part]
+    mutation = "mutation($ids: [ID!]!, $limit: String!) { extendJobs(ids: $ids, timeLimit: $limit) { id } }"
+    for start in range(0, len(ids), _BATCH):
+        for job in ask(mutation, ids=ids[start : start + _BATCH], limit=time_limit):
+            print(f"Job {job['id']} may run for {time_limit} in all.")

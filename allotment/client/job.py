@@ -1,0 +1,132 @@
+"""A submitted job, or a whole array."""
+
+import os
+from pathlib import Path
+from typing import Any, Self
+
+from allotment.client.connection import Connection
+from allotment.client.downloads import download
+from allotment.client.errors import AllotmentError
+from allotment.client.reports import Reason, Summary
+from allotment.client.waiting import UNFINISHED, summary_of, wait_for
+
+FIELDS = "id name state exitCode message arrayIndex runDirOf array { id name } gateReasons { code message }"
+
+_LIST = """query($f: JobFilter, $after: String) { jobs(filter: $f, first: 500, after: $after) {
+    nodes { %s } pageInfo { hasNextPage endCursor } } }"""
+_BATCH = 1000
+
+
+class Job:
+    """Its attributes are as of the last `refresh` or `wait`. An array's state is the worst of its tasks'."""
+
+    id: str
+    """Such as 42, or 42_7 for a task of array 42."""
+    name: str
+    state: str
+    exit_code: int | None
+    message: str | None
+    reasons: list[Reason]
+    """Why it waits."""
+
+    def __init__(self, connection: Connection, found: dict[str, Any], *, is_array: bool = False) -> None:
+        self._connection, self.is_array, self._found = connection, is_array, found
+        is_task = found["arrayIndex"] is not None and not is_array
+        self.id = f"{found['array']['id']}_{found['arrayIndex']}" if is_task else found["id"]
+        self._take(found)
+
+    def __repr__(self) -> str:
+        return f"<{'Array' if self.is_array else 'Job'} {self.id} {self.name!r} {self.state}>"
+
+    @classmethod
+    def find(cls, connection: Connection, id: str) -> Self:
+        if "_" in id:
+            found = next(connection.pages(_LIST % FIELDS, f=filter_for(id)), None)
+        else:
+            found = connection.ask(f"query($id: ID!) {{ job(id: $id) {{ {FIELDS} }} }}", id=id)
+        if found is None:
+            raise AllotmentError(f"There is no job {id}.", "NOT_FOUND")
+        job = cls(connection, found, is_array=found["arrayIndex"] is not None and found["array"]["id"] == id)
+        return job.refresh() if job.is_array else job
+
+    @property
+    def number(self) -> str:
+        """The id that GraphQL knows it by. For an array, that of its first task."""
+        return str(self._found["id"])
+
+    @property
+    def succeeded(self) -> bool:
+        return self.state == "SUCCEEDED"
+
+    def refresh(self) -> Self:
+        self._take(self._connection.ask(f"query($id: ID!) {{ job(id: $id) {{ {FIELDS} }} }}", id=self.number))
+        if self.is_array:
+            counts = vars(self.summary())
+            worst_first = "running", "queued", "paused", "failed", "cancelled", "succeeded"
+            self.state, self.exit_code = next(state.upper() for state in worst_first if counts[state]), None
+        return self
+
+    def wait(self, timeout: float | None = None) -> Self:
+        """Until it has ended, well or not. Raises TimeoutError after `timeout` seconds."""
+        wait_for(self._connection, self.filter, timeout)
+        return self.refresh()
+
+    def logs(self, tail: int | None = None) -> str:
+        """Its output so far, or the last lines. An array's is that of each task in turn."""
+        if self.is_array:
+            return "".join(task.logs(tail) for task in self.tasks())
+        query = {} if tail is None else {"tail": tail}
+        with self._connection.transfer("GET", f"/files/jobs/{self.number}/log", params=query) as reply:
+            return reply.read().decode(errors="replace")
+
+    def cancel(self) -> Self:
+        """What has ended already stays as it is."""
+        unfinished = self._connection.pages(_LIST % "id", f=self.filter | {"states": UNFINISHED})
+        # Last first, or each task stopped would hand its GPUs to the next one in the list.
+        ids = [job["id"] for job in unfinished][::-1]
+        for start in range(0, len(ids), _BATCH):
+            mutation = "mutation($ids: [ID!]!) { controlJobs(action: CANCEL, ids: $ids) { id } }"
+            self._connection.ask(mutation, ids=ids[start : start + _BATCH])
+        return self.refresh()
+
+    def summary(self) -> Summary:
+        return summary_of(self._connection, self.filter)
+
+    def tasks(self) -> list["Job"]:
+        """An array's, by index, each as its latest try. Of any other job, that job alone."""
+        found = sorted(self._connection.pages(_LIST % FIELDS, f=self.filter), key=lambda job: job["arrayIndex"] or 0)
+        return [Job(self._connection, each) for each in found]
+
+    def download(self, path: str, destination: str | Path) -> list[str]:
+        """Copies from its run directory. Tasks that have their own each get a folder, named by the index.
+
+        Returns what could not be copied, such as a link that leads outside.
+        """
+        if not self.is_array or self._found["runDirOf"]:
+            into = str(destination).endswith(("/", os.sep))
+            return download(self._connection, self.number, path, Path(destination), into=into)
+        left_out = []
+        for task in self.tasks():
+            folder = Path(destination, str(task._found["arrayIndex"]))
+            try:
+                missed = download(self._connection, task.number, path, folder, into=True)
+            except AllotmentError as error:
+                if error.code != "NOT_FOUND":
+                    raise
+                missed = [path]
+            left_out += [f"{task.id}:{name}" for name in missed]
+        return left_out
+
+    @property
+    def filter(self) -> dict[str, Any]:
+        """As GraphQL takes it."""
+        return filter_for(self.id) if self.is_array else {"id": self.number}
+
+    def _take(self, found: dict[str, Any]) -> None:
+        self.name = found["array"]["name"] if self.is_array else found["name"]
+        self.state, self.exit_code, self.message = found["state"], found["exitCode"], found["message"]
+        self.reasons = [Reason(**each) for each in found["gateReasons"]]
+
+
+def filter_for(id: str) -> dict[str, Any]:
+    return {"named": id, "latestTries": True}

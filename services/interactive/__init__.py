@@ -1,0 +1,1 @@
+"""Shells and forwarded ports in running jobs."""

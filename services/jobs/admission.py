@@ -1,0 +1,185 @@
+"""The transaction in which batches of jobs meet the personal limits, and get their rows."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+from sqlalchemy import bindparam, select, text, tuple_
+
+from policy.model import specs
+from policy.model.errors import Expected
+from policy.model.jobs import Job
+from policy.model.specs import Dependency
+from policy.model.wording import count, explain
+from policy.scheduling.gates import Gates
+from services.core.access import Caller
+from services.core.change import Change, Topic
+from services.core.errors import Conflict, Refused
+from services.core.job_records import JobRecord, load_jobs, program_as_json, reason_as_json
+from services.jobs.arrays import add_tasks, gather
+from services.jobs.requests import JobRequest, draft_job
+from store.tables import jobs
+from store.tables.base import Json, Timestamp
+
+MAX_BATCH = 1000
+
+_STATUS = "retry_of", "state", "is_deferred", "overlooked"
+_FIELDS = (*(name for name in specs.COLUMNS if name != "submitted_at"), "team", *_STATUS)
+_COLUMNS = ", ".join((*_FIELDS, "launch", "idempotency_key"))
+# One JSON value for all rows costs far less than twenty parameters for each.
+_ADD_JOBS = text(
+    f"INSERT INTO jobs ({_COLUMNS}, submitted_at, revision) SELECT {_COLUMNS}, :now, :revision"
+    " FROM jsonb_populate_recordset(NULL::jobs, :rows) WITH ORDINALITY ORDER BY ordinality RETURNING id"
+).bindparams(bindparam("rows", type_=Json), bindparam("now", type_=Timestamp))
+
+IdempotencyKey = tuple[str, str]
+
+
+@dataclass
+class Batch:
+    sender: Caller
+    requests: Sequence[JobRequest]
+    answer: "asyncio.Future[list[JobRecord]]"
+    begins_sweep: bool
+
+    def submitter(self, request: JobRequest) -> Caller:
+        return self.sender if request.submitter is None else Caller(self.sender.cluster, request.submitter)
+
+
+@dataclass(slots=True)
+class _Entry:
+    """A job that the answer will hold. It has no id until the rows are inserted."""
+
+    job: JobRecord
+    idempotency_key: str | None
+    indexes: tuple[int, ...] = ()
+
+
+class Admission:
+    def __init__(self, change: Change) -> None:
+        self._change = change
+        self._gates = Gates(change.snapshot, change.now)
+        self._ahead: Counter[str] = Counter()
+        self._by_key: dict[IdempotencyKey, _Entry] = {}
+        self._new: list[_Entry] = []
+
+    async def run(self, batches: list[Batch]) -> list[list[JobRecord] | Exception]:
+        await self._load_repeats(batches)
+        outcomes: list[list[_Entry] | Exception] = []
+        admitted = []
+        for batch in batches:
+            known = len(self._new)
+            try:
+                outcomes.append(self._admit(batch))
+            except Expected as error:
+                outcomes.append(error)
+            if new := self._new[known:]:
+                admitted.append((batch, new))
+        if self._new:
+            await self._insert()
+        for batch, new in admitted:
+            for together in [new] if batch.begins_sweep else ([entry] for entry in new if entry.indexes):
+                await self._gather(together)
+            first, last = new[0].job.id, new[-1].job.id
+            which = f"job {first}" if len(new) == 1 else f"{len(new):,} jobs, {first} to {last}"
+            if tasks := sum(len(entry.indexes) for entry in new):
+                which += f", with {count(tasks, 'task')}"
+            self._change.audit("job.submitted", str(first), f"Submitted {which}", actor=batch.sender.username)
+        return [each if isinstance(each, Exception) else [entry.job for entry in each] for each in outcomes]
+
+    async def _load_repeats(self, batches: list[Batch]) -> None:
+        keys = {
+            (batch.sender.username, request.idempotency_key)
+            for batch in batches
+            for request in batch.requests
+            if request.idempotency_key
+        }
+        for chunk in _chunks(list(keys)):
+            known = select(jobs.c.id, jobs.c.idempotency_key).where(jobs.c.idempotency_key.is_not(None))
+            same = known.where(tuple_(jobs.c.username, jobs.c.idempotency_key).in_(chunk))
+            key_of = {row.id: row.idempotency_key for row in await self._change.connection.execute(same)}
+            for id, job in (await load_jobs(self._change.connection, key_of)).items():
+                self._by_key[job.username, key_of[id]] = _Entry(job, key_of[id])
+
+    def _admit(self, batch: Batch) -> list[_Entry]:
+        ahead = self._ahead.copy()
+        answer: list[_Entry] = []
+        new: list[_Entry] = []
+        by_key: dict[IdempotencyKey, _Entry] = {}
+        for position, request in enumerate(batch.requests, 1):
+            username = batch.submitter(request).user.username
+            key = username, request.idempotency_key or ""
+            if (entry := self._by_key.get(key) or by_key.get(key)) is None:
+                with naming(position, batch.requests):
+                    ahead[username] += len(request.indexes[1:])
+                    entry = _Entry(self._gate(batch, request, ahead[username]), key[1] or None, request.indexes)
+                ahead[username] += 1
+                new.append(entry)
+                if request.idempotency_key:
+                    by_key[key] = entry
+            answer.append(entry)
+        self._ahead = ahead
+        self._by_key |= by_key
+        self._new += new
+        return answer
+
+    def _gate(self, batch: Batch, request: JobRequest, ahead: int) -> JobRecord:
+        job = draft_job(batch.submitter(request), request, self._change.now, batch.sender)
+        if job.first_try and job.run_dir_of:
+            self._check_alone(job.first_try)
+        refusals, overlooked = self._gates.admission(
+            Job.of(0, job).demand, job.profile, wait_for_quota=job.wait_for_quota, ahead=ahead
+        )
+        if refusals:
+            message = " ".join(explain(reason, self._change.config.settings) for reason in refusals)
+            asked = {"name": job.name, "project": job.project, "profile": job.profile, "gpus": job.gpus}
+            after = asked | {"reasons": [reason_as_json(reason) for reason in refusals]}
+            self._change.audit(
+                "job.refused", job.username, f"Refused {job.name}: {message}", after=after, actor=batch.sender.username
+            )
+            raise Refused(message, refusals)
+        return replace(job, overlooked=[reason_as_json(reason) for reason in overlooked]) if overlooked else job
+
+    def _check_alone(self, first_try: int) -> None:
+        """Two tries in one run directory would overwrite each other's checkpoints."""
+        is_new = any(entry.job.first_try == first_try for entry in self._new)
+        if is_new or self._change.snapshot.deferrals.is_unfinished(Dependency(first_try)):
+            raise Conflict(f"A try of job {first_try} has yet to end, and has the same run directory.")
+
+    async def _gather(self, entries: list[_Entry]) -> None:
+        await gather(self._change.connection, [entry.job.id for entry in entries])
+        for entry in entries:
+            entry.job = replace(entry.job, array_id=entries[0].job.id)
+        if more := entries[0].indexes[1:]:
+            await add_tasks(self._change.connection, entries[0].job, more)
+
+    async def _insert(self) -> None:
+        change = self._change
+        rows = [
+            {name: getattr(entry.job, name) for name in _FIELDS}
+            | {"after": entry.job.after or None}
+            | {"launch": program_as_json(entry.job), "idempotency_key": entry.idempotency_key}
+            for entry in self._new
+        ]
+        added = await change.connection.execute(
+            _ADD_JOBS, {"rows": rows, "now": change.now, "revision": change.revision}
+        )
+        for entry, id in zip(self._new, sorted(added.scalars()), strict=True):
+            entry.job = replace(entry.job, id=id)
+        change.touch(Topic.JOBS)
+
+
+@contextmanager
+def naming(position: int, requests: Sequence[JobRequest]) -> Iterator[None]:
+    try:
+        yield
+    except Expected as error:
+        if len(requests) > 1:
+            error.args = (f"Job {position} of {len(requests)}: {error} None was submitted.",)
+        raise
+
+
+def _chunks(keys: list[tuple[str, str]]) -> list[list[tuple[str, str]]]:
+    return [keys[at : at + MAX_BATCH] for at in range(0, len(keys), MAX_BATCH)]

@@ -1,0 +1,57 @@
+"""A longer time limit for jobs that have not met theirs yet."""
+
+from collections.abc import Sequence
+
+from policy.model.config import Settings
+from policy.model.errors import Invalid
+from policy.model.jobs import EndedBy, Job
+from policy.model.transitions import Extended
+from policy.model.units import format_duration
+from services.core.access import Caller
+from services.core.errors import Conflict, Forbidden
+from services.core.job_records import JobRecord
+from services.jobs.control import check_count, controlled
+from services.jobs.lifecycle import lifecycle
+from services.jobs.requests import check_longest
+
+
+async def extend(caller: Caller, ids: Sequence[int], limit_us: int) -> list[JobRecord]:
+    """To a new total, so that asking twice does no more than asking once."""
+    check_count(ids)
+    async with caller.cluster.change(caller.username) as change, lifecycle(change, ids) as steps:
+        check_longest(caller, limit_us)
+        for record in controlled(caller, "extend", ids, steps.jobs):
+            if record.is_finished:
+                raise Conflict(f"Job {record.id} has ended. `allot retry {record.id} --continue` goes on from there.")
+            job = change.snapshot.jobs[record.id]
+            old_us = _present_limit(job, limit_us)
+            if limit_us > old_us:
+                if not caller.is_admin and (promise := _promise(job, limit_us, change.config.settings)):
+                    raise Forbidden(f"Only an admin may extend job {job.id}: {promise}.")
+                steps.apply(job.id, Extended(limit_us))
+                before, after = ({"timeLimit": format_duration(us)} for us in (old_us, limit_us))
+                change.audit("job.extended", str(job.id), f"Extended job {job.id}", before=before, after=after)
+    return [steps.jobs[id] for id in dict.fromkeys(ids)]
+
+
+def _present_limit(job: Job, wanted_us: int) -> int:
+    if job.time_limit_us is None:
+        raise Conflict(f"Job {job.id} has no time limit.")
+    if wanted_us < job.time_limit_us:
+        present = format_duration(job.time_limit_us)
+        raise Invalid(f"Job {job.id} may run for {present} already. Give the new total.", field="timeLimit")
+    if job.run and job.run.ended_by is EndedBy.TIME_LIMIT:
+        raise Conflict(f"Job {job.id} has met its limit. `allot retry {job.id} --continue` goes on once it has ended.")
+    return job.time_limit_us
+
+
+def _promise(job: Job, limit_us: int, settings: Settings) -> str | None:
+    """What it was given, or may have been, because its limit was short."""
+    if job.waivers:
+        return "its exception was approved with this time limit"
+    if job.run and job.run.is_guest and not job.demand.gives_way:
+        return "it runs on GPUs that are reserved for another job, because it was to end in time"
+    turn_us, left_us = settings.turn_us or 0, job.time_left_us or 0
+    if settings.takes_turns and (job.run or job.hold) and not job.demand.gives_way:
+        return "it was let ahead as a job of at most one turn" if left_us <= turn_us < limit_us - job.used_us else None
+    return None
