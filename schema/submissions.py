@@ -82,6 +82,7 @@ class SubmitJobInput:
         """A field goes to the specification's field of the same name, unless it is converted here."""
         given = {name: value for name, value in vars(self).items() if value is not None}
         given |= {"command": tuple(self.command), "labels": tuple(self.labels or ()), "name": self.name or None}
+        given["begin_at"] = self.begin_at or None
         given["env"] = {variable.name: variable.value for variable in self.env or ()}
         for name, field in ("time_limit", "time_limit_us"), ("grace_period", "grace_us"):
             if name in given:

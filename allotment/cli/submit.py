@@ -26,7 +26,7 @@ Awaited = list[str] | None
 _NOT_APPLIED = "launch { notApplied { message } }"
 _CHECK = """query($input: SubmitJobInput!) { checkJob(input: $input) {
     queuePlace forecast { expectedStart status assumptions message } notApplied { option message }
-    admitted gpus pricePerHour team { key } reasons { code message } overlookedReasons { code message } } }"""
+    admitted gpus pricePerHour team { key } reasons { code detail message } overlookedReasons { code message } } }"""
 
 
 class Mode(StrEnum):
@@ -162,6 +162,8 @@ def _preview(inputs: list[dict[str, Any]], as_json: bool) -> None:
         alone = "Its first task" if "array" in inputs[0] else "It"
         subject = alone if len(inputs) == 1 else f"The first of {len(inputs):,} jobs"
         fate = "be refused" if not check["admitted"] else "wait" if check["reasons"] else "start at once"
+        if any(reason["detail"] == "NEVER" for reason in check["reasons"]):
+            fate, check["pricePerHour"] = "be cancelled at once", None
         price = f", and cost {format_cents(int(check['pricePerHour']))} an hour" if check["pricePerHour"] else ""
         print(f"{subject} would {fate}{price if check['admitted'] else ''}.")
         for reason in check["reasons"]:

@@ -12,6 +12,7 @@ from policy.model import specs
 from policy.model.errors import Expected
 from policy.model.jobs import Job
 from policy.model.specs import Dependency
+from policy.model.units import to_datetime
 from policy.model.wording import count, explain
 from policy.scheduling.gates import Gates
 from services.core.access import Caller
@@ -159,7 +160,7 @@ class Admission:
         change = self._change
         rows = [
             {name: getattr(entry.job, name) for name in _FIELDS}
-            | {"after": entry.job.after or None}
+            | {"after": entry.job.after or None, "begin_at": entry.job.begin_at and to_datetime(entry.job.begin_at)}
             | {"launch": program_as_json(entry.job), "idempotency_key": entry.idempotency_key}
             for entry in self._new
         ]
