@@ -6,7 +6,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from functools import cache
 from typing import Annotated
 
@@ -64,7 +64,7 @@ def shell(
     # Closing the window must give the GPUs back too.
     for number in signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM):
         signal.signal(number, lambda number, _: sys.exit(128 + number))
-    with working("Submitting"):
+    with working("Uploading") if options.get("upload") else nullcontext():
         id = client().submit(_HOLDS_THE_GPUS, **options).id
     is_done = True
     try:

@@ -121,7 +121,7 @@ class _Channel:
         message = await self._line.use(Relay.receive)
         events = [self._event_of(*message)] if message else []
         if not running or running.number != self._attempt.number:
-            return events or [self._last(f"Job {self._job.id} is no longer running.")]
+            return events or [self._last(await self._farewell())]
         if not self._is_ready and not events and time.monotonic() - self._opened_at > _ANSWER_SECONDS:
             raise Unavailable(f"Job {self._job.id} does not answer. It may have begun under an earlier version.")
         if self._is_ready and not self.is_over:
@@ -134,6 +134,10 @@ class _Channel:
                 async with asyncio.timeout(pause_after(time.monotonic() - self._busy_at)):
                     await self._stirred.wait()
         return events
+
+    async def _farewell(self) -> str:
+        job = (await load_jobs(self._cluster.database, [self._job.id]))[self._job.id]
+        return f"Job {job.id} is no longer running: {job.state.lower()}. {job.message or ''}".strip()
 
     def _event_of(self, kind: bytes, payload: bytes) -> ChannelEvent:
         self._note_use()

@@ -6,6 +6,7 @@ import sys
 import time
 
 from backends.interface import AttemptId, Phase
+from backends.run_dir import extend
 from policy.model.units import SECOND
 from tests.support.backend_bench import alive, until
 
@@ -110,6 +111,20 @@ async def test_what_ignores_the_signal_is_killed_after_the_grace_children_includ
     assert (end.stopped, end.exit_code) == (True, 137)
     assert now() - asked_at >= SECOND
     assert [alive(pid) for pid in bench.pids(launch)] == [False, False]
+
+
+async def test_a_time_limit_can_be_extended_and_a_copy_of_the_log_has_each_nodes_last_words(bench):
+    launch = bench.launch(f"trap 'echo saved $NODE_RANK; exit' TERM; {WAIT}", nodes=2, time_left_us=1, output="%u/%j")
+    launch.run_dir.mkdir()
+    extend(str(launch.run_dir), str(launch.attempt), 2 * SECOND)
+    await bench.backend.start(launch)
+    end = await bench.ended(launch)
+
+    assert end.timed_out and end.ended_at - end.started_at >= 2 * SECOND
+    copy = (launch.run_dir / f"ada/{launch.attempt.job_id}").read_text()
+    assert (
+        sorted(copy.splitlines()) == sorted(bench.log(launch).splitlines()) == ["ready", "ready", "saved 0", "saved 1"]
+    )
 
 
 async def test_one_node_failing_ends_the_others(bench):

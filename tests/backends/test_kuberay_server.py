@@ -12,6 +12,7 @@ from tests.support.kuberay_operator import MISSING_IMAGE
 from tests.support.kubernetes import JOBS_NAMESPACE, PODS, RAYJOBS
 from tests.support.pages import button, choose, field, send_dialog
 from tests.support.relay import Relay
+from tests.support.researcher import upload_reach_and_copy_back
 from tests.support.server import CHECKPOINTING, JOB, Server, until
 from tests.support.turns import take_a_turn
 
@@ -63,6 +64,11 @@ def pod_of(kuberay, server, id):
     run_dir = server.job(id, fields="launch { runDir }")["launch"]["runDir"]
     (pod,) = (pod for pod in kuberay.plane.items(PODS) if f"'{run_dir}'" in str(pod["spec"]))
     return pod["metadata"]
+
+
+def test_an_upload_is_reached_by_a_shell_and_a_port_and_copied_back(server, tmp_path):
+    upload_reach_and_copy_back(server, "ada", "detector", "h100", tmp_path)
+    server.cancel_all()
 
 
 def test_a_turn_is_taken(server):

@@ -12,6 +12,7 @@ from tests.support.browser import own_browsers
 from tests.support.pages import button, field, send_dialog
 from tests.support.ray_cluster import LABELS
 from tests.support.relay import Relay
+from tests.support.researcher import upload_reach_and_copy_back
 from tests.support.server import Server, until
 from tests.support.turns import take_a_turn
 
@@ -203,3 +204,7 @@ def test_variables_that_ray_must_not_get_are_refused_at_submission(server, field
 
 def test_a_turn_is_taken(server):
     take_a_turn(server, "bo", "asr", 8, "h100")
+
+
+def test_an_upload_is_reached_by_a_shell_and_a_port_and_copied_back(server, tmp_path):
+    upload_reach_and_copy_back(server, "ada", "detector", "h100", tmp_path)

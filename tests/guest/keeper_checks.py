@@ -17,7 +17,8 @@ def start(script):
     from backends.ray.remote.rank import Rank
 
     ada, rank, number = pwd.getpwnam("ada"), Rank(), next(_numbers)
-    order = {"command": ["sh", "-c", script], "env": {"CUDA_VISIBLE_DEVICES": "0"}, "grace_us": 5_000_000}
+    env = {"CUDA_VISIBLE_DEVICES": "0", "ALLOT_JOB_ID": str(number), "ALLOT_ATTEMPT": "1"}
+    order = {"command": ["sh", "-c", script], "env": env, "grace_us": 5_000_000}
     order |= {"run_dir": f"/srv/keeper-{number}", "workdir": f"/srv/keeper-{number}"}
     order["account"] = {"uid": ada.pw_uid, "gid": ada.pw_gid, "groups": []}
     order["limits"] = [{"unit": f"allot-keeper-{number}.scope", "millicpus": 1000, "memory_mb": 100}]

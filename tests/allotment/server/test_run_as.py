@@ -5,6 +5,7 @@ import os
 
 import pytest
 
+from tests.support.researcher import upload_reach_and_copy_back
 from tests.support.server import Server
 from tests.support.two_teams import TWO_TEAMS
 from tests.support.unix_accounts import start_victim, unix_accounts, what_a_spy_can_do
@@ -37,6 +38,14 @@ def test_a_job_has_its_submitters_account_groups_and_home(server, accounts):
     shared = grp.getgrnam(accounts[0].pw_name.rpartition("-")[0]).gr_gid
     assert (int(uid), name, home) == (accounts[0].pw_uid, accounts[0].pw_name, accounts[0].pw_dir)
     assert set(map(int, groups.split(","))) == {accounts[0].pw_gid, shared}
+
+
+def test_an_upload_and_all_that_a_shell_writes_are_the_submitters(server, accounts, tmp_path):
+    run_dir = server.data_dir / "runs/jobs" / upload_reach_and_copy_back(server, "ada", "detector", "test", tmp_path)
+    server.cancel_all()
+    names = ".", "notes", "logs", "results/seen"
+    assert {(run_dir / name).stat().st_uid for name in names} == {accounts[0].pw_uid}
+    assert run_dir.stat().st_mode & 0o777 == 0o700
 
 
 def test_someone_with_no_account_keeps_an_id_of_their_own(server):
