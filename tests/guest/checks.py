@@ -157,6 +157,17 @@ def a_job_opens_only_its_own_gpus(server):
     return [*seen, tries(1)]
 
 
+def a_shell_is_held_as_its_job_is(server):
+    start_waiting(server)
+    second, process = start_waiting(server)
+    words = "sh", "-c", 'id -un; cat /proc/self/cgroup; "$@"', "-", "/usr/bin/python3", "-c", OPEN, "nvidia0", "nvidia1"
+    seen = server.cli("shell", second, "--", *words, user="ada", timeout=300).stdout.split()
+    assert seen == ["ada", (process / "cgroup").read_text().strip(), "visible=0", "nvidia0=ENXIO", "nvidia1=EPERM"], (
+        seen
+    )
+    return seen
+
+
 def a_job_outlives_a_restart_of_the_server(server):
     id, process = start_waiting(server)
     server.stop()

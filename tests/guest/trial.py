@@ -97,6 +97,7 @@ def local():
             checks.a_job_that_exits_well_after_a_kill_for_memory_fails,
             checks.other_ends_are_not_put_down_to_memory,
             checks.a_job_opens_only_its_own_gpus,
+            checks.a_shell_is_held_as_its_job_is,
             checks.a_busy_job_gets_its_cpus,
             checks.a_pause_gives_the_full_grace,
             checks.a_job_whose_supervisor_is_killed_runs_again,
