@@ -27,6 +27,9 @@ TITLES = {
     "listings": "The same with 200 priorities: 200 searches in each request, 4 requests at once",
     "previews": "The same: previews, forecasts and changes of configuration",
     "resumed": "20,000 jobs paused, and resumed 200 at a time",
+    "arrays": "Two arrays of 10,000 tasks, and their summaries and folded lists",
+    "chain": "20,000 jobs that each wait for another, and are all cancelled when the first is",
+    "shells": "100 shells that print without end",
     "long_text": "A `timeLimit` of 10 MB, 16 requests at once",
     "fat_batches": "Batches of jobs of 100 kB each, 4 at once",
     "subscriptions": "1,000 subscriptions and a sweep of 1,000",
@@ -192,6 +195,29 @@ def _resumed_jobs(them: Neighbours) -> None:
             )
 
 
+def _arrays(them: Neighbours) -> None:
+    _hold_by_budget(them)
+    folded = "{ jobs(filter: {foldArrays: true}) { totalCount nodes { array { summary { total } } } } }"
+    with them.timed("arrays"):
+        for throttle in "", "%8":
+            them.server.ask("noisy", SUBMIT, job=them.job(array=f"1-{WAITING // 2}{throttle}"))
+        them.repeat(lambda: them.server.ask("noisy", folded), 4)
+
+
+def _chains(them: Neighbours) -> None:
+    _hold_by_budget(them)
+    with them.timed("chain"):
+        first = them.server.ask("noisy", SUBMIT, job=them.job())["id"]
+        ids = [first] * 999
+        for _ in range(WAITING // 1000):
+            ids = [
+                job["id"] for job in them.server.ask("noisy", SUBMIT_MANY, jobs=[them.job(after=[id]) for id in ids])
+            ]
+        time.sleep(3)
+        them.server.act("noisy", "cancel", first)
+        them.server.reach(ids[-1], "CANCELLED")
+
+
 def _large_requests(them: Neighbours) -> None:
     _hold_by_budget(them)
     with them.timed("long_text"):
@@ -208,6 +234,8 @@ def _subscribers(them: Neighbours) -> None:
         printer = them.server.submit("noisy", "noisy", 1, ["yes"], "h100")
         time.sleep(6)
         them.server.act("noisy", "cancel", printer)
+    with them.timed("shells"):
+        them.subscribed(200, f'subscription {{ jobShell(id: {talker}, command: ["yes"]) {{ data }} }}', read=True)
     _hold_by_budget(them)
     for name, read in ("subscriptions", True), ("unread", False):
         with them.timed(name):
@@ -229,7 +257,7 @@ def _bills(them: Neighbours) -> None:
 
 def noisy_neighbour() -> Figures:
     figures = Figures()
-    for loads in _differing_jobs, _resumed_jobs, _large_requests, _subscribers, _bills:
+    for loads in _differing_jobs, _resumed_jobs, _arrays, _chains, _large_requests, _subscribers, _bills:
         with _neighbours(figures, _PEOPLE if loads is _differing_jobs else ()) as them:
             them.server.http.timeout = 600
             loads(them)

@@ -15,6 +15,7 @@ from services.core.errors import Refused
 from services.identity.authentication import Authenticator
 from services.identity.throttle import Throttle
 from services.identity.tokens import create_token
+from services.interactive.channels import Channels
 from services.jobs.logs import LogFollowers
 from services.jobs.submissions import Submissions
 from services.notifications.feeds import Feeds
@@ -76,6 +77,7 @@ async def test_a_larger_page_takes_no_more_statements(desk):
         Submissions(cluster),
         Feeds(cluster),
         LogFollowers(cluster),
+        Channels(cluster),
         throttle,
         Forecasts(cluster),
         WhatIfs(cluster, "scheduler.simulation.what_if"),

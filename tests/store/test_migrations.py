@@ -69,3 +69,14 @@ async def test_a_jobs_cpus_and_memory_move_out_of_its_program(postgres_url, tmp_
         await migrate(database)
         job = await Desk(database, tmp_path).job(1)
     assert (job.command, job.cpus, job.memory_gb) == (("true",), 2.5, None)
+
+
+async def test_old_retries_learn_of_their_first_try(postgres_url, tmp_path):
+    add = """INSERT INTO jobs (name, username, project, team_path, series, profile, gpus, submitted_at, state, retry_of)
+        VALUES ('n', 'ada', 'p', '{}', 'g', 'g', 1, now(), 'QUEUED', :retry_of)"""
+    async with copy_of(postgres_url, "template1") as database:
+        async with database.transaction() as connection:
+            await connection.run_sync(lambda sync: command.upgrade(_config(sync), "0001"))
+            await connection.execute(text(add), [{"retry_of": id} for id in (None, 1, None, 2, 3)])
+        await migrate(database)
+        assert [(await Desk(database, tmp_path).job(id)).first_try for id in range(1, 6)] == [None, 1, None, 1, 3]

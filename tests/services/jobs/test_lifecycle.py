@@ -81,7 +81,8 @@ async def test_a_vanished_attempt_closes_when_last_seen_and_is_queued_again_thre
     job = await desk.job(id)
     assert (job.state, [a.ended_by for a in job.attempts]) == (JobState.FAILED, [EndedBy.LOST] * 4)
     assert (await charge_of(desk, id)).gpu_us == 4 * SECOND
-    assert [kind for (kind,) in await desk.database.rows(select(notifications.c.kind))] == ["JOB_LOST"] * 4
+    kinds = [kind for (kind,) in await desk.database.rows(select(notifications.c.kind))]
+    assert kinds == ["JOB_LOST"] * 4 + ["JOB_FAILED"]
 
 
 async def test_the_time_limit_runs_over_all_attempts_and_its_grace_is_paid_for(desk):

@@ -4,7 +4,7 @@ import inspect
 from dataclasses import fields, replace
 
 from allotment.cli.submit import submit
-from backends.interface import AttemptId
+from backends.interface import AttemptId, Phase
 from backends.ray.backend import RayBackend
 from policy.model.specs import JobSpec, LaunchMode, Program, part_of
 from policy.model.units import HOUR, MINUTE
@@ -12,6 +12,7 @@ from scheduler.dispatcher import Dispatcher
 from schema.submissions import EnvVarInput, SubmitJobInput
 from services.core.access import Caller
 from services.jobs.control import JobAction, retry
+from services.jobs.deferred import settle_deferred
 from services.jobs.submissions import Submissions
 
 SENT = SubmitJobInput(
@@ -34,32 +35,49 @@ SENT = SubmitJobInput(
     no_borrow=True,
     resumable=True,
     wait_for_quota=True,
+    output="%j.out",
+    begin_at=1,
     idempotency_key="once",
 )
+# No one job can have them all.
+CHANGES = [{"array": "4%1"}, {"interactive": True, "resumable": None}, {"upload": "0" * 64}, {"run_dir_of": "1"}]
 
 
 async def test_every_field_goes_from_the_request_to_the_row_to_a_retry_and_to_the_launch(desk):
     await desk.apply("profiles: [{id: wide, series: test, gpus: 2, cpus: 1}]")
     desk.cluster.site = replace(desk.cluster.site, backend=RayBackend)
-    caller, submissions, request = Caller(desk.cluster, "ada"), Submissions(desk.cluster), SENT.request()
-    wanted = part_of(request.spec, JobSpec)
-    defaults = part_of(JobSpec(project="", profile=""), JobSpec)
-    assert [name for name in wanted if wanted[name] == defaults[name]] == []
+    (upload := desk.cluster.site.uploads.path("ada", "0" * 64)).parent.mkdir(parents=True)
+    upload.touch()
+    await desk.report(await desk.run(), Phase.ENDED, exit_code=0)
+    desk.cluster.site.run_dir(1).mkdir(parents=True)
+    defaults, seen = part_of(JobSpec(project="", profile=""), JobSpec), set()
+    for changes in CHANGES:
+        wanted = await survives(desk, replace(SENT, **changes).request())
+        seen |= {name for name in wanted if wanted[name] != defaults[name]}
+    assert seen == defaults.keys()
     assert (wanted["time_limit_us"], wanted["grace_us"], wanted["env"]) == (6 * HOUR, 5 * MINUTE, {"SEED": "1"})
 
-    (first,) = await submissions.submit(caller, [request])
-    assert part_of(await desk.job(first.id), JobSpec) == wanted
+
+async def survives(desk, request):
+    caller, submissions = Caller(desk.cluster, "ada"), Submissions(desk.cluster)
+    (first,) = await submissions.submit(caller, [request._replace(idempotency_key=None)])
+    wanted = part_of(await desk.job(first.id), JobSpec)
+    filled_in = {name for name, value in part_of(request.spec, JobSpec).items() if wanted[name] != value}
+    assert filled_in <= {"name", "array_id", "array_index", "run_dir_of", "after", "resumable"}
     await desk.act(JobAction.CANCEL, first.id)
     (second,) = await retry(caller, submissions, [first.id], skip_others=False)
+    await settle_deferred(desk.cluster)
     await desk.schedule()
     stored = await desk.job(second.id)
     assert part_of(stored, JobSpec) == wanted
     live = desk.cluster.snapshot.jobs[second.id]
     launch = Dispatcher(desk.cluster, None, None, None, None)._launch(AttemptId(second.id, 1), live, stored, None)
     assert part_of(launch, Program).items() <= wanted.items()
+    await desk.report(second.id, Phase.ENDED, exit_code=0)
+    return wanted
 
 
 def test_the_command_has_a_flag_for_every_field_of_the_request():
-    flags = {"labels": "label", "grace_period": "grace"}
+    flags = {"labels": "label", "grace_period": "grace", "run_dir_of": "inside", "begin_at": "begin"}
     asked = {flags.get(field.name, field.name) for field in fields(SubmitJobInput)} - {"idempotency_key"}
     assert asked <= inspect.signature(submit).parameters.keys()

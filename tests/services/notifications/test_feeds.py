@@ -43,8 +43,9 @@ def test_missed_notifications_come_first_and_none_comes_twice(two_teams):
     second = reclaim_once(two_teams)
     with two_teams.subscribe("bo", NOTICES, after=last_heard["id"]) as notices:
         third = reclaim_once(two_teams)
-        heard = [last_heard, *(notices.next() for _ in range(5))]
-    expected = [(kind, id) for id in (first, second, third) for kind in ("JOB_RECLAIMED", "JOB_RESUMED")]
+        heard = [last_heard, *(notices.next() for _ in range(8))]
+    kinds = "JOB_RECLAIMED", "JOB_RESUMED", "JOB_ENDED"
+    expected = [(kind, id) for id in (first, second, third) for kind in kinds]
     assert [(notice["kind"], notice["job"]["id"]) for notice in heard] == expected
 
     mark = "mutation($ids: [ID!]) { markNotificationsRead(ids: $ids) }"
