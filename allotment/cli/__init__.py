@@ -29,6 +29,7 @@ from allotment.cli import (
     what_if,
 )
 from allotment.cli.admin import admin
+from allotment.cli.slurm import command as sbatch
 from allotment.client import AllotmentError
 from policy.model.errors import Expected
 
@@ -39,6 +40,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.add_typer(submit.commands)
+app.add_typer(sbatch.commands)
 app.add_typer(jobs.commands)
 app.add_typer(wait.commands)
 app.add_typer(control.commands)

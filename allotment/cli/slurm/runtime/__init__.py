@@ -1,0 +1,1 @@
+"""What runs inside the job, on the nodes' own Python: 3.8 or later, and nothing but its standard library."""

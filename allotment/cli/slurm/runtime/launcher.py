@@ -1,0 +1,123 @@
+"""The job's command. The first node runs the script, and each of the others runs the tasks that srun sends it."""
+
+from __future__ import annotations
+
+import os
+import signal
+import socket
+import sys
+import time
+from contextlib import suppress
+from itertools import count
+from pathlib import Path
+
+from . import mail
+from .flags import Fault
+from .job import TOP, Submitted, attempt_folder, devices, file_name, open_output, own_to_node, say, submitted
+from .processes import ERR, EXIT, OUT, Processes, Start, catch
+from .steps import RemoteShare
+
+
+def launch() -> int:
+    folder, terminated = attempt_folder(), catch(signal.SIGTERM)
+    # Slurm sets neither, and srun would carry the first node's rank to the others.
+    rank, nodes = int(os.environ.pop("NODE_RANK")), int(os.environ.pop("NNODES"))
+    os.environ.update(ALLOT_SBATCH_PYTHON=sys.executable, ALLOT_SBATCH_RANK=str(rank))
+    os.environ["ALLOT_SBATCH_GPUS"] = os.environ.get("CUDA_VISIBLE_DEVICES", "")
+    folder.mkdir(exist_ok=True)
+    try:
+        if rank:
+            mail.write(folder / f"address-{rank}", _own_address())
+            return _serve(rank, folder, terminated)
+        with suppress(PermissionError):
+            (TOP / "job.json").chmod(0o600)  # it holds the submitter's environment
+        while not {f"address-{other}" for other in range(1, nodes)} <= mail.names(folder):
+            if terminated:
+                return 128 + signal.SIGTERM
+            time.sleep(mail.POLL_SECONDS)
+        addresses = [os.environ["MASTER_ADDR"], *(mail.take(folder / f"address-{n}") for n in range(1, nodes))]
+        mail.write(folder / "nodes", names := _distinct(addresses))
+        return _run_script(submitted(), names, folder, terminated)
+    finally:
+        (folder / f"gone-{rank}").touch()
+
+
+def _own_address() -> str:
+    """The one from which the first node is reached. Connecting a datagram socket sends nothing."""
+    family, kind, _, _, first = socket.getaddrinfo(os.environ["MASTER_ADDR"], 9, type=socket.SOCK_DGRAM)[0]
+    with socket.socket(family, kind) as probe:
+        probe.connect(first)
+        return str(probe.getsockname()[0])
+
+
+def _distinct(addresses: list[str]) -> list[str]:
+    """Nodes are named by address. Where they are all one host, each gets a loopback address of its own."""
+    names: list[str] = []
+    spare = (f"127.0.{n // 250}.{n % 250 + 1}" for n in count())
+    for address in addresses:
+        is_taken = address in names and address.startswith("127.")
+        names.append(next(name for name in spare if name not in names + addresses) if is_taken else address)
+    return names
+
+
+def _serve(rank: int, folder: Path, terminated: list[int]) -> int:
+    shares: list[RemoteShare] = []
+    while "gone-0" not in (listed := mail.names(folder)) and (shares or not terminated):
+        if terminated:
+            (folder / "stopping").touch()
+        shares += [RemoteShare(rank, mail.take(folder / name)) for name in listed if name.startswith(f"for-{rank}.")]
+        if not shares:
+            time.sleep(mail.POLL_SECONDS)
+        shares = [share for share in shares if share.carry_on(mail.POLL_SECONDS / len(shares))]
+    return 0
+
+
+def _run_script(job: Submitted, nodes: list[str], folder: Path, terminated: list[int]) -> int:
+    env = _environment(job, nodes)
+    output, error = (file_name(pattern, env) for pattern in (job["output"], job["error"] or job["output"]))
+    files = {OUT: open_output(output, job["append"])}
+    if error != output:
+        files[ERR] = open_output(error, job["append"])
+    if not job["requeue"] and (TOP / "began").exists():
+        raise Fault("The script was interrupted, and --no-requeue keeps it from running again.")
+    (TOP / "began").touch()
+    command, input = [str(TOP / "script"), *job["arguments"]], file_name(job["input"], env)
+    script, code = Processes([Start(0, command, env, os.getcwd(), input, one_stream=error == output)]), 0
+    while script:
+        if terminated:
+            terminated.clear()
+            (folder / "stopping").touch()
+        for _, kind, text in script.poll():
+            if kind == EXIT:
+                code = int(text)
+                continue
+            sys.stdout.buffer.write(data := text.encode("latin-1"))
+            sys.stdout.buffer.flush()
+            if file := files.get(kind if error != output else OUT):
+                try:
+                    file.write(data)
+                    file.flush()
+                except OSError as failure:
+                    files = {each: other for each, other in files.items() if other is not file}
+                    say("sbatch", f"The rest of this output is in the job's log alone: {failure.strerror}.")
+    return code
+
+
+def _environment(job: Submitted, nodes: list[str]) -> dict[str, str]:
+    here = os.environ
+    env = {**here, **{name: value for name, value in job["environment"].items() if not own_to_node(name)}}
+    # The node's own PATH comes last, for an image whose programs lie where the submitter has none.
+    paths = str(TOP / "bin"), env.get("PATH", ""), here.get("PATH", os.defpath)
+    env["PATH"] = ":".join(dict.fromkeys(filter(None, ":".join(paths).split(":"))))
+    env.update(SUBMITTED_BASH_ENV=env.get("BASH_ENV", ""), BASH_ENV=str(TOP / "bash_env"), PWD=os.getcwd())
+    env.update(job["variables"], SLURM_JOB_UID=str(os.getuid()), SLURM_JOB_GID=str(os.getgid()))
+    env.update(SLURM_JOB_ID=here["ALLOT_JOB_ID"], SLURM_JOBID=here["ALLOT_JOB_ID"], SLURMD_NODENAME=nodes[0])
+    env.update(SLURM_JOB_NODELIST=",".join(nodes), SLURM_NODELIST=",".join(nodes))
+    env.update(SLURM_PROCID="0", SLURM_LOCALID="0", SLURM_NODEID="0", SLURM_GTIDS="0")
+    if devices():
+        env["SLURM_JOB_GPUS"] = ",".join(devices())
+    if "ALLOT_ARRAY_ID" in here:
+        env.update(SLURM_ARRAY_JOB_ID=here["ALLOT_ARRAY_ID"], SLURM_ARRAY_TASK_ID=here["ALLOT_ARRAY_INDEX"])
+    if restarts := int(here["ALLOT_ATTEMPT"]) - 1:
+        env["SLURM_RESTART_COUNT"] = str(restarts)
+    return env
