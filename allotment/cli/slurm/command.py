@@ -25,7 +25,10 @@ _FIELDS = "id message launch { notApplied { message } }"
 
 
 @commands.command(context_settings={"allow_interspersed_args": False, "ignore_unknown_options": True})
-def sbatch(words: Annotated[list[str] | None, typer.Argument(metavar="[FLAG...] SCRIPT [ARG...]")] = None) -> None:
+def sbatch(
+    context: typer.Context,
+    words: Annotated[list[str] | None, typer.Argument(metavar="[FLAG...] SCRIPT [ARG...]")] = None,
+) -> None:
     """Queue a Slurm batch script, with its #SBATCH lines, in this directory and with this environment.
 
     It takes sbatch's flags, which win over the script's, such as --wrap, --parsable, --wait and --test-only. With no
@@ -36,14 +39,17 @@ def sbatch(words: Annotated[list[str] | None, typer.Argument(metavar="[FLAG...] 
     --ignore-unsupported.
     """
     try:
-        _submit(words or [])
+        own, rest = SBATCH.read(words or [])
+        if any(flag.name == "help" for flag in own):
+            print(context.get_help())
+        else:
+            _submit(own, rest)
     except Fault as error:
         raise Invalid(plain(error)) from None
 
 
-def _submit(words: list[str]) -> None:
+def _submit(own: list[Flag], rest: list[str]) -> None:
     findings = Findings()
-    own, rest = SBATCH.read(words)
     script, name = _script(own, rest)
     written = directives(script, findings, ignore_pbs=any(flag.name == "ignore-pbs" for flag in own))
     given = SBATCH.sort([*written, *_from_variables(findings), *own], findings)

@@ -22,12 +22,13 @@ from allotment.cli.slurm.runtime.flags import (
 from policy.model.text import quoted
 
 _MAX_BYTES = 4 << 20
+_OTHER_COMMANDS = r"\s*(sbatch|salloc|sbcast|scancel|squeue|sacct|sinfo|mpirun|mpiexec|scontrol(?! +show +hostname))\s"
 
 SBATCH = Table(
     "A:account= p:partition= J:job-name= t:time= N:nodes= n:ntasks= ntasks-per-node= tasks-per-node= c:cpus-per-task="
     " cpus-per-gpu= gres= G:gpus= gpus-per-node= gpus-per-task= gpu-bind= m:distribution= mem= mem-per-cpu="
     " mem-per-gpu= exclusive a:array= d:dependency= b:begin= D:chdir= i:input= o:output= e:error= open-mode= export="
-    " requeue no-requeue signal= wrap= parsable W:wait test-only Q:quiet ignore-pbs"
+    " requeue no-requeue signal= wrap= parsable W:wait test-only Q:quiet ignore-pbs h:help"
     " project= profile= image= ignore-unsupported",
     {
         "mail-type= mail-user=": "choose what you are told with `allot notifications`",
@@ -114,3 +115,6 @@ def check_steps(text: str, findings: Findings) -> None:
             flags = SRUN.read(words, f"line {text.count(chr(10), 0, found.start()) + 1}, srun")[0]
             check_layout(SRUN.sort((flag for flag in flags if not re.search("[$`]", str(flag))), here), here)
         findings.refusals += here.refusals
+    for number, line in enumerate(text.split("\n"), 1):
+        if found_other := re.match(_OTHER_COMMANDS, line):
+            findings.notes.append(f"line {number}: {found_other[1]} will find no Slurm to talk to in the job.")

@@ -9,7 +9,7 @@ import pytest
 from allotment.cli.slurm.runtime.flags import Fault, Findings
 from allotment.cli.slurm.runtime.job import file_name
 from allotment.cli.slurm.runtime.placement import hostnames
-from allotment.cli.slurm.script import SBATCH, directives, read_script
+from allotment.cli.slurm.script import SBATCH, check_steps, directives, read_script
 from allotment.cli.slurm.translation import Site, translate
 
 SITE = Site("ada", {"h100": "h100", "a100": "a100", "large": "h100"}, lambda _: 8)
@@ -204,3 +204,12 @@ def test_file_names_and_lists_of_nodes_are_slurms():
     assert file_name("p-\\%j", env) == "p-%j"
     assert file_name("%J-%s", env | {"SLURM_STEP_ID": "6"}) == "69.6-6"
     assert hostnames("n[01-03,7],x") == ["n01", "n02", "n03", "n7", "x"]
+
+
+def test_the_scripts_own_slurm_commands_are_checked_before_it_waits():
+    script = (
+        "srun -l \\\n  --pty bash -c 'open\nsrun --mpi=$MPI a --pty\nscontrol show hostnames\n  scontrol requeue 1\n"
+    )
+    check_steps(script, findings := Findings())
+    assert findings.refusals == ["line 1, srun: --pty cannot be honoured: use `allot shell`."]
+    assert findings.notes == ["line 5: scontrol will find no Slurm to talk to in the job."]

@@ -62,8 +62,10 @@ class Processes:
             try:
                 self._start(start)
             except OSError as error:
-                why = f"Cannot run {start.command[0]}: {error.strerror}: {error.filename}\n"
                 code = 127 if isinstance(error, FileNotFoundError) else 126
+                why = f"Cannot start: {error.filename}: {error.strerror}.\n"
+                if code == 127 and os.path.isfile(error.filename):
+                    why = f"Cannot start: this node lacks the program in the #! line of {error.filename}.\n"
                 self._early += Event(start.task, ERR, os.fsencode(why).decode("latin-1")), _exit(start.task, code)
 
     def _start(self, start: Start) -> None:
