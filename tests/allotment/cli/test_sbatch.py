@@ -1,6 +1,5 @@
 """Scripts on a real server. What is called Slurm's was seen with Slurm 22.05."""
 
-import json
 from functools import partial
 
 import pytest
@@ -124,12 +123,12 @@ def test_a_paused_script_lets_its_tasks_save_and_then_adds_to_its_output(server,
 
 def test_what_cannot_be_honoured_is_all_named_and_nothing_is_submitted(server, run, tmp_path):
     script = "#!/bin/sh\n#SBATCH -C ib\n#SBATCH --gpus=8 --licenses=x\nsrun --mpi=pmix echo ran\n"
-    jobs = partial(server.cli, "queue", "--all", "--json")
-    before, refused = len(json.loads(jobs().stdout)), run(input=script)
+    jobs = partial(server.ask, "admin", "{ jobs { totalCount } }")
+    before, refused = jobs(), run(input=script)
     assert (refused.returncode, refused.stdout) == (1, "")
     named = [line.partition(" cannot be honoured")[0] for line in refused.stderr.splitlines()[:-1]]
     assert named == ["line 2: --constraint=ib", "line 3: --licenses=x", "line 4, srun: --mpi=pmix"]
     assert "would start at once" in run("--ignore-unsupported", "--test-only", input=script).stdout
-    assert len(json.loads(jobs().stdout)) == before
+    assert jobs() == before
     job = server.job(run("--ignore-unsupported", "--wait", input=script).stdout.strip())
     assert (job["gpus"], job["logs"].splitlines()[1:]) == (8, ["ran", "ran"])
