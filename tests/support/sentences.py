@@ -11,9 +11,13 @@ _MORE = "allotment/server/routes/files.py", "allotment/server/routes/errors.py",
 _NOT_SHOWN = re.compile(
     r"wording|notices|notes|announcements|billing/(budgets|export|workbook)|findings|sso/|webhook|sign_in_errors"
     r"|first_start|restor|pins|jobs/logs|log_store|side_process|notifications/feed\.py|resolvers/(limits|what_if)"
-    r"|schema/(inputs|what_if)"
+    r"|schema/(inputs|what_if)|interactive/(channels|line|warnings)|storage/(archive|uploads)"
 )
-_ONLY_FOR_SCRIPTS = re.compile(r"first may |ALLOT_DATABASE_URL|The {} backend {}")
+_ONLY_FOR_SCRIPTS = re.compile(
+    r"first may |ALLOT_DATABASE_URL|The {} backend {}|upload is not an id|The upload was cut short\."
+    r"|The server has a newer client|Its Account page|Job {} is not interactive|It ends with its command"
+    r"|Only its submitter may finish"
+)
 _DESCRIBING = {"about", "arg", "optional", "publish_enum", "argument", "Setting", "scalar", "text"}
 _QUOTED = re.compile(r"""(?<!\S)('[^']*'|"[^"]*")(?!\w)""")
 

@@ -28,6 +28,12 @@ export async function download(path: string) {
   saveFile(name, await response.blob().catch(unreachable));
 }
 
+/** For what may not fit in memory: once the server has agreed, the browser fetches it by itself. Throws a `Problem`. */
+export async function downloadLarge(path: string) {
+  await (await fetchFile(path)).body?.cancel();
+  Object.assign(document.createElement("a"), { href: path, download: "" }).click();
+}
+
 /** Throws a `Problem`. */
 export async function upload<Data>(path: string, file: File): Promise<Data> {
   // A browser will not read a file that was saved again after it was chosen, and calls that a failure of the network.

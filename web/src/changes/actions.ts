@@ -33,6 +33,7 @@ const WORDS = {
   created: ["created", "已创建"],
   deleted: ["deleted", "已删除"],
   expired: ["expired", "已过期"],
+  extended: ["extended", "已延长"],
   given_up: ["given up", "已放弃投递"],
   imported: ["imported", "已导入"],
   linked: ["linked", "已绑定"],

@@ -9,6 +9,7 @@ import { useCauseTexts } from "@/reasons/causeTexts";
 import { useReasonWording } from "@/reasons/wording";
 import { Pill } from "@/ui/Pill";
 import { TeamLabel } from "@/ui/TeamLabel";
+import { Dependencies } from "./Dependencies";
 import classes from "./jobs.module.css";
 import { useJobTexts } from "./texts";
 
@@ -65,6 +66,7 @@ export function Gates({ reasons, isMine }: GatesProps) {
                 </Anchor>
               )}
             </Text>
+            {reason.awaited.length > 0 && <Dependencies list={reason.awaited} />}
             {isMine && PERSONAL.includes(reason.code) && reason.detail !== "QUEUE_FULL" && (
               <Group gap="xs" mt={8}>
                 {reason.remedy === "CLEAN" && (

@@ -1,15 +1,18 @@
 import { Anchor, Box, Group, Text } from "@mantine/core";
+import { IconStack2 } from "@tabler/icons-react";
 import type { ReactNode } from "react";
 import { Link } from "react-router";
 import { useFormat } from "@/format";
-import type { JobRowFragment } from "@/gql/graphql";
+import type { JobArrayFragment, JobRowFragment } from "@/gql/graphql";
 import { useCommon } from "@/i18n/common";
 import { useReasonWording } from "@/reasons/wording";
 import { DataTable, type Column } from "@/ui/DataTable";
 import { Pill, StatePill } from "@/ui/Pill";
 import { TeamLabel } from "@/ui/TeamLabel";
 import { RelativeTime, useNow } from "@/ui/Time";
-import { pauseOf, secondsRun } from "./row";
+import { ArrayCounts } from "./ArrayCounts";
+import { arrayPath, countsOf } from "./arrays";
+import { hasRun, pauseOf, secondsRun } from "./row";
 import { useSizeWording } from "./size";
 import { useJobTexts } from "./texts";
 
@@ -21,25 +24,39 @@ interface JobTableProps {
   lead?: Column<JobRowFragment> | false;
   /** Without the team and the time of submission. */
   narrow?: boolean;
+  /** The jobs were asked for with `foldArrays`, so one of an array stands for all of it. */
+  isFolded?: boolean;
 }
 
-export function JobTable({ label, jobs, empty, lead = false, narrow = false }: JobTableProps) {
+export function JobTable({ label, jobs, empty, lead = false, narrow = false, isFolded = false }: JobTableProps) {
   const t = useJobTexts();
   const common = useCommon();
   const size = useSizeWording();
+  const arrayOf = (job: JobRowFragment) => (isFolded ? job.array : null);
+  const status = (job: JobRowFragment) => (arrayOf(job) ? <ArrayStatus job={job} /> : <JobStatus job={job} />);
+  // A sweep's jobs may differ in size.
+  const sizeOf = (job: JobRowFragment) => (arrayOf(job)?.isSweep ? "" : size(job.gpus, job.series));
+  const stateOf = (job: JobRowFragment) => (arrayOf(job) && countsOf(job.array!)[0]?.state) ?? job.state;
+  const idOf = (job: JobRowFragment) => (arrayOf(job) ?? job).id;
   const columns: (Column<JobRowFragment> | false)[] = [
     lead,
     {
       header: common("job"),
       cell: (job) => (
         <Box miw="8rem" style={{ overflowWrap: "anywhere" }}>
-          <Anchor component={Link} to={`/jobs/${job.id}`} inherit c="inherit" fw={560}>
-            {job.name}
-          </Anchor>
+          {arrayOf(job) ? (
+            <ArrayName array={job.array!} />
+          ) : (
+            <Anchor component={Link} to={`/jobs/${job.id}`} inherit c="inherit" fw={560}>
+              {job.name}
+            </Anchor>
+          )}
           <Text size="xs" c="dimmed">
-            #{job.id} · {!narrow && `${job.user.username} · `}
+            #{idOf(job)} · {!narrow && `${job.user.username} · `}
             {job.project}
-            <Box component="span" hiddenFrom="sm">{` · ${size(job.gpus, job.series).replaceAll(" ", "\u00a0")}`}</Box>
+            <Box component="span" hiddenFrom="sm">
+              {sizeOf(job) && ` · ${sizeOf(job).replaceAll(" ", "\u00a0")}`}
+            </Box>
           </Text>
           <Group gap="0 8px">
             {job.labels.map((label) => (
@@ -55,7 +72,7 @@ export function JobTable({ label, jobs, empty, lead = false, narrow = false }: J
             ))}
           </Group>
           <Box hiddenFrom="sm" mt={2}>
-            <JobStatus job={job} />
+            {status(job)}
           </Box>
         </Box>
       ),
@@ -67,12 +84,12 @@ export function JobTable({ label, jobs, empty, lead = false, narrow = false }: J
       width: 100,
       cell: (job) => (
         <Text inherit className="figures" style={{ whiteSpace: "nowrap" }}>
-          {size(job.gpus, job.series)}
+          {sizeOf(job)}
         </Text>
       ),
     },
-    { header: common("state"), width: 104, cell: (job) => <StatePill state={job.state} /> },
-    { header: t("status"), from: "sm", width: narrow ? "42%" : "34%", cell: (job) => <JobStatus job={job} /> },
+    { header: common("state"), width: 104, cell: (job) => <StatePill state={stateOf(job)} /> },
+    { header: t("status"), from: "sm", width: narrow ? "42%" : "34%", cell: status },
     !narrow && {
       header: t("submitted"),
       from: "lg",
@@ -85,8 +102,42 @@ export function JobTable({ label, jobs, empty, lead = false, narrow = false }: J
       ),
     },
   ];
-  return <DataTable label={label} columns={columns} rows={jobs} rowKey={(job) => job.id} empty={empty} />;
+  return <DataTable label={label} columns={columns} rows={jobs} rowKey={idOf} empty={empty} />;
 }
+
+function ArrayName({ array }: { array: JobArrayFragment }) {
+  const t = useJobTexts();
+  return (
+    <Group gap="0 8px">
+      <Anchor component={Link} to={arrayPath(array.id)} inherit c="inherit" fw={560}>
+        {array.name}
+      </Anchor>
+      <Pill>
+        <IconStack2 size={13} aria-hidden />
+        {t(array.isSweep ? "size.sweep" : "size.array", { count: array.summary.total })}
+      </Pill>
+    </Group>
+  );
+}
+
+/** Its counts and, while none of it runs, why its first job waits. */
+function ArrayStatus({ job }: { job: JobRowFragment }) {
+  const t = useJobTexts();
+  return (
+    <>
+      <ArrayCounts array={job.array!} />
+      {job.gateReasons.length > 0 && job.array!.summary.running === 0 && (
+        <Box mt={2}>
+          {job.array!.isSweep && t("ofJob", { id: job.id })}
+          <JobStatus job={job} />
+        </Box>
+      )}
+    </>
+  );
+}
+
+/** Besides a person's cancelling, what ends an interactive job for good. */
+const ENDS_INTERACTIVE = ["IDLE", "RECLAIMED", "WINDOW", "DRAINED"];
 
 /** Why it waits, how long it has run, or how it ended. */
 function JobStatus({ job }: { job: JobRowFragment }) {
@@ -121,7 +172,8 @@ function JobStatus({ job }: { job: JobRowFragment }) {
     if (job.state === "PAUSED") return t(pauseOf(job));
     if (job.state === "FAILED" && endedBy && endedBy !== "FINISHED") return t(`ended.${endedBy}`);
     if (job.state === "FAILED" && job.exitCode != null) return t("exitCode", { code: job.exitCode });
-    return job.attempts.some((attempt) => attempt.startedAt) ? t("ranFor", { time }) : t("neverRan");
+    if (job.interactive && endedBy && ENDS_INTERACTIVE.includes(endedBy)) return t(`ended.${endedBy}`);
+    return hasRun(job) ? t("ranFor", { time }) : t("neverRan");
   }
 
   return (

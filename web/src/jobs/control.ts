@@ -24,7 +24,9 @@ export const ACTIONS: [JobAction, Icon][] = [
 /** The ids of the jobs that changed or, for a retry, of the new ones. */
 export async function controlJobs(action: JobAction, ids: string[]): Promise<string[]> {
   const changed: string[] = [];
-  for (let start = 0; start < ids.length; start += BATCH) {
+  const starts = Array.from({ length: Math.ceil(ids.length / BATCH) }, (_, index) => index * BATCH);
+  // From the back, or the jobs of later batches would start on the GPUs that the first batch frees.
+  for (const start of action === "CANCEL" || action === "PAUSE" ? starts.toReversed() : starts) {
     const answer = await request(ControlJobs, { action, ids: ids.slice(start, start + BATCH) });
     changed.push(...answer.controlJobs.map(({ id }) => id));
   }

@@ -18,6 +18,10 @@ graphql(`
     reclaimableFrom
     exitCode
     queuePlace
+    interactive
+    array {
+      ...JobArray
+    }
     user {
       username
     }
@@ -43,6 +47,8 @@ export function pauseOf({ pausedBy, autoResume }: JobRowFragment) {
   const cause = pausedBy ?? "PAUSED";
   return autoResume && ["PAUSED", "FAULT"].includes(cause) ? "resumed" : (`ended.${cause}` as const);
 }
+
+export const hasRun = ({ attempts }: JobRowFragment) => attempts.some(({ startedAt }) => startedAt);
 
 /** Over all attempts. */
 export function secondsRun({ attempts }: JobRowFragment, now: Moment): number {

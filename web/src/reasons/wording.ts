@@ -22,12 +22,21 @@ graphql(`
     heldFor
   }
 
+  fragment Dependency on JobDependency {
+    id
+    isArray
+    needsSuccess
+  }
+
   fragment Reason on GateReason {
     ...Limit
     teamKey
     clearsAt
     remedy
     canWait
+    awaited {
+      ...Dependency
+    }
     inner {
       ...Limit
     }
@@ -39,6 +48,7 @@ const WITH_PERSONAL_NUMBERS = ["CONCURRENT_GPUS", "CONCURRENT_JOBS", "DAILY_GPU_
 export function caseOf({ code, detail }: Pick<LimitFragment, "code" | "detail">) {
   if (code === "TOO_LARGE" && (detail === "CPUS" || detail === "MEMORY")) return `TOO_LARGE.${detail}` as const;
   if (code === "CONCURRENT_GPUS" && detail === "HELD") return "ROOM_HELD";
+  if (code === "DEPENDENCY") return detail ?? "AFTER_SUCCESS";
   return detail ?? (code === "CAPACITY" || code === "TEAM_QUOTA" ? "NO_FREE_CARDS" : code);
 }
 
@@ -50,13 +60,21 @@ export function useReasonWording() {
   const t = useTexts();
   const common = useCommon();
   const format = useFormat();
-  const gap = useLanguage() === "en" ? "" : " ";
+  const language = useLanguage();
+  const gap = language === "en" ? "" : " ";
   const { teamName } = useSession();
 
-  function remedyOf({ code, remedy, canWait }: ReasonFragment) {
+  function remedyOf({ code, detail, remedy, canWait }: ReasonFragment) {
+    if (detail === "NEVER" || detail === "AFTER_SUCCESS") return t(`remedy.${detail}`);
     if (code === "MAINTENANCE") return t("untilDrainEnds");
     if (!canWait && remedy === "REQUEST_EXCEPTION") return t("needsException");
     return canWait || remedy !== "WAIT" ? t(`remedy.${remedy}`) : undefined;
+  }
+
+  function awaitedBy({ awaited, used }: ReasonFragment) {
+    const names = awaited.map(({ id, isArray }) => t(isArray ? "wholeArray" : "oneJob", { id }));
+    const more = (used ?? 0) - names.length;
+    return new Intl.ListFormat(language).format(more > 0 ? [...names, t("more", { count: more })] : names);
   }
 
   return (reason: ReasonFragment) => {
@@ -79,6 +97,8 @@ export function useReasonWording() {
       series,
       note: gate.note,
       job: gate.heldFor,
+      time,
+      awaited: gate.code === "DEPENDENCY" && awaitedBy(reason),
       limit: format.number(limit),
       used: format.number(used),
       free: format.number(Math.max(0, limit - used)),
@@ -90,7 +110,8 @@ export function useReasonWording() {
     return {
       title: t(`title.${kind}`),
       sentence: getsHalf ? `${sentence} ${t("halfNode")}` : sentence,
-      clears: time && !gate.causes.includes("AWAITS_TURN") ? t("clearsAt", { time }) : undefined,
+      clears:
+        time && kind !== "BEGIN_TIME" && !gate.causes.includes("AWAITS_TURN") ? t("clearsAt", { time }) : undefined,
       remedy: remedyOf(reason),
     };
   };

@@ -1,3 +1,4 @@
+import arrays from "./arrays.json";
 import configuration from "./configuration.json";
 import general from "./general.json";
 import imports from "./imports.json";
@@ -16,6 +17,7 @@ export const CATALOGUE = Object.entries<string | string[]>({
   ...people,
   ...configuration,
   ...jobs,
+  ...arrays,
   ...imports,
   ...messages,
   ...records,

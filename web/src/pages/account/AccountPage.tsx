@@ -11,6 +11,7 @@ import { Pill } from "@/ui/Pill";
 import { TeamLabel } from "@/ui/TeamLabel";
 import { useUrlState } from "@/ui/urlState";
 import { useTexts as useTeamTexts } from "../teams/texts";
+import { Install } from "./Install";
 import { NotificationChoices } from "./NotificationChoices";
 import { Password } from "./Password";
 import { RunDirectories } from "./RunDirectories";
@@ -59,6 +60,7 @@ export default function AccountPage() {
           <NotificationChoices />
         ) : (
           <>
+            <Install />
             <Tokens />
             <Password />
           </>

@@ -8,6 +8,9 @@ export const useTexts = defineTexts("account", {
   myTeams: ["My teams", "我的团队"],
   noTeams: ["You are in no team. An owner or an admin can add you.", "你不属于任何团队，团队负责人或管理员可以添加你。"],
 
+  install: ["The command and the Python client", "命令行与 Python 客户端"],
+  installBody: ["Run these on your own computer, with Python 3.11 or later. The second asks for an API token.", "在你自己的电脑上运行，需要 Python 3.11 或更高版本。第二条命令会要求输入 API 令牌。"],
+
   tokens: ["API tokens", "API 令牌"],
   tokensBody: ["For the allot command and for scripts. A token can do all that you can.", "用于 allot 命令和脚本。令牌拥有与你相同的权限。"],
   newToken: ["New token", "新建令牌"],

@@ -4,6 +4,7 @@ import { useFormat } from "@/format";
 import type { JobDetailFragment } from "@/gql/graphql";
 import { useCommon } from "@/i18n/common";
 import { quoteCommand } from "@/jobs/commandLine";
+import { Dependencies } from "@/jobs/Dependencies";
 import { OverlookedGates } from "@/jobs/Gates";
 import { NotApplied } from "@/jobs/NotApplied";
 import { secondsRun } from "@/jobs/row";
@@ -43,6 +44,10 @@ export function JobFacts({ job }: { job: JobDetailFragment }) {
   );
   const jobsWith = (name: string, value: string) =>
     link(`/queue?${new URLSearchParams({ show: "all", [name]: value })}`, value);
+  const awaited = (needsSuccess: boolean) => {
+    const list = job.after.filter((each) => each.needsSuccess === needsSuccess);
+    return list.length > 0 && <Dependencies list={list} />;
+  };
 
   return (
     <>
@@ -68,6 +73,11 @@ export function JobFacts({ job }: { job: JobDetailFragment }) {
               [t("submitter"), jobsWith("user", job.user.username)],
               [common("project"), jobsWith("project", job.project)],
               [common("profile"), job.profile],
+              [t("index"), job.arrayIndex],
+              [t("after"), awaited(true)],
+              [t("afterAny"), awaited(false)],
+              [t("beginAt"), job.beginAt && <Time at={job.beginAt} />],
+              [t("runDirOf"), job.runDirOf && link(`/jobs/${job.runDirOf}`, t("number", { id: job.runDirOf }))],
               [t("nodes"), job.nodes],
               [common("cpusEach"), sizeIn("cpus")],
               [common("memoryEach"), sizeIn("memoryGb")],
@@ -96,7 +106,9 @@ export function JobFacts({ job }: { job: JobDetailFragment }) {
             <Facts
               facts={[
                 [t("runDir"), launch.runDir],
+                [t("upload"), launch.hasUpload && t("uploaded")],
                 [t("workdir"), launch.workdir],
+                [t("output"), launch.output],
                 [t("image"), launch.image],
                 [t("env"), launch.envNames.length > 0 && launch.envNames.join(", ")],
               ]}

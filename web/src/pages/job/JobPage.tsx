@@ -1,5 +1,12 @@
 import { Button, Group, Text } from "@mantine/core";
-import { IconArrowBackUp, IconCopy, IconLock, IconSearchOff } from "@tabler/icons-react";
+import {
+  IconArrowBackUp,
+  IconClockPlus,
+  IconCopy,
+  IconLock,
+  IconPlayerTrackNext,
+  IconSearchOff,
+} from "@tabler/icons-react";
 import { useState } from "react";
 import { Link, useNavigate, useParams } from "react-router";
 import { useLiveQuery } from "@/api/live";
@@ -8,7 +15,7 @@ import { graphql } from "@/gql";
 import type { JobAction, JobDetailFragment } from "@/gql/graphql";
 import { useCommon } from "@/i18n/common";
 import { ACTIONS, controlJobs } from "@/jobs/control";
-import { pauseOf } from "@/jobs/row";
+import { hasRun, pauseOf } from "@/jobs/row";
 import { useSizeWording } from "@/jobs/size";
 import { useJobTexts } from "@/jobs/texts";
 import { useSentence } from "@/sentences";
@@ -19,13 +26,16 @@ import { Empty } from "@/ui/Empty";
 import { ConfirmDialog } from "@/ui/Form";
 import { Loaded } from "@/ui/Loaded";
 import { Page, Panel } from "@/ui/Page";
-import { StatePill } from "@/ui/Pill";
+import { Pill, StatePill } from "@/ui/Pill";
 import { TeamLabel } from "@/ui/TeamLabel";
 import { useNow } from "@/ui/Time";
 import { useAction } from "@/ui/toast";
+import { ArrayPanel } from "../queue/ArrayPanel";
+import { Access } from "./Access";
 import { JobFacts } from "./JobFacts";
 import { Logs } from "./Logs";
 import { useTexts } from "./texts";
+import { ContinueDialog, ExtendDialog } from "./TimeDialogs";
 import { Timeline } from "./Timeline";
 import { Waiting } from "./Waiting";
 
@@ -66,6 +76,13 @@ const JobById = graphql(`
     endedAt
     message
     retryOf
+    beginAt
+    arrayIndex
+    runDirOf
+    filesPath
+    after {
+      ...Dependency
+    }
     importedId
     gpuSeconds
     amount
@@ -84,6 +101,8 @@ const JobById = graphql(`
       envNames
       image
       runDir
+      output
+      hasUpload
       workdir
       notApplied {
         option
@@ -140,6 +159,7 @@ export default function JobPage() {
       <span>{t("number", job)}</span>
       <TeamLabel team={job.team?.key} />
       <span>{size(job.gpus, job.series)}</span>
+      {job.interactive && <Pill>{t("interactive")}</Pill>}
     </Group>
   );
   const standing = job.standing && <StandingPanel {...job.standing} />;
@@ -148,14 +168,16 @@ export default function JobPage() {
       title={job.name}
       badge={<StatePill state={job.state} />}
       description={description}
-      actions={<Actions job={job} />}
+      actions={<Actions key={job.id} job={job} />}
     >
       <Situation job={job} />
       <Columns side={<JobFacts job={job} />}>
+        {job.array && <ArrayPanel key={job.array.id} array={job.array} member={job} withLink />}
         {job.state === "QUEUED" && <Waiting job={job} />}
         {job.state === "QUEUED" && standing}
         <Timeline job={job} />
         {job.launch && job.logPath && <Logs id={job.id} path={job.logPath} isFinished={job.endedAt != null} />}
+        <Access job={job} />
         {!job.launch && !job.importedId && (
           <Panel>
             <Empty icon={IconLock} title={t("private")}>
@@ -176,7 +198,10 @@ function Actions({ job }: { job: JobDetailFragment }) {
   const format = useFormat();
   const navigate = useNavigate();
   const { act, isBusy } = useAction();
-  const [isCancelling, setCancelling] = useState(false);
+  const [dialog, setDialog] = useState<"cancel" | "extend" | "continue">();
+  const close = () => setDialog(undefined);
+  const canExtend = job.actions.includes("CANCEL") && job.timeLimitSeconds != null;
+  const canContinue = job.actions.includes("RETRY") && job.state !== "SUCCEEDED" && hasRun(job);
 
   async function carryOut(action: JobAction) {
     const [id] = await controlJobs(action, [job.id]);
@@ -195,24 +220,44 @@ function Actions({ job }: { job: JobDetailFragment }) {
           {t("copy")}
         </Button>
       )}
+      {canExtend && (
+        <Button
+          variant="default"
+          leftSection={<IconClockPlus size={16} aria-hidden />}
+          onClick={() => setDialog("extend")}
+        >
+          {t("extend")}
+        </Button>
+      )}
+      {canContinue && (
+        <Button
+          variant="default"
+          leftSection={<IconPlayerTrackNext size={16} aria-hidden />}
+          onClick={() => setDialog("continue")}
+        >
+          {t("continue")}
+        </Button>
+      )}
       {ACTIONS.filter(([action]) => job.actions.includes(action)).map(([action, Picture]) => (
         <Button
           key={action}
           variant={action === "RESUME" ? "filled" : "default"}
           leftSection={<Picture size={16} aria-hidden />}
-          onClick={() => (action === "CANCEL" ? setCancelling(true) : isBusy || act(() => carryOut(action)))}
+          onClick={() => (action === "CANCEL" ? setDialog("cancel") : isBusy || act(() => carryOut(action)))}
         >
           {jobTexts(`action.${action}`)}
         </Button>
       ))}
-      {isCancelling && (
+      {dialog === "extend" && <ExtendDialog job={job} onClose={close} />}
+      {dialog === "continue" && <ContinueDialog job={job} onClose={close} />}
+      {dialog === "cancel" && (
         <ConfirmDialog
           danger
           title={t("cancelJob")}
           confirmLabel={t("cancelJob")}
           cancelLabel={common("goBack")}
           onConfirm={() => carryOut("CANCEL")}
-          onClose={() => setCancelling(false)}
+          onClose={close}
         >
           <Text size="sm">{t("cancelBody", { name: job.name, grace: format.duration(job.graceSeconds) })}</Text>
         </ConfirmDialog>
@@ -230,7 +275,9 @@ function Situation({ job }: { job: JobDetailFragment }) {
   const now = useNow(5_000);
   const last = job.controls.at(-1);
   const reclaimable = (from: string) =>
-    t(secondsBetween(now, from) > 0 ? "reclaimableFrom" : "reclaimableNow", { time: format.dateTime(from) });
+    t(`${job.interactive ? "ends" : "reclaimable"}${secondsBetween(now, from) > 0 ? "From" : "Now"}`, {
+      time: format.dateTime(from),
+    });
 
   if (job.state === "RUNNING" && job.attempts.at(-1)?.isGuest) {
     return (
@@ -257,8 +304,9 @@ function Situation({ job }: { job: JobDetailFragment }) {
       </Callout>
     );
   }
-  if (job.state === "CANCELLED" && last?.by)
+  if (job.state === "CANCELLED" && last?.action === "CANCEL" && last.by)
     return <Callout tone="neutral" title={t("cancelledBy", { name: last.by })} />;
+  if (job.state === "CANCELLED" && job.message) return <Callout tone="warn">{say(job.message)}</Callout>;
   if (job.state !== "FAILED") return null;
   const endedBy = job.attempts.at(-1)?.endedBy ?? "FINISHED";
   const hasExited = endedBy === "FINISHED" && job.exitCode != null;

@@ -1,6 +1,7 @@
 import { secondsBetween, useFormat } from "@/format";
 import type { JobDetailFragment } from "@/gql/graphql";
 import { useCommon } from "@/i18n/common";
+import { hasRun } from "@/jobs/row";
 import { Noted } from "@/ui/Cells";
 import { Facts } from "@/ui/Figures";
 import { Panel } from "@/ui/Page";
@@ -14,7 +15,7 @@ export function Resuming({ job }: { job: JobDetailFragment }) {
   const format = useFormat();
   const now = useNow(5_000);
   const { turn, checkpointAt, atRiskSeconds } = job;
-  if (job.endedAt && !job.resumable && !checkpointAt) return null;
+  if (job.interactive || (job.endedAt && !job.resumable && !checkpointAt)) return null;
 
   const from = (at?: string | null) =>
     at && (secondsBetween(now, at) > 0 ? t("fromTime", { time: format.dateTime(at) }) : t("now"));
@@ -27,7 +28,6 @@ export function Resuming({ job }: { job: JobDetailFragment }) {
       t("timeOnGpus", { time: format.duration(seconds), gpus: common("gpuCount", { count: job.gpus }) })
     );
   const yieldsAsGuest = job.state === "RUNNING" && job.resumable && !job.noBorrow && job.attempts.at(-1)?.isGuest;
-  const hasRun = job.attempts.some(({ startedAt }) => startedAt);
 
   return (
     <Panel title={t(turn?.seconds ? "checkpointsAndTurns" : "checkpoints")}>
@@ -39,7 +39,7 @@ export function Resuming({ job }: { job: JobDetailFragment }) {
           [t("turn"), turn?.seconds && <Noted note={t("turnDoubles")}>{format.duration(turn.seconds)}</Noted>],
           [t("yields"), !!turn?.yields && t("times", { count: turn.yields })],
           [t("turnEnds"), yieldsAsGuest ? t("anyTime") : from(turn?.endsAt)],
-          [t("turnDue"), hasRun && !!turn?.seconds && from(turn.dueAt)],
+          [t("turnDue"), hasRun(job) && !!turn?.seconds && from(turn.dueAt)],
         ]}
       />
     </Panel>

@@ -26,9 +26,11 @@ export function Timeline({ job }: { job: JobDetailFragment }) {
   function title({ kind, to, attempt }: Phase) {
     return t(!to && kind === "QUEUED" ? "now.QUEUED" : `phase.${kind}`, { attempt: attempt?.number });
   }
-  function outcome({ endedBy, reclaimedFor, exitCode }: NonNullable<Phase["attempt"]>) {
+  function outcome({ number, endedBy, reclaimedFor, exitCode }: NonNullable<Phase["attempt"]>) {
     if (reclaimedFor) return t("reclaimedFor", { team: teamName(reclaimedFor) });
     if (endedBy === "FINISHED" && exitCode != null) return jobTexts("exitCode", { code: exitCode });
+    const isLast = job.state === "FAILED" && number === job.attempts.length;
+    if (endedBy === "TIME_LIMIT" && !isLast && job.state !== "CANCELLED") return t("earlierLimit");
     return endedBy === "PAUSED" ? t("pausedByPerson") : endedBy && jobTexts(`ended.${endedBy}`);
   }
 

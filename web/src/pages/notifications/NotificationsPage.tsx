@@ -5,6 +5,8 @@ import {
   IconBell,
   IconCheck,
   IconChecks,
+  IconCircleCheck,
+  IconCircleX,
   IconInbox,
   IconPlayerPause,
   IconPlayerPlay,
@@ -52,6 +54,8 @@ const MarkRead = graphql(`
 `);
 
 const ICONS: Record<NotificationKind, Icon> = {
+  JOB_ENDED: IconCircleCheck,
+  JOB_FAILED: IconCircleX,
   JOB_RECLAIMED: IconArrowBackUp,
   JOB_PAUSED: IconPlayerPause,
   JOB_RESUMED: IconPlayerPlay,

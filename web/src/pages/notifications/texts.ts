@@ -10,10 +10,18 @@ export const useTexts = defineTexts("notifications", {
   markOne: ["Mark as read", "标为已读"],
   empty: ["You are up to date", "没有新通知"],
   emptyBody: [
-    "You will hear here when a job of yours is reclaimed or resumes, and when a request needs you.",
-    "你的作业被收回或恢复运行、有申请需要你处理时，都会在这里通知你。",
+    "You will hear here when a job of yours ends, is reclaimed or resumes, and when a request needs you.",
+    "你的作业结束、被收回或恢复运行、有申请需要你处理时，都会在这里通知你。",
   ],
 
+  "ended.SUCCEEDED": ["{{jobName}} succeeded", "{{jobName}} 已成功"],
+  "ended.FAILED": ["{{jobName}} failed", "{{jobName}} 已失败"],
+  "ended.CANCELLED": ["{{jobName}} was ended", "{{jobName}} 已被结束"],
+  "ended.UNMET": ["{{jobName}} can never start", "{{jobName}} 已无法启动"],
+  "ended.ARRAY": ["The array {{jobName}} has ended", "数组 {{jobName}} 已结束"],
+  "ended.SWEEP": ["The sweep {{jobName}} has ended", "批量作业 {{jobName}} 已结束"],
+  hadToStop: ["{{jobName}} had to stop", "{{jobName}} 已被停止"],
+  neverAgain: ["An interactive job does not start again.", "交互式作业不会再次启动。"],
   JOB_RECLAIMED: ["{{jobName}} was reclaimed", "{{jobName}} 的卡已被收回"],
   reclaimed: [
     "Team {{teamName}} needed the {{series}} GPUs that it had borrowed. {{again}}",

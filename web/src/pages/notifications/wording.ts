@@ -4,6 +4,7 @@ import { graphql } from "@/gql";
 import type { NoticeFragment } from "@/gql/graphql";
 import { hasDraft } from "@/ui/drafts";
 import type { Tone } from "@/ui/Pill";
+import { useEndWording } from "./ends";
 import { useTexts } from "./texts";
 
 graphql(`
@@ -27,6 +28,7 @@ interface NoticeData {
   team: string | null;
   cause: "WINDOW" | "DRAINED" | "YIELDED" | "MOVED";
   checkpointAt?: string;
+  interactive?: boolean;
   failed: boolean;
   period: string;
   spent: string;
@@ -44,21 +46,31 @@ interface NoticeData {
 export function useNoticeWording() {
   const t = useTexts();
   const format = useFormat();
+  const wordEnd = useEndWording();
   const { me, teamName } = useSession();
 
   return ({ kind, job, data: json }: NoticeFragment): { title: string; body: string; tone: Tone; to: string } => {
     const data = json as NoticeData;
     const jobName = `${data.jobName} #${job?.id}`;
-    const again = data.checkpointAt ? t("againSaved", { time: format.dateTime(data.checkpointAt) }) : t("again");
+    const resumes = data.checkpointAt ? t("againSaved", { time: format.dateTime(data.checkpointAt) }) : t("again");
+    const again = data.interactive ? t("neverAgain") : resumes;
     const say = (key: Parameters<typeof t>[0], more = {}) =>
       t(key, { ...data, jobName, again, teamName: data.team && teamName(data.team), ...more });
     const to = `/jobs/${job?.id}`;
 
     switch (kind) {
+      case "JOB_ENDED":
+      case "JOB_FAILED":
+        return wordEnd(json, jobName, job?.id ?? "", kind === "JOB_FAILED");
       case "JOB_RECLAIMED":
         return { title: say(kind), body: say("reclaimed"), tone: "special", to };
       case "JOB_PAUSED":
-        return { title: say(kind), body: say(`paused.${data.cause}`), tone: "special", to };
+        return {
+          title: say(data.interactive ? "hadToStop" : kind),
+          body: say(`paused.${data.cause}`),
+          tone: "special",
+          to,
+        };
       case "JOB_RESUMED":
         return { title: say(kind), body: say("resumed"), tone: "good", to };
       case "JOB_STOPPED": {

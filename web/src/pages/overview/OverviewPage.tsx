@@ -33,7 +33,7 @@ const Overview = graphql(`
     queued: jobs(filter: { states: [QUEUED] }, first: 1) {
       totalCount
     }
-    mine: jobs(filter: { user: $me }, first: 5) {
+    mine: jobs(filter: { user: $me, foldArrays: true }, first: 5) {
       nodes {
         ...JobRow
       }
@@ -79,6 +79,7 @@ export default function OverviewPage() {
               <Panel title={t("mine")} actions={data.mine.nodes.length > 0 && seeAll} flush>
                 <JobTable
                   narrow
+                  isFolded
                   label={t("mine")}
                   jobs={data.mine.nodes}
                   empty={<Empty icon={IconListNumbers} title={t("noJobs")} />}

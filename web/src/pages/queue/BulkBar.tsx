@@ -1,8 +1,6 @@
 import { Button, CloseButton, Group, Paper, Text } from "@mantine/core";
-import { request } from "@/api/client";
 import { useSession } from "@/api/session";
-import { graphql } from "@/gql";
-import type { JobAction, JobFilter, MatchingJobsQuery } from "@/gql/graphql";
+import type { JobAction, JobFilter } from "@/gql/graphql";
 import { useCommon } from "@/i18n/common";
 import { ACTIONS, controlJobs } from "@/jobs/control";
 import { useJobTexts } from "@/jobs/texts";
@@ -10,50 +8,18 @@ import { Callout } from "@/ui/Callout";
 import { ConfirmDialog } from "@/ui/Form";
 import { useAction, useToast } from "@/ui/toast";
 import { useDialog } from "@/ui/useDialog";
+import { controllableJobs, type Selected, type Selection } from "./selection";
 import { useTexts } from "./texts";
-
-const MatchingJobs = graphql(`
-  query MatchingJobs($filter: JobFilter!, $after: String) {
-    jobs(filter: $filter, first: 500, after: $after) {
-      nodes {
-        id
-        actions
-        user {
-          username
-        }
-      }
-      pageInfo {
-        hasNextPage
-        endCursor
-      }
-    }
-  }
-`);
 
 /** As many as one person can have unfinished. */
 const MOST_AT_ONCE = 20_000;
-
-type Selected = MatchingJobsQuery["jobs"]["nodes"][number];
-/** By id. */
-export type Selection = Map<string, Selected>;
-
 const MOST_NAMED = 10;
-
-async function controllableJobs(filter: JobFilter): Promise<Selection> {
-  const found: Selection = new Map();
-  let page: MatchingJobsQuery["jobs"] | undefined;
-  do {
-    page = (await request(MatchingJobs, { filter, after: page?.pageInfo.endCursor })).jobs;
-    for (const job of page.nodes) if (job.actions.length > 0) found.set(job.id, job);
-  } while (page.pageInfo.hasNextPage);
-  return found;
-}
 
 interface BulkBarProps {
   selection: Selection;
   onSelect: (selection: Selection) => void;
   filter: JobFilter;
-  /** How many jobs match, where they take more than one page. */
+  /** How many jobs match, where their rows take more than one page. */
   total?: number;
 }
 

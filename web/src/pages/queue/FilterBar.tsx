@@ -62,7 +62,7 @@ export function FilterBar({ view, values, set }: QueueFilters) {
           t("allSeries"),
           series.map(({ id }) => ({ value: id, label: id })),
         )}
-        {(["user", "project", "label"] as const)
+        {(["user", "project", "label", "array"] as const)
           .filter((name) => values[name] && !(name === "user" && isMine))
           .map((name) => (
             <Button

@@ -1,6 +1,5 @@
 import { Button, Checkbox, Group } from "@mantine/core";
 import { IconListNumbers, IconSearchOff } from "@tabler/icons-react";
-import { useState } from "react";
 import { useLiveQuery } from "@/api/live";
 import { useSession } from "@/api/session";
 import { graphql } from "@/gql";
@@ -14,14 +13,19 @@ import { Loaded } from "@/ui/Loaded";
 import { Page, Panel } from "@/ui/Page";
 import { Pager, usePaging } from "@/ui/Pager";
 import { Pill } from "@/ui/Pill";
-import { BulkBar, type Selection } from "./BulkBar";
+import { ArrayPanel } from "./ArrayPanel";
+import { BulkBar } from "./BulkBar";
 import { FilterBar } from "./FilterBar";
 import { NO_FILTERS, useQueueFilters, type QueueFilters } from "./filters";
+import { useSelection } from "./selection";
 import { useTexts } from "./texts";
 
 const Queue = graphql(`
-  query Queue($filter: JobFilter!, $first: Int!, $after: String) {
-    jobs(filter: $filter, first: $first, after: $after) {
+  query Queue($filter: JobFilter!, $rows: JobFilter!, $isFolded: Boolean!, $first: Int!, $after: String) {
+    unfolded: jobs(filter: $filter, first: 1) @include(if: $isFolded) {
+      totalCount
+    }
+    jobs(filter: $rows, first: $first, after: $after) {
       totalCount
       nodes {
         ...JobRow
@@ -34,6 +38,22 @@ const Queue = graphql(`
   }
 `);
 
+const OpenedArray = graphql(`
+  query OpenedArray($id: ID!) {
+    jobs(filter: { array: $id }, first: 1) {
+      nodes {
+        actions
+        user {
+          username
+        }
+        array {
+          ...JobArray
+        }
+      }
+    }
+  }
+`);
+
 /** Only one page is ever fetched or drawn, so the length of the queue costs the browser nothing. */
 export default function QueuePage() {
   const t = useTexts();
@@ -41,33 +61,23 @@ export default function QueuePage() {
   const isFair = useSession().settings.queuePolicy === "FAIR_SHARE";
   const filters = useQueueFilters();
   const { filter } = filters;
+  const asked = { filter, rows: { ...filter, foldArrays: filters.isFolded }, isFolded: filters.isFolded };
   const paging = usePaging("jobs", filter);
   // Reasons also change with time alone: at midnight, say, or when a window opens.
-  const query = useLiveQuery(Queue, { filter, ...paging.variables }, ["JOBS", "CONFIG", "HISTORY"], {
+  const query = useLiveQuery(Queue, { ...asked, ...paging.variables }, ["JOBS", "CONFIG", "HISTORY"], {
     everyMs: 15_000,
   });
   const jobs = query.data?.jobs.nodes ?? [];
-  const total = query.data?.jobs.totalCount;
+  const rowCount = query.data?.jobs.totalCount;
+  const total = query.data?.unfolded?.totalCount ?? rowCount;
+  // By the answer, since the rows of the last filter stay on the screen until the next have come.
+  const isFolded = query.data?.unfolded !== undefined;
+  const opened = useLiveQuery(OpenedArray, { id: filter.array ?? "" }, ["JOBS"], { skip: !filter.array });
+  const member = opened.data?.jobs.nodes[0];
 
-  // A selection belongs to one filter. Jobs in it that are on the screen count as they are now.
-  const scope = JSON.stringify(filter);
-  const [chosen, setChosen] = useState({ scope, jobs: new Map() as Selection });
-  const select = (next: Selection) => setChosen({ scope, jobs: next });
-  if (chosen.scope !== scope) select(new Map());
-  const selection = new Map(chosen.jobs);
-  for (const job of jobs) if (selection.has(job.id)) selection.set(job.id, job);
-
-  function toggle(these: JobRowFragment[], isOn: boolean) {
-    const next = new Map(selection);
-    for (const job of these) {
-      if (isOn) next.set(job.id, job);
-      else next.delete(job.id);
-    }
-    select(next);
-  }
-
+  const { selection, select, isTicked, toggle } = useSelection(filter, jobs, isFolded);
   const selectable = jobs.filter((job) => job.actions.length > 0);
-  const ticked = selectable.filter((job) => selection.has(job.id)).length;
+  const ticked = selectable.filter(isTicked).length;
   const checkboxes: Column<JobRowFragment> | false = selectable.length > 0 && {
     width: 28,
     header: (
@@ -83,8 +93,10 @@ export default function QueuePage() {
       job.actions.length > 0 && (
         <Checkbox
           size="xs"
-          aria-label={t("select", job)}
-          checked={selection.has(job.id)}
+          aria-label={
+            isFolded && job.array ? t("selectArray", { name: job.array.name, id: job.array.id }) : t("select", job)
+          }
+          checked={isTicked(job)}
           onChange={(event) => toggle([job], event.currentTarget.checked)}
         />
       ),
@@ -97,13 +109,20 @@ export default function QueuePage() {
       description={t(isFair ? "descriptionFair" : "description")}
       actions={<SubmitButton />}
     >
+      {member?.array && <ArrayPanel key={member.array.id} array={member.array} member={member} />}
       <FilterBar {...filters} />
       <Panel flush>
         <Loaded query={query}>
           {({ jobs: { pageInfo } }) => (
             <div>
-              <JobTable label={t("title")} jobs={jobs} lead={checkboxes} empty={<NoJobs {...filters} />} />
-              <Pager paging={paging} pageInfo={pageInfo} totalCount={total} />
+              <JobTable
+                label={t("title")}
+                jobs={jobs}
+                isFolded={isFolded}
+                lead={checkboxes}
+                empty={<NoJobs {...filters} />}
+              />
+              <Pager paging={paging} pageInfo={pageInfo} totalCount={rowCount} />
             </div>
           )}
         </Loaded>
@@ -113,7 +132,7 @@ export default function QueuePage() {
           selection={selection}
           onSelect={select}
           filter={filter}
-          total={total === jobs.length ? undefined : total}
+          total={rowCount === jobs.length ? undefined : total}
         />
       )}
     </Page>

@@ -13,7 +13,10 @@ export const VIEWS = {
 } satisfies Record<string, JobState[] | null>;
 export type View = keyof typeof VIEWS;
 
-export const NO_FILTERS = { search: "", team: "", series: "", user: "", project: "", label: "" };
+export const NO_FILTERS = { search: "", team: "", series: "", user: "", project: "", label: "", array: "" };
+
+/** In the others, a row for a whole array would hide the very jobs that were asked for. */
+const FOLDED_VIEWS: View[] = ["unfinished", "finished", "all"];
 
 export function useQueueFilters() {
   const [{ show, ...values }, set] = useUrlState({ show: "unfinished", ...NO_FILTERS });
@@ -22,6 +25,9 @@ export function useQueueFilters() {
     .map(([name, value]) => [name, value.trim()])
     .filter(([, value]) => value);
   const filter: JobFilter = { states: VIEWS[view], ...Object.fromEntries(given) };
-  return { view, values, set, filter, isFiltered: given.length > 0 };
+  // As in an array's counts, a retry takes the place of the job that it retries.
+  if (filter.array) filter.latestTries = true;
+  const isFolded = FOLDED_VIEWS.includes(view) && !filter.search && !filter.array;
+  return { view, values, set, filter, isFolded, isFiltered: given.length > 0 };
 }
 export type QueueFilters = ReturnType<typeof useQueueFilters>;

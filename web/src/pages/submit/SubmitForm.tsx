@@ -9,8 +9,10 @@ import { useSession } from "@/api/session";
 import { graphql } from "@/gql";
 import type { JobToCopyQuery, SubmitChoicesQuery } from "@/gql/graphql";
 import { useCommon } from "@/i18n/common";
+import { arrayPath } from "@/jobs/arrays";
 import { parseCommand } from "@/jobs/commandLine";
 import { useSizeWording } from "@/jobs/size";
+import { useTimeLimits } from "@/jobs/timeLimits";
 import { useReasonWording } from "@/reasons/wording";
 import { Callout } from "@/ui/Callout";
 import { Columns, useHasSide } from "@/ui/Columns";
@@ -19,6 +21,7 @@ import { Form, isAbout, useForm } from "@/ui/Form";
 import { QuantityInput } from "@/ui/Inputs";
 import { Panel } from "@/ui/Page";
 import { draftOf, inputOf, shapeOf, withoutSecrets, type KeptDraft } from "./draft";
+import { Scheduling } from "./Scheduling";
 import { useTexts } from "./texts";
 import { Verdict } from "./Verdict";
 
@@ -30,7 +33,11 @@ const SubmitJob = graphql(`
   }
 `);
 
-const FOLDED = ["nodes", "cpus", "memoryGb", "gracePeriod", "workdir", "labels", "image", "env", "mode", "runtimeEnv"];
+// prettier-ignore
+const FOLDED = [
+  "array", "beginAt", "after", "afterAny", "runDirOf", "output",
+  "nodes", "cpus", "memoryGb", "gracePeriod", "workdir", "labels", "image", "env", "mode", "runtimeEnv",
+];
 const CODE = {
   spellCheck: false,
   autoCapitalize: "none",
@@ -43,7 +50,8 @@ export function SubmitForm({ choices, original }: { choices: SubmitChoicesQuery;
   const size = useSizeWording();
   const word = useReasonWording();
   const navigate = useNavigate();
-  const { isLending, teamName } = useSession();
+  const { isLending, teamName, settings } = useSession();
+  const { byDefault, atMost } = useTimeLimits();
   const { profiles, scheduler } = choices;
   // A team's project is likelier to be meant than one that is open to all.
   const projects = choices.projects.nodes.toSorted((a, b) => Number(!a.team) - Number(!b.team));
@@ -57,15 +65,15 @@ export function SubmitForm({ choices, original }: { choices: SubmitChoicesQuery;
   // The verdict has to be seen before the button is reached.
   const hasSide = useHasSide();
 
-  const first = draftOf(original, projects[0]!.name, profiles[0]!.id);
+  const first = draftOf(original, projects[0]!.name, profiles[0]!.id, settings.timezone);
   const form = useForm({ ...first, ...restored?.values }, async (typed) => {
     try {
-      const input = inputOf(typed, t);
+      const input = inputOf(typed, settings.timezone, t);
       const idempotencyKey = keys.current.get(JSON.stringify(input)) ?? randomId("console-") + randomId("");
       keys.current.set(JSON.stringify(input), idempotencyKey);
       const { submitJob } = await request(SubmitJob, { input: { ...input, idempotencyKey } });
       draft.forget();
-      await navigate(`/jobs/${submitJob.id}`);
+      await navigate(input.array ? arrayPath(submitJob.id) : `/jobs/${submitJob.id}`);
     } catch (error) {
       const problem = expectProblem(error);
       const { reasons, code } = problem.details;
@@ -77,7 +85,7 @@ export function SubmitForm({ choices, original }: { choices: SubmitChoicesQuery;
   });
 
   const { values } = form;
-  const [shape] = useDebouncedValue(JSON.stringify(shapeOf(values)), 250);
+  const [shape] = useDebouncedValue(JSON.stringify(shapeOf(values, settings.timezone)), 250);
   const profile = profiles.find(({ id }) => id === values.profile);
   const needsShell = parseCommand(values.command)?.[2] === values.command.trim();
   const earlier = restored ?? original?.launch;
@@ -96,6 +104,12 @@ export function SubmitForm({ choices, original }: { choices: SubmitChoicesQuery;
   }
   const onAdmitted = () => form.problem?.details.reasons && form.clearProblem();
   const verdict = <Verdict input={JSON.parse(shape)} series={profile?.series} onAdmitted={onAdmitted} />;
+  const differences = [
+    original?.arrayIndex != null && t("copy.task"),
+    original?.after.some(({ isArray }) => isArray) && t("copy.sweep"),
+    original?.launch?.hasUpload && t("copy.upload"),
+    original?.interactive && t("copy.interactive"),
+  ].filter(Boolean);
   const Chevron = isUnfolded ? IconChevronDown : IconChevronRight;
 
   return (
@@ -113,6 +127,7 @@ export function SubmitForm({ choices, original }: { choices: SubmitChoicesQuery;
               {t("restored")}
             </Callout>
           )}
+          {differences.length > 0 && <Callout tone="warn">{differences.join(" ")}</Callout>}
           <SimpleGrid cols={{ base: 1, sm: 3 }}>
             <Select
               label={common("project")}
@@ -158,8 +173,8 @@ export function SubmitForm({ choices, original }: { choices: SubmitChoicesQuery;
             <TextInput label={common("name")} description={t("nameHelp")} {...form.field("name")} />
             <TextInput
               label={t("timeLimit")}
-              description={t("timeLimitHelp")}
-              placeholder={common("none")}
+              description={`${t("timeLimitHelp")} ${atMost}`}
+              placeholder={byDefault ? t("byDefault", { limit: byDefault }) : common("none")}
               {...form.field("timeLimit")}
             />
           </SimpleGrid>
@@ -196,7 +211,13 @@ export function SubmitForm({ choices, original }: { choices: SubmitChoicesQuery;
                 />
                 <TextInput label={t("workdir")} placeholder={t("workdirDefault")} {...form.field("workdir")} />
                 <TextInput label={t("labels")} description={t("labelsHelp")} {...form.field("labels")} />
+                {(["runDirOf", "output"] as const)
+                  .filter((name) => first[name] || restored?.values[name])
+                  .map((name) => (
+                    <TextInput key={name} label={t(name)} {...form.field(name)} />
+                  ))}
               </SimpleGrid>
+              <Scheduling form={form} />
               <Textarea
                 label={t("env")}
                 description={envNames ? t("envNotCopied", { names: envNames }) : t("envHelp")}

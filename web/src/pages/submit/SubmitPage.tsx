@@ -53,6 +53,17 @@ const JobToCopy = graphql(`
       waitForQuota
       timeLimitSeconds
       graceSeconds
+      interactive
+      beginAt
+      runDirOf
+      arrayIndex
+      array {
+        name
+        throttle
+      }
+      after {
+        ...Dependency
+      }
       launch {
         command
         envNames
@@ -60,6 +71,8 @@ const JobToCopy = graphql(`
         mode
         hasRuntimeEnv
         workdir
+        output
+        hasUpload
       }
     }
   }

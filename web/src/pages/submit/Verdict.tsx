@@ -76,18 +76,22 @@ export function Verdict({ input, series, onAdmitted }: VerdictProps) {
     );
   }
   return (
-    <Panel title={t("check")}>
+    <Panel title={t("check")} description={input.array && t("firstTask")}>
       <Loaded query={query}>
         {({ checkJob: check, series: allSeries }) => {
           const gpus = allSeries.find(({ id }) => id === series);
-          const waits = check.admitted && check.reasons.length > 0;
+          const isHopeless = check.reasons.some(({ detail }) => detail === "NEVER");
+          const waits = check.admitted && check.reasons.length > 0 && !isHopeless;
+          const starts = check.admitted && check.reasons.length === 0;
           return (
             <>
               <Callout
                 role="status"
-                tone={waits ? "warn" : check.admitted ? "good" : "bad"}
+                tone={waits ? "warn" : starts ? "good" : "bad"}
                 icon={waits ? IconHourglass : undefined}
-                title={t(waits ? "wouldWait" : check.admitted ? "wouldStart" : "wouldBeRefused")}
+                title={t(
+                  waits ? "wouldWait" : starts ? "wouldStart" : isHopeless ? "wouldNeverStart" : "wouldBeRefused",
+                )}
               />
               <Facts
                 facts={[

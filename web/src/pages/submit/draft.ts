@@ -1,14 +1,21 @@
 import { Problem } from "@/api/problem";
+import { instantOf, isInRange, wallTime } from "@/format/zone";
 import type { JobToCopyQuery, SubmitJobInput } from "@/gql/graphql";
 import { parseCommand, quoteCommand } from "@/jobs/commandLine";
+import { typedDuration } from "@/jobs/timeLimits";
 import { toNumber, toQuantity } from "@/ui/Inputs";
 import type { useTexts } from "./texts";
 
 type Original = JobToCopyQuery["job"] | undefined;
 
 /** The form's first values: empty, or those of the job being copied. */
-export function draftOf(job: Original, project: string, profile: string) {
-  const seconds = (value?: number | null) => (value ? shortest(value) : "");
+export function draftOf(job: Original, project: string, profile: string, zone: string) {
+  const seconds = (value?: number | null) => (value ? typedDuration(value) : "");
+  const awaited = (needsSuccess: boolean) =>
+    job?.after.flatMap((each) => (each.needsSuccess === needsSuccess ? each.id : [])).join(", ") ?? "";
+  const isTask = job?.arrayIndex != null;
+  // The form has no seconds, and a copy must not begin before its original could.
+  const beginAt = job?.beginAt ? Math.ceil(Date.parse(job.beginAt) / 60_000) * 60_000 : 0;
   return {
     project: job?.project ?? project,
     profile: job?.profile ?? profile,
@@ -17,7 +24,13 @@ export function draftOf(job: Original, project: string, profile: string) {
     cpus: toQuantity(job?.cpus),
     memoryGb: toQuantity(job?.memoryGb),
     command: quoteCommand(job?.launch?.command ?? []),
-    name: job?.name ?? "",
+    name: (isTask ? job.array?.name : job?.name) ?? "",
+    array: isTask ? [job.arrayIndex, job.array?.throttle ?? []].flat().join("%") : "",
+    after: awaited(true),
+    afterAny: awaited(false),
+    beginAt: beginAt > Date.now() ? wallTime(beginAt, zone) : "",
+    runDirOf: job?.runDirOf ?? "",
+    output: job?.launch?.output ?? "",
     timeLimit: seconds(job?.timeLimitSeconds),
     gracePeriod: seconds(job?.graceSeconds),
     workdir: job?.launch?.workdir ?? "",
@@ -34,14 +47,11 @@ export function draftOf(job: Original, project: string, profile: string) {
 }
 export type Draft = ReturnType<typeof draftOf>;
 
-function shortest(seconds: number): string {
-  return seconds % 3600 === 0 ? `${seconds / 3600}h` : seconds % 60 === 0 ? `${seconds / 60}m` : `${seconds}s`;
-}
-
 const textOrNull = (value: string) => value.trim() || null;
+const listOf = (value: string) => value.split(/[,，]/).flatMap((each) => textOrNull(each) ?? []);
 
 /** The parts that decide whether and when it starts. The command and variables are sent only on submission. */
-export function shapeOf(draft: Draft): SubmitJobInput {
+export function shapeOf(draft: Draft, zone: string): SubmitJobInput {
   return {
     project: draft.project,
     profile: draft.profile,
@@ -55,14 +65,22 @@ export function shapeOf(draft: Draft): SubmitJobInput {
     noBorrow: draft.noBorrow,
     resumable: draft.resumable,
     waitForQuota: draft.waitForQuota,
+    array: textOrNull(draft.array),
+    after: listOf(draft.after),
+    afterAny: listOf(draft.afterAny),
+    beginAt: isInRange(draft.beginAt.slice(0, 10)) ? instantOf(draft.beginAt, zone) : null,
+    runDirOf: textOrNull(draft.runDirOf),
     command: ["true"],
   };
 }
 
 /** Throws a `Problem` that names the field. */
-export function inputOf(draft: Draft, t: ReturnType<typeof useTexts>): SubmitJobInput {
+export function inputOf(draft: Draft, zone: string, t: ReturnType<typeof useTexts>): SubmitJobInput {
   const command = parseCommand(draft.command);
   if (!command) throw new Problem(t("openQuote"), { field: "command" });
+
+  const shape = shapeOf(draft, zone);
+  if (draft.beginAt && !shape.beginAt) throw new Problem(t("notTime"), { field: "beginAt" });
 
   const env = draft.env.split("\n").flatMap((line, index) => {
     if (!line.trim()) return [];
@@ -79,13 +97,14 @@ export function inputOf(draft: Draft, t: ReturnType<typeof useTexts>): SubmitJob
   }
 
   return {
-    ...shapeOf(draft),
+    ...shape,
     command,
     env,
     runtimeEnv,
     name: textOrNull(draft.name),
     workdir: textOrNull(draft.workdir),
-    labels: draft.labels.split(/[,，]/).flatMap((label) => textOrNull(label) ?? []),
+    output: textOrNull(draft.output),
+    labels: listOf(draft.labels),
     mode: draft.mode ? "DRIVER" : null,
   };
 }

@@ -45,6 +45,8 @@ const DESCRIBED = [
   "budget-notices",
   "lapsed-approvals",
   "old-notifications",
+  "old-uploads",
+  "idle-jobs",
   "mail-and-chat",
   "webhook",
 ] as const;

@@ -45,6 +45,8 @@ export const useTexts = defineTexts("admin-monitoring", {
   "task.storage": ["Measures run directories and logs.", "统计运行目录和日志的大小。"],
   "task.checkpoints": ["Notes the checkpoints that running jobs report.", "记录运行中的作业报告的检查点。"],
   "task.old-notifications": ["Removes notifications after 90 days.", "删除超过 90 天的通知。"],
+  "task.old-uploads": ["Removes uploads after 7 days, unless an unfinished job needs them.", "删除超过 7 天且未完成的作业不再需要的上传内容。"],
+  "task.idle-jobs": ["Ends interactive jobs that nobody uses.", "结束无人使用的交互式作业。"],
   "task.budget-notices": ["Tells owners at 80% and 100% of a budget.", "预算用到 80% 和 100% 时通知负责人。"],
   "task.lapsed-approvals": ["Closes requests that have expired or are no longer needed.", "关闭已过期或已无需审批的申请。"],
   "task.mail-and-chat": ["Sends notifications by mail and to teams' chats.", "通过邮件和团队群聊发送通知。"],

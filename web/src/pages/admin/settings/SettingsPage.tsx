@@ -34,6 +34,9 @@ const AllSettings = graphql(`
       victimOrder
       gracePeriod
       maxGracePeriod
+      defaultTimeLimit
+      maxTimeLimit
+      idleTimeout
       approvalTtl
       timezone
       currency
@@ -174,6 +177,11 @@ function SettingsForm({ settings, rates }: AllSettingsQuery) {
           {choice("victimOrder", ["YOUNGEST", "LEAST_LOSS"])}
           {text("gracePeriod")}
           {text("maxGracePeriod")}
+        </Panel>
+        <Panel title={t("section.time")} flush>
+          {text("defaultTimeLimit")}
+          {text("maxTimeLimit")}
+          {text("idleTimeout")}
         </Panel>
         <Panel title={t("section.people")} flush>
           {row("defaultQuota", defaultQuota)}
