@@ -32,25 +32,27 @@ def summary(server, id):
 
 
 def test_an_array_is_one_row_that_opens_and_is_acted_on_as_a_whole(server, browsers):
-    id = server.submit("ana", "detector", 1, SECOND_FAILS, name="scan", array="0-1199%2")
+    id = server.submit("ana", "detector", 1, SECOND_FAILS, name="scan", array="0-1002%2")
     page = browsers.open(server, "ana", "/queue")
-    expect(row(page, "scan")).to_contain_text("2 running1,197 queued1 failed")
-    expect(page.get_by_text("1,199 jobs")).to_be_visible()
+    expect(row(page, "scan")).to_contain_text("2 running1,000 queued1 failed")
+    expect(page.get_by_text("1,002 jobs")).to_be_visible()
     field(page, f"Select all of scan #{id}").click()
-    expect(page.get_by_text("1,199 selected")).to_be_visible()
+    expect(page.get_by_text("1,002 selected")).to_be_visible()
 
     page.get_by_role("link", name="scan", exact=True).click()
     expect(row(page, "scan[3]")).to_contain_text("Its array lets 2 go at once")
+    page.get_by_role("link", name="scan[0]").click()
+    expect(page.get_by_text(f"allot shell {id}_0", exact=True)).to_be_visible()
     visit(page, "/queue?show=failed", "Queue")
     page.get_by_role("link", name="scan[1]").click()
     expect(page.get_by_role("region", name="Details")).to_contain_text("Index1")
     button(page, "Retry what failed").click()
     send_dialog(page, "Retry 1 job")
     button(page, "Cancel all").click()
-    send_dialog(page, "Cancel 1,200 jobs")
-    assert summary(server, id) == {"unfinished": 0, "failed": 0, "cancelled": 1200}
+    send_dialog(page, "Cancel 1,003 jobs")
+    assert summary(server, id) == {"unfinished": 0, "failed": 0, "cancelled": 1003}
     page.get_by_role("alert").get_by_role("button", name=f"The array scan #{id} has ended").click()
-    expect(page.get_by_role("region", name=f"Array {id}: scan")).to_contain_text("1,200 cancelled")
+    expect(page.get_by_role("region", name=f"Array {id}: scan")).to_contain_text("1,003 cancelled")
 
 
 def test_the_form_sends_an_array_that_waits_and_a_copy_keeps_that(server, browsers):
@@ -104,7 +106,7 @@ def test_a_job_is_extended_continued_and_downloaded(server, browsers):
 
 
 def test_a_reclaimed_interactive_job_is_not_said_to_resume(server, browsers):
-    id = server.submit("ana", "detector", 8, name="notebook", interactive=True)
+    id = server.submit("ana", "detector", 8, name="notebook", interactive=True, gracePeriod="0s")
     page = browsers.open(server, "ana", f"/jobs/{id}")
     expect(page.get_by_text("it ends for good, as it is interactive")).to_be_visible()
     server.submit("ben", "asr", 4)

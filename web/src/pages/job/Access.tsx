@@ -13,7 +13,9 @@ import { useTexts } from "./texts";
 export function Access({ job }: { job: JobDetailFragment }) {
   const t = useTexts();
   const { act, isBusy } = useAction();
-  const { id, filesPath } = job;
+  const { filesPath, arrayIndex } = job;
+  // To the command, the first task's id means the whole array.
+  const id = job.id === job.array?.id && arrayIndex != null ? `${job.id}_${arrayIndex}` : job.id;
   if (!filesPath || !hasRun(job)) return null;
   const isRunning = job.state === "RUNNING";
   return (

@@ -27,7 +27,7 @@ export function useQueueFilters() {
   const filter: JobFilter = { states: VIEWS[view], ...Object.fromEntries(given) };
   // As in an array's counts, a retry takes the place of the job that it retries.
   if (filter.array) filter.latestTries = true;
-  const isFolded = FOLDED_VIEWS.includes(view) && !filter.search && !filter.array;
+  const isFolded = FOLDED_VIEWS.includes(view) && !filter.search && !filter.label && !filter.array;
   return { view, values, set, filter, isFolded, isFiltered: given.length > 0 };
 }
 export type QueueFilters = ReturnType<typeof useQueueFilters>;

@@ -39,7 +39,7 @@ export async function controllableJobs(filter: JobFilter): Promise<Selection> {
   return found;
 }
 
-/** A selection belongs to one filter. A folded row is selected as all of its jobs that the filter matches. */
+/** A selection belongs to one filter. A folded row is selected as all of its jobs in the filter's states. */
 export function useSelection(filter: JobFilter, rows: JobRowFragment[], isFolded: boolean) {
   const { act } = useAction();
   const scope = JSON.stringify(filter);
@@ -60,7 +60,7 @@ export function useSelection(filter: JobFilter, rows: JobRowFragment[], isFolded
 
   async function jobsOf(row: Selected) {
     if (!isFolded || !row.array) return [row];
-    return [...(await controllableJobs({ ...filter, array: row.array.id, latestTries: true })).values()];
+    return [...(await controllableJobs({ states: filter.states, array: row.array.id, latestTries: true })).values()];
   }
   function toggle(these: Selected[], isOn: boolean) {
     const keys = new Set(these.map(rowOf));
