@@ -41,8 +41,6 @@ def test_an_array_is_one_row_that_opens_and_is_acted_on_as_a_whole(server, brows
 
     page.get_by_role("link", name="scan", exact=True).click()
     expect(row(page, "scan[3]")).to_contain_text("Its array lets 2 go at once")
-    page.get_by_role("link", name="scan[0]").click()
-    expect(page.get_by_text(f"allot shell {id}_0", exact=True)).to_be_visible()
     visit(page, "/queue?show=failed", "Queue")
     page.get_by_role("link", name="scan[1]").click()
     expect(page.get_by_role("region", name="Details")).to_contain_text("Index1")

@@ -16,6 +16,9 @@ HOSTILE = '<img src=x onerror="alert(1)"> {{series}} $t(title)'
 @pytest.fixture(scope="module")
 def shared_server():
     with two_teams() as server:
+        # A resumed job here ends at once, and a third toast would fold the two that the tests read into a count.
+        quiet = "mutation { setNotificationChoices(choices: [{kind: JOB_ENDED, console: false}]) { __typename } }"
+        server.ask("ana", quiet)
         yield server
 
 

@@ -5,7 +5,7 @@ import type { ForecastFragment } from "@/gql/graphql";
 import { useLanguage } from "@/i18n";
 import { useNow } from "@/ui/Time";
 import classes from "./jobs.module.css";
-import { useJobTexts } from "./texts";
+import { useDetailTexts } from "./detailTexts";
 
 graphql(`
   fragment Forecast on StartForecast {
@@ -17,7 +17,7 @@ graphql(`
 
 /** A waiting job's place in the queue, its expected start, and what that rests on. */
 export function ExpectedStart({ place, forecast }: { place: number | null; forecast: ForecastFragment | null }) {
-  const t = useJobTexts();
+  const t = useDetailTexts();
   const format = useFormat();
   // Chinese joins clauses with semicolons; its list marks are for nouns.
   const list = useLanguage() === "en" ? new Intl.ListFormat("en") : { format: (parts: string[]) => parts.join("；") };

@@ -11,7 +11,7 @@ import { Pill } from "@/ui/Pill";
 import { TeamLabel } from "@/ui/TeamLabel";
 import { Dependencies } from "./Dependencies";
 import classes from "./jobs.module.css";
-import { useJobTexts } from "./texts";
+import { useDetailTexts } from "./detailTexts";
 
 const PERSONAL = [
   "NO_QUOTA",
@@ -89,7 +89,7 @@ export function Gates({ reasons, isMine }: GatesProps) {
 
 /** What would have stopped a job, had quotas been enforced. */
 export function OverlookedGates({ reasons }: { reasons: ReasonFragment[] }) {
-  const t = useJobTexts();
+  const t = useDetailTexts();
   const word = useReasonWording();
   if (reasons.length === 0) return null;
   return (

@@ -1,7 +1,7 @@
 import { useLiveQuery } from "@/api/live";
 import { useSession } from "@/api/session";
 import { graphql } from "@/gql";
-import { useJobTexts } from "./texts";
+import { useDetailTexts } from "./detailTexts";
 
 const TimeLimits = graphql(`
   query TimeLimits {
@@ -16,7 +16,7 @@ const ifSet = (value?: string) => (value === "off" ? undefined : value);
 
 /** The limit of a job that states none, and a sentence on the longest. Each is missing where nothing is set. */
 export function useTimeLimits() {
-  const t = useJobTexts();
+  const t = useDetailTexts();
   const { isAdmin } = useSession();
   const settings = useLiveQuery(TimeLimits, {}, ["CONFIG"]).data?.settings;
   const longest = ifSet(settings?.maxTimeLimit);

@@ -13,9 +13,7 @@ import { useTexts } from "./texts";
 export function Access({ job }: { job: JobDetailFragment }) {
   const t = useTexts();
   const { act, isBusy } = useAction();
-  const { filesPath, arrayIndex } = job;
-  // To the command, the first task's id means the whole array.
-  const id = job.id === job.array?.id && arrayIndex != null ? `${job.id}_${arrayIndex}` : job.id;
+  const { id, filesPath } = job;
   if (!filesPath || !hasRun(job)) return null;
   const isRunning = job.state === "RUNNING";
   return (
