@@ -5,6 +5,7 @@ This runs on Ray's nodes too. Each side removes what it has read, and neither tr
 
 import os
 import stat
+from contextlib import suppress
 
 from backends.run_dir import opened
 
@@ -47,6 +48,13 @@ class Relay:
             file.write(kind + payload)
         os.replace(f"{name}.new", name, src_dir_fd=self._folder, dst_dir_fd=self._folder)
         self._sent += 1
+
+    def clear(self) -> None:
+        """Removes what may still be unread, and nothing else, however much the other side has put there."""
+        names = [f"{self._mine}-{number}" for number in range(self._sent - _UNREAD, self._sent)]
+        for name in *names, *(f"{self._theirs}-{self._received + ahead}" for ahead in range(_UNREAD + 1)):
+            with suppress(OSError):
+                os.unlink(name, dir_fd=self._folder)
 
     def receive(self) -> tuple[bytes, bytes] | None:
         """The next message's kind and payload, if it has come."""

@@ -28,8 +28,10 @@ class StorageQueries:
         wanted = run_dirs.RunDirectoryFilter(given.user, ids, given.label, given.ended_before, given.logs)
         page = await run_dirs.list_run_directories(info.context.caller, wanted, first, after)
         nodes = [
-            RunDirectory(job=Job.of(job), path=str(site.run_dir(job.run_dir_id)), bytes=size, log_bytes=logs)
-            for job, size, logs in page.items
+            RunDirectory(
+                job=Job.of(job), path=str(site.run_dir(job.id)), bytes=size, log_bytes=logs, shared_with=others
+            )
+            for job, size, logs, others in page.items
         ]
         return RunDirectoryConnection(nodes=nodes, page_info=PageInfo.of(page))
 

@@ -20,7 +20,7 @@ from services.core.errors import Forbidden
 from services.core.job_records import JobRecord, load_jobs
 from services.interactive.warnings import warning_us
 from services.jobs.accounts import account_for
-from services.storage.archive import unpack
+from services.storage.uploads import Unpacker
 from store.database import DatabaseUnavailable
 
 log = logging.getLogger(__name__)
@@ -47,7 +47,7 @@ class Dispatcher:
         self.launched: set[AttemptId] = set()
         self._stopped: set[AttemptId] = set()
         self._extended: dict[AttemptId, int] = {}
-        self._unpacking = asyncio.Semaphore(2)
+        self._unpacker = Unpacker(cluster.site)
         self._on_report, self._on_fault = on_report, on_fault
 
     def reconcile(self, job_ids: Iterable[int], loaded: Iterable[JobRecord] = ()) -> None:
@@ -95,6 +95,9 @@ class Dispatcher:
             task.cancel()
 
     def _start(self, attempt: AttemptId, job: Job, loaded: JobRecord | None) -> None:
+        def is_wanted() -> bool:
+            return is_open(self._cluster, attempt) and attempt not in self._stopped
+
         async def start_if_still_wanted() -> None:
             if attempt not in self._stopped:
                 record = loaded or (await load_jobs(self._cluster.database, [job.id], programs=True))[job.id]
@@ -104,24 +107,14 @@ class Dispatcher:
                     why = f"It cannot run as its submitter. {error}"
                     self._on_report(Report(attempt, Phase.ENDED, exit_code=NOT_RUNNABLE, message=why))
                     return
-                if record.upload and (fault := await self._unpack(record, record.upload, account)):
+                owner = (account.uid, account.gid) if account else self._backend.shared_account()
+                if fault := await self._unpacker.unpack(record, owner, is_wanted):
                     self._on_report(Report(attempt, Phase.ENDED, exit_code=NOT_RUNNABLE, message=fault))
-                elif is_open(self._cluster, attempt) and attempt not in self._stopped:
+                elif is_wanted():
                     await self._backend.start(self._launch(attempt, job, record, account))
 
         self.launched.add(attempt)
         self._call(attempt, start_if_still_wanted)
-
-    async def _unpack(self, record: JobRecord, upload: str, account: Account | None) -> str | None:
-        """Why it could not be done."""
-        site, owner = self._cluster.site, (account.uid, account.gid) if account else self._backend.shared_account()
-        try:
-            async with self._unpacking:
-                archive = site.uploads.path(record.username, upload)
-                await asyncio.to_thread(unpack, archive, site.run_dir(record.run_dir_id), owner)
-        except OSError as error:
-            return f"Its upload cannot be unpacked: {error.strerror}."
-        return None
 
     async def _extend(self, attempt: AttemptId, run_dir_id: int) -> None:
         """If the backend does not hear of it, the job is queued again at its old limit, with the time that is left."""

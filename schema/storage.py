@@ -14,6 +14,7 @@ class RunDirectory:
     path: str = about("Where it is, on the server and on the nodes.")
     bytes: float = about("The space that it takes, measured now. A Float, since Int ends at 2 GB.")
     log_bytes: float = about("The space that cleaning would free in its logs besides.")
+    shared_with: int = about("How many later jobs had it as their run directory too. Their files go with it.")
 
 
 @object_type

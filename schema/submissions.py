@@ -71,7 +71,8 @@ class SubmitJobInput:
         "Such as 0-199%8: a task for each index, eight at a time. The answer is the first task.", default=None
     )
     after: list[str] | None = about(
-        "It starts once these have succeeded: a job or array (42), a task (42_7), or the caller's jobs with a label.",
+        "It starts once these have succeeded: a job or array (42), a task (42_7), a sweep (42_all), or the"
+        " caller's jobs with a label.",
         default=None,
     )
     after_any: list[str] | None = about("The same, once they have ended in any way.", default=None)
@@ -118,7 +119,7 @@ class JobFilter:
     label: str | None = about("This label among its labels.", default=None)
     search: str | None = about("Part of its name, submitter or project, in any case; or its id.", default=None)
     id: strawberry.ID | None = about("This one job.", default=None)
-    named: str | None = about("A job (42), all tasks of an array (42), or one of them (42_7).", default=None)
+    named: str | None = about("A job (42), an array (42), a task (42_7) or a sweep (42_all).", default=None)
     array: strawberry.ID | None = about("The jobs of this array or sweep.", default=None)
     latest_tries: bool = about("In lists and summaries, leave out the jobs that have been retried.", default=False)
     fold_arrays: bool = about(

@@ -18,7 +18,8 @@ commands = typer.Typer()
 _BATCH = 1000
 _RUN_DIRECTORIES = """query($filter: RunDirectoryFilter, $after: String) {
     runDirectories(filter: $filter, first: 500, after: $after) {
-        nodes { job { id name state endedAt } path bytes logBytes } pageInfo { hasNextPage endCursor } } }"""
+        nodes { job { id name state endedAt } path bytes logBytes sharedWith }
+        pageInfo { hasNextPage endCursor } } }"""
 _REMOVE = """mutation($ids: [ID!]!, $logs: Boolean!) {
     removeRunDirectories(jobIds: $ids, logs: $logs) { removedJobIds remainingJobIds freedBytes } }"""
 
@@ -65,7 +66,8 @@ def _freed(found: dict[str, Any]) -> float:
 def _directory_row(found: dict[str, Any]) -> list[object]:
     job = found["job"]
     sizes = format_bytes(found["bytes"]), format_bytes(found["logBytes"]) if found["logBytes"] else None
-    return [job["id"], job["name"], job["state"].lower(), local_time(job["endedAt"]), *sizes, found["path"]]
+    name = job["name"] + f", and {count(found['sharedWith'], 'later job')}" * bool(found["sharedWith"])
+    return [job["id"], name, job["state"].lower(), local_time(job["endedAt"]), *sizes, found["path"]]
 
 
 def _choose(listed: list[str]) -> list[str]:

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 import typer
 
 from allotment.cli.api import ask, client, pages
+from allotment.cli.output import say
 from allotment.client import AllotmentError
 from allotment.client.waiting import UNFINISHED
 from policy.model.errors import Invalid
@@ -28,15 +29,20 @@ def _chosen(verb: str, names: list[str] | None, label: str | None) -> tuple[list
     """The jobs that were named one by one, and those of a label or of arrays to which it can be done."""
     if bool(names) == bool(label):
         raise Invalid(f"Name the jobs to {verb}, or give --label.")
-    named = [client().job(name).number for name in names or () if "_" in name]
-    ids, arrays = [name for name in names or () if "_" not in name], list[str]()
+    named = [client().job(name).number for name in names or () if "_" in name and not name.endswith("_all")]
+    ids, arrays = (
+        [name for name in names or () if "_" not in name],
+        [name for name in names or () if name.endswith("_all")],
+    )
     for start in range(0, len(ids), _LOOKED_UP):
         part = {f"j{at}": id for at, id in enumerate(ids[start : start + _LOOKED_UP])}
-        fields = " ".join(f"{key}: job(id: ${key}) {{ arrayIndex array {{ id }} }}" for key in part)
+        fields = " ".join(f"{key}: job(id: ${key}) {{ array {{ id isSweep }} }}" for key in part)
         found = client().graphql(f"query({', '.join(f'${key}: ID!' for key in part)}) {{ {fields} }}", **part)
         for key, id in part.items():
-            is_array = found[key] and found[key]["arrayIndex"] is not None and found[key]["array"]["id"] == id
-            (arrays if is_array else named).append(id)
+            array = found[key] and found[key]["array"]
+            (arrays if array == {"id": id, "isSweep": False} else named).append(id)
+            if array == {"id": id, "isSweep": True} and len(ids) == 1:
+                say(f"Job {id} is only the first of its sweep. {id}_all means all of it.")
     sets = (
         {f"with the label {label}": {"label": label}} if label else {f"of array {id}": {"named": id} for id in arrays}
     )

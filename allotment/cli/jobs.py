@@ -80,7 +80,10 @@ def _row(job: dict[str, Any]) -> Sequence[object]:
     who = job["user"]["username"], job["team"] and job["team"]["key"]
     if array := job.get("array"):
         summary = Summary(**array["summary"])
-        job = job | {"id": array["id"], "name": f"{array['name']} ({count(summary.total, 'job')})"}
+        job = job | {
+            "id": array["id"] + "_all" * array["isSweep"],
+            "name": f"{array['name']} ({count(summary.total, 'job')})",
+        }
         job["state"] = str(summary)
     progress = job["state"].lower(), job["queuePlace"], local_time(job["forecast"] and job["forecast"]["expectedStart"])
     return job["id"], job["name"], *who, f"{job['gpus']} {job['series']}", *progress, " ".join(_notes(job))

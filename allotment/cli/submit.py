@@ -123,7 +123,7 @@ def submit(
     for hint in hints(inputs[0]["command"], options, files):
         say(hint)
     if dry_run:
-        _preview(inputs, as_json)
+        preview(inputs, as_json)
         return
     if files:
         with working("Uploading"):
@@ -154,7 +154,7 @@ def _send(inputs: list[dict[str, Any]], as_json: bool) -> dict[str, Any]:
     return jobs[0]
 
 
-def _preview(inputs: list[dict[str, Any]], as_json: bool) -> None:
+def preview(inputs: list[dict[str, Any]], as_json: bool) -> None:
     check = ask(_CHECK, input=inputs[0])
     if as_json:
         print_json(check | {"commands": [each["command"] for each in inputs]})

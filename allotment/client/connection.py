@@ -1,6 +1,7 @@
 """GraphQL and files, over HTTP and websockets."""
 
 import json
+import logging
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
@@ -12,6 +13,10 @@ from allotment.client.saved_login import Login
 
 if TYPE_CHECKING:
     from websockets.sync.client import ClientConnection
+
+# The library would print a traceback for what it then raises too.
+_log = logging.getLogger(__name__)
+_log.addHandler(logging.NullHandler())
 
 
 class Socket:
@@ -95,7 +100,8 @@ class Connection:
         address = f"{self.url.replace('http', 'ws', 1)}/graphql"
         greeting = {"type": "connection_init", "payload": {"authorization": f"Bearer {self._token}"}}
         try:
-            with connect(address, subprotocols=[Subprotocol("graphql-transport-ws")], max_size=None) as socket:
+            protocols = [Subprotocol("graphql-transport-ws")]
+            with connect(address, subprotocols=protocols, max_size=None, logger=_log) as socket:
                 socket.send(json.dumps(greeting))
                 socket.recv()
                 yield Socket(socket)

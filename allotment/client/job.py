@@ -21,7 +21,7 @@ class Job:
     """Its attributes are as of the last `refresh` or `wait`. An array's state is the worst of its tasks'."""
 
     id: str
-    """Such as 42, or 42_7 for a task of array 42."""
+    """Such as 42, 42_7 for a task of array 42, or 42_all for a whole sweep."""
     name: str
     state: str
     exit_code: int | None
@@ -31,8 +31,10 @@ class Job:
 
     def __init__(self, connection: Connection, found: dict[str, Any], *, is_array: bool = False) -> None:
         self._connection, self.is_array, self._found = connection, is_array, found
-        is_task = found["arrayIndex"] is not None and not is_array
-        self.id = f"{found['array']['id']}_{found['arrayIndex']}" if is_task else found["id"]
+        if found["arrayIndex"] is None:
+            self.id = f"{found['array']['id']}_all" if is_array else found["id"]
+        else:
+            self.id = found["array"]["id"] + ("" if is_array else f"_{found['arrayIndex']}")
         self._take(found)
 
     def __repr__(self) -> str:
@@ -40,13 +42,15 @@ class Job:
 
     @classmethod
     def find(cls, connection: Connection, id: str) -> Self:
+        id, is_all = id.removesuffix("_all"), id.endswith("_all")
         if "_" in id:
             found = next(connection.pages(_LIST % FIELDS, f=filter_for(id)), None)
         else:
             found = connection.ask(f"query($id: ID!) {{ job(id: $id) {{ {FIELDS} }} }}", id=id)
-        if found is None:
-            raise AllotmentError(f"There is no job {id}.", "NOT_FOUND")
-        job = cls(connection, found, is_array=found["arrayIndex"] is not None and found["array"]["id"] == id)
+        is_first = found and found["array"] and found["array"]["id"] == id
+        if found is None or (is_all and not is_first):
+            raise AllotmentError(f"There is no {'array or sweep' if is_all else 'job'} {id}.", "NOT_FOUND")
+        job = cls(connection, found, is_array=is_all or bool(is_first and found["arrayIndex"] is not None))
         return job.refresh() if job.is_array else job
 
     @property
@@ -94,7 +98,10 @@ class Job:
 
     def tasks(self) -> list["Job"]:
         """An array's, by index, each as its latest try. Of any other job, that job alone."""
-        found = sorted(self._connection.pages(_LIST % FIELDS, f=self.filter), key=lambda job: job["arrayIndex"] or 0)
+        found = sorted(
+            self._connection.pages(_LIST % FIELDS, f=self.filter),
+            key=lambda job: (job["arrayIndex"] or 0, int(job["id"])),
+        )
         return [Job(self._connection, each) for each in found]
 
     def download(self, path: str, destination: str | Path) -> list[str]:
@@ -107,7 +114,7 @@ class Job:
             return download(self._connection, self.number, path, Path(destination), into=into)
         left_out = []
         for task in self.tasks():
-            folder = Path(destination, str(task._found["arrayIndex"]))
+            folder = Path(destination, task.id.rpartition("_")[2])
             try:
                 missed = download(self._connection, task.number, path, folder, into=True)
             except AllotmentError as error:

@@ -50,7 +50,7 @@ class KubeRayBackend(Backend):
         self._spawn(self._follow_changes())
 
     def shared_account(self) -> tuple[int, int]:
-        return self._site.user_id, -1
+        return self._site.user_id, self._site.user_id
 
     async def close(self) -> None:
         if not self._open:

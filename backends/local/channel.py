@@ -17,7 +17,7 @@ from typing import Any
 from backends import relay as messages
 from backends.local.spawn import NOT_FOUND
 from backends.relay import Relay, pause_after
-from backends.run_dir import opened
+from backends.run_dir import attempt_of, opened, relays_of
 
 _SILENCE_SECONDS = 6 * messages.PING_SECONDS
 _NOT_FOR_PEOPLE = "sh", "nologin", "false"
@@ -96,7 +96,7 @@ class _Process(_End):
 
 def serve(relays: int, name: str, workdir: str, env: dict[str, str], refusal: str | None) -> None:
     def is_wanted(heard_at: float) -> bool:
-        """The server removes the folder, unless it dies first."""
+        """The server hides the folder, unless it dies first."""
         with opened(".", relays):
             return time.monotonic() - heard_at < _SILENCE_SECONDS and os.access(name, os.F_OK, dir_fd=relays)
 
@@ -110,8 +110,11 @@ def serve(relays: int, name: str, workdir: str, env: dict[str, str], refusal: st
             return
         try:
             pump = _Pump(relay, end)
-            while is_wanted(pump.heard_at) and pump.step():
-                pass
+            while is_wanted(pump.heard_at):
+                if not pump.step():
+                    return
+            for left in name, f".{name}":
+                shutil.rmtree(os.path.join(env["ALLOT_RUN_DIR"], relays_of(attempt_of(env)), left), ignore_errors=True)
         finally:
             end.hang_up()
 

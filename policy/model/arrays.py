@@ -12,18 +12,21 @@ _RANGE = r"([0-9]{1,9})(?:-([0-9]{1,9})(?::([0-9]{1,9}))?)?"
 
 
 class JobReference(NamedTuple):
-    """An array has the id of its first task, and that id alone means all of its tasks."""
+    """An array has the id of its first task, and that id alone means all of its tasks. A sweep's needs `_all`."""
 
     id: int
     task: int | None = None
     """Its index."""
+    is_all: bool = False
 
     @classmethod
     def read(cls, text: str) -> "JobReference | None":
-        found = re.fullmatch("([0-9]{1,18})(?:_([0-9]{1,9}))?", text)
-        return cls(int(found[1]), None if found[2] is None else int(found[2])) if found else None
+        found = re.fullmatch("([0-9]{1,18})(?:_([0-9]{1,9})|(_all))?", text)
+        return cls(int(found[1]), None if found[2] is None else int(found[2]), bool(found[3])) if found else None
 
     def covers(self, id: int, array_id: int | None, index: int | None) -> bool:
+        if self.is_all:
+            return array_id == self.id
         is_its_task = array_id == self.id and index is not None
         return (id == self.id or is_its_task) if self.task is None else is_its_task and index == self.task
 

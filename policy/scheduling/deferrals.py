@@ -34,10 +34,13 @@ class Deferrals:
         """By first try, the unfinished retries."""
         self.in_array: Counter[int] = Counter()
         """By array, its unfinished jobs."""
+        self.awaited_by: Counter[str] = Counter()
+        """By user, the dependencies of all their jobs."""
         self._joined: Counter[int] = Counter()
-        """Those of them that are no longer deferred."""
+        """By array, its unfinished jobs that are no longer deferred."""
 
     def index(self, job: Job, ties: Ties, sign: int) -> None:
+        self.awaited_by[job.demand.user] += sign * len(ties.after)
         _add(self.retries, ties.first_try, sign)
         _add(self.in_array, ties.array_id, sign)
         if not job.is_deferred:
@@ -56,9 +59,12 @@ class Deferrals:
         id = dependency.id
         return id in self.in_array if dependency.is_array else id in self._unfinished or id in self.retries
 
-    def unblocked(self) -> Iterator[Deferral]:
-        """Those whose dependencies have all ended."""
+    def unblocked(self, now: Instant) -> Iterator[Deferral]:
+        """Those whose dependencies have all ended, less those that are known to wait only for something else."""
         for each in self.by_ties.values():
+            is_clear = each.has_succeeded or not each.ties.after
+            if is_clear and ((each.ties.begin_at or 0) > now or self._room(each.ties) == 0):
+                continue
             if not (each.awaited and self.is_unfinished(each.awaited)):
                 each.awaited = next(filter(self.is_unfinished, each.ties.after), None)
                 if each.awaited:

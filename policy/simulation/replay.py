@@ -78,7 +78,7 @@ class Replay:
             self._release(self.snapshot.jobs[heappop(self._releases)[1]])
         while self._arrivals and self._arrivals[0].job.submitted_at <= self.now:
             self._submit(self._arrivals.popleft())
-        for id in self.snapshot.deferrals.due(list(self.snapshot.deferrals.unblocked()), self.now):
+        for id in self.snapshot.deferrals.due(list(self.snapshot.deferrals.unblocked(self.now)), self.now):
             self.last_change_at = self.now
             self._apply(id, Joined())
         decided = plan(self.snapshot, self.now)

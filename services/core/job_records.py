@@ -7,7 +7,7 @@ from operator import attrgetter
 from typing import Any, NamedTuple
 
 from pydantic import TypeAdapter
-from sqlalchemy import BigInteger, any_, bindparam, func, select
+from sqlalchemy import BigInteger, ColumnElement, FromClause, any_, bindparam, func, select
 from sqlalchemy.dialects.postgresql import ARRAY
 from sqlalchemy.ext.asyncio import AsyncConnection
 
@@ -98,8 +98,11 @@ _first_task = jobs.alias()
 _ARRAYS_PROGRAM = select(_first_task.c.launch).where(_first_task.c.id == jobs.c.array_id).scalar_subquery()
 PROGRAM = func.coalesce(jobs.c.launch, _ARRAYS_PROGRAM).label("launch")
 _WITH_PROGRAMS = _BY_IDS.add_columns(PROGRAM)
-_retry = jobs.alias()
-IS_LATEST_TRY = ~select(_retry.c.id).where(_retry.c.retry_of == jobs.c.id).exists()
+
+
+def is_latest_try(table: FromClause = jobs) -> ColumnElement[bool]:
+    job, retry = table.c, jobs.alias().c
+    return ~select(retry.id).where(retry.first_try == func.coalesce(job.first_try, job.id), retry.id > job.id).exists()
 
 
 async def load_jobs(

@@ -2,11 +2,11 @@
 
 import asyncio
 import os
-import shutil
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -53,11 +53,14 @@ class Line:
             if os.geteuid() not in (0, owner.st_uid):
                 raise OSError(0, "the server runs neither as root nor as the jobs' account")
             relays = self._folder(relays_of(str(self._attempt)), run_dir, owner)
-        self._open.callback(shutil.rmtree, self._name, ignore_errors=True, dir_fd=relays)
-        # Under another name until it is the job's, or the job might try it too soon.
-        folder = self._folder(f".{self._name}", relays, owner)
-        os.rename(f".{self._name}", self._name, src_dir_fd=relays, dst_dir_fd=relays)
-        return Relay(folder, is_server=True)
+        # The job's end sees it only under its plain name.
+        hidden, rename = f".{self._name}", partial(os.rename, src_dir_fd=relays, dst_dir_fd=relays)
+        relay = Relay(self._folder(hidden, relays, owner), is_server=True)
+        self._open.callback(os.rmdir, hidden, dir_fd=relays)
+        self._open.callback(relay.clear)
+        rename(hidden, self._name)
+        self._open.callback(rename, self._name, hidden)
+        return relay
 
     def _folder(self, name: str, inside: int, owner: os.stat_result) -> int:
         with suppress(FileExistsError):
@@ -69,6 +72,6 @@ class Line:
         return folder
 
     def _close(self) -> None:
-        with self._lock:
+        with self._lock, suppress(OSError):
             self._is_closed = True
             self._open.close()

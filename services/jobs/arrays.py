@@ -10,7 +10,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from policy.model import specs
 from policy.model.arrays import array_name, task_name
 from policy.model.jobs import JobState
-from services.core.job_records import IS_LATEST_TRY, JobRecord
+from services.core.job_records import JobRecord, is_latest_try
 from store.database import Database
 from store.tables import jobs
 
@@ -28,7 +28,7 @@ _ADD_TASKS = text(
 _GATHER = update(jobs).where(_job.id == _ids).values(array_id=bindparam("first"))
 _STATES = (
     select(_job.array_id, _job.state, func.count())
-    .where(_job.array_id == _ids, IS_LATEST_TRY)
+    .where(_job.array_id == _ids, is_latest_try())
     .group_by(_job.array_id, _job.state)
 )
 

@@ -13,7 +13,7 @@ from policy.model.transitions import Joined, Stopped
 from policy.model.wording import describe
 from policy.scheduling.deferrals import Deferral, dependency_reason
 from services.core.cluster import Cluster
-from services.core.job_records import IS_LATEST_TRY
+from services.core.job_records import is_latest_try
 from services.jobs.lifecycle import lifecycle
 from store.database import Database
 from store.tables import jobs
@@ -22,7 +22,7 @@ _AT_A_TIME = 1000
 
 _job = jobs.c
 _jobs, _arrays = (any_(bindparam(name, type_=ARRAY(BigInteger))) for name in ("jobs", "arrays"))
-_WENT_WRONG = _job.state.in_([JobState.FAILED, JobState.CANCELLED]), IS_LATEST_TRY
+_WENT_WRONG = _job.state.in_([JobState.FAILED, JobState.CANCELLED]), is_latest_try()
 _UNSUCCESSFUL = union(
     select(func.coalesce(_job.first_try, _job.id), literal(False)).where(
         or_(_job.id == _jobs, _job.first_try == _jobs), *_WENT_WRONG
@@ -37,7 +37,7 @@ async def settle_deferred(cluster: Cluster, term: int | None = None) -> bool:
         return False
     async with cluster.change(None, term=term) as change:
         deferrals, settings = change.snapshot.deferrals, change.config.settings
-        unblocked = list(deferrals.unblocked())
+        unblocked = list(deferrals.unblocked(change.now))
         unknown = [each for each in unblocked if _is_unknown(each)][:_AT_A_TIME]
         failed = await unsuccessful(change.connection, {one for each in unknown for one in each.ties.after})
         hopeless: dict[int, str] = {}
@@ -70,7 +70,7 @@ def never_starts(after: Sequence[Dependency], failed: Collection[Dependency]) ->
 
 
 def _has_work(cluster: Cluster) -> bool:
-    unblocked = list(cluster.snapshot.deferrals.unblocked())
+    unblocked = list(cluster.snapshot.deferrals.unblocked(cluster.now()))
     return any(map(_is_unknown, unblocked)) or bool(cluster.snapshot.deferrals.due(unblocked, cluster.now()))
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from sqlalchemy import BigInteger, ColumnElement, Text, all_, and_, func, literal, or_, select, true, tuple_
+from sqlalchemy import BigInteger, ColumnElement, FromClause, Text, all_, and_, func, literal, or_, select, tuple_
 from sqlalchemy.dialects.postgresql import ARRAY
 
 from policy.model.arrays import JobReference
@@ -17,7 +17,7 @@ from policy.model.jobs import FINISHED_STATES, Demand, Job, JobState
 from policy.model.reasons import GateCode, Reason, Remedy
 from policy.model.text import check_text
 from services.core.cluster import Cluster
-from services.core.job_records import IS_LATEST_TRY, JobRecord, load_jobs
+from services.core.job_records import JobRecord, is_latest_try, load_jobs
 from services.core.mirror import Listing
 from services.core.paging import Page, check_page_size
 from services.core.turns import breathe
@@ -84,20 +84,22 @@ class JobFilter:
         )
 
     def of_finished(self, unfinished_arrays: Collection[int]) -> list[ColumnElement[bool]]:
-        job, other, states = jobs.c, jobs.alias().c, self.states & FINISHED_STATES
-        in_state: ColumnElement[bool] = true() if states == FINISHED_STATES else job.state.in_(states)
-        if self.fold_arrays:
-            any_in_state = select(other.id).where(other.array_id == job.id, other.state.in_(states)).exists()
-            stands_for_all = and_(
-                job.array_id == job.id,
-                job.id != all_(literal(list(unfinished_arrays), ARRAY(BigInteger))),
-                any_in_state,
-            )
-            in_state = or_(and_(job.array_id.is_(None), in_state), stands_for_all)
-        return [job.ended_at.is_not(None), in_state, *self.of_any_state()]
+        def matching(table: FromClause) -> list[ColumnElement[bool]]:
+            in_state = [] if self.states >= FINISHED_STATES else [table.c.state.in_(self.states & FINISHED_STATES)]
+            return [*in_state, *self.of_any_state(table)]
 
-    def of_any_state(self) -> list[ColumnElement[bool]]:
-        job = jobs.c
+        job, member = jobs.c, jobs.alias()
+        if not self.fold_arrays:
+            return [job.ended_at.is_not(None), *matching(jobs)]
+        stands_for_all = and_(
+            job.array_id == job.id,
+            job.id != all_(literal(list(unfinished_arrays), ARRAY(BigInteger))),
+            select(member.c.id).where(member.c.array_id == job.id, *matching(member)).exists(),
+        )
+        return [job.ended_at.is_not(None), or_(and_(job.array_id.is_(None), *matching(jobs)), stands_for_all)]
+
+    def of_any_state(self, table: FromClause = jobs) -> list[ColumnElement[bool]]:
+        job = table.c
         equal: list[tuple[Any, object]] = [
             (job.id, self.id),
             (job.username, self.user),
@@ -107,9 +109,9 @@ class JobFilter:
         ]
         found = [column == value for column, value in equal if value is not None]
         if self.named:
-            found.append(named_by(self.named))
+            found.append(named_by(self.named, table))
         if self.latest_tries:
-            found.append(IS_LATEST_TRY)
+            found.append(is_latest_try(table))
         if self.team is not None:
             found.append(job.team_path.contains([self.team]))
         if self.label is not None:
@@ -162,8 +164,7 @@ async def count_by_state(cluster: Cluster, wanted: JobFilter) -> Counter[JobStat
 
 
 def _finished(cluster: Cluster, wanted: JobFilter) -> list[ColumnElement[bool]]:
-    # An array that is listed among the unfinished must not come again.
-    return wanted.of_finished(cluster.snapshot.deferrals.in_array.keys() if wanted.states - FINISHED_STATES else ())
+    return wanted.of_finished(cluster.snapshot.deferrals.in_array)
 
 
 def reasons_for(cluster: Cluster, job_id: int) -> list[Reason]:

@@ -4,7 +4,7 @@ import asyncio
 from dataclasses import replace
 from typing import Any
 
-from sqlalchemy import ColumnElement, and_, func, or_, select
+from sqlalchemy import ColumnElement, FromClause, and_, func, or_, select
 
 from policy.model.arrays import JobReference
 from policy.model.errors import Invalid, OverLimit
@@ -45,55 +45,69 @@ class References:
         after: dict[tuple[int, bool], bool] = {}
         fields: dict[str, Any] = {}
         for text, needs_success in request.after:
-            for target in await self._targets(text):
+            for target in await self._targets(text, "after" if needs_success else "afterAny"):
                 after[target] = after.get(target, False) or needs_success
         if request.run_dir_of:
             job = await self._owner_of_run_dir(request.run_dir_of)
             fields["run_dir_of"] = job.run_dir_id
-            if (job.array_id, True) not in after:
-                after.setdefault(_target(job, request.run_dir_of), True)
+            own = _target(job, request.run_dir_of)
+            if after.setdefault(whole if (whole := (job.array_id or 0, True)) in after else own, True):
+                await self._check_not_retried_elsewhere(job)
         if len(after) > MAX_DEPENDENCIES:
             message = f"A job may wait for {MAX_DEPENDENCIES:,} others. An array or a sweep counts as one."
             raise OverLimit(message, field="after")
         return fields | {"after": tuple(Dependency(*target, needs) for target, needs in sorted(after.items()))}
 
-    async def _targets(self, text: str) -> list[tuple[int, bool]]:
-        check_text(text, "after", MAX_NAME_LENGTH + 10)
+    async def _targets(self, text: str, field: str) -> list[tuple[int, bool]]:
+        check_text(text, field, MAX_NAME_LENGTH + 10)
         if JobReference.read(text):
-            return [_target(await self._named(text, "after"), text)]
+            return [_target(await self._named(text, field), text)]
         label = text.removeprefix("label:")
         # Only their own, or anyone could hold up their jobs by using the same label.
         own = select(*_ITS_ARRAY_OR_ITSELF).where(_job.username == self._caller.username, _job.labels.contains([label]))
         if not (found := await self._caller.cluster.database.rows(own.distinct().limit(MAX_DEPENDENCIES + 1))):
-            raise NotFound(f"after: you have no job with the label {quoted(label)}.", field="after")
+            raise NotFound(f"{field}: you have no job with the label {quoted(label)}.", field=field)
         return [(id, is_array) for id, is_array in found]
 
     async def _named(self, text: str, field: str) -> JobRecord:
         database, reference = self._caller.cluster.database, JobReference.read(text)
         id = reference and reference.id
-        if reference and reference.task is not None:
-            id = await database.scalar(select(func.max(_job.id)).where(named_by(reference)))
+        if reference and "_" in text:
+            which = func.min if reference.is_all else func.max
+            id = await database.scalar(select(which(_job.id)).where(named_by(reference)))
         if id is None or (job := (await load_jobs(database, [id])).get(id)) is None or job.imported_id is not None:
             raise NotFound(f"{field}: there is no job {quoted(text)}.", field=field)
         return job
+
+    async def _check_not_retried_elsewhere(self, job: JobRecord) -> None:
+        """The retry's success would let a job loose on the files of the try that failed."""
+        later = select(_job.id, _job.run_dir_of).where(_job.first_try == (job.first_try or job.id), _job.id > job.id)
+        for id, run_dir_of in await self._caller.cluster.database.rows(later.order_by(_job.id.desc()).limit(1)):
+            if run_dir_of != job.run_dir_id:
+                message = f"Job {job.id} has been retried as job {id}, which has another run directory."
+                raise Conflict(message, field="runDirOf")
 
     async def _owner_of_run_dir(self, text: str) -> JobRecord:
         job = await self._named(text, "runDirOf")
         if job.username != self._caller.username:
             raise Forbidden(f"The run directory of job {job.id} is for its submitter's jobs alone.", field="runDirOf")
         if _target(job, text)[1] and job.run_dir_of is None:
-            message = f"Each task of array {job.id} has its own run directory. Name one, as {job.id}_{job.array_index}."
+            one = job.id if job.array_index is None else f"{job.id}_{job.array_index}"
+            message = f"Each task of array {job.id} has its own run directory. Name one, as {one}."
             raise Invalid(message, field="runDirOf")
         await check_run_dir(self._caller.cluster, job)
         return job
 
 
-def named_by(reference: JobReference) -> ColumnElement[bool]:
+def named_by(reference: JobReference, table: FromClause = jobs) -> ColumnElement[bool]:
     """As `JobReference.covers`."""
-    is_its_task = and_(_job.array_id == reference.id, _job.array_index.is_not(None))
+    job = table.c
+    if reference.is_all:
+        return job.array_id == reference.id
+    is_its_task = and_(job.array_id == reference.id, job.array_index.is_not(None))
     if reference.task is None:
-        return or_(_job.id == reference.id, is_its_task)
-    return and_(is_its_task, _job.array_index == reference.task)
+        return or_(job.id == reference.id, is_its_task)
+    return and_(is_its_task, job.array_index == reference.task)
 
 
 async def check_run_dir(cluster: Cluster, job: JobRecord) -> None:
@@ -104,5 +118,7 @@ async def check_run_dir(cluster: Cluster, job: JobRecord) -> None:
 
 
 def _target(job: JobRecord, named_as: str) -> tuple[int, bool]:
-    is_array = job.array_id == job.id and job.array_index is not None and "_" not in named_as
+    is_array = named_as.endswith("_all") or (
+        job.array_id == job.id and job.array_index is not None and "_" not in named_as
+    )
     return (job.id, True) if is_array else (job.first_try or job.id, False)

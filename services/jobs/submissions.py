@@ -10,6 +10,7 @@ from policy.model.arrays import MAX_TASKS, too_many_tasks
 from policy.model.errors import Invalid, OverLimit
 from policy.model.jobs import Job
 from policy.model.reasons import GateDetail, Reason
+from policy.model.specs import JobSpec
 from policy.scheduling.gates import Gates
 from policy.scheduling.plan import plan
 from services.core.access import Caller
@@ -28,7 +29,7 @@ MAX_BATCH_BYTES = 10_000_000
 _SMALL_BATCH = 50
 _NOT_YET_SUBMITTED = 2**62
 _MOST_TIES = 200_000
-"""In one batch, its jobs times what each waits for."""
+"""A person's unfinished jobs times what each waits for."""
 
 
 class JobCheck(NamedTuple):
@@ -105,9 +106,10 @@ class Submissions:
             if size > MAX_BATCH_BYTES:
                 raise too_large_a_batch()
             await breathe()
-        if size > MAX_LAUNCH_BYTES:
+        awaited = sum(len(each.spec.after) * (len(each.indexes) or 1) for each in resolved)
+        if size > MAX_LAUNCH_BYTES or awaited > MAX_BATCH:
             await take_large_turn()
-        if sum(len(each.spec.after) * (len(each.indexes) or 1) for each in resolved) > _MOST_TIES:
+        if awaited and awaited + self._cluster.snapshot.deferrals.awaited_by[sender.username] > _MOST_TIES:
             raise OverLimit("Too many jobs wait for too many others. Have them wait for one that waits for those.")
         for username, id in {(each.submitter or sender.username, each.spec.upload) for each in requests}:
             if id:
@@ -142,7 +144,12 @@ async def _in_sweep(sender: Caller, requests: Sequence[JobRequest], id: int | No
         first = (await load_jobs(sender.cluster.database, [id])).get(id)
         if first is None or (first.username, first.array_id, first.array_index) != (sender.username, id, None):
             raise NotFound(f"You have no sweep {id}.", field="sweepId")
-    return [request._replace(spec=replace(request.spec, array_id=id)) for request in requests]
+
+    def joined(spec: JobSpec) -> JobSpec:
+        # A label that it waits for may be on the sweep's own earlier jobs too.
+        return replace(spec, array_id=id, after=tuple(each for each in spec.after if each[:2] != (id, True)))
+
+    return [request._replace(spec=joined(request.spec)) for request in requests]
 
 
 def too_large_a_batch() -> OverLimit:

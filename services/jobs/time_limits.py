@@ -2,17 +2,22 @@
 
 from collections.abc import Sequence
 
-from policy.model.config import Settings
+from sqlalchemy import select
+
+from policy.model.approvals import ApprovalState
 from policy.model.errors import Invalid
 from policy.model.jobs import EndedBy, Job
 from policy.model.transitions import Extended
 from policy.model.units import format_duration
+from policy.scheduling.snapshot import Snapshot
+from policy.scheduling.turns import may_take_turn
 from services.core.access import Caller
 from services.core.errors import Conflict, Forbidden
 from services.core.job_records import JobRecord
 from services.jobs.control import check_count, controlled
 from services.jobs.lifecycle import lifecycle
 from services.jobs.requests import check_longest
+from store.tables import approvals
 
 
 async def extend(caller: Caller, ids: Sequence[int], limit_us: int) -> list[JobRecord]:
@@ -20,13 +25,19 @@ async def extend(caller: Caller, ids: Sequence[int], limit_us: int) -> list[JobR
     check_count(ids)
     async with caller.cluster.change(caller.username) as change, lifecycle(change, ids) as steps:
         check_longest(caller, limit_us)
+        is_open = approvals.c.state == ApprovalState.PENDING
+        asked = set(
+            await change.connection.scalars(select(approvals.c.job_id).where(is_open, approvals.c.job_id.in_(ids)))
+        )
         for record in controlled(caller, "extend", ids, steps.jobs):
             if record.is_finished:
                 raise Conflict(f"Job {record.id} has ended. `allot retry {record.id} --continue` goes on from there.")
             job = change.snapshot.jobs[record.id]
             old_us = _present_limit(job, limit_us)
             if limit_us > old_us:
-                if not caller.is_admin and (promise := _promise(job, limit_us, change.config.settings)):
+                if not caller.is_admin and (
+                    promise := _promise(job, limit_us, change.snapshot, has_asked=job.id in asked)
+                ):
                     raise Forbidden(f"Only an admin may extend job {job.id}: {promise}.")
                 steps.apply(job.id, Extended(limit_us))
                 before, after = ({"timeLimit": format_duration(us)} for us in (old_us, limit_us))
@@ -45,13 +56,18 @@ def _present_limit(job: Job, wanted_us: int) -> int:
     return job.time_limit_us
 
 
-def _promise(job: Job, limit_us: int, settings: Settings) -> str | None:
+def _promise(job: Job, limit_us: int, snapshot: Snapshot, *, has_asked: bool) -> str | None:
     """What it was given, or may have been, because its limit was short."""
-    if job.waivers:
-        return "its exception was approved with this time limit"
-    if job.run and job.run.is_guest and not job.demand.gives_way:
+    demand, settings = job.demand, snapshot.config.settings
+    if job.waivers or has_asked:
+        return "its exception was asked for with this time limit"
+    if job.run and job.run.is_guest and not demand.gives_way:
         return "it runs on GPUs that are reserved for another job, because it was to end in time"
-    turn_us, left_us = settings.turn_us or 0, job.time_left_us or 0
-    if settings.takes_turns and (job.run or job.hold) and not job.demand.gives_way:
-        return "it was let ahead as a job of at most one turn" if left_us <= turn_us < limit_us - job.used_us else None
+    if settings.takes_turns and (job.run or job.hold):
+        has_guarantee = bool(snapshot.guarantees(demand.path, demand.series))
+        before, after = (
+            may_take_turn(each, settings, has_guarantee=has_guarantee)
+            for each in (job, job._replace(time_limit_us=limit_us))
+        )
+        return "it may have gone ahead as a job of at most one turn" if before and not after else None
     return None

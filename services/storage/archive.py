@@ -1,4 +1,4 @@
-"""An uploaded directory as a zip file. As a program, it checks the file named on its input, and prints any fault."""
+"""An uploaded directory as a zip file. As a program, it checks or unpacks one, and prints any fault."""
 
 import json
 import os
@@ -9,9 +9,9 @@ import zlib
 from collections import deque
 from functools import partial
 from pathlib import Path, PurePosixPath
-from tempfile import mkdtemp
 from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 
+from backends.run_dir import opened
 from policy.model.text import quoted
 from policy.model.units import format_bytes
 
@@ -40,34 +40,34 @@ def find_fault(path: str, limit_bytes: int) -> str | None:
     return None
 
 
-def unpack(path: Path, run_dir: Path, owner: tuple[int, int] | None) -> None:
-    """Makes the run directory, whole or not at all, unless it exists. `path` has been checked.
+def unpack(path: str, folder: str, uid: int, gid: int, shared: int) -> str | None:
+    """Into an empty folder, and as the owner that it is to have, so that a job which meddles gains nothing.
 
-    With no owner, it is as writable as its parent, since the jobs' account can write there.
+    The file has been checked. `shared` is the rights of others.
     """
-    if os.path.lexists(run_dir):
-        return
-    parent = run_dir.parent.stat()
-    owner, shared = owner or (parent.st_uid, parent.st_gid), 0 if owner else parent.st_mode & 0o077
-    # Nobody else can enter `private`, so nothing is swapped for a link before its owner is changed.
-    private = Path(mkdtemp(prefix=".unpacking-", dir=run_dir.parent))
     try:
-        (top := private / "top").mkdir()
-        with ZipFile(path) as archive:
+        with ZipFile(path) as archive, opened(folder) as top:
+            os.fchdir(top)
+            if os.geteuid() == 0:
+                os.fchown(top, uid, gid)
+                become(uid, gid)
             for entry in archive.infolist():
-                _extract(archive, entry, top, shared & 0o022)
-        for folder, below, files in os.walk(top):
-            os.chmod(folder, (0o700 | shared) if folder == str(top) else (0o755 | shared))
-            for name in ("", *below, *files) if os.geteuid() == 0 else ():
-                os.chown(os.path.join(folder, name), *owner, follow_symlinks=False)
-        if not os.path.lexists(run_dir):
-            top.rename(run_dir)
-    finally:
-        shutil.rmtree(private, ignore_errors=True)
+                _extract(archive, entry, shared & 0o022)
+            for below, _, _ in os.walk(".", topdown=False):
+                os.chmod(below, (0o700 if below == "." else 0o755) | shared)
+    except OSError as error:
+        return f"Its upload cannot be unpacked: {error.strerror}."
+    return None
 
 
-def _extract(archive: ZipFile, entry: ZipInfo, top: Path, more_rights: int) -> None:
-    target = top / entry.filename
+def become(uid: int, gid: int) -> None:
+    os.setgroups([])
+    os.setgid(gid)
+    os.setuid(uid)
+
+
+def _extract(archive: ZipFile, entry: ZipInfo, more_rights: int) -> None:
+    target = Path(entry.filename)
     (target if entry.is_dir() else target.parent).mkdir(parents=True, exist_ok=True)
     if _is_link(entry):
         os.symlink(archive.read(entry), bytes(target))
@@ -106,4 +106,5 @@ def _misplaced(entries: list[ZipInfo]) -> str | None:
 
 
 if __name__ == "__main__":
-    print(json.dumps(find_fault(*json.loads(sys.stdin.readline()))))
+    work, *arguments = json.loads(sys.stdin.readline())
+    print(json.dumps(unpack(*arguments) if work == "unpack" else find_fault(*arguments)))

@@ -14,6 +14,7 @@ from pathlib import PurePosixPath
 
 from backends.environment import CHECKPOINT_FILE
 from backends.run_dir import OWN_PREFIX, opened
+from services.storage.archive import become
 
 
 def _add(tar: tarfile.TarFile, folder: int, name: str, packed_as: str) -> None:
@@ -49,9 +50,7 @@ def _main(run_dir: str, path: str) -> None:
         try:
             owner = os.fstat(folder := stack.enter_context(opened(run_dir)))
             if os.geteuid() == 0:
-                os.setgroups([])
-                os.setgid(owner.st_gid)
-                os.setuid(owner.st_uid)
+                become(owner.st_uid, owner.st_gid)
             for part in above:
                 folder = stack.enter_context(opened(part, folder))
             if stat.S_ISLNK(os.stat(name, dir_fd=folder, follow_symlinks=False).st_mode):

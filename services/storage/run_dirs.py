@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from sqlalchemy import BigInteger, ColumnElement, any_, literal, select
+from sqlalchemy import BigInteger, ColumnElement, any_, func, literal, select
 from sqlalchemy.dialects.postgresql import ARRAY, insert
 
 from policy.model.errors import OverLimit
@@ -40,6 +40,7 @@ class RunDirectory(NamedTuple):
     job: JobRecord
     bytes: int
     log_bytes: int
+    shared_with: int
 
 
 class RunDirectoryFilter(NamedTuple):
@@ -92,7 +93,9 @@ async def list_run_directories(
         shown = found[:first]
         sizes = await disk.sizes(cluster.site.run_dirs, shown)
     records = await load_jobs(cluster.database, shown)
-    page = [RunDirectory(records[id], sizes[id], logs[id]) for id in shown]
+    sharing = select(_job.run_dir_of, func.count()).where(_job.run_dir_of.in_(shown)).group_by(_job.run_dir_of)
+    shared = {row[0]: row[1] for row in await cluster.database.rows(sharing)}
+    page = [RunDirectory(records[id], sizes[id], logs[id], shared.get(id, 0)) for id in shown]
     return Page(page, len(found) > first, str(shown[-1]) if shown else None)
 
 
@@ -140,7 +143,9 @@ async def _conditions(caller: Caller, filter: RunDirectoryFilter) -> list[Column
         check_text(filter.label, "label", 300)
         where.append(_job.labels.contains([filter.label]))
     if filter.ended_before is not None:
-        where.append(_job.ended_at < filter.ended_before)
+        later = jobs.alias().c
+        used_since = select(later.id).where(later.run_dir_of == _job.id, later.ended_at >= filter.ended_before)
+        where += _job.ended_at < filter.ended_before, ~used_since.exists()
     return where
 
 

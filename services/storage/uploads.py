@@ -1,14 +1,16 @@
-"""Taking in a directory from a person's own computer, and letting it go once no job needs it."""
+"""A directory from a person's own computer: taking it in, unpacking it, and letting it go once no job needs it."""
 
 import asyncio
 import hashlib
 import json
 import os
+import shutil
 import time
-from collections.abc import AsyncIterator, Container
+from collections import defaultdict
+from collections.abc import AsyncIterator, Callable, Container
 from contextlib import suppress
 from pathlib import Path
-from tempfile import NamedTemporaryFile
+from tempfile import NamedTemporaryFile, mkdtemp
 
 from sqlalchemy import select
 
@@ -16,8 +18,9 @@ from policy.model.errors import Invalid, OverLimit
 from policy.model.units import format_bytes
 from policy.model.wording import count
 from services.core.access import Caller
-from services.core.cluster import Cluster
+from services.core.cluster import Cluster, Site
 from services.core.errors import Forbidden, Unavailable
+from services.core.job_records import JobRecord
 from services.core.side_process import side_process
 from services.core.turns import at_most
 from services.storage import archive
@@ -28,6 +31,8 @@ _ON_ITS_WAY_SECONDS = 60
 """Between an upload and its job."""
 _LIMITS_EACH = 10
 """A person's uploads together may take this many times the limit of one."""
+_UNPACKED_AT_ONCE = 4
+_DRAFT = ".unpacking-"
 _INDEX_BYTES = 500 * archive.MAX_FILES
 _NEEDED = select(jobs.c.username, jobs.c.upload).where(jobs.c.ended_at.is_(None), jobs.c.upload.is_not(None)).distinct()
 
@@ -53,13 +58,49 @@ async def receive_upload(caller: Caller, chunks: AsyncIterator[bytes], declared_
                     await asyncio.to_thread(file.write, chunk)
                 await asyncio.to_thread(file.flush)
                 await asyncio.to_thread(os.fsync, file.fileno())
-                await _check(file.name, store.limit_bytes)
+                if fault := await _fault_of("check", file.name, store.limit_bytes):
+                    raise Invalid(fault)
                 with suppress(FileExistsError):
                     await asyncio.to_thread(os.link, file.name, store.path(caller.username, digest.hexdigest()))
         except OSError as error:
             raise Unavailable(f"The server cannot store the upload: {error.strerror}.") from error
         await store.keep(caller.username, digest.hexdigest())
     return digest.hexdigest()
+
+
+class Unpacker:
+    """One person's uploads are unpacked one at a time, so that their array holds up nobody else."""
+
+    def __init__(self, site: Site) -> None:
+        self._site = site
+        self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._places = asyncio.Semaphore(_UNPACKED_AT_ONCE)
+
+    async def unpack(self, job: JobRecord, owner: tuple[int, int] | None, is_wanted: Callable[[], bool]) -> str | None:
+        """Makes the run directory, whole or not at all, unless it exists. Returns why it could not."""
+        run_dir = self._site.run_dir(job.run_dir_id)
+        if job.upload is None or await asyncio.to_thread(os.path.lexists, run_dir):
+            return None
+        async with self._turns[job.username], self._places:
+            if not is_wanted() or await asyncio.to_thread(os.path.lexists, run_dir):
+                return None
+            try:
+                return await _unpack(self._site.uploads.path(job.username, job.upload), run_dir, owner)
+            except OSError as error:
+                return f"Its upload cannot be unpacked: {error.strerror}."
+
+
+async def _unpack(path: Path, run_dir: Path, owner: tuple[int, int] | None) -> str | None:
+    """With no owner, it is as writable as its parent, since the jobs' account can write there."""
+    parent = await asyncio.to_thread(run_dir.parent.stat)
+    owner, shared = owner or (parent.st_uid, parent.st_gid), 0 if owner else parent.st_mode & 0o077
+    draft = await asyncio.to_thread(mkdtemp, prefix=_DRAFT, dir=run_dir.parent)
+    try:
+        if not (fault := await _fault_of("unpack", str(path), draft, *owner, shared)):
+            await asyncio.to_thread(os.rename, draft, run_dir)
+        return fault
+    finally:
+        await asyncio.to_thread(shutil.rmtree, draft, ignore_errors=True)
 
 
 async def remove_old_uploads(cluster: Cluster) -> str:
@@ -69,17 +110,20 @@ async def remove_old_uploads(cluster: Cluster) -> str:
         old = [path for path in cluster.site.uploads.root.glob("*/*") if _is_spare(path, needed, _KEPT_SECONDS)]
         for path in old:
             path.unlink(missing_ok=True)
+        # What a server that died was unpacking.
+        for draft in cluster.site.run_dirs.glob(f"{_DRAFT}*"):
+            if _is_spare(draft, (), 24 * 3600):
+                shutil.rmtree(draft, ignore_errors=True)
         return len(old)
 
     return f"Removed {count(await asyncio.to_thread(remove), 'upload')}."
 
 
-async def _check(path: str, limit_bytes: int) -> None:
-    async with side_process(archive.__name__) as checker:
-        checker.input.write(f"{json.dumps([path, limit_bytes])}\n".encode())
-        fault = json.loads(await checker.output.readline())
-    if fault:
-        raise Invalid(fault)
+async def _fault_of(*order: object) -> str | None:
+    async with side_process(archive.__name__) as worker:
+        worker.input.write(f"{json.dumps(order)}\n".encode())
+        fault: str | None = json.loads(await worker.output.readline())
+    return fault
 
 
 async def _make_room(cluster: Cluster, username: str) -> None:

@@ -84,7 +84,7 @@ jobs = Table(
     Index(None, "imported_id", postgresql_where=text("imported_id IS NOT NULL")),
     *(
         Index(None, name, postgresql_where=text(f"{name} IS NOT NULL"))
-        for name in ("array_id", "retry_of", "first_try", "run_dir_of")
+        for name in ("array_id", "first_try", "run_dir_of")
     ),
 )
 

@@ -13,6 +13,7 @@ from tests.support.kubernetes import JOBS_NAMESPACE, PODS, RAYJOBS
 from tests.support.pages import button, choose, field, send_dialog
 from tests.support.relay import Relay
 from tests.support.researcher import upload_reach_and_copy_back
+from tests.support.sbatch import check_two_node_script
 from tests.support.server import CHECKPOINTING, JOB, Server, until
 from tests.support.turns import take_a_turn
 
@@ -69,6 +70,19 @@ def pod_of(kuberay, server, id):
 def test_an_upload_is_reached_by_a_shell_and_a_port_and_copied_back(server, tmp_path):
     upload_reach_and_copy_back(server, "ada", "detector", "h100", tmp_path)
     server.cancel_all()
+
+
+def test_a_slurm_script_runs_unchanged_on_two_nodes(server):
+    def apply(cluster, nodes):
+        server.apply(cluster)
+        until("the nodes are discovered", lambda: len(server.ask("ada", NODES)[0]["nodes"]) == nodes)
+
+    apply("series: [{id: h100, node_labels: {nvidia.com/gpu.product: H100}}]", 2)
+    try:
+        check_two_node_script(server, "ada", "detector", "h100")
+    finally:
+        server.cancel_all()
+        apply(CLUSTER, 1)
 
 
 def test_a_turn_is_taken(server):

@@ -13,6 +13,7 @@ from tests.support.pages import button, field, send_dialog
 from tests.support.ray_cluster import LABELS
 from tests.support.relay import Relay
 from tests.support.researcher import upload_reach_and_copy_back
+from tests.support.sbatch import check_two_node_script
 from tests.support.server import Server, until
 from tests.support.turns import take_a_turn
 
@@ -208,3 +209,7 @@ def test_a_turn_is_taken(server):
 
 def test_an_upload_is_reached_by_a_shell_and_a_port_and_copied_back(server, tmp_path):
     upload_reach_and_copy_back(server, "ada", "detector", "h100", tmp_path)
+
+
+def test_a_slurm_script_runs_unchanged_on_two_nodes(server):
+    check_two_node_script(server, "ada", "detector", "h100")

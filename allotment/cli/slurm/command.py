@@ -14,7 +14,7 @@ from allotment.cli.slurm.bundle import COMMAND, send_bundle
 from allotment.cli.slurm.runtime.flags import GO_ON, Fault, Findings, Flag
 from allotment.cli.slurm.script import SBATCH, check_steps, directives, read_script
 from allotment.cli.slurm.translation import Site, translate
-from allotment.cli.submit import _preview
+from allotment.cli.submit import preview
 from allotment.client.submission import job_input, send
 from policy.model.errors import Invalid
 
@@ -65,7 +65,7 @@ def _submit(own: list[Flag], rest: list[str]) -> None:
         raise Fault(f"Nothing was submitted. Change what cannot be honoured, or go on without it with {GO_ON}.")
     job = job_input(options) | {"command": COMMAND}
     if "test-only" in given:
-        _preview([job], as_json=False)
+        preview([job], as_json=False)
         return
     job["upload"] = send_bundle(connection(), script, orders, options["nodes"])
     ((sent,),) = send(connection(), [job], _FIELDS)
@@ -110,5 +110,12 @@ def _site() -> Site:
         listed: list[dict[str, Any]] = ask("{ series { id nodes { total } } }")
         return max((node["total"] for each in listed if each["id"] == series for node in each["nodes"]), default=0)
 
-    found = connection().ask_all("{ me { username } profiles { id series } }")
-    return Site(found["me"]["username"], {each["id"]: each["series"] for each in found["profiles"]}, largest_node)
+    found = connection().ask_all(
+        "{ me { username } profiles { id series } projects(canSubmit: true, first: 2) { nodes { name } } }"
+    )
+    return Site(
+        found["me"]["username"],
+        {each["id"]: each["series"] for each in found["profiles"]},
+        largest_node,
+        [each["name"] for each in found["projects"]["nodes"]],
+    )

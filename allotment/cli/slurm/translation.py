@@ -4,7 +4,7 @@ import math
 import os
 import re
 import socket
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, NamedTuple, cast
 
 from allotment.cli import project_file
@@ -28,6 +28,8 @@ class Site(NamedTuple):
     """By profile."""
     largest_node: Callable[[str], int]
     """By series, in GPUs."""
+    projects: Sequence[str] = ()
+    """Some of those that take this person's jobs."""
 
 
 def translate(
@@ -36,9 +38,9 @@ def translate(
     """`name` is the job's, unless a flag gives another."""
     text, defaults = {key: flag.value for key, flag in given.items()}, project_file.read_defaults()
     options: dict[str, Any] = {key: defaults[key] for key in _DEFAULTS if key in defaults}
-    if not (project := text.get("project") or text.get("account") or options.get("project")):
+    if not (project := text.get("project") or text.get("account") or options.get("project") or _sole(site.projects)):
         raise Fault(f"Say which project pays with --account or --project, or as project in {project_file.NAME}.")
-    profile = choose_profile(given, site.series_of, defaults.get("profile"), findings)
+    profile = choose_profile(given, site.series_of, defaults.get("profile") or _sole(site.series_of), findings)
     size = size_of(given, lambda: site.largest_node(site.series_of.get(profile, profile)), findings)
     check_layout(given, findings)
     options |= {
@@ -79,6 +81,10 @@ def translate(
         step_defaults=inherited | ({"ntasks": str(size.tasks)} if size.tasks else {}),
         ignore_unsupported="ignore-unsupported" in given,
     )
+
+
+def _sole(choices: Collection[str]) -> str | None:
+    return next(iter(choices)) if len(choices) == 1 else None
 
 
 def _grace(flag: Flag | None, findings: Findings) -> dict[str, str]:

@@ -14,7 +14,7 @@ def upgrade() -> None:
             ADD COLUMN array_id bigint, ADD COLUMN array_index integer, ADD COLUMN throttle integer,
             ADD COLUMN first_try bigint, ADD COLUMN is_deferred boolean NOT NULL DEFAULT false,
             ADD COLUMN is_extended boolean NOT NULL DEFAULT false, ADD COLUMN active_at timestamptz""")
-    for name in "array_id", "retry_of", "first_try", "run_dir_of":
+    for name in "array_id", "first_try", "run_dir_of":
         op.execute(f"CREATE INDEX jobs_{name}_index ON jobs ({name}) WHERE {name} IS NOT NULL")
     op.execute("""
         WITH RECURSIVE tries (id, first_try) AS (

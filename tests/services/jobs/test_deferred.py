@@ -5,7 +5,7 @@ import pytest
 from backends.interface import Phase
 from policy.model.arrays import JobReference, parse_array
 from policy.model.errors import Invalid, OverLimit
-from policy.model.jobs import JobState
+from policy.model.jobs import FINISHED_STATES, JobState
 from policy.model.units import HOUR, MINUTE
 from policy.model.wording import describe
 from policy.simulation.forecast import Assumption, Forecast
@@ -18,7 +18,7 @@ from services.jobs.deferred import settle_deferred
 from services.jobs.queue import JobFilter, count_jobs, list_jobs, reasons_for
 from services.jobs.submissions import Submissions, check_job
 from services.notifications.inbox import list_notices
-from services.storage.run_dirs import remove_run_directories
+from services.storage.run_dirs import RunDirectoryFilter, list_run_directories, remove_run_directories
 
 
 def request(**more):
@@ -167,6 +167,58 @@ async def test_a_task_retried_before_its_array_ends_dooms_nothing(desk):
     assert await go(desk) == [last]
 
 
+async def test_of_several_retries_of_one_job_the_last_counts(desk):
+    prep = await submit(desk)
+    train = await submit(desk, after=[str(prep)])
+    for _ in range(2):
+        await end(desk, *await go(desk), code=1)
+        await go(desk)
+        last = await again(desk, prep, train)
+    await end(desk, *await go(desk))
+    assert await go(desk) == last[1:]
+    with pytest.raises(Conflict, match=f"has been retried as job {last[0]}"):
+        await submit(desk, run_dir_of=str(prep))
+    assert (await desk.job(await submit(desk, run_dir_of=str(prep), after_any=[str(prep)]))).run_dir_of == prep
+
+
+async def test_a_sweep_does_not_wait_for_itself_and_can_be_waited_for_whole(desk):
+    caller, submissions = Caller(desk.cluster, "ada"), Submissions(desk.cluster)
+    await submit(desk, labels=["run"])
+    line = request(labels=["run"], after=["run"])
+    (first,) = await submissions.submit(caller, [line], as_sweep=True)
+    await submissions.submit(caller, [line], sweep_id=first.id)
+    last = await submit(desk, after=[f"{first.id}_all"])
+    await end(desk, *await go(desk))
+    assert await go(desk) == [first.id, first.id + 1]
+    await end(desk, first.id)
+    assert why(desk, last) == f"It waits for all of array {first.id} to succeed."
+
+
+async def test_a_persons_jobs_can_wait_for_only_so_much_in_all(desk, monkeypatch):
+    monkeypatch.setattr("services.jobs.submissions._MOST_TIES", 10)
+    after = [str(await submit(desk)) for _ in range(2)]
+    await submit(desk, after=after, array="1-5")
+    with pytest.raises(OverLimit, match="Too many jobs wait"):
+        await submit(desk, after=after[:1])
+    await submit(desk, "vip", after=after)
+
+
+async def test_a_shared_run_directory_is_as_old_as_its_last_use(desk):
+    async def older_than_an_hour():
+        wanted = RunDirectoryFilter(ended_before=desk.now - HOUR)
+        page = await list_run_directories(Caller(desk.cluster, "ada"), wanted, 10, None)
+        return [(each.job.id, each.shared_with) for each in page.items]
+
+    await submit(desk, run_dir_of=str(first := await submit(desk)))
+    for _ in range(2):
+        started = await go(desk)
+        desk.now += 2 * HOUR
+        await end(desk, *started)
+    assert await older_than_an_hour() == []
+    desk.now += 2 * HOUR
+    assert await older_than_an_hour() == [(first, 1)]
+
+
 async def test_only_ones_own_run_directory_that_still_exists_can_be_shared(desk):
     own, array = await submit(desk), await submit(desk, array="0-1")
     await end(desk, *await go(desk))
@@ -222,10 +274,16 @@ async def test_a_folded_list_has_each_array_or_sweep_once(desk):
     await go(desk)
     await end(desk, array, lone)
     assert await listed(fold_arrays=True) == [array + 1, lone, sweep]
+    assert await listed(fold_arrays=True, states=FINISHED_STATES) == [lone]
     await end(desk, array + 1, code=1)
+    assert await listed(fold_arrays=True, search="[1]") == [array]
     assert await listed(fold_arrays=True) == [array, lone, sweep]
     assert await listed(fold_arrays=True, states=frozenset({JobState.FAILED})) == [array]
-    assert await listed(array=sweep) == [sweep, sweep + 1, sweep + 2]
+    assert (
+        await listed(array=sweep)
+        == await listed(named=JobReference.read(f"{sweep}_all"))
+        == [sweep, sweep + 1, sweep + 2]
+    )
     assert [await listed(named=JobReference(id)) for id in (array, sweep)] == [[array, array + 1], [sweep]]
 
 

@@ -4,6 +4,7 @@ from backends.interface import Phase
 from policy.model.errors import Invalid
 from policy.model.jobs import JobState
 from policy.model.units import HOUR, MINUTE
+from services.approvals.requests import request_exception
 from services.core.access import Caller
 from services.core.errors import Conflict, Forbidden
 from services.jobs.time_limits import extend
@@ -54,9 +55,17 @@ async def test_a_job_whose_node_did_not_hear_of_the_extension_runs_again(desk):
             await desk.start_running(id)
 
 
-async def test_a_job_that_may_have_gone_ahead_as_a_short_one_cannot_make_itself_long(desk):
-    await desk.apply("settings: {preemption: true, turn: 1h}")
-    id = await desk.run(time_limit_us=10 * MINUTE)
+async def test_the_limit_that_an_approver_was_shown_stays(desk):
+    id = await desk.submit(gpus=5, time_limit_us=10 * MINUTE)
+    await request_exception(Caller(desk.cluster, "ada"), id, "It is short.")
+    with pytest.raises(Forbidden, match="its exception"):
+        await raise_limit(desk, id, HOUR)
+
+
+@pytest.mark.parametrize("job", [{}, {"project": "open", "resumable": True}])
+async def test_a_job_that_may_have_gone_ahead_as_a_short_one_cannot_make_itself_long(desk, job):
+    await desk.apply("{settings: {preemption: true, turn: 1h}, projects: [open]}")
+    id = await desk.run(time_limit_us=10 * MINUTE, **job)
     assert await raise_limit(desk, id, HOUR) == HOUR
     with pytest.raises(Forbidden, match="at most one turn"):
         await raise_limit(desk, id, 2 * HOUR)

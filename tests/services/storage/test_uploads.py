@@ -1,7 +1,9 @@
+import asyncio
 import io
 import os
 import stat
 from dataclasses import replace
+from functools import partial
 from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
 import pytest
@@ -10,7 +12,7 @@ from policy.model.errors import Invalid, OverLimit
 from services.core.access import Caller
 from services.core.errors import NotFound
 from services.storage.archive import find_fault
-from services.storage.uploads import receive_upload, remove_old_uploads
+from services.storage.uploads import Unpacker, receive_upload, remove_old_uploads
 
 
 def packed(*entries):
@@ -74,3 +76,19 @@ async def test_one_person_cannot_fill_the_disk_with_uploads(desk):
     os.utime(large, (0, 0))
     await send(desk, packed(("b", b"")))
     assert not large.exists()
+
+
+async def test_an_array_is_unpacked_in_turn_with_others_jobs_and_not_once_it_is_cancelled(desk):
+    (site := desk.cluster.site).run_dirs.mkdir()
+    data, unpacker, began = packed(("src/a", b"text"), ("link", "src")), Unpacker(site), []
+    uploads = {user: await send(desk, data, user) for user in ("ada", "vip")}
+    jobs = [await desk.job(await desk.submit(user, upload=uploads[user])) for user in ("ada", "ada", "ada", "vip")]
+
+    def is_wanted(job):
+        began.append(job)
+        return job.id != jobs[2].id
+
+    assert await asyncio.gather(*(unpacker.unpack(job, None, partial(is_wanted, job)) for job in jobs)) == [None] * 4
+    assert jobs[3] in began[:2]
+    assert sorted(path.name for path in site.run_dirs.iterdir()) == [str(jobs[at].id) for at in (0, 1, 3)]
+    assert (site.run_dir(jobs[0].id) / "link/a").read_text() == "text"

@@ -25,6 +25,7 @@ const MyRunDirectories = graphql(`
         path
         bytes
         logBytes
+        sharedWith
         job {
           id
           name
@@ -99,7 +100,7 @@ export function RunDirectories() {
     },
     {
       header: common("job"),
-      cell: ({ job, path }) => (
+      cell: ({ job, path, sharedWith }) => (
         <div style={{ overflowWrap: "anywhere" }}>
           <Anchor component={Link} to={`/jobs/${job.id}`} inherit c="inherit" fw={560}>
             {job.name}
@@ -107,6 +108,7 @@ export function RunDirectories() {
           <Text size="xs" c="dimmed">
             {path}
           </Text>
+          {sharedWith > 0 && <Text size="xs">{t("sharedWith", { count: sharedWith })}</Text>}
         </div>
       ),
     },

@@ -56,6 +56,7 @@ export const useTexts = defineTexts("account", {
   selectPage: ["Select all on this page", "选择本页全部"],
   select: ["Select job {{id}}", "选择作业 {{id}}"],
   remove: ["Delete", "删除"],
+  sharedWith: [["Also holds the files of {{count}} later job", "Also holds the files of {{count, number}} later jobs"], "还包含之后 {{count, number}} 个作业的文件"],
   removeTitle: [["Delete {{count}} run directory", "Delete {{count, number}} run directories"], "删除 {{count, number}} 个运行目录"],
   removeBody: ["{{size}} will be deleted for good, and may be the only copy of a model. Bills and the last 100 kB of each log stay.", "将永久删除 {{size}}，其中可能有模型的唯一副本。账单和每份日志的最后 100 kB 会保留。"],
   freed: ["Freed {{size}}.", "已释放 {{size}}。"],

@@ -106,7 +106,6 @@ export function SubmitForm({ choices, original }: { choices: SubmitChoicesQuery;
   const verdict = <Verdict input={JSON.parse(shape)} series={profile?.series} onAdmitted={onAdmitted} />;
   const differences = [
     original?.arrayIndex != null && t("copy.task"),
-    original?.after.some(({ isArray }) => isArray) && t("copy.sweep"),
     original?.launch?.hasUpload && t("copy.upload"),
     original?.interactive && t("copy.interactive"),
   ].filter(Boolean);
