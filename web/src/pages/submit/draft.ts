@@ -12,7 +12,9 @@ type Original = JobToCopyQuery["job"] | undefined;
 export function draftOf(job: Original, project: string, profile: string, zone: string) {
   const seconds = (value?: number | null) => (value ? typedDuration(value) : "");
   const awaited = (needsSuccess: boolean) =>
-    job?.after.flatMap((each) => (each.needsSuccess === needsSuccess ? each.id + (each.isArray ? "_all" : "") : [])).join(", ") ?? "";
+    job?.after
+      .flatMap((each) => (each.needsSuccess === needsSuccess ? each.id + (each.isArray ? "_all" : "") : []))
+      .join(", ") ?? "";
   const isTask = job?.arrayIndex != null;
   // The form has no seconds, and a copy must not begin before its original could.
   const beginAt = job?.beginAt ? Math.ceil(Date.parse(job.beginAt) / 60_000) * 60_000 : 0;
