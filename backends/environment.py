@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from pathlib import Path
 
 from backends.interface import Launch
 from policy.model.errors import Invalid
@@ -42,9 +41,9 @@ def runtime_variables(runtime_env: Mapping[str, object] | None) -> dict[str, str
     return variables
 
 
-def checkpoint_file(run_dir: Path, job_id: int) -> Path:
+def checkpoint_name(job_id: int, run_dir_of: int | None) -> str:
     """Each job in a shared run directory has its own."""
-    return run_dir / (CHECKPOINT_FILE if run_dir.name == str(job_id) else f"{CHECKPOINT_FILE}-{job_id}")
+    return CHECKPOINT_FILE if run_dir_of is None else f"{CHECKPOINT_FILE}-{job_id}"
 
 
 def check_output_name(name: str, *, is_task: bool) -> None:
@@ -66,7 +65,7 @@ def job_environment(launch: Launch) -> dict[str, str]:
     """What is the same on all of an attempt's nodes."""
     return {
         "PYTHONUNBUFFERED": "1",  # or the log of a Python job would lag by kilobytes
-        "ALLOT_CHECKPOINT_FILE": str(checkpoint_file(launch.run_dir, launch.attempt.job_id)),
+        "ALLOT_CHECKPOINT_FILE": str(launch.run_dir / checkpoint_name(launch.attempt.job_id, launch.run_dir_of)),
         **launch.env,
         **({"ALLOT_ARRAY_ID": str(launch.task[0]), "ALLOT_ARRAY_INDEX": str(launch.task[1])} if launch.task else {}),
         "ALLOT_JOB_ID": str(launch.attempt.job_id),

@@ -70,6 +70,8 @@ class Launch(Program):
     name: str = ""
     task: tuple[int, int] | None = None
     """Its array's id, and its index there."""
+    run_dir_of: int | None = None
+    """The job whose run directory it has, if not its own."""
 
 
 class Phase(StrEnum):

@@ -178,5 +178,6 @@ class Dispatcher:
             account,
             record.name,
             None if record.array_index is None else (record.array_id or record.id, record.array_index),
+            record.run_dir_of,
             **part_of(record, Program),
         )

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
-from backends.environment import checkpoint_file
+from backends.environment import checkpoint_name
 from policy.model.transitions import Checkpointed
 from policy.model.units import Instant
 from services.core.cluster import Cluster
@@ -37,8 +37,8 @@ async def last_checkpoints(cluster: Cluster, job_ids: Iterable[int]) -> dict[int
 async def _new_checkpoints(cluster: Cluster, job_ids: list[int]) -> dict[int, Instant]:
     if not job_ids:
         return {}
-    listings, site = cluster.mirror.listings, cluster.site
-    files = {id: checkpoint_file(site.run_dir(listings[id].run_dir_of or id), id) for id in job_ids if id in listings}
+    owners = {id: job.run_dir_of for id in job_ids if (job := cluster.mirror.listings.get(id))}
+    files = {id: cluster.site.run_dir(owner or id) / checkpoint_name(id, owner) for id, owner in owners.items()}
     touched = await asyncio.get_running_loop().run_in_executor(_readers, _touched_at, files)
     now, jobs = cluster.now(), cluster.snapshot.jobs
     # A time that is still to come waits until it has, or the one report would count again at every look.

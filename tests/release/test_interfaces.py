@@ -61,7 +61,7 @@ def test_no_command_flag_or_default_has_changed(release):
 
 def test_each_kind_of_break_in_the_commands_is_noticed():
     old = commands([sys.executable])
-    new = old | {"allot queue --owner": old["allot submit --project"]}
+    new = old | {"allot queue --owner": old["allot extend --time-limit"]}
     new["allot serve --port"] = old["allot serve --port"] | {"default": "80"}
     new["allot submit --mode"] = old["allot submit --mode"] | {"choices": ["gang"]}
     del new["allot submit --gpus"]

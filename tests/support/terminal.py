@@ -16,7 +16,9 @@ class Terminal:
         self.resize(24, 80)
         self.screen = ""
         streams = {"stdin": slave, "stdout": slave, "stderr": slave}
-        self.process = subprocess.Popen(["setsid", "--ctty", "--wait", *command], env=env, cwd=cwd, **streams)
+        # Tests that were started with nohup or & ignore signals that a terminal sends.
+        as_at_login = "env", "--default-signal", "setsid", "--ctty", "--wait"
+        self.process = subprocess.Popen([*as_at_login, *command], env=env, cwd=cwd, **streams)
         os.close(slave)
 
     def __enter__(self):

@@ -7,8 +7,7 @@ import pytest
 import yaml
 from typer.testing import CliRunner
 
-from allotment.cli import app
-from allotment.client import api
+from allotment.cli import api, app
 from policy.model.errors import Expected
 from tests.support.server import Server
 
@@ -28,8 +27,7 @@ def allot(server):
         try:
             result = CliRunner().invoke(app, shlex.split(line), env=env, catch_exceptions=False)
         finally:
-            api.login.cache_clear()
-            api.http.cache_clear()
+            api.client.cache_clear()
         assert result.exit_code == 0, result.output
         return result.stdout
 

@@ -1,7 +1,10 @@
 """Arrays, and jobs that wait for others or for a time."""
 
+import os
+
 import pytest
 
+from backends.environment import checkpoint_name
 from backends.interface import Phase
 from policy.model.arrays import JobReference, parse_array
 from policy.model.errors import Invalid, OverLimit
@@ -13,6 +16,7 @@ from schema.submissions import SubmitJobInput
 from services.core.access import Caller
 from services.core.errors import Conflict, Forbidden, NotFound, Refused
 from services.core.pacing import Pace, copy_of_queue
+from services.jobs.checkpoints import record_checkpoints
 from services.jobs.control import JobAction, retry
 from services.jobs.deferred import settle_deferred
 from services.jobs.queue import JobFilter, count_jobs, list_jobs, reasons_for
@@ -302,3 +306,13 @@ async def test_a_folded_list_has_each_array_or_sweep_once(desk):
 async def test_a_default_name_has_the_script_and_no_other_argument(desk, command, name):
     check = await check_job(Caller(desk.cluster, "ada"), request(command=command.split("|" if "|" in command else " ")))
     assert check.draft.name == name
+
+
+async def test_a_job_in_a_shared_run_directory_reports_only_its_own_checkpoints(desk):
+    second = await submit(desk, run_dir_of=str(first := await submit(desk)))
+    await end(desk, *await go(desk))
+    await go(desk)
+    for name, reports in (checkpoint_name(first, None), 0), (checkpoint_name(second, first), 1):
+        (file := desk.cluster.site.run_dir(first) / name).touch()
+        os.utime(file, ns=(desk.now * 1000,) * 2)
+        assert await record_checkpoints(desk.cluster, desk.term) == reports
