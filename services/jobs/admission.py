@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from operator import attrgetter
 
 from sqlalchemy import bindparam, select, text, tuple_
 
@@ -28,6 +29,7 @@ MAX_BATCH = 1000
 
 _STATUS = "retry_of", "state", "is_deferred", "overlooked"
 _FIELDS = (*(name for name in specs.COLUMNS if name != "submitted_at"), "team", *_STATUS)
+_values_of = attrgetter(*_FIELDS)
 _COLUMNS = ", ".join((*_FIELDS, "launch", "idempotency_key"))
 # One JSON value for all rows costs far less than twenty parameters for each.
 _ADD_JOBS = text(
@@ -158,18 +160,22 @@ class Admission:
 
     async def _insert(self) -> None:
         change = self._change
-        rows = [
-            {name: getattr(entry.job, name) for name in _FIELDS}
-            | {"after": entry.job.after or None, "begin_at": entry.job.begin_at and to_datetime(entry.job.begin_at)}
-            | {"launch": program_as_json(entry.job), "idempotency_key": entry.idempotency_key}
-            for entry in self._new
-        ]
+        rows = [_row_of(entry) for entry in self._new]
         added = await change.connection.execute(
             _ADD_JOBS, {"rows": rows, "now": change.now, "revision": change.revision}
         )
         for entry, id in zip(self._new, sorted(added.scalars()), strict=True):
-            entry.job = replace(entry.job, id=id)
+            # Nobody else has seen the record yet, and copying it took a fifth of a batch's time.
+            object.__setattr__(entry.job, "id", id)
         change.touch(Topic.JOBS)
+
+
+def _row_of(entry: _Entry) -> dict[str, object]:
+    """What is left out is null."""
+    job = entry.job
+    row = {name: value for name, value in zip(_FIELDS, _values_of(job), strict=True) if value is not None}
+    row |= {"after": job.after or None, "begin_at": job.begin_at and to_datetime(job.begin_at)}
+    return row | {"launch": program_as_json(job), "idempotency_key": entry.idempotency_key}
 
 
 @contextmanager

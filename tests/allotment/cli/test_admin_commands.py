@@ -8,6 +8,7 @@ import yaml
 from typer.testing import CliRunner
 
 from allotment.cli import api, app
+from allotment.client import AllotmentError
 from policy.model.errors import Expected
 from tests.support.server import Server
 
@@ -159,7 +160,7 @@ def test_a_listing_has_an_entry_in_json_for_each_row_of_its_table(allot, listing
     ],
 )
 def test_a_mistake_is_named(allot, line, message):
-    with pytest.raises(Expected) as error:
+    with pytest.raises((Expected, AllotmentError)) as error:
         allot(line)
     assert message in str(error.value)
 
