@@ -52,7 +52,9 @@ class Relay:
     def clear(self) -> None:
         """Removes what may still be unread, and nothing else, however much the other side has put there."""
         names = [f"{self._mine}-{number}" for number in range(self._sent - _UNREAD, self._sent)]
-        for name in *names, *(f"{self._theirs}-{self._received + ahead}" for ahead in range(_UNREAD + 1)):
+        for number in range(self._received, self._received + _UNREAD + 1):
+            names += f"{self._theirs}-{number}", f"{self._theirs}-{number}.new"
+        for name in names:
             with suppress(OSError):
                 os.unlink(name, dir_fd=self._folder)
 

@@ -43,9 +43,7 @@ def _chosen(verb: str, names: list[str] | None, label: str | None) -> tuple[list
             (arrays if array == {"id": id, "isSweep": False} else named).append(id)
             if array == {"id": id, "isSweep": True} and len(ids) == 1:
                 say(f"Job {id} is only the first of its sweep. {id}_all means all of it.")
-    sets = (
-        {f"with the label {label}": {"label": label}} if label else {f"of array {id}": {"named": id} for id in arrays}
-    )
+    sets = {f"with the label {label}": {"label": label}} if label else {f"of {id}": {"named": id} for id in arrays}
     return named, [id for which, wanted in sets.items() for id in _members(verb, which, wanted)]
 
 

@@ -52,7 +52,13 @@ def queue(
     as_json: AsJson = False,
 ) -> None:
     """List unfinished jobs in queue order, each with why it waits."""
-    wanted = {"user": user, "team": team, "project": project, "label": label, "array": array}
+    wanted = {
+        "user": user,
+        "team": team,
+        "project": project,
+        "label": label,
+        "array": array and array.removesuffix("_all"),
+    }
     is_folded = not (each or array or as_json)
     wanted_states = wanted | {"states": None if finished_too or array else UNFINISHED, "foldArrays": is_folded}
     query = _JOBS % f"{_ROW} {_ARRAY * is_folded}"

@@ -37,7 +37,7 @@ def wait(
         targets = {f"Label {label}": client().labelled(label, user)}
     else:
         found = map(client().job, jobs or ())
-        targets = {f"{'Array' if job.is_array else 'Job'} {job.id} ({job.name})": job.filter for job in found}
+        targets = {f"{job.kind} {job.id} ({job.name})": job.filter for job in found}
     codes = [_wait(title, wanted, deadline) for title, wanted in targets.items()]
     raise typer.Exit(codes[0] if len(codes) == 1 else int(any(codes)))
 

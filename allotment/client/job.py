@@ -38,7 +38,7 @@ class Job:
         self._take(found)
 
     def __repr__(self) -> str:
-        return f"<{'Array' if self.is_array else 'Job'} {self.id} {self.name!r} {self.state}>"
+        return f"<{self.kind} {self.id} {self.name!r} {self.state}>"
 
     @classmethod
     def find(cls, connection: Connection, id: str) -> Self:
@@ -57,6 +57,10 @@ class Job:
     def number(self) -> str:
         """The id that GraphQL knows it by. For an array, that of its first task."""
         return str(self._found["id"])
+
+    @property
+    def kind(self) -> str:
+        return "Job" if not self.is_array else "Sweep" if self.id.endswith("_all") else "Array"
 
     @property
     def succeeded(self) -> bool:

@@ -86,7 +86,8 @@ def _misplaced(entries: list[ZipInfo]) -> str | None:
     files: set[str] = set()
     folders: set[str] = set()
     for entry in entries:
-        path = PurePosixPath(entry.filename)
+        if not (path := PurePosixPath(entry.filename)).parts and entry.filename != "./":
+            return entry.filename
         too_long = len(entry.filename.encode()) > _LONGEST_PATH or len(path.parts) > _DEEPEST
         if (
             too_long
@@ -94,7 +95,7 @@ def _misplaced(entries: list[ZipInfo]) -> str | None:
             or any(part == ".." or len(part.encode()) > _LONGEST_NAME for part in path.parts)
         ):
             return entry.filename
-        if not entry.is_dir() and (str(path) in files or not path.parts):
+        if not entry.is_dir() and str(path) in files:
             return entry.filename
         (folders if entry.is_dir() else files).add(str(path))
         folders.update(map(str, path.parents))

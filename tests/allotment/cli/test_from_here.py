@@ -118,9 +118,9 @@ def test_an_array_is_one_row_and_is_waited_for_retried_and_cancelled_by_its_id(a
 
 def test_a_job_begins_at_its_time_outlives_its_old_limit_and_goes_on_from_its_run_directory(ada, two_teams):
     script = (
-        '[ -e saved ] && exit; touch saved; until [ -e "$0" ]; do sleep 0.1; done; sleep 4; echo outlived; sleep 600'
+        '[ -e saved ] && exit; touch saved; until [ -e "$0" ]; do sleep 0.1; done; sleep 9; echo outlived; sleep 600'
     )
-    id = ada.submit("--begin", "+1s", "--time-limit", "3s", "--", "sh", "-c", script, ada.folder / "extended")
+    id = ada.submit("--begin", "+1s", "--time-limit", "8s", "--", "sh", "-c", script, ada.folder / "extended")
     two_teams.reach(id, "RUNNING")
     extending = 'mutation($id: ID!) { extendJobs(ids: [$id], timeLimit: "1h") { id } }'
     two_teams.ask("ada", extending, id=id)
@@ -133,3 +133,12 @@ def test_a_job_begins_at_its_time_outlives_its_old_limit_and_goes_on_from_its_ru
     retry = ada.run("retry", id, "--continue", "--time-limit", "5m").stdout.split()[1]
     ada.run("wait", retry)
     assert two_teams.job(retry, fields="timeLimitSeconds runDirOf") == {"timeLimitSeconds": 300, "runDirOf": id}
+
+
+def test_a_sweeps_id_is_its_first_job_and_with_all_the_whole_of_it(ada):
+    ada.write({"lines.txt": "true\n" * 3})
+    first = ada.submit("--from", "lines.txt", "--begin", "+1h").split()[0]
+    assert ada.run("queue").stdout.splitlines()[1].split()[:2] == [f"{first}_all", "lines.txt"]
+    assert f"{first}_all means all of it" in ada.run("cancel", first).stderr
+    assert ada.run("cancel", f"{first}_all").stdout.count("cancelled") == 2
+    assert ada.run("wait", f"{first}_all", code=1).stdout.startswith(f"Sweep {first}_all (lines.txt): 3 cancelled.")

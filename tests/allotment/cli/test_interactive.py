@@ -32,11 +32,11 @@ def test_an_upload_is_reached_by_a_shell_and_a_port_and_copied_back(two_teams, t
 
 
 def test_a_shell_is_warned_before_a_reclaim_works_on_meanwhile_and_does_not_restart(ada, two_teams):
-    two_teams.apply("settings: {preemption: true, grace_period: 6s}")
+    two_teams.apply("settings: {preemption: true, grace_period: 12s}")
     with opened(ada, *NEW, "--gpus", 8) as terminal:
         terminal.shows("can be reclaimed from")
         id, taker = newest(two_teams), two_teams.submit("bo", "asr", 4)
-        terminal.shows(f"Save your work: job {id} ends in 4s. It had to stop, as team speech needed")
+        terminal.shows(f"Save your work: job {id} ends in 8s. It had to stop, as team speech needed")
         terminal.type("echo saved $((6 * 7))\n")
         terminal.shows("saved 42")
         assert terminal.exit_code() == 255 and terminal.is_cooked()

@@ -103,7 +103,9 @@ srun no-such-program; echo $? >> codes
     assert not (tmp_path / "ran").exists()
 
 
-def test_a_paused_script_lets_its_tasks_save_and_then_adds_to_its_output(server, run, tmp_path):
+@pytest.mark.parametrize("redirect", ["", ">> log 2>&1"])
+def test_a_paused_script_lets_its_tasks_save_and_then_adds_to_its_output(server, run, tmp_path, redirect):
+    (tmp_path / "log").touch()
     (tmp_path / "out").write_text("from an earlier job\n")
     (tmp_path / "task.sh").write_text(
         "[ -f saved-$SLURM_PROCID ] && echo resumed $SLURM_RESTART_COUNT && exit\n"
@@ -111,14 +113,24 @@ def test_a_paused_script_lets_its_tasks_save_and_then_adds_to_its_output(server,
         'trap "echo signalled; sleep 2.5 && touch saved-$SLURM_PROCID; echo saved; exit 0" TERM\n'
         "sleep 600 & echo ready; wait\n"
     )
-    id = run("-N2", "-G2", "-o", "out", "--wrap", "srun sh task.sh; echo done").stdout.strip()
-    until("both tasks are ready", lambda: lines(tmp_path / "out") == ["ready"] * 2)
+    id = run("-N2", "-G2", "-o", "out", "--wrap", f"srun sh task.sh {redirect}; echo done").stdout.strip()
+    until("both tasks are ready", lambda: lines(tmp_path / ("log" if redirect else "out")) == ["ready"] * 2)
     server.act("ada", "pause", id)
     until("it has stopped", lambda: server.job(id)["attempts"][0]["releasedAt"])
     server.act("ada", "resume", id)
     server.reach(id, "SUCCEEDED")
     twice = [line for line in ("ready", "signalled", "saved", "resumed 1") for _ in range(2)]
-    assert lines(tmp_path / "out") == [*twice, "done"]
+    stopped = f"sbatch: Job {id} was paused, cancelled or out of time. `allot why {id}` says more."
+    assert lines(tmp_path / "out") == ([stopped] if redirect else [*twice[:6], stopped, *twice[6:]]) + ["done"]
+    assert not redirect or lines(tmp_path / "log") == twice
+
+
+def test_a_script_that_is_continued_adds_to_its_output_even_if_it_is_never_requeued(server, run, tmp_path):
+    script = 'echo "job $SLURM_JOB_ID"; [ -e saved ] || { touch saved; exit 3; }'
+    first = run("--no-requeue", "--wait", "-o", "out", "--wrap", script).stdout.strip()
+    second = server.ask("ada", "mutation($id: ID!) { retryJob(id: $id, keepRunDir: true) { id } }", id=first)["id"]
+    assert run("--wait", f"--dependency=afterok:{second}", "--wrap", "true").returncode == 0
+    assert lines(tmp_path / "out") == [f"job {first}", f"job {second}"]
 
 
 def test_what_cannot_be_honoured_is_all_named_and_nothing_is_submitted(server, run, tmp_path):

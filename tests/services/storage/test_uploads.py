@@ -40,12 +40,13 @@ async def send(desk, data, user="ada"):
         (packed(("Out", "/etc"), ("out/x", b"")), "no place"),
         (packed(("a", "/etc/x"), ("./a", b"")), "no place"),
         (packed(("a/" * 200 + "b", b"")), "no place"),
+        (packed(("x", b"")).replace(b"x", b"\0"), "no place"),
         (packed(("a", "")), "link to no path"),
         (packed(("zeros", bytes(2000))), "may hold"),
         (packed(("a", b"text" * 100))[:-30], "not a whole"),
         (packed(("a", os.urandom(500))).replace(b"PK\x03\x04", b"PK\x03\x05"), "not a whole"),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_what_could_not_be_unpacked_safely_is_refused(tmp_path, data, complaint):
     (tmp_path / "sent").write_bytes(data)

@@ -14,6 +14,8 @@ from typing import BinaryIO, TypedDict
 from .flags import Fault
 
 TOP = Path(__file__).parents[1]
+GOES_ON = "ALLOT_SBATCH_GOES_ON"
+"""Set if the script has run in this run directory before."""
 _NO_INDEX = "4294967294"
 """Slurm's %a outside an array."""
 
@@ -86,8 +88,8 @@ def file_name(pattern: str, env: Mapping[str, str]) -> str:
 
 
 def open_output(name: str, append: bool) -> BinaryIO:
-    """A job that resumes must not wipe what it wrote before its pause."""
-    keep = append or os.environ["ALLOT_ATTEMPT"] != "1"
+    """A job that resumes, or is continued, must not wipe what was written before."""
+    keep = append or GOES_ON in os.environ
     try:
         Path(name).parent.mkdir(parents=True, exist_ok=True)
         flags = os.O_WRONLY | os.O_CREAT | os.O_APPEND | (0 if keep else os.O_TRUNC)

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from . import mail
 from .flags import Fault
-from .job import TOP, Submitted, attempt_folder, devices, file_name, open_output, own_to_node, say, submitted
+from .job import GOES_ON, TOP, Submitted, attempt_folder, devices, file_name, open_output, own_to_node, say, submitted
 from .processes import ERR, EXIT, OUT, Processes, Start, catch
 from .steps import RemoteShare
 
@@ -39,6 +39,8 @@ def launch() -> int:
         mail.write(folder / "nodes", names := _distinct(addresses))
         return _run_script(submitted(), names, folder, terminated)
     finally:
+        if terminated:
+            (folder / "stopping").touch()
         (folder / f"gone-{rank}").touch()
 
 
@@ -62,7 +64,11 @@ def _distinct(addresses: list[str]) -> list[str]:
 
 def _serve(rank: int, folder: Path, terminated: list[int]) -> int:
     shares: list[RemoteShare] = []
-    while "gone-0" not in (listed := mail.names(folder)) and (shares or not terminated):
+    while shares or not terminated:
+        listed = mail.names(folder)
+        # In a pause the script may go first, while the tasks here are still saving.
+        if "gone-0" in listed and not (shares and (terminated or "stopping" in listed)):
+            break
         if terminated:
             (folder / "stopping").touch()
         shares += [RemoteShare(rank, mail.take(folder / name)) for name in listed if name.startswith(f"for-{rank}.")]
@@ -73,19 +79,23 @@ def _serve(rank: int, folder: Path, terminated: list[int]) -> int:
 
 
 def _run_script(job: Submitted, nodes: list[str], folder: Path, terminated: list[int]) -> int:
+    began = TOP / f"began-{os.environ['ALLOT_JOB_ID']}"
+    if any(TOP.glob("began-*")):
+        os.environ[GOES_ON] = "1"
     env = _environment(job, nodes)
     output, error = (file_name(pattern, env) for pattern in (job["output"], job["error"] or job["output"]))
     files = {OUT: open_output(output, job["append"])}
     if error != output:
         files[ERR] = open_output(error, job["append"])
-    if not job["requeue"] and (TOP / "began").exists():
+    if not job["requeue"] and began.exists():
         raise Fault("The script was interrupted, and --no-requeue keeps it from running again.")
-    (TOP / "began").touch()
+    began.touch()
     command, input = [str(TOP / "script"), *job["arguments"]], file_name(job["input"], env)
     script, code = Processes([Start(0, command, env, os.getcwd(), input, one_stream=error == output)]), 0
+    is_stopping = False
     while script:
-        if terminated:
-            terminated.clear()
+        if terminated and not is_stopping:
+            is_stopping = True
             (folder / "stopping").touch()
         for _, kind, text in script.poll():
             if kind == EXIT:
@@ -100,6 +110,11 @@ def _run_script(job: Submitted, nodes: list[str], folder: Path, terminated: list
                 except OSError as failure:
                     files = {each: other for each, other in files.items() if other is not file}
                     say("sbatch", f"The rest of this output is in the job's log alone: {failure.strerror}.")
+    if terminated and (file := files.get(ERR if error != output else OUT)):
+        id = env["SLURM_JOB_ID"]
+        with suppress(OSError):
+            file.write(f"sbatch: Job {id} was paused, cancelled or out of time. `allot why {id}` says more.\n".encode())
+            file.flush()
     return code
 
 
