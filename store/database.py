@@ -7,12 +7,13 @@ from typing import Any
 
 import asyncpg
 from pydantic_core import from_json, to_json
-from sqlalchemy import Executable, NullPool, Row, make_url
+from sqlalchemy import Executable, NullPool, make_url
 from sqlalchemy.exc import ArgumentError, DBAPIError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine, create_async_engine
 
 from policy.model.errors import Expected, Invalid
+from store.rows import AnyRow
 
 # A frozen server must not keep the cluster's lock from the others. Long work lifts this with SET LOCAL.
 _IDLE_IN_TRANSACTION = "8s"
@@ -56,9 +57,7 @@ class Database:
         self._answers = 0
         self._is_frozen = False
 
-    async def rows(
-        self, statement: Executable, values: Mapping[str, Any] | None = None
-    ) -> Sequence[Row[*tuple[Any, ...]]]:
+    async def rows(self, statement: Executable, values: Mapping[str, Any] | None = None) -> Sequence[AnyRow]:
         """One statement that stands alone."""
         async with self.admit(), self._connect(self._readers) as connection:
             return (await connection.execute(statement, values)).all()
@@ -159,3 +158,12 @@ def _unavailable(cause: BaseException) -> DatabaseUnavailable:
         return DatabaseUnavailable(f"The database is unavailable: it has not answered for {_PATIENCE_SECONDS} seconds.")
     detail = str(cause).partition("\n")[0] or type(cause).__name__
     return DatabaseUnavailable(f"The database is unavailable: {detail}")
+
+
+async def rows_from(
+    source: Database | AsyncConnection, statement: Executable, values: Mapping[str, Any] | None = None
+) -> Sequence[AnyRow]:
+    """For a read that is made both inside a change and outside one."""
+    if isinstance(source, Database):
+        return await source.rows(statement, values)
+    return (await source.execute(statement, values)).all()

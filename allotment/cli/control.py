@@ -4,9 +4,11 @@ from typing import Annotated, Any
 
 import typer
 
-from allotment.cli.api import ask, client, pages
+from allotment.cli.api import ask, client, connection, pages
 from allotment.cli.output import say
 from allotment.client import AllotmentError
+from allotment.client.control import control
+from allotment.client.submission import MAX_BATCH
 from allotment.client.waiting import UNFINISHED
 from policy.model.errors import Invalid
 
@@ -15,14 +17,11 @@ commands = typer.Typer()
 JobIds = Annotated[list[str] | None, typer.Argument(metavar="JOB...", help="Jobs, arrays, or tasks as 42_7.")]
 Label = Annotated[str | None, typer.Option(help="Every job with this label on which you may do it.")]
 
-_BATCH = 1000
 _LOOKED_UP = 100
 _JOBS = """query($filter: JobFilter, $after: String) { jobs(filter: $filter, first: 500, after: $after) {
     nodes { id actions } pageInfo { hasNextPage endCursor } } }"""
-_RETRY_OPTIONS = (
-    ", $keepRunDir: Boolean! = false, $timeLimit: String",
-    ", keepRunDir: $keepRunDir, timeLimit: $timeLimit",
-)
+_RETRY = """mutation($id: ID!, $keepRunDir: Boolean!, $timeLimit: String) {
+    retryJob(id: $id, keepRunDir: $keepRunDir, timeLimit: $timeLimit) { id state retryOf } }"""
 
 
 def _chosen(verb: str, names: list[str] | None, label: str | None) -> tuple[list[str], list[str]]:
@@ -30,10 +29,8 @@ def _chosen(verb: str, names: list[str] | None, label: str | None) -> tuple[list
     if bool(names) == bool(label):
         raise Invalid(f"Name the jobs to {verb}, or give --label.")
     named = [client().job(name).number for name in names or () if "_" in name and not name.endswith("_all")]
-    ids, arrays = (
-        [name for name in names or () if "_" not in name],
-        [name for name in names or () if name.endswith("_all")],
-    )
+    ids = [name for name in names or () if "_" not in name]
+    arrays = [name for name in names or () if name.endswith("_all")]
     for start in range(0, len(ids), _LOOKED_UP):
         part = {f"j{at}": id for at, id in enumerate(ids[start : start + _LOOKED_UP])}
         fields = " ".join(f"{key}: job(id: ${key}) {{ array {{ id isSweep }} }}" for key in part)
@@ -58,32 +55,23 @@ def _members(verb: str, which: str, wanted: dict[str, Any]) -> list[str]:
 
 def _act(verb: str, names: list[str] | None, label: str | None, **retry_options: object) -> None:
     named, members = _chosen(verb, names, label)
-    declared, passed = _RETRY_OPTIONS if retry_options else ("", "")
     if len(named) == 1 and not members:
-        mutation = f"mutation($id: ID!{declared}) {{ {verb}Job(id: $id{passed}) {{ id state retryOf }} }}"
-        _report(verb, [ask(mutation, id=named[0], **retry_options)])
+        mutation = _RETRY if verb == "retry" else f"mutation($id: ID!) {{ {verb}Job(id: $id) {{ id state }} }}"
+        _report(verb, ask(mutation, id=named[0], **retry_options))
         return
-    mutation = f"""mutation($action: JobAction!, $ids: [ID!]!{declared}) {{
-        controlJobs(action: $action, ids: $ids{passed}) {{ id state retryOf }} }}"""
-    ids = list(dict.fromkeys([*named, *members]))
-    # Last first, or each job stopped would hand its GPUs to the next one in the list.
-    ordered = ids[::-1] if verb in ("cancel", "pause") else sorted(ids, key=lambda id: (len(id), id))
     done = set()
-    for start in range(0, len(ordered), _BATCH):
-        changed = ask(mutation, action=verb.upper(), ids=ordered[start : start + _BATCH], **retry_options)
-        _report(verb, changed)
-        done |= {job["retryOf" if verb == "retry" else "id"] for job in changed}
+    for job in control(connection(), verb.upper(), list(dict.fromkeys([*named, *members])), **retry_options):
+        _report(verb, job)
+        done.add(job["retryOf" if verb == "retry" else "id"])
     if left := len(set(named) - done):
         raise AllotmentError(f"{left} of the jobs were in no state to {verb}, and were left alone.")
 
 
-def _report(verb: str, jobs: list[dict[str, Any]]) -> None:
-    for job in jobs:
-        print(
-            f"Job {job['id']} is a retry of job {job['retryOf']}."
-            if verb == "retry"
-            else f"Job {job['id']}: {job['state'].lower()}."
-        )
+def _report(verb: str, job: dict[str, Any]) -> None:
+    if verb == "retry":
+        print(f"Job {job['id']} is a retry of job {job['retryOf']}.")
+    else:
+        print(f"Job {job['id']}: {job['state'].lower()}.")
 
 
 @commands.command()
@@ -124,6 +112,6 @@ def extend(
     """Raise the time limit of unfinished jobs. Running ones go on undisturbed."""
     ids = [id for part in _chosen("extend", jobs, label) for id in part]
     mutation = "mutation($ids: [ID!]!, $limit: String!) { extendJobs(ids: $ids, timeLimit: $limit) { id } }"
-    for start in range(0, len(ids), _BATCH):
-        for job in ask(mutation, ids=ids[start : start + _BATCH], limit=time_limit):
+    for start in range(0, len(ids), MAX_BATCH):
+        for job in ask(mutation, ids=ids[start : start + MAX_BATCH], limit=time_limit):
             print(f"Job {job['id']} may run for {time_limit} in all.")

@@ -6,6 +6,7 @@ from typing import Any
 from allotment.cli.api import ask, connection
 from allotment.cli.output import say
 from allotment.client import Unreachable
+from allotment.client.waiting import UNFINISHED
 
 _JOB = "state exitCode message gateReasons { code message }"
 _LOGS = "subscription($id: ID!, $tail: Int!, $whole: Boolean!) { jobLogs(id: $id, tail: $tail, whole: $whole) }"
@@ -55,13 +56,16 @@ class Narrator:
 
     def tell_unless_over(self, job: dict[str, Any] | None) -> None:
         """The outcome comes after the last output."""
-        if job and job["state"] not in ("SUCCEEDED", "FAILED", "CANCELLED"):
+        if job and job["state"] in UNFINISHED:
             self.tell(job)
 
     def tell(self, job: dict[str, Any] | None) -> None:
         if job is None or self._told == (news := (job["state"], [reason["code"] for reason in job["gateReasons"]])):
             return
         self._told = news
-        code = f" with exit code {job['exitCode']}" if job["state"] == "FAILED" and job["exitCode"] else ""
-        more = [job["message"] or "", *(reason["message"] for reason in job["gateReasons"])]
-        say(" ".join(filter(None, [f"Job {self._id}: {job['state'].lower()}{code}.", *more])))
+        say(" ".join([f"Job {self._id}: {state_of(job)}", *(reason["message"] for reason in job["gateReasons"])]))
+
+
+def state_of(job: dict[str, Any]) -> str:
+    code = f" with exit code {job['exitCode']}" if job["state"] == "FAILED" and job["exitCode"] else ""
+    return f"{job['state'].lower()}{code}. {job['message'] or ''}".strip()

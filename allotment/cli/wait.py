@@ -8,6 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from allotment.cli.api import client, connection, pages
+from allotment.cli.follow import state_of
 from allotment.cli.output import plain, say
 from allotment.client.waiting import wait_for
 from policy.model.errors import Invalid
@@ -56,15 +57,10 @@ def _wait(title: str, wanted: dict[str, Any], deadline: float | None) -> int:
     states = {"states": ["FAILED", "CANCELLED"]}
     wrong = [] if summary.all_succeeded else list(islice(pages(_JOBS, f=wanted | states), _SHOWN))
     if "id" in wanted:
-        print(plain(f"{title}: {_outcome(wrong[0]) if wrong else 'succeeded.'}"))
+        print(plain(f"{title}: {state_of(wrong[0]) if wrong else 'succeeded.'}"))
         # 124 would pass for a time-out.
         return 0 if not wrong else wrong[0]["exitCode"] if wrong[0]["exitCode"] not in (None, 0, TIMED_OUT) else 1
     print(plain(f"{title}: {summary}."))
     for job in wrong:
-        print(plain(f"  Job {job['id']} ({job['name']}): {_outcome(job)}"))
+        print(plain(f"  Job {job['id']} ({job['name']}): {state_of(job)}"))
     return int(bool(wrong))
-
-
-def _outcome(job: dict[str, Any]) -> str:
-    code = f" with exit code {job['exitCode']}" if job["state"] == "FAILED" and job["exitCode"] else ""
-    return f"{job['state'].lower()}{code}. {job['message'] or ''}".strip()

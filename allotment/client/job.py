@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from allotment.client.connection import Connection
+from allotment.client.control import control
 from allotment.client.downloads import download
 from allotment.client.errors import AllotmentError
 from allotment.client.reports import Reason, Summary
@@ -14,7 +15,7 @@ FIELDS = "id name state exitCode message arrayIndex runDirOf array { id name } g
 
 _LIST = """query($f: JobFilter, $after: String) { jobs(filter: $f, first: 500, after: $after) {
     nodes { %s } pageInfo { hasNextPage endCursor } } }"""
-_BATCH = 1000
+_ONE = f"query($id: ID!) {{ job(id: $id) {{ {FIELDS} }} }}"
 
 
 class Job:
@@ -46,7 +47,7 @@ class Job:
         if "_" in id:
             found = next(connection.pages(_LIST % FIELDS, f=filter_for(id)), None)
         else:
-            found = connection.ask(f"query($id: ID!) {{ job(id: $id) {{ {FIELDS} }} }}", id=id)
+            found = connection.ask(_ONE, id=id)
         is_first = found and found["array"] and found["array"]["id"] == id
         if found is None or (is_all and not is_first):
             raise AllotmentError(f"There is no {'array or sweep' if is_all else 'job'} {id}.", "NOT_FOUND")
@@ -67,7 +68,7 @@ class Job:
         return self.state == "SUCCEEDED"
 
     def refresh(self) -> Self:
-        self._take(self._connection.ask(f"query($id: ID!) {{ job(id: $id) {{ {FIELDS} }} }}", id=self.number))
+        self._take(self._connection.ask(_ONE, id=self.number))
         if self.is_array:
             counts = vars(self.summary())
             worst_first = "running", "queued", "paused", "failed", "cancelled", "succeeded"
@@ -90,11 +91,7 @@ class Job:
     def cancel(self) -> Self:
         """What has ended already stays as it is."""
         unfinished = self._connection.pages(_LIST % "id", f=self.filter | {"states": UNFINISHED})
-        # Last first, or each task stopped would hand its GPUs to the next one in the list.
-        ids = [job["id"] for job in unfinished][::-1]
-        for start in range(0, len(ids), _BATCH):
-            mutation = "mutation($ids: [ID!]!) { controlJobs(action: CANCEL, ids: $ids) { id } }"
-            self._connection.ask(mutation, ids=ids[start : start + _BATCH])
+        list(control(self._connection, "CANCEL", [job["id"] for job in unfinished]))
         return self.refresh()
 
     def summary(self) -> Summary:

@@ -15,7 +15,7 @@ import httpx
 from allotment.client.connection import Connection
 from allotment.client.errors import AllotmentError, Unreachable
 
-_BATCH = 1000
+MAX_BATCH = 1000
 _BATCH_BYTES = 9_000_000
 _BATCH_VALUES = 190_000
 _TRIES = 30
@@ -118,7 +118,7 @@ def _batches(inputs: list[dict[str, Any]]) -> Iterator[list[dict[str, Any]]]:
     """A thousand jobs each, or fewer where so many would pass what one request may hold."""
     texts = [json.dumps(job) for job in inputs]
     longest, most_values = max(map(len, texts)), max(text.count(",") + text.count("{") for text in texts)
-    size = max(1, min(_BATCH, _BATCH_BYTES // longest, _BATCH_VALUES // most_values))
+    size = max(1, min(MAX_BATCH, _BATCH_BYTES // longest, _BATCH_VALUES // most_values))
     return (inputs[start : start + size] for start in range(0, len(inputs), size))
 
 

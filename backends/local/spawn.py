@@ -7,6 +7,7 @@ from typing import NoReturn
 
 from backends.local import units
 from backends.local.record import Order
+from backends.run_dir import opened
 
 # As a shell has them.
 NOT_FOUND = 127
@@ -36,9 +37,8 @@ def make_run_dir(order: Order) -> None:
         os.makedirs(order["run_dir"], 0o700 if "limits" in order else 0o777, exist_ok=True)
         if "limits" in order:
             # One from before jobs ran as their submitters is open to all, and may have been swapped for a link.
-            folder = os.open(order["run_dir"], os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
-            os.fchmod(folder, 0o700)
-            os.close(folder)
+            with opened(order["run_dir"]) as folder:
+                os.fchmod(folder, 0o700)
         if account := order["account"]:
             os.chown(order["run_dir"], account["uid"], account["gid"], follow_symlinks=False)
     except OSError as error:

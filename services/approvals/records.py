@@ -11,7 +11,7 @@ from policy.model.config import Config
 from policy.model.reasons import Reason
 from policy.model.units import Instant
 from services.core.job_records import reason_from_json
-from store.database import Database
+from store.database import Database, rows_from
 from store.tables import approvals, attempts, jobs, teams
 
 _row = approvals.c
@@ -69,7 +69,7 @@ def select_approvals(now: Instant) -> Select[*tuple[Any, ...]]:
 
 
 async def load_approvals(source: Database | AsyncConnection, query: Select[*tuple[Any, ...]]) -> list[ApprovalRecord]:
-    rows = await source.rows(query) if isinstance(source, Database) else await source.execute(query)
+    rows = await rows_from(source, query)
     return [_record_from(row._asdict()) for row in rows]
 
 

@@ -18,8 +18,8 @@ from services.config.administration import may_manage
 from services.config.edits.quotas import only_what_differs
 from services.core.access import Caller
 from services.core.change import Change
-from services.core.errors import Conflict, Forbidden, NotFound
-from services.core.job_records import load_jobs, reason_as_json
+from services.core.errors import Conflict, Forbidden
+from services.core.job_records import find_job, reason_as_json
 from services.core.lookup import find
 from services.jobs.queue import reasons_for
 from store.tables import approvals
@@ -29,8 +29,7 @@ _row = approvals.c
 
 async def request_exception(caller: Caller, job_id: int, reason: str) -> ApprovalRecord:
     async with caller.cluster.change(caller.username) as change:
-        if (job := (await load_jobs(change.connection, [job_id])).get(job_id)) is None:
-            raise NotFound(f"There is no job {job_id}.")
+        job = await find_job(change.connection, job_id)
         if job.username != caller.username:
             raise Forbidden(f"Only its submitter may ask for an exception for job {job_id}.")
         if job.state is not JobState.QUEUED:

@@ -16,7 +16,8 @@ from policy.model.jobs import FINISHED_STATES, EndedBy, JobState, Run, Size
 from policy.model.reasons import Reason
 from policy.model.specs import Program, Submission, part_of
 from policy.model.units import Instant, Span
-from store.database import Database
+from services.core.errors import NotFound
+from store.database import Database, rows_from
 from store.rows import AnyRow, read_row
 from store.tables import attempts, jobs
 
@@ -112,9 +113,13 @@ async def load_jobs(
     statement, values = _WITH_PROGRAMS if programs else _BY_IDS, {"ids": list(ids)}
     if not values["ids"]:
         return {}
-    if isinstance(source, Database):
-        return _records(await source.rows(statement, values), programs)
-    return _records(await source.execute(statement, values), programs)
+    return _records(await rows_from(source, statement, values), programs)
+
+
+async def find_job(source: Database | AsyncConnection, id: int) -> JobRecord:
+    if (job := (await load_jobs(source, [id])).get(id)) is None:
+        raise NotFound(f"There is no job {id}.")
+    return job
 
 
 def _records(rows: Iterable[AnyRow], programs: bool) -> dict[int, JobRecord]:

@@ -19,7 +19,7 @@ from policy.model.units import MINUTE, format_duration
 from services.core.access import Caller
 from services.core.cluster import Cluster
 from services.core.errors import Conflict, Forbidden, NotFound, Unavailable
-from services.core.job_records import JobRecord, load_jobs
+from services.core.job_records import JobRecord, find_job
 from services.interactive.idleness import mark_used
 from services.interactive.line import Line
 from services.interactive.warnings import warn_ahead_us, warnings
@@ -136,7 +136,7 @@ class _Channel:
         return events
 
     async def _farewell(self) -> str:
-        job = (await load_jobs(self._cluster.database, [self._job.id]))[self._job.id]
+        job = await find_job(self._cluster.database, self._job.id)
         return f"Job {job.id} is no longer running: {job.state.lower()}. {job.message or ''}".strip()
 
     def _event_of(self, kind: bytes, payload: bytes) -> ChannelEvent:
@@ -192,8 +192,7 @@ class _Channel:
 
 
 async def _own_running_job(caller: Caller, job_id: int) -> JobRecord:
-    if (job := (await load_jobs(caller.cluster.database, [job_id])).get(job_id)) is None:
-        raise NotFound(f"There is no job {job_id}.")
+    job = await find_job(caller.cluster.database, job_id)
     if job.username != caller.username:
         raise Forbidden("A job's shells and ports are for its submitter alone.")
     if job.state is not JobState.RUNNING:

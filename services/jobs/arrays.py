@@ -11,7 +11,7 @@ from policy.model import specs
 from policy.model.arrays import array_name, task_name
 from policy.model.jobs import JobState
 from services.core.job_records import JobRecord, is_latest_try
-from store.database import Database
+from store.database import Database, rows_from
 from store.tables import jobs
 
 _job = jobs.c
@@ -48,8 +48,6 @@ async def add_tasks(connection: AsyncConnection, first: JobRecord, indexes: Sequ
 async def count_states(source: Database | AsyncConnection, ids: Collection[int]) -> dict[int, Counter[JobState]]:
     """By array. A job that has been retried is counted as its retry."""
     found: defaultdict[int, Counter[JobState]] = defaultdict(Counter)
-    for id, state, count in await (source.rows if isinstance(source, Database) else source.execute)(
-        _STATES, {"ids": list(ids)}
-    ):
+    for id, state, count in await rows_from(source, _STATES, {"ids": list(ids)}):
         found[id][JobState(state)] = count
     return found

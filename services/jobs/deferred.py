@@ -15,7 +15,7 @@ from policy.scheduling.deferrals import Deferral, dependency_reason
 from services.core.cluster import Cluster
 from services.core.job_records import is_latest_try
 from services.jobs.lifecycle import lifecycle
-from store.database import Database
+from store.database import Database, rows_from
 from store.tables import jobs
 
 _AT_A_TIME = 1000
@@ -60,8 +60,7 @@ async def unsuccessful(source: Database | AsyncConnection, among: Collection[Dep
     if not needed:
         return set()
     ids = {"jobs": [d.id for d in needed if not d.is_array], "arrays": [d.id for d in needed if d.is_array]}
-    rows = await (source.rows if isinstance(source, Database) else source.execute)(_UNSUCCESSFUL, ids)
-    return {Dependency(*row) for row in rows}
+    return {Dependency(*row) for row in await rows_from(source, _UNSUCCESSFUL, ids)}
 
 
 def never_starts(after: Sequence[Dependency], failed: Collection[Dependency]) -> Reason | None:

@@ -11,8 +11,8 @@ from policy.model.errors import Invalid, OverLimit
 from policy.model.units import format_bytes
 from services.core.access import Caller
 from services.core.cluster import Cluster
-from services.core.errors import Forbidden, NotFound
-from services.core.job_records import JobRecord, load_jobs
+from services.core.errors import Forbidden
+from services.core.job_records import JobRecord, find_job
 from services.core.log_store import LogStore
 from services.core.turns import as_the_system, take_large_turn
 
@@ -76,8 +76,7 @@ class _Reader:
 
 
 async def readable_job(caller: Caller, job_id: int) -> JobRecord:
-    if (job := (await load_jobs(caller.cluster.database, [job_id])).get(job_id)) is None:
-        raise NotFound(f"There is no job {job_id}.")
+    job = await find_job(caller.cluster.database, job_id)
     if not caller.may_read(job):
         raise Forbidden("A job's logs are for its submitter, its team and admins.")
     return job

@@ -9,15 +9,14 @@ from policy.model.errors import Invalid
 from policy.model.text import check_text, quoted
 from services.core.access import Caller
 from services.core.errors import Forbidden, NotFound
-from services.core.job_records import load_jobs
+from services.core.job_records import find_job
 from services.core.side_process import side_process
 from services.core.turns import at_most
 
 
 async def read_files(caller: Caller, job_id: int, path: str) -> AsyncGenerator[bytes, None]:
     """A tar file. Its first piece is empty, and comes once nothing stands in the way."""
-    if (job := (await load_jobs(caller.cluster.database, [job_id])).get(job_id)) is None:
-        raise NotFound(f"There is no job {job_id}.")
+    job = await find_job(caller.cluster.database, job_id)
     if job.username != caller.username:
         raise Forbidden("A job's files are for its submitter alone.")
     check_text(path, "path", 4000)

@@ -12,7 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 from tempfile import NamedTemporaryFile, mkdtemp
 
-from sqlalchemy import select
+from sqlalchemy import ColumnElement, select
 
 from policy.model.errors import Invalid, OverLimit
 from policy.model.units import format_bytes
@@ -127,7 +127,7 @@ async def _fault_of(*order: object) -> str | None:
 
 
 async def _make_room(cluster: Cluster, username: str) -> None:
-    store, needed = cluster.site.uploads, await _needed(cluster)
+    store, needed = cluster.site.uploads, await _needed(cluster, jobs.c.username == username)
     room_bytes = (_LIMITS_EACH - 1) * store.limit_bytes
 
     def shrink() -> int:
@@ -145,8 +145,8 @@ async def _make_room(cluster: Cluster, username: str) -> None:
         )
 
 
-async def _needed(cluster: Cluster) -> set[Path]:
-    return {cluster.site.uploads.path(*row) for row in await cluster.database.rows(_NEEDED)}
+async def _needed(cluster: Cluster, *where: ColumnElement[bool]) -> set[Path]:
+    return {cluster.site.uploads.path(*row) for row in await cluster.database.rows(_NEEDED.where(*where))}
 
 
 def _is_spare(path: Path, needed: Container[Path], unused_seconds: int) -> bool:
