@@ -16,6 +16,7 @@ TeamPath = tuple[str, ...]
 class Role(StrEnum):
     OPERATOR = "operator"
     ADMIN = "admin"
+    AUDITOR = "auditor"
 
 
 class TeamRole(StrEnum):

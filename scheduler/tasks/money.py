@@ -3,7 +3,7 @@
 from policy.model.wording import count
 from scheduler.tasks.runner import BackgroundTask, TaskContext
 from services.approvals.decisions import sweep_approvals
-from services.billing.budgets import send_budget_notices
+from services.billing.notices import send_budget_notices
 from services.core.change import Topic
 
 

@@ -5,19 +5,17 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
-from typing import Any
 
-from sqlalchemy import ColumnElement, Grouping, Interval, case, false, func, literal, or_, select, true
-from sqlalchemy.dialects.postgresql import ARRAY
+from sqlalchemy import ColumnElement, case, false, func, select, true
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from policy.billing.pricing import price_at, round_cost
 from policy.model.calendar import day_of, local_date
-from policy.model.units import DAY, HOUR, Instant
+from policy.model.units import DAY, HOUR
 from services.billing.selection import Selection
 from services.billing.statements import read_statement
-from store.tables import attempts, charges, jobs
-from store.tables.base import Timestamp
+from services.core.metering import time_between
+from store.tables import charges, jobs
 
 _MICROSECOND = timedelta(microseconds=1)
 _ZONES_APART_US = 2 * DAY
@@ -92,29 +90,10 @@ async def _days(
         midnights[-1] = end = selection.period[1] + _ZONES_APART_US
     price_changes = (rate.effective_at or 0 for rates in config.rates.values() for rate in rates[1:])
     cuts = sorted({*midnights, *(at for at in price_changes if start < at < end)})
-    statement = _time_between(cuts, jobs.c[selection.group_by.column], selection.now).where(*which)
+    statement = time_between(cuts, selection.now, jobs.c[selection.group_by.column]).where(*which)
     for key, series, gpus, piece, total in await connection.execute(statement):
         since, gpu_us = cuts[piece - 1], gpus * (total // _MICROSECOND)
         if gpu_us:
             cost = gpu_us * (price_at(config.rates.get(series, ()), since) or 0)
             days[bisect_right(midnights, since) - 1].add(key, gpu_us, cost)
     return days
-
-
-def _time_between(cuts: list[Instant], key: ColumnElement[Any], now: Instant) -> Any:
-    """Attempts are cut at each of these instants. Piece 1 is the time between the first two."""
-    edges = Grouping(literal(cuts, ARRAY(Timestamp)))
-    began = attempts.c.started_at
-    ended = func.coalesce(attempts.c.ended_at, func.greatest(began, literal(now, Timestamp)))
-    first = func.greatest(func.width_bucket(began, edges), 1)
-    last = func.least(func.width_bucket(ended, edges), len(cuts) - 1)
-    pieces = func.generate_series(first, last).table_valued("piece").render_derived().lateral()
-    piece = pieces.c.piece
-    inside = func.least(ended, edges[piece + 1]).op("-")(func.greatest(began, edges[piece]))
-    group = key, jobs.c.series, jobs.c.gpus, piece
-    return (
-        select(*group, func.sum(inside).cast(Interval))
-        .select_from(attempts.join(jobs).join(pieces, true()))
-        .where(began < cuts[-1], or_(attempts.c.ended_at > cuts[0], attempts.c.ended_at.is_(None)))
-        .group_by(*group)
-    )

@@ -73,7 +73,7 @@ class Selection:
     def cost_is_visible(self, table: Table) -> ColumnElement[bool]:
         """`Caller.may_see_cost`, in SQL."""
         caller, row = self.caller, table.c
-        if caller.is_admin:
+        if caller.audits:
             return true()
         owned = [team for team, role in caller.teams.items() if role is TeamRole.OWNER]
         theirs = or_(row.username == caller.username, row.team.in_(caller.teams), row.team_path.overlap(owned))

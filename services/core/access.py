@@ -30,6 +30,11 @@ class Caller:
         return self.user.role is Role.ADMIN
 
     @property
+    def audits(self) -> bool:
+        """Whether they may read all usage, money and the audit log."""
+        return self.user.role in (Role.ADMIN, Role.AUDITOR)
+
+    @property
     def teams(self) -> Mapping[str, TeamRole]:
         return self.cluster.config.memberships.get(self.username, {})
 
@@ -37,18 +42,22 @@ class Caller:
         if not self.is_admin:
             raise Forbidden("Only an admin may do this.")
 
+    def require_auditor(self) -> None:
+        if not self.audits:
+            raise Forbidden("Only an admin or an auditor may see this.")
+
     def oversees(self, path: TeamPath) -> bool:
         """An admin, or an owner of the path's last team or of one above it."""
         return self.is_admin or any(self.teams.get(team) is TeamRole.OWNER for team in path)
 
     def may_see_money(self, path: TeamPath) -> bool:
-        return self.oversees(path) or (bool(path) and path[-1] in self.teams)
+        return self.audits or self.oversees(path) or (bool(path) and path[-1] in self.teams)
 
     def may_see_spending(self, team: str) -> bool:
         """What a budget is compared with includes the money of every team below."""
         config = self.cluster.config
-        if team not in config.teams:
-            return self.is_admin
+        if self.audits or team not in config.teams:
+            return self.audits
         return self.oversees(config.path(team)) or all(key in self.teams for key in config.subtrees[team])
 
     def may_submit_to(self, project: Project) -> bool:

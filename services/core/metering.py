@@ -3,7 +3,8 @@
 from datetime import timedelta
 from typing import Any
 
-from sqlalchemy import ColumnElement, Double, Interval, func, literal, select
+from sqlalchemy import ColumnElement, Double, Grouping, Interval, func, literal, or_, select, true
+from sqlalchemy.dialects.postgresql import ARRAY
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from policy.billing.pricing import price_at
@@ -76,3 +77,22 @@ async def _load_recent_use(connection: AsyncConnection, half_life_us: int, now: 
     for username, path, steps in await connection.execute(statement):
         found.add_steps(Demand(username, path, "", 0), 0, steps, now, half_life_us)
     return found
+
+
+def time_between(cuts: list[Instant], now: Instant, *keys: ColumnElement[Any]) -> Any:
+    """Attempts are cut at each of these instants. Piece 1 is the time between the first two."""
+    edges = Grouping(literal(cuts, ARRAY(Timestamp)))
+    began = attempts.c.started_at
+    ended = func.coalesce(attempts.c.ended_at, func.greatest(began, literal(now, Timestamp)))
+    first = func.greatest(func.width_bucket(began, edges), 1)
+    last = func.least(func.width_bucket(ended, edges), len(cuts) - 1)
+    pieces = func.generate_series(first, last).table_valued("piece").render_derived().lateral()
+    piece = pieces.c.piece
+    inside = func.least(ended, edges[piece + 1]).op("-")(func.greatest(began, edges[piece]))
+    group = *keys, jobs.c.series, jobs.c.gpus, piece
+    return (
+        select(*group, func.sum(inside).cast(Interval))
+        .select_from(attempts.join(jobs).join(pieces, true()))
+        .where(began < cuts[-1], or_(attempts.c.ended_at > cuts[0], attempts.c.ended_at.is_(None)))
+        .group_by(*group)
+    )

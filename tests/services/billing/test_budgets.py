@@ -1,7 +1,7 @@
 """Budgets and their notices. The clock is faked, and the test plays the backend."""
 
 from policy.model.units import HOUR, MINUTE
-from services.billing.budgets import send_budget_notices
+from services.billing.notices import send_budget_notices
 
 
 async def test_a_spent_budget_holds_new_jobs_until_the_month_turns(books):

@@ -1,4 +1,6 @@
 import arrays from "./arrays.json";
+import books from "./books.json";
+import calendar from "./calendar.json";
 import configuration from "./configuration.json";
 import general from "./general.json";
 import imports from "./imports.json";
@@ -18,6 +20,8 @@ export const CATALOGUE = Object.entries<string | string[]>({
   ...configuration,
   ...jobs,
   ...arrays,
+  ...books,
+  ...calendar,
   ...imports,
   ...messages,
   ...records,
