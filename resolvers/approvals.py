@@ -9,7 +9,7 @@ from schema.approvals import Approval, ApprovalConnection, ApprovalFilter
 from schema.base import After, First, Micros, PageInfo, arg, object_type, resolver
 from schema.context import Info
 from schema.inputs import stated
-from schema.quotas import QuotaInput, quota_changes
+from schema.quotas import QuotaInput, Until, quota_changes
 from services.approvals import decisions, inbox, requests
 from services.core.paging import parse_id
 
@@ -56,10 +56,11 @@ class ApprovalMutations:
         quota: Annotated[QuotaInput, arg("The limits that are to change.")],
         reason: Why,
         team: Annotated[str | None, arg("A team that the caller owns. By default the caller's own quota.")] = None,
+        until: Until = None,
     ) -> Approval:
         """Ask the admins to change a quota. Approval applies it."""
         changes = dict(quota_changes(quota) or {})
-        return Approval.of(await requests.request_quota(info.context.caller, team, changes, reason))
+        return Approval.of(await requests.request_quota(info.context.caller, team, changes, reason, until))
 
     @resolver
     async def request_budget(
@@ -68,9 +69,11 @@ class ApprovalMutations:
         team: Annotated[str, arg("A team that the caller owns.")],
         reason: Why,
         budget: Annotated[Micros | None, arg("The monthly budget. Null asks for none.")] = UNSET,
+        until: Until = None,
     ) -> Approval:
         """Ask the admins to change a team's monthly budget. Approval applies it."""
-        return Approval.of(await requests.request_budget(info.context.caller, team, stated(budget, "budget"), reason))
+        wanted = stated(budget, "budget")
+        return Approval.of(await requests.request_budget(info.context.caller, team, wanted, reason, until))
 
     @resolver
     async def decide_approval(

@@ -19,6 +19,7 @@ from services.core.paging import parse_id
 from services.core.turns import breathe
 from services.jobs import control, queue
 from services.jobs.control import JobAction
+from services.jobs.ordering import move_jobs
 from services.jobs.refusals import list_refusals
 from services.jobs.submissions import check_job
 from services.jobs.time_limits import extend
@@ -140,6 +141,19 @@ class JobMutations:
     ) -> Job:
         """Submit a finished job again, as a new job of the same submitter, and return the new one."""
         return (await _act(info, JobAction.RETRY, [id], keep_run_dir, time_limit))[0]
+
+    @resolver
+    async def move_jobs(
+        self,
+        info: Info,
+        ids: Annotated[list[strawberry.ID], arg("Up to 500 queued jobs of one team, in the order wanted.")],
+        last: Annotated[bool, arg("Whether they go after the team's other waiting jobs, and not before.")] = False,
+    ) -> list[Job]:
+        """Order a team's waiting jobs. They only change places with each other, so no other team's job moves.
+        For the owners of the team and of those above it, and admins."""
+        numbers = [parse_id(id, "ids") for id in ids]
+        await move_jobs(info.context.caller, numbers, last=last)
+        return [Job.of(record) for record in await info.context.jobs.load_many(numbers) if record]
 
     @resolver
     async def finish_job(self, info: Info, id: JobId) -> Job:

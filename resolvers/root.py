@@ -8,10 +8,12 @@ from strawberry.types import ExecutionContext
 from resolvers.accounts import AccountMutations, AccountQueries
 from resolvers.approvals import ApprovalMutations, ApprovalQueries
 from resolvers.billing import BillingMutations, BillingQueries
+from resolvers.bookings import BookingMutations, BookingQueries
 from resolvers.channels import ChannelMutations, ChannelSubscriptions
 from resolvers.destinations import DestinationMutations
 from resolvers.errors import classify
 from resolvers.executor import CountingExecutor
+from resolvers.grants import GrantMutations, GrantQueries
 from resolvers.hardware import HardwareMutations, HardwareQueries
 from resolvers.jobs import JobMutations, JobQueries, JobSubscriptions
 from resolvers.limits import Limits
@@ -31,6 +33,8 @@ class Query(
     AccountQueries,
     ApprovalQueries,
     BillingQueries,
+    BookingQueries,
+    GrantQueries,
     HardwareQueries,
     JobQueries,
     NotificationQueries,
@@ -52,6 +56,8 @@ class Mutation(
     BillingMutations,
     ChannelMutations,
     DestinationMutations,
+    BookingMutations,
+    GrantMutations,
     HardwareMutations,
     JobMutations,
     NotificationMutations,

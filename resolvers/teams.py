@@ -8,7 +8,7 @@ from policy.model.config import TeamRole
 from schema.base import After, First, Micros, PageInfo, arg, object_type, resolver
 from schema.context import Info
 from schema.inputs import given, stated
-from schema.quotas import QuotaInput, quota_changes
+from schema.quotas import QuotaInput, Until, quota_changes
 from schema.teams import IncludeArchived, Project, ProjectConnection, Team, TeamInput
 from services.config import administration, directory
 from services.config.administration import as_admin, as_owner
@@ -110,11 +110,12 @@ class TeamMutations:
         info: Info,
         team: TeamKey,
         quota: Annotated[QuotaInput | None, arg("What to change. Null removes the quota, and so every limit.")] = UNSET,
+        until: Until = None,
     ) -> Team:
         """Change a team's quota. For admins."""
         await as_admin(
             info.context.caller,
-            lambda config: quotas.set_team_quota(config, team, quota_changes(stated(quota, "quota"))),
+            lambda config: quotas.set_team_quota(config, team, quota_changes(stated(quota, "quota")), until),
         )
         return _team(info, team)
 
@@ -124,11 +125,16 @@ class TeamMutations:
         info: Info,
         team: TeamKey,
         budget: Annotated[Micros | None, arg("For each month. Null removes it.")] = None,
+        until: Until = None,
     ) -> Team:
         """Set what a team and those below it may spend in a month. For admins."""
-        await as_admin(
-            info.context.caller, lambda config: teams.update_team(config, team, monthly_budget_micros=budget)
-        )
+        await as_admin(info.context.caller, lambda config: quotas.set_team_budget(config, team, budget, until))
+        return _team(info, team)
+
+    @resolver
+    async def end_team_raises(self, info: Info, team: TeamKey) -> Team:
+        """Take a team's raised limits and budget back to the usual ones now. For admins."""
+        await as_admin(info.context.caller, lambda config: quotas.end_team_raises(config, team))
         return _team(info, team)
 
     @resolver
@@ -141,6 +147,19 @@ class TeamMutations:
     async def set_member(self, info: Info, team: TeamKey, username: Username, role: Role = TeamRole.MEMBER) -> Team:
         """Add someone to a team, or change their role in it. For its owners and admins."""
         await as_owner(info.context.caller, team, lambda config: teams.set_member(config, team, username, role))
+        return _team(info, team)
+
+    @resolver
+    async def cap_member(
+        self,
+        info: Info,
+        team: TeamKey,
+        username: Username,
+        gpus: Annotated[int | None, arg("At once, in the team's own projects. Null removes the cap.")] = UNSET,
+    ) -> Team:
+        """Cap a member's GPUs within a team. Jobs that run go on. For its owners and admins."""
+        caller = info.context.caller
+        await as_owner(caller, team, lambda config: teams.cap_member(config, team, username, stated(gpus, "gpus")))
         return _team(info, team)
 
     @resolver

@@ -8,7 +8,7 @@ from policy.model.config import Config, Role
 from schema.base import After, First, PageInfo, arg, object_type, resolver
 from schema.context import Info
 from schema.inputs import given, stated
-from schema.quotas import QuotaInput, quota_changes
+from schema.quotas import QuotaInput, Until, quota_changes
 from schema.users import User, UserConnection, UserInput
 from services.config import directory
 from services.config.administration import as_admin
@@ -75,10 +75,17 @@ class UserMutations:
         quota: Annotated[
             QuotaInput | None, arg("What to change. Null removes the quota, and so stops submitting.")
         ] = UNSET,
+        until: Until = None,
     ) -> User:
         """Change a personal quota. For admins."""
         await as_admin(
             info.context.caller,
-            lambda config: quotas.set_user_quota(config, username, quota_changes(stated(quota, "quota"))),
+            lambda config: quotas.set_user_quota(config, username, quota_changes(stated(quota, "quota")), until),
         )
+        return User.named(info.context.config, username)
+
+    @resolver
+    async def end_user_raises(self, info: Info, username: Username) -> User:
+        """Take a person's raised limits back to the usual ones now. For admins."""
+        await as_admin(info.context.caller, lambda config: quotas.end_user_raises(config, username))
         return User.named(info.context.config, username)

@@ -24,7 +24,7 @@ from schema.reasons import gate_reasons
 from schema.what_if import WhatIf
 from services.config.administration import Edit, cluster_file_edit, series_edit
 from services.config.cluster_file import with_lines_of
-from services.config.edits import hardware, quotas, teams
+from services.config.edits import hardware, quotas
 from services.config.edits.settings import update_settings
 from services.core.access import Caller
 from services.core.job_records import load_jobs
@@ -57,7 +57,7 @@ async def _edit_for(caller: Caller, change: ChangeInput) -> Edit:
         if of_user := change.user_quota:
             config = quotas.set_user_quota(config, of_user.username, quota_changes(of_user.quota))
         if money := change.team_budget:
-            config = teams.update_team(config, money.team, monthly_budget_micros=money.budget)
+            config = quotas.set_team_budget(config, money.team, money.budget)
         if series := change.series:
             config = series_edit(caller, series.id, series.input.changes(), is_new=False)(config)
         if place := change.start_drain:

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import Sequence
+from collections.abc import Awaitable, Sequence
 from contextlib import suppress
 
 from backends.interface import AttemptId, Backend, Phase, Report
@@ -14,6 +14,7 @@ from scheduler.dispatcher import Dispatcher
 from scheduler.lease import Lease
 from scheduler.metrics import FAILED_ROUNDS, PASS_SECONDS, SET_ASIDE
 from scheduler.reports import NO_FAULT_OF_A_JOB, Reports
+from services.config.raises import end_due_raises
 from services.core.change import Topic
 from services.core.cluster import Cluster
 from services.core.errors import LeadershipLost
@@ -128,7 +129,10 @@ class Loop:
         if self._reports.unknown:
             return None  # They hold GPUs that the ledger takes to be free.
         began = self._cluster.now()
-        await self._settle_deferred()
+        await self._before_planning(end_due_raises(self._cluster, self._term), "Raised limits could not be taken back")
+        await self._before_planning(
+            settle_deferred(self._cluster, self._term), "Deferred jobs could not be let into the queue"
+        )
         plan = self._cluster.current_plan(fresh=True)
         plan.remember_searches()
         starting = [] if plan.is_empty else await self._apply_plan()
@@ -138,16 +142,16 @@ class Loop:
         await asyncio.sleep(0)
         return min(filter(None, (plan.wake_at, self._cluster.snapshot.deferrals.next_begin(began))), default=None)
 
-    async def _settle_deferred(self) -> None:
+    async def _before_planning(self, step: Awaitable[object], failure: str) -> None:
         """A fault here must not keep the jobs that are in the queue already from starting."""
         try:
-            if await settle_deferred(self._cluster, self._term):
+            if await step:
                 self._woken.set()
         except NO_FAULT_OF_A_JOB:
             raise
         except Exception:
             FAILED_ROUNDS.inc()
-            log.exception("Deferred jobs could not be let into the queue")
+            log.exception(failure)
 
     async def _apply_plan(self) -> list[JobRecord]:
         try:

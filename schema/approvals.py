@@ -20,6 +20,7 @@ from schema.base import (
     publish_enum,
     resolver,
 )
+from schema.bookings import Booking
 from schema.context import Info
 from schema.jobs import Job, load_job, price_per_hour
 from schema.quotas import Quota
@@ -32,7 +33,10 @@ from services.approvals.decisions import config_if_approved
 from services.approvals.records import ApprovalRecord
 from services.core.paging import parse_id
 
-publish_enum(ApprovalKind, "What is asked for. An EXCEPTION takes one job past team limits; the others change a limit.")
+publish_enum(
+    ApprovalKind,
+    "An EXCEPTION takes one job past team limits, and a BOOKING keeps GPUs for a team. The others change a limit.",
+)
 publish_enum(ApprovalState, "MOOT: its job started or ended first. A withdrawn request is REJECTED by its requester.")
 
 
@@ -47,6 +51,7 @@ class Approval:
     reason: str = about("The requester's own words.")
     quota_changes: JSON | None = about("For a quota: the limits that are to change, named as in the cluster file.")
     requested_budget: Micros | None = about("For TEAM_BUDGET: the monthly budget asked for. Null asks for none.")
+    until: Time | None = about("For a quota or a budget: when it is to fall back. Null is for good.")
     created_at: Time = about("When it was asked.")
     expires_at: Time = about("When it expires if nobody answers.")
     closed_at: Time | None = about("When its outcome was recorded.")
@@ -73,7 +78,7 @@ class Approval:
 
     @resolver
     def team(self, info: Info) -> Team | None:
-        """The highest team that blocked the job, or the team whose quota or budget is to change."""
+        """The highest team that blocked the job, or the team whose quota, budget or booking it is."""
         return Team.keyed(info.context.config, self.record.team)
 
     @resolver
@@ -108,8 +113,14 @@ class Approval:
         """For a pending quota change: the whole quota as it would be."""
         if self.record.quota_changes is not None:
             with suppress(Expected):  # Its user or team may have been deleted since.
-                return self._quota_in(config_if_approved(info.context.config, self.record))
+                return self._quota_in(config_if_approved(info.context.config, self.record, info.context.cluster.now()))
         return None
+
+    @resolver
+    def booking(self, info: Info) -> Booking | None:
+        """For BOOKING: what is asked for, with what it would break. Once approved, the booking as it is now."""
+        asked = self.record.booking
+        return Booking.of(info.context.config.bookings.get(asked.id, asked)) if asked else None
 
     @resolver
     def deciders(self, info: Info) -> list[User]:

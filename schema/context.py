@@ -8,8 +8,10 @@ import strawberry
 from strawberry.dataloader import DataLoader
 
 from policy.model.config import Config
+from policy.model.dated import Booking, Grant
 from policy.model.jobs import JobState
 from policy.reports.occupancy import Occupancy
+from services.billing.grants import spent_of
 from services.core.access import Caller
 from services.core.cluster import Cluster
 from services.core.errors import Unauthenticated
@@ -23,6 +25,7 @@ from services.jobs.logs import LogFollowers
 from services.jobs.submissions import Submissions
 from services.notifications.feeds import Feeds
 from services.notifications.messages.destinations import Chat, load_addresses, load_chats
+from services.planning.bookings import unused_gpu_us
 from services.planning.forecasts import Forecasts
 from services.planning.what_if.runs import WhatIfs
 
@@ -97,6 +100,14 @@ class Context:
             return [found[id] for id in ids]
 
         return DataLoader(load, cache=False)
+
+    @cached_property
+    def unused_gpu_us(self) -> DataLoader[Booking, int]:
+        return DataLoader(partial(unused_gpu_us, self.cluster), cache=False)
+
+    @cached_property
+    def grant_spending(self) -> DataLoader[Grant, int]:
+        return DataLoader(partial(spent_of, self.cluster), cache=False)
 
     @cached_property
     def programs(self) -> DataLoader[int, JobRecord]:

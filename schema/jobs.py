@@ -40,7 +40,8 @@ publish_enum(
     "What ended an attempt. FINISHED: the command itself, whatever its exit code. FAULT: the server failed on it."
     " RESTORED: it began after a backup that was then restored. YIELDED: it gave way, at the end of its turn or as a"
     " guest on reserved GPUs. MOVED: it went to other nodes, to leave GPUs together for another job."
-    " CLOSED: its submitter was done with an interactive job. IDLE: nobody used it. UNMET ends only jobs that wait.",
+    " CLOSED: its submitter was done with an interactive job. IDLE: nobody used it. UNMET ends only jobs that wait."
+    " BOOKED: a team's booking needed its GPUs.",
 )
 publish_enum(LaunchMode, "GANG runs the command once on each node; DRIVER runs it once, as a Ray driver.")
 publish_enum(JobAction, "What a person can do to a job.")
@@ -218,7 +219,7 @@ class Job:
     def turn(self, info: Info) -> Turn | None:
         """Until it has finished, where turns are taken."""
         snapshot = info.context.cluster.snapshot
-        return Turn.of(snapshot, snapshot.jobs.get(self.record.id))
+        return Turn.of(snapshot, snapshot.jobs.get(self.record.id), info.context.cluster.now())
 
     @resolver
     def at_risk_seconds(self, info: Info) -> float | None:
@@ -308,7 +309,7 @@ class Job:
         """While it runs and its team is borrowing: from when it can be paused for another team. Otherwise null."""
         snapshot = info.context.cluster.snapshot
         live = snapshot.jobs.get(self.record.id)
-        return time_of(reclaimable_from(snapshot, live)) if live else None
+        return time_of(reclaimable_from(snapshot, live, info.context.cluster.now())) if live else None
 
     @resolver
     def retry_of(self) -> strawberry.ID | None:

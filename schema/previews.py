@@ -78,7 +78,7 @@ class PreviewedPause:
     """A job that would be paused."""
 
     job: Job = about("The job, as it is now.")
-    paused_by: EndedBy = about("RECLAIMED, YIELDED, MOVED, WINDOW or DRAINED.")
+    paused_by: EndedBy = about("RECLAIMED, YIELDED, MOVED, WINDOW, DRAINED or BOOKED.")
     reclaimed_for: str | None = about("With RECLAIMED: the key of the team that would get the GPUs.")
     at: Time | None = about("Among laterPauses: when, if nothing is submitted and jobs run to their time limits.")
 

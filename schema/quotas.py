@@ -1,14 +1,25 @@
 """Quotas, and their use."""
 
+from typing import Annotated
+
 from policy.model import config
+from policy.model.dated import BUDGET
 from policy.model.errors import Invalid
 from policy.model.reasons import GateCode
 from policy.model.text import quoted
 from policy.scheduling.limits import Limit
 from schema import reasons  # noqa: F401 - publishes GateCode
-from schema.base import Time, about, filled_from, input_type, object_type
+from schema.base import Micros, Time, about, arg, filled_from, input_type, object_type
 from schema.inputs import given, optional
 from services.config.edits.quotas import QuotaChanges
+
+Until = Annotated[
+    Time | None,
+    arg(
+        "Makes it a raise, which falls back by itself at this time. Then `series` changes only the limits that it"
+        " states. Without it the change is for good, and ends the raise of each limit that it names."
+    ),
+]
 
 
 @object_type
@@ -45,6 +56,29 @@ class Quota:
                 for id, its in sorted(quota.series.items())
             ],
         )
+
+
+@object_type
+class Raise:
+    """A limit that is above its usual value until a time. The quota shows the raised one."""
+
+    limit: str = about("Its name in the cluster file, such as max_concurrent_gpus.")
+    series: str | None = about("Null for all series together.")
+    value: float | None = about("What it is now. Null is no limit.")
+    usual: float = about("What it falls back to.")
+    until: Time = about("When it does.")
+
+    @classmethod
+    def in_quota_of(cls, holder: config.User | config.Team) -> list["Raise"]:
+        return [filled_from(each, cls) for each in holder.raises if each.limit != BUDGET]
+
+
+@object_type
+class BudgetRaise:
+    """A monthly budget that is above its usual amount until a time."""
+
+    usual: Micros = about("What it falls back to.")
+    until: Time = about("When it does.")
 
 
 @object_type

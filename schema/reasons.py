@@ -4,14 +4,18 @@ from collections.abc import Iterable
 
 import strawberry
 
-from policy.model.reasons import GateCode, GateDetail, Reason, Remedy, WaitCause
+from policy.model.reasons import MONEY_LIMITS, GateCode, GateDetail, Reason, Remedy, WaitCause
 from policy.model.wording import PERSONAL_LIMITS, explain
 from schema.arrays import JobDependency
 from schema.base import Micros, Time, about, object_type, publish_enum, time_of
 from services.config.directory import may_see_account
 from services.core.access import Caller
 
-publish_enum(GateCode, "Which gate blocks a job.")
+publish_enum(
+    GateCode,
+    "Which gate blocks a job. GRANT: one is spent. MEMBER_GPUS: the owners' cap on this member. BOOKED: another team's"
+    " booking, of `limit` GPUs until clearsAt.",
+)
 publish_enum(
     GateDetail,
     "With CAPACITY: no free GPUs, free but scattered, held for another job, being reclaimed for this one, or borrowers"
@@ -39,6 +43,10 @@ class GateReason:
     team_key: str | None = about("With TEAM_QUOTA: the key of the team whose limit it is.")
     inner: "GateReason | None" = about("With TEAM_QUOTA: the limit itself.")
     clears_at: Time | None = about("When it clears by itself, where that is known.")
+    begins_at: Time | None = about(
+        "With BOOKED, the start of a booking that is still to come. With a team's GPU limit, that of the team's own"
+        " booking, which will pass the limit."
+    )
     detail: GateDetail | None = about("Which case of the code it is.")
     causes: list[WaitCause] = about("With CAPACITY: what keeps it from taking GPUs, or from having others paused.")
     held_for: strawberry.ID | None = about("The job for which GPUs, or room under this limit, are held.")
@@ -52,11 +60,13 @@ class GateReason:
     )
     used: float | None = about("How much of the limit is taken.")
     requested: int | None = about("The GPUs or jobs asked for.")
-    budget: Micros | None = about("With MONTHLY_BUDGET, for a caller who may see the money of all that team's subtree.")
+    budget: Micros | None = about(
+        "With MONTHLY_BUDGET or GRANT, for a caller who may see the money of all that team's subtree."
+    )
     spent: Micros | None = about("What has been spent of the budget, for the same callers.")
     note: str | None = about(
         "With MAINTENANCE, the drain's note; PROFILE_NOT_ALLOWED, the profile; NOT_A_MEMBER, the team's key;"
-        " NOT_SCHEDULING, the cause."
+        " NOT_SCHEDULING, the cause; GRANT, its name; BOOKED, the key of the team that has booked."
     )
 
 
@@ -68,15 +78,15 @@ def gate_reasons(reasons: Iterable[Reason], caller: Caller, submitter: str | Non
 
 
 def _may_see_numbers(reason: Reason, caller: Caller, submitter: str | None) -> bool:
-    if (reason.inner or reason).code is GateCode.MONTHLY_BUDGET:
+    if (reason.inner or reason).code in MONEY_LIMITS:
         return caller.may_see_spending(reason.team or "")
     return reason.code not in PERSONAL_LIMITS or submitter is None or may_see_account(caller, submitter)
 
 
 def _gate_reason(reason: Reason, whole: Reason, caller: Caller, with_numbers: bool, can_wait: bool) -> GateReason:
-    is_about_money = (whole.inner or whole).code is GateCode.MONTHLY_BUDGET
+    is_about_money = (whole.inner or whole).code in MONEY_LIMITS
     has_amounts, has_counts = (
-        with_numbers and reason.code is GateCode.MONTHLY_BUDGET,
+        with_numbers and reason.code in MONEY_LIMITS,
         with_numbers and not is_about_money,
     )
     return GateReason(
@@ -85,6 +95,7 @@ def _gate_reason(reason: Reason, whole: Reason, caller: Caller, with_numbers: bo
         team_key=reason.team,
         inner=_gate_reason(reason.inner, whole, caller, with_numbers, can_wait) if reason.inner else None,
         clears_at=time_of(reason.clears_at),
+        begins_at=time_of(reason.begins_at),
         detail=reason.detail,
         causes=list(reason.causes),
         held_for=None if reason.held_for is None else strawberry.ID(str(reason.held_for)),

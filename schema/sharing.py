@@ -1,7 +1,7 @@
 """Where a job, a team or a person stands in sharing a full cluster."""
 
 from policy.model.jobs import Job, JobState
-from policy.model.units import HOUR, SECOND
+from policy.model.units import HOUR, SECOND, Instant
 from policy.scheduling.order import Order
 from policy.scheduling.preemption.victims import turn_ends_at
 from policy.scheduling.snapshot import Snapshot
@@ -21,14 +21,14 @@ class Turn:
     due_at: Time | None = about("While QUEUED: from when it is due a turn, if it ever is again.")
 
     @classmethod
-    def of(cls, snapshot: Snapshot, job: Job | None) -> "Turn | None":
+    def of(cls, snapshot: Snapshot, job: Job | None, now: Instant) -> "Turn | None":
         settings = snapshot.config.settings
         if job is None or not settings.takes_turns:
             return None
         return cls(
             seconds=turn_us(job, settings) / SECOND if job.demand.resumable else None,
             yields=job.yields,
-            ends_at=time_of(turn_ends_at(snapshot, job)),
+            ends_at=time_of(turn_ends_at(snapshot, job, now)),
             due_at=time_of(due_at(job, settings)) if job.state is JobState.QUEUED else None,
         )
 

@@ -5,13 +5,16 @@ from typing import Annotated
 import strawberry
 
 from policy.model import config
+from policy.model.dated import BUDGET
 from policy.model.reasons import Remedy
+from policy.reports.spending import budget_run_rate
 from policy.scheduling.limits import Limits
-from schema.base import Micros, PageInfo, about, arg, input_type, object_type, publish_enum, resolver
+from schema.base import Micros, PageInfo, about, arg, filled_from, input_type, object_type, publish_enum, resolver
 from schema.chats import TeamChat
 from schema.context import Context, Info
+from schema.grants import RunRate
 from schema.inputs import optional
-from schema.quotas import Quota, QuotaMeter
+from schema.quotas import BudgetRaise, Quota, QuotaMeter, Raise
 from schema.sharing import Standing
 from services.config.administration import may_manage
 from services.config.directory import takes_jobs_from
@@ -29,6 +32,8 @@ class TeamMember:
     display_name: str | None = about("Their name for people, if known.")
     enabled: bool = about("Whether their account is enabled.")
     role: config.TeamRole = about("What they may do in the team.")
+    max_gpus: int | None = about("The most GPUs that the owners let them use at once in the team's own projects.")
+    gpus_in_use: int = about("Those of their starting and running jobs there.")
 
 
 @object_type
@@ -82,11 +87,12 @@ class Team:
     @resolver
     def members(self, info: Info) -> list[TeamMember]:
         """Its own people, by username."""
-        users = info.context.config.users
-        return [
-            TeamMember(username=name, display_name=users[name].display_name, enabled=users[name].enabled, role=role)
-            for name, role in sorted(self.record.members.items())
-        ]
+        cluster, found = info.context.cluster, []
+        limits = Limits(cluster.snapshot, cluster.now())
+        for name, role in sorted(self.record.members.items()):
+            cap = {"max_gpus": self.record.cap_of(name), "gpus_in_use": limits.member(self.record, name).used}
+            found.append(filled_from(cluster.config.users[name], TeamMember, role=role, **cap))
+        return found
 
     @resolver
     def projects(self, info: Info, include_archived: IncludeArchived = False) -> list["Project"]:
@@ -98,6 +104,11 @@ class Team:
     def quota(self) -> Quota | None:
         """Its limits, which count the teams below it too. With none it is unlimited."""
         return Quota.of(self.record.quota)
+
+    @resolver
+    def raises(self) -> list[Raise]:
+        """The limits of its quota that will fall back."""
+        return Raise.in_quota_of(self.record)
 
     @resolver
     def meters(self, info: Info) -> list[QuotaMeter]:
@@ -136,6 +147,20 @@ class Team:
         return Micros(cluster.snapshot.spent_micros(self.record.key, cluster.now()))
 
     @resolver
+    def budget_raise(self, info: Info) -> BudgetRaise | None:
+        """Null if its budget is the usual one, or the caller may not see its money."""
+        found = next((each for each in self.record.raises if each.limit == BUDGET), None)
+        return filled_from(found, BudgetRaise) if found and self._shows_money(info.context) else None
+
+    @resolver
+    def run_rate(self, info: Info) -> RunRate | None:
+        """When this month's budget will be spent. Null for the same callers as spentThisMonth."""
+        cluster = info.context.cluster
+        if not info.context.caller.may_see_spending(self.record.key):
+            return None
+        return RunRate.of(budget_run_rate(cluster.snapshot, self.record, cluster.now()))
+
+    @resolver
     def spent_budgets(self, info: Info) -> list[str]:
         """The keys of the teams on its path, itself included, whose monthly budget is spent."""
         cluster = info.context.cluster
@@ -163,6 +188,11 @@ class Team:
     def can_manage(self, info: Info) -> bool:
         """Whether the caller may change its members, and make and archive its projects."""
         return may_manage(info.context.caller, self.record.key)
+
+    @resolver
+    def can_order_jobs(self, info: Info) -> bool:
+        """Whether the caller may move its waiting jobs: its owners, those of the teams above it, and admins may."""
+        return info.context.caller.oversees(self._path(info.context))
 
     @resolver
     async def chat(self, info: Info) -> TeamChat | None:

@@ -8,7 +8,7 @@ from policy.scheduling.tally import user_scope
 from schema.base import PageInfo, about, input_type, object_type, publish_enum, resolver
 from schema.context import Info
 from schema.inputs import optional
-from schema.quotas import Quota, QuotaMeter
+from schema.quotas import Quota, QuotaMeter, Raise
 from schema.sharing import Standing
 from schema.teams import Team
 from services.config.directory import may_see_account
@@ -88,6 +88,11 @@ class User:
     def quota(self, info: Info) -> Quota | None:
         """Without one an operator cannot submit. Also null for a caller who is neither its user nor an admin."""
         return Quota.of(self.record.quota) if may_see_account(info.context.caller, self.record.username) else None
+
+    @resolver
+    def raises(self, info: Info) -> list[Raise] | None:
+        """The limits of its quota that will fall back. Null for a caller who is neither its user nor an admin."""
+        return Raise.in_quota_of(self.record) if may_see_account(info.context.caller, self.record.username) else None
 
     @resolver
     def meters(self, info: Info) -> list[QuotaMeter] | None:

@@ -11,10 +11,12 @@ from allotment.cli import (
     accounts,
     approvals,
     billing,
+    bookings,
     clean,
     cluster_file,
     control,
     copy,
+    grants,
     imports,
     installation,
     interactive,
@@ -48,7 +50,9 @@ app.add_typer(copy.commands)
 app.add_typer(interactive.commands)
 app.add_typer(clean.commands)
 app.add_typer(billing.commands)
+app.add_typer(grants.commands)
 app.add_typer(quotas.commands)
+app.add_typer(bookings.commands)
 app.add_typer(cluster_file.commands)
 app.add_typer(imports.commands)
 app.add_typer(accounts.commands)
@@ -56,6 +60,7 @@ app.add_typer(serve.commands)
 app.add_typer(installation.commands)
 app.command()(simulate.simulate)
 app.add_typer(approvals.commands, name="approvals")
+app.add_typer(bookings.booking_commands, name="bookings")
 app.add_typer(node.commands, name="node")
 app.add_typer(notifications.commands, name="notifications")
 app.add_typer(what_if.commands)

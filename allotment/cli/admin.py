@@ -2,13 +2,26 @@
 
 import typer
 
-from allotment.cli import accounts, hardware, monitoring, notifications, prices, quotas, settings, teams, users, what_if
+from allotment.cli import (
+    accounts,
+    grants,
+    hardware,
+    monitoring,
+    notifications,
+    prices,
+    quotas,
+    settings,
+    teams,
+    users,
+    what_if,
+)
 
 admin = typer.Typer(help="Manage people, teams, hardware, prices and settings.", no_args_is_help=True)
 admin.add_typer(users.admin_commands)
 admin.add_typer(accounts.admin_commands)
 admin.add_typer(quotas.admin_commands)
 admin.add_typer(teams.admin_commands)
+admin.add_typer(grants.admin_commands)
 admin.add_typer(hardware.admin_commands)
 admin.add_typer(settings.admin_commands)
 admin.add_typer(prices.admin_commands)

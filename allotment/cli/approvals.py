@@ -8,8 +8,10 @@ import typer
 
 from allotment.cli import quotas
 from allotment.cli.api import ask, pages
+from allotment.cli.bookings import BOOKING
 from allotment.cli.options import clearable, whole_number
 from allotment.cli.output import AsJson, local_time, plain, print_json
+from allotment.cli.times import Until, service_time
 from policy.model.errors import Invalid
 from policy.model.units import SECOND, format_duration, format_money
 
@@ -20,15 +22,15 @@ Note = Annotated[str | None, typer.Option(help="For the requester.")]
 
 _FIELDS = f"""id kind state summary reason createdAt expiresAt note canDecide costPerHour timeLimitSeconds
     requester {{ username }} decidedBy {{ username }} deciders {{ username }} team {{ key }}
-    job {{ id name gpus series }} limits {{ teamKey inner {{ code }} }} requestedBudget
+    job {{ id name gpus series }} limits {{ teamKey inner {{ code }} }} requestedBudget until booking {{ {BOOKING} }}
     currentQuota {{ {quotas.QUOTA} }} requestedQuota {{ {quotas.QUOTA} }}"""
 _LIST = f"""query($filter: ApprovalFilter, $after: String) {{
     approvals(filter: $filter, after: $after) {{ nodes {{ {_FIELDS} }} pageInfo {{ hasNextPage endCursor }} }} }}"""
 _EXCEPTION = "mutation($reason: String!, $job: ID!) { requestException(jobId: $job, reason: $reason) { %s } }"
-_QUOTA = """mutation($reason: String!, $team: String, $quota: QuotaInput!) {
-    requestQuota(team: $team, quota: $quota, reason: $reason) { %s } }"""
-_BUDGET = """mutation($reason: String!, $team: String!, $budget: Micros) {
-    requestBudget(team: $team, budget: $budget, reason: $reason) { %s } }"""
+_QUOTA = """mutation($reason: String!, $team: String, $quota: QuotaInput!, $until: DateTime) {
+    requestQuota(team: $team, quota: $quota, until: $until, reason: $reason) { %s } }"""
+_BUDGET = """mutation($reason: String!, $team: String!, $budget: Micros, $until: DateTime) {
+    requestBudget(team: $team, budget: $budget, until: $until, reason: $reason) { %s } }"""
 _DECIDE = """mutation($id: ID!, $approve: Boolean!, $note: String) {
     decideApproval(id: $id, approve: $approve, note: $note) { %s } }"""
 _LIMITS = {
@@ -37,6 +39,8 @@ _LIMITS = {
     "CONCURRENT_JOBS": "job limit",
     "DAILY_GPU_HOURS": "daily hours",
     "MONTHLY_BUDGET": "monthly budget",
+    "GRANT": "grant",
+    "MEMBER_GPUS": "cap on the member",
 }
 
 
@@ -73,6 +77,7 @@ def request(
     priority: quotas.Priority = None,
     borrow_limit: quotas.Borrowing = None,
     series: quotas.OneSeries = None,
+    until: Until = None,
     as_json: AsJson = False,
 ) -> None:
     """Ask for one job to pass its team's limits, or for a quota or a budget to change."""
@@ -87,15 +92,19 @@ def request(
     limits |= clearable(whole_number, borrowLimit=borrow_limit)
     if [job is not None, budget is not None, bool(limits)].count(True) != 1:
         raise Invalid("Ask for one thing: name a job, or give --budget, or limits such as --max-concurrent-gpus.")
+    if job is not None and until is not None:
+        raise Invalid("--until goes with a quota or a budget. An exception lasts as long as its job.")
     if job is not None:
         made = ask(_EXCEPTION % _FIELDS, reason=reason, job=job)
     elif limits:
-        made = ask(_QUOTA % _FIELDS, reason=reason, team=team, quota=quotas.quota_input(limits, series, False, current))
+        made = ask(
+            _QUOTA % _FIELDS, reason=reason, team=team, **quotas.quota_arguments(limits, series, False, current, until)
+        )
     elif team is None:
         raise Invalid("--budget needs --team.")
     else:
         amount = clearable(lambda written: str(written.money()), budget=budget)
-        made = ask(_BUDGET % _FIELDS, reason=reason, team=team, **amount)
+        made = ask(_BUDGET % _FIELDS, reason=reason, team=team, until=service_time(until, "--until"), **amount)
     _show(made, as_json)
 
 
@@ -141,6 +150,8 @@ def _details(request: dict[str, Any], currency: str) -> Iterator[tuple[str, str]
         yield "Now", quotas.quota_in_words(request["currentQuota"])
         yield "Wanted", quotas.quota_in_words(request["requestedQuota"])
     if request["state"] == "PENDING":
+        if clash := request["booking"] and request["booking"]["clash"]:
+            yield "Clash", clash["message"]
         names = ", ".join(each["username"] for each in request["deciders"]) or "nobody until there is another admin"
         yield "Decides", f"{names}, before {local_time(request['expiresAt'])}"
     elif request["decidedBy"]:

@@ -14,7 +14,7 @@ from allotment.cli.preview import print_preview
 from policy.config.windows import window_as_text
 from policy.model.calendar import Window
 from policy.model.errors import Invalid, OverLimit
-from policy.model.units import format_money
+from policy.model.units import format_instant, format_money
 
 commands = typer.Typer()
 
@@ -102,8 +102,8 @@ def _leaves(fields: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str
             continue
         if isinstance(value, dict):
             yield from _leaves(value, f"{prefix}{name}.")
-        elif name == "monthly_budget_micros" and not prefix:
-            yield "monthly_budget", format_money(value)
+        elif name in ("monthly_budget_micros", "amount_micros") and not prefix:
+            yield name.removesuffix("_micros"), format_money(value)
         else:
             yield f"{prefix}{name}", _shown(name, value)
 
@@ -113,6 +113,14 @@ def _shown(name: str, value: Any) -> str:
         return f"{len(value)} with {sum(node['gpus'] for node in value)} GPUs"
     if isinstance(value, list) and name == "windows":
         value = [window_as_text(Window(**window)) for window in value]
+    if isinstance(value, list) and name == "raises":
+        return ", ".join(f"{_limit_of(each)} until {format_instant(each['until'])}" for each in value)
+    if isinstance(value, int) and name in ("starts_at", "ends_at", "cancelled_at"):
+        return format_instant(value)
     if isinstance(value, float):
         return f"{value:.15g}"
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def _limit_of(raised: dict[str, Any]) -> str:
+    return " ".join(filter(None, [raised["series"], raised["limit"].removesuffix("_micros")]))

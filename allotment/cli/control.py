@@ -115,3 +115,18 @@ def extend(
     for start in range(0, len(ids), MAX_BATCH):
         for job in ask(mutation, ids=ids[start : start + MAX_BATCH], limit=time_limit):
             print(f"Job {job['id']} may run for {time_limit} in all.")
+
+
+@commands.command()
+def top(
+    jobs: Annotated[list[str], typer.Argument(metavar="JOB...", help="Waiting jobs of one team, in the order wanted.")],
+    last: Annotated[bool, typer.Option("--last", help="Put them after the team's other jobs instead.")] = False,
+) -> None:
+    """Put jobs first among the waiting jobs of a team that you own. No other team's job moves."""
+    ids = [client().job(name).number if "_" in name else name for name in jobs]
+    mutation = "mutation($ids: [ID!]!, $last: Boolean!) { moveJobs(ids: $ids, last: $last) { id series queuePlace } }"
+    for job in ask(mutation, ids=ids, last=last):
+        place = job["queuePlace"]
+        print(
+            f"Job {job['id']} " + (f"has place {place:,} in the queue of {job['series']}." if place else "has started.")
+        )

@@ -6,6 +6,7 @@ import re
 from collections.abc import Container
 from datetime import datetime, time, timedelta
 from typing import Annotated, Any, cast
+from zoneinfo import ZoneInfo
 
 import typer
 
@@ -53,16 +54,17 @@ def job_options(env: list[str] | None, only: Container[str] | None = None, **fla
     return cast(JobOptions, options)
 
 
-def read_time(text: str, flag: str) -> datetime:
-    """By this computer's clock and zone, unless it has an offset."""
-    now = datetime.now()  # noqa: DTZ005 - so that 08:00 tomorrow is right on the night that the clocks change
+def read_time(text: str, flag: str, zone: ZoneInfo | None = None) -> datetime:
+    """By this computer's clock. With no offset it is in `zone`, by default this computer's."""
+    now = datetime.now(zone)  # With no offset, so that 08:00 tomorrow is right on the night that the clocks change.
     if found := re.fullmatch(r"(?:now)?\+(.+)|([0-9.]+ ?[dhms].*)", text):
         return now.astimezone() + timedelta(microseconds=parse_duration(found[1] or found[2], flag))
     try:
         if found := re.fullmatch("([0-9]{1,2}):([0-9]{2})", text):
-            today = datetime.combine(now, time(int(found[1]), int(found[2])))
+            today = datetime.combine(now, time(int(found[1]), int(found[2])), zone)
             return (today + timedelta(days=today <= now)).astimezone()
-        return (now if text == "now" else datetime.fromisoformat(text)).astimezone()
+        moment = now if text == "now" else datetime.fromisoformat(text)
+        return moment.replace(tzinfo=moment.tzinfo or zone).astimezone()
     except (ValueError, OverflowError):
         raise Invalid(f"{flag}: {quoted(text)} is not a time such as 22:00, 2027-01-31T08:00 or +2h.") from None
 

@@ -32,6 +32,7 @@ _PAUSES = {
     "YIELDED": "It gave way to another job.",
     "MOVED": "It was moved, to leave GPUs together for another job.",
     "WINDOW": "Its time window closed.",
+    "BOOKED": "Another team's booking needed its GPUs.",
     "DRAINED": "Its nodes are being drained.",
     "FAULT": "The server failed on it, and set it aside until `allot resume`. The admins have been told.",
     "RESTORED": "It was stopped because the database was restored from a backup.",

@@ -14,7 +14,13 @@ _PREVIEW = """query($text: String!) { previewChange(input: {clusterFile: $text})
     overLimitCount overLimit { job { ...named } reclaimable }
     waitCount newlyHeldCount waits { job { ...named } newlyHeld reasons { message } } } }
     fragment named on Job { id name gpus series user { username } }"""
-_CAUSES = {"WINDOW": "outside the time windows", "DRAINED": "drained", "YIELDED": "giving way", "MOVED": "moved"}
+_CAUSES = {
+    "WINDOW": "outside the time windows",
+    "DRAINED": "drained",
+    "YIELDED": "giving way",
+    "MOVED": "moved",
+    "BOOKED": "for a booking",
+}
 
 
 def print_preview(cluster_file: str) -> None:

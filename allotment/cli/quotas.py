@@ -9,6 +9,7 @@ from allotment.cli.api import ask, connection
 from allotment.cli.options import CLEAR, clearable, finite_number, require_some, whole_number
 from allotment.cli.output import AsJson, local_time, plain, print_json, print_table
 from allotment.cli.sharing import STANDING, standing_notes
+from allotment.cli.times import Until, service_time
 from allotment.client import AllotmentError
 from policy.model.errors import Invalid
 
@@ -17,7 +18,8 @@ admin_commands = typer.Typer()
 
 QUOTA = """maxConcurrentGpus maxConcurrentJobs dailyGpuHours storageGb allowedProfiles priority borrowLimit
     series { series maxConcurrentGpus dailyGpuHours }"""
-_LIMITS = f"quota {{ {QUOTA} }} meters {{ code series limit used resetsAt }} standing {{ {STANDING} }}"
+_RAISED = f"quota {{ {QUOTA} }} raises {{ limit series value usual until }}"
+_LIMITS = f"{_RAISED} meters {{ code series limit used resetsAt }} standing {{ {STANDING} }}"
 _TEAM = f"key {_LIMITS} share {{ guarantee inUse borrowed lent }}"
 _USER = f"username role {_LIMITS} memberships {{ role team {{ {_TEAM} }} }}"
 _METERS = {
@@ -69,6 +71,8 @@ def quota(
     holders = [found, *(membership["team"] for membership in found.get("memberships", ()))]
     rows = (row for holder in holders for row in _meter_rows(holder))
     print_table(("QUOTA OF", "WHAT", "USED", "LIMIT", "NOTE"), rows, ("USED", "LIMIT"))
+    for holder in holders:
+        _print_raises(holder, holder.get("username") or f"team {holder['key']}")
     if found.get("role") == "ADMIN":
         print("Admins are exempt from personal quota, but not from their teams'.")
     elif team is None and found["quota"] is None:
@@ -91,6 +95,12 @@ def _meter_rows(holder: dict[str, Any]) -> Iterator[tuple[object, ...]]:
         elif what == "GPUs" and "share" in holder:
             note = ", ".join(f"{holder['share'][how]} {how}" for how in ("borrowed", "lent") if holder["share"][how])
         yield name, what, _number(meter["used"]), "-" if meter["limit"] is None else _number(meter["limit"]), note
+
+
+def _print_raises(holder: dict[str, Any], name: str) -> None:
+    for each in holder["raises"]:
+        limit = f"{each['series'] or ''} {each['limit']}".strip()
+        print(plain(f"The {limit} of {name} falls back to {_number(each['usual'])} at {local_time(each['until'])}."))
 
 
 def _number(value: float) -> str:
@@ -126,6 +136,7 @@ def set_quota(
     priority: Priority = None,
     series: OneSeries = None,
     remove: Remove = False,
+    until: Until = None,
 ) -> None:
     """Change a personal quota: only the flags given."""
 
@@ -135,10 +146,11 @@ def set_quota(
 
     flags = limit_flags(max_concurrent_gpus, max_concurrent_jobs, daily_gpu_hours)
     flags |= personal_limit_flags(storage_gb, allowed_profiles, priority)
-    mutation = f"""mutation($name: String!, $quota: QuotaInput) {{
-        setUserQuota(username: $name, quota: $quota) {{ quota {{ {QUOTA} }} }} }}"""
-    saved = ask(mutation, name=username, quota=quota_input(flags, series, remove, current))
+    mutation = f"""mutation($name: String!, $quota: QuotaInput, $until: DateTime) {{
+        setUserQuota(username: $name, quota: $quota, until: $until) {{ {_RAISED} }} }}"""
+    saved = ask(mutation, name=username, **quota_arguments(flags, series, remove, current, until))
     print(plain(f"Quota of {username}: {quota_in_words(saved['quota'])}"))
+    _print_raises(saved, username)
 
 
 @admin_commands.command()
@@ -150,6 +162,7 @@ def set_team_quota(
     borrow_limit: Borrowing = None,
     series: OneSeries = None,
     remove: Remove = False,
+    until: Until = None,
 ) -> None:
     """Change a team's quota: only the flags given."""
 
@@ -159,10 +172,24 @@ def set_team_quota(
 
     flags = limit_flags(max_concurrent_gpus, max_concurrent_jobs, daily_gpu_hours)
     flags |= clearable(whole_number, borrowLimit=borrow_limit)
-    mutation = f"""mutation($key: String!, $quota: QuotaInput) {{
-        setTeamQuota(team: $key, quota: $quota) {{ quota {{ {QUOTA} }} }} }}"""
-    saved = ask(mutation, key=team, quota=quota_input(flags, series, remove, current))
+    mutation = f"""mutation($key: String!, $quota: QuotaInput, $until: DateTime) {{
+        setTeamQuota(team: $key, quota: $quota, until: $until) {{ {_RAISED} }} }}"""
+    saved = ask(mutation, key=team, **quota_arguments(flags, series, remove, current, until))
     print(f"Quota of team {team}: {quota_in_words(saved['quota'])}")
+    _print_raises(saved, f"team {team}")
+
+
+@admin_commands.command()
+def raise_end(
+    team: Annotated[str | None, typer.Option(help="Its quota and budget.")] = None,
+    user: Annotated[str | None, typer.Option(help="Their quota.")] = None,
+) -> None:
+    """Take raised limits back to the usual ones before their time."""
+    if (team is None) == (user is None):
+        raise Invalid("Give --team or --user.")
+    field = "endUserRaises(username: $name)" if team is None else "endTeamRaises(team: $name)"
+    saved = ask(f"mutation($name: String!) {{ {field} {{ quota {{ {QUOTA} }} }} }}", name=team or user)
+    print(plain(f"Quota of {user or f'team {team}'}: {quota_in_words(saved['quota'])}"))
 
 
 @admin_commands.command()
@@ -200,6 +227,14 @@ def personal_limit_flags(storage: str | None, profiles: str | None, priority: st
         | clearable(whole_number, priority=priority)
         | clearable(lambda written: written.text().replace(",", " ").split(), allowedProfiles=profiles)
     )
+
+
+def quota_arguments(
+    flags: dict[str, Any], series: str | None, remove: bool, current: Callable[[], Any], until: str | None
+) -> dict[str, Any]:
+    """A raise names only what it raises, so the other series' limits are not sent with it."""
+    quota = quota_input(flags, series, remove, current if until is None else lambda: None)
+    return {"quota": quota, "until": service_time(until, "--until")}
 
 
 def quota_input(flags: dict[str, Any], series: str | None, remove: bool, current: Callable[[], Any]) -> Any:

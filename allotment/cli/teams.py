@@ -5,13 +5,15 @@ from typing import Annotated, Any
 import typer
 
 from allotment.cli.api import ask, pages
-from allotment.cli.options import CLEAR, clearable, require_some
-from allotment.cli.output import AsJson, plain, print_json, print_table
+from allotment.cli.options import CLEAR, clearable, require_some, whole_number
+from allotment.cli.output import AsJson, local_time, plain, print_json, print_table
 from allotment.cli.quotas import QUOTA, quota_in_words
+from allotment.cli.times import Until, service_time
 from allotment.client import AllotmentError
 from policy.model.config import TeamRole
 from policy.model.errors import Invalid
 from policy.model.units import format_cents, format_money, parse_money
+from policy.model.wording import count
 
 admin_commands = typer.Typer()
 
@@ -101,28 +103,43 @@ def team_delete(key: str) -> None:
 
 
 @admin_commands.command()
-def set_budget(team: str, amount: Annotated[str, typer.Argument(help=f"Such as 5000.00, or {CLEAR}.")]) -> None:
+def set_budget(
+    team: str, amount: Annotated[str, typer.Argument(help=f"Such as 5000.00, or {CLEAR}.")], until: Until = None
+) -> None:
     """Set what a team and those below it may spend in a month."""
     micros = None if amount == CLEAR else parse_money(amount, "amount")
-    mutation = "mutation($team: String!, $budget: Micros) { setTeamBudget(team: $team, budget: $budget) { key } }"
-    ask(mutation, team=team, budget=None if micros is None else str(micros))
+    mutation = """mutation($team: String!, $budget: Micros, $until: DateTime) {
+        setTeamBudget(team: $team, budget: $budget, until: $until) { budgetRaise { usual until } } }"""
+    saved = ask(
+        mutation, team=team, budget=None if micros is None else str(micros), until=service_time(until, "--until")
+    )
     print(f"Monthly budget of team {team}: {'none' if micros is None else format_money(micros)}")
+    if raised := saved["budgetRaise"]:
+        print(f"It falls back to {format_money(int(raised['usual']))} at {local_time(raised['until'])}.")
 
 
 @admin_commands.command()
 def members(team: str, as_json: AsJson = False) -> None:
     """List a team's people."""
-    found = ask("query($key: String!) { team(key: $key) { members { username displayName role enabled } } }", key=team)
+    fields = "username displayName role enabled maxGpus gpusInUse"
+    found = ask(f"query($key: String!) {{ team(key: $key) {{ members {{ {fields} }} }} }}", key=team)
     if found is None:
         raise AllotmentError(f"There is no team {team!r}.")
     if as_json:
         print_json(found["members"])
         return
     rows = (
-        (each["username"], each["displayName"], each["role"].lower(), "enabled" if each["enabled"] else "disabled")
+        (
+            each["username"],
+            each["displayName"],
+            each["role"].lower(),
+            "enabled" if each["enabled"] else "disabled",
+            each["gpusInUse"],
+            "-" if each["maxGpus"] is None else each["maxGpus"],
+        )
         for each in found["members"]
     )
-    print_table(("USERNAME", "NAME", "ROLE", "STATE"), rows)
+    print_table(("USERNAME", "NAME", "ROLE", "STATE", "GPUS", "CAP"), rows, ("GPUS", "CAP"))
 
 
 @admin_commands.command()
@@ -136,6 +153,16 @@ def member_add(
         setMember(team: $team, username: $name, role: $role) { key } }"""
     ask(mutation, team=team, name=username, role=role.name)
     print(plain(f"{username} is in the team {team}, as {role}."))
+
+
+@admin_commands.command()
+def member_cap(team: str, username: str, gpus: Annotated[str, typer.Argument(help=f"A number, or {CLEAR}.")]) -> None:
+    """Cap the GPUs that a member may use at once in a team's projects. Its owners may too."""
+    mutation = """mutation($team: String!, $name: String!, $gpus: Int) {
+        capMember(team: $team, username: $name, gpus: $gpus) { key } }"""
+    cap = clearable(whole_number, gpus=gpus)["gpus"]
+    ask(mutation, team=team, name=username, gpus=cap)
+    print(plain(f"Cap of {username} in the team {team}: {'none' if cap is None else count(cap, 'GPU')}"))
 
 
 @admin_commands.command()

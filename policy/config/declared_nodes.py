@@ -5,7 +5,8 @@ from dataclasses import replace
 from itertools import count, islice
 from typing import Any
 
-from policy.config.validation import MAX_GPUS_PER_NODE, MAX_NODES, check_number
+from policy.config.complaints import check_number
+from policy.config.validation import MAX_GPUS_PER_NODE, MAX_NODES
 from policy.model.config import Config, Node, Series
 from policy.model.errors import Invalid
 

@@ -1,15 +1,15 @@
 """What makes a configuration, and a change to one, acceptable."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Sequence
 from itertools import pairwise
 
+from policy.config.complaints import about, check_known, check_number, invalid
+from policy.config.dated_checks import check_dated, check_dated_change
 from policy.model.approvals import enabled_admins
 from policy.model.calendar import Window
 from policy.model.config import Config, Drain, Profile, Quota, Rate, Series, Settings, Team, User
-from policy.model.errors import Invalid
-from policy.model.text import check_name, check_text, quoted, suggestion
+from policy.model.text import check_name, check_text, quoted
 from policy.model.units import DAY, MAX_MICROS, MICROS, Instant, format_duration, to_datetime
 
 MAX_NAME_LENGTH = 128
@@ -37,35 +37,36 @@ _LABEL_VALUE = "[A-Za-z0-9_.-]{0,63}", "a label value: up to 63 letters, digits,
 
 def check_config(config: Config) -> None:
     """Raise `Invalid` for the first fault, naming the entity and the field."""
-    with _about("settings"):
+    with about("settings"):
         _check_settings(config, config.settings)
     for series in config.series.values():
-        with _about("series", series.id):
+        with about("series", series.id):
             _check_series(series)
     _check_devices(config)
     for profile in config.profiles.values():
-        with _about("profile", profile.id):
+        with about("profile", profile.id):
             _check_profile(config, profile)
     for user in config.users.values():
-        with _about("user", user.username):
+        with about("user", user.username):
             _check_user(config, user)
     for team in config.teams.values():
-        with _about("team", team.key):
+        with about("team", team.key):
             _check_team(config, team)
     for team in config.teams.values():
-        with _about("team", team.key):
+        with about("team", team.key):
             _check_ancestry(config, team)
     for project in config.projects.values():
-        with _about("project", project.name):
+        with about("project", project.name):
             check_name(project.name, "name", MAX_NAME_LENGTH)
-            _check_known(project.team, config.teams, "team", "team")
+            check_known(project.team, config.teams, "team", "team")
     for series_id, rates in config.rates.items():
-        with _about("prices of", series_id):
-            _check_known(series_id, config.series, "series", "series")
+        with about("prices of", series_id):
+            check_known(series_id, config.series, "series", "series")
             _check_rates(rates)
     for drain in config.drains:
-        with _about("drain"):
+        with about("drain"):
             _check_drain(config, drain)
+    check_dated(config)
 
 
 def check_change(
@@ -74,76 +75,52 @@ def check_change(
     """The rules that depend on what was there before. `new` has passed `check_config`."""
     if (admins := enabled_admins(old)) and not enabled_admins(new):
         field = "role" if admins[0] in new.users and new.users[admins[0]].enabled else "enabled"
-        with _about("user", admins[0]):
-            raise _invalid(field, "the last enabled admin cannot be disabled or demoted. Make another admin first.")
+        with about("user", admins[0]):
+            raise invalid(field, "the last enabled admin cannot be disabled or demoted. Make another admin first.")
     if new.settings.currency != old.settings.currency and any(old.rates.values()):
-        with _about("settings"):
-            raise _invalid("currency", f"prices exist in {old.settings.currency}, so it can no longer be changed.")
+        with about("settings"):
+            raise invalid("currency", f"prices exist in {old.settings.currency}, so it can no longer be changed.")
     for series_id in sorted({*old.rates, *new.rates}):
         before, after = old.rates.get(series_id, ()), new.rates.get(series_id, ())
-        with _about("prices of", series_id):
+        with about("prices of", series_id):
             _check_added_rates(before, after, earliest=now if series_id in metered_series else 0)
     _check_drained_gpus(old, new)
+    check_dated_change(old, new, now)
     for series in new.series.values():
         was = old.series.get(series.id)
         if not places_slices and _is_slice(series) and (was is None or was.k8s_resource != series.k8s_resource):
-            with _about("series", series.id):
-                raise _invalid(
+            with about("series", series.id):
+                raise invalid(
                     "k8s_resource", f"{series.k8s_resource} is a slice; only the kuberay backend places those."
                 )
 
 
 def check_quota(config: Config, quota: Quota, *, personal: bool) -> None:
     if personal and quota.max_concurrent_gpus is None:
-        raise _invalid("max_concurrent_gpus", "a personal quota must state it.")
+        raise invalid("max_concurrent_gpus", "a personal quota must state it.")
     if personal and quota.borrow_limit is not None:
-        raise _invalid("borrow_limit", "only a team's quota has it.")
+        raise invalid("borrow_limit", "only a team's quota has it.")
     for field in "storage_gb", "allowed_profiles", "priority":
         if not personal and getattr(quota, field):
-            raise _invalid(field, "only a personal quota has it.")
+            raise invalid(field, "only a personal quota has it.")
     for field in "max_concurrent_gpus", "max_concurrent_jobs", "borrow_limit":
         check_number(getattr(quota, field), field, 0, MAX_COUNT)
     for field in "daily_gpu_hours", "storage_gb":
         check_number(getattr(quota, field), field, 0, MAX_QUANTITY)
     check_number(quota.priority, "priority", -MAX_COUNT, MAX_COUNT)
     for profile in quota.allowed_profiles:
-        _check_known(profile, {*config.series, *config.profiles}, "allowed_profiles", "profile")
+        check_known(profile, {*config.series, *config.profiles}, "allowed_profiles", "profile")
     for series_id, limit in quota.series.items():
-        _check_known(series_id, config.series, "series", "series")
-        with _about("series", series_id, field="series"):
+        check_known(series_id, config.series, "series", "series")
+        with about("series", series_id, field="series"):
             check_number(limit.max_concurrent_gpus, "max_concurrent_gpus", 0, MAX_COUNT)
             check_number(limit.daily_gpu_hours, "daily_gpu_hours", 0, MAX_QUANTITY)
-
-
-def check_number(value: float | None, field: str, least: int, most: int) -> None:
-    # Written so that NaN fails too.
-    if value is not None and not least <= value <= most:
-        raise _invalid(field, f"must be from {least:,} to {most:,}, not {value}.")
-
-
-@contextmanager
-def _about(kind: str, name: str | None = None, *, field: str | None = None) -> Iterator[None]:
-    try:
-        yield
-    except Invalid as error:
-        subject = kind if name is None else f"{kind} {quoted(name)}"
-        place = kind, *([] if name is None else [name]), *(error.place or [error.field or ""])
-        raise Invalid(f"{subject}: {error}", field=field or error.field, place=place) from None
-
-
-def _invalid(field: str, problem: str) -> Invalid:
-    return Invalid(f"{field}: {problem}", field=field)
 
 
 def _check_form(value: str, field: str, form: tuple[str, str]) -> None:
     pattern, description = form
     if not re.fullmatch(pattern, value):
-        raise _invalid(field, f"{quoted(value)} is not {description}.")
-
-
-def _check_known(name: str | None, known: Collection[str], field: str, kind: str) -> None:
-    if name is not None and name not in known:
-        raise _invalid(field, f"there is no {kind} {quoted(name)}.{suggestion(name, known)}")
+        raise invalid(field, f"{quoted(value)} is not {description}.")
 
 
 def _check_optional_text(value: str | None, field: str, max_length: int = MAX_NAME_LENGTH) -> None:
@@ -154,13 +131,13 @@ def _check_optional_text(value: str | None, field: str, max_length: int = MAX_NA
 def _check_settings(config: Config, settings: Settings) -> None:
     if settings.grace_period_us > settings.max_grace_period_us:
         grace, most = format_duration(settings.grace_period_us), format_duration(settings.max_grace_period_us)
-        raise _invalid("grace_period", f"{grace} is above max_grace_period, which is {most}.")
+        raise invalid("grace_period", f"{grace} is above max_grace_period, which is {most}.")
     default_us, most_us = settings.default_time_limit_us, settings.max_time_limit_us
     if default_us and most_us and default_us > most_us:
         default, most = format_duration(default_us), format_duration(most_us)
-        raise _invalid("default_time_limit", f"{default} is above max_time_limit, which is {most}.")
+        raise invalid("default_time_limit", f"{default} is above max_time_limit, which is {most}.")
     if settings.default_quota is not None:
-        with _about("default_quota"):
+        with about("default_quota"):
             check_quota(config, settings.default_quota, personal=True)
 
 
@@ -178,14 +155,14 @@ def _check_series(series: Series) -> None:
     check_number(len(series.nodes), "nodes", 0, MAX_NODES)
     seen: set[str] = set()
     for node in series.nodes:
-        with _about("node", node.name, field="nodes"):
+        with about("node", node.name, field="nodes"):
             check_name(node.name, "name", 253)
             check_number(node.gpus, "gpus", 0, MAX_GPUS_PER_NODE)
             check_size(cpus=node.cpus, memory_gb=node.memory_gb)
             if node.name in seen:
-                raise _invalid("name", "is there twice.")
+                raise invalid("name", "is there twice.")
             if node.devices and len(node.devices) != node.gpus:
-                raise _invalid("devices", f"lists {len(node.devices)} GPUs, but gpus is {node.gpus}.")
+                raise invalid("devices", f"lists {len(node.devices)} GPUs, but gpus is {node.gpus}.")
             for device in node.devices:
                 check_number(device, "devices", 0, MAX_COUNT)
         seen.add(node.name)
@@ -193,9 +170,9 @@ def _check_series(series: Series) -> None:
 
 def _check_window(window: Window) -> None:
     if not (0 <= window.opens_minute < _DAY_MINUTES and 0 <= window.closes_minute <= _DAY_MINUTES):
-        raise _invalid("windows", "a window opens from 00:00 to 23:59 and closes from 00:00 to 24:00.")
+        raise invalid("windows", "a window opens from 00:00 to 23:59 and closes from 00:00 to 24:00.")
     if not window.days or not set(window.days) <= set(range(7)):
-        raise _invalid("windows", "a window needs at least one day, from mon to sun.")
+        raise invalid("windows", "a window needs at least one day, from mon to sun.")
 
 
 def _check_devices(config: Config) -> None:
@@ -204,20 +181,20 @@ def _check_devices(config: Config) -> None:
         for node in series.nodes:
             for device in node.devices:
                 if device in holders:
-                    with _about("series", series.id), _about("node", node.name, field="nodes"):
-                        raise _invalid("devices", f"GPU {device} already belongs to {quoted(holders[device])}.")
+                    with about("series", series.id), about("node", node.name, field="nodes"):
+                        raise invalid("devices", f"GPU {device} already belongs to {quoted(holders[device])}.")
                 holders[device] = node.name
 
 
 def _check_profile(config: Config, profile: Profile) -> None:
     _check_form(profile.id, "id", _HARDWARE_ID)
     if profile.id in config.series:
-        raise _invalid("id", "a series has this id, and every series is already a profile.")
-    _check_known(profile.series, config.series, "series", "series")
+        raise invalid("id", "a series has this id, and every series is already a profile.")
+    check_known(profile.series, config.series, "series", "series")
     check_number(profile.gpus, "gpus", 0, MAX_COUNT)
     check_number(profile.nodes, "nodes", 1, MAX_NODES)
     if profile.nodes and profile.gpus % profile.nodes:
-        raise _invalid("nodes", f"{profile.gpus} GPUs do not divide evenly among {profile.nodes} nodes.")
+        raise invalid("nodes", f"{profile.gpus} GPUs do not divide evenly among {profile.nodes} nodes.")
     check_size(cpus=profile.cpus, memory_gb=profile.memory_gb)
     if profile.image is not None:
         _check_form(profile.image, "image", ("[!-~]{1,512}", "an image name such as rayproject/ray:2.61.0"))
@@ -226,7 +203,7 @@ def _check_profile(config: Config, profile: Profile) -> None:
 def check_size(**amounts: float | None) -> None:
     for field, amount in amounts.items():
         if amount is not None and not 0 < amount <= MAX_COUNT:
-            raise _invalid(field, f"must be above 0 and at most {MAX_COUNT:,}, not {amount}.")
+            raise invalid(field, f"must be above 0 and at most {MAX_COUNT:,}, not {amount}.")
 
 
 def _check_user(config: Config, user: User) -> None:
@@ -235,7 +212,7 @@ def _check_user(config: Config, user: User) -> None:
     if user.unix_user is not None:
         _check_form(user.unix_user, "unix_user", _UNIX_USER)
     if user.quota is not None:
-        with _about("quota"):
+        with about("quota"):
             check_quota(config, user.quota, personal=True)
 
 
@@ -243,15 +220,18 @@ def _check_team(config: Config, team: Team) -> None:
     _check_form(team.key, "key", _TEAM_KEY)
     check_text(team.display_name, "display_name", MAX_NAME_LENGTH)
     _check_optional_text(team.cost_centre, "cost_centre")
-    _check_known(team.parent, config.teams, "parent", "team")
+    check_known(team.parent, config.teams, "parent", "team")
     if not 0 <= (team.monthly_budget_micros or 0) <= MAX_MICROS:
-        raise _invalid("monthly_budget", f"must be from 0 to {MAX_MICROS // MICROS:,}.")
+        raise invalid("monthly_budget", f"must be from 0 to {MAX_MICROS // MICROS:,}.")
     for group in team.sso_groups:
         check_name(group, "sso_groups", 512)
     for username in team.members:
-        _check_known(username, config.users, "members", "user")
+        check_known(username, config.users, "members", "user")
+    for username, gpus in team.member_gpus.items():
+        check_known(username, config.users, "member_gpus", "user")
+        check_number(gpus, "member_gpus", 0, MAX_COUNT)
     if team.quota is not None:
-        with _about("quota"):
+        with about("quota"):
             check_quota(config, team.quota, personal=False)
 
 
@@ -259,32 +239,32 @@ def _check_ancestry(config: Config, team: Team) -> None:
     chain = [team.key]
     while (parent := config.teams[chain[-1]].parent) is not None:
         if parent in chain:
-            raise _invalid("parent", f"{' → '.join([*chain, parent])} is a cycle.")
+            raise invalid("parent", f"{' → '.join([*chain, parent])} is a cycle.")
         chain.append(parent)
         if len(chain) > MAX_TEAM_DEPTH:
-            raise _invalid("parent", f"teams nest at most {MAX_TEAM_DEPTH} deep.")
+            raise invalid("parent", f"teams nest at most {MAX_TEAM_DEPTH} deep.")
 
 
 def _check_rates(rates: Sequence[Rate]) -> None:
     for rate in rates:
         if not 0 <= rate.price_micros <= MAX_PRICE_MICROS:
-            raise _invalid("price", f"must be from 0 to {MAX_PRICE_MICROS // MICROS:,} a GPU-hour.")
+            raise invalid("price", f"must be from 0 to {MAX_PRICE_MICROS // MICROS:,} a GPU-hour.")
         if not 0 <= (rate.effective_at or 0) <= _LAST_INSTANT:
-            raise _invalid("effective_from", "must lie between 1970 and the year 2969.")
+            raise invalid("effective_from", "must lie between 1970 and the year 2969.")
     for earlier, later in pairwise(rates):
         if later.effective_at is None:
-            raise _invalid("effective_from", "only a series' first price may leave it out.")
+            raise invalid("effective_from", "only a series' first price may leave it out.")
         if earlier.effective_at is not None and later.effective_at <= earlier.effective_at:
-            raise _invalid("effective_from", f"must be after {_iso(earlier.effective_at)}, that of the price before.")
+            raise invalid("effective_from", f"must be after {_iso(earlier.effective_at)}, that of the price before.")
 
 
 def _check_added_rates(before: Sequence[Rate], after: Sequence[Rate], *, earliest: Instant) -> None:
     if tuple(after[: len(before)]) != tuple(before):
-        raise _invalid("price", "a price cannot be changed or removed. Add a later one.")
+        raise invalid("price", "a price cannot be changed or removed. Add a later one.")
     for rate in after[max(len(before), 1) :]:
         if rate.effective_at is not None and rate.effective_at < earliest:
             problem = "is in the past and the series has metered hours, so bills already shown would change."
-            raise _invalid("effective_from", f"{_iso(rate.effective_at)} {problem}")
+            raise invalid("effective_from", f"{_iso(rate.effective_at)} {problem}")
 
 
 def _check_drained_gpus(old: Config, new: Config) -> None:
@@ -296,14 +276,14 @@ def _check_drained_gpus(old: Config, new: Config) -> None:
         for node in series.nodes:
             moved = next((homes[device] for device in node.devices if device in homes), None)
             if moved and node.name not in drained:
-                with _about("series", series.id):
-                    raise _invalid("nodes", f"{node.name} would get GPUs of {moved}, which is drained. End that first.")
+                with about("series", series.id):
+                    raise invalid("nodes", f"{node.name} would get GPUs of {moved}, which is drained. End that first.")
 
 
 def _check_drain(config: Config, drain: Drain) -> None:
     # Its node is not looked up: one that is switched off for the maintenance may leave the registry meanwhile.
     check_text(drain.note, "note", MAX_NOTE_LENGTH)
-    _check_known(drain.series, config.series, "series", "series")
+    check_known(drain.series, config.series, "series", "series")
 
 
 def _is_slice(series: Series) -> bool:

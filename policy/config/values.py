@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Collection, Hashable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import date, datetime
 from enum import StrEnum
 from functools import cache
 from typing import Any, TypeVar, cast
@@ -119,6 +119,12 @@ class InputValue:
         except ValueError:
             raise self.invalid(f"{self._found()} is not a time such as 2030-01-01T00:00:00Z.") from None
         return to_instant(moment if moment.tzinfo else moment.replace(tzinfo=zone))
+
+    def day(self) -> date:
+        try:
+            return date.fromisoformat(self.text().strip())
+        except ValueError:
+            raise self.invalid(f"{self._found()} is not a date such as 2030-01-31.") from None
 
     def _quantity(self) -> str:
         if len(self.word()) > _LONGEST_QUANTITY:

@@ -14,6 +14,7 @@ class ApprovalKind(StrEnum):
     USER_QUOTA = "USER_QUOTA"
     TEAM_QUOTA = "TEAM_QUOTA"
     TEAM_BUDGET = "TEAM_BUDGET"
+    BOOKING = "BOOKING"
 
 
 class ApprovalState(StrEnum):

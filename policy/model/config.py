@@ -1,5 +1,6 @@
 """Everything that admins set, as one immutable value. A change is a new `Config`."""
 
+from bisect import bisect_right
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -7,6 +8,7 @@ from functools import cached_property
 from zoneinfo import ZoneInfo
 
 from policy.model.calendar import Window
+from policy.model.dated import Booking, Grant, Raise
 from policy.model.units import DAY, HOUR, MINUTE, SECOND, Instant
 
 TeamPath = tuple[str, ...]
@@ -118,6 +120,7 @@ class User:
     """The account that their jobs run as, where jobs run as their submitters: a name, or `uid` or `uid:gid`."""
     ray_access: bool = False
     """Leave to use driver mode and runtime environments there, which give a job Ray's token."""
+    raises: tuple[Raise, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -131,6 +134,13 @@ class Team:
     archived: bool = False
     sso_groups: tuple[str, ...] = ()
     members: Mapping[str, TeamRole] = field(default_factory=dict)
+    member_gpus: Mapping[str, int] = field(default_factory=dict)
+    """The most GPUs that each of these members may use at once in the team's own projects."""
+    raises: tuple[Raise, ...] = ()
+
+    def cap_of(self, username: str) -> int | None:
+        """A cap outlasts its member's leaving, as a sign-on group may bring them back."""
+        return self.member_gpus.get(username) if username in self.members else None
 
 
 @dataclass(frozen=True, slots=True)
@@ -210,6 +220,8 @@ class Config:
     rates: Mapping[str, tuple[Rate, ...]] = field(default_factory=dict)
     """By series, earliest first."""
     drains: tuple[Drain, ...] = ()
+    grants: Mapping[str, Grant] = field(default_factory=dict)
+    bookings: Mapping[str, Booking] = field(default_factory=dict)
 
     def path(self, team: str | None) -> TeamPath:
         keys = []
@@ -228,6 +240,33 @@ class Config:
         if user.role is Role.ADMIN or roles.get(team) is TeamRole.MEMBER:
             return True
         return any(roles.get(key) is TeamRole.OWNER for key in self.path(team))
+
+    def grants_for(self, path: TeamPath, project: str | None) -> list[Grant]:
+        """Those on which such a job draws, whatever their dates."""
+        holders = *((team, None) for team in path), (None, project)
+        return [grant for holder in holders for grant in self._grants_by_holder.get(holder, ())] if self.grants else []
+
+    def bookings_after(self, instant: Instant) -> list[Booking]:
+        """Those that hold then or later."""
+        return self._bookings_by_end[bisect_right(self._bookings_by_end, instant, key=lambda each: each.until) :]
+
+    @cached_property
+    def _grants_by_holder(self) -> Mapping[tuple[str | None, str | None], list[Grant]]:
+        found: dict[tuple[str | None, str | None], list[Grant]] = {}
+        for grant in self.grants.values():
+            found.setdefault((grant.team, grant.project), []).append(grant)
+        return found
+
+    @cached_property
+    def _bookings_by_end(self) -> list[Booking]:
+        held = (booking for booking in self.bookings.values() if booking.starts_at < booking.until)
+        return sorted(held, key=lambda booking: (booking.until, booking.id))
+
+    @cached_property
+    def next_fall(self) -> Instant | None:
+        """When the first raise ends."""
+        holders: list[User | Team] = [*self.users.values(), *self.teams.values()]
+        return min((each.until for holder in holders for each in holder.raises), default=None)
 
     @cached_property
     def subtrees(self) -> Mapping[str, list[str]]:

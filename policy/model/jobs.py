@@ -42,9 +42,12 @@ class EndedBy(StrEnum):
     CLOSED = "CLOSED"
     IDLE = "IDLE"
     UNMET = "UNMET"
+    BOOKED = "BOOKED"
 
 
-SYSTEM_PAUSES = frozenset({EndedBy.RECLAIMED, EndedBy.WINDOW, EndedBy.DRAINED, EndedBy.YIELDED, EndedBy.MOVED})
+SYSTEM_PAUSES = frozenset(
+    {EndedBy.RECLAIMED, EndedBy.WINDOW, EndedBy.DRAINED, EndedBy.YIELDED, EndedBy.MOVED, EndedBy.BOOKED}
+)
 """After these a job returns to the queue by itself."""
 FREE_STOPS = SYSTEM_PAUSES | {EndedBy.FAULT}
 """These stop the meter and free the quota at once. After any other, both run on until the processes are gone."""
@@ -54,6 +57,9 @@ Placement = tuple[str, ...]
 
 Waiver = tuple[str, GateCode]
 """A team, and the limit of its that an approved exception lets one job pass."""
+
+Place = tuple[str, int]
+"""A place in the queue, named by the submitter and the id of the job that it was made for."""
 
 
 class Size(NamedTuple):
@@ -87,6 +93,7 @@ class Demand(NamedTuple):
     resumable: bool = False
     asked: Size = Size()
     """On each node. What is left out follows from its GPUs."""
+    project: str = ""
 
     @property
     def gives_way(self) -> bool:
@@ -138,6 +145,8 @@ class Job(NamedTuple):
     ties: Ties | None = None
     interactive: bool = False
     """Nobody would be there if it ran again by itself."""
+    place: Place | None = None
+    """Where its team's owners have moved it."""
     run: Run | None = None
     state: JobState = JobState.QUEUED
     requeued_at: Instant | None = None
@@ -166,12 +175,18 @@ class Job(NamedTuple):
     @classmethod
     def of(cls, id: int, spec: Submission, **status: Any) -> "Job":
         who, asked = (spec.username, spec.team_path), Size.of(spec.cpus, spec.memory_gb)
-        demand = _shared_demand(*who, spec.series, spec.gpus, spec.nodes, spec.no_borrow, spec.resumable, asked)
+        demand = _shared_demand(
+            *who, spec.series, spec.gpus, spec.nodes, spec.no_borrow, spec.resumable, asked, spec.project
+        )
         if (after := spec.after or ()) or spec.begin_at or spec.array_id or spec.throttle or spec.first_try:
             status["ties"] = _shared_ties(after, spec.begin_at, spec.array_id, spec.throttle, spec.first_try)
         if spec.interactive:
             status["interactive"] = True
         return cls(id, demand, spec.submitted_at, spec.time_limit_us, spec.grace_us, **status)
+
+    @property
+    def queued_as(self) -> Place:
+        return self.place or (self.demand.user, self.id)
 
     @property
     def entered_queue_at(self) -> Instant:

@@ -27,6 +27,13 @@ class GateCode(StrEnum):
     DEPENDENCY = "DEPENDENCY"
     BEGIN_TIME = "BEGIN_TIME"
     ARRAY_THROTTLE = "ARRAY_THROTTLE"
+    GRANT = "GRANT"
+    MEMBER_GPUS = "MEMBER_GPUS"
+    BOOKED = "BOOKED"
+
+
+MONEY_LIMITS = frozenset({GateCode.MONTHLY_BUDGET, GateCode.GRANT})
+TEAM_GPU_LIMITS = frozenset({GateCode.CONCURRENT_GPUS, GateCode.BORROW_LIMIT})
 
 
 class GateDetail(StrEnum):
@@ -82,7 +89,8 @@ class Reason(NamedTuple):
     clears_at: Instant | None = None
     detail: GateDetail | None = None
     note: str | None = None
-    """A drain's note, the profile that is not allowed, the team that was left, or why nothing is scheduled."""
+    """A drain's note, the profile that is not allowed, the team that was left or has booked, a grant's name, or why
+    nothing is scheduled."""
     team: str | None = None
     inner: "Reason | None" = None
     causes: tuple[WaitCause, ...] = ()
@@ -90,6 +98,8 @@ class Reason(NamedTuple):
     """The job for which GPUs, or room under this limit, are held."""
     awaited: tuple[Dependency, ...] = ()
     """The first few, of `used` in all."""
+    begins_at: Instant | None = None
+    """That of a booking that is still to come."""
 
     @property
     def kind(self) -> tuple[object, ...]:

@@ -39,6 +39,10 @@ def to_datetime(instant: Instant) -> datetime:
     return _EPOCH + timedelta(microseconds=instant)
 
 
+def format_instant(instant: Instant) -> str:
+    return to_datetime(instant).isoformat().replace("+00:00", "Z")
+
+
 def parse_duration(text: str, field: str) -> int:
     """Microseconds in a text such as `90s` or `1h30m`."""
     if len(text) > _LONGEST_DURATION or not re.fullmatch(f"(?:{_DURATION_PART})+", text.strip()):

@@ -62,6 +62,10 @@ def describe(reason: Reason, settings: Settings, *, with_numbers: bool = True) -
     when = inner.clears_at and local_time(inner.clears_at, settings)
     needs = f"this job needs {inner.requested}"
     until_one_ends = "" if (inner.requested or 1) > (inner.limit or 0) else " It clears when a job ends."
+    begins = inner.begins_at and local_time(inner.begins_at, settings)
+    if begins and inner.code is not GateCode.BOOKED:
+        unbooked = reason._replace(inner=inner._replace(begins_at=None))
+        return f"{describe(unbooked, settings)} Its booking passes this limit from {begins}."
     if reason.code in PERSONAL_LIMITS and not with_numbers:
         return f"The submitter is at their limit on {PERSONAL_LIMITS[reason.code]}." + (
             f" It clears at {when}." if when else ""
@@ -94,10 +98,22 @@ def describe(reason: Reason, settings: Settings, *, with_numbers: bool = True) -
         case GateCode.STORAGE:
             used = f"{inner.used:.3g} GB"
             return f"The submitter's run directories and logs hold {used}, and the limit is {inner.limit:g} GB."
-        case GateCode.MONTHLY_BUDGET:
+        case GateCode.MONTHLY_BUDGET | GateCode.GRANT:
             spent, budget = (format_cents(int(amount or 0)) for amount in (inner.used, inner.limit))
             amounts = f" ({spent} of {budget} {settings.currency})" if with_numbers else ""
+            if inner.code is GateCode.GRANT:
+                return f"The grant {inner.note} is spent{amounts}. It binds until {when}."
             return f"{owner} has spent its monthly budget{amounts}." + (f" It clears at {when}." if when else "")
+        case GateCode.MEMBER_GPUS:
+            use = f"{owner} lets the submitter use {count(inner.limit, 'GPU')}, and they are using {inner.used}"
+            if inner.detail is GateDetail.HELD:
+                return f"{use}; {needs}, and the room that is left is held for job {inner.held_for}, which goes first."
+            return f"{use}; {needs}.{until_one_ends}"
+        case GateCode.BOOKED:
+            booked = f"Team {inner.note} has booked {count(inner.limit, gpus)}"
+            if begins:
+                return f"{booked} from {begins} until {when}, and this job could not be gone or paused in time."
+            return f"{booked} until {when}, and those that are free are kept for it."
         case GateCode.PROFILE_NOT_ALLOWED:
             return f"The submitter's quota does not allow the profile {inner.note}."
         case GateCode.TOO_LARGE if inner.detail:

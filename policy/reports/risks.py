@@ -52,17 +52,17 @@ def guarantee_risks(config: Config, observed: Observed) -> list[Risk]:
     found = [Risk(RiskCode.TURN_WITHOUT_LENDING)] if settings.turn_us and not settings.takes_turns else []
     if not settings.preemption:
         return found  # Limits are then only caps, which may well add up to more than there is.
-    promises = _Promises(config)
+    promises = Promises(config)
     return [*promises.excesses(observed), *promises.unreclaimable(), *found]
 
 
-class _Promises:
+class Promises:
     def __init__(self, config: Config) -> None:
         self._config = config
         self._teams = [team for _, team in sorted(config.teams.items()) if not team.archived]
-        self._children: defaultdict[str | None, list[Team]] = defaultdict(list)
+        self.children: defaultdict[str | None, list[Team]] = defaultdict(list)
         for team in config.teams.values():
-            self._children[team.parent].append(team)
+            self.children[team.parent].append(team)
 
     def excesses(self, observed: Observed) -> Iterator[Risk]:
         capacity: dict[str | None, int] = {
@@ -81,9 +81,9 @@ class _Promises:
                     return
 
     def _below(self, parent: str | None, series: str | None) -> int:
-        return sum(self._promised(team, series) for team in self._children[parent])
+        return sum(self.promised(team, series) for team in self.children[parent])
 
-    def _promised(self, team: Team, series: str | None) -> int:
+    def promised(self, team: Team, series: str | None) -> int:
         """The GPUs that a team's subtree can claim at once. A total alone is no claim on any one series."""
         if team.archived:
             return self._below(team.key, series)

@@ -8,6 +8,7 @@ from policy.model.reasons import Reason
 from policy.model.units import FOREVER
 from policy.scheduling.feasibility import Feasibility
 from policy.scheduling.job_classes import JobClass, bar_of, obstacle_among
+from policy.scheduling.lead_up import LeadUp
 from policy.scheduling.order import Phase
 from policy.scheduling.placement import Shape, fits, less
 from policy.scheduling.plan_queue import PlanQueue
@@ -25,6 +26,7 @@ class Decisions:
     def __init__(self, state: PlanState, queue: PlanQueue) -> None:
         self._state, self._queue = state, queue
         self.feasibility, self._searches = Feasibility(state, queue), Searches(state)
+        self._lead_up = LeadUp(state)
         self._known_candidates: dict[tuple[str, Phase], Candidates] = {}
         self.must_begin_again = False
         """A borrower's pause has left room under a guarantee, and jobs within guarantee go before any borrower."""
@@ -43,6 +45,8 @@ class Decisions:
     def useful_time_limits(self, job_class: JobClass, job: Job, phase: Phase) -> Iterator[int]:
         """A job like this one, but with no more time left than one of these, might not have to wait."""
         state, series = self._state, job.demand.series
+        if (span_us := self._lead_up.useful_time_limit(job)) is not None:
+            yield span_us
         if phase is Phase.DUE and not self._may_take_turn(job_class, job):
             yield state.settings.turn_us or 0
         if (
@@ -73,16 +77,24 @@ class Decisions:
             self._note_limits(job_class, limits)
             if not (is_guaranteed and only_borrow_limits(limits)):
                 return False
-        if feasibility.held_room.under_a_limit(job):
+        if feasibility.held_room.under_a_limit(job) or self._lead_up.in_the_way(job):
             return False
         may_reserve = may_reserve and not limits and not feasibility.held_room.on_nodes(job)
         if (not limits and self._start(job, shape, phase)) or self._pause_for(job_class, job, phase, may_reserve):
             return True
         if is_guaranteed and not limits and self._move_for(job, shape):
             return True
-        if may_reserve and fits(state.pools[series].usable, shape):
+        if may_reserve and fits(state.pools[series].usable, shape) and self._fits_beside_bookings(job):
             state.reserve(job, nodes_to_reserve(state, series, shape))
         return False
+
+    def _fits_beside_bookings(self, job: Job) -> bool:
+        """Or it would reserve GPUs to no purpose for as long as they last."""
+        state, demand = self._state, job.demand
+        others = (
+            each for each in state.bookings.active if each.series == demand.series and each.team not in demand.path
+        )
+        return demand.gpus + sum(each.gpus for each in others) <= state.pools[demand.series].usable_gpus
 
     def _start_without_gpus(self, job_class: JobClass, job: Job, shape: Shape) -> bool:
         """It borrows nothing, so any phase may start it. It pauses nobody, reserves nothing, and is no guest."""

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from policy.model.config import Quota, Role, Team
 from policy.model.jobs import Demand, Job, Size
-from policy.model.reasons import GateCode, GateDetail, Reason, Remedy, of_team
+from policy.model.reasons import TEAM_GPU_LIMITS, GateCode, GateDetail, Reason, Remedy, of_team
 from policy.model.units import Instant
 from policy.scheduling.limits import Limit, Limits
 from policy.scheduling.placement import Pool
@@ -65,7 +65,18 @@ class Gates:
         for key in demand.path:
             if team := self._config.teams.get(key):
                 found += (of_team(key, r) for r in self._team(team, job) if not is_waived(job, key, r.code))
-        return found
+        return found if job.may_finish or not self._config.grants else [*found, *self._grants(job)]
+
+    def _grants(self, job: Job) -> Iterator[Reason]:
+        """An exception to a project's grant is for its team to give."""
+        demand = job.demand
+        for grant in self._config.grants_for(demand.path, demand.project):
+            team, limit = grant.team or (demand.path[-1] if demand.path else None), self._limits.grant(grant)
+            if limit and (reason := limit.against(demand.gpus, Remedy.REQUEST_EXCEPTION if team else Remedy.ASK_ADMIN)):
+                if team is None:
+                    yield reason
+                elif not is_waived(job, team, GateCode.GRANT):
+                    yield of_team(team, reason)
 
     def _personal(
         self, quota: Quota, demand: Demand, jobs: int, remedy: Remedy, *, may_finish: bool
@@ -82,6 +93,8 @@ class Gates:
             limits += self._limits.of_quota(team.key, team.quota, [demand.series], jobs, hours=is_new)
         if is_new and team.monthly_budget_micros is not None:
             limits.append(self._limits.budget(team))
+        if team.member_gpus and team.key == demand.path[-1]:
+            limits.append(self._limits.member(team, demand.user))
         for limit in limits:
             if (reason := limit.against(demand.gpus, Remedy.REQUEST_EXCEPTION)) is None:
                 continue
@@ -103,7 +116,7 @@ class Gates:
 
 def is_waived(job: Job, team: str, code: GateCode) -> bool:
     """A GPU limit and its borrow limit are one limit, so an exception outlasts a switch of `preemption`."""
-    if code in (GateCode.CONCURRENT_GPUS, GateCode.BORROW_LIMIT):
+    if code in TEAM_GPU_LIMITS:
         return (team, GateCode.CONCURRENT_GPUS) in job.waivers or (team, GateCode.BORROW_LIMIT) in job.waivers
     return (team, code) in job.waivers
 

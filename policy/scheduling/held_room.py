@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from policy.model.config import Quota, Role
 from policy.model.jobs import Job
-from policy.model.reasons import GateCode, GateDetail, Reason, Remedy, of_team
+from policy.model.reasons import TEAM_GPU_LIMITS, GateCode, GateDetail, Reason, Remedy, of_team
 from policy.scheduling.gates import is_waived
 from policy.scheduling.hosts import Room
 from policy.scheduling.job_classes import JobClass
@@ -16,9 +16,7 @@ from policy.scheduling.placement import fits
 from policy.scheduling.plan_queue import PlanQueue
 from policy.scheduling.plan_state import PlanState
 from policy.scheduling.reservations import nodes_to_reserve
-from policy.scheduling.tally import Scope, TallyKey, user_scope
-
-_GPU_LIMITS = GateCode.CONCURRENT_GPUS, GateCode.BORROW_LIMIT
+from policy.scheduling.tally import Scope, TallyKey, member_scope, user_scope
 
 
 class _Hold(NamedTuple):
@@ -32,6 +30,8 @@ def held_under(key: TallyKey, limit: int, used: int, job: Job, holder: int) -> R
     scope, series = key
     reason = Reason(GateCode.CONCURRENT_GPUS, Remedy.WAIT, limit, used, job.demand.gpus, series)
     reason = reason._replace(detail=GateDetail.HELD, held_for=holder)
+    if scope == member_scope(job.demand.user, job.demand.path):
+        return of_team(job.demand.path[-1], reason._replace(code=GateCode.MEMBER_GPUS))
     return of_team(scope, reason) if scope in job.demand.path else reason
 
 
@@ -109,7 +109,8 @@ class HeldRoom:
                     if job_class.waiting_since <= queue.starving_by and (shape := job_class.shape):
                         if shape not in could_run:
                             could_run[shape] = fits(state.pools[series].usable, shape)
-                        for scope in (user_scope(group.user), *group.path) if could_run[shape] else ():
+                        own = user_scope(group.user), member_scope(group.user, group.path)
+                        for scope in (*own, *group.path) if could_run[shape] else ():
                             found[scope].append(job_class)
         return found
 
@@ -126,10 +127,19 @@ class HeldRoom:
         state, demand, teams = self._state, job.demand, job.demand.path
         if state.is_guaranteed(demand):
             teams = (state.snapshot.guarantees(demand.path, demand.series)[-1].team,)
-        return [user_scope(demand.user), *(t for t in teams if not is_waived(job, t, GateCode.CONCURRENT_GPUS))]
+        own = [user_scope(demand.user), *[member_scope(demand.user, demand.path)] * (self._cap(job) is not None)]
+        return [*own, *(t for t in teams if not is_waived(job, t, GateCode.CONCURRENT_GPUS))]
+
+    def _cap(self, job: Job) -> int | None:
+        team = self._state.snapshot.config.teams.get(job.demand.path[-1]) if job.demand.path else None
+        return team.cap_of(job.demand.user) if team and not is_waived(job, team.key, GateCode.MEMBER_GPUS) else None
 
     def _limits(self, holder: Job, scope: Scope) -> Iterator[tuple[TallyKey, int]]:
         state, demand = self._state, holder.demand
+        if scope == member_scope(demand.user, demand.path):
+            if (cap := self._cap(holder)) is not None:
+                yield (scope, None), cap
+            return
         if scope not in demand.path:
             user = state.snapshot.config.users.get(demand.user)
             quota = (user and user.role is not Role.ADMIN and user.quota) or Quota()
@@ -152,8 +162,9 @@ class HeldRoom:
         """It waits only for GPUs or for limits that it could fit, and for none narrower than this one."""
         path = holder.demand.path
         as_wide = path[: path.index(scope) + 1] if scope in path else (*path, None)
+        codes = TEAM_GPU_LIMITS if scope in path else TEAM_GPU_LIMITS | {GateCode.MEMBER_GPUS}
         return all(
-            (inner := limit.inner or limit).code in _GPU_LIMITS
+            (inner := limit.inner or limit).code in codes
             and limit.team in as_wide
             and holder.demand.gpus <= (inner.limit or 0)
             for limit in self._state.limits(holder)

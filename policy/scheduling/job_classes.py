@@ -10,20 +10,28 @@ from policy.model.reasons import GateCode, Reason
 from policy.model.units import FOREVER, Instant
 from policy.scheduling.guarantees import Guarantee
 from policy.scheduling.placement import Shape
-from policy.scheduling.tally import Scope, Tally, TallyKey, user_scope
+from policy.scheduling.tally import Scope, Tally, TallyKey, member_scope, user_scope
 
-_GPU_AND_JOB_LIMITS = (GateCode.CONCURRENT_JOBS, GateCode.CONCURRENT_GPUS, GateCode.BORROW_LIMIT)
+_GPU_AND_JOB_LIMITS = (GateCode.CONCURRENT_JOBS, GateCode.MEMBER_GPUS, GateCode.CONCURRENT_GPUS, GateCode.BORROW_LIMIT)
 
 
 def class_of(job: Job) -> Hashable:
     """The key of a job's class. Its jobs differ only in how long they have waited and in their time limits."""
-    return job.id if job.hold else (job.demand, job.may_finish, job.waivers, job.has_run)
+    return (
+        job.id
+        if job.hold
+        else (job.demand, job.may_finish, job.waivers, job.has_run, job.grace_us, job.interactive, job.queued_as[0])
+    )
+
+
+def place_number(job: Job) -> int:
+    return job.place[1] if job.place else job.id
 
 
 def group_of(job: Job) -> Hashable:
     """The key of a job's group, whose classes differ only in size and shape."""
     demand = job.demand
-    return demand.user, demand.path, demand.no_borrow, not demand.gpus, job.may_finish, job.waivers
+    return demand.user, demand.path, demand.project, demand.no_borrow, not demand.gpus, job.may_finish, job.waivers
 
 
 class Obstacle(NamedTuple):
@@ -47,7 +55,10 @@ def obstacle_among(limits: Iterable[Reason], demand: Demand, *, any_size: bool =
         if (inner := limit.inner or limit).code in _GPU_AND_JOB_LIMITS:
             max_used = int(inner.limit or 0) - (1 if any_size else inner.requested or 0)
             if (inner.used or 0) > max_used:
-                found.append(Obstacle(inner.code, (limit.team or user_scope(demand.user), inner.series), max_used))
+                scope = limit.team or user_scope(demand.user)
+                if inner.code is GateCode.MEMBER_GPUS:
+                    scope = member_scope(demand.user, demand.path)
+                found.append(Obstacle(inner.code, (scope, inner.series), max_used))
     return min(found, key=lambda obstacle: _GPU_AND_JOB_LIMITS.index(obstacle.code), default=None)
 
 
@@ -94,7 +105,7 @@ class JobClass:
     shortest_us: int = FOREVER
     """None of its jobs has less time left."""
     jobs: list[Job] = field(default_factory=list)
-    """In the order of submission."""
+    """By `place_number`: in the order of submission, unless they were moved."""
     obstacle: Obstacle | None = None
     """The limit that last blocked it. While that still blocks, later plans need not check the other gates."""
 

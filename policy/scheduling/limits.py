@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 from policy.model.calendar import day_of, month_of
 from policy.model.config import Quota, Role, SeriesLimit, Team, User
+from policy.model.dated import Grant
 from policy.model.reasons import GateCode, Reason, Remedy
 from policy.model.units import GB, HOUR, Instant
 from policy.scheduling.snapshot import Snapshot
-from policy.scheduling.tally import Scope, Tally, TallyKey, user_scope
+from policy.scheduling.tally import Scope, Tally, TallyKey, member_scope, user_scope
 
 
 class Limit(NamedTuple):
@@ -19,16 +20,18 @@ class Limit(NamedTuple):
     used: float
     series: str | None = None
     clears_at: Instant | None = None
+    note: str | None = None
 
     def against(self, gpus: int, remedy: Remedy) -> Reason | None:
         """Why it blocks a job of this size, if it does. GPUs and jobs must fit; the rest must not be used up."""
-        code, limit, used, series, clears_at = self
+        code, limit, used, series, clears_at, note = self
         if not gpus and code not in (GateCode.CONCURRENT_JOBS, GateCode.STORAGE):
             return None
-        requested = gpus if code is GateCode.CONCURRENT_GPUS else 1 if code is GateCode.CONCURRENT_JOBS else None
+        counts_gpus = code in (GateCode.CONCURRENT_GPUS, GateCode.MEMBER_GPUS)
+        requested = gpus if counts_gpus else 1 if code is GateCode.CONCURRENT_JOBS else None
         if limit is None or (used + requested <= limit if requested else used < limit):
             return None
-        return Reason(code, remedy, limit, used, requested, series, clears_at)
+        return Reason(code, remedy, limit, used, requested, series, clears_at, note=note)
 
 
 class Limits:
@@ -39,6 +42,7 @@ class Limits:
         self._zone = snapshot.config.settings.zone
         self._gpu_us_today: dict[TallyKey, int] = {}
         self._spent_micros: dict[str, int] = {}
+        self._grants: dict[str, Limit | None] = {}
 
     def of_quota(
         self, scope: Scope, quota: Quota, series: Iterable[str], jobs: int, *, hours: bool = True, totals: bool = False
@@ -67,6 +71,20 @@ class Limits:
         if team.key not in self._spent_micros:
             self._spent_micros[team.key] = self._snapshot.spent_micros(team.key, self._now)
         return Limit(GateCode.MONTHLY_BUDGET, team.monthly_budget_micros, self._spent_micros[team.key], clears_at=turn)
+
+    def grant(self, grant: Grant) -> Limit | None:
+        """None outside its dates."""
+        if grant.name not in self._grants:
+            start, end = grant.span(self._zone)
+            self._grants[grant.name] = None
+            if start <= self._now < end:
+                spent = self._snapshot.spent_of(grant, self._now)
+                self._grants[grant.name] = Limit(GateCode.GRANT, grant.amount_micros, spent, None, end, grant.name)
+        return self._grants[grant.name]
+
+    def member(self, team: Team, username: str) -> Limit:
+        used = self._tally.gpus[member_scope(username, (team.key,)), None]
+        return Limit(GateCode.MEMBER_GPUS, team.cap_of(username), used)
 
     def user_meters(self, user: User) -> list[Limit]:
         quota = user.quota if user.quota and user.role is not Role.ADMIN else Quota()

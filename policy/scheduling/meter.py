@@ -1,4 +1,4 @@
-"""The ledger's closed attempts, summed as daily limits, budgets and fair share need them."""
+"""The ledger's closed attempts, summed as daily limits, budgets, grants and fair share need them."""
 
 from collections import Counter
 
@@ -13,18 +13,19 @@ from policy.scheduling.tally import Scope, TallyKey, tally_keys
 
 def meters_alike(one: Config, other: Config) -> bool:
     """Whether a meter made under one of these is right under the other."""
-    first, second = ((each.rates, each.settings.timezone, each.settings.half_life_us) for each in (one, other))
+    first, second = ((c.rates, c.grants, c.settings.timezone, c.settings.half_life_us) for c in (one, other))
     return first == second
 
 
 class Meter:
-    """Keeps only the latest day and month: no gate looks further back."""
+    """Keeps only the latest day and month, and the grants that are not over: no gate looks further back."""
 
     def __init__(self) -> None:
         self.day_start: Instant = 0
         self.day_gpu_us: Counter[TallyKey] = Counter()
         self.month_start: Instant = 0
         self.month_exact_cost: Counter[Scope] = Counter()
+        self.grant_exact_cost: Counter[str] = Counter()
         self.recent_use = RecentUse()
 
     def add(self, config: Config, demand: Demand, start: Instant, end: Instant) -> None:
@@ -33,6 +34,9 @@ class Meter:
         self.add_gpu_time(day_start, demand, demand.gpus * (end - max(start, day_start)))
         rates = config.rates.get(demand.series, ())
         self.add_cost(month_start, demand, exact_cost(rates, demand.gpus, max(start, month_start), end))
+        for grant in config.grants_for(demand.path, demand.project):
+            since, until = grant.span(zone)
+            self.grant_exact_cost[grant.name] += exact_cost(rates, demand.gpus, max(start, since), min(end, until))
         if half_life_us := config.settings.half_life_us:
             self.recent_use.add(demand, start, end, half_life_us)
 
@@ -54,5 +58,5 @@ class Meter:
         twin = Meter()
         twin.day_start, twin.day_gpu_us = self.day_start, self.day_gpu_us.copy()
         twin.month_start, twin.month_exact_cost = self.month_start, self.month_exact_cost.copy()
-        twin.recent_use = self.recent_use.copy()
+        twin.grant_exact_cost, twin.recent_use = self.grant_exact_cost.copy(), self.recent_use.copy()
         return twin

@@ -2,14 +2,15 @@
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from enum import IntEnum
+from itertools import chain
 from typing import NamedTuple
 
 from policy.model.config import TeamPath
-from policy.model.jobs import Job
+from policy.model.jobs import Job, Place
 from policy.model.units import Instant
-from policy.scheduling.job_classes import class_of
+from policy.scheduling.job_classes import class_of, place_number
 from policy.scheduling.recent_use import NO_TEAM
 from policy.scheduling.snapshot import Snapshot
 from policy.scheduling.tally import Scope, user_scope
@@ -49,11 +50,16 @@ class Order:
         self._queues: dict[str, dict[Rank, tuple[int, list[list[Job]]]]] = {}
 
     def key(self, job: Job) -> tuple[Rank, int]:
-        demand = job.demand
-        if (rank := self._ranks.get((demand.user, demand.path))) is None:
-            use = self._use(demand.user, demand.path) if self._is_fair else ()
-            rank = self._ranks[demand.user, demand.path] = -self._snapshot.priority(demand.user), *use
-        return (rank[:1] if self._is_fair and self._is_overdue(job) else rank), job.id
+        rank, number = self.key_of_place(job)
+        return (rank[:1] if self._is_fair and self._is_overdue(job) else rank), number
+
+    def key_of_place(self, job: Job) -> tuple[Rank, int]:
+        """Whichever job of its team stands there."""
+        (user, number), path = job.queued_as, job.demand.path
+        if (rank := self._ranks.get((user, path))) is None:
+            use = self._use(user, path) if self._is_fair else ()
+            rank = self._ranks[user, path] = -self._snapshot.priority(user), *use
+        return rank, number
 
     def _is_overdue(self, job: Job) -> bool:
         """Lighter users could pass it for ever, so it goes before them. One job at a time, or a backlog would too."""
@@ -95,7 +101,7 @@ class Order:
         if rank not in queue:
             return sum(len(jobs) for other, (_, alike) in queue.items() if other < rank for jobs in alike) + 1
         ahead, alike = queue[rank]
-        return ahead + sum(bisect_left(jobs, (job.id,)) for jobs in alike) + 1
+        return ahead + sum(bisect_left(jobs, place_number(job), key=place_number) for jobs in alike) + 1
 
     def _by_rank(self, series: str) -> dict[Rank, tuple[int, list[list[Job]]]]:
         """For each rank, how many jobs are ahead of it, and its own."""
@@ -107,4 +113,17 @@ class Order:
         for rank in sorted(alike):
             found[rank] = ahead, alike[rank]
             ahead += sum(map(len, alike[rank]))
+        return found
+
+    def moved(self, team: str, ids: Sequence[int], *, last: bool) -> dict[int, Place]:
+        """The new places if these go before, or after, the team's other waiting jobs.
+
+        The team's jobs only change places with each other, so every other team's job has as many ahead of it as before.
+        """
+        snapshot, wanted, found = self._snapshot, {id: position for position, id in enumerate(ids)}, dict[int, Place]()
+        for series in {snapshot.jobs[id].demand.series for id in ids}:
+            own = (jobs for jobs in snapshot.queued(series) if jobs[0].demand.path[-1:] == (team,))
+            before = sorted(chain.from_iterable(own), key=self.key_of_place)
+            after = sorted(before, key=lambda job: ((job.id in wanted) == last, wanted.get(job.id, 0)))
+            found |= {job.id: other.queued_as for job, other in zip(after, before, strict=True) if job is not other}
         return found

@@ -64,6 +64,7 @@ class Pool:
             at for at, node in enumerate(series.nodes) if node.name not in self.drains and (gpus[at] or not node.gpus)
         )
         self.usable = gpus + rows
+        self.usable_gpus = sum(gpus)
         self.free = list(self.usable)
         self.releasing = [0] * len(self.usable)
         self.held = [0] * len(self.usable)

@@ -3,6 +3,7 @@
 from policy.model.jobs import EndedBy, Job, Placement
 from policy.model.reasons import Reason
 from policy.model.units import Instant
+from policy.scheduling.booked_gpus import BookedGpus
 from policy.scheduling.decisions import Decisions
 from policy.scheduling.hosts import Room
 from policy.scheduling.order import Phase
@@ -29,6 +30,7 @@ class Plan:
         self._snapshot, self._now, self._settings = snapshot, now, snapshot.config.settings
         self._state = state = PlanState(snapshot, now)
         self._queue = PlanQueue(state)
+        self._booked = BookedGpus(state, self._queue)
         self._waiting: Waiting | None = None
         self.order = self._queue.order
 
@@ -37,6 +39,7 @@ class Plan:
         self._stop_for_time_limits_drains_and_windows()
         self._restore_holds()
         self._run_passes()
+        self._booked.pause_early()
 
         self.starts = list(state.starts.values())
         self.stops = list(state.stops.values())
@@ -48,6 +51,9 @@ class Plan:
         """The holds that change, by job id; None ends one. A job that starts loses its hold without an entry here."""
         self._wake_for_time_limits_and_windows()
         self._wake_for_long_waits()
+        state.wake(state.bookings.next_change)
+        if (snapshot.config.next_fall or 0) > now:
+            state.wake(snapshot.config.next_fall)
         self.wake_at = state.wake_at
         """When to plan again if nothing else happens first."""
 
@@ -118,11 +124,13 @@ class Plan:
             elif not job.run:
                 self._queue.add(job)
 
-    def _oldest_hold_first(self, taker: Job) -> tuple[Instant, int, int]:
+    def _oldest_hold_first(self, taker: Job) -> tuple[Instant, int, int, int]:
         return taker.held_since or 0, *self._snapshot.priority_order(taker)
 
     def _run_passes(self) -> None:
         state = self._state
+        if not (state.takers or self._queue.length):
+            self._booked.serve()
         while state.takers or self._queue.length:
             before = state.decisions
             self._run_pass()
@@ -140,12 +148,19 @@ class Plan:
         state.begin_pass()
         # A taker may start on GPUs that are held for a later one, and never on those held for an earlier one.
         held_earlier = {series: [0] * len(pool.free) for series, pool in state.pools.items() if state.takers}
+        if state.takers:
+            self._booked.keep()
+            held_earlier |= {series: list(gpus) for series, gpus in state.booked.items()}
         for taker in sorted(state.takers.values(), key=self._oldest_hold_first):
             self._consider_taker(taker, held_earlier)
-        decisions, stops = Decisions(state, queue), len(state.stops)
+        stops = len(state.stops)
+        self._booked.serve()
+        decisions = Decisions(state, queue)
         applies = self._settings.lending, self._settings.takes_turns, True
         for phase in Phase:
             # A pause can bring other jobs within their guarantees, and those too go before any borrower.
+            if applies[phase] and queue.length and len(state.stops) == stops:
+                self._booked.offer_rest(phase)
             if applies[phase] and queue.length and len(state.stops) == stops:
                 Walk(state, queue, decisions, phase).run()
 
@@ -156,7 +171,7 @@ class Plan:
         if not job.run:
             state.release_hold(job)
             shape = pool.shape(demand)
-            if shape is None or state.limits(job):
+            if shape is None or state.limits(job) or self._booked.lead_up.in_the_way(job):
                 return self._queue.add(job)
             if pool.fits_on(less(pool.free, held_earlier[demand.series]), demand, held):
                 return state.start(job, held)

@@ -1,12 +1,15 @@
 """The cluster with a plan's decisions so far applied. The snapshot underneath is never changed."""
 
 from collections.abc import Hashable
+from operator import add
 from typing import NamedTuple
 
+from policy.model.dated import Booking
 from policy.model.jobs import FREE_STOPS, Demand, EndedBy, Job, Placement, Size
 from policy.model.reasons import GateCode, Reason, Remedy
 from policy.model.transitions import Placed
 from policy.model.units import Instant
+from policy.scheduling.bookings import Bookings
 from policy.scheduling.gates import Gates
 from policy.scheduling.hosts import Room
 from policy.scheduling.job_classes import Bar, bar_of
@@ -31,6 +34,7 @@ class Stop(NamedTuple):
     job: Job
     ended_by: EndedBy
     taker: Job | None = None
+    booking: Booking | None = None
 
     @property
     def reclaimed_for(self) -> str | None:
@@ -51,6 +55,9 @@ class PlanState:
         """Unlike the snapshot's tally, this also counts takers: jobs for which GPUs are held."""
         self.pools = {series: pool.copy() for series, pool in snapshot.pools.items()}
         self.gates = Gates(snapshot, now, self.tally)
+        self.bookings = Bookings(snapshot, now, self.tally)
+        self.booked: dict[str, Room] = {}
+        """By series, the GPUs that are kept free for bookings. They are among each pool's `held`."""
         self.windows = {series: snapshot.window(series, now) for series in snapshot.pools}
         self.failed_searches = snapshot.failed_searches.copy()
         self.starts: dict[int, Start] = {}
@@ -75,7 +82,7 @@ class PlanState:
             self.wake_at = instant
 
     def start(self, job: Job, nodes: Placement, *, is_guest: bool = False) -> None:
-        overlooked = () if self.settings.enforce else tuple(self.gates.limits(job))
+        overlooked = () if self.settings.enforce else tuple(self._quotas(job))
         own, reserved = self.pools[job.demand.series], None if is_guest else self.reserved(job.demand.series)
         sizes = own.sizes(job.demand, nodes, less(own.open_now(), reserved)) if own.hosts else ()
         self.starts[job.id] = Start(job, nodes, overlooked, is_guest, sizes)
@@ -84,8 +91,8 @@ class PlanState:
         self._unheld.clear()
         self.tally.add(job.demand, 1)
 
-    def stop(self, job: Job, ended_by: EndedBy, taker: Job | None = None) -> None:
-        self.stops[job.id] = Stop(job, ended_by, taker)
+    def stop(self, job: Job, ended_by: EndedBy, taker: Job | None = None, booking: Booking | None = None) -> None:
+        self.stops[job.id] = Stop(job, ended_by, taker, booking)
         for pool in pools_around(self.pools, job.demand.series):
             pool.add_run(pool.releasing, job)
         if ended_by in FREE_STOPS:
@@ -106,6 +113,14 @@ class PlanState:
         series = job.demand.series
         self.reservations[series] = Reservation(job, nodes, self.pools[series].spread(job.demand, nodes))
 
+    def keep_booked(self, series: str, gpus: Room | None) -> None:
+        """In place of those that were kept there before."""
+        pool = self.pools[series]
+        pool.held = less(pool.held, self.booked.pop(series, None))
+        if gpus is not None:
+            self.booked[series], pool.held = gpus, list(map(add, pool.held, gpus))
+        self._unheld.clear()
+
     def begin_pass(self) -> None:
         self.reservations.clear()
         self.wake_at = None
@@ -117,6 +132,11 @@ class PlanState:
 
     def is_open(self, series: str) -> bool:
         return series in self.windows and self.windows[series][0]
+
+    def running(self, series: str) -> list[Job]:
+        """The snapshot's jobs that have GPUs there, and that nobody has told to stop."""
+        placed = self.snapshot.placed[series].values()
+        return [job for job in placed if job.run and job.run.stopped_at is None and job.id not in self.stops]
 
     def reserved(self, series: str) -> Room | None:
         return self.reservations[series].gpus if series in self.reservations else None
@@ -135,7 +155,7 @@ class PlanState:
 
     def limits(self, job: Job) -> list[Reason]:
         """The quotas, budgets and rights that block a job. Capacity, windows and drains are not included."""
-        found = self.gates.limits(job) if self.settings.enforce else []
+        found = self._quotas(job) if self.settings.enforce else []
         config, path = self.snapshot.config, job.demand.path
         if user := config.users.get(job.demand.user):
             if not user.enabled:
@@ -143,6 +163,9 @@ class PlanState:
             if path and self.snapshot.checks_membership and not config.may_submit_for(user, path[-1]):
                 found.append(Reason(GateCode.NOT_A_MEMBER, Remedy.ASK_ADMIN, note=path[-1]))
         return found
+
+    def _quotas(self, job: Job) -> list[Reason]:
+        return self.bookings.beyond(job.demand, self.gates.limits(job))
 
     def still_blocks(self, bar: Bar, job: Job) -> bool:
         """Whether a limit that held this job in an earlier plan still does. All whom it held share the answer."""

@@ -26,7 +26,8 @@ def nodes_to_reserve(state: PlanState, series: str, shape: Shape) -> Placement:
 def yielding_guests(state: PlanState, series: str) -> list[Running]:
     """Even one now within its guarantee, or a short job beside it would buy it the GPUs for good."""
     guests = state.snapshot.guests[series].values()
-    return [state.snapshot.as_running(job) for job in guests if job.demand.gives_way and job.id not in state.stops]
+    safe = state.bookings.covered(state.stops).keys() | state.stops.keys() if guests else ()
+    return [state.snapshot.as_running(job) for job in guests if job.demand.gives_way and job.id not in safe]
 
 
 def earliest_start(state: PlanState, reservation: Reservation) -> Instant:
@@ -42,9 +43,8 @@ def earliest_start(state: PlanState, reservation: Reservation) -> Instant:
 
     there = [
         (end_of(job), job.run.nodes, job.demand.gpus)
-        for job in snapshot.placed[series].values()
-        if job.run and job.run.stopped_at is None and job.id not in state.stops
-        if not missing.keys().isdisjoint(job.run.nodes)
+        for job in state.running(series)
+        if job.run and not missing.keys().isdisjoint(job.run.nodes)
     ]
     # Jobs that are only about to start count as ending now, since the snapshot has no deadline for them.
     for name in missing:

@@ -2,27 +2,28 @@
 
 from bisect import bisect_left, insort
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Iterator
-from typing import NamedTuple, TypeVar
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from typing import Any, NamedTuple, TypeVar
 
 from policy.billing.pricing import exact_cost, round_cost
 from policy.model.calendar import day_of, month_of, window_state
 from policy.model.config import Config, QueuePolicy, TeamPath
+from policy.model.dated import Grant
 from policy.model.jobs import FINISHED_STATES, Demand, Job, JobState, Run
 from policy.model.observed import Observed
 from policy.model.units import FOREVER, Instant
 from policy.scheduling.deferrals import Deferrals
 from policy.scheduling.guarantees import Guarantee, guarantees_on
-from policy.scheduling.job_classes import ClassGroup, JobClass, class_of, group_of
+from policy.scheduling.job_classes import ClassGroup, JobClass, class_of, group_of, place_number
 from policy.scheduling.meter import Meter
 from policy.scheduling.placement import Shape, pools_around, pools_of
 from policy.scheduling.recent_use import RecentUse
-from policy.scheduling.tally import Scope, Tally, TallyKey, user_scope
+from policy.scheduling.tally import Scope, Tally, TallyKey, grant_scope, member_scope, project_scope, user_scope
 
 STILL_STARTING = FOREVER
 FailedSearches = dict[Hashable, tuple[Instant, Hashable]]
 """When each long search for victims failed, and in what circumstances."""
-_Entry = TypeVar("_Entry", "Running", Job, tuple[int, int])
+_Entry = TypeVar("_Entry", "Running", Job, tuple[int, int, int])
 
 
 class Running(NamedTuple):
@@ -54,8 +55,10 @@ class Snapshot:
         self.states: Counter[JobState] = Counter()
         self.classes: defaultdict[str, dict[Hashable, JobClass]] = defaultdict(dict)
         self.groups: defaultdict[str, dict[Hashable, ClassGroup]] = defaultdict(dict)
-        self.queues: defaultdict[str, list[tuple[int, int]]] = defaultdict(list)
+        self.queues: defaultdict[str, list[tuple[int, int, int]]] = defaultdict(list)
         """By series, the `priority_order` of every queued job, sorted."""
+        self.last_moved = 0
+        """No job with a higher id has been moved in the queue."""
         self.takers: dict[int, Job] = {}
         self.placed: defaultdict[str, dict[int, Job]] = defaultdict(dict)
         """By series, the jobs that have GPUs, those being released included."""
@@ -80,7 +83,7 @@ class Snapshot:
     def reconfigure(self, config: Config, observed: Observed) -> None:
         """Redo only the indexes that depend on what has changed."""
         old, old_nodes = self.config, self.observed.nodes
-        ranks = {user: self.priority(user) for user in self.unfinished}
+        ranks = {user: self.priority(user) for user in (*self.unfinished, *old.users)}
         self.config, self.observed = config, observed
         if (config.series, config.drains, observed.nodes) != (old.series, old.drains, old_nodes):
             self._renew_pools()
@@ -118,7 +121,7 @@ class Snapshot:
     def _renew_order(self, users: set[str]) -> None:
         for queue in self.queues.values():
             queue[:] = sorted(
-                self.priority_order(job) if (job := self.jobs[entry[1]]).demand.user in users else entry
+                self.priority_order(job) if (job := self.jobs[entry[-1]]).queued_as[0] in users else entry
                 for entry in queue
             )
 
@@ -139,6 +142,8 @@ class Snapshot:
             self.states[job.state] += sign
         if job.hold:
             _keep(self.takers, job, sign)
+        if job.place:
+            self.last_moved = max(self.last_moved, job.id, job.place[1])
         if job.ties:
             self.deferrals.index(job, job.ties, sign)
         if job.state is JobState.QUEUED and not job.is_deferred:
@@ -147,7 +152,8 @@ class Snapshot:
             return
         self.placements_changed += 1
         self.resumable[demand.series] += sign * demand.resumable
-        for jobs in self.placed[demand.series], *(self.placed_in[s] for s in (user_scope(demand.user), *demand.path)):
+        own = user_scope(demand.user), member_scope(demand.user, demand.path), project_scope(demand.project)
+        for jobs in self.placed[demand.series], *(self.placed_in[scope] for scope in (*own, *demand.path)):
             _keep(jobs, job, sign)
         self._take_gpus(job, sign)
         self._index_use(demand, run, sign)
@@ -197,7 +203,7 @@ class Snapshot:
             groups = self.groups[demand.series]
             group = groups.get(group_of(job)) or groups.setdefault(group_of(job), self.new_group(demand))
             job_class = classes[key] = self.new_job_class(group, job)
-        _keep_sorted(job_class.jobs, job, sign)
+        _keep_sorted(job_class.jobs, job, sign, place_number)
         job_class.widen_bounds(job)
         if not job_class.jobs:
             del classes[key], job_class.group.classes[key]
@@ -239,8 +245,9 @@ class Snapshot:
             return 0
         return user.quota.priority
 
-    def priority_order(self, job: Job) -> tuple[int, int]:
-        return -self.priority(job.demand.user), job.id
+    def priority_order(self, job: Job) -> tuple[int, int, int]:
+        user, number = job.queued_as
+        return -self.priority(user), number, job.id
 
     def guarantees(self, path: TeamPath, series: str) -> tuple[Guarantee, ...]:
         key = path, series
@@ -260,9 +267,16 @@ class Snapshot:
         """What the subtree's seconds inside this month cost."""
         since = month_of(now, self.config.settings.zone)[0]
         exact = self.meter.month_exact_cost[team] if self.meter.month_start == since else 0
-        for job, start, end in self._open_spans(team, since, now):
-            exact += exact_cost(self.config.rates.get(job.demand.series, ()), job.demand.gpus, start, end)
-        return round_cost(exact)
+        return round_cost(exact + self._open_cost(team, since, now))
+
+    def spent_of(self, grant: Grant, now: Instant) -> int:
+        """What the seconds between its dates cost, while it is not over."""
+        since, scope = grant.span(self.config.settings.zone)[0], grant_scope(grant)
+        return round_cost(self.meter.grant_exact_cost[grant.name] + self._open_cost(scope, since, now))
+
+    def _open_cost(self, scope: Scope, since: Instant, now: Instant) -> int:
+        spans, rates = self._open_spans(scope, since, now), self.config.rates
+        return sum(exact_cost(rates.get(job.demand.series, ()), job.demand.gpus, *span) for job, *span in spans)
 
     def recent_gpu_seconds(self, scope: Scope, now: Instant) -> int:
         """Whole, so that equal use is a tie whatever the order in which it was added up."""
@@ -278,8 +292,11 @@ class Snapshot:
 
 
 def _limits_in(config: Config) -> object:
-    quotas = {key: team.quota for key, team in config.teams.items()}
-    return config.settings, quotas, {name: (user.role, user.quota) for name, user in config.users.items()}
+    quotas = {
+        key: (team.quota, team.member_gpus and (team.member_gpus, team.members)) for key, team in config.teams.items()
+    }
+    personal = {name: (user.role, user.quota) for name, user in config.users.items()}
+    return config.settings, quotas, personal
 
 
 def _keep(jobs: dict[int, Job], job: Job, sign: int) -> None:
@@ -289,10 +306,11 @@ def _keep(jobs: dict[int, Job], job: Job, sign: int) -> None:
         del jobs[job.id]
 
 
-def _keep_sorted(entries: list[_Entry], entry: _Entry, sign: int) -> None:
+def _keep_sorted(entries: list[_Entry], entry: _Entry, sign: int, key: Callable[[Any], Any] | None = None) -> None:
+    position = key(entry) if key else entry
     if sign < 0:
-        del entries[bisect_left(entries, entry)]
-    elif entries and entry < entries[-1]:
-        insort(entries, entry)
+        del entries[bisect_left(entries, position, key=key)]
+    elif entries and position < (key(entries[-1]) if key else entries[-1]):
+        insort(entries, entry, key=key)
     else:
         entries.append(entry)

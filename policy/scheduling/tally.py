@@ -4,10 +4,11 @@ from collections import defaultdict
 from functools import lru_cache
 
 from policy.model.config import TeamPath
+from policy.model.dated import Grant
 from policy.model.jobs import Demand
 
 Scope = str
-"""A team's key, or a username behind an @, which no key can hold."""
+"""A team's key, or a name behind an @ or #, which no key can hold."""
 
 TallyKey = tuple[Scope, str | None]
 """With None for the series, all series together."""
@@ -15,6 +16,19 @@ TallyKey = tuple[Scope, str | None]
 
 def user_scope(username: str) -> Scope:
     return f"@{username}"
+
+
+def project_scope(name: str) -> Scope:
+    return f"#{name}"
+
+
+def grant_scope(grant: Grant) -> Scope:
+    return grant.team or project_scope(grant.project or "")
+
+
+def member_scope(username: str, path: TeamPath) -> Scope:
+    """One person's jobs in one team's own projects."""
+    return f"{path[-1]}@{username}" if path else "@"
 
 
 @lru_cache(maxsize=65_536)
@@ -34,6 +48,7 @@ class Tally:
             self.gpus[key] += sign * demand.gpus
             if key[1] is None:
                 self.jobs[key[0]] += sign
+        self.gpus[member_scope(demand.user, demand.path), None] += sign * demand.gpus
 
     def add_leaving(self, demand: Demand, sign: int = 1) -> None:
         for key in tally_keys(demand.user, demand.path, demand.series):

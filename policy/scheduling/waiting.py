@@ -1,8 +1,10 @@
 """Why a job that a plan did not start goes on waiting."""
 
 from collections.abc import Hashable
+from operator import add
 from typing import NamedTuple
 
+from policy.model.dated import Booking
 from policy.model.jobs import EndedBy, Job
 from policy.model.reasons import GateCode, GateDetail, Reason, Remedy, WaitCause
 from policy.model.units import Instant
@@ -10,6 +12,7 @@ from policy.scheduling.feasibility import Feasibility
 from policy.scheduling.gates import too_large
 from policy.scheduling.hosts import Room
 from policy.scheduling.job_classes import class_of
+from policy.scheduling.lead_up import LeadUp
 from policy.scheduling.placement import Pool, Shape, fits, less
 from policy.scheduling.plan_queue import PlanQueue
 from policy.scheduling.plan_state import PlanState, only_borrow_limits
@@ -39,6 +42,7 @@ class Waiting:
     def __init__(self, state: PlanState, queue: PlanQueue) -> None:
         self._state, self._queue = state, queue
         self._feasibility, self._searches = Feasibility(state, queue), Searches(state)
+        self._lead_up = LeadUp(state)
         self._limits: dict[Hashable, list[Reason]] = {}
         self._shortfalls: dict[tuple[str, Shape], Shortfall] = {}
         self._prospects: dict[Hashable, Prospect] = {}
@@ -60,7 +64,9 @@ class Waiting:
         if may_be_held and (held := self._held_under_a_limit(job, shape, is_guaranteed)):
             found.append(held)
         holder, reclaim = self._holder_in_way(job, shape, is_guaranteed), Prospect()
-        has_room = state.fits_now(demand.series, shape) and holder is None
+        booked, is_kept = self._booked(job, shape)
+        found += booked
+        has_room = is_kept or (state.fits_now(demand.series, shape) and holder is None)
         if is_guaranteed and only_borrow_limits(found):
             own = self._feasibility.held_room.on_nodes(job)
             reclaim = self._reclaim(job, shape, own[1] if own else None)
@@ -80,6 +86,20 @@ class Waiting:
             found.append(capacity)
         # A plan that has left its searches to the next may not have come to this job.
         return found or [self._capacity(job, shortfall, GateDetail.HELD)]
+
+    def _booked(self, job: Job, shape: Shape) -> tuple[list[Reason], bool]:
+        """The bookings in its way, and whether there would be room but for the GPUs that bookings keep."""
+        state, bookings, demand = self._state, self._state.bookings, job.demand
+        coming, kept = self._lead_up.in_the_way(job), state.booked.get(demand.series)
+        if bookings.covers(demand):
+            return [], fits(state.pools[demand.series].usable, shape)
+        found = [_booked_reason(coming, job)._replace(begins_at=coming.starts_at)] if coming else []
+        if not kept or state.fits_now(demand.series, shape):
+            return found, False
+        if not fits(list(map(add, state.pools[demand.series].open_now(), kept)), shape):
+            return found, False
+        others = (each for each in bookings.active if each.series == demand.series and each.team not in demand.path)
+        return found + [_booked_reason(each, job) for each in others if bookings.unused(each)], True
 
     def _held_under_a_limit(self, job: Job, shape: Shape, is_guaranteed: bool) -> Reason | None:
         # Claims are dear to work out, and keep from starting only a borrower that fits.
@@ -171,6 +191,11 @@ class Waiting:
         return Reason(
             GateCode.CAPACITY, Remedy.WAIT, total, total - short.free, demand.gpus, demand.series, until, detail
         )
+
+
+def _booked_reason(booking: Booking, job: Job) -> Reason:
+    numbers = booking.gpus, None, job.demand.gpus
+    return Reason(GateCode.BOOKED, Remedy.WAIT, *numbers, booking.series, booking.until, note=booking.team)
 
 
 def _find_shortfall(pool: Pool, shape: Shape) -> Shortfall:

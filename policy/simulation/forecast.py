@@ -51,7 +51,7 @@ class Forecast:
         self.made_at = now
         self._empty = Snapshot(snapshot.config, observed=snapshot.observed)
         self._starts: dict[int, Instant] = {}
-        self._waiting = {id for queue in snapshot.queues.values() for _, id in queue}
+        self._waiting = {id for queue in snapshot.queues.values() for *_, id in queue}
         self._assumed_from: dict[Assumption, Instant] = {}
         for deferral in snapshot.deferrals.by_ties.values():
             self._waiting.update(deferral.job_ids)

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from heapq import heappop, heappush
 from typing import NamedTuple
 
+from policy.config.raises import all_lowered
 from policy.model.jobs import EndedBy, Job, Run
 from policy.model.reasons import Reason
 from policy.model.transitions import Began, Checkpointed, Event, Held, Joined, Released, Stopped, transition
@@ -74,6 +75,8 @@ class Replay:
         if self.next_at is None:
             return None
         self.now = self.next_at
+        if (config := all_lowered(self.snapshot.config, self.now)) is not self.snapshot.config:
+            self.snapshot.reconfigure(config, self.snapshot.observed)
         while (at := self._next_release()) is not None and at <= self.now:
             self._release(self.snapshot.jobs[heappop(self._releases)[1]])
         while self._arrivals and self._arrivals[0].job.submitted_at <= self.now:
@@ -100,8 +103,15 @@ class Replay:
         next_event = min((at for at in events if at is not None), default=None)
         if next_event is None:
             settled_by = self.last_change_at + self.snapshot.config.settings.min_runtime_us + _LONGEST_LULL_US
-            return wake_at if wake_at is not None and wake_at <= settled_by else None
+            return wake_at if wake_at is not None and (wake_at <= settled_by or self._is_dated(wake_at)) else None
         return next_event if wake_at is None else min(next_event, wake_at)
+
+    def _is_dated(self, instant: Instant) -> bool:
+        """Whether the calendar has something then or later that could start a waiting job."""
+        config = self.snapshot.config
+        ends = (grant.span(config.settings.zone)[1] for grant in config.grants.values())
+        is_ahead = config.bookings_after(instant - 1) or config.next_fall == instant or instant in ends
+        return bool(is_ahead) and any(self.snapshot.queues.values())
 
     def _next_release(self) -> Instant | None:
         while self._releases:

@@ -4,17 +4,27 @@ from typing import Any
 
 from policy.model.approvals import ApprovalKind, ApprovalState
 from policy.model.config import Config
+from policy.model.dated import Booking
 from policy.model.units import SECOND, Instant, format_cents, to_datetime
+from policy.model.wording import local_time
 from services.approvals.records import ApprovalRecord
 from services.billing.prices import price_per_hour
+from services.config.announcements import booking_in_words
 from services.core.change import Change, NotificationKind, Topic
 from services.core.job_records import JobRecord, load_jobs
 
 
 def subject_of(request: ApprovalRecord, config: Config) -> str:
+    what = _what_is_asked(request, config)
+    return what if request.until is None else f"{what}, until {local_time(request.until, config.settings)}"
+
+
+def _what_is_asked(request: ApprovalRecord, config: Config) -> str:
     match request.kind:
         case ApprovalKind.EXCEPTION:
             return f"an exception for job {request.job_id}"
+        case ApprovalKind.BOOKING:
+            return f"a booking of {request.booking and booking_in_words(request.booking, config.settings)}"
         case ApprovalKind.USER_QUOTA:
             return "a change of personal quota"
         case ApprovalKind.TEAM_QUOTA:
@@ -76,6 +86,8 @@ def _facts(change: Change, request: ApprovalRecord, job: JobRecord | None) -> di
         "limits": [{"team": limit.team, "code": limit.inner and limit.inner.code} for limit in request.limits],
         "quotaChanges": request.quota_changes,
         "budget": _digits(request.budget_micros),
+        "until": request.until and to_datetime(request.until).isoformat(),
+        "booking": request.booking and _booking_facts(request.booking),
         "currency": config.settings.currency,
         "createdAt": to_datetime(request.created_at).isoformat(),
         "expiresAt": to_datetime(request.expires_at).isoformat(),
@@ -94,6 +106,11 @@ def _job_facts(job: JobRecord, config: Config, now: Instant) -> dict[str, Any]:
         "costPerHour": _digits(price_per_hour(config, job.series, job.gpus, now)),
         "timeLimitSeconds": job.time_limit_us and job.time_limit_us / SECOND,
     }
+
+
+def _booking_facts(booking: Booking) -> dict[str, Any]:
+    times = {"from": to_datetime(booking.starts_at).isoformat(), "to": to_datetime(booking.ends_at).isoformat()}
+    return {"id": booking.id or None, "series": booking.series, "gpus": booking.gpus, **times}
 
 
 def _digits(micros: int | None) -> str | None:

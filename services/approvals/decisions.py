@@ -1,20 +1,20 @@
 """Closing a request. It happens under the cluster's lock, so of two decisions at once the second finds it closed."""
 
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any
 
 from sqlalchemy import select, update
 
-from policy.config.quotas import merge_quota
 from policy.config.validation import MAX_NOTE_LENGTH
-from policy.config.values import InputValue, Raw
 from policy.model.approvals import ApprovalKind, ApprovalState
 from policy.model.config import Config, Quota
+from policy.model.dated import Booking
 from policy.model.text import check_text
+from policy.model.units import Instant
 from services.approvals.announcements import announce
 from services.approvals.records import IS_OPEN, ApprovalRecord, load_approvals, select_approvals, state_at
-from services.config.edits.teams import update_team
-from services.config.edits.users import update_user
+from services.config.edits.dated import add_booking, next_booking_id
+from services.config.edits.quotas import merge_team_quota, merge_user_quota, set_team_budget
 from services.config.reconfigure import save_config
 from services.core.access import Caller
 from services.core.change import AuditSource, Change, Topic
@@ -47,7 +47,9 @@ async def decide(caller: Caller, id: int, *, approve: bool, note: str | None) ->
         if approve and request.kind is ApprovalKind.EXCEPTION:
             await _waive(change, request)
         elif approve:
-            new, site = config_if_approved(change.config, request), caller.cluster.site
+            new, site = config_if_approved(change.config, request, change.now), caller.cluster.site
+            if request.booking:
+                request = replace(request, booking=new.bookings[next_booking_id(change.config)])
             await save_config(change, site, new, source=AuditSource.APPROVAL)
         state = ApprovalState.APPROVED if approve else ApprovalState.REJECTED
         return await _close(change, replace(request, state=state, decided_by=caller.username, note=note))
@@ -73,23 +75,31 @@ async def _waive(change: Change, request: ApprovalRecord) -> None:
     change.touch(Topic.JOBS)
 
 
-def config_if_approved(config: Config, request: ApprovalRecord) -> Config:
-    return granted(config, request.kind, request.requester, request.team, request.quota_changes, request.budget_micros)
+def config_if_approved(config: Config, request: ApprovalRecord, now: Instant) -> Config:
+    wish = {name: getattr(request, name) for name in ("quota_changes", "budget_micros", "until", "booking")}
+    return granted(config, now, request.kind, request.requester, request.team, **wish)
 
 
 def granted(
     config: Config,
+    now: Instant,
     kind: ApprovalKind,
     requester: str,
     team: str | None,
-    quota_changes: dict[str, Any] | None,
-    budget_micros: int | None,
+    *,
+    quota_changes: dict[str, Any] | None = None,
+    budget_micros: int | None = None,
+    until: Instant | None = None,
+    booking: Booking | None = None,
 ) -> Config:
-    """The configuration with a quota change applied. Limits that the request does not name stay as they are now."""
-    if team is not None and kind is ApprovalKind.TEAM_BUDGET:
-        return update_team(config, team, monthly_budget_micros=budget_micros)
-    quota = merge_quota(present_quota(config, requester, team), InputValue(Raw.of(quota_changes)))
-    return update_user(config, requester, quota=quota) if team is None else update_team(config, team, quota=quota)
+    """The configuration with a change applied. Limits that the request does not name stay as they are now."""
+    if booking:
+        return add_booking(config, booking, now)
+    if team is None:
+        return merge_user_quota(config, requester, quota_changes, until)
+    if kind is ApprovalKind.TEAM_BUDGET:
+        return set_team_budget(config, team, budget_micros, until)
+    return merge_team_quota(config, team, quota_changes, until)
 
 
 def present_quota(config: Config, requester: str, team: str | None) -> Quota | None:
@@ -120,6 +130,7 @@ async def close_lapsed(change: Change) -> int:
 async def _close(change: Change, request: ApprovalRecord) -> ApprovalRecord:
     closed = replace(request, closed_at=change.now)
     outcome = {name: getattr(closed, name) for name in ("state", "closed_at", "decided_by", "note")}
+    outcome["booking"] = closed.booking and asdict(closed.booking)
     await change.connection.execute(update(approvals).where(_row.id == request.id).values(outcome))
     await announce(change, closed)
     return closed

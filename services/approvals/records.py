@@ -8,6 +8,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from policy.model.approvals import ApprovalKind, ApprovalState, deciders
 from policy.model.config import Config
+from policy.model.dated import Booking
 from policy.model.reasons import Reason
 from policy.model.units import Instant
 from services.core.job_records import reason_from_json
@@ -42,6 +43,10 @@ class ApprovalRecord:
     quota_changes: dict[str, Any] | None
     """As in the cluster file: only the limits that are to change."""
     budget_micros: int | None
+    until: Instant | None
+    """When the quota or budget is to fall back."""
+    booking: Booking | None
+    """It has an id once it is approved."""
     created_at: Instant
     expires_at: Instant
     closed_at: Instant | None
@@ -76,5 +81,5 @@ async def load_approvals(source: Database | AsyncConnection, query: Select[*tupl
 def _record_from(row: dict[str, Any]) -> ApprovalRecord:
     limits = tuple(map(reason_from_json, row["limits"]))
     typed = {"kind": ApprovalKind(row["kind"]), "state": ApprovalState(row["state"]), "limits": limits}
-    row.update(typed)
+    row.update(typed, booking=row["booking"] and Booking(**row["booking"]))
     return ApprovalRecord(**row)

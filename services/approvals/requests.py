@@ -1,21 +1,27 @@
-"""Asking: for one job to pass its team limits, or for a quota or a budget to change."""
+"""Asking: for one job to pass its team limits, for a quota or a budget to change, or for a booking."""
 
+from dataclasses import asdict
 from typing import Any
 
-from sqlalchemy import ColumnElement, insert, select
+from sqlalchemy import BigInteger, ColumnElement, and_, insert, select
 
+from policy.config.dated_checks import check_dated_change
 from policy.config.validation import MAX_NOTE_LENGTH, check_config
 from policy.model.approvals import ApprovalKind
 from policy.model.config import Config, Quota
+from policy.model.dated import Booking
 from policy.model.errors import Invalid
 from policy.model.jobs import JobState
 from policy.model.reasons import GateCode
 from policy.model.text import check_text
+from policy.model.units import FOREVER, Instant
+from policy.reports.clashes import ClashCode
 from services.approvals.announcements import announce
 from services.approvals.decisions import close_lapsed, granted, present_quota
 from services.approvals.records import IS_OPEN, ApprovalRecord, load_approvals, select_approvals
 from services.config.administration import may_manage
-from services.config.edits.quotas import only_what_differs
+from services.config.edits.dated import clash_if_added
+from services.config.edits.quotas import to_merge
 from services.core.access import Caller
 from services.core.change import Change
 from services.core.errors import Conflict, Forbidden
@@ -49,15 +55,36 @@ async def request_exception(caller: Caller, job_id: int, reason: str) -> Approva
         return await _open(change, reason, asked, _row.job_id == job_id)
 
 
-async def request_quota(caller: Caller, team: str | None, changes: dict[str, Any], reason: str) -> ApprovalRecord:
+async def request_quota(
+    caller: Caller, team: str | None, changes: dict[str, Any], reason: str, until: Instant | None = None
+) -> ApprovalRecord:
     """With no team, the caller's own. `changes` is a quota as the cluster file has it; what it omits stays."""
     kind = ApprovalKind.USER_QUOTA if team is None else ApprovalKind.TEAM_QUOTA
-    changes = only_what_differs(present_quota(caller.cluster.config, caller.username, team), changes)
-    return await _request_change(caller, kind, team, reason, {"quota_changes": changes})
+    wanted = to_merge(present_quota(caller.cluster.config, caller.username, team), changes, until)
+    return await _request_change(caller, kind, team, reason, {"quota_changes": wanted, "until": until})
 
 
-async def request_budget(caller: Caller, team: str, budget_micros: int | None, reason: str) -> ApprovalRecord:
-    return await _request_change(caller, ApprovalKind.TEAM_BUDGET, team, reason, {"budget_micros": budget_micros})
+async def request_budget(
+    caller: Caller, team: str, budget_micros: int | None, reason: str, until: Instant | None = None
+) -> ApprovalRecord:
+    wish = {"budget_micros": budget_micros, "until": until}
+    return await _request_change(caller, ApprovalKind.TEAM_BUDGET, team, reason, wish)
+
+
+async def request_booking(caller: Caller, booking: Booking, reason: str) -> ApprovalRecord:
+    """It may clash with a guarantee or a booking, which an admin can change before they approve."""
+    async with caller.cluster.change(caller.username) as change:
+        config, now = change.config, change.now
+        find(config.teams, booking.team, "team")
+        if not may_manage(caller, booking.team):
+            raise Forbidden(f"Only an owner of team {booking.team} may ask for a booking.")
+        if (clash := clash_if_added(config, booking, now)) and clash.code is ClashCode.CAPACITY:
+            raise Invalid(clash.message, field="gpus")
+        series, starts_at, ends_at = (_row.booking[name].astext for name in ("series", "starts_at", "ends_at"))
+        overlaps = starts_at.cast(BigInteger) < booking.ends_at, ends_at.cast(BigInteger) > booking.starts_at
+        asked = {"kind": ApprovalKind.BOOKING, "team": booking.team, "booking": asdict(booking)}
+        same = and_(_row.team == booking.team, series == booking.series, *overlaps)
+        return await _open(change, reason, asked, same, useless_from=booking.ends_at)
 
 
 async def _request_change(
@@ -67,14 +94,15 @@ async def _request_change(
         config = change.config
         if team is not None:
             _check_owner(caller, config, team)
-        new = granted(config, kind, caller.username, team, wish.get("quota_changes"), wish.get("budget_micros"))
-        check_config(new)
+        check_config(new := granted(config, change.now, kind, caller.username, team, **wish))
+        check_dated_change(config, new, change.now)
         # To a team, a quota that limits nothing is the same as none.
         if new == config or (team and config.teams[team].quota is None and new.teams[team].quota == Quota()):
             field = "budget" if kind is ApprovalKind.TEAM_BUDGET else "quota"
             raise Invalid(f"{field}: that is what it already is.", field=field)
         whose = _row.requester == caller.username if team is None else _row.team == team
-        return await _open(change, reason, {"kind": kind, "team": team, **wish}, (_row.kind == kind) & whose)
+        asked = {"kind": kind, "team": team, **wish}
+        return await _open(change, reason, asked, (_row.kind == kind) & whose, useless_from=wish["until"])
 
 
 def _check_owner(caller: Caller, config: Config, team: str) -> None:
@@ -83,12 +111,15 @@ def _check_owner(caller: Caller, config: Config, team: str) -> None:
         raise Forbidden(f"Only an owner of team {team} may ask to change its quota or budget.")
 
 
-async def _open(change: Change, reason: str, asked: dict[str, Any], same: ColumnElement[bool]) -> ApprovalRecord:
+async def _open(
+    change: Change, reason: str, asked: dict[str, Any], same: ColumnElement[bool], useless_from: Instant | None = None
+) -> ApprovalRecord:
     check_text(reason, "reason", MAX_NOTE_LENGTH, multiline=True)
     await close_lapsed(change)
     if earlier := await change.connection.scalar(select(_row.id).where(IS_OPEN, same)):
         raise Conflict(f"Request {earlier} for this is still open. Wait for its answer, or withdraw it.")
-    times = {"created_at": change.now, "expires_at": change.now + change.config.settings.approval_ttl_us}
+    expires_at = min(change.now + change.config.settings.approval_ttl_us, useless_from or FOREVER)
+    times = {"created_at": change.now, "expires_at": expires_at}
     row = {"requester": change.actor, "reason": reason.strip(), **times, **asked}
     id = await change.connection.scalar(insert(approvals).values(row).returning(_row.id))
     (request,) = await load_approvals(change.connection, select_approvals(change.now).where(_row.id == id))

@@ -72,7 +72,7 @@ async def cluster_file_edit(caller: Caller, text: str) -> Edit:
     caller.require_admin()
 
     def merge(config: Config) -> Config:
-        merged = merge_cluster_file(config, text)
+        merged = merge_cluster_file(config, text, caller.cluster.now())
         return hardware.keeping_nodes_of(config, merged) if caller.cluster.site.backend.discovers_nodes else merged
 
     base = caller.cluster.config
@@ -88,7 +88,9 @@ async def apply_cluster_file(caller: Caller, text: str, *, dry_run: bool) -> lis
 
 async def export_configuration(caller: Caller, *, complete: bool) -> str:
     caller.require_admin()
-    return await asyncio.to_thread(export_cluster_file, caller.cluster.config, complete=complete)
+    return await asyncio.to_thread(
+        export_cluster_file, caller.cluster.config, complete=complete, now=caller.cluster.now()
+    )
 
 
 def list_risks(caller: Caller) -> list[Risk]:

@@ -9,7 +9,9 @@ from sqlalchemy.dialects.postgresql import insert as upsert
 from policy.config.settings import SETTINGS, with_settings
 from policy.config.validation import check_change, check_config
 from policy.model.config import Config
+from policy.reports.clashes import clash_of
 from services.config import pins
+from services.config.announcements import announce_booking
 from services.config.differences import Difference, differences, refuse_if_changed_since
 from services.core.access import Caller
 from services.core.change import AuditSource, Change, Topic
@@ -64,6 +66,8 @@ async def save_config(
         change.audit(f"{noun}.{difference.verb}", name, difference.summary, before=before, after=after, source=source)
         if noun == "user" and name and (after or {}).get("enabled") is False:
             await end_sign_ins(change, name)
+        if noun == "booking" and name and source is not AuditSource.APPROVAL:
+            announce_booking(change, new, new.bookings[name])
     change.config = new
     change.touch(Topic.CONFIG)
     return found
@@ -89,6 +93,11 @@ async def _check(change: Change, site: Site, new: Config, found: list[Difference
             instead = "Remove its nodes" if noun == "series" else "Archive it"
             raise Conflict(f"The {noun} {name} has jobs in the ledger, so it cannot be deleted. {instead} instead.")
     check_change(change.config, new, now=change.now, metered_series=metered, places_slices=site.backend.places_slices)
+    for booking in new.bookings_after(change.now):
+        was = change.config.bookings.get(booking.id)
+        takes_more = was is None or booking.gpus > was.gpus or booking.until > was.until
+        if takes_more and (clash := clash_of(new, booking, change.now)):
+            raise Conflict(clash.message, field="gpus", place=("booking",))
     if any(difference.noun == "series" for difference in found):
         await _check_busy_gpus(change, new)
 

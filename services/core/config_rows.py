@@ -9,6 +9,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from policy.config.settings import with_settings
 from policy.model.config import Config, Drain, Profile, Project, Rate, Series, Settings, Team, User
+from policy.model.dated import Booking, Grant
 from store import tables
 
 
@@ -38,6 +39,8 @@ KINDS = (
     Kind("project", tables.projects, TypeAdapter(Project)),
     Kind("series", tables.series, TypeAdapter(Series)),
     Kind("profile", tables.profiles, TypeAdapter(Profile)),
+    Kind("grant", tables.grants, TypeAdapter(Grant)),
+    Kind("booking", tables.bookings, TypeAdapter(Booking)),
 )
 STORED_SETTINGS = TypeAdapter(Settings)
 DRAINS = TypeAdapter(tuple[Drain, ...])

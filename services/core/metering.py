@@ -1,5 +1,10 @@
-"""Read today's hours, this month's cost and recent use from the ledger. The mirror then adds attempts as they close."""
+"""Read today's hours, this month's cost, what grants have paid and recent use from the ledger.
 
+The mirror then adds attempts as they close.
+"""
+
+from collections import Counter
+from collections.abc import Collection
 from datetime import timedelta
 from typing import Any
 
@@ -10,6 +15,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from policy.billing.pricing import price_at
 from policy.model.calendar import day_of, month_of
 from policy.model.config import Config
+from policy.model.dated import Grant
 from policy.model.jobs import Demand
 from policy.model.units import SECOND, Instant
 from policy.scheduling.meter import Meter
@@ -53,9 +59,37 @@ async def load_meter(connection: AsyncConnection, config: Config, now: Instant) 
         for position, cut in enumerate(cuts[:-1]):
             price = price_at(config.rates.get(series, ()), cut) or 0
             meter.add_cost(month_start, demand, price * (gpu_us[position] - gpu_us[position + 1]))
+    meter.grant_exact_cost = await grant_costs(
+        connection, config, [grant for grant in config.grants.values() if grant.span(zone)[1] > now]
+    )
     if half_life_us := config.settings.half_life_us:
         meter.recent_use = await _load_recent_use(connection, half_life_us, now)
     return meter
+
+
+async def grant_costs(
+    connection: AsyncConnection, config: Config, grants: Collection[Grant], now: Instant | None = None
+) -> Counter[str]:
+    """The exact cost of the seconds between each one's dates. Open attempts count only if `now` is given."""
+    spans, found = {grant.name: grant.span(config.settings.zone) for grant in grants}, Counter[str]()
+    if not spans:
+        return found
+    edges = {edge for span in spans.values() for edge in span}
+    price_changes = (rate.effective_at or 0 for rates in config.rates.values() for rate in rates[1:])
+    cuts = sorted({*edges, *(at for at in price_changes if min(edges) < at < max(edges))})
+    theirs = or_(
+        jobs.c.team_path.overlap([grant.team for grant in grants if grant.team]),
+        jobs.c.project.in_([grant.project for grant in grants if grant.project]),
+    )
+    pieces = time_between(cuts, now or 0, jobs.c.team_path, jobs.c.project).where(theirs, *(() if now else _IS_CLOSED))
+    for path, project, series, gpus, piece, total in await connection.execute(pieces):
+        since = cuts[piece - 1]
+        for grant in config.grants_for(path, project):
+            if grant.name in spans and spans[grant.name][0] <= since < spans[grant.name][1]:
+                found[grant.name] += (
+                    gpus * (total // _MICROSECOND) * (price_at(config.rates.get(series, ()), since) or 0)
+                )
+    return found
 
 
 async def _load_recent_use(connection: AsyncConnection, half_life_us: int, now: Instant) -> RecentUse:

@@ -33,7 +33,7 @@ log = logging.getLogger(__name__)
 
 _cluster, _jobs, _attempts = tables.cluster, tables.jobs, tables.attempts
 _job, _attempt = _jobs.c, _attempts.c
-_COLUMNS = (*(_job[name] for name in ("id", "waivers", *specs.COLUMNS, *STATUS)), *ATTEMPT_COLUMNS)
+_COLUMNS = (*(_job[name] for name in ("id", "waivers", "place", *specs.COLUMNS, *STATUS)), *ATTEMPT_COLUMNS)
 _ITS_OPEN_ATTEMPT = and_(_attempt.job_id == _job.id, _attempt.released_at.is_(None))
 _ITS_CHANGED_ATTEMPTS = and_(
     _attempt.job_id == _job.id, or_(_attempt.released_at.is_(None), _attempt.revision > bindparam("since"))
@@ -195,6 +195,8 @@ def _job_in(row: Any, run: Run | None) -> Job:
     status |= {"state": JobState(row.state), "paused_by": row.paused_by and EndedBy(row.paused_by)}
     if row.waivers:
         status["waivers"] = frozenset((team, GateCode(code)) for team, code in row.waivers)
+    if row.place:
+        status["place"] = tuple(row.place)
     if row.after:
         row = row._replace(after=tuple(Dependency(*each) for each in row.after))
     return Job.of(row.id, row, **status | {"hold": row.hold and tuple(row.hold)}, run=run)

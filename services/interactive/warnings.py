@@ -24,7 +24,7 @@ def warnings(snapshot: Snapshot, job: Job, now: Instant) -> Iterator[str]:
     """Those that hold now. Each keeps its wording, so that it need be said only once."""
     settings, run = snapshot.config.settings, job.run
     if run is None or run.stopped_at is None:
-        if (since := reclaimable_from(snapshot, job)) is not None:
+        if (since := reclaimable_from(snapshot, job, now)) is not None:
             yield f"Its team is borrowing: job {job.id} can be reclaimed from {local_time(since, settings)}."
         if (deadline := snapshot.deadlines.get(job.id)) and deadline - now < _AHEAD_US:
             yield f"Job {job.id} reaches its time limit at {local_time(deadline, settings)}. `allot extend` raises it."

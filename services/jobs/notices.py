@@ -16,6 +16,7 @@ _WHY_PAUSED = {
     EndedBy.WINDOW: "the time window of {series} closed",
     EndedBy.DRAINED: "its nodes are being drained for maintenance",
     EndedBy.YIELDED: "it is resumable, and gave way to job {taker}",
+    EndedBy.BOOKED: "team {team} has booked its {series} GPUs",
     EndedBy.MOVED: "it is moving to other nodes, so that job {taker} finds its GPUs together",
 }
 _FAILURES: dict[EndedBy | None, str] = {
@@ -44,6 +45,9 @@ def paused(change: Change, job: JobRecord, stop: Stop) -> None:
         if taker:
             data["taker"], done = taker, stop.ended_by.lower()
             change.audit(f"job.{done}", str(job.id), f"Job {job.id} {done} for job {taker}", after={"taker": taker})
+        if booking := stop.booking:
+            data["team"], summary = booking.team, f"Paused job {job.id} for booking {booking.id} of team {booking.team}"
+            change.audit("job.booked", str(job.id), summary, after={"booking": booking.id, "team": booking.team})
     if job.interactive:
         _tell(change, job, kind, f"is ending. {job.message}", data | {"interactive": True})
     else:
@@ -57,7 +61,8 @@ def interrupted(change: Change, stop: Stop) -> str:
 def _why_paused(change: Change, stop: Stop) -> str:
     series = stop.job.demand.series
     if not stop.reclaimed_for:
-        return _WHY_PAUSED[stop.ended_by].format(series=series, taker=stop.taker and stop.taker.id)
+        names = {"series": series, "taker": stop.taker and stop.taker.id, "team": stop.booking and stop.booking.team}
+        return _WHY_PAUSED[stop.ended_by].format(**names)
     team = change.config.teams[stop.reclaimed_for]
     named = team.key if team.display_name == team.key else f"{team.display_name} ({team.key})"
     return f"team {named} needed the {series} GPUs that it had borrowed"

@@ -129,8 +129,8 @@ async def list_jobs(cluster: Cluster, wanted: JobFilter, first: int, after: str 
     part, position = _read_cursor(after)
     cursors: dict[int, str] = {}
     if part == "q":
-        for rank, id in await _first_in_queue_order(cluster, wanted, position, first + 1):
-            cursors[id] = f"q:{rank}:{id}"
+        for rank, number, id in await _first_in_queue_order(cluster, wanted, position, first + 1):
+            cursors[id] = f"q:{rank}:{number}"
     if len(cursors) <= first and wanted.states & FINISHED_STATES:
         finished = select(jobs.c.ended_at, jobs.c.id).where(*_finished(cluster, wanted))
         if part == "f" and position:
@@ -212,15 +212,18 @@ async def _unfinished(cluster: Cluster, wanted: JobFilter) -> AsyncGenerator[lis
 
 async def _first_in_queue_order(
     cluster: Cluster, wanted: JobFilter, after: tuple[int, int] | None, most: int
-) -> list[tuple[int, int]]:
+) -> list[tuple[int, int, int]]:
     """One walk, which ends once it has enough jobs of the highest priority that there is."""
-    snapshot, found = cluster.snapshot, list[tuple[int, int]]()
+    snapshot, found = cluster.snapshot, list[tuple[int, int, int]]()
     ranks = {user: -snapshot.priority(user) for user, unfinished in snapshot.unfinished.items() if unfinished}
     best = min((rank for rank in ranks.values() if after is None or rank >= after[0]), default=0)
     async with aclosing(_unfinished(cluster, wanted)) as parts:
         async for part in parts:
-            orders = ((ranks.get(job.demand.user, 0), job.id) for job in part)
-            found = sorted([*found, *(order for order in orders if after is None or order > after)])[:most]
-            if len(found) == most and found[-1][0] == best:
+            orders = (
+                snapshot.priority_order(job) if job.place else (ranks.get(job.demand.user, 0), job.id, job.id)
+                for job in part
+            )
+            found = sorted([*found, *(order for order in orders if after is None or order[:2] > after)])[:most]
+            if len(found) == most and found[-1][0] <= best and part and part[-1].id >= snapshot.last_moved:
                 break
     return found

@@ -121,7 +121,7 @@ async def _add_over_limit(
     for id in sorted(running):
         job, live = snapshot.jobs.get(id), cluster.snapshot.jobs.get(id)
         if job and live:
-            if reclaimable_from(snapshot, job) and not reclaimable_from(cluster.snapshot, live):
+            if reclaimable_from(snapshot, job, now) and not reclaimable_from(cluster.snapshot, live, now):
                 preview.over_limit[id] = True
             elif _is_over_a_limit(snapshot, job, now) and not _is_over_a_limit(cluster.snapshot, live, now):
                 preview.over_limit[id] = False

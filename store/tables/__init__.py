@@ -4,7 +4,7 @@ from store.tables.accounts import identities, passwords, tokens
 from store.tables.approvals import approvals, budget_notices, webhook_outbox
 from store.tables.base import metadata
 from store.tables.cluster import cluster, leadership
-from store.tables.config import own_ids, profiles, projects, rates, series, storage, teams, users
+from store.tables.config import bookings, grants, own_ids, profiles, projects, rates, series, storage, teams, users
 from store.tables.jobs import attempts, charge_totals, charges, jobs
 from store.tables.messages import mail_addresses, message_outbox, message_pacing, notification_choices, team_chats
 from store.tables.monitoring import background_tasks, findings
@@ -16,11 +16,13 @@ __all__ = [
     "attempts",
     "audit_log",
     "background_tasks",
+    "bookings",
     "budget_notices",
     "charge_totals",
     "charges",
     "cluster",
     "findings",
+    "grants",
     "identities",
     "jobs",
     "leadership",

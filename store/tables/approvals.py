@@ -19,6 +19,8 @@ approvals = Table(
     required("limits", Json, server_default="[]"),
     Column("quota_changes", Json),
     Column("budget_micros", BigInteger),
+    Column("until", Timestamp),
+    Column("booking", Json),
     required("created_at", Timestamp),
     required("expires_at", Timestamp),
     Column("closed_at", Timestamp),
@@ -27,6 +29,7 @@ approvals = Table(
     Index("approvals_one_open_per_job", "job_id", unique=True, postgresql_where=text("state = 'PENDING'")),
 )
 
+# For a grant, `team` is its name and `month` is "grant".
 budget_notices = Table(
     "budget_notices",
     metadata,

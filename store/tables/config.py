@@ -16,6 +16,7 @@ users = Table(
     required("imported", Boolean),
     Column("unix_user", Text),
     required("ray_access", Boolean, server_default="false"),
+    required("raises", Json, server_default="[]"),
 )
 
 # For those who have run a job with no Unix account. No number is given twice, as files may still have its id.
@@ -38,6 +39,8 @@ teams = Table(
     required("archived", Boolean),
     required("sso_groups", Json),
     required("members", Json),
+    required("member_gpus", Json, server_default="{}"),
+    required("raises", Json, server_default="[]"),
 )
 
 projects = Table(
@@ -85,6 +88,30 @@ rates = Table(
     required("added_at", Timestamp),
     Column("added_by", Text),
     CheckConstraint("price_micros >= 0", name="rates_are_not_negative"),
+)
+
+grants = Table(
+    "grants",
+    metadata,
+    Column("name", Text, primary_key=True),
+    required("amount_micros", BigInteger),
+    required("first_day", Text),
+    required("last_day", Text),
+    Column("team", Text, ForeignKey("teams.key", deferrable=True, initially="DEFERRED")),
+    Column("project", Text, ForeignKey("projects.name", deferrable=True, initially="DEFERRED")),
+)
+
+bookings = Table(
+    "bookings",
+    metadata,
+    Column("id", Text, primary_key=True),
+    required("team", Text),
+    required("series", Text),
+    required("gpus", Integer),
+    required("starts_at", Timestamp),
+    required("ends_at", Timestamp),
+    Column("note", Text),
+    Column("cancelled_at", Timestamp),
 )
 
 storage = Table(

@@ -74,6 +74,7 @@ jobs = Table(
     # When a shell or a forwarded port of it was last used. Written around the lock.
     Column("active_at", Timestamp),
     Column("waivers", Json),
+    Column("place", Json),
     Column("overlooked", Json),
     # The revision of its last change, or of an attempt's. Null for imported history, which no mirror follows.
     Column("revision", BigInteger),

@@ -3,6 +3,7 @@
 $running, $finished, $waiting, $approval and $token stand for ids. Mutations are in an order in which each can succeed.
 """
 
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from string import Template
 
@@ -25,6 +26,9 @@ ANY_OWNER = OVERSEERS | {"rival"}
 
 _JOB = '{project: "detector", profile: "test", command: ["true"]}'
 _RATE = 'series: "test", pricePerHour: "1"'
+_SOON = (datetime.now(UTC) + timedelta(days=30)).date()
+_BOOKING = f'{{team: "vision", series: "test", gpus: 1, startsAt: "{_SOON}T08:00Z", endsAt: "{_SOON}T09:00Z"}}'
+_GRANT = '{name: "eu", team: "vision", amount: "1", firstDay: "2020-01-01", lastDay: "2020-12-31"}'
 
 QUERIES = [
     ("approval(id: $approval)", CONTROLLERS),
@@ -36,11 +40,15 @@ QUERIES = [
     ('bill(groupBy: USER, user: "submitter")', EVERYONE),
     ('bill(project: "detector")', EVERYONE),
     ('bill(team: "vision")', PAYERS),
+    ("bookings", EVERYONE),
+    (f'calendar(startsAt: "{_SOON}T00:00Z", endsAt: "{_SOON}T23:00Z")', EVERYONE),
+    (f"checkBooking(input: {_BOOKING})", EVERYONE),
     (f"checkJob(input: {_JOB})", SUBMITTERS),
     ("client", EVERYONE),
     ("clusterFile", ADMINS),
     ("drains", EVERYONE),
     ("findings", EVERYONE),
+    ("grants", EVERYONE),
     ("guaranteeRisks", ADMINS),
     ("isolation", ADMINS),
     ("job(id: $finished)", EVERYONE),
@@ -91,6 +99,16 @@ MUTATIONS = [
     ('requestException(jobId: $waiting, reason: "Why")', {"submitter"}),
     ('requestBudget(team: "vision", budget: "1", reason: "Why")', MANAGERS),
     ('requestQuota(team: "vision", quota: {maxConcurrentGpus: 1}, reason: "Why")', MANAGERS),
+    (f'requestBooking(input: {_BOOKING}, reason: "Why")', MANAGERS),
+    (f"createBooking(input: {_BOOKING})", ADMINS),
+    ("cancelBooking(id: 1)", MANAGERS),
+    (f"createGrant(input: {_GRANT})", ADMINS),
+    ('updateGrant(name: "eu", input: {amount: "2"})', ADMINS),
+    ('deleteGrant(name: "eu")', ADMINS),
+    ("moveJobs(ids: [$waiting])", OVERSEERS),
+    ('capMember(team: "vision", username: "submitter", gpus: 3)', MANAGERS),
+    ('endTeamRaises(team: "vision")', ADMINS),
+    ('endUserRaises(username: "submitter")', ADMINS),
     (f"submitJob(input: {_JOB})", SUBMITTERS),
     (f"submitJobs(inputs: [{_JOB}])", SUBMITTERS),
     ('extendJobs(ids: [$running], timeLimit: "1h")', CONTROLLERS),

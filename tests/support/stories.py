@@ -8,7 +8,7 @@ A row is `cluster | jobs | expected`. The cluster is words:
 
 A job is `id team GPUs minute-submitted minutes-of-work`, then perhaps `user=`, `series=`, `nodes=`, `grace=`,
 `limit=`, `cpus=`, `gb=`, `no-borrow`, `resumable` or `wait`. Times are minutes. Expected are its attempts, marked
-R (reclaimed), Y (yielded), M (moved), W (window closed) or T (time limit).
+R (reclaimed), Y (yielded), M (moved), W (window closed), B (booked) or T (time limit).
 """
 
 import re
@@ -19,7 +19,7 @@ import yaml
 from policy.model.config import Config
 from policy.model.jobs import EndedBy, Job, JobState, Run
 from policy.model.specs import Submission
-from policy.model.units import MINUTE, to_instant
+from policy.model.units import MINUTE, format_instant, to_instant
 from policy.scheduling.snapshot import Snapshot
 from scheduler.simulation.simulator import Outcome, Workload, simulate
 from services.config.cluster_file import merge_cluster_file
@@ -43,6 +43,17 @@ def cluster(words, *changes):
     for text in yaml.safe_dump({"settings": settings, "series": series, "teams": teams}), *changes:
         config = merge_cluster_file(config, text)
     return config
+
+
+def at(minute):
+    return format_instant(ZERO + minute * MINUTE)
+
+
+def booked(*rows):
+    """A cluster file of bookings, each `team GPUs minute-from minute-to`, then perhaps the series."""
+    fields = ((*row.split(), "g") for row in rows)
+    listed = [{"team": f[0], "gpus": f[1], "from": at(int(f[2])), "to": at(int(f[3])), "series": f[4]} for f in fields]
+    return yaml.safe_dump({"bookings": listed})
 
 
 def _spec(config, team, gpus, at, options):

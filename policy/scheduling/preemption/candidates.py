@@ -64,7 +64,8 @@ class Borrowers:
         self._state, self._series, snapshot = state, series, state.snapshot
         over = {team for team, own in snapshot.nearest_guarantees[series].items() if own.excess(state.tally) > 0}
         running = snapshot.running[series] if over else []
-        self._oldest_first = [each for each in running if each.team in over and each.id not in state.stops]
+        safe = state.bookings.covered(state.stops).keys() | state.stops.keys()
+        self._oldest_first = [each for each in running if each.team in over and each.id not in safe]
 
     @cached_property
     def teams(self) -> set[str]:

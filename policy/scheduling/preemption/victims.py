@@ -8,6 +8,7 @@ from policy.model.config import TeamPath
 from policy.model.jobs import EndedBy, Job
 from policy.model.reasons import GateCode
 from policy.model.units import Instant
+from policy.scheduling.bookings import Bookings
 from policy.scheduling.gates import is_waived
 from policy.scheduling.guarantees import Guarantee
 from policy.scheduling.snapshot import Running, Snapshot
@@ -15,7 +16,7 @@ from policy.scheduling.tally import Scope, Tally, TallyKey
 from policy.scheduling.turns import turn_us
 
 
-def reclaimable_from(snapshot: Snapshot, job: Job) -> Instant | None:
+def reclaimable_from(snapshot: Snapshot, job: Job, now: Instant) -> Instant | None:
     """The instant from which a running job can be reclaimed, or None while it is not borrowing."""
     settings, run = snapshot.config.settings, job.run
     if (
@@ -30,14 +31,18 @@ def reclaimable_from(snapshot: Snapshot, job: Job) -> Instant | None:
     if not guarantees or (nearest := guarantees[-1]).excess(snapshot.tally) <= 0:
         return None
     is_safe = never_borrows(job, nearest.team) and _no_borrow_excess(snapshot, nearest) <= 0
-    return None if is_safe else run.started_at + settings.min_runtime_us
+    if is_safe:
+        return None
+    bookings = Bookings(snapshot, now)
+    booking = bookings.of(job.demand) and bookings.covered().get(job.id)
+    return max(run.started_at + settings.min_runtime_us, booking.until if booking else 0)
 
 
-def turn_ends_at(snapshot: Snapshot, job: Job) -> Instant | None:
+def turn_ends_at(snapshot: Snapshot, job: Job, now: Instant) -> Instant | None:
     """The instant from which a running job gives way to one that is due a turn, or None while it need not."""
     settings = snapshot.config.settings
-    if settings.takes_turns and job.demand.resumable and (safe_until := reclaimable_from(snapshot, job)):
-        return safe_until - settings.min_runtime_us + turn_us(job, settings)
+    if settings.takes_turns and job.demand.resumable and (safe_until := reclaimable_from(snapshot, job, now)):
+        return max(safe_until, ((job.run and job.run.started_at) or 0) + turn_us(job, settings))
     return None
 
 
@@ -121,13 +126,15 @@ class Rights:
         # Paths are recorded at submission, so after a reorganisation the teams they share need not be a prefix.
         nearest, ours = theirs[-1], tuple(own.team for own in self._guarantees if own.team not in path)
         over = [other for other in theirs if other is nearest or other.team not in self._demand.path]
+        if cause is EndedBy.BOOKED:
+            over = [nearest]
         self.excess |= {other.team: other.excess(self._tally) for other in over}
         terms = Terms(cause, path, tuple(other.team for other in over))
         if is_no_borrow and self.spares_no_borrow:
             own = f"!{nearest.team}"
             self.excess[own] = _no_borrow_excess(self._snapshot, nearest, self._stopped)
             terms = Terms(cause, (*path, own), (*terms.over, own))
-        if cause is EndedBy.YIELDED:
+        if cause is not EndedBy.RECLAIMED:
             return terms
         # Neither job's nearest guarantee may cover the other job too.
         are_separate = self._guarantees[-1].team in ours and nearest.team not in self._demand.path

@@ -6,15 +6,18 @@ import yaml
 
 from policy.config.declared_nodes import size_of, uniform_gpus, uniform_size
 from policy.config.quotas import plain, quota_as_text
+from policy.config.raises import lowered
 from policy.config.settings import settings_as_text
 from policy.config.windows import window_as_text
 from policy.model.config import Config, Node, Profile, Rate, Series, Team, User
-from policy.model.units import format_money, to_datetime
+from policy.model.units import Instant, format_money, to_datetime
+from services.config.cluster_file.dated import bookings_as_text, grants_as_text, raises_as_text
 
 Entry = dict[str, object]
 
 _HEADING = (
-    "# Applying this puts back every value here. It removes no account, team, member, project or price added since.\n"
+    "# Applying this puts back every value here. It removes no account, team, member, project, price, grant or booking"
+    " added since.\n"
 )
 _UNSET_SERIES_LIMIT: Entry = {"max_concurrent_gpus": None, "daily_gpu_hours": None}
 _UNSET_QUOTA = _UNSET_SERIES_LIMIT | {"max_concurrent_jobs": None}
@@ -24,7 +27,7 @@ _UNSET: dict[str, Entry] = {
     | {"nodes": 0, "cpus_per_node": None, "memory_gb_per_node": None},
     "profiles": dict.fromkeys(["nodes", "cpus", "memory_gb", "image"]) | {"resumable": False},
     "teams": dict.fromkeys(["display_name", "parent", "cost_centre", "quota", "monthly_budget", "sso_groups"])
-    | {"archived": False},
+    | {"archived": False, "member_gpus": None, "raises": None},
     "users": {
         "display_name": None,
         "sso": False,
@@ -32,11 +35,12 @@ _UNSET: dict[str, Entry] = {
         "quota": None,
         "unix_user": None,
         "ray_access": False,
+        "raises": None,
     },
 }
 
 
-def export_cluster_file(config: Config, *, complete: bool = False) -> str:
+def export_cluster_file(config: Config, *, complete: bool = False, now: Instant = 0) -> str:
     """A file leaves alone what it does not state, so only a `complete` one undoes later changes."""
     projects: dict[str | None, list[object]] = {}
     for _, project in sorted(config.projects.items()):
@@ -49,6 +53,8 @@ def export_cluster_file(config: Config, *, complete: bool = False) -> str:
         teams=[_team(config.teams[key], projects.get(key, [])) for key in sorted(config.teams, key=config.path)],
         projects=projects.get(None),
         users=[_user(user, config) for _, user in sorted(config.users.items())],
+        grants=list(grants_as_text(config)),
+        bookings=list(bookings_as_text(config, now)),
     )
     settings = settings_as_text(config.settings)
     if complete:
@@ -132,6 +138,7 @@ def _rate(series_id: str, rate: Rate) -> Entry:
 
 
 def _team(team: Team, projects: list[object]) -> Entry:
+    raises, team = raises_as_text(team), lowered(team)
     budget = team.monthly_budget_micros
     return (
         _stated(key=team.key, display_name=None if team.display_name == team.key else team.display_name)
@@ -141,7 +148,9 @@ def _team(team: Team, projects: list[object]) -> Entry:
             monthly_budget=None if budget is None else format_money(budget),
             sso_groups=team.sso_groups,
             members={username: role.value for username, role in sorted(team.members.items())},
+            member_gpus={name: gpus for name, gpus in sorted(team.member_gpus.items()) if name in team.members},
             projects=projects,
+            raises=raises,
         )
     )
 
@@ -153,5 +162,5 @@ def _user(user: User, config: Config) -> Entry:
         entry["enabled"] = False
     # Where a new account would get the default quota, having none must be said.
     if user.quota is not None or config.settings.default_quota is not None:
-        entry["quota"] = quota_as_text(user.quota)
-    return entry
+        entry["quota"] = quota_as_text(lowered(user).quota)
+    return entry | _stated(raises=raises_as_text(user))

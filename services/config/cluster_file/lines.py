@@ -16,6 +16,7 @@ _LISTS = {
     "user": ("users", "username"),
     "team": ("teams", "key"),
     "project": ("projects", "name"),
+    "grant": ("grants", "name"),
 }
 
 
@@ -31,7 +32,7 @@ def with_lines_of(text: str | None) -> Iterator[None]:
 
 def _line_at(root: Raw, place: tuple[str, ...]) -> int | None:
     """That of the deepest part of the place that the file states."""
-    found, steps = root, iter(place)
+    found, steps = root, iter(("bookings",) if place[0] == "booking" else place)
     for step in steps:
         if step in _LISTS and (items := _list_of(found, step)):
             name, key = next(steps, None), _LISTS[step][1]

@@ -1,22 +1,24 @@
 """Laying a cluster file over a configuration: what the file leaves out stays, and `null` clears."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 
+from policy.config.complaints import check_number
 from policy.config.declared_nodes import numbered_nodes, with_declared_nodes, with_node_sizes
-from policy.config.quotas import merge_quota
 from policy.config.settings import merge_settings
-from policy.config.validation import MAX_GPUS_PER_NODE, check_config, check_number
+from policy.config.validation import MAX_GPUS_PER_NODE, check_config
 from policy.config.values import InputValue, Raw, Readers, optional, read_fields
 from policy.config.windows import read_windows
 from policy.model.config import Config, Node, Profile, Project, Rate, Role, Series, Team, TeamRole, User
 from policy.model.text import quoted
-from policy.model.units import format_money
+from policy.model.units import Instant, format_money
+from services.config.cluster_file.dated import merge_bookings, merge_grants, merge_limits
+from services.config.cluster_file.items import named_items
 from services.config.cluster_file.lines import with_lines_of
 from services.config.cluster_file.syntax import parse_yaml
 from services.config.edits.users import admitted_user
 
-_SECTIONS = ("settings", "series", "profiles", "rates", "teams", "projects", "users")
+_SECTIONS = ("settings", "series", "profiles", "rates", "teams", "projects", "users", "grants", "bookings")
 _SERIES: Readers = {
     "display_name": optional(InputValue.text),
     "windows": read_windows,
@@ -48,42 +50,32 @@ _TEAM: Readers = {
     "archived": InputValue.flag,
     "sso_groups": InputValue.texts,
 }
-_TEAM_KEYS = (*_TEAM, "display_name", "quota", "monthly_budget", "members", "projects")
+_TEAM_KEYS = (*_TEAM, "display_name", "quota", "monthly_budget", "members", "member_gpus", "projects", "raises")
 
 
-def merge_cluster_file(base: Config, text: str) -> Config:
-    """The configuration that the file asks for. It has passed `check_config`; `check_change` is the caller's."""
+def merge_cluster_file(base: Config, text: str, now: Instant = 0) -> Config:
+    """The configuration that the file asks for. It has passed `check_config`; `check_change` is the caller's.
+
+    A raise that has ended by `now` is passed over, so that a file can be applied again after it.
+    """
     sections = dict.fromkeys(_SECTIONS, InputValue(Raw(None))) | InputValue(parse_yaml(text)).keys(_SECTIONS)
     config = replace(base, settings=merge_settings(base.settings, sections["settings"]))
     config = _merge_series(config, sections["series"])
     config = _merge_profiles(config, sections["profiles"])
-    config = _merge_users(config, sections["users"], sections["teams"])
-    config = _merge_teams(config, sections["teams"])
+    config = _merge_users(config, sections["users"], sections["teams"], now)
+    config = _merge_teams(config, sections["teams"], now)
     config = _merge_projects(config, sections["projects"], sections["teams"])
     config = _merge_rates(config, sections["rates"])
+    config = merge_bookings(merge_grants(config, sections["grants"]), sections["bookings"], now)
     with with_lines_of(text):
         check_config(config)
     return config
 
 
-def _named(
-    section: InputValue, name_key: str, keys: Collection[str]
-) -> Iterator[tuple[str, InputValue, dict[str, InputValue]]]:
-    """Each item of a list, with its name and its entries."""
-    lines: dict[str, int | None] = {}
-    for item in section.items():
-        entries = item.keys([name_key, *keys], required=[name_key])
-        name = entries[name_key].text()
-        if name in lines:
-            raise entries[name_key].invalid(f"{quoted(name)} is already on line {lines[name]}.")
-        lines[name] = item.raw.line
-        yield name, item, entries
-
-
 def _merge_series(config: Config, section: InputValue) -> Config:
     series = dict(config.series)
     declared: dict[str, tuple[Node, ...]] = {}
-    items = list(_named(section, "id", [*_SERIES, "nodes", "gpus_per_node", *_SIZE_PER_NODE]))
+    items = list(named_items(section, "id", [*_SERIES, "nodes", "gpus_per_node", *_SIZE_PER_NODE]))
     for id, item, entries in items:
         series[id] = replace(series.get(id, Series(id)), **read_fields(entries, _SERIES))
         if "nodes" in entries and isinstance(entries["nodes"].raw.value, list):
@@ -125,22 +117,22 @@ def _listed_nodes(given: InputValue) -> Iterator[Node]:
 
 def _merge_profiles(config: Config, section: InputValue) -> Config:
     profiles = dict(config.profiles)
-    for id, item, entries in _named(section, "id", _PROFILE):
+    for id, item, entries in named_items(section, "id", _PROFILE):
         if id not in profiles and "series" not in entries:
             raise item.invalid("the key 'series' is missing.")
         profiles[id] = replace(profiles.get(id, Profile(id, "")), **read_fields(entries, _PROFILE))
     return replace(config, profiles=profiles)
 
 
-def _merge_users(config: Config, section: InputValue, teams: InputValue) -> Config:
+def _merge_users(config: Config, section: InputValue, teams: InputValue, now: Instant) -> Config:
     named: dict[str, User] = {}
-    for username, _, entries in _named(section, "username", [*_USER, "quota"]):
+    for username, _, entries in named_items(section, "username", [*_USER, "quota", "raises"]):
         changes, old = read_fields(entries, _USER), config.users.get(username)
         user = old if old and changes.get("enabled") is False else admitted_user(config, username)
-        if "quota" in entries:
-            changes["quota"] = merge_quota(old.quota if old else None, entries["quota"])
-        named[username] = replace(user, **changes)
-    for _, _, entries in _named(teams, "key", _TEAM_KEYS):
+        if "quota" in entries and not (old and old.quota):
+            user = replace(user, quota=None)  # The file's quota is not laid over the default.
+        named[username] = merge_limits(replace(user, **changes), entries, config.settings.zone, now)
+    for _, _, entries in named_items(teams, "key", _TEAM_KEYS):
         for username, role in _members(entries).items():
             if role is not None and username not in named:
                 named[username] = admitted_user(config, username)
@@ -159,24 +151,35 @@ def _team_role(given: InputValue) -> TeamRole | None:
     return None if given.word() == "none" else given.choice(TeamRole)
 
 
-def _merge_teams(config: Config, section: InputValue) -> Config:
+def _merge_teams(config: Config, section: InputValue, now: Instant) -> Config:
     teams = dict(config.teams)
-    for key, _, entries in _named(section, "key", _TEAM_KEYS):
+    for key, _, entries in named_items(section, "key", _TEAM_KEYS):
         team, changes = teams.get(key, Team(key, key)), read_fields(entries, _TEAM)
         if "display_name" in entries:
             changes["display_name"] = optional(InputValue.text, key)(entries["display_name"])
-        if "quota" in entries:
-            changes["quota"] = merge_quota(team.quota, entries["quota"])
-        if "monthly_budget" in entries:
-            changes["monthly_budget_micros"] = optional(InputValue.money)(entries["monthly_budget"])
         members = {username: role for username, role in {**team.members, **_members(entries)}.items() if role}
-        teams[key] = replace(team, members=members, **changes)
+        team = replace(team, members=members, **changes)
+        if "member_gpus" in entries:
+            team = replace(team, member_gpus=_member_gpus(team, entries["member_gpus"]))
+        teams[key] = merge_limits(team, entries, config.settings.zone, now)
     return replace(config, teams=teams)
+
+
+def _member_gpus(team: Team, given: InputValue) -> dict[str, int]:
+    caps = {} if given.is_null else dict(team.member_gpus)
+    for username, gpus in given.entries("{bob: 4}").items():
+        if gpus.is_null:
+            caps.pop(username, None)
+        elif username in team.members:
+            caps[username] = gpus.whole_number()
+        else:
+            raise gpus.invalid(f"{quoted(username)} is not in the team {team.key}.")
+    return caps
 
 
 def _merge_projects(config: Config, section: InputValue, teams: InputValue) -> Config:
     lists: dict[str | None, InputValue] = {
-        key: entries["projects"] for key, _, entries in _named(teams, "key", _TEAM_KEYS) if "projects" in entries
+        key: entries["projects"] for key, _, entries in named_items(teams, "key", _TEAM_KEYS) if "projects" in entries
     }
     projects = dict(config.projects)
     places: dict[str, str] = {}

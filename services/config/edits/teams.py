@@ -27,6 +27,7 @@ def delete_team(config: Config, team: str) -> Config:
     find(config.teams, team, "team")
     held = [f"the team {child.key}" for child in config.teams.values() if child.parent == team]
     held += [f"the project {quoted(project.name)}" for project in config.projects.values() if project.team == team]
+    held += [f"the grant {quoted(grant.name)}" for grant in config.grants_for((team,), None)]
     if held:
         raise Conflict(f"The team {team} still holds {held[0]}. Move that, or archive the team instead.", field="team")
     return replace(config, teams=without(config.teams, team))
@@ -49,7 +50,16 @@ def remove_member(config: Config, team: str, username: str) -> Config:
     members = find(config.teams, team, "team").members
     if username not in members:
         raise NotFound(f"{quoted(username)} is not in the team {team}.", field="username")
-    return update_team(config, team, members=without(members, username))
+    caps = without(config.teams[team].member_gpus, username)
+    return update_team(config, team, members=without(members, username), member_gpus=caps)
+
+
+def cap_member(config: Config, team: str, username: str, gpus: int | None) -> Config:
+    found = find(config.teams, team, "team")
+    if username not in found.members:
+        raise NotFound(f"{quoted(username)} is not in the team {team}.", field="username")
+    caps = without(found.member_gpus, username) | ({} if gpus is None else {username: gpus})
+    return update_team(config, team, member_gpus=caps)
 
 
 def create_project(config: Config, name: str, team: str | None) -> Config:
@@ -70,6 +80,8 @@ def set_project_archived(config: Config, project: str, archived: bool) -> Config
 
 def delete_project(config: Config, project: str) -> Config:
     find(config.projects, project, "project")
+    for grant in config.grants_for((), project):
+        raise Conflict(f"The project has the grant {quoted(grant.name)}. Delete that first.", field="project")
     return replace(config, projects=without(config.projects, project))
 
 

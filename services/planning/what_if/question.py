@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from policy.config.raises import all_lowered
 from policy.model.config import Config
 from policy.model.specs import Submission
 from policy.model.units import Span
@@ -45,7 +46,8 @@ class Question(NamedTuple):
 
 
 def for_replay(config: Config, today: Config) -> Config:
-    """Without what is true only of this moment: drains, and accounts since disabled."""
+    """Without what is true only of this moment: drains, raises, and accounts since disabled."""
+    config = all_lowered(config)
     # An imported account that the changes only put in a team must not be refused for having no quota.
     unlimited = {name for name, user in today.users.items() if user.imported}
     users = {

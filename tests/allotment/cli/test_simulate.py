@@ -54,7 +54,7 @@ def test_json_has_every_job_in_the_files_order_and_bills_by_the_services_months(
         "gpu_seconds": 15_600,
         "reclaims": 1,
         "repeated_gpu_seconds": 0,
-        "pauses": {"DRAINED": 0, "MOVED": 0, "RECLAIMED": 1, "WINDOW": 0, "YIELDED": 0},
+        "pauses": {"BOOKED": 0, "DRAINED": 0, "MOVED": 0, "RECLAIMED": 1, "WINDOW": 0, "YIELDED": 0},
         "amount_micros": 6_500_000,
         "mean_wait_seconds": 360,
         "p99_wait_seconds": 660,

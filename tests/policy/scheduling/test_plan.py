@@ -107,7 +107,7 @@ def test_soft_mode_notes_the_limits_that_it_overlooked():
 def test_a_running_job_shows_from_when_it_can_be_reclaimed():
     config = cluster("1x8 a:2 b:2 c:-")
     jobs = unfinished(config, "a 2 on=g-1, b 3 on=g-1 since=25, c 3 on=g-1")
-    assert [reclaimable_from(Snapshot(config, jobs), job) for job in jobs] == [None, ZERO + 35 * MINUTE, None]
+    assert [reclaimable_from(Snapshot(config, jobs), job, NOW) for job in jobs] == [None, ZERO + 35 * MINUTE, None]
 
 
 def test_a_flood_of_takers_is_served_over_several_rounds_and_each_has_its_own_victim():

@@ -1,0 +1,38 @@
+"""How fast a budget or a grant is being spent, and when it will be gone."""
+
+from typing import NamedTuple
+
+from policy.billing.pricing import price_at
+from policy.model.calendar import month_of
+from policy.model.config import Team
+from policy.model.dated import Grant
+from policy.model.units import HOUR, Instant
+from policy.scheduling.snapshot import Snapshot
+from policy.scheduling.tally import Scope, grant_scope
+
+
+class RunRate(NamedTuple):
+    per_hour_micros: int
+    """What the jobs that run now cost, at today's prices."""
+    runs_out_at: Instant | None
+    """None if it is spent already, or will last to its end."""
+
+
+def budget_run_rate(snapshot: Snapshot, team: Team, now: Instant) -> RunRate:
+    left = (team.monthly_budget_micros or 0) - snapshot.spent_micros(team.key, now) if team.monthly_budget_micros else 0
+    return _run_rate(snapshot, team.key, left, now, month_of(now, snapshot.config.settings.zone)[1])
+
+
+def grant_run_rate(snapshot: Snapshot, grant: Grant, now: Instant) -> RunRate:
+    start, end = grant.span(snapshot.config.settings.zone)
+    if not start <= now < end:
+        return RunRate(0, None)
+    return _run_rate(snapshot, grant_scope(grant), grant.amount_micros - snapshot.spent_of(grant, now), now, end)
+
+
+def _run_rate(snapshot: Snapshot, scope: Scope, left_micros: int, now: Instant, end: Instant) -> RunRate:
+    rates, placed = snapshot.config.rates, snapshot.placed_in.get(scope, {}).values()
+    metered = (job.demand for job in placed if job.run and job.run.started_at is not None and job.run.ended_at is None)
+    per_hour = sum(demand.gpus * (price_at(rates.get(demand.series, ()), now) or 0) for demand in metered)
+    at = now + left_micros * HOUR // per_hour if per_hour and left_micros > 0 else end
+    return RunRate(per_hour, at if at < end else None)
