@@ -2,6 +2,7 @@ import { readFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import react from "@vitejs/plugin-react";
 import { defineConfig } from "vite";
+import { usedStyles } from "./used-styles.js";
 
 const server = process.env.ALLOT_URL ?? "http://127.0.0.1:8080";
 const OPERATION_NAME = /^\s*(?:query|mutation|subscription) (\w+)/;
@@ -36,8 +37,9 @@ function inlineOperations() {
   };
 }
 
-export default defineConfig({
+export default defineConfig(({ command }) => ({
   plugins: [inlineOperations(), react()],
+  css: { postcss: { plugins: command === "build" ? [usedStyles] : [] } },
   resolve: { alias: { "@": fileURLToPath(new URL("src", import.meta.url)) } },
   // Nothing is inlined, since the content security policy allows only files of this origin.
   build: { outDir: "../allotment/console", emptyOutDir: true, assetsInlineLimit: 0, chunkSizeWarningLimit: 700 },
@@ -45,4 +47,4 @@ export default defineConfig({
     host: "127.0.0.1",
     proxy: { "^/(graphql|auth/|files/)": { target: server, ws: true } },
   },
-});
+}));

@@ -5,7 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.browser import PHONE, assert_accessible, await_loaded
+from tests.support.browser import BUILT, PHONE, WEB, assert_accessible, await_loaded
 from tests.support.console_cluster import two_teams
 from tests.support.pages import button, field, row, visit
 from tests.support.server import CHECKPOINTING
@@ -104,6 +104,16 @@ def test_the_explorer_runs_the_operation_under_the_cursor_and_completes_from_the
     editor.fill("{ unreadNot")
     editor.press("Control+Space")
     expect(page.get_by_role("option", name=re.compile("unreadNotificationCount"))).to_be_visible()
+
+
+def test_the_build_keeps_the_style_of_each_component_that_it_ships(chromium):
+    def classes_in(*files):
+        return {name for file in files for name in re.findall(r"\bm_[0-9a-f]{5,}\b", file.read_text())}
+
+    offered = classes_in(WEB / "node_modules/@mantine/core/styles.css")
+    shipped, styled = (classes_in(*BUILT.glob(f"assets/*.{kind}")) for kind in ("js", "css"))
+    assert set() < shipped & offered <= styled
+    assert offered - styled
 
 
 def test_the_first_load_is_under_300_kb_and_all_from_this_server(server, browsers):
