@@ -7,6 +7,7 @@ from strawberry.types import ExecutionContext
 
 from resolvers.accounts import AccountMutations, AccountQueries
 from resolvers.approvals import ApprovalMutations, ApprovalQueries
+from resolvers.auditors import guard_against_auditors
 from resolvers.billing import BillingMutations, BillingQueries
 from resolvers.channels import ChannelMutations, ChannelSubscriptions
 from resolvers.destinations import DestinationMutations
@@ -62,7 +63,7 @@ class Mutation(
     UserMutations,
     WhatIfMutations,
 ):
-    """A mutation that fails changes nothing."""
+    """A mutation that fails changes nothing, unless it says that it works in steps."""
 
 
 @object_type
@@ -93,3 +94,4 @@ schema = Schema(
     execution_context_class=CountingExecutor,
     config=StrawberryConfig(scalar_map=SCALARS),
 )
+guard_against_auditors(schema._schema)

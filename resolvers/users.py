@@ -7,12 +7,14 @@ from strawberry import UNSET
 from policy.model.config import Config, Role
 from schema.base import After, First, PageInfo, arg, object_type, resolver
 from schema.context import Info
+from schema.disabling import DisableOutcome, DisablePreview
 from schema.inputs import given, stated
 from schema.quotas import QuotaInput, quota_changes
 from schema.users import User, UserConnection, UserInput
 from services.config import directory
 from services.config.administration import as_admin
 from services.config.edits import quotas, users
+from services.jobs import disabling
 
 Username = Annotated[str, arg("The account's name.")]
 
@@ -21,7 +23,7 @@ Username = Annotated[str, arg("The account's name.")]
 class UserQueries:
     @resolver
     def user(self, info: Info, username: Username) -> User | None:
-        """The caller's own account or, for admins and teams' owners, anyone's."""
+        """The caller's own account or, for admins, auditors and teams' owners, anyone's."""
         found = directory.get_user(info.context.caller, username)
         return User(record=found) if found else None
 
@@ -33,10 +35,16 @@ class UserQueries:
         first: First = 50,
         after: After = None,
     ) -> UserConnection:
-        """Accounts by name. For admins, and for teams' owners, who choose members from them."""
+        """Accounts by name. For admins and auditors, and for teams' owners, who choose members from them."""
         page, total = directory.list_users(info.context.caller, search, first, after)
         nodes = [User(record=user) for user in page.items]
         return UserConnection(nodes=nodes, total_count=total, page_info=PageInfo.of(page))
+
+    @resolver
+    def preview_disable(self, info: Info, username: Username) -> DisablePreview:
+        """The jobs and teams that disabling this account leaves behind. For admins."""
+        disabling.check_disabling(info.context.caller, username)
+        return DisablePreview(username=username)
 
 
 @object_type
@@ -66,6 +74,17 @@ class UserMutations:
         changes = given(input, clearable=["display_name", "unix_user"])
         await as_admin(info.context.caller, lambda config: users.update_user(config, username, **changes))
         return User.named(info.context.config, username)
+
+    @resolver
+    async def disable_user(
+        self,
+        info: Info,
+        username: Username,
+        cancel_jobs: Annotated[bool, arg("Cancel all its unfinished jobs, even those newer than a preview.")] = False,
+    ) -> DisableOutcome:
+        """Disable an account, and then cancel its jobs in steps. A repeat does whatever is left. For admins."""
+        cancelled = await disabling.disable(info.context.caller, username, cancel_jobs=cancel_jobs)
+        return DisableOutcome(cancelled_jobs=cancelled)
 
     @resolver
     async def set_user_quota(

@@ -126,7 +126,7 @@ class Approval:
     @resolver
     def can_withdraw(self, info: Info) -> bool:
         """Whether it is the caller's own and pending. Rejecting it withdraws it."""
-        return self.state is ApprovalState.PENDING and info.context.caller.username == self.record.requester
+        return self.state is ApprovalState.PENDING and info.context.caller.acts_as(self.record.requester)
 
     @resolver
     def decided_by(self, info: Info) -> User | None:

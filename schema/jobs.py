@@ -344,7 +344,7 @@ class Job:
     @resolver
     def files_path(self, info: Info) -> str | None:
         """For its submitter: where to GET its run directory as a tar file or, with ?path=, a part of it."""
-        is_own = self.record.username == info.context.caller.username and self.record.imported_id is None
+        is_own = info.context.caller.acts_as(self.record.username) and self.record.imported_id is None
         return FILES_PATH.format(id=self.id) if is_own else None
 
     @resolver

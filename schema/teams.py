@@ -156,7 +156,7 @@ class Team:
 
     @resolver
     def my_role(self, info: Info) -> config.TeamRole | None:
-        """The caller's place in this team itself."""
+        """The caller's place in this team itself. Null for an auditor, whose places give no rights."""
         return info.context.caller.teams.get(self.record.key)
 
     @resolver

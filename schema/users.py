@@ -12,8 +12,13 @@ from schema.quotas import Quota, QuotaMeter
 from schema.sharing import Standing
 from schema.teams import Team
 from services.config.directory import may_see_account
+from services.core.access import AUDITING_ROLES
 
-publish_enum(config.Role, "What an account may do. An operator, shown as Member, submits and watches jobs.")
+publish_enum(
+    config.Role,
+    "What an account may do. An operator, shown as Member, submits and watches jobs. An auditor sees all usage, money"
+    " and the audit log, no command or log, and changes nothing.",
+)
 
 
 @object_type
@@ -41,6 +46,11 @@ class User:
         return self.record.role
 
     @resolver
+    def audits(self) -> bool:
+        """Whether it sees all usage, money and the audit log, as admins and auditors do."""
+        return self.record.role in AUDITING_ROLES
+
+    @resolver
     def display_name(self) -> str | None:
         """The person's name, if known."""
         return self.record.display_name
@@ -57,12 +67,12 @@ class User:
 
     @resolver
     def sso(self, info: Info) -> bool | None:
-        """Whether it was made in advance for single sign-on. Null for a caller who is neither its user nor an admin."""
+        """Whether it was made in advance for single sign-on. Null but for its user, admins and auditors."""
         return self.record.sso if may_see_account(info.context.caller, self.record.username) else None
 
     @resolver
     def unix_user(self, info: Info) -> str | None:
-        """The Unix account of their jobs. Null if they have none, or the caller is neither they nor an admin."""
+        """The Unix account of their jobs. Null if they have none. Shown only to them, admins and auditors."""
         return self.record.unix_user if may_see_account(info.context.caller, self.record.username) else None
 
     @resolver
@@ -72,7 +82,7 @@ class User:
 
     @resolver
     async def mail_address(self, info: Info) -> str | None:
-        """Where their mail goes. Null if they have no address, or the caller is neither they nor an admin."""
+        """Where their mail goes. Null if they have no address. Shown only to them, admins and auditors."""
         if not may_see_account(info.context.caller, self.record.username):
             return None
         return await info.context.mail_addresses.load(self.record.username)
@@ -86,12 +96,12 @@ class User:
 
     @resolver
     def quota(self, info: Info) -> Quota | None:
-        """Without one an operator cannot submit. Also null for a caller who is neither its user nor an admin."""
+        """Without one an operator cannot submit. Shown only to its user, admins and auditors."""
         return Quota.of(self.record.quota) if may_see_account(info.context.caller, self.record.username) else None
 
     @resolver
     def meters(self, info: Info) -> list[QuotaMeter] | None:
-        """Each limit beside its use; none binds an admin. Null for a caller who is neither its user nor an admin."""
+        """Each limit beside its use; none binds an admin. Null but for its user, admins and auditors."""
         cluster = info.context.cluster
         if not may_see_account(info.context.caller, self.record.username):
             return None

@@ -45,7 +45,7 @@ Remove = Annotated[bool, typer.Option("--remove", help="Remove the whole quota."
 
 @commands.command()
 def quota(
-    username: Annotated[str | None, typer.Argument(help="For admins: whose. By default your own.")] = None,
+    username: Annotated[str | None, typer.Argument(help="For admins and auditors: whose. By default your own.")] = None,
     team: Annotated[str | None, typer.Option(help="This team's alone.")] = None,
     as_json: AsJson = False,
 ) -> None:
@@ -62,7 +62,7 @@ def quota(
     if (found := answer["it"]) is None:
         raise AllotmentError(f"There is no {'user' if team is None else 'team'} {variables['name']!r}.")
     if found["meters"] is None:
-        raise AllotmentError("Only an admin may see someone else's quota.")
+        raise AllotmentError("Only an admin or an auditor may see someone else's quota.")
     if as_json:
         print_json(found)
         return
@@ -71,6 +71,8 @@ def quota(
     print_table(("QUOTA OF", "WHAT", "USED", "LIMIT", "NOTE"), rows, ("USED", "LIMIT"))
     if found.get("role") == "ADMIN":
         print("Admins are exempt from personal quota, but not from their teams'.")
+    elif found.get("role") == "AUDITOR":
+        print("Auditors submit no jobs, so no personal quota applies.")
     elif team is None and found["quota"] is None:
         print("There is no personal quota, and submitting needs one. Ask an admin, or `allot approvals request`.")
     elif team is None and found["quota"]["allowedProfiles"]:

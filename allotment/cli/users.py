@@ -1,14 +1,17 @@
 """`allot admin` for accounts."""
 
+import sys
+from contextlib import nullcontext, redirect_stdout
 from typing import Annotated, Any
 
 import typer
 
 from allotment.cli.api import ask, pages
 from allotment.cli.options import CLEAR, clearable, require_some, stated
-from allotment.cli.output import AsJson, plain, print_json, print_table
+from allotment.cli.output import AsJson, plain, print_json, print_table, say, working
 from allotment.cli.quotas import QUOTA, quota_in_words
 from policy.model.config import Role
+from policy.model.wording import count
 
 admin_commands = typer.Typer()
 
@@ -16,6 +19,11 @@ _USERS = f"""query($search: String, $after: String) {{ users(search: $search, fi
     nodes {{ username displayName role enabled sso imported unixUser rayAccess mailAddress
         quota {{ {QUOTA} }} memberships {{ role team {{ key }} }} }}
     pageInfo {{ hasNextPage endCursor }} }} }}"""
+_LEFT_BEHIND = """query($name: String!) { previewDisable(username: $name) { runningJobs teamsWithoutOwner { key }
+    jobs(first: 20) { totalCount nodes { id name state gpus project } } } }"""
+_DISABLE = """mutation($name: String!, $cancel: Boolean!) {
+    disableUser(username: $name, cancelJobs: $cancel) { cancelledJobs } }"""
+_NO_QUOTA_APPLIES = {"ADMIN": "exempt", "AUDITOR": "submits nothing"}
 _SSO_HELP = "The first single sign-on with this name takes the account."
 
 
@@ -34,8 +42,8 @@ def users(
 def _row(user: dict[str, Any]) -> tuple[object, ...]:
     state = "enabled" if user["enabled"] else "imported" if user["imported"] else "disabled"
     teams = ", ".join(f"{place['team']['key']} ({place['role'].lower()})" for place in user["memberships"])
-    # The server shows `sso`, like the quota, only to the account's user and to admins.
-    quota = "hidden" if user["sso"] is None else "exempt" if user["role"] == "ADMIN" else quota_in_words(user["quota"])
+    # The server shows `sso`, like the quota, only to the account's user, admins and auditors.
+    quota = "hidden" if user["sso"] is None else _NO_QUOTA_APPLIES.get(user["role"]) or quota_in_words(user["quota"])
     unix = ", ".join(filter(None, [user["unixUser"], user["rayAccess"] and "access to Ray"]))
     return user["username"], user["displayName"], user["role"].lower(), state, teams, quota, unix, user["mailAddress"]
 
@@ -51,8 +59,8 @@ def user_add(
     mutation = f"""mutation($username: String!, $role: Role!, $name: String, $sso: Boolean!) {{
         createUser(username: $username, role: $role, displayName: $name, sso: $sso) {{ quota {{ {QUOTA} }} }} }}"""
     made = ask(mutation, username=username, role=role.name, name=display_name, sso=sso)
-    if role is Role.ADMIN:
-        print(plain(f"Added the admin {username}."))
+    if role is not Role.OPERATOR:
+        print(plain(f"Added the {role} {username}."))
     elif made["quota"]:
         print(plain(f"Added {username}, with the default quota: {quota_in_words(made['quota'])}."))
     else:
@@ -80,14 +88,49 @@ def user_set(
 
 @admin_commands.command()
 def set_role(username: str, role: Annotated[Role, typer.Argument(case_sensitive=False)]) -> None:
-    """Make someone an operator or an admin."""
+    """Make someone an operator, an auditor or an admin. An auditor's waiting jobs stay waiting."""
     _update(username, {"role": role.name}, f"is an {role}")
 
 
 @admin_commands.command()
-def user_disable(username: str) -> None:
-    """Stop an account's tokens, sign-ins and subscriptions. Its waiting jobs stay waiting."""
-    _update(username, {"enabled": False}, "is disabled")
+def user_disable(
+    username: str,
+    cancel_jobs: Annotated[
+        bool | None,
+        typer.Option("--cancel-jobs/--keep-jobs", help="Without either, a terminal is asked, and a script keeps them."),
+    ] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only list what it would leave behind.")] = False,
+) -> None:
+    """Stop an account's tokens, sign-ins and subscriptions. Lists its jobs, and the teams left with no owner."""
+    left = ask(_LEFT_BEHIND, name=username)
+    if dry_run:
+        _print_left_behind(username, left)
+        print("Nothing was changed.")
+        return
+    with redirect_stdout(sys.stderr):  # Scripts read only the outcome.
+        _print_left_behind(username, left)
+    has_jobs = left["jobs"]["totalCount"] > 0
+    if cancel_jobs is None and has_jobs and sys.stdin.isatty() and sys.stdout.isatty():
+        cancel_jobs = typer.confirm("Cancel all their jobs, and any that they submit meanwhile?")
+    with working("Cancelling") if cancel_jobs else nullcontext():
+        cancelled = ask(_DISABLE, name=username, cancel=bool(cancel_jobs))["cancelledJobs"]
+    print(plain(f"{username} is disabled."))
+    if cancel_jobs:
+        print(f"Cancelled {count(cancelled, 'job')}.")
+    elif has_jobs:
+        say("Their running jobs go on, and waiting ones stay waiting. To end them, repeat this with --cancel-jobs.")
+
+
+def _print_left_behind(username: str, left: dict[str, Any]) -> None:
+    if total := left["jobs"]["totalCount"]:
+        shown = left["jobs"]["nodes"]
+        print(plain(f"{username} has {count(total, 'unfinished job')}, {left['runningJobs']:,} of them running:"))
+        rows = ((job["id"], job["name"], job["state"].lower(), job["gpus"], job["project"]) for job in shown)
+        print_table(("ID", "NAME", "STATE", "GPUS", "PROJECT"), rows, ("ID", "GPUS"))
+        if total > len(shown):
+            print(f"And {total - len(shown):,} more.")
+    if teams := ", ".join(team["key"] for team in left["teamsWithoutOwner"]):
+        print(f"Teams left with no owner: {teams}. Name one with `allot admin member-add TEAM USER --role owner`.")
 
 
 @admin_commands.command()

@@ -18,14 +18,14 @@ teams:
     display_name: Research
     cost_centre: CC-100
     quota: {max_concurrent_gpus: 32}
-    members: {olga: owner, vera: viewer}
+    members: {olga: owner}
   - key: vision
     display_name: Computer Vision
     parent: research
     cost_centre: CC-110
     quota: {max_concurrent_gpus: 16}
     monthly_budget: "20000.00"
-    members: {ada: owner, chen: member, vera: viewer}
+    members: {ada: owner, chen: member}
     projects: [detector, segmentation]
   - key: speech
     display_name: Speech
@@ -33,21 +33,21 @@ teams:
     cost_centre: CC-120
     quota: {max_concurrent_gpus: 8, borrow_limit: 16}
     monthly_budget: "12000.00"
-    members: {bo: member, dara: owner, vera: viewer}
+    members: {bo: member, dara: owner}
     projects: [asr, tts]
   - key: robotics
     display_name: Robotics
     parent: research
     cost_centre: CC-130
     quota: {max_concurrent_gpus: 8}
-    members: {olga: owner, kai: member, vera: viewer}
+    members: {olga: owner, kai: member}
     projects: [grasping]
   - key: product
     display_name: Product ML
     cost_centre: CC-200
     quota: {max_concurrent_gpus: 16}
     monthly_budget: "9000.00"
-    members: {mei: owner, noor: member, vera: viewer}
+    members: {mei: owner, noor: member}
     projects: [ranking, search]
 projects: [{name: default, archived: true}]
 users:
@@ -59,4 +59,4 @@ users:
   - {username: mei, quota: {max_concurrent_gpus: 16}}
   - {username: noor, quota: {max_concurrent_gpus: 4}}
   - {username: olga, quota: {max_concurrent_gpus: 8}}
-  - {username: vera}
+  - {username: vera, role: auditor}

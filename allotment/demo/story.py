@@ -31,7 +31,7 @@ _STEP_US = SECOND // 2
 _ROLES = (
     ("bo", "Member, whose borrowed GPUs are taken back"),
     ("olga", "Team owner, with an exception to decide"),
-    ("vera", "Viewer of every team, as finance might be"),
+    ("vera", "Auditor, who sees all the money and changes nothing"),
     (FIRST_ADMIN, "Admin, with a quota change to decide"),
 )
 

@@ -26,7 +26,8 @@ class ApprovalState(StrEnum):
 
 def enabled_owners(config: Config, team: str) -> list[str]:
     members = config.teams[team].members if team in config.teams else {}
-    return sorted(name for name, role in members.items() if role is TeamRole.OWNER and config.users[name].enabled)
+    owners = (config.users[name] for name, role in members.items() if role is TeamRole.OWNER)
+    return sorted(user.username for user in owners if user.enabled and user.role is not Role.AUDITOR)
 
 
 def enabled_admins(config: Config) -> list[str]:

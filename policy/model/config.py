@@ -224,7 +224,7 @@ class Config:
 
     def may_submit_for(self, user: User, team: str) -> bool:
         """Whether their jobs may run on this team's quota and money."""
-        roles = self.memberships.get(user.username, {})
+        roles = {} if user.role is Role.AUDITOR else self.memberships.get(user.username, {})
         if user.role is Role.ADMIN or roles.get(team) is TeamRole.MEMBER:
             return True
         return any(roles.get(key) is TeamRole.OWNER for key in self.path(team))

@@ -71,6 +71,8 @@ def describe(reason: Reason, settings: Settings, *, with_numbers: bool = True) -
             return "The submitter has no quota."
         case GateCode.ACCOUNT_DISABLED:
             return "The submitter's account is disabled."
+        case GateCode.SUBMITTER_IS_AUDITOR:
+            return "The submitter is now an auditor, and an auditor's jobs do not start."
         case GateCode.NOT_A_MEMBER:
             return f"The submitter may no longer submit for team {inner.note}, which would pay."
         case GateCode.NOT_SCHEDULING:

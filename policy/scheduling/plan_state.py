@@ -3,6 +3,7 @@
 from collections.abc import Hashable
 from typing import NamedTuple
 
+from policy.model.config import Role
 from policy.model.jobs import FREE_STOPS, Demand, EndedBy, Job, Placement, Size
 from policy.model.reasons import GateCode, Reason, Remedy
 from policy.model.transitions import Placed
@@ -140,7 +141,9 @@ class PlanState:
         if user := config.users.get(job.demand.user):
             if not user.enabled:
                 found.append(Reason(GateCode.ACCOUNT_DISABLED, Remedy.ASK_ADMIN))
-            if path and self.snapshot.checks_membership and not config.may_submit_for(user, path[-1]):
+            if self.snapshot.checks_membership and user.role is Role.AUDITOR:
+                found.append(Reason(GateCode.SUBMITTER_IS_AUDITOR, Remedy.ASK_ADMIN))
+            elif path and self.snapshot.checks_membership and not config.may_submit_for(user, path[-1]):
                 found.append(Reason(GateCode.NOT_A_MEMBER, Remedy.ASK_ADMIN, note=path[-1]))
         return found
 

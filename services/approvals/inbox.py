@@ -1,4 +1,4 @@
-"""Reading requests. One is for its requester, those who oversee its team, and admins."""
+"""Reading requests. One is for its requester, those who oversee its team, admins and auditors."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -29,7 +29,7 @@ async def find_approval(caller: Caller, id: int) -> ApprovalRecord | None:
         database, select_approvals(caller.cluster.now()).where(_row.id == id, _visible(caller))
     )
     if not found and await database.scalar(select(_row.id).where(_row.id == id)):
-        raise Forbidden(f"Request {id} is for its requester, the owners of its team, and admins.")
+        raise Forbidden(f"Request {id} is for its requester, the owners of its team, admins and auditors.")
     return found[0] if found else None
 
 
@@ -65,7 +65,7 @@ async def _matching(caller: Caller, wanted: ApprovalFilter) -> list[ColumnElemen
 
 
 def _visible(caller: Caller) -> ColumnElement[bool]:
-    if caller.is_admin:
+    if caller.audits:
         return true()
     config = caller.cluster.config
     overseen = [key for key in config.teams if caller.oversees(config.path(key))]

@@ -14,7 +14,7 @@ Entity = TypeVar("Entity")
 
 
 def may_see_account(caller: Caller, username: str) -> bool:
-    return caller.is_admin or username == caller.username
+    return caller.audits or username == caller.username
 
 
 def get_user(caller: Caller, username: str) -> User | None:
@@ -60,8 +60,8 @@ def takes_jobs_from(caller: Caller, project: Project) -> bool:
 
 
 def _require_reader(caller: Caller) -> None:
-    if not caller.is_admin and TeamRole.OWNER not in caller.teams.values():
-        raise Forbidden("Only admins, and owners who are choosing members, may look up accounts.")
+    if not caller.audits and TeamRole.OWNER not in caller.teams.values():
+        raise Forbidden("Only admins, auditors, and owners who are choosing members, may look up accounts.")
 
 
 def _matches(search: str | None, *texts: str) -> bool:

@@ -8,6 +8,8 @@ from services.core.cluster import Cluster
 from services.core.errors import Forbidden, Unauthenticated
 from services.core.job_records import JobRecord
 
+AUDITING_ROLES = Role.ADMIN, Role.AUDITOR
+
 
 @dataclass(frozen=True)
 class Caller:
@@ -30,13 +32,18 @@ class Caller:
         return self.user.role is Role.ADMIN
 
     @property
+    def is_auditor(self) -> bool:
+        return self.user.role is Role.AUDITOR
+
+    @property
     def audits(self) -> bool:
         """Whether they may read all usage, money and the audit log."""
-        return self.user.role in (Role.ADMIN, Role.AUDITOR)
+        return self.user.role in AUDITING_ROLES
 
     @property
     def teams(self) -> Mapping[str, TeamRole]:
-        return self.cluster.config.memberships.get(self.username, {})
+        """The places that give them rights. An auditor's give none."""
+        return {} if self.is_auditor else self.cluster.config.memberships.get(self.username, {})
 
     def require_admin(self) -> None:
         if not self.is_admin:
@@ -45,6 +52,14 @@ class Caller:
     def require_auditor(self) -> None:
         if not self.audits:
             raise Forbidden("Only an admin or an auditor may see this.")
+
+    def refuse_auditor(self) -> None:
+        if self.is_auditor:
+            raise Forbidden("An auditor changes nothing, and sees no job's command, logs or files.")
+
+    def acts_as(self, username: str) -> bool:
+        """Whether this person's jobs and requests are theirs to handle. Becoming an auditor ends that."""
+        return username == self.username and not self.is_auditor
 
     def oversees(self, path: TeamPath) -> bool:
         """An admin, or an owner of the path's last team or of one above it."""
@@ -61,14 +76,16 @@ class Caller:
         return self.oversees(config.path(team)) or all(key in self.teams for key in config.subtrees[team])
 
     def may_submit_to(self, project: Project) -> bool:
+        if self.is_auditor:
+            return False
         return project.team is None or self.cluster.config.may_submit_for(self.user, project.team)
 
     def may_read(self, job: JobRecord) -> bool:
         """Its command and logs."""
-        return self.is_admin or job.username == self.username or job.team in self.teams
+        return self.is_admin or self.acts_as(job.username) or job.team in self.teams
 
     def may_see_cost(self, job: JobRecord) -> bool:
         return self.may_see_money(job.team_path) or job.username == self.username
 
     def may_control(self, job: JobRecord) -> bool:
-        return self.oversees(job.team_path) or job.username == self.username
+        return self.oversees(job.team_path) or self.acts_as(job.username)

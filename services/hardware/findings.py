@@ -72,6 +72,8 @@ async def list_findings(
     """Admins see all. Others see those about jobs whose logs they may read."""
     check_page_size(first)
     where: list[ColumnElement[bool]] = []
+    if caller.is_auditor:
+        return Page([], False, None)
     if not caller.is_admin:
         readable = or_(jobs.c.username == caller.username, jobs.c.team.in_(caller.teams))
         where.append(select(jobs).where(jobs.c.id == _finding.job_id, readable).exists())
@@ -154,7 +156,8 @@ def _tell(change: Change, kind: FindingKind, sighting: Sighting, job: JobRecord 
     people = set() if kind is FindingKind.IDLE else {u.username for u in users if u.role is Role.ADMIN and u.enabled}
     data: dict[str, object] = {"kind": kind, "gpus": sighting.gpus, "detail": sighting.detail, "stopped": stopped}
     if job:
-        people.add(job.username)
+        if change.config.users[job.username].role is not Role.AUDITOR:
+            people.add(job.username)
         data |= {"jobName": job.name, "declaredGpus": job.gpus}
     message = describe(kind, sighting.gpus, sighting.detail, job, stopped=stopped)
     change.notify(sorted(people), NotificationKind.WATCHDOG_FINDING, message, data, job.id if job else None)

@@ -116,8 +116,9 @@ class _Channel:
 
     async def next_events(self) -> list[ChannelEvent]:
         self._stirred.clear()
+        self.caller.refuse_auditor()  # And a disabled account.
         # Read after learning that the attempt is over, so that its last words are not missed.
-        running = self.caller.user and self._cluster.mirror.open_attempts.get(self._job.id)
+        running = self._cluster.mirror.open_attempts.get(self._job.id)
         message = await self._line.use(Relay.receive)
         events = [self._event_of(*message)] if message else []
         if not running or running.number != self._attempt.number:

@@ -6,16 +6,19 @@ from enum import StrEnum
 
 from sqlalchemy import Text, func, select
 
+from policy.model.config import Role
 from policy.model.errors import OverLimit
 from policy.model.jobs import EndedBy, JobState
 from policy.model.transitions import Event, Resumed, Stopped
 from services.core.access import Caller
+from services.core.change import Change
+from services.core.cluster import Cluster
 from services.core.errors import Conflict, Forbidden, NotFound
 from services.core.job_records import PROGRAM, JobRecord, load_jobs
 from services.core.turns import take_large_turn
 from services.jobs import notices
 from services.jobs.admission import MAX_BATCH
-from services.jobs.lifecycle import lifecycle
+from services.jobs.lifecycle import Lifecycle, lifecycle
 from services.jobs.references import check_run_dir
 from services.jobs.requests import JobRequest
 from services.jobs.submissions import MAX_BATCH_BYTES, Submissions, too_large_a_batch
@@ -51,14 +54,31 @@ async def control(caller: Caller, action: JobAction, ids: Sequence[int], *, skip
     check_count(ids)
     async with caller.cluster.change(caller.username) as change, lifecycle(change, ids) as steps:
         chosen = _choose(caller, action, ids, steps.jobs, skip_others)
-        for job in chosen:
-            before, after = job.state, steps.apply(job.id, _event(action, caller.username)).state
-            done = _DONE[action]
-            summary = f"{done.capitalize()} job {job.id}"
-            change.audit(f"job.{done}", str(job.id), summary, before={"state": before}, after={"state": after})
-        if action is not JobAction.RESUME:
-            notices.stopped_by_another(change, chosen, _DONE[action])
+        _act(change, steps, action, chosen, caller.username)
     return [steps.jobs[job.id] for job in chosen]
+
+
+async def cancel_all_of(cluster: Cluster, username: str, actor: str) -> int:
+    """For an actor whose right has been checked. A batch at a time, so that others get the lock in between."""
+    # Newest first: a job is cancelled before those that it waits for, and so does not end as unmet.
+    ids = sorted((id for id, job in cluster.snapshot.jobs.items() if job.demand.user == username), reverse=True)
+    cancelled = 0
+    for start in range(0, len(ids), MAX_BATCH):
+        async with cluster.change(actor) as change, lifecycle(change, ids[start : start + MAX_BATCH]) as steps:
+            chosen = [job for job in steps.jobs.values() if applies(JobAction.CANCEL, job)]
+            _act(change, steps, JobAction.CANCEL, chosen, actor)
+        cancelled += len(chosen)
+    return cancelled
+
+
+def _act(change: Change, steps: Lifecycle, action: JobAction, chosen: Sequence[JobRecord], actor: str) -> None:
+    done = _DONE[action]
+    for job in chosen:
+        before, after = job.state, steps.apply(job.id, _event(action, actor)).state
+        summary = f"{done.capitalize()} job {job.id}"
+        change.audit(f"job.{done}", str(job.id), summary, before={"state": before}, after={"state": after})
+    if action is not JobAction.RESUME:
+        notices.stopped_by_another(change, chosen, done)
 
 
 async def finish(caller: Caller, id: int) -> JobRecord:
@@ -89,8 +109,11 @@ async def retry(
     database = caller.cluster.database
     chosen = _choose(caller, JobAction.RETRY, ids, await load_jobs(database, ids), skip_others)
     for job in chosen:
-        if not caller.cluster.config.users[job.username].enabled:
+        submitter = caller.cluster.config.users[job.username]
+        if not submitter.enabled:
             raise Conflict(f"Job {job.id} cannot be retried: its submitter's account is disabled.")
+        if submitter.role is Role.AUDITOR:
+            raise Conflict(f"Job {job.id} cannot be retried: its submitter is now an auditor.")
         if keep_run_dir or job.run_dir_of:
             await check_run_dir(caller.cluster, job)
     await take_large_turn()

@@ -76,6 +76,7 @@ class _Reader:
 
 
 async def readable_job(caller: Caller, job_id: int) -> JobRecord:
+    caller.refuse_auditor()
     job = await find_job(caller.cluster.database, job_id)
     if not caller.may_read(job):
         raise Forbidden("A job's logs are for its submitter, its team and admins.")

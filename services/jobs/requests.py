@@ -117,6 +117,7 @@ def check_longest(caller: Caller, limit_us: int | None) -> None:
 
 
 def _project(submitter: Caller, name: str) -> Project:
+    submitter.refuse_auditor()
     config = submitter.cluster.config
     if (project := config.projects.get(name)) is None:
         raise NotFound(f"There is no project {name[:MAX_NAME_LENGTH]!r}.", field="project")

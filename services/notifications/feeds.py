@@ -15,7 +15,7 @@ from services.core.job_records import JobRecord, load_jobs
 from services.core.pacing import Pace
 from services.jobs.queue import JobFilter, reasons_for
 from services.notifications.feed import Feed
-from services.notifications.inbox import Notice, latest_notice_id, notices_after
+from services.notifications.inbox import Notice, hidden_kinds, latest_notice_id, notices_after
 from store.database import DatabaseUnavailable
 
 log = logging.getLogger(__name__)
@@ -50,7 +50,8 @@ class Feeds:
         with self._notices.subscribed(caller) as reader:
             while after is not None and (missed := await notices_after(self._cluster.database, after, caller.username)):
                 for notice in missed:
-                    yield notice
+                    if notice.kind not in hidden_kinds(caller):
+                        yield notice
                 after = missed[-1].id
             async for notice in reader:
                 if notice.username == caller.username and (after is None or notice.id > after):

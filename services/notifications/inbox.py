@@ -32,6 +32,15 @@ class Notice:
     read_at: Instant | None
 
 
+def hidden_kinds(caller: Caller) -> list[NotificationKind]:
+    """A finding may name a job's programs, and an auditor may have been sent some in an earlier role."""
+    return [NotificationKind.WATCHDOG_FINDING] if caller.is_auditor else []
+
+
+def _shown_to(caller: Caller) -> list[ColumnElement[bool]]:
+    return [_row.username == caller.username, *(_row.kind != kind for kind in hidden_kinds(caller))]
+
+
 async def _load(database: Database, order: ColumnElement[Any], limit: int, *where: ColumnElement[bool]) -> list[Notice]:
     rows = await database.rows(select(notifications).where(*where).order_by(order).limit(limit))
     return [Notice(**{**row._asdict(), "kind": NotificationKind(row.kind)}) for row in rows]
@@ -49,7 +58,7 @@ async def latest_notice_id(database: Database) -> int:
 
 async def list_notices(caller: Caller, first: int, after: str | None, *, unread_only: bool) -> Page[Notice]:
     check_page_size(first)
-    where = [_row.username == caller.username]
+    where = _shown_to(caller)
     if after is not None:
         where.append(_row.id < parse_id(after, "after"))
     if unread_only:
@@ -68,14 +77,14 @@ async def remove_old_notices(cluster: Cluster) -> str:
 
 
 async def count_unread(caller: Caller) -> int:
-    unread = select(func.count()).where(_row.username == caller.username, _row.read_at.is_(None))
+    unread = select(func.count()).where(*_shown_to(caller), _row.read_at.is_(None))
     return int(await caller.cluster.database.scalar(unread))
 
 
 async def mark_read(caller: Caller, ids: Sequence[int] | None) -> int:
     """With no ids, all of them. Returns how many were unread."""
     check_page_size(len(ids or ()))
-    unread = update(notifications).where(_row.username == caller.username, _row.read_at.is_(None))
+    unread = update(notifications).where(*_shown_to(caller), _row.read_at.is_(None))
     async with caller.cluster.change(caller.username) as change:
         chosen = unread if ids is None else unread.where(_row.id.in_(ids))
         change.touch(Topic.NOTIFICATIONS)

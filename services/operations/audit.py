@@ -38,7 +38,7 @@ class AuditFilter(NamedTuple):
 
 
 async def list_audit_entries(caller: Caller, filter: AuditFilter, first: int, after: str | None) -> Page[AuditEntry]:
-    caller.require_admin()
+    caller.require_auditor()
     check_page_size(first)
     wanted = select(audit_log).where(*_conditions(filter))
     if after is not None:

@@ -16,6 +16,7 @@ from services.core.turns import at_most
 
 async def read_files(caller: Caller, job_id: int, path: str) -> AsyncGenerator[bytes, None]:
     """A tar file. Its first piece is empty, and comes once nothing stands in the way."""
+    caller.refuse_auditor()
     job = await find_job(caller.cluster.database, job_id)
     if job.username != caller.username:
         raise Forbidden("A job's files are for its submitter alone.")

@@ -80,6 +80,7 @@ async def list_run_directories(
     caller: Caller, filter: RunDirectoryFilter, first: int, after: str | None
 ) -> Page[RunDirectory]:
     """Those of finished jobs, newest first, measured now."""
+    caller.refuse_auditor()
     check_page_size(first)
     cluster = caller.cluster
     where = [_job.ended_at.is_not(None), *await _conditions(caller, filter)]

@@ -80,6 +80,21 @@ def test_a_search_does_not_find_jobs_by_their_secrets(scene):
         assert scene[0].ask("rival", search, words=secret) == {"totalCount": 0}
 
 
+def test_the_audit_log_gives_an_auditor_no_secret_to_read_or_to_search_for(scene):
+    server, _ = scene
+    too_large = '{project: "detector", profile: "test", gpus: 99, command: $command, env: [{name: "KEY", value: $key}]}'
+    submit = f"mutation($command: [String!]!, $key: String!) {{ submitJob(input: {too_large}) {{ id }} }}"
+    refusal = server.error("submitter", submit, command=["train", SECRETS["command"]], key=SECRETS["variable"])
+    assert refusal["code"] == "REFUSED"
+    search = (
+        "query($words: String) { auditLog(first: 500, filter: {search: $words}) { nodes { summary before after } } }"
+    )
+    assert server.ask("auditor", search, words="job.refused")["nodes"]
+    assert secrets_in(server.ask("auditor", search)) == {"budget"}
+    for name in "command", "output", "variable":
+        assert server.ask("auditor", search, words=SECRETS[name]) == {"nodes": []}
+
+
 def next_update_of(subscription, id):
     return subscription.until(lambda job: job["id"] == id)
 

@@ -12,6 +12,16 @@ from tests.support.operations import ADMINS, EVERYONE, OPERATIONS, name_of, root
 from tests.support.visitor import open_socket
 
 CALLS = [pytest.param(kind, call, allowed, id=call) for kind, calls in OPERATIONS.items() for call, allowed in calls]
+FOR_AUDITORS = {
+    *("setPassword", "createToken", "revokeToken", "setNotificationChoices", "markNotificationsRead"),
+    *("changes", "jobUpdates", "notifications", "preemptionNotices"),
+}
+NOT_FOR_AUDITORS = [
+    (kind, call)
+    for kind in ("mutation", "subscription")
+    for call, _ in OPERATIONS[kind]
+    if name_of(call) not in FOR_AUDITORS
+]
 STATE = "{ clusterFile auditLog { nodes { id } } jobs { nodes { id state } } approvals { nodes { state } } }"
 
 
@@ -54,6 +64,18 @@ def test_nobody_else_may_use_it(scene, kind, call, allowed):
     assert server.post("admin", STATE).json() == before
 
 
+@pytest.mark.parametrize(("kind", "call"), NOT_FOR_AUDITORS)
+def test_an_auditor_is_stopped_before_any_operation_that_is_not_theirs_begins(scene, kind, call):
+    """Whatever rights the operation checks for itself, so that one which checks none is safe too."""
+    server, ids = scene
+    if kind == "subscription":
+        with server.subscribe("auditor", operation(kind, call, ids)) as subscription:
+            assert "An auditor changes nothing" in json.dumps(subscription.message())
+    else:
+        disguised = operation(kind, call, ids).replace("{", "{ ... on Mutation { setPassword:", 1) + "}"
+        assert server.error("auditor", disguised)["message"].startswith("An auditor changes nothing")
+
+
 @pytest.mark.parametrize(
     "first",
     [[], [{"type": "connection_init"}], [{"type": "connection_init", "payload": {"authorization": "Bearer x"}}]],
@@ -78,6 +100,8 @@ def test_files_have_the_same_rights(scene):
     workbook = server.ask("owner", '{ bill(team: "vision") { workbookPath } }')["workbookPath"]
     assert [status("GET", workbook, user) for user in (None, "rival")] == [401, 403]
     assert [status("POST", "/files/import", user) for user in (None, "owner")] == [401, 403]
+    assert status("GET", workbook, "auditor") == 200
+    assert [status("POST", path, "auditor") for path in ("/files/import", "/files/uploads")] == [403, 403]
 
 
 def test_a_change_of_role_reaches_an_open_socket(scene):

@@ -14,6 +14,7 @@ PEOPLE = {
     "cousin": "a member of research",
     "rival": "an owner of speech, beside vision",
     "stranger": "in no team",
+    "auditor": "an auditor, who is still an owner of vision",
     "admin": "an admin",
 }
 ORGANISATION = {
@@ -21,14 +22,24 @@ ORGANISATION = {
     "series": [{"id": "test", "nodes": 1, "gpus_per_node": 4}],
     # So dear that a moment's work spends the budget, which then stands in the reasons of a waiting job.
     "rates": [{"series": "test", "price": "1000000"}],
-    "users": [{"username": name, "quota": {"max_concurrent_gpus": 4}} for name in PEOPLE if name != "admin"],
+    "users": [
+        {"username": name, "quota": {"max_concurrent_gpus": 4}, "role": name if name == "auditor" else "operator"}
+        for name in PEOPLE
+        if name != "admin"
+    ],
     "teams": [
         {"key": "research", "members": {"director": "owner", "cousin": "member"}},
         {
             "key": "vision",
             "parent": "research",
             "monthly_budget": SECRETS["budget"],
-            "members": {"submitter": "member", "colleague": "member", "viewer": "viewer", "owner": "owner"},
+            "members": {
+                "submitter": "member",
+                "colleague": "member",
+                "viewer": "viewer",
+                "owner": "owner",
+                "auditor": "owner",
+            },
             "projects": ["detector"],
         },
         {"key": "speech", "parent": "research", "members": {"rival": "owner"}, "projects": ["asr"]},

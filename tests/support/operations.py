@@ -14,22 +14,24 @@ SCHEMA = build_schema((Path(__file__).parents[2] / "schema/schema.graphql").read
 
 EVERYONE = set(PEOPLE)
 ADMINS = {"admin"}
+AUDITORS = ADMINS | {"auditor"}
+BUT_AUDITORS = EVERYONE - {"auditor"}
 MANAGERS = ADMINS | {"owner"}
 OVERSEERS = MANAGERS | {"director"}
 THE_TEAM = {"submitter", "colleague", "viewer", "owner"}
 CONTROLLERS = OVERSEERS | {"submitter"}
 SUBMITTERS = CONTROLLERS | {"colleague"}
 READERS = THE_TEAM | ADMINS
-PAYERS = THE_TEAM | OVERSEERS
+PAYERS = THE_TEAM | OVERSEERS | AUDITORS
 ANY_OWNER = OVERSEERS | {"rival"}
 
 _JOB = '{project: "detector", profile: "test", command: ["true"]}'
 _RATE = 'series: "test", pricePerHour: "1"'
 
 QUERIES = [
-    ("approval(id: $approval)", CONTROLLERS),
+    ("approval(id: $approval)", CONTROLLERS | AUDITORS),
     ("approvals", EVERYONE),
-    ("auditLog", ADMINS),
+    ("auditLog", AUDITORS),
     ("backgroundTasks", ADMINS),
     ("bill", EVERYONE),
     ("bill(groupBy: PROJECT)", EVERYONE),
@@ -54,12 +56,13 @@ QUERIES = [
     ("notificationChoices", EVERYONE),
     ("passwordStatus", EVERYONE),
     ('previewChange(input: {teamQuota: {team: "vision", quota: {maxConcurrentGpus: 0}}})', ADMINS),
+    ('previewDisable(username: "submitter")', ADMINS),
     (f"previewRate({_RATE})", ADMINS),
     ("profiles", EVERYONE),
     ('project(name: "detector")', EVERYONE),
     ("projects", EVERYONE),
     ("rates", EVERYONE),
-    ("runDirectories", EVERYONE),
+    ("runDirectories", BUT_AUDITORS),
     ('runDirectories(filter: {user: "submitter"})', ADMINS | {"submitter"}),
     ("scheduler", EVERYONE),
     ("series", EVERYONE),
@@ -72,8 +75,8 @@ QUERIES = [
     ('tokens(username: "submitter")', ADMINS | {"submitter"}),
     ("unreadNotificationCount", EVERYONE),
     ("usage", EVERYONE),
-    ('user(username: "submitter")', ANY_OWNER | {"submitter"}),
-    ("users", ANY_OWNER),
+    ('user(username: "submitter")', ANY_OWNER | AUDITORS | {"submitter"}),
+    ("users", ANY_OWNER | AUDITORS),
     ("whatIf(id: 1)", ADMINS),
     ("whatIfs", ADMINS),
 ]
@@ -95,7 +98,7 @@ MUTATIONS = [
     (f"submitJobs(inputs: [{_JOB}])", SUBMITTERS),
     ('extendJobs(ids: [$running], timeLimit: "1h")', CONTROLLERS),
     ("finishJob(id: $running)", {"submitter"}),
-    ('sendToChannel(channel: "nobodys")', EVERYONE),
+    ('sendToChannel(channel: "nobodys")', BUT_AUDITORS),
     ("pauseJob(id: $running)", CONTROLLERS),
     ("resumeJob(id: $running)", CONTROLLERS),
     ("cancelJob(id: $running)", CONTROLLERS),
@@ -120,6 +123,7 @@ MUTATIONS = [
     ('addMember(team: "vision", username: "newcomer")', MANAGERS),
     ('setMember(team: "vision", username: "newcomer", role: OWNER)', MANAGERS),
     ('removeMember(team: "vision", username: "newcomer")', MANAGERS),
+    ('disableUser(username: "newcomer", cancelJobs: true)', ADMINS),
     ('createTeam(key: "robots", parent: "vision")', ADMINS),
     ('updateTeam(team: "vision", input: {costCentre: "7"})', ADMINS),
     ('setTeamQuota(team: "vision", quota: {maxConcurrentGpus: 4})', ADMINS),

@@ -5,7 +5,7 @@ import { Shell } from "./shell/Shell";
 
 const SignIn = lazy(() => import("./pages/sign-in/SignInPage"));
 
-/** Each page is a file of its own, fetched on the first visit. The shell keeps all of /admin for admins. */
+/** Each page is a file of its own, fetched on the first visit. `shell/access.ts` says whom each is for. */
 const PAGES: Record<string, ComponentType> = {
   "/": lazy(() => import("./pages/overview/OverviewPage")),
   "/queue": lazy(() => import("./pages/queue/QueuePage")),

@@ -18,9 +18,11 @@ SMALL_BYTES = 100_000
 MAX_JSON_PARTS = 1_000_000
 
 
-async def caller_of(services: Services, request: Request) -> Caller:
-    """From here on, the request takes its turn as that person's work."""
+async def caller_of(services: Services, request: Request, *, auditors_may_post: bool = False) -> Caller:
+    """From here on, the request takes its turn as that person's work. Unless a route says so, auditors only GET."""
     caller = await authenticate(services, request)
+    if request.method not in ("GET", "HEAD") and not auditors_may_post:
+        caller.refuse_auditor()
     services.cluster.turns.begin(caller.username)
     seen = request.headers.get(SEEN_HEADER)
     return caller if seen is None else replace(caller, seen_revision=parse_id(seen, SEEN_HEADER))

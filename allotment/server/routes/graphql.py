@@ -43,7 +43,7 @@ class GraphQLRequest(NamedTuple):
 
 
 async def answer_graphql(services: Services, request: Request) -> Response:
-    context = Context(services, await caller_of(services, request))
+    context = Context(services, await caller_of(services, request, auditors_may_post=True))
     if request.method != "POST":
         raise Invalid("POST a JSON object with a `query`.")
     try:

@@ -24,6 +24,11 @@ def test_the_demo_shows_a_borrow_a_reclaim_a_turn_and_an_approval_and_leaves_not
                 return next(iter(visitors[name].post("/graphql", json={"query": query}).json()["data"].values()))
 
             assert int(ask("admin", "{ bill { total } }")["total"]) > 0
+            assert ask("vera", "{ me { role audits memberships { role } } }") == {
+                "role": "AUDITOR",
+                "audits": True,
+                "memberships": [],
+            }
             assert ask("olga", "{ approvals(filter: {toDecide: true}) { nodes { kind } } }")["nodes"] == [
                 {"kind": "EXCEPTION"}
             ]

@@ -182,3 +182,18 @@ def test_a_provider_that_is_down_gives_a_clear_page_while_passwords_and_tokens_w
     button(page, "Sign in").click()
     expect(button(page, "Account: local")).to_be_visible()
     assert server.ask("local", "{ me { username } }") == {"username": "local"}
+
+
+def test_new_accounts_can_be_auditors(provider):
+    with Server(
+        ALLOT_OIDC_ISSUER=provider.origin + KEYCLOAK_PATH,
+        ALLOT_OIDC_CLIENT_ID=provider.client_id,
+        ALLOT_OIDC_CLIENT_SECRET=provider.client_secret,
+        ALLOT_OIDC_DEFAULT_ROLE="auditor",
+    ) as server:
+        provider.reset(redirectUris=[f"{server.url}/auth/sso/callback"])
+        provider.set(accounts={"id-fin": {"preferred_username": "fin"}})
+        visitor = Visitor(server)
+        visitor.http.get(provider.log_in(visitor.http.get("/auth/sso").headers["location"], "id-fin"))
+        assert visitor.name() == "fin"
+        assert server.ask("admin", PERSON % "role audits", name="fin") == {"role": "AUDITOR", "audits": True}

@@ -37,6 +37,8 @@ function describe({ me, settings, teams }: SessionQuery) {
   return {
     me,
     isAdmin: me.role === "ADMIN",
+    /** Sees all the money, and is offered nothing that changes anything. */
+    isAuditor: me.role === "AUDITOR",
     settings,
     /** Borrowing does nothing unless limits are enforced. */
     isLending: settings.enforce && settings.preemption,

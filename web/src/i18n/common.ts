@@ -59,6 +59,7 @@ export const useCommon = defineTexts("common", {
   minutes: ["{{n}}m", "{{n}}分"],
   seconds: ["{{n}}s", "{{n}}秒"],
   "role.ADMIN": ["Admin", "管理员"],
+  "role.AUDITOR": ["Auditor", "审计员"],
   "role.OPERATOR": ["Member", "成员"],
   "state.QUEUED": ["Queued", "排队中"],
   "state.STARTING": ["Starting", "启动中"],

@@ -10,6 +10,8 @@ export const useTexts = defineTexts("reasons", {
   NO_QUOTA: ["The submitter has no quota yet.", "提交者还没有配额。"],
   "title.ACCOUNT_DISABLED": ["Account disabled", "账户已停用"],
   ACCOUNT_DISABLED: ["The submitter's account is disabled.", "提交者的账户已停用。"],
+  "title.SUBMITTER_IS_AUDITOR": ["Now an auditor", "已成为审计员"],
+  SUBMITTER_IS_AUDITOR: ["The submitter is now an auditor, and an auditor's jobs do not start.", "提交者现在是审计员，审计员的作业不会启动。"],
   "title.NOT_A_MEMBER": ["No longer in the team", "已不在该团队"],
   NOT_A_MEMBER: ["The submitter may no longer submit for {{teamName}}, which would pay.", "提交者已无权为付费团队 {{teamName}} 提交作业。"],
   "title.NOT_SCHEDULING": ["Scheduling is held up", "调度受阻"],

@@ -20,6 +20,7 @@ import {
 } from "@tabler/icons-react";
 import { Link, NavLink } from "react-router";
 import { useSession } from "@/api/session";
+import { useMayOpen } from "./access";
 import logo from "./logo.svg";
 import classes from "./shell.module.css";
 import { useTexts } from "./texts";
@@ -35,14 +36,16 @@ export function Brand() {
 
 export function Navigation({ toDecide, onNavigate }: { toDecide?: number; onNavigate?: () => void }) {
   const t = useTexts();
-  const { isAdmin, settings } = useSession();
-  const link = (to: string, label: Parameters<typeof t>[0], Picture: Icon, count = 0) => (
-    <NavLink to={to} className={() => classes.link} onClick={onNavigate}>
-      <Picture size={17} stroke={1.7} aria-hidden />
-      {t(label)}
-      {count > 0 && <span className={classes.count}>{count}</span>}
-    </NavLink>
-  );
+  const { isAdmin, isAuditor, settings } = useSession();
+  const mayOpen = useMayOpen();
+  const link = (to: string, label: Parameters<typeof t>[0], Picture: Icon, count = 0) =>
+    mayOpen(to) && (
+      <NavLink to={to} className={() => classes.link} onClick={onNavigate}>
+        <Picture size={17} stroke={1.7} aria-hidden />
+        {t(label)}
+        {count > 0 && <span className={classes.count}>{count}</span>}
+      </NavLink>
+    );
   return (
     <nav className={classes.navigation} aria-label={t("navigation")}>
       <Brand />
@@ -54,9 +57,9 @@ export function Navigation({ toDecide, onNavigate }: { toDecide?: number; onNavi
       {link("/usage", "usage", IconChartHistogram)}
       {link("/billing", "billing", IconReceipt)}
       {link("/approvals", "approvals", IconChecks, toDecide)}
-      {isAdmin && (
+      {(isAdmin || isAuditor) && (
         <>
-          <div className={classes.group}>{t("group.admin")}</div>
+          <div className={classes.group}>{t(isAdmin ? "group.admin" : "group.audit")}</div>
           {link("/admin/users", "users", IconUser)}
           {link("/admin/teams", "teamsAndProjects", IconSitemap)}
           {link("/admin/hardware", "hardware", IconServer2)}

@@ -2,13 +2,14 @@ import { ActionIcon, Box, Drawer, Stack } from "@mantine/core";
 import { useDidUpdate, useDisclosure } from "@mantine/hooks";
 import { IconLock, IconMenu2, IconPlugConnectedX } from "@tabler/icons-react";
 import { useRef } from "react";
-import { Outlet, useLocation, useMatch, useNavigationType } from "react-router";
+import { Outlet, useLocation, useNavigationType } from "react-router";
 import { useChanges, useLiveQuery } from "@/api/live";
 import { useSession } from "@/api/session";
 import { graphql } from "@/gql";
 import { Callout } from "@/ui/Callout";
 import { Empty } from "@/ui/Empty";
 import { Pill } from "@/ui/Pill";
+import { useMayOpen } from "./access";
 import { AccountMenu } from "./AccountMenu";
 import { Banners } from "./Banners";
 import { Bell } from "./Bell";
@@ -28,10 +29,10 @@ const ToDecideCount = graphql(`
 
 export function Shell() {
   const t = useTexts();
-  const { isAdmin } = useSession();
+  const { isAuditor } = useSession();
+  const mayOpen = useMayOpen();
   const { pathname } = useLocation();
   const arrivedBy = useNavigationType();
-  const isAdminPage = useMatch("/admin/*") !== null;
   const { isLost } = useChanges();
   const toDecide = useLiveQuery(ToDecideCount, {}, ["APPROVALS", "CONFIG"]).data?.approvals.totalCount;
   const [isMenuOpen, menu] = useDisclosure();
@@ -81,9 +82,9 @@ export function Shell() {
             <Banners />
           </Stack>
           <PageBoundary key={pathname}>
-            {isAdminPage && !isAdmin ? (
-              <Empty icon={IconLock} title={t("adminsOnly")}>
-                {t("adminsOnlyBody")}
+            {!mayOpen(pathname) ? (
+              <Empty icon={IconLock} title={t(isAuditor ? "notForAuditors" : "adminsOnly")}>
+                {t(isAuditor ? "notForAuditorsBody" : "adminsOnlyBody")}
               </Empty>
             ) : (
               <Outlet />

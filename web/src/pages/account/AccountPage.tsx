@@ -34,13 +34,14 @@ const MyMemberships = graphql(`
 export default function AccountPage() {
   const t = useTexts();
   const common = useCommon();
-  const { me } = useSession();
+  const { me, isAuditor } = useSession();
   const [{ tab }, setUrl] = useUrlState({ tab: "access" });
+  const shown = (["access", "notifications", "storage"] as const).filter((each) => !isAuditor || each !== "storage");
   const tabs = (
     <SegmentedControl
       value={tab}
       onChange={(value) => setUrl({ tab: value })}
-      data={(["access", "notifications", "storage"] as const).map((value) => ({ value, label: t(`tab.${value}`) }))}
+      data={shown.map((value) => ({ value, label: t(`tab.${value}`) }))}
     />
   );
   const who = [me.displayName, me.username, common(`role.${me.role}`)].filter(Boolean).join(" · ");
@@ -48,13 +49,21 @@ export default function AccountPage() {
     <Page title={t("title")} description={who} actions={tabs}>
       <Columns
         side={
-          <>
-            <MyQuota />
-            <MyTeams />
-          </>
+          isAuditor ? (
+            <Panel title={common("role.AUDITOR")}>
+              <Text size="sm" c="dimmed">
+                {t("auditor")}
+              </Text>
+            </Panel>
+          ) : (
+            <>
+              <MyQuota />
+              <MyTeams />
+            </>
+          )
         }
       >
-        {tab === "storage" ? (
+        {tab === "storage" && !isAuditor ? (
           <RunDirectories />
         ) : tab === "notifications" ? (
           <NotificationChoices />

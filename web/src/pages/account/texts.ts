@@ -5,6 +5,7 @@ export const useTexts = defineTexts("account", {
   title: ["Account", "账户"],
   "tab.access": ["Access", "令牌与密码"],
   "tab.storage": ["Run directories", "运行目录"],
+  auditor: ["You see all usage, money and the audit log, and no job's command or logs. You change nothing but your own sign-in and notifications.", "你可以查看全部用量、费用和审计日志，但看不到作业的命令和日志。除自己的登录方式和通知外，你不能做任何更改。"],
   myTeams: ["My teams", "我的团队"],
   noTeams: ["You are in no team. An owner or an admin can add you.", "你不属于任何团队，团队负责人或管理员可以添加你。"],
 

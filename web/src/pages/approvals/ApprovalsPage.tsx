@@ -39,12 +39,12 @@ const OwnRoles = graphql(`
 
 export default function ApprovalsPage() {
   const t = useTexts();
-  const { isAdmin } = useSession();
+  const { isAdmin, isAuditor } = useSession();
   const roles = useLiveQuery(OwnRoles, {}, ["CONFIG"]);
-  const decides = isAdmin || roles.data?.me.memberships.some(({ role }) => role === "OWNER");
+  const decides = isAdmin || (!isAuditor && roles.data?.me.memberships.some(({ role }) => role === "OWNER"));
   const views = ["decide", "mine", "all"] as const;
   const [url, setUrl] = useUrlState({ show: "decide" });
-  const show = decides ? (views.find((view) => view === url.show) ?? "decide") : "mine";
+  const show = decides ? (views.find((view) => view === url.show) ?? "decide") : isAuditor ? "all" : "mine";
   const choice = decides && (
     <SegmentedControl
       value={show}
@@ -61,6 +61,7 @@ export default function ApprovalsPage() {
 
 function Requests({ show }: { show: "decide" | "mine" | "all" }) {
   const t = useTexts();
+  const { isAuditor } = useSession();
   const paging = usePaging("approvals", show, 20);
   const filter = { toDecide: show === "decide", mine: show === "mine" };
   const query = useLiveQuery(Inbox, { ...paging.variables, filter }, ["APPROVALS", "CONFIG"]);
@@ -75,7 +76,7 @@ function Requests({ show }: { show: "decide" | "mine" | "all" }) {
           {approvals.nodes.length === 0 && (
             <Panel>
               <Empty icon={IconChecks} tone={show === "decide" ? "good" : "neutral"} title={t(`empty.${show}`)}>
-                {t(`emptyBody.${show}`)}
+                {!isAuditor && t(`emptyBody.${show}`)}
               </Empty>
             </Panel>
           )}

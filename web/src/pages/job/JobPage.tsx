@@ -10,6 +10,7 @@ import {
 import { useState } from "react";
 import { Link, useNavigate, useParams } from "react-router";
 import { useLiveQuery } from "@/api/live";
+import { useSession } from "@/api/session";
 import { secondsBetween, useFormat } from "@/format";
 import { graphql } from "@/gql";
 import type { JobAction, JobDetailFragment } from "@/gql/graphql";
@@ -137,6 +138,7 @@ export default function JobPage() {
   const size = useSizeWording();
   const { id = "" } = useParams();
   const query = useLiveQuery(JobById, { id }, ["JOBS", "CONFIG"], { everyMs: 5_000 });
+  const { isAuditor } = useSession();
   const job = query.data?.job;
 
   if (!job) {
@@ -181,7 +183,7 @@ export default function JobPage() {
         {!job.launch && !job.importedId && (
           <Panel>
             <Empty icon={IconLock} title={t("private")}>
-              {t("privateBody")}
+              {t(isAuditor ? "privateToAuditors" : "privateBody")}
             </Empty>
           </Panel>
         )}

@@ -57,7 +57,8 @@ const WithdrawException = graphql(`
 export function Waiting({ job }: { job: JobDetailFragment }) {
   const t = useTexts();
   const jobTexts = useJobTexts();
-  const isMine = useSession().me.username === job.user.username;
+  const { me, isAuditor } = useSession();
+  const isMine = me.username === job.user.username && !isAuditor;
   const approval = useLiveQuery(JobRequest, { id: job.id }, ["APPROVALS", "CONFIG"]).data?.approvals.nodes[0];
   const [isAsking, setAsking] = useState(false);
   const teamLimits = job.gateReasons.filter((reason) => reason.code === "TEAM_QUOTA");

@@ -72,6 +72,7 @@ export const useTexts = defineTexts("job", {
   noOutput: ["No output yet. It appears here as it is written.", "暂无输出，有输出时会实时显示在这里。"],
   noOutputEver: ["It wrote no output.", "作业没有任何输出。"],
   private: ["The command and logs are private", "命令和日志不公开"],
+  privateToAuditors: ["An auditor sees no job's command or logs.", "审计员不能查看任何作业的命令和日志。"],
   privateBody: ["They are for the submitter, the job's team and admins.", "仅提交者、所属团队和管理员可以查看。"],
 
   files: ["Files", "文件"],

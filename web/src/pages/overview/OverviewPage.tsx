@@ -43,7 +43,7 @@ const Overview = graphql(`
 
 export default function OverviewPage() {
   const t = useTexts();
-  const { me, isAdmin } = useSession();
+  const { me, isAdmin, isAuditor } = useSession();
   const query = useLiveQuery(Overview, { me: me.username }, ["JOBS", "CONFIG"], { everyMs: 30_000 });
   const seeAll = (
     <Anchor component={Link} to={`/queue?${new URLSearchParams({ show: "all", user: me.username })}`} size="sm">
@@ -62,7 +62,7 @@ export default function OverviewPage() {
               side={
                 <>
                   <TeamShares teams={data.teams} />
-                  <MyQuota />
+                  {!isAuditor && <MyQuota />}
                 </>
               }
             >
@@ -76,15 +76,17 @@ export default function OverviewPage() {
                   </Empty>
                 </Panel>
               )}
-              <Panel title={t("mine")} actions={data.mine.nodes.length > 0 && seeAll} flush>
-                <JobTable
-                  narrow
-                  isFolded
-                  label={t("mine")}
-                  jobs={data.mine.nodes}
-                  empty={<Empty icon={IconListNumbers} title={t("noJobs")} />}
-                />
-              </Panel>
+              {(!isAuditor || data.mine.nodes.length > 0) && (
+                <Panel title={t("mine")} actions={data.mine.nodes.length > 0 && seeAll} flush>
+                  <JobTable
+                    narrow
+                    isFolded
+                    label={t("mine")}
+                    jobs={data.mine.nodes}
+                    empty={<Empty icon={IconListNumbers} title={t("noJobs")} />}
+                  />
+                </Panel>
+              )}
             </Columns>
           </>
         )}

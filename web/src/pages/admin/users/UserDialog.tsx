@@ -60,7 +60,7 @@ export function UserDialog({ user, onClose }: { user?: ListedUserFragment; onClo
       onClose();
     },
   );
-  const roles = (["OPERATOR", "ADMIN"] as const).map((value) => ({ value, label: common(`role.${value}`) }));
+  const roles = (["OPERATOR", "AUDITOR", "ADMIN"] as const).map((value) => ({ value, label: common(`role.${value}`) }));
   return (
     <FormDialog
       title={user ? t("editTitle", { name: user.username }) : t("add")}

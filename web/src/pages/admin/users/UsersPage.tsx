@@ -24,6 +24,7 @@ import { TeamLabel } from "@/ui/TeamLabel";
 import { useAction, useToast } from "@/ui/toast";
 import { useUrlState } from "@/ui/urlState";
 import { useDialog, type OpenDialog } from "@/ui/useDialog";
+import { DisableDialog } from "./DisableDialog";
 import { useTexts } from "./texts";
 import { UpdateUser, UserDialog } from "./UserDialog";
 
@@ -115,6 +116,8 @@ export default function UsersPage() {
   const quota = ({ role, quota: its, enabled }: User) =>
     role === "ADMIN" ? (
       <Dim>{t("exempt")}</Dim>
+    ) : role === "AUDITOR" ? (
+      <Dim>{t("submitsNothing")}</Dim>
     ) : its ? (
       brief(its)
     ) : enabled ? (
@@ -151,7 +154,9 @@ export default function UsersPage() {
                   {
                     header: t("role"),
                     cell: ({ role }) => (
-                      <Pill tone={role === "ADMIN" ? "special" : "neutral"}>{common(`role.${role}`)}</Pill>
+                      <Pill tone={role === "ADMIN" ? "special" : role === "AUDITOR" ? "info" : "neutral"}>
+                        {common(`role.${role}`)}
+                      </Pill>
                     ),
                   },
                   { header: t("teams"), from: "md", cell: teams },
@@ -179,17 +184,19 @@ function useUserItems(open: OpenDialog) {
   return (user: User) => {
     const { username } = user;
     const named = { name: username };
-    const setEnabled = (enabled: boolean) => request(UpdateUser, { username, input: { enabled } });
-    const confirm = (what: "disable" | "unlink", onConfirm: () => Promise<unknown>) => () =>
+    const enable = () => request(UpdateUser, { username, input: { enabled: true } });
+    const disable = () =>
+      open((close) => <DisableDialog username={username} isDisabled={!user.enabled} onClose={close} />);
+    const confirmUnlink = () =>
       open((close) => (
         <ConfirmDialog
           danger
-          title={t(`${what}Title`, named)}
-          confirmLabel={t(what)}
-          onConfirm={onConfirm}
+          title={t("unlinkTitle", named)}
+          confirmLabel={t("unlink")}
+          onConfirm={unlink}
           onClose={close}
         >
-          <Text size="sm">{t(`${what}Body`)}</Text>
+          <Text size="sm">{t("unlinkBody")}</Text>
         </ConfirmDialog>
       ));
     async function makeLink() {
@@ -209,7 +216,7 @@ function useUserItems(open: OpenDialog) {
     }
     return [
       { label: common("edit"), onClick: () => open((close) => <UserDialog user={user} onClose={close} />) },
-      user.role !== "ADMIN" && {
+      user.role === "OPERATOR" && {
         label: t("editQuota"),
         onClick: () => open((close) => <SetQuotaDialog username={username} quota={user.quota} onClose={close} />),
       },
@@ -228,14 +235,11 @@ function useUserItems(open: OpenDialog) {
           label: t("testMail"),
           onClick: () => act(() => request(SendTestMail, { username }).then(() => t("mailTested"))),
         },
-      !user.imported && { label: t("unlink"), onClick: confirm("unlink", unlink) },
+      !user.imported && { label: t("unlink"), onClick: confirmUnlink },
       user.enabled
-        ? username !== me.username && {
-            label: t("disable"),
-            danger: true,
-            onClick: confirm("disable", () => setEnabled(false)),
-          }
-        : { label: t("enable"), onClick: () => act(() => setEnabled(true)) },
+        ? username !== me.username && { label: t("disable"), danger: true, onClick: disable }
+        : { label: t("enable"), onClick: () => act(enable) },
+      !user.enabled && !user.imported && { label: t("cancelJobs"), danger: true, onClick: disable },
     ];
   };
 }
