@@ -5,6 +5,8 @@ from typing import Any
 
 from graphql import GraphQLResolveInfo, GraphQLSchema
 
+from schema.context import Context
+
 _OWN_SIGN_IN = {"setPassword", "createToken", "revokeToken", "setNotificationChoices", "markNotificationsRead"}
 # Subscriptions are not all for watching: one opens a shell.
 _WATCHING = {"changes", "jobUpdates", "notifications", "preemptionNotices"}
@@ -21,7 +23,7 @@ def guard_against_auditors(schema: GraphQLSchema) -> None:
 
 
 def _guarded(resolve: Callable[..., Any]) -> Callable[..., Any]:
-    def guarded(root: object, info: GraphQLResolveInfo, /, **arguments: Any) -> Any:
+    def guarded(root: object, info: "GraphQLResolveInfo[Context]", /, **arguments: Any) -> Any:
         info.context.caller.refuse_auditor()
         return resolve(root, info, **arguments)
 
