@@ -5,9 +5,11 @@ import sys
 from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
 from dataclasses import replace
+from datetime import timedelta
 from pathlib import Path
 
 from allotment.demo.history import sample_history
+from policy.model.calendar import local_date
 from policy.model.config import Role
 from policy.model.errors import Expected
 from policy.model.jobs import JobState
@@ -47,6 +49,7 @@ class Story:
             await self._apply((_HERE / "cluster.yaml").read_text(encoding="utf-8"))
             await import_jobs(self._admin, self._history(), ImportOptions())
             await self._fill_the_cluster()
+            await self._plan_ahead()
             await self._raise_requests()
             await self._invite()
             await self._lend_and_reclaim()
@@ -77,6 +80,14 @@ class Story:
         await self._submit("noor", "search", "query-encoder", "a100", 4, 3 * HOUR)
         await self._submit("mei", "ranking", "ranker-ablation", "a100", 8, 2 * HOUR)
         await self._until(lambda: self._cluster.snapshot.states[JobState.RUNNING] >= 6)
+
+    async def _plan_ahead(self) -> None:
+        today = local_date(self._cluster.now(), self._cluster.config.settings.zone)
+        first, last, start, end = (today + timedelta(days=days) for days in (-30, 150, 3, 5))
+        await self._apply(f"""
+            grants: [{{name: speech-corpus, project: asr, amount: "40000.00", from: {first}, to: {last}}}]
+            bookings: [{{team: product, series: a100, gpus: 16, from: {start}, to: {end}, note: Launch rehearsal}}]
+        """)
 
     async def _raise_requests(self) -> None:
         # Whatever the day of the month, the team has just passed its budget.

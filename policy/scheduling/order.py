@@ -67,14 +67,21 @@ class Order:
         if after_us is None or job.entered_queue_at > (since := self._now - after_us):
             return False
         if job.id not in self._overdue:
-            alike = snapshot.classes[demand.series].get(class_of(job))
-            self._overdue[job.id] = bool(alike and alike.jobs[0].id == job.id) and not any(
+            self._overdue[job.id] = self._is_first_of_its_kind(job) and not any(
                 (other.demand.user, other.demand.series) == (demand.user, demand.series)
                 and other.demand.gpus >= demand.gpus
                 and (other.hold or (other.run and other.run.created_at > since))
                 for other in (*snapshot.placed_in[user_scope(demand.user)].values(), *snapshot.takers.values())
             )
         return self._overdue[job.id]
+
+    def _is_first_of_its_kind(self, job: Job) -> bool:
+        """Whatever their grace and their places."""
+        own = self._snapshot.classes[job.demand.series].get(class_of(job))
+        if own is None or own.jobs[0].id != job.id:
+            return False
+        firsts = (each.jobs[0] for each in own.group.classes.values() if each.demand == job.demand)
+        return all(place_number(job) <= place_number(other) for other in firsts if other.has_run == job.has_run)
 
     def _use(self, user: str, path: TeamPath) -> Iterator[float]:
         # A short path repeats its last team, so that users are only ever compared with users.

@@ -68,7 +68,7 @@ async def create_booking(caller: Caller, booking: Booking) -> Booking:
 
 async def cancel_booking(caller: Caller, id: str) -> Booking:
     def edit(config: Config) -> Config:
-        if not may_manage(caller, find(config.bookings, id, "booking", "id").team):
+        if not may_manage(caller, config.bookings[id].team if id in config.bookings else None):
             raise Forbidden("Only an owner of the team or an admin may do this.")
         return dated.cancel_booking(config, id, caller.cluster.now())
 

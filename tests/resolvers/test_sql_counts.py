@@ -6,6 +6,7 @@ from graphql import build_schema, get_named_type, is_leaf_type, is_required_argu
 from sqlalchemy import Engine, event
 
 from backends.interface import Phase
+from policy.model.dated import Booking
 from policy.model.units import SECOND
 from resolvers.root import schema
 from schema.context import Context, Services
@@ -19,6 +20,7 @@ from services.interactive.channels import Channels
 from services.jobs.logs import LogFollowers
 from services.jobs.submissions import Submissions
 from services.notifications.feeds import Feeds
+from services.planning.bookings import create_booking
 from services.planning.forecasts import Forecasts
 from services.planning.what_if.runs import WhatIfs
 
@@ -26,6 +28,7 @@ TYPES = build_schema(schema.as_str())
 SMALL, LARGE = 1, 6
 # Only a backend that sees GPUs, or a look at the disk, fills these.
 NEVER_FILLED_HERE = {"findings", "runDirectories"}
+ARGUMENTS = {"previewDisable": '(username: "admin")'}
 
 
 def everything_in(type, depth):
@@ -42,20 +45,23 @@ def everything_in(type, depth):
 
 def paged_queries():
     def page(name, field):
-        return f"page: {name}(first: $first) {{ {everything_in(field.type, 3)} }}"
+        more = "includePast: true" * ("includePast" in field.args)
+        return f"page: {name}(first: $first {more}) {{ {everything_in(field.type, 3)} }}"
 
     for name, field in TYPES.query_type.fields.items():
         if "first" in field.args:
             yield name, page(name, field)
         for inner_name, inner in getattr(get_named_type(field.type), "fields", {}).items():
             if "first" in inner.args:
-                yield f"{name}.{inner_name}", f"outer: {name} {{ {page(inner_name, inner)} }}"
+                yield f"{name}.{inner_name}", f"outer: {name}{ARGUMENTS.get(name, '')} {{ {page(inner_name, inner)} }}"
 
 
 async def fill(desk, admin):
+    await desk.apply("users: [{username: deputy, role: admin}]")
     for number in range(LARGE + 1):
         await desk.apply(f"{{users: [{{username: user{number}}}], projects: [project{number}]}}")
         await create_token(admin, None, f"token {number}", 1)
+        await create_booking(admin, Booking("", "speech", "test", 1, desk.now, desk.now + SECOND))
         id = await desk.run("admin")
         await desk.report(id, Phase.LOST, ended_at=desk.now)
         await desk.start_running(id)

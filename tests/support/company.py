@@ -1,6 +1,7 @@
 """A server in which the team vision has secrets, with a person in each position towards that team."""
 
 from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
 
 from tests.support.server import Server, until
 
@@ -17,11 +18,14 @@ PEOPLE = {
     "auditor": "an auditor, who is still an owner of vision",
     "admin": "an admin",
 }
+TODAY = datetime.now(UTC).date()
+SOON = TODAY + timedelta(days=30)
 ORGANISATION = {
     "settings": {"enforce": True, "preemption": True},
     "series": [{"id": "test", "nodes": 1, "gpus_per_node": 4}],
     # So dear that a moment's work spends the budget, which then stands in the reasons of a waiting job.
     "rates": [{"series": "test", "price": "1000000"}],
+    "grants": [{"name": "long", "project": "detector", "amount": SECRETS["budget"], "from": TODAY, "to": SOON}],
     "users": [
         {"username": name, "quota": {"max_concurrent_gpus": 4}, "role": name if name == "auditor" else "operator"}
         for name in PEOPLE
@@ -47,6 +51,10 @@ ORGANISATION = {
 }
 
 
+def booking_input(hour):
+    return f'{{team: "vision", series: "test", gpus: 1, startsAt: "{SOON}T{hour}:00Z", endsAt: "{SOON}T{hour}:30Z"}}'
+
+
 def submit_secret_job(server, seconds=600):
     command = ["sh", "-c", f"printf '%s-%s\\n' secret output; sleep {seconds} # {SECRETS['command']}"]
     return server.submit("submitter", "detector", 1, command, env=[{"name": "KEY", "value": SECRETS["variable"]}])
@@ -54,7 +62,7 @@ def submit_secret_job(server, seconds=600):
 
 @contextmanager
 def company():
-    """The server, and the ids of a running, a finished and a waiting job, a request and a token."""
+    """The server, and the ids of a running, a finished and a waiting job, a request, a booking and a token."""
     with Server() as server:
         server.apply(ORGANISATION)
         server.ask("admin", 'mutation { startDrain(note: "So that both start together") { note } }')
@@ -66,6 +74,7 @@ def company():
         until("the budget holds it", lambda: server.job(ids["waiting"])["gateReasons"])
         asking = 'mutation($id: ID!) { requestException(jobId: $id, reason: "A deadline") { id } }'
         ids["approval"] = server.ask("submitter", asking, id=ids["waiting"])["id"]
+        ids["booking"] = server.ask("admin", f"mutation {{ createBooking(input: {booking_input(10)}) {{ id }} }}")["id"]
         ids["token"] = server.ask("submitter", 'mutation { createToken(name: "spare") { id } }')["id"]
         for name in PEOPLE:
             server.token(name)

@@ -1,15 +1,15 @@
 """Every operation of the schema: a call aimed at the team vision of `company`, and who has the right to make it.
 
-$running, $finished, $waiting, $approval and $token stand for ids. Mutations are in an order in which each can succeed.
+$running, $finished, $waiting, $approval, $booking and $token stand for ids.
+Mutations are in an order in which each can succeed.
 """
 
-from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from string import Template
 
 from graphql import build_schema
 
-from tests.support.company import PEOPLE
+from tests.support.company import PEOPLE, SOON, booking_input
 
 SCHEMA = build_schema((Path(__file__).parents[2] / "schema/schema.graphql").read_text())
 
@@ -28,8 +28,7 @@ ANY_OWNER = OVERSEERS | {"rival"}
 
 _JOB = '{project: "detector", profile: "test", command: ["true"]}'
 _RATE = 'series: "test", pricePerHour: "1"'
-_SOON = (datetime.now(UTC) + timedelta(days=30)).date()
-_BOOKING = f'{{team: "vision", series: "test", gpus: 1, startsAt: "{_SOON}T08:00Z", endsAt: "{_SOON}T09:00Z"}}'
+_BOOKING = booking_input(hour=12)
 _GRANT = '{name: "eu", team: "vision", amount: "1", firstDay: "2020-01-01", lastDay: "2020-12-31"}'
 
 QUERIES = [
@@ -43,7 +42,7 @@ QUERIES = [
     ('bill(project: "detector")', EVERYONE),
     ('bill(team: "vision")', PAYERS),
     ("bookings", EVERYONE),
-    (f'calendar(startsAt: "{_SOON}T00:00Z", endsAt: "{_SOON}T23:00Z")', EVERYONE),
+    (f'calendar(startsAt: "{SOON}T00:00Z", endsAt: "{SOON}T23:00Z")', EVERYONE),
     (f"checkBooking(input: {_BOOKING})", EVERYONE),
     (f"checkJob(input: {_JOB})", SUBMITTERS),
     ("client", EVERYONE),
@@ -104,7 +103,7 @@ MUTATIONS = [
     ('requestQuota(team: "vision", quota: {maxConcurrentGpus: 1}, reason: "Why")', MANAGERS),
     (f'requestBooking(input: {_BOOKING}, reason: "Why")', MANAGERS),
     (f"createBooking(input: {_BOOKING})", ADMINS),
-    ("cancelBooking(id: 1)", MANAGERS),
+    ("cancelBooking(id: $booking)", MANAGERS),
     (f"createGrant(input: {_GRANT})", ADMINS),
     ('updateGrant(name: "eu", input: {amount: "2"})', ADMINS),
     ('deleteGrant(name: "eu")', ADMINS),
