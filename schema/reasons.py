@@ -45,7 +45,7 @@ class GateReason:
     clears_at: Time | None = about("When it clears by itself, where that is known.")
     begins_at: Time | None = about(
         "With BOOKED, the start of a booking that is still to come. With a team's GPU limit, that of the team's own"
-        " booking, which will pass the limit."
+        " booking, which passes the limit for jobs that fit in what is unused of it."
     )
     detail: GateDetail | None = about("Which case of the code it is.")
     causes: list[WaitCause] = about("With CAPACITY: what keeps it from taking GPUs, or from having others paused.")

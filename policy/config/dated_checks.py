@@ -1,13 +1,13 @@
 """What makes grants, bookings and raises acceptable."""
 
 from collections.abc import Mapping
-from itertools import pairwise
+from itertools import pairwise, product
 
 from policy.config.complaints import about, check_known, check_number, invalid
 from policy.model.config import Config, Team, User
 from policy.model.dated import Booking, Grant
 from policy.model.text import check_name, check_text, quoted
-from policy.model.units import DAY, MAX_MICROS, MICROS, Instant
+from policy.model.units import DAY, HOUR, MAX_MICROS, MICROS, Instant
 
 # These catch a mistyped year.
 _YEARS_AHEAD = 2
@@ -31,26 +31,27 @@ def check_dated(config: Config) -> None:
     held = sorted(config.bookings_after(0), key=lambda each: (each.team, each.series, each.starts_at))
     for one, other in pairwise(held):
         if (one.team, one.series) == (other.team, other.series):
-            _refuse_overlap(*sorted((one, other), key=lambda each: int(each.id)))
+            _refuse_overlap(one, other)
 
 
 def check_dated_change(old: Config, new: Config, now: Instant) -> None:
     _check_raises("user", old.users, new.users, now)
     _check_raises("team", old.teams, new.teams, now)
-    for booking in new.bookings_after(now):
-        with about("booking", booking.id):
-            check_known(booking.team, new.teams, "team", "team")
-            check_known(booking.series, new.series, "series", "series")
     for booking in new.bookings.values():
         if booking != (was := old.bookings.get(booking.id)):
             with about("booking"):
-                _check_changed_booking(new, was, booking, now)
-    ahead = new.bookings_after(now)
-    for booking in (each for each in ahead if each != old.bookings.get(each.id)):
-        for other in ahead:
-            is_related = other.team in new.path(booking.team) or booking.team in new.path(other.team)
-            if other is not booking and other.series == booking.series and is_related:
-                _refuse_overlap(other, booking)
+                _check_changed_booking(was, booking, now)
+    ahead: dict[tuple[str, str], list[Booking]] = {}
+    for booking in (each for each in new.bookings_after(now) if each.cancelled_at is None):
+        with about("booking", booking.id if booking == old.bookings.get(booking.id) else None):
+            check_known(booking.team, new.teams, "team", "team")
+            check_known(booking.series, new.series, "series", "series")
+            if new.teams[booking.team].archived:
+                raise invalid("team", f"the archived team {booking.team} can have no booking that is not over.")
+        ahead.setdefault((booking.team, booking.series), []).append(booking)
+    for (team, series), own in ahead.items():
+        for above, booking in product((b for key in new.path(team)[:-1] for b in ahead.get((key, series), ())), own):
+            _refuse_overlap(above, booking)
 
 
 def _check_grant(config: Config, grant: Grant) -> None:
@@ -75,22 +76,29 @@ def _check_booking(booking: Booking) -> None:
         check_text(booking.note, "note", 1000, multiline=True)
 
 
-def _check_changed_booking(config: Config, was: Booking | None, booking: Booking, now: Instant) -> None:
-    check_known(booking.team, config.teams, "team", "team")
+def _check_changed_booking(was: Booking | None, booking: Booking, now: Instant) -> None:
     if booking.ends_at <= now or (was and was.starts_at < was.until <= now):
         raise invalid("to", "that is over, and a booking that is over can be neither made nor changed.")
     if was and was.starts_at < now and was.gpus != booking.gpus:
         raise invalid("gpus", "it has begun. Cancel it, and book the new number from now.")
-    if booking.cancelled_at is None and config.teams[booking.team].archived:
-        raise invalid("team", f"the team {booking.team} is archived.")
+    if was is None:
+        check_start(booking, now)
     _check_not_far(booking.starts_at, "from", now)
 
 
-def _refuse_overlap(earlier: Booking, booking: Booking) -> None:
+def check_start(booking: Booking, now: Instant) -> None:
+    """A start that has only just passed means now. One long past is a mistake."""
+    if booking.starts_at < now - HOUR:
+        raise invalid("from", "that time has passed.")
+
+
+def _refuse_overlap(one: Booking, other: Booking) -> None:
+    earlier, booking = sorted((one, other), key=lambda each: int(each.id))
     if earlier.overlaps(booking.starts_at, booking.until):
         with about("booking"):
-            problem = f"team {earlier.team} has booking {earlier.id} of {earlier.series} during that time."
-            raise invalid("from", f"{problem} A job can be under one booking only, so cancel that or book around it.")
+            has = f"team {earlier.team} has booking {earlier.id} of {earlier.series}"
+            advice = "A job can be under only one, so cancel it or book around it."
+            raise invalid("from", f"{has} while team {booking.team} would have one. {advice}")
 
 
 def _check_raises(kind: str, were: Mapping[str, User | Team], are: Mapping[str, User | Team], now: Instant) -> None:

@@ -37,7 +37,8 @@ def changed_until(holder: Holder, change: Callable[[Holder], Holder], until: Ins
 def changed_beneath(holder: Holder, change: Callable[[Holder], Holder]) -> Holder:
     """Changes the usual limits. A raise goes on, unless they have caught up with it."""
     usual = change(lowered(holder))
-    going_on = (each for each in holder.raises if _is_above(each.value, _limit(usual, _key(each))))
+    possible = (each for each in holder.raises if usual.quota or each.limit == BUDGET)
+    going_on = (each for each in possible if _is_above(each.value, _limit(usual, _key(each))))
     return _with_raises(usual, [replace(each, usual=_limit(usual, _key(each))) for each in going_on])
 
 
@@ -86,7 +87,8 @@ def _differ(key: _Key, one: User | Team, other: User | Team) -> bool:
 def _limit(holder: User | Team, key: _Key) -> Any:
     """None where there is none."""
     name, series = key
-    part = holder if name == BUDGET else holder.quota and (holder.quota.series.get(series) if series else holder.quota)
+    quota = holder.quota or Quota()
+    part = holder if name == BUDGET else quota.series.get(series) if series else quota
     value = getattr(part, name, None)
     return (value or None) if name in _ZERO_IS_NO_LIMIT else value
 

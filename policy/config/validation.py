@@ -6,6 +6,7 @@ from itertools import pairwise
 
 from policy.config.complaints import about, check_known, check_number, invalid
 from policy.config.dated_checks import check_dated, check_dated_change
+from policy.config.raises import lowered
 from policy.model.approvals import enabled_admins
 from policy.model.calendar import Window
 from policy.model.config import Config, Drain, Profile, Quota, Rate, Series, Settings, Team, User
@@ -49,9 +50,13 @@ def check_config(config: Config) -> None:
     for user in config.users.values():
         with about("user", user.username):
             _check_user(config, user)
+            if user.raises:  # Or what it falls back to could be refused, when nobody is there to mend it.
+                _check_user(config, lowered(user))
     for team in config.teams.values():
         with about("team", team.key):
             _check_team(config, team)
+            if team.raises:
+                _check_team(config, lowered(team))
     for team in config.teams.values():
         with about("team", team.key):
             _check_ancestry(config, team)

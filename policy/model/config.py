@@ -262,11 +262,15 @@ class Config:
         held = (booking for booking in self.bookings.values() if booking.starts_at < booking.until)
         return sorted(held, key=lambda booking: (booking.until, booking.id))
 
-    @cached_property
+    @property
     def next_fall(self) -> Instant | None:
-        """When the first raise ends."""
+        return self.falls[0] if self.falls else None
+
+    @cached_property
+    def falls(self) -> list[Instant]:
+        """When raises end, earliest first."""
         holders: list[User | Team] = [*self.users.values(), *self.teams.values()]
-        return min((each.until for holder in holders for each in holder.raises), default=None)
+        return sorted({each.until for holder in holders for each in holder.raises})
 
     @cached_property
     def subtrees(self) -> Mapping[str, list[str]]:

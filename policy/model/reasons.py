@@ -100,7 +100,7 @@ class Reason(NamedTuple):
     awaited: tuple[Dependency, ...] = ()
     """The first few, of `used` in all."""
     begins_at: Instant | None = None
-    """That of a booking that is still to come."""
+    """That of another team's booking that is still to come, or of the job's own, which passes this limit."""
 
     @property
     def kind(self) -> tuple[object, ...]:
@@ -114,7 +114,7 @@ class Reason(NamedTuple):
         if inner.code is GateCode.DEPENDENCY:
             return inner.detail is not GateDetail.NEVER
         fits = inner.requested is not None and inner.requested <= (inner.limit or 0)
-        return inner.clears_at is not None or (fits and inner.code is not GateCode.TOO_LARGE)
+        return bool(inner.clears_at or inner.begins_at) or (fits and inner.code is not GateCode.TOO_LARGE)
 
 
 def of_team(team: str, inner: Reason) -> Reason:

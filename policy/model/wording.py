@@ -65,7 +65,7 @@ def describe(reason: Reason, settings: Settings, *, with_numbers: bool = True) -
     begins = inner.begins_at and local_time(inner.begins_at, settings)
     if begins and inner.code is not GateCode.BOOKED:
         unbooked = reason._replace(inner=inner._replace(begins_at=None))
-        return f"{describe(unbooked, settings)} Its booking passes this limit from {begins}."
+        return f"{describe(unbooked, settings)} From {begins}, jobs that fit in its booking pass this limit."
     if reason.code in PERSONAL_LIMITS and not with_numbers:
         return f"The submitter is at their limit on {PERSONAL_LIMITS[reason.code]}." + (
             f" It clears at {when}." if when else ""

@@ -1,19 +1,24 @@
 """Whether a booking can be kept beside the other bookings and the guarantees."""
 
-from bisect import bisect_left
-from collections.abc import Sequence
+from bisect import bisect_left, bisect_right
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from enum import StrEnum
+from itertools import pairwise
 from typing import NamedTuple
 
 from policy.config.raises import all_lowered
-from policy.model.config import Config, Team
+from policy.model.config import Config, TeamPath
 from policy.model.dated import Booking
 from policy.model.text import first_few
-from policy.model.units import Instant
+from policy.model.units import FOREVER, Instant
 from policy.model.wording import count
 from policy.reports.risks import Promises
 from policy.scheduling.guarantees import gpu_limit
+
+_Beyond = defaultdict[str | None, Counter[str]]
+"""By parent and team, the GPUs that bookings let a subtree claim beyond its guarantees."""
 
 
 class ClashCode(StrEnum):
@@ -47,9 +52,12 @@ def clash_of(config: Config, booking: Booking, now: Instant) -> Clash | None:
         return None
     start = max(now, booking.starts_at)
     others = [each for each in config.bookings_after(start) if each.id != booking.id and each.starts_at < booking.until]
-    # Raises only fall, so the need is greatest as one of the bookings begins.
-    instants = sorted({start, *(max(start, each.starts_at) for each in others)})
-    moments = [_Moment(all_lowered(config, at), [each for each in others if each.holds_at(at)]) for at in instants]
+    moments, promises = [], dict[Instant | None, Promises]()
+    for at in _peaks(config, others, start):
+        falls = max((until for until in config.falls if until <= at), default=None)
+        if falls not in promises:
+            promises[falls] = Promises(all_lowered(config, at))
+        moments.append(_Moment(promises[falls], [each for each in others if each.holds_at(at)]))
 
     def first_clash(gpus: int) -> Clash | None:
         return next(filter(None, (moment.clash(replace(booking, gpus=gpus)) for moment in moments)), None)
@@ -59,35 +67,55 @@ def clash_of(config: Config, booking: Booking, now: Instant) -> Clash | None:
     return found._replace(most_gpus=bisect_left(range(1, booking.gpus), True, key=lambda n: bool(first_clash(n))))
 
 
+def _peaks(config: Config, others: list[Booking], start: Instant) -> Iterator[Instant]:
+    """The need rises only as a booking begins, so it is greatest at the last start before something ends."""
+    starts = sorted({start, *(max(start, each.starts_at) for each in others)})
+    ends = sorted({*config.falls, *(each.until for each in others), FOREVER})
+    return (at for at, following in pairwise([*starts, FOREVER]) if ends[bisect_right(ends, at)] <= following)
+
+
 class _Moment:
-    def __init__(self, config: Config, others: list[Booking]) -> None:
-        self._config, self._others, self._promises = config, others, Promises(config)
+    def __init__(self, promises: Promises, others: list[Booking]) -> None:
+        self._config, self._promises = promises.config, promises
+        self._others = [each for each in others if each.team in self._config.teams]
 
     def clash(self, booking: Booking) -> Clash | None:
-        config, id = self._config, booking.series
+        config, promises, id = self._config, self._promises, booking.series
         capacity = config.series[id].gpus if id in config.series else 0
         if booking.gpus > capacity:
             return Clash(ClashCode.CAPACITY, id)
         beside = [each for each in self._others if each.series == id]
+        path = config.path(booking.team)
+        if related := [each.team for each in beside if each.team in path or each.team in config.subtrees[booking.team]]:
+            return Clash(ClashCode.BOOKING, id, related)
         if booking.gpus + sum(each.gpus for each in beside) > capacity:
             return Clash(ClashCode.BOOKING, id, sorted({each.team for each in beside}))
-        path = config.path(booking.team)
         for series in (id, None) if config.settings.lending else ():
-            hurt: list[str] = []
-            for parent, own in reversed(list(zip((None, *path), path, strict=False))):
+            before, after = self._beyond(series, self._others), self._beyond(series, [*self._others, booking])
+            for parent in *reversed(path[:-1]), None:
                 whole = capacity if series else sum(each.gpus for each in config.series.values())
                 limit = whole if parent is None else gpu_limit(config.teams[parent], series)
-                needs = {team.key: self._need(team, series, self._others) for team in self._promises.children[parent]}
-                without, needed = needs.pop(own), self._need(config.teams[own], series, [*self._others, booking])
-                hurt += sorted(key for key, gpus in needs.items() if gpus)
-                if limit is not None and hurt and needed > without and needed + sum(needs.values()) > limit:
+                needed = promises.below(parent, series) + after[parent].total()
+                is_over = limit is not None and needed > limit and after[parent].total() > before[parent].total()
+                if is_over and (hurt := self._rivals(path, parent, series, after)):
                     return Clash(ClashCode.GUARANTEE, id, hurt)
         return None
 
-    def _need(self, team: Team, series: str | None, bookings: list[Booking]) -> int:
-        """The GPUs that its subtree can claim at once."""
-        promised, inside = self._promises.promised(team, series), self._config.subtrees[team.key]
-        if not (own := [each for each in bookings if each.team in inside and series in (None, each.series)]):
-            return promised
-        below = sum(self._need(child, series, own) for child in self._promises.children[team.key])
-        return max(promised, below, sum(each.gpus for each in own))
+    def _beyond(self, series: str | None, bookings: list[Booking]) -> _Beyond:
+        config, promises, booked, found = self._config, self._promises, Counter[TeamPath](), _Beyond(Counter)
+        for each in bookings:
+            path = config.path(each.team) if series in (None, each.series) else ()
+            for depth in range(len(path)):
+                booked[path[: depth + 1]] += each.gpus
+        for path in sorted(booked, key=len, reverse=True):
+            key, parent = path[-1], path[-2] if len(path) > 1 else None
+            needed = max(booked[path], promises.below(key, series) + found[key].total())
+            found[parent][key] = max(0, needed - promises.promised(config.teams[key], series))
+        return found
+
+    def _rivals(self, path: TeamPath, top: str | None, series: str | None, beyond: _Beyond) -> list[str]:
+        """The teams under `top`, beside the path, that have a claim."""
+        promises, parents = self._promises, [None, *path[:-1]]
+        beside = (team for parent in parents[parents.index(top) :] for team in promises.children[parent])
+        claimants = (team.key for team in beside if promises.promised(team, series) or beyond[team.parent][team.key])
+        return sorted(key for key in claimants if key not in path)

@@ -58,47 +58,50 @@ def guarantee_risks(config: Config, observed: Observed) -> list[Risk]:
 
 class Promises:
     def __init__(self, config: Config) -> None:
-        self._config = config
+        self.config = config
         self._teams = [team for _, team in sorted(config.teams.items()) if not team.archived]
+        self._below: dict[tuple[str | None, str | None], int] = {}
         self.children: defaultdict[str | None, list[Team]] = defaultdict(list)
         for team in config.teams.values():
             self.children[team.parent].append(team)
 
     def excesses(self, observed: Observed) -> Iterator[Risk]:
         capacity: dict[str | None, int] = {
-            id: sum(observed.available(id, node) for node in its.nodes) for id, its in self._config.series.items()
+            id: sum(observed.available(id, node) for node in its.nodes) for id, its in self.config.series.items()
         }
         yield from self._excesses(RiskCode.OVER_CAPACITY, None, {None: sum(capacity.values()), **capacity})
         for team in self._teams:
-            limits = {series: gpu_limit(team, series) for series in (None, *self._config.series)}
+            limits = {series: gpu_limit(team, series) for series in (None, *self.config.series)}
             yield from self._excesses(RiskCode.OVER_PARENT, team.key, limits)
 
     def _excesses(self, code: RiskCode, team: str | None, limits: Mapping[str | None, int | None]) -> Iterator[Risk]:
         for series, available in limits.items():
-            if available is not None and (guaranteed := self._below(team, series)) > available:
+            if available is not None and (guaranteed := self.below(team, series)) > available:
                 yield Risk(code, team, None, series, guaranteed, available)
-                if len(self._config.series) == 1:
+                if len(self.config.series) == 1:
                     return
 
-    def _below(self, parent: str | None, series: str | None) -> int:
-        return sum(self.promised(team, series) for team in self.children[parent])
+    def below(self, parent: str | None, series: str | None) -> int:
+        if (parent, series) not in self._below:
+            self._below[parent, series] = sum(self.promised(team, series) for team in self.children[parent])
+        return self._below[parent, series]
 
     def promised(self, team: Team, series: str | None) -> int:
         """The GPUs that a team's subtree can claim at once. A total alone is no claim on any one series."""
         if team.archived:
-            return self._below(team.key, series)
+            return self.below(team.key, series)
         total = gpu_limit(team, None)
-        in_series = [gpu_limit(team, id) for id in self._config.series if series in (None, id)]
+        in_series = [gpu_limit(team, id) for id in self.config.series if series in (None, id)]
         stated = sum(limit or 0 for limit in in_series)
         if in_series and None not in in_series:
             return stated if total is None else min(stated, total)
         if series is None:
-            return max(stated, self._below(team.key, None)) if total is None else total
-        below = self._below(team.key, series)
+            return max(stated, self.below(team.key, None)) if total is None else total
+        below = self.below(team.key, series)
         return below if total is None else min(below, total)
 
     def unreclaimable(self) -> Iterator[Risk]:
-        config = self._config
+        config = self.config
         paths = {team.key: config.path(team.key) for team in self._teams}
         # For each series, the teams inside which a guarantee lies; None stands for the cluster.
         hosts: defaultdict[str, set[str | None]] = defaultdict(set)
@@ -120,4 +123,4 @@ class Promises:
 
     def _by_series(self, code: RiskCode, team: str, series: Iterable[str]) -> list[Risk]:
         risks = [Risk(code, team, series=id) for id in series]
-        return [Risk(code, team)] if len(risks) == len(self._config.series) > 0 else risks
+        return [Risk(code, team)] if len(risks) == len(self.config.series) > 0 else risks

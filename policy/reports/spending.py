@@ -5,7 +5,7 @@ from typing import NamedTuple
 from policy.billing.pricing import price_at
 from policy.model.calendar import month_of
 from policy.model.config import Team
-from policy.model.dated import Grant
+from policy.model.dated import BUDGET, Grant
 from policy.model.units import HOUR, Instant
 from policy.scheduling.snapshot import Snapshot
 from policy.scheduling.tally import Scope, grant_scope
@@ -19,8 +19,14 @@ class RunRate(NamedTuple):
 
 
 def budget_run_rate(snapshot: Snapshot, team: Team, now: Instant) -> RunRate:
-    left = (team.monthly_budget_micros or 0) - snapshot.spent_micros(team.key, now) if team.monthly_budget_micros else 0
-    return _run_rate(snapshot, team.key, left, now, month_of(now, snapshot.config.settings.zone)[1])
+    spent, end = snapshot.spent_micros(team.key, now), month_of(now, snapshot.config.settings.zone)[1]
+    budget = team.monthly_budget_micros
+    found = _run_rate(snapshot, team.key, budget - spent if budget else 0, now, end)
+    raised = next((each for each in team.raises if each.limit == BUDGET and each.until < end), None)
+    if raised is None or (found.runs_out_at or end) < raised.until or (budget is not None and budget <= spent):
+        return found
+    at = _run_rate(snapshot, team.key, int(raised.usual) - spent, now, end).runs_out_at if raised.usual > spent else now
+    return found._replace(runs_out_at=at and max(at, raised.until))
 
 
 def grant_run_rate(snapshot: Snapshot, grant: Grant, now: Instant) -> RunRate:

@@ -19,6 +19,10 @@ class Bookings:
         ahead = [booking for booking in snapshot.config.bookings_after(now) if booking.series in snapshot.pools]
         self.active = [booking for booking in ahead if booking.starts_at <= now]
         self.coming = sorted((each for each in ahead if each.starts_at > now), key=lambda each: each.starts_at)
+        self._active = {(each.team, each.series): each for each in self.active}
+        self._coming: dict[tuple[str, str], list[Booking]] = {}
+        for each in self.coming:
+            self._coming.setdefault((each.team, each.series), []).append(each)
 
     @property
     def next_change(self) -> Instant | None:
@@ -26,7 +30,11 @@ class Bookings:
 
     def of(self, demand: Demand) -> Booking | None:
         """The one that such a job would use now."""
-        return next((each for each in self.active if is_for(each, demand)), None)
+        teams = demand.path if demand.gpus and self.active else ()
+        return next(filter(None, (self._active.get((team, demand.series)) for team in teams)), None)
+
+    def of_others(self, demand: Demand) -> list[Booking]:
+        return [each for each in self.active if each.series == demand.series and each.team not in demand.path]
 
     def unused(self, booking: Booking) -> int:
         key = booking.team, booking.series
@@ -36,14 +44,15 @@ class Bookings:
         """Whether such a job would run wholly on booked GPUs."""
         return (booking := self.of(demand)) is not None and demand.gpus <= self.unused(booking)
 
-    def covered(self, stopped: Collection[int] = ()) -> dict[int, Booking]:
-        """The running jobs that are wholly on booked GPUs. A booking covers its team's oldest attempts."""
+    def covered(self, stopped: Collection[int] = (), *, partly: bool = False) -> dict[int, Booking]:
+        """The running jobs that are wholly, or also partly, on booked GPUs: each team's oldest attempts."""
         found = {}
         for booking in self.active:
             left, jobs = booking.gpus, self._snapshot.placed_in.get(booking.team, {}).values()
             running = [(job.run.created_at, job) for job in jobs if job.run and job.run.stopped_at is None]
             for _, job in sorted(running):
-                if is_for(booking, job.demand) and job.demand.gpus <= left and job.id not in stopped:
+                fits = 0 < job.demand.gpus <= left or (partly and job.demand.gpus > left > 0)
+                if fits and job.demand.series == booking.series and job.id not in stopped:
                     found[job.id], left = booking, left - job.demand.gpus
         return found
 
@@ -53,13 +62,10 @@ class Bookings:
             return limits
         if self.covers(demand) and (booking := self.of(demand)):
             return [limit for limit in limits if not _passes(booking, demand, limit)]
-        if booking := next((each for each in self.coming if is_for(each, demand) and demand.gpus <= each.gpus), None):
+        ahead = self.of(demand), *(each for team in demand.path for each in self._coming.get((team, demand.series), ()))
+        if booking := next((each for each in ahead if each and 0 < demand.gpus <= each.gpus), None):
             return [_until(booking, limit) if _passes(booking, demand, limit) else limit for limit in limits]
         return limits
-
-
-def is_for(booking: Booking, demand: Demand) -> bool:
-    return booking.series == demand.series and booking.team in demand.path and demand.gpus > 0
 
 
 def _passes(booking: Booking, demand: Demand, limit: Reason) -> bool:
@@ -70,5 +76,5 @@ def _passes(booking: Booking, demand: Demand, limit: Reason) -> bool:
 def _until(booking: Booking, limit: Reason) -> Reason:
     inner = (limit.inner or limit)._replace(begins_at=booking.starts_at)
     if not limit.clears_by_itself:
-        inner = inner._replace(clears_at=booking.starts_at, remedy=Remedy.WAIT)
+        inner = inner._replace(remedy=Remedy.WAIT)
     return of_team(limit.team or "", inner)

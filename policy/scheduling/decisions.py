@@ -77,24 +77,26 @@ class Decisions:
             self._note_limits(job_class, limits)
             if not (is_guaranteed and only_borrow_limits(limits)):
                 return False
-        if feasibility.held_room.under_a_limit(job) or self._lead_up.in_the_way(job):
+        if (
+            feasibility.held_room.under_a_limit(job)
+            or not self._fits_beside_bookings(job)
+            or self._lead_up.in_the_way(job)
+        ):
             return False
         may_reserve = may_reserve and not limits and not feasibility.held_room.on_nodes(job)
         if (not limits and self._start(job, shape, phase)) or self._pause_for(job_class, job, phase, may_reserve):
             return True
         if is_guaranteed and not limits and self._move_for(job, shape):
             return True
-        if may_reserve and fits(state.pools[series].usable, shape) and self._fits_beside_bookings(job):
+        if may_reserve and fits(state.pools[series].usable, shape):
             state.reserve(job, nodes_to_reserve(state, series, shape))
         return False
 
     def _fits_beside_bookings(self, job: Job) -> bool:
-        """Or it would reserve GPUs to no purpose for as long as they last."""
+        """Or it would reserve GPUs, and pause jobs, to no purpose for as long as they last."""
         state, demand = self._state, job.demand
-        others = (
-            each for each in state.bookings.active if each.series == demand.series and each.team not in demand.path
-        )
-        return demand.gpus + sum(each.gpus for each in others) <= state.pools[demand.series].usable_gpus
+        booked = sum(each.gpus for each in state.bookings.of_others(demand))
+        return not booked or demand.gpus + booked <= state.pools[demand.series].usable_gpus
 
     def _start_without_gpus(self, job_class: JobClass, job: Job, shape: Shape) -> bool:
         """It borrows nothing, so any phase may start it. It pauses nobody, reserves nothing, and is no guest."""

@@ -163,6 +163,8 @@ class Plan:
                 self._booked.offer_rest(phase)
             if applies[phase] and queue.length and len(state.stops) == stops:
                 Walk(state, queue, decisions, phase).run()
+                if phase is Phase.GUARANTEED and len(state.stops) == stops:
+                    self._booked.gather()
 
     def _consider_taker(self, job: Job, held_earlier: dict[str, Room]) -> None:
         state, demand, held = self._state, job.demand, job.hold or ()

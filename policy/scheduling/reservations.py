@@ -26,7 +26,7 @@ def nodes_to_reserve(state: PlanState, series: str, shape: Shape) -> Placement:
 def yielding_guests(state: PlanState, series: str) -> list[Running]:
     """Even one now within its guarantee, or a short job beside it would buy it the GPUs for good."""
     guests = state.snapshot.guests[series].values()
-    safe = state.bookings.covered(state.stops).keys() | state.stops.keys() if guests else ()
+    safe = state.bookings.covered(state.stops, partly=True).keys() | state.stops.keys() if guests else ()
     return [state.snapshot.as_running(job) for job in guests if job.demand.gives_way and job.id not in safe]
 
 

@@ -19,6 +19,8 @@ from policy.scheduling.plan_state import PlanState, only_borrow_limits
 from policy.scheduling.preemption.search import Searches, earliest, pick, search_key
 from policy.scheduling.turns import due_at, may_take_turn
 
+_BOOKINGS_NAMED = 5
+
 
 class Shortfall(NamedTuple):
     """Why a series cannot start a job of one shape now."""
@@ -64,7 +66,7 @@ class Waiting:
         if may_be_held and (held := self._held_under_a_limit(job, shape, is_guaranteed)):
             found.append(held)
         holder, reclaim = self._holder_in_way(job, shape, is_guaranteed), Prospect()
-        booked, is_kept = self._booked(job, shape)
+        booked, is_kept = self._booked(job, shape, is_limited=bool(found))
         found += booked
         has_room = is_kept or (state.fits_now(demand.series, shape) and holder is None)
         if is_guaranteed and only_borrow_limits(found):
@@ -87,19 +89,19 @@ class Waiting:
         # A plan that has left its searches to the next may not have come to this job.
         return found or [self._capacity(job, shortfall, GateDetail.HELD)]
 
-    def _booked(self, job: Job, shape: Shape) -> tuple[list[Reason], bool]:
+    def _booked(self, job: Job, shape: Shape, *, is_limited: bool) -> tuple[list[Reason], bool]:
         """The bookings in its way, and whether there would be room but for the GPUs that bookings keep."""
         state, bookings, demand = self._state, self._state.bookings, job.demand
         coming, kept = self._lead_up.in_the_way(job), state.booked.get(demand.series)
         if bookings.covers(demand):
-            return [], fits(state.pools[demand.series].usable, shape)
+            return [], is_limited and fits(state.pools[demand.series].usable, shape)
         found = [_booked_reason(coming, job)._replace(begins_at=coming.starts_at)] if coming else []
         if not kept or state.fits_now(demand.series, shape):
             return found, False
         if not fits(list(map(add, state.pools[demand.series].open_now(), kept)), shape):
             return found, False
-        others = (each for each in bookings.active if each.series == demand.series and each.team not in demand.path)
-        return found + [_booked_reason(each, job) for each in others if bookings.unused(each)], True
+        unused = sorted(filter(bookings.unused, bookings.of_others(demand)), key=lambda each: each.until)
+        return found + [_booked_reason(each, job) for each in unused[:_BOOKINGS_NAMED]], True
 
     def _held_under_a_limit(self, job: Job, shape: Shape, is_guaranteed: bool) -> Reason | None:
         # Claims are dear to work out, and keep from starting only a borrower that fits.

@@ -83,8 +83,10 @@ class Borrowers:
     @cached_property
     def to_yield(self) -> Candidates:
         state, now, later, turns = self._state, [], [], dict[int, int]()
+        # The booked part of a job's GPUs would be of no use to the job that it yielded to.
+        booked = state.bookings.covered(state.stops, partly=True)
         for each in *self._oldest_first, *self._newcomers(state.tally):
-            if (job := each.job).demand.resumable:
+            if (job := each.job).demand.resumable and job.id not in booked:
                 turn = turns.get(job.yields) or turns.setdefault(job.yields, turn_us(job, state.settings))
                 ends_at = self._after(each, turn)
                 now.append(each) if ends_at <= state.now else later.append((ends_at, each))

@@ -3,11 +3,10 @@
 from dataclasses import replace
 from typing import Any
 
-from policy.config.dated_checks import check_dated, check_dated_change
+from policy.config.dated_checks import check_dated, check_dated_change, check_start
 from policy.model.config import Config
 from policy.model.dated import Booking, Grant
-from policy.model.errors import Invalid
-from policy.model.units import HOUR, Instant
+from policy.model.units import Instant
 from policy.reports.clashes import Clash, clash_of
 from services.core.errors import Conflict
 from services.core.lookup import find, require_new, without
@@ -34,11 +33,9 @@ def next_booking_id(config: Config) -> str:
 
 
 def as_asked(config: Config, booking: Booking, now: Instant) -> Booking:
-    """A start that has only just passed means now. One long past is a mistake."""
     find(config.teams, booking.team, "team")
     find(config.series, booking.series, "series")
-    if booking.starts_at < now - HOUR:
-        raise Invalid("from: that time has passed.", field="from")
+    check_start(booking, now)
     return booking
 
 

@@ -20,6 +20,7 @@ BY_SERIES = "teams: [{key: b, quota: {series: {g: {max_concurrent_gpus: 6}}}}]"
         ("2x8 a:0 b:4 c:4", [booked("b 6 0 60", "a 8 0 60")], ("GUARANTEE", ["b", "c"], 6)),
         ("2x8 p:8 p/a:4 p/b:4", [booked("a 6 0 60")], ("GUARANTEE", ["b"], 4)),
         ("2x8 p:8 p/a:4 c:4", [booked("a 12 0 60")], None),
+        ("2x8 p:8 p/a:4", [booked("p 1 0 60", "a 1 30 90")], ("BOOKING", ["p"], 0)),
         ("1x8 a:8 b:8", [booked("a 8 0 60")], None),
         ("2x8 a:0 b:4", [RAISED % at(30), booked("a 12 0 60")], ("GUARANTEE", ["b"], 8)),
         ("2x8 a:0 b:4", [RAISED % at(30), booked("a 12 30 60")], None),

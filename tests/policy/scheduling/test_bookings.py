@@ -76,6 +76,20 @@ STORIES = {
         "1x8 a:0 b:0 reserve_after=1m | x b 8 0 10, z b 4 5 10 | z 5-15, x 60-70",
         "a 4 0 60",
     ),
+    "a job that is partly on booked GPUs does not yield to one that could not have them": (
+        "1x8 a:0 b:0 reserve_after=5m grace_period=1m turn=5m | x b 8 0 60 resumable, y a 8 35 60 resumable"
+        " | x 0-30B 200-230, y 35-95",
+        "a 4 30 200",
+    ),
+    "scattered booked GPUs are gathered where they keep another team from reclaiming": (
+        "2x8 a:8 b:8 c:0 | p c 4 0 900, f c 4 0 5, q c 4 1 900, w b 8 70 10 | w 70-80",
+        "a 8 60 500",
+    ),
+    "a long grace on one booking's GPUs does not delay the next booking": (
+        "1x8 a:0 b:0 grace_period=1m | y a 8 5 500 grace=10, z b 8 60 5 | z 61-66",
+        "a 8 0 60",
+        "b 8 60 120",
+    ),
     "two teams' bookings at once": (
         "1x8 a:0 b:0 c:0 | x c 8 0 100, y a 4 0 5 limit=5 no-borrow, z b 4 62 5 | x 0-60B 80-120, y 60-65, z 62-67",
         "a 4 60 70",
@@ -108,7 +122,7 @@ def test_a_job_that_waits_for_a_booking_says_so():
     ]
     assert said(config, ours, 0) == [
         "Team a may use 4 GPUs with borrowing and is using 0; this job needs 8. "
-        "Its booking passes this limit from 2027-05-03 01:00 UTC. It will start by itself."
+        "From 2027-05-03 01:00 UTC, jobs that fit in its booking pass this limit. It will start by itself."
     ]
 
 
@@ -116,6 +130,18 @@ def test_a_booking_passes_no_budget_and_its_own_job_is_not_told_that_gpus_are_sh
     config = cluster("1x8 a:4+0", booked("a 8 0 60"), "teams: [{key: a, monthly_budget: 0}]")
     (job,) = jobs = unfinished(config, "a 8")
     assert [each.inner.code for each in plan(Snapshot(config, jobs), ZERO).reasons(job)] == [GateCode.MONTHLY_BUDGET]
+
+
+def test_a_job_that_will_fit_in_its_booking_is_not_told_that_waiting_is_not_enough():
+    config = cluster("2x8 a:4+0", booked("a 8 0 60"))
+    (message,) = said(config, unfinished(config, "a 8 on=g-1, a 8"), 1)
+    assert message.endswith("jobs that fit in its booking pass this limit. It will start by itself.")
+
+
+def test_a_booking_keeps_no_cpus_and_its_job_says_when_those_are_short():
+    config = cluster("1x8 a:0 b:0", booked("a 8 0 60"), "series: [{id: g, cpus_per_node: 32}]")
+    (message,) = said(config, unfinished(config, "b 0 cpus=4 on=g-1, a 8 cpus=30"), 1)
+    assert "on nodes with too few CPUs free" in message
 
 
 def test_a_job_on_booked_gpus_can_be_reclaimed_from_the_end():

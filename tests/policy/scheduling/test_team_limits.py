@@ -40,6 +40,14 @@ def test_budgets_and_grants_run_out_at_the_present_rate():
     assert budget_run_rate(Snapshot(config), team, ZERO) == (0, None)
 
 
+@pytest.mark.parametrize(("usual", "minute"), [(10, 180), (600, 300)])
+def test_a_raised_budget_runs_out_by_the_usual_one_after_the_raise(usual, minute):
+    budget = f"teams: [{{key: a, monthly_budget: {usual}, raises: [{{until: '{at(180)}', monthly_budget: 999999}}]}}]"
+    config = cluster("1x8 a:-", PRICE, budget)
+    snapshot = Snapshot(config, unfinished(config, "a 2 on=g-1"))
+    assert budget_run_rate(snapshot, config.teams["a"], ZERO + HOUR).runs_out_at == ZERO + minute * MINUTE
+
+
 def test_a_raise_ends_and_what_started_under_it_runs_on():
     check(
         "1x8 a:2 preemption=false | x a 4 0 60, y a 2 29 5, z a 2 40 5 | x 0-60, y 29-34, z 60-65", RAISE % (at(30), 6)

@@ -3,6 +3,7 @@
 import pytest
 import yaml
 
+from policy.model.config import Quota
 from policy.model.units import DAY, HOUR, format_instant
 from services.config.raises import end_due_raises
 
@@ -121,3 +122,18 @@ async def test_a_raise_can_be_asked_for_and_the_request_expires_with_it(books):
 async def test_what_is_no_raise_is_refused(books, team, quota, span_us, complaint):
     assert complaint in await books.error("admin", SET, quota=quota, until=after(books, span_us))
     assert team().raises == ()
+
+
+async def test_a_whole_quota_can_be_lifted_for_a_while(books, team):
+    usual = team()
+    await books.ask("admin", SET, quota=None, until=after(books, HOUR))
+    assert team().quota == Quota()
+    await wait(books, HOUR)
+    assert team() == usual
+
+
+async def test_what_a_raise_falls_back_to_is_checked_like_any_limit(books, team):
+    await books.ask("admin", SET, quota=None, until=after(books, HOUR))
+    negative = "teams: [{key: vision, quota: {max_concurrent_gpus: -4}}]"
+    assert "must be from 0" in await books.error("admin", APPLY, text=negative)
+    assert "old" in await books.error("admin", 'mutation { deleteSeries(id: "old") }')

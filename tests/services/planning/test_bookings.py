@@ -140,3 +140,16 @@ async def test_the_calendar_has_bookings_maintenance_and_windows(books):
         ("BOOKING", "test", 4, "21:00", "23:00"),
         ("CLOSED", "old", 8, "22:00", "08:00"),
     ]
+
+
+async def test_no_other_change_leaves_a_booking_that_could_not_have_been_made(books):
+    apply = "mutation($text: String!) { applyClusterFile(text: $text) { summary } }"
+    for team in "vision", "speech":
+        await books.ask("admin", CREATE, input=wanted(books, 4, team=team))
+    backdated = "bookings: [{team: vision, series: old, gpus: 1, from: 2026-02-01, to: 2026-04-02}]"
+    for text, complaint in (
+        ("teams: [{key: speech, parent: vision}]", "has booking 1 of test while team speech"),
+        ("teams: [{key: speech, archived: true}]", "booking '2': team: the archived team"),
+        (backdated, "that time has passed"),
+    ):
+        assert complaint in await books.error("admin", apply, text=text)
