@@ -11,7 +11,11 @@ import classes from "./changes.module.css";
 import { useTexts } from "./texts";
 
 const MONEY_SUFFIX = "_micros";
-const NAMING = ["members", "series", "node_labels"];
+const NAMING = ["members", "series", "node_labels", "member_gpus"];
+/** Microseconds in the configuration, and ISO 8601 in a request. */
+const INSTANTS = /^((starts|ends|cancelled)_at|until|booking\.(from|to)|createdAt|expiresAt)$/;
+/** A request has its micros as strings. */
+const REQUESTED_MONEY = ["budget", "job.costPerHour"];
 
 interface StoredWindow {
   days: number[];
@@ -25,6 +29,17 @@ interface StoredNode {
   cpus?: number | null;
   memory_gb?: number | null;
 }
+
+interface StoredRaise {
+  limit: string;
+  series: string | null;
+  value: number | null;
+  usual: number;
+  until: number;
+}
+
+/** What a limit fell back to. The server has put `usual` into words. */
+type Fall = Pick<StoredRaise, "limit" | "series"> & { usual: string };
 
 function describeNode({ name, gpus, cpus, memory_gb }: StoredNode) {
   return [`${name} × ${gpus}`, cpus && `${cpus} CPU`, memory_gb && `${memory_gb} GB`].filter(Boolean).join(" · ");
@@ -78,12 +93,24 @@ export function Changes({ before, after }: Sides) {
   const language = useLanguage();
   const describeWindow = useWindowWording();
 
+  const limitName = ({ limit, series }: Fall | StoredRaise) => label(limit) + (series ? ` (${series})` : "");
+
+  function describeRaise(raise: StoredRaise) {
+    const amount = (value: number | null) => (value === null ? common("noLimit") : inWords(raise.limit, value));
+    const until = inWords("until", raise.until);
+    return t("raise", { limit: limitName(raise), value: amount(raise.value), usual: amount(raise.usual), until });
+  }
+
   function inWords(path: string, value: unknown): string {
     if (path.endsWith(MONEY_SUFFIX) && Number.isInteger(value)) return format.price(BigInt(value as number));
+    if (REQUESTED_MONEY.includes(path) && /^\d+$/.test(String(value))) return format.price(String(value));
+    if (INSTANTS.test(path)) return format.exactTime(typeof value === "number" ? value / 1000 : String(value));
     if (Array.isArray(value)) return value.map((each) => inWords(path, each)).join(", ");
     if (typeof value === "boolean") return common(value ? "yes" : "no");
     if (typeof value !== "object") return String(value);
     if (path === "windows") return describeWindow(windowOf(value as StoredWindow));
+    if (path === "raises") return describeRaise(value as StoredRaise);
+    if (path === "limits" && "usual" in value!) return `${limitName(value as Fall)}: ${value.usual}`;
     return path === "nodes" ? describeNode(value as StoredNode) : JSON.stringify(value);
   }
   // What follows these in a path is a name that people chose.

@@ -2,9 +2,11 @@ import { defineTexts, useLanguage } from "@/i18n";
 
 const WORDS = {
   approval: ["Request", "申请"],
+  booking: ["Booking", "预订"],
   clock: ["Clock", "时钟"],
   database: ["Database", "数据库"],
   drain: ["Drain", "排空"],
+  grant: ["Grant", "专项经费"],
   identity: ["Identity", "身份"],
   job: ["Job", "作业"],
   jobs: ["Jobs", "作业"],
@@ -13,6 +15,7 @@ const WORDS = {
   password: ["Password", "密码"],
   profile: ["Profile", "规格"],
   project: ["Project", "项目"],
+  raise: ["Raise", "临时提额"],
   rate: ["Price", "价格"],
   series: ["Series", "系列"],
   settings: ["Settings", "设置"],
@@ -25,6 +28,7 @@ const WORDS = {
   watchdog: ["Watchdog", "巡检"],
 
   approved: ["approved", "已批准"],
+  booked: ["paused for a booking", "因预订暂停"],
   cancelled: ["cancelled", "已取消"],
   changed: ["changed", "已修改"],
   chat_removed: ["chat removed", "群聊已移除"],
@@ -32,6 +36,7 @@ const WORDS = {
   cleaned: ["cleaned", "已清理"],
   created: ["created", "已创建"],
   deleted: ["deleted", "已删除"],
+  ended: ["ended", "已结束"],
   expired: ["expired", "已过期"],
   extended: ["extended", "已延长"],
   given_up: ["given up", "已放弃投递"],
@@ -41,6 +46,7 @@ const WORDS = {
   moot: ["no longer needed", "已无需审批"],
   moved: ["moved", "已迁移"],
   node_rested: ["node rested", "节点已停用"],
+  ordered: ["jobs ordered", "作业顺序已调整"],
   paused: ["paused", "已暂停"],
   reclaimed: ["reclaimed", "被收回"],
   refused: ["refused", "被拒绝"],

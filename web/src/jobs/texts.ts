@@ -23,6 +23,7 @@ export const useJobTexts = defineTexts("jobs", {
   "ended.YIELDED": ["It gave way to another job", "已让位给其他作业"],
   "ended.MOVED": ["Moved, to leave GPUs together for another job", "已迁移，以便为其他作业腾出集中的卡"],
   "ended.WINDOW": ["The time window closed", "可用时段已结束"],
+  "ended.BOOKED": ["Its GPUs were booked", "所用的卡已被预订"],
   "ended.DRAINED": ["Its nodes were drained", "节点已排空"],
   "ended.FAULT": ["Set aside after a fault in the server", "因服务器故障被搁置"],
   "ended.RESTORED": ["Stopped when the database was restored", "因数据库从备份恢复而停止"],

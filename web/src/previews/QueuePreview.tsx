@@ -76,7 +76,7 @@ const PreviewChange = graphql(`
   }
 `);
 
-const CAUSES = ["YIELDED", "MOVED", "WINDOW", "DRAINED"] as const;
+const CAUSES = ["YIELDED", "MOVED", "WINDOW", "DRAINED", "BOOKED"] as const;
 
 /** Which jobs would start, be paused now or later, or wait if an admin saved `change`. It follows both the form and the queue. */
 export function QueuePreview({ change, title }: { change: ChangeInput; title?: string }) {

@@ -23,5 +23,6 @@ export const useTexts = defineTexts("previews", {
   YIELDED: ["Gives way to another job", "让位给其他作业"],
   MOVED: ["Moved to other nodes", "迁移到其他节点"],
   DRAINED: ["Drained", "节点排空"],
+  BOOKED: ["Its GPUs are booked", "所用的卡已被预订"],
   WINDOW: ["Outside the time window", "不在可用时段"],
 });

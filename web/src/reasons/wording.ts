@@ -20,6 +20,7 @@ graphql(`
     note
     causes
     heldFor
+    beginsAt
   }
 
   fragment Dependency on JobDependency {
@@ -48,12 +49,16 @@ const WITH_PERSONAL_NUMBERS = ["CONCURRENT_GPUS", "CONCURRENT_JOBS", "DAILY_GPU_
 export function caseOf({ code, detail }: Pick<LimitFragment, "code" | "detail">) {
   if (code === "TOO_LARGE" && (detail === "CPUS" || detail === "MEMORY")) return `TOO_LARGE.${detail}` as const;
   if (code === "CONCURRENT_GPUS" && detail === "HELD") return "ROOM_HELD";
+  if (code === "MEMBER_GPUS" && detail === "HELD") return "MEMBER_HELD";
   if (code === "DEPENDENCY") return detail ?? "AFTER_SUCCESS";
   return detail ?? (code === "CAPACITY" || code === "TEAM_QUOTA" ? "NO_FREE_CARDS" : code);
 }
 
 /** The cases whose usual words count GPUs, and so would be wrong for a job with none. */
 const WITHOUT_GPUS = ["CPUS", "MEMORY", "HELD", "NO_FREE_CARDS", "TOO_LARGE"] as const;
+
+/** Their sentences already say when they clear. */
+const WITH_TIME = ["BEGIN_TIME", "BOOKED", "BOOKED_SOON"];
 
 /** Puts a gate's code and numbers into the reader's language. */
 export function useReasonWording() {
@@ -87,17 +92,21 @@ export function useReasonWording() {
     const isPrivate = gate.limit == null && WITH_PERSONAL_NUMBERS.includes(reason.code);
     const inPrivate = gate.heldFor ? "privateRoomHeld" : "privateLimit";
     const withoutGpus = gate.requested === 0 && WITHOUT_GPUS.find((each) => each === caseOf(gate));
-    const kind = withoutGpus ? (`noGpu.${withoutGpus}` as const) : caseOf(gate);
+    const begins = gate.beginsAt && format.dateTime(gate.beginsAt);
+    const isBooked = gate.code === "BOOKED";
+    const kind = withoutGpus ? (`noGpu.${withoutGpus}` as const) : isBooked && begins ? "BOOKED_SOON" : caseOf(gate);
+    const withAmounts = gate.code === "GRANT" ? "grantWithAmounts" : "budgetWithAmounts";
     const getsHalf = gate.requested === 0 && kind.startsWith("TOO_LARGE.");
     const time = reason.clearsAt && format.dateTime(reason.clearsAt);
-    const sentence = t(amounts ? "budgetWithAmounts" : isPrivate ? inPrivate : kind, {
+    const sentence = t(amounts ? withAmounts : isPrivate ? inPrivate : kind, {
       ...amounts,
-      teamName: gate.code === "NOT_A_MEMBER" && teamName(gate.note ?? ""),
+      teamName: (isBooked || gate.code === "NOT_A_MEMBER") && teamName(gate.note ?? ""),
       owner: reason.teamKey ? t("team", { team: teamName(reason.teamKey) }) : t("submitter"),
       series,
       note: gate.note,
       job: gate.heldFor,
       time,
+      begins,
       awaited: gate.code === "DEPENDENCY" && awaitedBy(reason),
       limit: format.number(limit),
       used: format.number(used),
@@ -107,11 +116,12 @@ export function useReasonWording() {
       wantedGpus: gpus(requested),
       limitJobs: common("jobCount", { count: limit }),
     });
+    const more = getsHalf ? t("halfNode") : begins && !isBooked && t("ownBooking", { begins });
     return {
       title: t(`title.${kind}`),
-      sentence: getsHalf ? `${sentence} ${t("halfNode")}` : sentence,
+      sentence: more ? `${sentence} ${more}` : sentence,
       clears:
-        time && kind !== "BEGIN_TIME" && !gate.causes.includes("AWAITS_TURN") ? t("clearsAt", { time }) : undefined,
+        time && !WITH_TIME.includes(kind) && !gate.causes.includes("AWAITS_TURN") ? t("clearsAt", { time }) : undefined,
       remedy: remedyOf(reason),
     };
   };

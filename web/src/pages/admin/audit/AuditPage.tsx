@@ -41,8 +41,9 @@ const AuditLog = graphql(`
 
 // prettier-ignore
 const KINDS = [
-  "", "user", "team", "project", "settings", "series", "profile", "rate", "drain",
-  "approval", "job", "job.refused", "job.reclaimed", "job.yielded", "job.moved", "watchdog", "token", "membership",
+  "", "user", "team", "project", "settings", "series", "profile", "rate", "drain", "booking", "grant", "raise",
+  "approval", "job", "job.refused", "job.reclaimed", "job.yielded", "job.moved", "job.booked",
+  "watchdog", "token", "membership",
 ] as const;
 
 export default function AuditPage() {

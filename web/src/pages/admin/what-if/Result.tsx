@@ -74,7 +74,7 @@ graphql(`
 `);
 
 /** The causes of pauses other than reclaims, which every result has as a measure of their own. */
-const PAUSES = ["YIELDED", "MOVED", "WINDOW", "DRAINED"] as const;
+const PAUSES = ["YIELDED", "MOVED", "WINDOW", "DRAINED", "BOOKED"] as const;
 
 type Measure = Exclude<keyof Summary, "pauses"> | `pauses.${(typeof PAUSES)[number]}`;
 type Pair = Pick<ReplaysFragment, "current" | "proposed" | "sameJobs">;

@@ -76,6 +76,7 @@ export const useTexts = defineTexts("admin-what-if", {
   "pauses.MOVED": ["Moves", "迁移次数"],
   "pauses.WINDOW": ["Pauses for time windows", "因可用时段暂停"],
   "pauses.DRAINED": ["Pauses for drains", "因排空暂停"],
+  "pauses.BOOKED": ["Pauses for bookings", "因预订暂停"],
   repeatedGpuSeconds: ["GPU-hours repeated", "重复的卡时"],
   refused: ["Refused", "被拒绝"],
   waiting: ["Never finished", "无法完成"],
