@@ -10,6 +10,7 @@ const PAGES: Record<string, ComponentType> = {
   "/": lazy(() => import("./pages/overview/OverviewPage")),
   "/queue": lazy(() => import("./pages/queue/QueuePage")),
   "/jobs/:id": lazy(() => import("./pages/job/JobPage")),
+  "/calendar": lazy(() => import("./pages/calendar/CalendarPage")),
   "/submit": lazy(() => import("./pages/submit/SubmitPage")),
   "/account": lazy(() => import("./pages/account/AccountPage")),
   "/explorer": lazy(() => import("./pages/explorer/ExplorerPage")),

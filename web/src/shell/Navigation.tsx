@@ -1,5 +1,6 @@
 import {
   IconAdjustmentsHorizontal,
+  IconCalendarEvent,
   IconChartHistogram,
   IconChecks,
   IconClockCog,
@@ -51,6 +52,7 @@ export function Navigation({ toDecide, onNavigate }: { toDecide?: number; onNavi
       <Brand />
       {link("/", "overview", IconLayoutBoard)}
       {link("/queue", "queue", IconListNumbers)}
+      {link("/calendar", "calendar", IconCalendarEvent)}
       {link("/submit", "submit", IconSend)}
       <div className={classes.group}>{t("group.teams")}</div>
       {link("/teams", "teams", IconUsersGroup)}

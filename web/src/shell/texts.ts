@@ -10,6 +10,7 @@ export const useTexts = defineTexts("shell", {
   "group.audit": ["Audit", "审计"],
   overview: ["Overview", "总览"],
   queue: ["Queue", "队列"],
+  calendar: ["Calendar", "日历"],
   submit: ["Submit a job", "提交作业"],
   teams: ["Teams", "团队"],
   usage: ["Usage", "用量"],

@@ -6,12 +6,14 @@ import { graphql } from "@/gql";
 import type { ChangeInput, InboxRequestFragment } from "@/gql/graphql";
 import { QueuePreview } from "@/previews/QueuePreview";
 import { draftOf, quotaChanges } from "@/quota/draft";
+import { Callout } from "@/ui/Callout";
 import { Panel } from "@/ui/Page";
 import { Pill, type Tone } from "@/ui/Pill";
 import { useHasSettled } from "@/ui/steady";
 import { TeamLabel } from "@/ui/TeamLabel";
 import { RelativeTime } from "@/ui/Time";
 import { useAction } from "@/ui/toast";
+import { useClashWording } from "../calendar/clash";
 import classes from "./approvals.module.css";
 import { RequestFacts } from "./RequestFacts";
 import { useTexts } from "./texts";
@@ -31,6 +33,13 @@ graphql(`
     timeLimitSeconds
     requestedBudget
     quotaChanges
+    until
+    booking {
+      ...BookedGpus
+      clash {
+        ...Clash
+      }
+    }
     requester {
       username
       displayName
@@ -82,7 +91,7 @@ const TONES: Record<InboxRequestFragment["state"], Tone> = {
   MOOT: "neutral",
 };
 
-/** What approving would change in the configuration. An exception changes nothing there. */
+/** What approving would change in the configuration. An exception changes nothing there, and a booking has its clash. */
 function changeOf({
   kind,
   team,
@@ -93,7 +102,7 @@ function changeOf({
 }: InboxRequestFragment): ChangeInput | null {
   const quota = quotaChanges(currentQuota, draftOf(requestedQuota));
   if (kind === "USER_QUOTA") return { userQuota: { username: requester.username, quota } };
-  if (kind === "EXCEPTION" || !team) return null;
+  if (kind === "EXCEPTION" || kind === "BOOKING" || !team) return null;
   return kind === "TEAM_QUOTA"
     ? { teamQuota: { team: team.key, quota } }
     : { teamBudget: { team: team.key, budget: requestedBudget } };
@@ -102,7 +111,9 @@ function changeOf({
 export function Request({ approval }: { approval: InboxRequestFragment }) {
   const t = useTexts();
   const { isAdmin } = useSession();
+  const wordClash = useClashWording();
   const { kind, state, requester, team } = approval;
+  const clash = state === "PENDING" && approval.booking?.clash;
   const name = requester.displayName ?? requester.username;
   const isWithdrawn = state === "REJECTED" && approval.decidedBy?.username === requester.username;
   const change = isAdmin && approval.canDecide && changeOf(approval);
@@ -125,6 +136,11 @@ export function Request({ approval }: { approval: InboxRequestFragment }) {
           <RequestFacts approval={approval} />
         </SimpleGrid>
         {change && <QueuePreview title={t("ifApproved")} change={change} />}
+        {clash && (
+          <Callout tone="warn" title={t("cannotApprove")}>
+            {wordClash(clash, "asked")}
+          </Callout>
+        )}
         {state === "PENDING" && <Decision approval={approval} name={name} />}
       </Stack>
     </Panel>
@@ -132,7 +148,7 @@ export function Request({ approval }: { approval: InboxRequestFragment }) {
 }
 
 function Decision({
-  approval: { id, canDecide, canWithdraw, deciders },
+  approval: { id, canDecide, canWithdraw, deciders, booking },
   name,
 }: {
   approval: InboxRequestFragment;
@@ -163,7 +179,9 @@ function Decision({
           <Button variant="default" {...decides(false, t("rejected", { name }))}>
             {t("reject")}
           </Button>
-          <Button {...decides(true, t("approved", { name }))}>{t("approve")}</Button>
+          <Button disabled={Boolean(booking?.clash)} {...decides(true, t("approved", { name }))}>
+            {t("approve")}
+          </Button>
         </>
       ) : (
         <Text flex="1 1 12rem" size="sm" c="dimmed">

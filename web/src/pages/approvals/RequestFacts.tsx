@@ -1,5 +1,7 @@
-import { VisuallyHidden } from "@mantine/core";
+import { Anchor, VisuallyHidden } from "@mantine/core";
 import type { ReactNode } from "react";
+import { Link } from "react-router";
+import { useSession } from "@/api/session";
 import { useFormat } from "@/format";
 import type { InboxRequestFragment } from "@/gql/graphql";
 import { useCommon } from "@/i18n/common";
@@ -9,7 +11,9 @@ import { useLimitTexts } from "@/quota/limitTexts";
 import { useReasonWording } from "@/reasons/wording";
 import { Dim, JobLink, Noted } from "@/ui/Cells";
 import { Facts } from "@/ui/Figures";
-import { RelativeTime } from "@/ui/Time";
+import { RelativeTime, Time } from "@/ui/Time";
+import { BookingState, useBookingFacts } from "../calendar/booking";
+import { calendarPath } from "../calendar/span";
 import { useTexts } from "./texts";
 
 type Fact = [label: string, value: ReactNode];
@@ -20,11 +24,19 @@ export function RequestFacts({ approval }: { approval: InboxRequestFragment }) {
   const exception = useExceptionFacts(approval);
   const budget = useBudgetFacts(approval);
   const quota = useQuotaFacts(approval);
-  const { kind, state, decidedBy, requester } = approval;
+  const booking = useAskedBookingFacts(approval);
+  const { kind, state, decidedBy, requester, until } = approval;
+  const byKind = { EXCEPTION: exception, TEAM_BUDGET: budget, BOOKING: booking, USER_QUOTA: quota, TEAM_QUOTA: quota };
+  const end = until && (
+    <Noted note={state === "PENDING" && t("fallsBack")}>
+      <Time at={until} />
+    </Noted>
+  );
   return (
     <Facts
       facts={[
-        ...(kind === "EXCEPTION" ? exception : kind === "TEAM_BUDGET" ? budget : quota),
+        ...byKind[kind],
+        [t("until"), end],
         [t("expires"), state === "PENDING" && <RelativeTime key="at" at={approval.expiresAt} />],
         [t("decidedBy"), decidedBy?.username !== requester.username && (decidedBy?.displayName ?? decidedBy?.username)],
         [t("answer"), approval.note],
@@ -68,6 +80,22 @@ function useExceptionFacts({ job, limits, costPerHour, timeLimitSeconds }: Inbox
   ];
 }
 
+function useAskedBookingFacts({ booking }: InboxRequestFragment): Fact[] {
+  const t = useTexts();
+  const factsOf = useBookingFacts();
+  const { timezone } = useSession().settings;
+  if (!booking) return [];
+  const standing = (
+    <>
+      {booking.state && <BookingState state={booking.state} />}{" "}
+      <Anchor component={Link} to={calendarPath(booking.startsAt, timezone)} inherit underline="always">
+        {t("seeCalendar")}
+      </Anchor>
+    </>
+  );
+  return [...factsOf(booking), [t("booking"), standing]];
+}
+
 function useBudgetFacts({ state, team, requestedBudget }: InboxRequestFragment): Fact[] {
   const t = useTexts();
   const format = useFormat();
@@ -94,14 +122,16 @@ function useQuotaFacts({ kind, currentQuota, requestedQuota, quotaChanges }: Inb
   const common = useCommon();
   const label = useLimitTexts();
   const { differences } = useLimitWording();
-  if (requestedQuota) {
+  const changed = requestedQuota ? differences(currentQuota, requestedQuota) : [];
+  if (changed.length > 0) {
     const hadNone = kind === "USER_QUOTA" && !currentQuota;
-    return differences(currentQuota, requestedQuota).map(({ label: name, before, after }) => [
+    return changed.map(({ label: name, before, after }) => [
       name,
       <Becomes key={name} before={hadNone ? t("noQuota") : before} after={after} />,
     ]);
   }
-  // A closed request keeps only what was asked for, named as in the cluster file.
+  // A closed request keeps only what was asked for, named as in the cluster file. One that prolongs a raise
+  // differs in nothing but its end.
   const asked = (changes: object, series?: string): Fact[] =>
     Object.entries(changes).flatMap(([key, value]: [string, unknown]): Fact[] => {
       if (key === "series") return Object.entries(value ?? {}).flatMap(([id, its]) => asked(its as object, id));

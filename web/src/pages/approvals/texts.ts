@@ -3,7 +3,7 @@ import { defineTexts } from "@/i18n";
 // prettier-ignore
 export const useTexts = defineTexts("approvals", {
   title: ["Approvals", "审批"],
-  description: ["Requests for an exception, more quota or another budget.", "例外、配额和预算的申请。"],
+  description: ["Requests for an exception, more quota, another budget or a booking.", "例外、配额、预算和预订的申请。"],
   "show.decide": ["To decide", "待我审批"],
   "show.mine": ["My requests", "我的申请"],
   "show.all": ["All", "全部"],
@@ -17,6 +17,7 @@ export const useTexts = defineTexts("approvals", {
   USER_QUOTA: ["{{name}} asks for a change of their quota", "{{name}} 申请调整个人配额"],
   TEAM_QUOTA: ["{{name}} asks for a change of the team's quota", "{{name}} 申请调整团队配额"],
   TEAM_BUDGET: ["{{name}} asks for a change of the team's budget", "{{name}} 申请调整团队预算"],
+  BOOKING: ["{{name}} asks for a booking", "{{name}} 申请预订"],
   "state.PENDING": ["Pending", "待审批"],
   "state.APPROVED": ["Approved", "已批准"],
   "state.REJECTED": ["Rejected", "已拒绝"],
@@ -34,6 +35,11 @@ export const useTexts = defineTexts("approvals", {
   spent: ["Spent this month", "本月花费"],
   noQuota: ["No quota", "没有配额"],
   becomes: ["becomes", "改为"],
+  until: ["Until", "截止时间"],
+  fallsBack: ["Then it falls back by itself.", "到期后自动恢复。"],
+  booking: ["Booking", "预订"],
+  seeCalendar: ["See that week in the calendar", "在日历中查看该周"],
+  cannotApprove: ["It cannot be approved as things stand.", "目前无法批准。"],
   expires: ["Expires", "过期时间"],
   note: ["Note for {{name}} (optional)", "给 {{name}} 的备注（可选）"],
   approve: ["Approve", "批准"],

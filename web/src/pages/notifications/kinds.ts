@@ -14,6 +14,10 @@ const NAMES = {
   APPROVAL_CLOSED: ["A request was closed", "申请已有结果"],
   BUDGET_WARNING: ["A budget is nearly spent", "预算即将用完"],
   BUDGET_SPENT: ["A budget is spent", "预算已用完"],
+  GRANT_WARNING: ["A grant is nearly spent", "专项经费即将用完"],
+  GRANT_SPENT: ["A grant is spent", "专项经费已用完"],
+  RAISE_ENDED: ["A raised limit fell back", "临时提额已结束"],
+  BOOKING_CHANGED: ["A booking was made, changed or cancelled", "预订被创建、修改或取消"],
   WATCHDOG_FINDING: ["The watchdog found something", "巡检发现问题"],
 } as const satisfies Record<NotificationKind, unknown>;
 

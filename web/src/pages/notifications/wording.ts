@@ -1,9 +1,10 @@
 import { useSession } from "@/api/session";
 import { useFormat } from "@/format";
 import { graphql } from "@/gql";
-import type { NoticeFragment } from "@/gql/graphql";
+import type { ApprovalKind, NoticeFragment } from "@/gql/graphql";
 import { hasDraft } from "@/ui/drafts";
 import type { Tone } from "@/ui/Pill";
+import { useDatedWording } from "./dated";
 import { useEndWording } from "./ends";
 import { useTexts } from "./texts";
 
@@ -26,7 +27,7 @@ interface NoticeData {
   done: "cancelled" | "paused";
   count: number;
   team: string | null;
-  cause: "WINDOW" | "DRAINED" | "YIELDED" | "MOVED";
+  cause: "WINDOW" | "DRAINED" | "YIELDED" | "MOVED" | "BOOKED";
   checkpointAt?: string;
   interactive?: boolean;
   failed: boolean;
@@ -34,7 +35,7 @@ interface NoticeData {
   spent: string;
   budget: string;
   enforced: boolean;
-  approvalKind: "EXCEPTION" | "USER_QUOTA" | "TEAM_QUOTA" | "TEAM_BUDGET";
+  approvalKind: ApprovalKind;
   state: "APPROVED" | "REJECTED" | "EXPIRED" | "MOOT";
   reason: string;
   note: string | null;
@@ -47,6 +48,7 @@ export function useNoticeWording() {
   const t = useTexts();
   const format = useFormat();
   const wordEnd = useEndWording();
+  const dated = useDatedWording();
   const { me, teamName } = useSession();
 
   return ({ kind, job, data: json }: NoticeFragment): { title: string; body: string; tone: Tone; to: string } => {
@@ -91,6 +93,13 @@ export function useNoticeWording() {
         });
         return { title: say(kind), body, tone: isSpent ? "bad" : "warn", to: `/teams/${data.team}` };
       }
+      case "GRANT_WARNING":
+      case "GRANT_SPENT":
+        return dated.grant(json, kind);
+      case "RAISE_ENDED":
+        return dated.raise(json);
+      case "BOOKING_CHANGED":
+        return dated.booking(json);
       case "APPROVAL_REQUESTED": {
         const title = say(kind, { subject: say(`subject.${data.approvalKind}`) });
         return { title, body: data.reason, tone: "info", to: "/approvals" };
