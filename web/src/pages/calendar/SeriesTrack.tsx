@@ -53,6 +53,7 @@ export function SeriesTrack({ series, entries, span, width, onOpen }: SeriesTrac
       }),
   );
   const shown = items.filter(({ lane }) => showsAll || lane < LANES_AT_FIRST);
+  const folded = items.filter((item) => !shown.includes(item));
   const lanes = Math.max(0, ...shown.map(({ lane }) => lane + 1));
   const name = series.displayName ?? series.id;
 
@@ -61,9 +62,9 @@ export function SeriesTrack({ series, entries, span, width, onOpen }: SeriesTrac
       <h2>
         {name} <Dim>{common("gpuCount", { count: series.total })}</Dim>
       </h2>
-      {entries.length === 0 && <p className={classes.label}>{t(`nothing.${span.view}`)}</p>}
+      {entries.length === 0 && <p className={`${classes.label} ${classes.nothing}`}>{t(`nothing.${span.view}`)}</p>}
       {closed.length > 0 && (
-        <div className={classes.closed}>
+        <div className={classes.strip}>
           <p className={classes.label}>
             <IconClockOff size={14} aria-hidden />
             {t("openOnly", { windows: series.windows.map(describeWindow).join(", ") })}
@@ -112,9 +113,17 @@ export function SeriesTrack({ series, entries, span, width, onOpen }: SeriesTrac
             );
           })}
       </div>
+      {/* Those that are folded away keep their bars, or their time would look free. */}
+      {folded.length > 0 && (
+        <div className={classes.strip}>
+          {folded.map(({ entry, bar }, index) => (
+            <span key={index} className={classes.bar} data-kind={entry.kind} style={bar} />
+          ))}
+        </div>
+      )}
       {items.some(({ lane }) => lane >= LANES_AT_FIRST) && (
         <Button size="compact-sm" variant="default" aria-expanded={showsAll} onClick={() => setShowsAll(!showsAll)}>
-          {showsAll ? t("fewer") : t("more", { count: items.length - shown.length })}
+          {showsAll ? t("fewer") : t("more", { count: folded.length })}
         </Button>
       )}
     </section>
