@@ -157,6 +157,7 @@ def test_a_pinned_setting_is_shown_as_pinned(server, browsers):
 
 
 TITLES = {
+    "/calendar?view=month": ("Calendar", "日历"),
     "/teams": ("Teams", "团队"),
     "/teams/vision": ("Vision", "Vision"),
     "/usage?period=2020-03&by=user": ("Usage", "用量"),

@@ -20,16 +20,24 @@ def test_an_auditor_sees_the_money_and_is_offered_no_change(server, browsers):
     server.reach(running, "RUNNING")
     server.apply("users: [{username: ana, role: auditor}]")
     page = browsers.open(server, "ana")
-    pages = ["Overview", "Queue", "Teams", "Usage", "Billing", "Approvals", "Prices", "Audit log"]
+    pages = ["Overview", "Queue", "Calendar", "Teams", "Usage", "Billing", "Approvals", "Prices", "Audit log"]
     expect(page.get_by_role("navigation").get_by_role("link")).to_have_text(["Allotment", *pages])
-    titles = {"/": "Overview", "/queue": "Queue", "/teams/vision": "Vision", "/billing": "Billing"}
+    titles = {
+        "/": "Overview",
+        "/queue": "Queue",
+        "/calendar": "Calendar",
+        "/teams/vision": "Vision",
+        "/billing": "Billing",
+    }
     for path, title in (
         titles | {"/approvals": "Approvals", "/account": "Account", "/admin/audit": "Audit log"}
     ).items():
         visit(page, path, title)
         assert_accessible(page)
         offers = page.get_by_role("main").locator("a, button").all_inner_texts()
-        assert not [each for each in offers if each.startswith(("Submit", "Ask", "Add", "Edit", "Cancel"))], path
+        assert not [each for each in offers if each.startswith(("Submit", "Ask", "Add", "Edit", "Cancel", "Book"))], (
+            path
+        )
 
     page.goto(f"/jobs/{waiting}")
     expect(page.get_by_text("The submitter is now an auditor")).to_be_visible()

@@ -28,6 +28,7 @@ def test_no_page_has_a_serious_axe_finding_or_scrolls_sideways(server, browsers,
     for path, title in {
         "/": "Overview",
         "/queue": "Queue",
+        "/calendar": "Calendar",
         "/jobs/1": LONG_NAME,
         "/submit": "Submit a job",
         "/notifications": "Notifications",
