@@ -22,13 +22,23 @@ interface JobTableProps {
   empty: ReactNode;
   /** A first column, for checkboxes. */
   lead?: Column<JobRowFragment> | false;
+  /** A last column, for menus. */
+  trail?: Column<JobRowFragment> | false;
   /** Without the team and the time of submission. */
   narrow?: boolean;
   /** The jobs were asked for with `foldArrays`, so one of an array stands for all of it. */
   isFolded?: boolean;
 }
 
-export function JobTable({ label, jobs, empty, lead = false, narrow = false, isFolded = false }: JobTableProps) {
+export function JobTable({
+  label,
+  jobs,
+  empty,
+  lead = false,
+  trail = false,
+  narrow = false,
+  isFolded = false,
+}: JobTableProps) {
   const t = useJobTexts();
   const common = useCommon();
   const size = useSizeWording();
@@ -101,6 +111,7 @@ export function JobTable({ label, jobs, empty, lead = false, narrow = false, isF
         </Text>
       ),
     },
+    trail,
   ];
   return <DataTable label={label} columns={columns} rows={jobs} rowKey={idOf} empty={empty} />;
 }

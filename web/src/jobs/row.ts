@@ -27,6 +27,7 @@ graphql(`
     }
     team {
       key
+      canOrderJobs
     }
     attempts {
       startedAt

@@ -18,6 +18,9 @@ const MyMeters = graphql(`
       quota {
         allowedProfiles
       }
+      raises {
+        ...RaisedLimit
+      }
       standing {
         gpuHours
       }
@@ -46,10 +49,13 @@ export function MyQuota() {
   return (
     <Panel title={t("title")} actions={ask}>
       <Loaded query={query}>
-        {({ me: { quota, meters, standing } }) => (
+        {({ me: { quota, raises, meters, standing } }) => (
           <Stack gap="sm">
             {(isAdmin || quota) && meters && (
-              <QuotaMeters meters={isAdmin ? meters.map((meter) => ({ ...meter, limit: null })) : meters} />
+              <QuotaMeters
+                meters={isAdmin ? meters.map((meter) => ({ ...meter, limit: null })) : meters}
+                raises={isAdmin ? [] : (raises ?? [])}
+              />
             )}
             {!isAdmin && !!quota?.allowedProfiles.length && (
               <Text size="sm" c="dimmed">

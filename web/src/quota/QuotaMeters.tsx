@@ -4,43 +4,67 @@ import { useFormat } from "@/format";
 import type { MyMetersQuery } from "@/gql/graphql";
 import { useCommon } from "@/i18n/common";
 import { Meter } from "@/ui/Figures";
+import { RaiseNote, RaiseNotes } from "./RaiseNote";
+import { keyOf, useRaiseWording, type Raise } from "./raises";
 import { useQuotaTexts } from "./texts";
 
+type QuotaMeter = NonNullable<MyMetersQuery["me"]["meters"]>[number];
+
+const LIMITS: Partial<Record<QuotaMeter["code"], string>> = {
+  CONCURRENT_GPUS: "max_concurrent_gpus",
+  CONCURRENT_JOBS: "max_concurrent_jobs",
+  DAILY_GPU_HOURS: "daily_gpu_hours",
+  STORAGE: "storage_gb",
+};
+
 interface QuotaMetersProps {
-  meters: NonNullable<MyMetersQuery["me"]["meters"]>;
+  meters: QuotaMeter[];
+  raises: readonly Raise[];
   /** A team's job limit counts only running jobs. */
   isTeam?: boolean;
 }
 
-/** Each limit beside its use. */
-export function QuotaMeters({ meters, isTeam }: QuotaMetersProps) {
+/** Each limit beside its use, and its raise. */
+export function QuotaMeters({ meters, raises, isTeam }: QuotaMetersProps) {
+  const { course } = useRaiseWording();
+  const keys = meters.map(({ code, series }) => keyOf({ limit: LIMITS[code] ?? code, series }));
+  const unmetered = raises.filter((raise) => !keys.includes(keyOf(raise)));
+  return (
+    <Stack gap="sm">
+      {meters.map((meter, index) => {
+        const raise = raises.find((each) => keyOf(each) === keys[index]);
+        return (
+          <div key={keys[index]}>
+            <Use {...meter} isTeam={isTeam} />
+            {raise && <RaiseNote>{course(raise)}</RaiseNote>}
+          </div>
+        );
+      })}
+      <RaiseNotes raises={unmetered} />
+    </Stack>
+  );
+}
+
+function Use({ code, series, used, limit, isTeam }: QuotaMeter & { isTeam?: boolean }) {
   const t = useQuotaTexts();
   const common = useCommon();
   const format = useFormat();
   const { isLending } = useSession();
-  return (
-    <Stack gap="sm">
-      {meters.map(({ code, series, used, limit }) => {
-        const name = isTeam && code === "CONCURRENT_JOBS" ? "runningJobs" : (code as Parameters<typeof t>[0]);
-        const label = [t(name), series].filter(Boolean).join(" · ");
-        if (limit == null) {
-          return (
-            <Group key={label} justify="space-between" fz="sm">
-              {label}
-              <Text inherit c="dimmed" className="figures">
-                {t("unlimited", { used: format.number(used) })}
-              </Text>
-            </Group>
-          );
-        }
-        const text = common("usedOf", { used: format.number(used), limit: format.number(limit) });
-        // A guarantee is there to be used, and may be exceeded.
-        const isGuarantee = isTeam && isLending && code === "CONCURRENT_GPUS";
-        const colour = used > limit ? "var(--special)" : "var(--mantine-color-leaf-6)";
-        return (
-          <Meter key={label} label={label} share={used / limit} text={text} colour={isGuarantee ? colour : undefined} />
-        );
-      })}
-    </Stack>
-  );
+  const name = isTeam && code === "CONCURRENT_JOBS" ? "runningJobs" : (code as Parameters<typeof t>[0]);
+  const label = [t(name), series].filter(Boolean).join(" · ");
+  if (limit == null) {
+    return (
+      <Group justify="space-between" fz="sm">
+        {label}
+        <Text inherit c="dimmed" className="figures">
+          {t("unlimited", { used: format.number(used) })}
+        </Text>
+      </Group>
+    );
+  }
+  const text = common("usedOf", { used: format.number(used), limit: format.number(limit) });
+  // A guarantee is there to be used, and may be exceeded.
+  const isGuarantee = isTeam && isLending && code === "CONCURRENT_GPUS";
+  const colour = used > limit ? "var(--special)" : "var(--mantine-color-leaf-6)";
+  return <Meter label={label} share={used / limit} text={text} colour={isGuarantee ? colour : undefined} />;
 }

@@ -7,13 +7,19 @@ import type { ReasonFragment } from "@/gql/graphql";
 import { Dialog, Form, useForm } from "@/ui/Form";
 import { Loaded } from "@/ui/Loaded";
 import { useToast } from "@/ui/toast";
-import { draftOf, quotaChanges, type Quota } from "./draft";
+import { NO_END, useQuotaChange } from "./change";
+import { draftOf, type Quota } from "./draft";
+import { EndFields } from "./EndFields";
 import { QuotaFields } from "./QuotaFields";
+import type { Raise } from "./raises";
 import { useQuotaTexts } from "./texts";
 
 const MyLimits = graphql(`
   query MyLimits {
     me {
+      raises {
+        ...RaisedLimit
+      }
       quota {
         ...QuotaLimits
       }
@@ -22,8 +28,8 @@ const MyLimits = graphql(`
 `);
 
 const RequestMyQuota = graphql(`
-  mutation RequestMyQuota($quota: QuotaInput!, $reason: String!) {
-    requestQuota(quota: $quota, reason: $reason) {
+  mutation RequestMyQuota($quota: QuotaInput!, $reason: String!, $until: DateTime) {
+    requestQuota(quota: $quota, reason: $reason, until: $until) {
       id
     }
   }
@@ -40,22 +46,23 @@ export function QuotaRequestDialog(props: Props) {
   const query = useLiveQuery(MyLimits, {}, []);
   return (
     <Dialog title={t("ask")} size="lg" onClose={props.onClose}>
-      <Loaded query={query}>{({ me }) => <RequestForm quota={me.quota} {...props} />}</Loaded>
+      <Loaded query={query}>{({ me }) => <RequestForm quota={me.quota} raises={me.raises ?? []} {...props} />}</Loaded>
     </Dialog>
   );
 }
 
-function RequestForm({ quota, about, onClose }: Props & { quota: Quota }) {
+function RequestForm({ quota, raises, about, onClose }: Props & { quota: Quota; raises: Raise[] }) {
   const t = useQuotaTexts();
   const toast = useToast();
+  const changeIn = useQuotaChange(quota, raises);
   const present = draftOf(quota);
   const wanted = about?.code === "PROFILE_NOT_ALLOWED" && about.note ? [about.note] : [];
   const allowedProfiles = [...present.allowedProfiles, ...wanted];
 
-  const form = useForm({ ...present, allowedProfiles, reason: "" }, async ({ reason, ...draft }) => {
-    const changes = quotaChanges(quota, draft);
-    if (Object.keys(changes).length === 0) throw new Problem(t("unchanged"));
-    await request(RequestMyQuota, { quota: changes, reason });
+  const form = useForm({ ...present, ...NO_END, allowedProfiles, reason: "" }, async ({ reason, ...draft }) => {
+    const change = changeIn(draft);
+    if (Object.keys(change.quota).length === 0) throw new Problem(t("unchanged"));
+    await request(RequestMyQuota, { ...change, reason });
     toast({ message: t("sent") });
     onClose();
   });
@@ -66,6 +73,7 @@ function RequestForm({ quota, about, onClose }: Props & { quota: Quota }) {
         {t("askBody")}
       </Text>
       <QuotaFields form={form} isTeam={false} />
+      {quota && <EndFields form={form} raises={raises} />}
       <Textarea label={t("reason")} required rows={3} {...form.field("reason")} />
     </Form>
   );

@@ -2,25 +2,27 @@ import { Switch } from "@mantine/core";
 import { request } from "@/api/client";
 import { useSession } from "@/api/session";
 import { graphql } from "@/gql";
-import type { QuotaInput } from "@/gql/graphql";
 import { useCommon } from "@/i18n/common";
 import { QueuePreview } from "@/previews/QueuePreview";
 import { FormDialog, useForm } from "@/ui/Form";
-import { draftOf, quotaChanges, type Quota, type QuotaDraft } from "./draft";
+import { NO_END, useQuotaChange } from "./change";
+import { draftOf, quotaChanges, type Quota } from "./draft";
+import { EndFields } from "./EndFields";
 import { QuotaFields } from "./QuotaFields";
 import { useLimitTexts } from "./limitTexts";
+import type { Raise } from "./raises";
 
 const SetTeamQuota = graphql(`
-  mutation SetTeamQuota($team: String!, $quota: QuotaInput) {
-    setTeamQuota(team: $team, quota: $quota) {
+  mutation SetTeamQuota($team: String!, $quota: QuotaInput, $until: DateTime) {
+    setTeamQuota(team: $team, quota: $quota, until: $until) {
       key
     }
   }
 `);
 
 const SetUserQuota = graphql(`
-  mutation SetUserQuota($username: String!, $quota: QuotaInput) {
-    setUserQuota(username: $username, quota: $quota) {
+  mutation SetUserQuota($username: String!, $quota: QuotaInput, $until: DateTime) {
+    setUserQuota(username: $username, quota: $quota, until: $until) {
       username
     }
   }
@@ -39,24 +41,25 @@ interface SetQuotaProps {
   team?: string;
   username?: string;
   quota: Quota;
+  raises?: readonly Raise[];
   onClose: () => void;
 }
 
 /** For admins. */
-export function SetQuotaDialog({ team, username, quota: current, onClose }: SetQuotaProps) {
+export function SetQuotaDialog({ team, username, quota: current, raises = [], onClose }: SetQuotaProps) {
   const t = useLimitTexts();
   const common = useCommon();
   const { teamName } = useSession();
-  const changesIn = (values: QuotaDraft & { hasQuota: boolean }): QuotaInput | null =>
-    values.hasQuota ? quotaChanges(current, values) : null;
-  const form = useForm({ ...draftOf(current), hasQuota: true }, async (values) => {
-    const quota = changesIn(values);
-    if (team) await request(SetTeamQuota, { team, quota });
-    else if (username) await request(SetUserQuota, { username, quota });
-    else await request(SetDefaultQuota, { quota });
+  const changeIn = useQuotaChange(current, raises);
+  const form = useForm({ ...draftOf(current), ...NO_END, hasQuota: true }, async (values) => {
+    const change = values.hasQuota ? changeIn(values) : { quota: null };
+    if (team) await request(SetTeamQuota, { team, ...change });
+    else if (username) await request(SetUserQuota, { username, ...change });
+    else await request(SetDefaultQuota, { quota: change.quota });
     onClose();
   });
-  const quota = changesIn(form.values);
+  // A raise does to the queue now what the same change for good would.
+  const quota = form.values.hasQuota ? quotaChanges(current, form.values) : null;
   const name = team ? teamName(team) : username;
   const isComplete = !quota || form.values.maxConcurrentGpus !== "";
   return (
@@ -75,6 +78,7 @@ export function SetQuotaDialog({ team, username, quota: current, onClose }: SetQ
         />
       )}
       {form.values.hasQuota && <QuotaFields form={form} isTeam={Boolean(team)} />}
+      {form.values.hasQuota && current && name && <EndFields form={form} raises={raises} />}
       {team && <QueuePreview change={{ teamQuota: { team, quota } }} />}
       {username && isComplete && <QueuePreview change={{ userQuota: { username, quota } }} />}
     </FormDialog>

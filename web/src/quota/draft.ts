@@ -42,7 +42,7 @@ export function draftOf(quota: Quota) {
   };
 }
 
-function inputOf(draft: QuotaDraft): QuotaInput {
+export function inputOf(draft: QuotaDraft): QuotaInput {
   return {
     maxConcurrentGpus: toNumber(draft.maxConcurrentGpus),
     maxConcurrentJobs: toNumber(draft.maxConcurrentJobs),

@@ -24,5 +24,7 @@ export const useLimitTexts = defineTexts("quota-limits", {
   defaultTitle: ["Default quota", "默认配额"],
   hoursADay: ["{{hours}} GPU-hours a day", "每日 {{hours}} 卡时"],
   borrows: ["may borrow {{count, number}}", "可借用 {{count, number}} 张"],
+  raised: ["{{value}} until {{time}}, then {{usual}}", "{{time}} 前为 {{value}}，之后恢复为 {{usual}}"],
+  labelled: ["{{label}}: {{text}}", "{{label}}：{{text}}"],
   moreLimits: ["{{count}} more", "另有 {{count}} 项"],
 });

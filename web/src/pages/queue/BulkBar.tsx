@@ -1,4 +1,5 @@
 import { Button, CloseButton, Group, Paper, Text } from "@mantine/core";
+import { IconArrowBarToDown, IconArrowBarToUp } from "@tabler/icons-react";
 import { useSession } from "@/api/session";
 import type { JobAction, JobFilter } from "@/gql/graphql";
 import { useCommon } from "@/i18n/common";
@@ -8,6 +9,8 @@ import { Callout } from "@/ui/Callout";
 import { ConfirmDialog } from "@/ui/Form";
 import { useAction, useToast } from "@/ui/toast";
 import { useDialog } from "@/ui/useDialog";
+import { MoveDialog } from "./MoveDialog";
+import { canMove, ENDS, type End } from "./order";
 import { controllableJobs, type Selected, type Selection } from "./selection";
 import { useTexts } from "./texts";
 
@@ -33,6 +36,9 @@ export function BulkBar({ selection, onSelect, filter, total }: BulkBarProps) {
     open((close) => (
       <BulkDialog action={action} jobs={jobsFor(action)} onDone={() => onSelect(new Map())} onClose={close} />
     ));
+  const selected = [...selection.values()];
+  const confirmMove = (end: End) =>
+    open((close) => <MoveDialog end={end} selected={selected} onDone={() => onSelect(new Map())} onClose={close} />);
 
   return (
     <Paper withBorder shadow="lg" radius="lg" p="xs" pl="md" pos="sticky" bottom={16} mr="auto">
@@ -50,6 +56,24 @@ export function BulkBar({ selection, onSelect, filter, total }: BulkBarProps) {
             {t("selectAll", { count: total })}
           </Button>
         )}
+        {selected.some(canMove) &&
+          ENDS.map((end) => (
+            <Button
+              key={end}
+              size="xs"
+              variant="default"
+              leftSection={
+                end === "first" ? (
+                  <IconArrowBarToUp size={14} aria-hidden />
+                ) : (
+                  <IconArrowBarToDown size={14} aria-hidden />
+                )
+              }
+              onClick={() => confirmMove(end)}
+            >
+              {t(`put.${end}`)}
+            </Button>
+          ))}
         {ACTIONS.filter(([action]) => jobsFor(action).length > 0).map(([action, Picture]) => (
           <Button
             key={action}

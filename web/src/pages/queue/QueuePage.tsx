@@ -1,13 +1,11 @@
-import { Button, Checkbox, Group } from "@mantine/core";
+import { Button, Group } from "@mantine/core";
 import { IconListNumbers, IconSearchOff } from "@tabler/icons-react";
 import { useLiveQuery } from "@/api/live";
 import { useSession } from "@/api/session";
 import { graphql } from "@/gql";
-import type { JobRowFragment } from "@/gql/graphql";
 import { useCommon } from "@/i18n/common";
 import { JobTable } from "@/jobs/JobTable";
 import { SubmitButton } from "@/jobs/SubmitButton";
-import type { Column } from "@/ui/DataTable";
 import { Empty } from "@/ui/Empty";
 import { Loaded } from "@/ui/Loaded";
 import { Page, Panel } from "@/ui/Page";
@@ -15,6 +13,7 @@ import { Pager, usePaging } from "@/ui/Pager";
 import { Pill } from "@/ui/Pill";
 import { ArrayPanel } from "./ArrayPanel";
 import { BulkBar } from "./BulkBar";
+import { useCheckboxColumn, useOrderColumn } from "./columns";
 import { FilterBar } from "./FilterBar";
 import { NO_FILTERS, useQueueFilters, type QueueFilters } from "./filters";
 import { useSelection } from "./selection";
@@ -75,32 +74,10 @@ export default function QueuePage() {
   const opened = useLiveQuery(OpenedArray, { id: filter.array ?? "" }, ["JOBS"], { skip: !filter.array });
   const member = opened.data?.jobs.nodes[0];
 
-  const { selection, select, isTicked, toggle } = useSelection(filter, jobs, isFolded);
-  const selectable = jobs.filter((job) => job.actions.length > 0);
-  const ticked = selectable.filter(isTicked).length;
-  const checkboxes: Column<JobRowFragment> | false = selectable.length > 0 && {
-    width: 28,
-    header: (
-      <Checkbox
-        size="xs"
-        aria-label={t("selectPage")}
-        checked={ticked === selectable.length}
-        indeterminate={ticked > 0 && ticked < selectable.length}
-        onChange={() => toggle(selectable, ticked < selectable.length)}
-      />
-    ),
-    cell: (job) =>
-      job.actions.length > 0 && (
-        <Checkbox
-          size="xs"
-          aria-label={
-            isFolded && job.array ? t("selectArray", { name: job.array.name, id: job.array.id }) : t("select", job)
-          }
-          checked={isTicked(job)}
-          onChange={(event) => toggle([job], event.currentTarget.checked)}
-        />
-      ),
-  };
+  const chosen = useSelection(filter, jobs, isFolded);
+  const { selection, select } = chosen;
+  const checkboxes = useCheckboxColumn(jobs, isFolded, chosen);
+  const menus = useOrderColumn(jobs, isFolded);
 
   return (
     <Page
@@ -120,6 +97,7 @@ export default function QueuePage() {
                 jobs={jobs}
                 isFolded={isFolded}
                 lead={checkboxes}
+                trail={menus}
                 empty={<NoJobs {...filters} />}
               />
               <Pager paging={paging} pageInfo={pageInfo} totalCount={rowCount} />

@@ -10,6 +10,11 @@ const MatchingJobs = graphql(`
       nodes {
         id
         actions
+        queuePlace
+        team {
+          key
+          canOrderJobs
+        }
         user {
           username
         }

@@ -1,18 +1,21 @@
 import { AreaChart } from "@mantine/charts";
-import { Button } from "@mantine/core";
+import { Button, Text } from "@mantine/core";
 import { useLiveQuery } from "@/api/live";
 import { useSession } from "@/api/session";
 import { chartProps, Figure, useDayName, useScales } from "@/charts/Chart";
-import { useFormat } from "@/format";
+import { secondsBetween, useFormat } from "@/format";
 import { datesOfMonth } from "@/format/zone";
 import { graphql } from "@/gql";
-import type { TeamBurnQuery } from "@/gql/graphql";
+import type { TeamBurnQuery, TeamDetailFragment } from "@/gql/graphql";
+import { RaiseNote } from "@/quota/RaiseNote";
+import { useRaiseWording } from "@/quota/raises";
 import { Callout } from "@/ui/Callout";
 import { Dim } from "@/ui/Cells";
 import { Loaded } from "@/ui/Loaded";
 import { Panel } from "@/ui/Page";
 import { useDialog } from "@/ui/useDialog";
 import { AskBudgetDialog, SetBudgetDialog } from "./LimitDialogs";
+import { EndRaisesButton } from "./Quota";
 import { useTexts } from "./texts";
 
 const TeamBurn = graphql(`
@@ -30,30 +33,67 @@ const TeamBurn = graphql(`
   }
 `);
 
-export function Budget({ team, budget, isOwner }: { team: string; budget?: string | null; isOwner: boolean }) {
+export function Budget({ team }: { team: TeamDetailFragment }) {
   const t = useTexts();
   const format = useFormat();
+  const { ofBudget } = useRaiseWording();
   const { isAdmin } = useSession();
   const { dialog, open } = useDialog();
-  const query = useLiveQuery(TeamBurn, { team }, ["CONFIG", "JOBS", "HISTORY"], { everyMs: 30_000 });
+  const { key, monthlyBudget: budget, budgetRaise: raise } = team;
+  const query = useLiveQuery(TeamBurn, { team: key }, ["CONFIG", "JOBS", "HISTORY"], { everyMs: 30_000 });
   const spend = query.data?.teamSpend;
   const Change = isAdmin ? SetBudgetDialog : AskBudgetDialog;
-  const change = (isAdmin || isOwner) && (
-    <Button
-      size="xs"
-      variant="default"
-      onClick={() => open((close) => <Change team={team} budget={budget} onClose={close} />)}
-    >
-      {t(isAdmin ? "editBudget" : "askBudget")}
-    </Button>
+  const actions = (isAdmin || team.myRole === "OWNER") && (
+    <>
+      {isAdmin && raise && <EndRaisesButton team={team} open={open} />}
+      <Button
+        size="xs"
+        variant="default"
+        onClick={() => open((close) => <Change team={key} budget={budget} raise={raise} onClose={close} />)}
+      >
+        {t(isAdmin ? "editBudget" : "askBudget")}
+      </Button>
+    </>
   );
-  const description =
-    spend && (budget == null ? t("noBudget") : t("resets", { time: format.dateTime(spend.resetsAt) }));
+  const description = spend && (
+    <>
+      {budget == null ? t("noBudget") : t("resets", { time: format.dateTime(spend.resetsAt) })}
+      {raise && <RaiseNote>{ofBudget(budget, raise)}</RaiseNote>}
+    </>
+  );
   return (
-    <Panel title={t("budget")} description={description} actions={change}>
-      <Loaded query={query}>{({ teamSpend }) => <Burn team={team} {...teamSpend} />}</Loaded>
+    <Panel title={t("budget")} description={description} actions={actions}>
+      <Loaded query={query}>
+        {({ teamSpend }) => (
+          <>
+            <RunRate team={team} resetsAt={teamSpend.resetsAt} />
+            <Burn team={key} {...teamSpend} />
+          </>
+        )}
+      </Loaded>
       {dialog}
     </Panel>
+  );
+}
+
+function RunRate({ team, resetsAt }: { team: TeamDetailFragment; resetsAt: string }) {
+  const t = useTexts();
+  const format = useFormat();
+  const { runRate, monthlyBudget: budget, budgetRaise: raise, spentThisMonth: spent } = team;
+  if (!runRate || runRate.perHour === "0") return null;
+  const { perHour, runsOutAt } = runRate;
+
+  function outlook() {
+    if (budget == null || spent == null || BigInt(spent) >= BigInt(budget)) return "rate";
+    // The forecast is of the raised budget, so it holds only for as long as the raise does.
+    if (raise && secondsBetween(raise.until, runsOutAt ?? resetsAt) > 0) return "rateOutlastsRaise";
+    return runsOutAt ? "rateRunsOut" : "rateLasts";
+  }
+
+  return (
+    <Text size="sm">
+      {t(outlook(), { amount: format.money(perHour), time: format.dateTime(runsOutAt ?? resetsAt) })}
+    </Text>
   );
 }
 

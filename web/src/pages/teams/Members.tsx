@@ -4,11 +4,12 @@ import { IconUsers } from "@tabler/icons-react";
 import { request } from "@/api/client";
 import { useLiveQuery } from "@/api/live";
 import { useSession } from "@/api/session";
+import { useFormat } from "@/format";
 import { graphql } from "@/gql";
 import type { TeamDetailFragment, TeamRole } from "@/gql/graphql";
 import { useCommon } from "@/i18n/common";
 import { Callout } from "@/ui/Callout";
-import { Dim } from "@/ui/Cells";
+import { Dim, Noted } from "@/ui/Cells";
 import { DataTable } from "@/ui/DataTable";
 import { Empty } from "@/ui/Empty";
 import { ConfirmDialog, FormDialog, useForm } from "@/ui/Form";
@@ -17,6 +18,7 @@ import { Pill } from "@/ui/Pill";
 import { RowMenu } from "@/ui/RowMenu";
 import { useAction } from "@/ui/toast";
 import { useDialog } from "@/ui/useDialog";
+import { CapDialog } from "./CapDialog";
 import { useTexts } from "./texts";
 
 const SetMember = graphql(`
@@ -60,6 +62,7 @@ const ROLES = ["OWNER", "MEMBER", "VIEWER"] as const;
 export function Members({ team: { key: team, members, canManage } }: { team: TeamDetailFragment }) {
   const t = useTexts();
   const common = useCommon();
+  const format = useFormat();
   const { me, isAdmin } = useSession();
   const { dialog, open } = useDialog();
   const { act } = useAction();
@@ -97,6 +100,18 @@ export function Members({ team: { key: team, members, canManage } }: { team: Tea
         {ifLastOwner(username)}
       </ConfirmDialog>
     ));
+  const itemsFor = (member: (typeof members)[number]) => [
+    // A viewer submits nothing, but may have a cap from before.
+    (member.role !== "VIEWER" || member.maxGpus != null) && {
+      label: t(member.maxGpus == null ? "setCap" : "editCap"),
+      onClick: () => open((close) => <CapDialog team={team} member={member} onClose={close} />),
+    },
+    ...ROLES.filter((role) => role !== member.role).map((role) => ({
+      label: t("makeRole", { role: t(`role.${role}`) }),
+      onClick: () => setRole(member.username, role),
+    })),
+    { label: t("remove"), danger: true, onClick: () => remove(member.username) },
+  ];
   const add = canManage && (
     <Button
       size="xs"
@@ -133,23 +148,16 @@ export function Members({ team: { key: team, members, canManage } }: { team: Tea
             header: t("role"),
             cell: ({ role }) => <Pill tone={role === "OWNER" ? "info" : "neutral"}>{t(`role.${role}`)}</Pill>,
           },
+          {
+            header: t("inUse"),
+            align: "right",
+            cell: ({ gpusInUse, maxGpus }) => (
+              <Noted note={maxGpus != null && t("capped", { count: maxGpus })}>{format.number(gpusInUse)}</Noted>
+            ),
+          },
           canManage && {
             align: "right",
-            cell: ({ username, role: current }) => (
-              <RowMenu
-                subject={username}
-                items={[
-                  ...ROLES.map(
-                    (role) =>
-                      role !== current && {
-                        label: t("makeRole", { role: t(`role.${role}`) }),
-                        onClick: () => setRole(username, role),
-                      },
-                  ),
-                  { label: t("remove"), danger: true, onClick: () => remove(username) },
-                ]}
-              />
-            ),
+            cell: (member) => <RowMenu subject={member.username} items={itemsFor(member)} />,
           },
         ]}
       />

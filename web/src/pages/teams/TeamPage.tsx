@@ -1,4 +1,4 @@
-import { Button, Group, SimpleGrid, Text } from "@mantine/core";
+import { Button, Group, SimpleGrid } from "@mantine/core";
 import { IconUsersGroup } from "@tabler/icons-react";
 import { Link, useParams } from "react-router";
 import { useLiveQuery } from "@/api/live";
@@ -7,8 +7,6 @@ import { useFormat } from "@/format";
 import { graphql } from "@/gql";
 import type { TeamDetailFragment } from "@/gql/graphql";
 import { useCommon } from "@/i18n/common";
-import { QuotaMeters } from "@/quota/QuotaMeters";
-import { SetQuotaDialog } from "@/quota/SetQuotaDialog";
 import { StandingPanel } from "@/standing/StandingPanel";
 import { Callout } from "@/ui/Callout";
 import { DataTable } from "@/ui/DataTable";
@@ -18,14 +16,15 @@ import { Loaded } from "@/ui/Loaded";
 import { Page, Panel } from "@/ui/Page";
 import { Pill } from "@/ui/Pill";
 import { TeamLabel } from "@/ui/TeamLabel";
-import { useDialog } from "@/ui/useDialog";
 import { Budget } from "./Budget";
 import { Chat } from "./Chat";
-import { AskTeamQuotaDialog } from "./LimitDialogs";
+import { Grants } from "./Grants";
 import { Members } from "./Members";
 import { Projects } from "./Projects";
+import { Quota } from "./Quota";
 import { TeamTree } from "./TeamTree";
 import { useTexts } from "./texts";
+import { WaitingJobs } from "./WaitingJobs";
 
 graphql(`
   fragment TeamDetail on Team {
@@ -33,16 +32,28 @@ graphql(`
     archived
     myRole
     canManage
+    canOrderJobs
     canSeeMoney
     costCentre
     monthlyBudget
     spentThisMonth
     spentBudgets
+    budgetRaise {
+      usual
+      until
+    }
+    runRate {
+      perHour
+      runsOutAt
+    }
     parent {
       key
     }
     quota {
       ...QuotaLimits
+    }
+    raises {
+      ...RaisedLimit
     }
     meters {
       code
@@ -71,6 +82,8 @@ graphql(`
       displayName
       role
       enabled
+      maxGpus
+      gpusInUse
     }
     projects(includeArchived: true) {
       name
@@ -174,7 +187,8 @@ function Team({ team }: { team: TeamDetailFragment }) {
           />
         )}
       </SimpleGrid>
-      {team.canSeeMoney && <Budget team={team.key} budget={budget} isOwner={team.myRole === "OWNER"} />}
+      {team.canSeeMoney && <Budget team={team} />}
+      {team.canSeeMoney && <Grants team={team} />}
       <SimpleGrid cols={{ base: 1, md: team.shares.length ? 2 : 1 }}>
         <Quota team={team} />
         {team.shares.length > 0 && (
@@ -203,6 +217,7 @@ function Team({ team }: { team: TeamDetailFragment }) {
           </Panel>
         )}
       </SimpleGrid>
+      {team.canOrderJobs && <WaitingJobs team={team.key} />}
       {team.standing && <StandingPanel teams={[team.standing]} />}
       {team.children.length > 0 && (
         <Panel title={t("below")} flush>
@@ -215,33 +230,5 @@ function Team({ team }: { team: TeamDetailFragment }) {
       </SimpleGrid>
       {isAdmin && <Chat team={team.key} />}
     </>
-  );
-}
-
-function Quota({ team: { key, quota, meters, myRole } }: { team: TeamDetailFragment }) {
-  const t = useTexts();
-  const { isAdmin } = useSession();
-  const { dialog, open } = useDialog();
-  const Change = isAdmin ? SetQuotaDialog : AskTeamQuotaDialog;
-  const change = (isAdmin || myRole === "OWNER") && (
-    <Button
-      size="xs"
-      variant="default"
-      onClick={() => open((close) => <Change team={key} quota={quota} onClose={close} />)}
-    >
-      {t(isAdmin ? "editQuota" : "askQuota")}
-    </Button>
-  );
-  return (
-    <Panel title={t("quota")} actions={change}>
-      {quota ? (
-        <QuotaMeters meters={meters} isTeam />
-      ) : (
-        <Text size="sm" c="dimmed">
-          {t("noQuota")}
-        </Text>
-      )}
-      {dialog}
-    </Panel>
   );
 }

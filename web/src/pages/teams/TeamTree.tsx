@@ -10,6 +10,7 @@ import { DataTable } from "@/ui/DataTable";
 import { Meter } from "@/ui/Figures";
 import { Pill } from "@/ui/Pill";
 import { TeamLabel } from "@/ui/TeamLabel";
+import { SpendMeter } from "./SpendMeter";
 import { useTexts } from "./texts";
 
 graphql(`
@@ -64,12 +65,7 @@ export function TeamTree({ teams }: { teams: TeamStandingFragment[] }) {
     if (budget == null) return format.money(spent);
     return (
       <Box maw={230}>
-        <Meter
-          bare
-          label={`${t("budget")}: ${teamName(key)}`}
-          share={budget === "0" ? 1 : Number(spent) / Number(budget)}
-          text={common("usedOf", { used: format.money(spent), limit: format.money(budget) })}
-        />
+        <SpendMeter label={`${t("budget")}: ${teamName(key)}`} spent={spent} limit={budget} />
       </Box>
     );
   };

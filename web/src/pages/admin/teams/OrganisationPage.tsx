@@ -1,5 +1,6 @@
 import { Button, Checkbox, Group, SegmentedControl } from "@mantine/core";
 import { IconPlus } from "@tabler/icons-react";
+import { Grants } from "@/pages/teams/Grants";
 import { NewProjectDialog } from "@/pages/teams/Projects";
 import { Page } from "@/ui/Page";
 import { SearchInput } from "@/ui/SearchInput";
@@ -60,6 +61,7 @@ export default function OrganisationPage() {
       ) : (
         <ProjectList search={url.search} {...{ includeArchived, open }} />
       )}
+      {show === "projects" && <Grants search={url.search} />}
       {dialog}
     </Page>
   );

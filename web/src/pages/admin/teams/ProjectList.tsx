@@ -4,6 +4,8 @@ import { request } from "@/api/client";
 import { useLiveQuery } from "@/api/live";
 import { graphql } from "@/gql";
 import { useCommon } from "@/i18n/common";
+import { NewGrantDialog } from "@/pages/teams/GrantDialogs";
+import { useGrantTexts } from "@/pages/teams/grantTexts";
 import { ProjectName, useArchiveItem } from "@/pages/teams/Projects";
 import { DataTable } from "@/ui/DataTable";
 import { Empty } from "@/ui/Empty";
@@ -62,6 +64,7 @@ export function ProjectList({
 }) {
   const t = useTexts();
   const common = useCommon();
+  const grantTexts = useGrantTexts();
   const archiveItem = useArchiveItem();
   const filter = { search: search.trim() || null, includeArchived };
   const paging = usePaging("projects", filter);
@@ -103,6 +106,10 @@ export function ProjectList({
                             open((close) => (
                               <MoveDialog project={project.name} team={project.team?.key} onClose={close} />
                             )),
+                        },
+                        !project.archived && {
+                          label: grantTexts("add"),
+                          onClick: () => open((close) => <NewGrantDialog projects={[project.name]} onClose={close} />),
                         },
                         archiveItem(project),
                         { label: t("delete"), danger: true, onClick: () => remove(project.name) },

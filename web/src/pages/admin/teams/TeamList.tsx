@@ -8,7 +8,11 @@ import { graphql } from "@/gql";
 import type { ListedTeamFragment } from "@/gql/graphql";
 import { useCommon } from "@/i18n/common";
 import { SetBudgetDialog } from "@/pages/teams/LimitDialogs";
+import { EndRaisesDialog } from "@/quota/EndRaisesDialog";
 import { useLimitWording } from "@/quota/limits";
+import { RaiseNote, RaiseNotes } from "@/quota/RaiseNote";
+import { useRaiseWording } from "@/quota/raises";
+import { useRaiseTexts } from "@/quota/raiseTexts";
 import { SetQuotaDialog } from "@/quota/SetQuotaDialog";
 import { Dim, Nested } from "@/ui/Cells";
 import { DataTable } from "@/ui/DataTable";
@@ -35,6 +39,13 @@ graphql(`
     monthlyBudget
     quota {
       ...QuotaLimits
+    }
+    raises {
+      ...RaisedLimit
+    }
+    budgetRaise {
+      usual
+      until
     }
     members {
       username
@@ -64,10 +75,12 @@ export function TeamList({ includeArchived, open }: { includeArchived: boolean; 
   const navigate = useNavigate();
   const { act } = useAction();
   const { brief } = useLimitWording();
+  const { ofBudget } = useRaiseWording();
+  const raiseTexts = useRaiseTexts();
   const query = useLiveQuery(ListTeams, { includeArchived }, ["CONFIG"]);
 
   function itemsFor(listed: ListedTeamFragment) {
-    const { key: team, displayName: name, quota, monthlyBudget } = listed;
+    const { key: team, displayName: name, quota, raises, monthlyBudget, budgetRaise } = listed;
     const setArchived = (archived: boolean) => request(UpdateTeam, { team, input: { archived } });
     const confirm = (what: "archive" | "delete", onConfirm: () => Promise<unknown>) => () =>
       open((close) => (
@@ -85,11 +98,16 @@ export function TeamList({ includeArchived, open }: { includeArchived: boolean; 
       { label: common("edit"), onClick: () => open((close) => <EditTeamDialog team={listed} onClose={close} />) },
       {
         label: t("editQuota"),
-        onClick: () => open((close) => <SetQuotaDialog team={team} quota={quota} onClose={close} />),
+        onClick: () => open((close) => <SetQuotaDialog team={team} quota={quota} raises={raises} onClose={close} />),
       },
       {
         label: t("editBudget"),
-        onClick: () => open((close) => <SetBudgetDialog team={team} budget={monthlyBudget} onClose={close} />),
+        onClick: () =>
+          open((close) => <SetBudgetDialog team={team} budget={monthlyBudget} raise={budgetRaise} onClose={close} />),
+      },
+      (raises.length > 0 || budgetRaise != null) && {
+        label: raiseTexts("end"),
+        onClick: () => open((close) => <EndRaisesDialog holder={listed} onClose={close} />),
       },
       { label: t("people"), onClick: () => navigate(`/teams/${team}`) },
       listed.archived
@@ -126,14 +144,24 @@ export function TeamList({ includeArchived, open }: { includeArchived: boolean; 
               {
                 header: t("quota"),
                 from: "xs",
-                cell: ({ quota }) => (quota ? brief(quota) : <Dim>{common("noLimit")}</Dim>),
+                cell: ({ quota, raises }) => (
+                  <>
+                    {quota ? brief(quota) : <Dim>{common("noLimit")}</Dim>}
+                    <RaiseNotes raises={raises} />
+                  </>
+                ),
               },
               { header: t("costCentre"), from: "md", cell: ({ costCentre }) => costCentre ?? <Dim>–</Dim> },
               {
                 header: t("budget"),
                 align: "right",
                 from: "sm",
-                cell: ({ monthlyBudget }) => (monthlyBudget == null ? <Dim>–</Dim> : format.money(monthlyBudget)),
+                cell: ({ monthlyBudget: budget, budgetRaise }) => (
+                  <>
+                    {budget == null ? <Dim>–</Dim> : format.money(budget)}
+                    {budgetRaise && <RaiseNote>{ofBudget(budget, budgetRaise)}</RaiseNote>}
+                  </>
+                ),
               },
               {
                 header: t("members"),

@@ -1,4 +1,4 @@
-import { Button, Group, Text } from "@mantine/core";
+import { Box, Button, Group, Text } from "@mantine/core";
 import { IconPlus, IconUserSearch } from "@tabler/icons-react";
 import { request } from "@/api/client";
 import { useLiveQuery } from "@/api/live";
@@ -7,7 +7,10 @@ import { graphql } from "@/gql";
 import type { ListedUserFragment as User } from "@/gql/graphql";
 import { useCommon } from "@/i18n/common";
 import { Tokens } from "@/pages/account/Tokens";
+import { EndRaisesDialog } from "@/quota/EndRaisesDialog";
 import { useLimitWording } from "@/quota/limits";
+import { RaiseNotes } from "@/quota/RaiseNote";
+import { useRaiseTexts } from "@/quota/raiseTexts";
 import { SetQuotaDialog } from "@/quota/SetQuotaDialog";
 import { Dim, Noted } from "@/ui/Cells";
 import { Copyable } from "@/ui/Copyable";
@@ -41,6 +44,9 @@ graphql(`
     mailAddress
     quota {
       ...QuotaLimits
+    }
+    raises {
+      ...RaisedLimit
     }
     memberships {
       team {
@@ -113,13 +119,16 @@ export default function UsersPage() {
       {memberships.length === 0 && <Dim>–</Dim>}
     </Group>
   );
-  const quota = ({ role, quota: its, enabled }: User) =>
+  const quota = ({ role, quota: its, raises, enabled }: User) =>
     role === "ADMIN" ? (
       <Dim>{t("exempt")}</Dim>
     ) : role === "AUDITOR" ? (
       <Dim>{t("submitsNothing")}</Dim>
     ) : its ? (
-      brief(its)
+      <>
+        {brief(its)}
+        <RaiseNotes raises={raises ?? []} />
+      </>
     ) : enabled ? (
       <Pill tone={enforce ? "warn" : "neutral"}>{t(enforce ? "noQuota" : "noQuotaSoft")}</Pill>
     ) : (
@@ -150,7 +159,17 @@ export default function UsersPage() {
                 rowKey={({ username }) => username}
                 empty={<Empty icon={IconUserSearch} title={t("noMatch")} />}
                 columns={[
-                  { header: common("user"), cell: name },
+                  {
+                    header: common("user"),
+                    cell: (user) => (
+                      <>
+                        {name(user)}
+                        <Box hiddenFrom="sm">
+                          <RaiseNotes raises={user.raises ?? []} />
+                        </Box>
+                      </>
+                    ),
+                  },
                   {
                     header: t("role"),
                     cell: ({ role }) => (
@@ -177,6 +196,7 @@ export default function UsersPage() {
 function useUserItems(open: OpenDialog) {
   const t = useTexts();
   const common = useCommon();
+  const raiseTexts = useRaiseTexts();
   const toast = useToast();
   const { act } = useAction();
   const { me } = useSession();
@@ -218,7 +238,14 @@ function useUserItems(open: OpenDialog) {
       { label: common("edit"), onClick: () => open((close) => <UserDialog user={user} onClose={close} />) },
       user.role === "OPERATOR" && {
         label: t("editQuota"),
-        onClick: () => open((close) => <SetQuotaDialog username={username} quota={user.quota} onClose={close} />),
+        onClick: () =>
+          open((close) => (
+            <SetQuotaDialog username={username} quota={user.quota} raises={user.raises ?? []} onClose={close} />
+          )),
+      },
+      Boolean(user.raises?.length) && {
+        label: raiseTexts("end"),
+        onClick: () => open((close) => <EndRaisesDialog holder={user} onClose={close} />),
       },
       user.enabled && { label: t("link"), onClick: () => act(makeLink) },
       user.enabled && {
