@@ -43,7 +43,7 @@ export function EndFields({ form, raises }: EndFieldsProps) {
           {...form.field("renewed")}
           value={form.values.renewed.filter((key) => !barred.includes(key))}
         >
-          <Stack gap="xs" mt="xs">
+          <Stack gap="xs" my="xs">
             {raises.map((raise) => (
               <Checkbox
                 key={keyOf(raise)}

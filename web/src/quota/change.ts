@@ -16,7 +16,9 @@ const BY_SERIES = ["max_concurrent_gpus", "daily_gpu_hours"];
 
 /** Null is no limit. */
 function valueIn(quota: QuotaInput, id: LimitId): number | null {
-  const part: Omit<QuotaInput, "series"> | undefined = id.series ? quota.series?.find(({ series }) => series === id.series) : quota;
+  const part: Omit<QuotaInput, "series"> | undefined = id.series
+    ? quota.series?.find(({ series }) => series === id.series)
+    : quota;
   const value = part?.[fieldOf(id)] ?? null;
   if (id.limit === "priority") return value ?? 0;
   return value === 0 && ["daily_gpu_hours", "storage_gb"].includes(id.limit) ? null : value;

@@ -4,7 +4,7 @@ import { useLiveQuery } from "@/api/live";
 import { useSession } from "@/api/session";
 import { chartProps, Figure, useDayName, useScales } from "@/charts/Chart";
 import { secondsBetween, useFormat } from "@/format";
-import { datesOfMonth } from "@/format/zone";
+import { datesOfMonth, wallTime } from "@/format/zone";
 import { graphql } from "@/gql";
 import type { TeamBurnQuery, TeamDetailFragment } from "@/gql/graphql";
 import { RaiseNote } from "@/quota/RaiseNote";
@@ -67,7 +67,7 @@ export function Budget({ team }: { team: TeamDetailFragment }) {
         {({ teamSpend }) => (
           <>
             <RunRate team={team} resetsAt={teamSpend.resetsAt} />
-            <Burn team={key} {...teamSpend} />
+            <Burn team={key} raise={raise} {...teamSpend} />
           </>
         )}
       </Loaded>
@@ -97,12 +97,15 @@ function RunRate({ team, resetsAt }: { team: TeamDetailFragment; resetsAt: strin
   );
 }
 
-function Burn({ team, period, budget, partial, days }: { team: string } & TeamBurnQuery["teamSpend"]) {
+type BurnProps = { team: string; raise: TeamDetailFragment["budgetRaise"] } & TeamBurnQuery["teamSpend"];
+
+function Burn({ team, raise, period, budget, partial, days }: BurnProps) {
   const t = useTexts();
   const format = useFormat();
   const dayName = useDayName();
   const { money } = useScales();
-  const { teamColour } = useSession();
+  const { teamColour, settings } = useSession();
+  const fallsOn = raise && wallTime(Date.parse(raise.until), settings.timezone).slice(0, 10);
   const series = [
     { name: "spent", label: t("spent"), color: teamColour(team) },
     ...(budget == null
@@ -112,7 +115,7 @@ function Burn({ team, period, budget, partial, days }: { team: string } & TeamBu
   const data = datesOfMonth(period).map((date, index) => ({
     label: dayName(date),
     spent: days[index] && Number(days[index].spent),
-    budget: Number(budget),
+    budget: Number(fallsOn && date > fallsOn ? raise.usual : budget),
   }));
   if (!Number(budget) && days.every(({ spent }) => spent === "0")) return <Dim>{t("nothingSpent")}</Dim>;
   return (
@@ -126,7 +129,9 @@ function Burn({ team, period, budget, partial, days }: { team: string } & TeamBu
           curveType="linear"
           connectNulls={false}
           withDots={days.length === 1}
-          areaProps={({ name }) => (name === "budget" ? { fillOpacity: 0, strokeWidth: 1.5, activeDot: false } : {})}
+          areaProps={({ name }) =>
+            name === "budget" ? { type: "step", fillOpacity: 0, strokeWidth: 1.5, dot: false, activeDot: false } : {}
+          }
         />
       </Figure>
     </>
