@@ -96,9 +96,10 @@ def _refuse_overlap(one: Booking, other: Booking) -> None:
     earlier, booking = sorted((one, other), key=lambda each: int(each.id))
     if earlier.overlaps(booking.starts_at, booking.until):
         with about("booking"):
-            has = f"team {earlier.team} has booking {earlier.id} of {earlier.series}"
+            id, series, other_team = earlier.id, earlier.series, booking.team
+            problem = f"team {earlier.team} has booking {id} of {series} while team {other_team} would have one."
             advice = "A job can be under only one, so cancel it or book around it."
-            raise invalid("from", f"{has} while team {booking.team} would have one. {advice}")
+            raise invalid("from", f"{problem} {advice}")
 
 
 def _check_raises(kind: str, were: Mapping[str, User | Team], are: Mapping[str, User | Team], now: Instant) -> None:

@@ -18,12 +18,13 @@ _ZERO_IS_NO_LIMIT = "daily_gpu_hours", "storage_gb"
 
 
 def changed_until(holder: Holder, change: Callable[[Holder], Holder], until: Instant | None) -> Holder:
-    """With no `until` the change is for good, and ends the raise of each limit that it names."""
+    """With no `until` the change is for good. Either way it ends the raise of each limit that it names."""
     usual = lowered(holder)
     wanted = change(usual)
+    still_raised = (each for each in holder.raises if _limit(change(holder), _key(each)) == each.value)
+    unnamed = [each for each in still_raised if _limit(wanted, _key(each)) == each.usual]
     if until is None:
-        unnamed = (each for each in holder.raises if _limit(change(holder), _key(each)) == each.value)
-        return _with_raises(wanted, [each for each in unnamed if _limit(wanted, _key(each)) == each.usual])
+        return _with_raises(wanted, unnamed)
     if (usual.quota or Quota()).allowed_profiles != (wanted.quota or Quota()).allowed_profiles:
         raise Invalid("allowed_profiles: only a number can be raised until a time.", field="allowed_profiles")
     new: list[Raise] = [
@@ -31,7 +32,7 @@ def changed_until(holder: Holder, change: Callable[[Holder], Holder], until: Ins
     ]
     if not new:
         raise Invalid("until: that raises nothing above what it usually is.", field="until")
-    return _with_raises(usual, [*(each for each in holder.raises if _key(each) not in map(_key, new)), *new])
+    return _with_raises(usual, [*unnamed, *new])
 
 
 def changed_beneath(holder: Holder, change: Callable[[Holder], Holder]) -> Holder:

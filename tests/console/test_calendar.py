@@ -166,7 +166,9 @@ def test_jobs_that_wait_for_a_coming_booking_say_when_it_begins(server, browsers
         page.get_by_text(re.compile(f"Vision has booked 8 × test {begins}.* gone or paused in time"))
     ).to_be_visible()
     page.goto(f"/jobs/{own}")
-    expect(page.get_by_text(re.compile(f"needs 6. Its team's booking passes this limit {begins}"))).to_be_visible()
+    expect(
+        page.get_by_text(re.compile(f"needs 6. F{begins[1:]}.*, jobs that fit in its team's booking pass"))
+    ).to_be_visible()
 
 
 def test_a_hundred_bookings_fit_a_dark_phone_in_chinese_and_none_covers_another(server, browsers):

@@ -137,3 +137,9 @@ async def test_what_a_raise_falls_back_to_is_checked_like_any_limit(books, team)
     negative = "teams: [{key: vision, quota: {max_concurrent_gpus: -4}}]"
     assert "must be from 0" in await books.error("admin", APPLY, text=negative)
     assert "old" in await books.error("admin", 'mutation { deleteSeries(id: "old") }')
+
+
+async def test_a_raise_that_names_a_usual_value_takes_that_limit_back(books, team):
+    await books.ask("admin", SET, quota={"maxConcurrentGpus": 24}, until=after(books, HOUR))
+    await books.ask("admin", SET, quota={"maxConcurrentGpus": 4, "dailyGpuHours": 20}, until=after(books, HOUR))
+    assert (team().quota.max_concurrent_gpus, [each.limit for each in team().raises]) == (4, ["daily_gpu_hours"])

@@ -148,7 +148,7 @@ function ArrayStatus({ job }: { job: JobRowFragment }) {
 }
 
 /** Besides a person's cancelling, what ends an interactive job for good. */
-const ENDS_INTERACTIVE = ["IDLE", "RECLAIMED", "WINDOW", "DRAINED"];
+const ENDS_INTERACTIVE = ["IDLE", "RECLAIMED", "WINDOW", "DRAINED", "BOOKED"];
 
 /** Why it waits, how long it has run, or how it ended. */
 function JobStatus({ job }: { job: JobRowFragment }) {

@@ -84,7 +84,7 @@ export const useTexts = defineTexts("reasons", {
     "Team {{teamName}} has booked {{limitGpus}} from {{begins}} until {{time}}, and this job could not be gone or paused in time.",
     "团队 {{teamName}} 预订了 {{begins}} 至 {{time}} 的 {{limitGpus}}，而此作业届时无法结束或暂停。",
   ],
-  ownBooking: ["Its team's booking passes this limit from {{begins}}.", "自 {{begins}} 起，团队的预订不受此上限约束。"],
+  ownBooking: ["From {{begins}}, jobs that fit in its team's booking pass this limit.", "自 {{begins}} 起，能放入团队预订的作业不受此上限约束。"],
   "title.PROFILE_NOT_ALLOWED": ["Profile not allowed", "规格不可用"],
   PROFILE_NOT_ALLOWED: ["The submitter's quota does not allow the profile {{note}}.", "提交者的配额不允许使用规格 {{note}}。"],
   "title.TOO_LARGE": ["Too large", "作业过大"],

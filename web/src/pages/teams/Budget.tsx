@@ -3,7 +3,7 @@ import { Button, Text } from "@mantine/core";
 import { useLiveQuery } from "@/api/live";
 import { useSession } from "@/api/session";
 import { chartProps, Figure, useDayName, useScales } from "@/charts/Chart";
-import { secondsBetween, useFormat } from "@/format";
+import { useFormat } from "@/format";
 import { datesOfMonth, wallTime } from "@/format/zone";
 import { graphql } from "@/gql";
 import type { TeamBurnQuery, TeamDetailFragment } from "@/gql/graphql";
@@ -79,14 +79,12 @@ export function Budget({ team }: { team: TeamDetailFragment }) {
 function RunRate({ team, resetsAt }: { team: TeamDetailFragment; resetsAt: string }) {
   const t = useTexts();
   const format = useFormat();
-  const { runRate, monthlyBudget: budget, budgetRaise: raise, spentThisMonth: spent } = team;
+  const { runRate, monthlyBudget: budget, spentThisMonth: spent } = team;
   if (!runRate || runRate.perHour === "0") return null;
   const { perHour, runsOutAt } = runRate;
 
   function outlook() {
     if (budget == null || spent == null || BigInt(spent) >= BigInt(budget)) return "rate";
-    // The forecast is of the raised budget, so it holds only for as long as the raise does.
-    if (raise && secondsBetween(raise.until, runsOutAt ?? resetsAt) > 0) return "rateOutlastsRaise";
     return runsOutAt ? "rateRunsOut" : "rateLasts";
   }
 

@@ -45,7 +45,6 @@ export const useTexts = defineTexts("teams", {
   rate: ["Running jobs cost {{amount}} an hour.", "运行中的作业每小时花费 {{amount}}。"],
   rateRunsOut: ["At the present {{amount}} an hour, the budget runs out on {{time}}.", "按当前每小时 {{amount}} 计，预算将于 {{time}} 用完。"],
   rateLasts: ["At the present {{amount}} an hour, the budget lasts the month.", "按当前每小时 {{amount}} 计，预算可用至月底。"],
-  rateOutlastsRaise: ["At the present {{amount}} an hour, the budget lasts at least until the raise ends.", "按当前每小时 {{amount}} 计，预算至少可用至临时提额结束。"],
   partialSpend: ["This leaves out the teams below whose costs you may not see. The budget counts them too.", "此处不含你无权查看费用的下级团队，但预算会将其计算在内。"],
   usedUp: ["The budget is spent.", "预算已用完。"],
   usedUpAbove: ["The budget of {{name}}, which covers this team, is spent.", "上级团队 {{name}} 的预算已用完，该预算涵盖本团队。"],
