@@ -48,6 +48,8 @@ ROWS = {
     "bare_sum_ms": ("A million jobs: one bare SQL sum over the month, ms", None),
     "slowest_bill_ms": ("A million jobs: the month's bill, in its slowest grouping, ms", None),
     "days_ms": ("A million jobs: the month's series by day, ms", None),
+    "csv_seconds": ("A million jobs: the bill as CSV, s", None),
+    "credit_seconds": ("A credit for 100,000 jobs, with its preview, s", None),
     "workbook_seconds": ("A workbook of 500,000 jobs, s", None),
     "workbook_peak_mb": ("A workbook of 500,000 jobs: memory at its peak, MB", None),
 }

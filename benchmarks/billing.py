@@ -1,6 +1,7 @@
-"""Import, bills and the Excel export at scale, on a real server."""
+"""Import, bills, exports and a credit at scale, on a real server."""
 
 import asyncio
+import csv
 import random
 import subprocess
 import sys
@@ -8,6 +9,7 @@ import time
 from collections.abc import Callable
 from contextlib import redirect_stdout, suppress
 from datetime import UTC, datetime
+from decimal import Decimal
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
@@ -32,12 +34,16 @@ CLUSTER = {
 BILL = """query($period: String, $by: GroupBy!) { bill(period: $period, groupBy: $by) {
     total gpuSeconds unpricedSeries { series } lines { key gpuSeconds amount unfinishedAmount subtreeAmount } } }"""
 DAYS = "query($period: String) { bill(period: $period) { days { amount } } }"
+CLOSE = "mutation($period: String!) { closeMonth(period: $period) { number } }"
 BARE_SUM = f"SELECT sum(amount_micros) FROM charges WHERE month = '{MONTH}'"
 REPEATS = 9
 
 
 def ledger(jobs: int = 1_000_000) -> dict[str, float]:
-    """All the jobs end in one month. The workbook holds those of one series, which is half of them."""
+    """All the jobs end in one month. The workbook holds those of one series, which is half of them.
+
+    The credit is for the first fifth of that series' jobs.
+    """
     with TemporaryDirectory(prefix="allot-bench-") as name:
         folder = Path(name)
         folder.chmod(0o711)
@@ -64,6 +70,13 @@ def _measure(server: Server, url: str, folder: Path, jobs: int) -> dict[str, flo
     found["days_ms"] = _median_ms(1, server.ask, "admin", DAYS, period=MONTH)
     export = "bill", "--period", MONTH, "--series", "h100", "--xlsx", folder / "bill.xlsx"
     found |= {"workbook_rows": jobs // 2, **_watch(server, "workbook", *export)}
+    found |= _watch(server, "csv", "bill", "--period", MONTH, "--csv", folder / "bill.csv")
+    with (folder / "bill.csv").open(encoding="utf-8-sig", newline="") as file:
+        if sum(Decimal(row["amount"]) for row in csv.DictReader(file)) * 10**6 != total:
+            raise AssertionError("The CSV does not add up to the bill.")
+    found["close_ms"] = _median_ms(1, server.ask, "admin", CLOSE, period=MONTH)
+    credit = "admin", "credit-price", "h100", "2.00", "--reason", "A benchmark", "--from", f"{MONTH}-01"
+    found |= _watch(server, "credit", *credit, "--to", f"{MONTH}-06T14:24")
     return {name: round(value, 2) for name, value in found.items()}
 
 
@@ -82,7 +95,9 @@ def _watch(server: Server, label: str, *words: object) -> dict[str, float]:
     """Runs a command while timing a small write, and sampling the memory of the server and its helper processes."""
     environment = server.env | {"ALLOT_URL": server.url, "ALLOT_TOKEN": server.token("admin")}
     process, waits, peak, began = psutil.Process(server.process.pid), [], 0, time.perf_counter()
-    with subprocess.Popen([*ALLOT, *map(str, words)], env=environment, stdout=subprocess.DEVNULL) as command:
+    with subprocess.Popen(
+        [*ALLOT, *map(str, words)], env=environment, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL
+    ) as command:
         while command.poll() is None:
             waits.append(_median_ms(1, server.ask, "admin", "mutation { markNotificationsRead }"))
             with suppress(psutil.NoSuchProcess):

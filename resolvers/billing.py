@@ -3,6 +3,7 @@
 from collections.abc import AsyncIterator
 from typing import Annotated
 
+from policy.model.calendar import month_named
 from schema.base import Micros, Time, arg, object_type, resolver
 from schema.bills import Bill, TeamSpend
 from schema.context import Info
@@ -16,7 +17,14 @@ from services.history.imports.importer import import_jobs
 from services.history.imports.staging import ImportOptions
 from services.history.jobs_file import SeriesNames
 
-Period = Annotated[str | None, arg("A month, such as 2026-09. By default the current one.")]
+Month = Annotated[str | None, arg("A month, such as 2026-09. By default the current one.")]
+Period = Annotated[
+    str | None,
+    arg(
+        "A month (2026-09), a calendar quarter or year (2026-Q4, 2026), the fiscal year that ends in a year or one of"
+        " its quarters (FY2026, FY2026-Q1), or a range of months (2026-01..2026-06). By default the current month."
+    ),
+]
 Grouping = Annotated[GroupBy, arg("What the lines are.")]
 OfTeam = Annotated[str | None, arg("Only the jobs of this team, and of those below it.")]
 OfProject = Annotated[str | None, arg("Only this project's jobs.")]
@@ -44,7 +52,7 @@ class BillingQueries:
         series: OfSeries = None,
         branch: OfBranch = None,
     ) -> Usage:
-        """A month's GPU time."""
+        """A period's GPU time."""
         only = {"team": team, "project": project, "user": user, "series": series}
         selection = select_jobs(
             info.context.caller, period, group_by, is_bill=False, branch=branch.wanted() if branch else None, **only
@@ -63,7 +71,7 @@ class BillingQueries:
         series: OfSeries = None,
         branch: OfBranch = None,
     ) -> Bill:
-        """A month's money: of the caller's own jobs, their teams' and those of teams below one that they own. Admins
+        """A period's money: of the caller's own jobs, their teams' and those of teams below one that they own. Admins
         see all."""
         only = {"team": team, "project": project, "user": user, "series": series}
         selection = select_jobs(
@@ -73,25 +81,32 @@ class BillingQueries:
 
     @resolver
     async def team_spend(
-        self, info: Info, team: Annotated[str, arg("The team's key.")], period: Period = None
+        self, info: Info, team: Annotated[str, arg("The team's key.")], period: Month = None
     ) -> TeamSpend:
         """A team's spending against its budget. For its people, the owners of the teams above it, and admins."""
         selection = select_jobs(info.context.caller, period, GroupBy.TEAM, is_bill=True, team=team)
+        end = month_named(selection.name, selection.config.settings.zone)[1]
         budget = selection.config.teams[team].monthly_budget_micros
         return TeamSpend(
             selection=selection,
-            period=selection.month,
+            period=selection.name,
             budget=None if budget is None else Micros(budget),
             spent=Micros(await budgets.spent_micros(selection, team)),
             partial=not info.context.caller.may_see_spending(team),
-            resets_at=Time(selection.period[1]),
+            resets_at=Time(end),
         )
 
     @resolver
-    async def rates(self, info: Info, series: OfSeries = None) -> list[Rate]:
+    async def rates(
+        self,
+        info: Info,
+        series: OfSeries = None,
+        include_withdrawn: Annotated[bool, arg("Also those that were withdrawn.")] = False,
+    ) -> list[Rate]:
         """The price list, by series and earliest first."""
         cluster = info.context.cluster
-        return [Rate.of(rate, cluster.now()) for rate in await prices.list_rates(cluster, series)]
+        listed = await prices.list_rates(cluster, series)
+        return [Rate.of(rate, cluster.now()) for rate in listed if include_withdrawn or rate.withdrawn_at is None]
 
     @resolver
     async def preview_rate(
@@ -115,6 +130,19 @@ class BillingMutations:
     ) -> Rate:
         """Add a price, for good. A series' first price covers all history. For admins."""
         rate = await prices.add_rate(info.context.caller, series, price_per_hour, effective_from)
+        return Rate.of(rate, info.context.cluster.now())
+
+    @resolver
+    async def withdraw_rate(
+        self,
+        info: Info,
+        series: SeriesId,
+        effective_from: Annotated[Time, arg("When the price was to take effect.")],
+        dry_run: Annotated[bool, arg("Only check that it can be, and give the price as it is.")] = False,
+    ) -> Rate:
+        """Withdraw a price that is not yet in force. A series' first price always is, so it stays, and loses only its
+        statedFrom. For admins."""
+        rate = await prices.withdraw_rate(info.context.caller, series, effective_from, dry_run=dry_run)
         return Rate.of(rate, info.context.cluster.now())
 
     @resolver

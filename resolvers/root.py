@@ -8,6 +8,7 @@ from strawberry.types import ExecutionContext
 from resolvers.accounts import AccountMutations, AccountQueries
 from resolvers.approvals import ApprovalMutations, ApprovalQueries
 from resolvers.billing import BillingMutations, BillingQueries
+from resolvers.books import BooksMutations, BooksQueries
 from resolvers.channels import ChannelMutations, ChannelSubscriptions
 from resolvers.destinations import DestinationMutations
 from resolvers.errors import classify
@@ -31,6 +32,7 @@ class Query(
     AccountQueries,
     ApprovalQueries,
     BillingQueries,
+    BooksQueries,
     HardwareQueries,
     JobQueries,
     NotificationQueries,
@@ -50,6 +52,7 @@ class Mutation(
     AccountMutations,
     ApprovalMutations,
     BillingMutations,
+    BooksMutations,
     ChannelMutations,
     DestinationMutations,
     HardwareMutations,

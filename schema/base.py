@@ -19,6 +19,7 @@ from services.core.paging import Page
 T = TypeVar("T")
 
 Micros = NewType("Micros", int)
+SignedMicros = NewType("SignedMicros", int)
 Time = NewType("Time", int)
 """An `Instant`, which the API shows as a DateTime."""
 
@@ -82,6 +83,10 @@ def _parse_micros(value: object) -> int:
     return int(value)
 
 
+def _parse_signed_micros(value: object) -> int:
+    return -_parse_micros(value[1:]) if isinstance(value, str) and value.startswith("-") else _parse_micros(value)
+
+
 def _parse_time(value: object) -> Instant:
     try:
         moment = datetime.fromisoformat(value) if isinstance(value, str) else None
@@ -95,9 +100,16 @@ def _parse_time(value: object) -> Instant:
 SCALARS: dict[object, ScalarDefinition] = {
     Micros: strawberry.scalar(
         name="Micros",
-        description="Millionths of the currency, as a JSON string of digits, since Int is too small for money.",
+        description="Millionths of the currency, as a JSON string of digits, since Int is too small for money. In an"
+        " answer, an adjustment or a sum that holds one may have a minus sign.",
         serialize=str,
         parse_value=_parse_micros,
+    ),
+    SignedMicros: strawberry.scalar(
+        name="SignedMicros",
+        description="As Micros, for an argument that may have a minus sign.",
+        serialize=str,
+        parse_value=_parse_signed_micros,
     ),
     Time: strawberry.scalar(
         name="DateTime",

@@ -8,7 +8,7 @@ from services.core.ledger import MonthSums
 
 @object_type
 class Rate:
-    """A price. It can never be changed or removed, only followed by another."""
+    """A price. It can never be changed or removed, only followed by another, or withdrawn before it is in force."""
 
     series: str = about("The series' id.")
     price_per_hour: Micros = about("For one GPU and one hour.")
@@ -17,6 +17,11 @@ class Rate:
     in_force: bool = about("Whether it is the series' price now.")
     added_at: Time = about("When it was added.")
     added_by: str | None = about("Who added it.")
+    stated_from: Time | None = about(
+        "The time given with a first price. Later prices must follow it, unless withdrawn."
+    )
+    withdrawn_at: Time | None = about("When it was withdrawn, if it was. It then never comes into force.")
+    withdrawn_by: str | None = about("Who withdrew it.")
 
     @classmethod
     def of(cls, rate: prices.ListedRate, now: Instant) -> "Rate":
@@ -28,6 +33,9 @@ class Rate:
             in_force=rate.is_in_force(now),
             added_at=Time(rate.added_at),
             added_by=rate.added_by,
+            stated_from=time_of(rate.stated_since),
+            withdrawn_at=time_of(rate.withdrawn_at),
+            withdrawn_by=rate.withdrawn_by,
         )
 
 
@@ -39,11 +47,12 @@ class BillChange:
     job_count: int = about("How many finished jobs it comes from.")
     gpu_seconds: float = about("Their GPU time.")
     amount: Micros = about("By how much the bill rises.")
+    origin: str | None = about("The month to which the jobs belong, where that is closed.")
 
     @classmethod
     def of(cls, sums: MonthSums) -> "BillChange":
         seconds, amount = sums.gpu_us / SECOND, Micros(sums.amount_micros)
-        return cls(period=sums.month, job_count=sums.jobs, gpu_seconds=seconds, amount=amount)
+        return cls(period=sums.month, job_count=sums.jobs, gpu_seconds=seconds, amount=amount, origin=sums.origin)
 
 
 @object_type

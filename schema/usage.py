@@ -10,9 +10,14 @@ from schema.jobs import Job
 from services.billing import drill_down
 from services.billing.days import statement_days
 from services.billing.selection import Branch, GroupBy
-from services.billing.statements import JobCharge, Line, Statement, billed_months
+from services.billing.statements import JobCharge, Statement, billed_months
+from services.billing.sums import Line
 
-publish_enum(GroupBy, "What the lines are. A team's line is its own jobs, without those of the teams below it.")
+publish_enum(
+    GroupBy,
+    "What the lines are. A team's line is its own jobs, without those of the teams below it. A cost centre's is those"
+    " of the teams that have it.",
+)
 
 IncludeParents = Annotated[
     bool, arg("By team: also a line for each team that has no jobs itself, but has some in its subtree.")
@@ -35,7 +40,7 @@ class BranchInput:
 class LineInput:
     """One line of a bill or of usage."""
 
-    key: str | None = about("The line's key. Null is the line of no team.", default=None)
+    key: str | None = about("The line's key. Null is the line of what has none.", default=None)
 
 
 @object_type
@@ -47,10 +52,12 @@ class Charge:
     amount: Micros | None = about("Its cost. Null where its series has no price, or the caller may not see it.")
     carried_in_amount: Micros | None = about("The part of the amount that ran before the month. Null as for amount.")
     unfinished: bool = about("Whether it has yet to end, and so may move to a later month.")
+    period: str = about("The month on whose bill it is.")
+    origin: str | None = about("The closed month to which it belongs, if it came late. A late price has no GPU time.")
 
     @classmethod
     def of(cls, found: JobCharge, statement: Statement) -> "Charge":
-        job, charge = found
+        job, charge, origin = found
         is_shown = charge.amount_micros is not None and statement.selection.caller.may_see_cost(job)
         return cls(
             job=Job.of(job),
@@ -58,6 +65,8 @@ class Charge:
             amount=Micros(charge.amount_micros or 0) if is_shown else None,
             carried_in_amount=Micros(charge.carried_in_micros or 0) if is_shown else None,
             unfinished=not job.is_finished,
+            period=charge.month,
+            origin=origin,
         )
 
 
@@ -84,8 +93,13 @@ class MonthFields:
 
     @resolver
     def period(self) -> str:
-        """The month, such as 2026-09."""
-        return self.statement.selection.month
+        """As it was asked for, such as 2026-09 or 2026-Q4."""
+        return self.statement.selection.name
+
+    @resolver
+    def months(self) -> list[str]:
+        """Those of the period, earliest first. Its figures are the sums of theirs."""
+        return list(self.statement.selection.months)
 
     @resolver
     async def periods(self) -> list[str]:
@@ -147,7 +161,7 @@ class LineFields:
 
     @resolver
     def key(self) -> str | None:
-        """The team's key, the project's name or the username. Null for the jobs of no team."""
+        """The team's key, the project's name, the username or the cost centre. Null for what has none."""
         return self.line.key
 
     @resolver
@@ -225,7 +239,7 @@ class Usage(MonthFields):
             UsageDay(
                 date=day.date.isoformat(),
                 gpu_seconds=day.total.gpu_us / SECOND,
-                lines=[UsageDayLine(key=key, gpu_seconds=part.gpu_us / SECOND) for key, part in day.lines.items()],
+                lines=[UsageDayLine(key=key, gpu_seconds=part.gpu_us / SECOND) for key, part in day.sorted_lines()],
             )
             for day in await statement_days(self.statement.selection)
         ]

@@ -19,9 +19,16 @@ class By(StrEnum):
     TEAM = "team"
     PROJECT = "project"
     USER = "user"
+    COST_CENTRE = "cost-centre"
 
 
-Period = Annotated[str | None, typer.Option(metavar="YYYY-MM", help="The month. [default: the current one]")]
+Period = Annotated[
+    str | None,
+    typer.Option(
+        metavar="YYYY-MM",
+        help="A month, or 2026-Q4, 2026, FY2026, FY2026-Q1 or 2026-01..2026-06. [default: this month]",
+    ),
+]
 Grouping = Annotated[By, typer.Option(case_sensitive=False, help="What the lines are.")]
 Team = Annotated[str | None, typer.Option(help="Only this team's jobs, and those of the teams below it.")]
 Project = Annotated[str | None, typer.Option(help="Only this project's jobs.")]
@@ -35,8 +42,13 @@ _QUERY = """query($period: String, $by: GroupBy!, $team: String, $project: Strin
 _TIME = "period jobCount gpuSeconds unfinishedGpuSeconds carriedInGpuSeconds"
 _LINE_TIME = "key parent jobCount gpuSeconds unfinishedGpuSeconds subtreeGpuSeconds"
 _USAGE = f"{_TIME} lines(includeParents: true) {{ {_LINE_TIME} }}"
-_BILL = f"""{_TIME} currency total unfinishedAmount carriedInAmount partial notes unpricedSeries {{ series gpuSeconds }}
-    lines(includeParents: true) {{ {_LINE_TIME} amount unfinishedAmount carriedInAmount subtreeAmount costCentre }}"""
+ADJUSTMENT = "id at period kind amount reason author origin teamKey jobId credit reverses reversedBy"
+BILL = f"""{_TIME} currency total unfinishedAmount carriedInAmount partial notes unpricedSeries {{ series gpuSeconds }}
+    lines(includeParents: true) {{ {_LINE_TIME} amount unfinishedAmount carriedInAmount subtreeAmount costCentre
+        adjustedAmount }}
+    months closed closedMonths {{ period number closedAt closedBy }} adjustedAmount
+    lateLines {{ origin key jobCount gpuSeconds amount }}
+    adjustments(first: 20) {{ totalCount nodes {{ {ADJUSTMENT} }} }}"""
 _JOBS = """ jobs(first: %d) { nodes { gpuSeconds amount unfinished
     job { id name project series gpus endedAt user { username } team { key } } } }"""
 _NO_TEAM = "(no team)"
@@ -54,7 +66,7 @@ def usage(
     jobs: Jobs = None,
     as_json: AsJson = False,
 ) -> None:
-    """Show a month's GPU-hours. A job counts in the month in which it ended."""
+    """Show a period's GPU-hours. A job counts in the month in which it ended."""
     fields = _USAGE + " days { date gpuSeconds }" * days + (_JOBS % jobs if jobs else "")
     found = ask(
         _QUERY % ("usage", fields), period=period, by=by.name, team=team, project=project, user=user, series=series
@@ -80,36 +92,77 @@ def bill(
     days: Days = False,
     jobs: Jobs = None,
     xlsx: Annotated[Path | None, typer.Option(metavar="FILE", help="Write it as an Excel workbook.")] = None,
+    csv: Annotated[Path | None, typer.Option(metavar="FILE", help="Write a row for each job and adjustment.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Show a month's bill, for the jobs whose cost you may see."""
-    fields = (
-        "workbookPath" if xlsx else _BILL + " days { date gpuSeconds amount }" * days + (_JOBS % jobs if jobs else "")
-    )
+    """Show a period's bill, for the jobs whose cost you may see."""
+    fields = BILL + " days { date gpuSeconds amount }" * days + (_JOBS % jobs if jobs else "")
+    fields = "workbookPath csvPath" if xlsx or csv else fields
     found = ask(
         _QUERY % ("bill", fields), period=period, by=by.name, team=team, project=project, user=user, series=series
     )
-    if xlsx:
-        _download(found["workbookPath"], xlsx)
-        typer.echo(f"Wrote {xlsx}", err=True)
+    for target, field in (xlsx, "workbookPath"), (csv, "csvPath"):
+        if target:
+            _download(found[field], target)
+            typer.echo(f"Wrote {target}", err=True)
+    if xlsx or csv:
         return
     if as_json:
         print_json(found)
         return
+    print_bill(found, by)
+
+
+def print_bill(found: dict[str, Any], by: By) -> None:
     print(f"Bill for {found['period']}, in {found['currency']}\n")
     columns = {"JOBS": "jobCount", "GPU-HOURS": "gpuSeconds", "AMOUNT": "amount"}
-    for title, field in ("UNFINISHED", "unfinishedAmount"), ("CARRIED IN", "carriedInAmount"):
+    for title, field in (
+        ("UNFINISHED", "unfinishedAmount"),
+        ("CARRIED IN", "carriedInAmount"),
+        ("ADJUSTED", "adjustedAmount"),
+    ):
         if int(found[field]):
             columns[title] = field
     for title, field, sign in (
         ("WITH SUB-TEAMS", "subtreeAmount", "parent"),
         ("COST CENTRE", "costCentre", "costCentre"),
     ):
-        if any(line[sign] for line in found["lines"]):
+        if by is By.TEAM and any(line[sign] for line in found["lines"]):
             columns[title] = field
     _print(found | {"amount": found["total"]}, by, columns)
+    _print_corrections(found, by)
     if found["notes"]:
         print("", *map(plain, found["notes"]), sep="\n")
+
+
+def _print_corrections(found: dict[str, Any], by: By) -> None:
+    if late := found["lateLines"]:
+        print("\nIncluded, for months that were closed:")
+        fields = "jobCount", "gpuSeconds", "amount"
+        rows = ([each["origin"], _name(each, by), *(_cell(each, field) for field in fields)] for each in late)
+        numbers = "JOBS", "GPU-HOURS", "AMOUNT"
+        print_table(["ORIGIN", _title(by), *numbers], rows, numbers)
+    if made := found["adjustments"]["nodes"]:
+        all_count = found["adjustments"]["totalCount"]
+        more = f" (the last {len(made)} of {all_count:,}; --csv has them all)" * (all_count > len(made))
+        print(f"\nIncluded adjustments{more}:")
+        headers = "ID", "MONTH", "KIND", "TEAM", "JOB", "ORIGIN", "AMOUNT", "BY", "REASON"
+        print_table(headers, map(_adjustment_row, made), ["ID", "JOB", "AMOUNT"])
+
+
+def _adjustment_row(made: dict[str, Any]) -> Sequence[object]:
+    kind = f"{made['kind'].lower().replace('_', ' ')} {made['credit'] or ''}".strip()
+    kind = f"reverses {made['reverses']}" if made["reverses"] else kind
+    what = made["id"], made["period"], kind, made["teamKey"] or _NO_TEAM, made["jobId"], made["origin"]
+    return *what, _cell(made, "amount"), made["author"], made["reason"]
+
+
+def _title(by: By) -> str:
+    return by.replace("-", " ").upper()
+
+
+def _name(line: dict[str, Any], by: By) -> str:
+    return line["key"] or f"(no {_title(by).lower()})"
 
 
 def _print(found: dict[str, Any], by: By, columns: dict[str, str]) -> None:
@@ -121,16 +174,16 @@ def _print(found: dict[str, Any], by: By, columns: dict[str, str]) -> None:
         headers = "ID", "NAME", "USER", "PROJECT", "TEAM", "GPUS", "ENDED", "GPU-HOURS", "AMOUNT"
         print_table(headers, map(_job_row, found["jobs"]["nodes"]), ["ID", "GPU-HOURS", "AMOUNT"])
     if "days" not in found and "jobs" not in found:
-        named = [*_indented(found["lines"]), ("Total", found)]
+        named = [*_indented(found["lines"], by), ("Total", found)]
         rows = ([name, *(_cell(line, field) for field in columns.values())] for name, line in named)
-        print_table([by.name, *columns], rows, columns.keys() - {"COST CENTRE"})
+        print_table([_title(by), *columns], rows, columns.keys() - {"COST CENTRE"})
 
 
-def _indented(lines: Sequence[dict[str, Any]]) -> Iterator[tuple[str, dict[str, Any]]]:
+def _indented(lines: Sequence[dict[str, Any]], by: By) -> Iterator[tuple[str, dict[str, Any]]]:
     depths: dict[str | None, int] = {}
     for line in lines:
         depth = depths[line["key"]] = depths.get(line["parent"], -1) + 1 if line["parent"] else 0
-        yield "  " * depth + (line["key"] or _NO_TEAM), line
+        yield "  " * depth + _name(line, by), line
 
 
 def _cell(row: dict[str, Any], field: str) -> str | None:
@@ -153,7 +206,7 @@ def _download(path: str, target: Path) -> None:
     """A download that fails leaves whatever was at `target` as it was."""
     partial = target.parent / f".{target.name}.partial"
     try:
-        with partial.open("wb") as file, working("Making the workbook"), connection().transfer("GET", path) as reply:
+        with partial.open("wb") as file, working(f"Making {target.name}"), connection().transfer("GET", path) as reply:
             file.writelines(reply.iter_bytes())
         partial.replace(target)
     except OSError as error:

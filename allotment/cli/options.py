@@ -1,12 +1,15 @@
 """Flags that change only what is given."""
 
+import sys
 from collections.abc import Callable
 from typing import Annotated, Any
+from zoneinfo import ZoneInfo
 
 import typer
 
 from policy.config.values import InputValue, Raw
 from policy.model.errors import Invalid
+from policy.model.units import to_datetime
 
 CLEAR = "none"
 
@@ -52,10 +55,26 @@ def pair(text: str, flag: str) -> tuple[str, str]:
     return key, value
 
 
+def api_time(text: str | None, flag: str, timezone: str) -> str | None:
+    """A time with no offset is in the service's zone."""
+    return None if text is None else to_datetime(InputValue(Raw(text), flag).instant(ZoneInfo(timezone))).isoformat()
+
+
+def go_ahead(question: str, done: str, *, dry_run: bool, yes: bool) -> bool:
+    """After a command has said what it will do. It asks only on a terminal."""
+    if dry_run:
+        print(f"Nothing was {done} (dry run).")
+    elif sys.stdin.isatty() and not yes:
+        typer.confirm(question, abort=True)
+    return not dry_run
+
+
 def _flag(name: str) -> str:
     return "--" + "".join(f"-{letter.lower()}" if letter.isupper() else letter for letter in name)
 
 
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Say what it would do, and change nothing.")]
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first on a terminal.")]
 UntypedSeries = Annotated[
     str | None, typer.Option(metavar="SERIES", help="The series of the GPUs whose type the file does not give.")
 ]

@@ -1,31 +1,38 @@
 """The price list."""
 
-import sys
 from collections.abc import Iterable
 from typing import Annotated, Any
-from zoneinfo import ZoneInfo
 
 import typer
 
 from allotment.cli.api import ask, connection
+from allotment.cli.options import DryRun, Yes, api_time, go_ahead
 from allotment.cli.output import AsJson, local_time, print_json, print_table
-from policy.model.units import format_cents, format_money, parse_money, to_datetime
+from policy.model.units import format_cents, format_money, parse_money
 
 admin_commands = typer.Typer()
 
 _RATES = """{ settings { currency }
-    rates { series pricePerHour effectiveFrom effectiveUntil inForce addedAt addedBy } }"""
+    rates%s { series pricePerHour effectiveFrom effectiveUntil inForce addedAt addedBy %s } }"""
+_WITHDRAW = """mutation($series: String!, $from: DateTime!, $dryRun: Boolean!) {
+    withdrawRate(series: $series, effectiveFrom: $from, dryRun: $dryRun) { pricePerHour effectiveFrom } }"""
 _ARGUMENTS = "($series: String!, $price: Micros!, $from: DateTime)"
 _RATE = "(series: $series, pricePerHour: $price, effectiveFrom: $from)"
 _PREVIEW = f"""query{_ARGUMENTS} {{ previewRate{_RATE} {{
-    rate {{ effectiveFrom }} previousPricePerHour runningGpus months {{ period jobCount gpuSeconds amount }} }} }}"""
+    rate {{ effectiveFrom }} previousPricePerHour runningGpus
+    months {{ period origin jobCount gpuSeconds amount }} }} }}"""
 _ADD = f"mutation{_ARGUMENTS} {{ addRate{_RATE} {{ series }} }}"
 
 
 @admin_commands.command()
-def prices(as_json: AsJson = False) -> None:
+def prices(
+    as_json: AsJson = False,
+    withdrawn: Annotated[bool, typer.Option("--withdrawn", help="With --json: also those withdrawn.")] = False,
+) -> None:
     """List the prices, per GPU-hour."""
-    found = connection().ask_all(_RATES)
+    found = connection().ask_all(
+        _RATES % (("(includeWithdrawn: true)", "withdrawnAt withdrawnBy") if withdrawn or not as_json else ("", ""))
+    )
     if as_json:
         print_json(found["rates"])
         return
@@ -34,7 +41,7 @@ def prices(as_json: AsJson = False) -> None:
         (
             *(rate["series"], format_money(int(rate["pricePerHour"]))),
             *(local_time(rate["effectiveFrom"]) or "all history", local_time(rate["effectiveUntil"])),
-            *("yes" * rate["inForce"], rate["addedBy"]),
+            *("withdrawn" if rate["withdrawnAt"] else "yes" * rate["inForce"], rate["addedBy"]),
         )
         for rate in found["rates"]
     )
@@ -49,19 +56,12 @@ def price_add(
     since: Annotated[
         str | None, typer.Option("--from", metavar="TIME", help="With no offset, in the service's zone. [default: now]")
     ] = None,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Say what it would do, and add nothing.")] = False,
-    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first on a terminal.")] = False,
+    dry_run: DryRun = False,
+    yes: Yes = False,
 ) -> None:
-    """Add a price. It cannot be taken back, and a series' first price covers all history."""
-    from policy.config.values import InputValue, Raw
-
+    """Add a price. Once in force it cannot be taken back, and a series' first price covers all history."""
     micros, settings = parse_money(price, "price"), ask("{ settings { currency timezone } }")
-    instant = None if since is None else InputValue(Raw(since), "--from").instant(ZoneInfo(settings["timezone"]))
-    rate = {
-        "series": series,
-        "price": str(micros),
-        "from": None if instant is None else to_datetime(instant).isoformat(),
-    }
+    rate = {"series": series, "price": str(micros), "from": api_time(since, "--from", settings["timezone"])}
     preview = ask(_PREVIEW, **rate)
     what = f"{series} at {format_money(micros)} {settings['currency']} a GPU-hour"
     if (previous := preview["previousPricePerHour"]) is None:
@@ -70,20 +70,44 @@ def price_add(
     else:
         when = local_time(preview["rate"]["effectiveFrom"]) if since else "now"
         print(f"{what} follows {format_money(int(previous))}, from {when}. Time before then keeps its price.")
-    if dry_run:
-        print("Nothing was added (dry run).")
-        return
-    if sys.stdin.isatty() and not yes:
-        typer.confirm("A price cannot be taken back. Add it?", abort=True)
-    ask(_ADD, **rate)
-    print("Added.")
+    if go_ahead("A price cannot be taken back once it is in force. Add it?", "added", dry_run=dry_run, yes=yes):
+        ask(_ADD, **rate)
+        print("Added.")
+
+
+@admin_commands.command()
+def price_withdraw(
+    series: str,
+    since: Annotated[
+        str,
+        typer.Option(
+            "--from", metavar="TIME", help="When it was to take effect. With no offset, in the service's zone."
+        ),
+    ],
+    dry_run: DryRun = False,
+    yes: Yes = False,
+) -> None:
+    """Withdraw a price that is not yet in force."""
+    settings = ask("{ settings { currency timezone } }")
+    named = {"series": series, "from": api_time(since, "--from", settings["timezone"])}
+    rate = ask(_WITHDRAW, **named, dryRun=True)
+    what = f"{series} at {format_money(int(rate['pricePerHour']))} {settings['currency']} a GPU-hour"
+    if rate["effectiveFrom"]:
+        print(f"{what} from {local_time(rate['effectiveFrom'])} will not come into force. The price before it goes on.")
+    else:
+        print(
+            f"{what} is its first price, which covers all history and stays. Only its date goes, which blocks others."
+        )
+    if go_ahead("Withdraw it?", "withdrawn", dry_run=dry_run, yes=yes):
+        ask(_WITHDRAW, **named, dryRun=False)
+        print("Withdrawn.")
 
 
 def print_bill_changes(months: Iterable[dict[str, Any]], currency: str) -> None:
     headers = "MONTH", "JOBS", "GPU-HOURS", f"AMOUNT ({currency})"
     rows = [
         (
-            each["period"],
+            each["period"] + (f" (for {each['origin']}, closed)" if each.get("origin") else ""),
             f"{each['jobCount']:,}",
             f"{each['gpuSeconds'] / 3600:,.2f}",
             format_cents(int(each["amount"])),

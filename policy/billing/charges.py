@@ -18,6 +18,10 @@ class Charge(NamedTuple):
     carried_in_gpu_us: int
     carried_in_micros: int | None
 
+    def moved_to(self, month: str) -> "Charge":
+        """For one whose own month is closed. All of it ran before the month that takes it."""
+        return self._replace(month=month, carried_in_gpu_us=self.gpu_us, carried_in_micros=self.amount_micros)
+
 
 def charge_for(config: Config, series: str, gpus: int, spans: Sequence[Span], ended_at: Instant) -> Charge:
     """For an unfinished job, `ended_at` is now."""

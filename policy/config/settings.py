@@ -41,6 +41,12 @@ def _read_currency(given: InputValue) -> str:
     return code
 
 
+def _read_month(given: InputValue) -> int:
+    if not 1 <= (month := given.whole_number()) <= 12:
+        raise given.invalid("must be a month's number, from 1 to 12.")
+    return month
+
+
 def _read_positive_duration(given: InputValue) -> int:
     if not (duration_us := given.duration()):
         raise given.invalid("must be longer than 0s.")
@@ -78,6 +84,9 @@ class Setting(NamedTuple):
 SETTINGS: Mapping[str, Setting] = {
     "timezone": Setting("ALLOT_TIMEZONE", Form(str, _read_zone), "The IANA zone of days, months and windows."),
     "currency": Setting("ALLOT_CURRENCY", Form(str, _read_currency), "A three-letter code. Fixed once a price exists."),
+    "fiscal_year_start": Setting(
+        "ALLOT_FISCAL_YEAR_START", Form(int, _read_month, int), "The month in which a fiscal year begins, 1 to 12."
+    ),
     "enforce": Setting("ALLOT_QUOTA_ENFORCE", _FLAG, "Whether quotas and budgets refuse, hold and reclaim."),
     "preemption": Setting("ALLOT_SCHED_PREEMPTION", _FLAG, "Whether teams borrow idle GPUs and owners reclaim them."),
     "queue_policy": Setting("ALLOT_SCHED_POLICY", _choice(QueuePolicy), "The order of the queue."),

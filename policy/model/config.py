@@ -68,6 +68,7 @@ class Quota:
 class Settings:
     timezone: str = "UTC"
     currency: str = "USD"
+    fiscal_year_start: int = 1
     enforce: bool = False
     preemption: bool = False
     queue_policy: QueuePolicy = QueuePolicy.PRIORITY_FIFO
@@ -210,6 +211,8 @@ class Config:
     rates: Mapping[str, tuple[Rate, ...]] = field(default_factory=dict)
     """By series, earliest first."""
     drains: tuple[Drain, ...] = ()
+    withdrawn_rates: frozenset[tuple[str, Rate]] = frozenset()
+    """Each with its series. A cluster file that still lists one does not add it again."""
 
     def path(self, team: str | None) -> TeamPath:
         keys = []

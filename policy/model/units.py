@@ -56,20 +56,20 @@ def format_duration(duration_us: int) -> str:
     return "".join(f"{number}{unit}" for number, unit in parts if number) or "0s"
 
 
-def parse_money(text: str, field: str) -> int:
+def parse_money(text: str, field: str, *, signed: bool = False) -> int:
     """Micros in a decimal such as `2.50`, read exactly."""
     found = re.fullmatch(r"(-?)([0-9]{1,30})(?:\.([0-9]+))?", text.strip())
     if not found:
         raise Invalid(f"{field}: {quoted(text)} is not an amount such as 2.50.", field=field)
     sign, whole, fraction = found[1], found[2], (found[3] or "").rstrip("0")
-    if sign:
+    if sign and not signed:
         raise Invalid(f"{field}: {text} is negative.", field=field)
     if len(fraction) > 6:
         raise Invalid(f"{field}: {text} has more than six decimal places.", field=field)
     micros = int(whole + fraction.ljust(6, "0"))
     if micros > MAX_MICROS:
         raise Invalid(f"{field}: {text} is too large.", field=field)
-    return micros
+    return -micros if sign else micros
 
 
 def format_money(micros: int) -> str:
@@ -79,14 +79,14 @@ def format_money(micros: int) -> str:
 
 
 def to_cents(micros: int) -> int:
-    """Rounded half up."""
-    return (micros + 5_000) // 10_000
+    """Rounded half up, and a credit as its charge is."""
+    return -to_cents(-micros) if micros < 0 else (micros + 5_000) // 10_000
 
 
 def format_cents(micros: int) -> str:
     """The amount for display."""
     whole, cents = divmod(to_cents(abs(micros)), 100)
-    return f"{'-' * (micros < 0)}{whole:,}.{cents:02}"
+    return f"{'-' * (to_cents(micros) < 0)}{whole:,}.{cents:02}"
 
 
 def to_gb(size: float) -> float:

@@ -2,18 +2,19 @@
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from datetime import date, timedelta
+from functools import partial
 
-from sqlalchemy import ColumnElement, case, false, func, select, true
+from sqlalchemy import ColumnElement, case, exists, false, func, select, true
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from policy.billing.pricing import price_at, round_cost
 from policy.model.calendar import day_of, local_date
 from policy.model.units import DAY, HOUR
 from services.billing.selection import Selection
-from services.billing.statements import read_statement
+from services.billing.statements import Statement, read_statement
 from services.core.metering import time_between
 from store.tables import charges, jobs
 
@@ -37,6 +38,9 @@ class Day:
     total: Metered
     lines: dict[str | None, Metered]
 
+    def sorted_lines(self) -> list[tuple[str | None, Metered]]:
+        return sorted(self.lines.items(), key=lambda line: (line[0] is None, line[0] or ""))
+
     def add(self, key: str | None, gpu_us: int, exact_cost: int) -> None:
         for metered in self.total, self.lines[key]:
             metered.gpu_us += gpu_us
@@ -44,27 +48,40 @@ class Day:
 
 
 async def statement_days(selection: Selection) -> list[Day]:
-    """Of the selection's own jobs, so that with what is carried in the days add up to its total.
+    """Of the selection's own jobs, so that with what is carried in and adjusted the days add up to its total."""
+    async with selection.caller.cluster.database.consistent_read() as connection:
+        months = (replace(selection, name=month, months=(month,)) for month in selection.months)
+        return [
+            day for month in months for day in await _month_days(connection, await read_statement(connection, month))
+        ]
 
-    A charge keeps the month that it got under the time zone and clock of its day. Time that now falls outside the
+
+async def _month_days(connection: AsyncConnection, statement: Statement) -> list[Day]:
+    """A charge keeps the month that it got under the time zone and clock of its day. Time that now falls outside the
     month is put on its first or last day.
     """
-    (start, end), ended_at = selection.period, jobs.c.ended_at
-    its_month = select(charges.c.month).where(charges.c.job_id == jobs.c.id).scalar_subquery()
-    ours = case(
+    selection = replace(statement.selection, config=statement.config)
+    (start, end), (month,), ended_at = selection.period, selection.months, jobs.c.ended_at
+    if not statement.total.jobs and selection.now < start:
+        return []
+    its_charge = charges.c.job_id == jobs.c.id, ~charges.c.priced_late
+    its_month = select(charges.c.month).where(*its_charge).scalar_subquery()
+    ours: ColumnElement[bool] = case(
         (ended_at.between(start + _ZONES_APART_US, end - _ZONES_APART_US), true()),
         (ended_at > end + _ZONES_APART_US, false()),
-        else_=func.coalesce(its_month == selection.month, selection.is_current),
+        else_=func.coalesce(its_month == month, month == statement.books.open_month),
     )
-    async with selection.caller.cluster.database.consistent_read() as connection:
-        statement = await read_statement(connection, selection)
-        if not statement.total.jobs and selection.now < start:
-            return []
-        days = await _days(connection, selection, [ours, *selection.covers(jobs)], open_ended=True)
+    if statement.last_close:
+        # Jobs that came late ended inside it too. And it is over, whatever the clock has been set to since.
+        ours = exists().where(*its_charge, charges.c.month == month)
+        selection = replace(selection, now=max(selection.now, end))
+    which = [ours, *selection.covers(jobs)]
+    days = await _days(connection, selection, which, partial(statement.key_of, month), open_ended=True)
     for line in statement.lines(include_parents=False):
         shown, own = [day.lines[line.key] for day in days if line.key in day.lines], line.own
         if missing_us := own.gpu_us - own.carried_in_gpu_us - sum(each.gpu_us for each in shown):
-            missing_cost = (own.amount_micros - own.carried_in_micros) * HOUR - sum(each.exact_cost for each in shown)
+            ran_micros = own.amount_micros - own.carried_in_micros - own.adjusted_micros
+            missing_cost = ran_micros * HOUR - sum(each.exact_cost for each in shown)
             days[0].add(line.key, missing_us, missing_cost)
     return days
 
@@ -74,11 +91,16 @@ async def metered_days(selection: Selection, which: Sequence[ColumnElement[bool]
     if selection.now < selection.period[0]:
         return []
     async with selection.caller.cluster.database.consistent_read() as connection:
-        return await _days(connection, selection, which, open_ended=False)
+        return await _days(connection, selection, which, lambda name: name, open_ended=False)
 
 
 async def _days(
-    connection: AsyncConnection, selection: Selection, which: Sequence[ColumnElement[bool]], *, open_ended: bool
+    connection: AsyncConnection,
+    selection: Selection,
+    which: Sequence[ColumnElement[bool]],
+    key_of: Callable[[str | None], str | None],
+    *,
+    open_ended: bool,
 ) -> list[Day]:
     config, zone, start = selection.config, selection.config.settings.zone, selection.period[0]
     end = min(selection.period[1], max(start, selection.now) + 1)
@@ -91,9 +113,9 @@ async def _days(
     price_changes = (rate.effective_at or 0 for rates in config.rates.values() for rate in rates[1:])
     cuts = sorted({*midnights, *(at for at in price_changes if start < at < end)})
     statement = time_between(cuts, selection.now, jobs.c[selection.group_by.column]).where(*which)
-    for key, series, gpus, piece, total in await connection.execute(statement):
+    for name, series, gpus, piece, total in await connection.execute(statement):
         since, gpu_us = cuts[piece - 1], gpus * (total // _MICROSECOND)
         if gpu_us:
             cost = gpu_us * (price_at(config.rates.get(series, ()), since) or 0)
-            days[bisect_right(midnights, since) - 1].add(key, gpu_us, cost)
+            days[bisect_right(midnights, since) - 1].add(key_of(name), gpu_us, cost)
     return days

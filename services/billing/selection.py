@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Table, false, func, or_, true
 
+from policy.billing.periods import months_in
 from policy.model.calendar import month_name, month_named
 from policy.model.config import Config, TeamPath, TeamRole
 from policy.model.units import Instant, Span
@@ -18,11 +19,12 @@ class GroupBy(StrEnum):
     TEAM = "team"
     PROJECT = "project"
     USER = "user"
+    COST_CENTRE = "cost-centre"
 
     @property
     def column(self) -> str:
-        """Jobs, charges and their totals all have it."""
-        return "username" if self is GroupBy.USER else self.value
+        """Jobs, charges, their totals and adjustments all have it. A cost centre is looked up by the team."""
+        return {GroupBy.USER: "username", GroupBy.PROJECT: "project"}.get(self, "team")
 
 
 class Branch(NamedTuple):
@@ -40,8 +42,9 @@ class Selection:
     caller: Caller
     config: Config
     now: Instant
-    month: str
-    period: Span
+    name: str
+    """Of the period, such as 2026-09 or 2026-Q4."""
+    months: tuple[str, ...]
     group_by: GroupBy
     is_bill: bool
     """GPU time is open to all, as the queue is. A bill holds only the jobs whose cost the caller may see."""
@@ -50,6 +53,11 @@ class Selection:
     user: str | None
     series: str | None
     branch: Branch | None
+
+    @property
+    def period(self) -> Span:
+        zone = self.config.settings.zone
+        return month_named(self.months[0], zone)[0], month_named(self.months[-1], zone)[1]
 
     @property
     def is_current(self) -> bool:
@@ -65,6 +73,8 @@ class Selection:
     def asked_for(self, table: Table) -> list[ColumnElement[bool]]:
         equal: dict[str, Any] = {"project": self.project, "username": self.user, "series": self.series}
         found = [table.c[name] == value for name, value in equal.items() if value is not None]
+        if not self.is_bill and "priced_late" in table.c:
+            found.append(~table.c.priced_late)
         if self.branch:
             (path, below), stored = self.branch, table.c.team_path
             found.append((stored[1 : len(path)] if below else stored) == list(path))
@@ -96,8 +106,8 @@ def select_jobs(
     branch: Branch | None = None,
 ) -> Selection:
     config, now = caller.cluster.config, caller.cluster.now()
-    month = month_name(now, config.settings.zone) if period is None else period
-    bounds = month_named(month, config.settings.zone)
+    period = month_name(now, config.settings.zone) if period is None else period
+    months = months_in(period, config.settings.fiscal_year_start)
     for field, name, known in (
         ("team", team, config.teams),
         ("project", project, config.projects),
@@ -110,4 +120,4 @@ def select_jobs(
         find(config.teams, key, "team", "teamPath")
     if is_bill and team is not None and user != caller.username and not caller.may_see_money(config.path(team)):
         raise Forbidden(f"The money of team {team} is for its people, the owners of the teams above it, and admins.")
-    return Selection(caller, config, now, month, bounds, group_by, is_bill, team, project, user, series, branch)
+    return Selection(caller, config, now, period, months, group_by, is_bill, team, project, user, series, branch)

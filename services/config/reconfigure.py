@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable
 
-from sqlalchemy import ColumnElement, delete, exists, insert, select, update
+from sqlalchemy import ColumnElement, delete, exists, func, insert, select, update
 from sqlalchemy.dialects.postgresql import insert as upsert
 
 from policy.config.settings import SETTINGS, with_settings
@@ -18,7 +18,7 @@ from services.core.config_rows import DRAINS, KINDS, STORED_SETTINGS
 from services.core.credentials import end_sign_ins
 from services.core.errors import Conflict
 from services.core.job_records import ATTEMPT_COLUMNS, shares_in
-from services.core.ledger import price_history
+from services.core.ledger import check_adjustments_kept, price_history
 from services.core.unix_accounts import check_unix_users
 from store import tables
 
@@ -88,6 +88,7 @@ async def _check(change: Change, site: Site, new: Config, found: list[Difference
         if name and is_deleted and await change.connection.scalar(select(exists().where(_HISTORY[noun](name)))):
             instead = "Remove its nodes" if noun == "series" else "Archive it"
             raise Conflict(f"The {noun} {name} has jobs in the ledger, so it cannot be deleted. {instead} instead.")
+    await check_adjustments_kept(change.connection, change.config, new)
     check_change(change.config, new, now=change.now, metered_series=metered, places_slices=site.backend.places_slices)
     if any(difference.noun == "series" for difference in found):
         await _check_busy_gpus(change, new)
@@ -116,12 +117,13 @@ async def _write(change: Change, site: Site, new: Config, found: list[Difference
             await execute(delete(kind.table).where(kind.table.c[kind.key].in_(gone)))
     for series, rates in new.rates.items():
         known = len(change.config.rates.get(series, ()))
-        for number, rate in enumerate(rates[known:], known + 1):
+        for rate in rates[known:]:
+            number = select(func.count() + 1).where(tables.rates.c.series == series).scalar_subquery()
             row = {"series": series, "number": number, "price_micros": rate.price_micros}
             added = {"effective_at": rate.effective_at, "added_at": change.now, "added_by": change.actor}
             await execute(insert(tables.rates).values(row | added))
         if rates and not known:
-            await price_history(change.connection, series, rates[0].price_micros)
+            await price_history(change.connection, series, rates[0].price_micros, change.now, new.settings.zone)
     stored = await pins.stored_settings(change.connection)
     settings = STORED_SETTINGS.dump_python(pins.without_pins(new, stored, site.pinned_settings), mode="json")
     drains = DRAINS.dump_python(new.drains, mode="json")

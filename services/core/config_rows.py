@@ -41,6 +41,11 @@ KINDS = (
 )
 STORED_SETTINGS = TypeAdapter(Settings)
 DRAINS = TypeAdapter(tuple[Drain, ...])
+RATES = (
+    select(tables.rates, tables.rate_withdrawals.c.withdrawn_at, tables.rate_withdrawals.c.withdrawn_by)
+    .outerjoin_from(tables.rates, tables.rate_withdrawals)
+    .order_by(tables.rates.c.series, tables.rates.c.number)
+)
 
 
 async def load_config(connection: AsyncConnection, pinned_settings: Mapping[str, str]) -> Config:
@@ -51,8 +56,16 @@ async def load_config(connection: AsyncConnection, pinned_settings: Mapping[str,
         )
         entities[kind.table.name] = {row[kind.key]: kind.adapter.validate_python(dict(row)) for row in rows.mappings()}
     rates: dict[str, tuple[Rate, ...]] = {}
-    for rate in await connection.execute(select(tables.rates).order_by(tables.rates.c.number)):
-        rates[rate.series] = (*rates.get(rate.series, ()), Rate(rate.price_micros, rate.effective_at))
+    withdrawn = set()
+    for row in await connection.execute(RATES):
+        rate = Rate(row.price_micros, row.effective_at)
+        if row.withdrawn_at is None:
+            rates[row.series] = (*rates.get(row.series, ()), rate)
+        else:
+            withdrawn.add((row.series, rate))
+            # Of a first price only the date is withdrawn.
+            rates.setdefault(row.series, (Rate(row.price_micros),))
     shared = (await connection.execute(select(tables.cluster.c.settings, tables.cluster.c.drains))).one()
     settings = with_settings(STORED_SETTINGS.validate_python(shared.settings), pinned_settings)
-    return Config(settings, rates=rates, drains=DRAINS.validate_python(shared.drains), **entities)
+    drains = DRAINS.validate_python(shared.drains)
+    return Config(settings, rates=rates, drains=drains, withdrawn_rates=frozenset(withdrawn), **entities)

@@ -11,10 +11,10 @@ from policy.billing.pricing import price_at
 from policy.model.calendar import day_of, month_of
 from policy.model.config import Config
 from policy.model.jobs import Demand
-from policy.model.units import SECOND, Instant
+from policy.model.units import HOUR, SECOND, Instant
 from policy.scheduling.meter import Meter
 from policy.scheduling.recent_use import RecentUse
-from store.tables import attempts, jobs
+from store.tables import adjustments, attempts, jobs
 from store.tables.base import Timestamp
 
 _MICROSECOND = timedelta(microseconds=1)
@@ -53,6 +53,10 @@ async def load_meter(connection: AsyncConnection, config: Config, now: Instant) 
         for position, cut in enumerate(cuts[:-1]):
             price = price_at(config.rates.get(series, ()), cut) or 0
             meter.add_cost(month_start, demand, price * (gpu_us[position] - gpu_us[position + 1]))
+    made, path = adjustments.c.at, adjustments.c.team_path
+    adjusted = select(path, func.sum(adjustments.c.amount_micros)).where(made >= month_start, made < month_end)
+    for team_path, amount_micros in await connection.execute(adjusted.group_by(path)):
+        meter.add_cost(month_start, Demand("", team_path, "", 0), int(amount_micros) * HOUR)
     if half_life_us := config.settings.half_life_us:
         meter.recent_use = await _load_recent_use(connection, half_life_us, now)
     return meter

@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 from dataclasses import replace
 from typing import Any
 
-from sqlalchemy import bindparam, insert, update
+from sqlalchemy import bindparam, update
 from sqlalchemy.dialects.postgresql import insert as upsert
 
 from backends.interface import Phase, Report, Share
@@ -16,7 +16,7 @@ from policy.model.transitions import Began, Checkpointed, Event, Placed, Release
 from policy.scheduling.plan_state import Start, Stop
 from services.core.change import Change, Topic
 from services.core.job_records import AttemptRecord, JobRecord, load_jobs, reason_as_json, shares_as_json
-from services.core.ledger import charge_row
+from services.core.ledger import add_charges
 from services.jobs import notices
 from services.jobs.arrays import count_states
 from services.jobs.requests import UNSTORABLE
@@ -33,7 +33,6 @@ _SAVE_ATTEMPTS = _new_attempts.on_conflict_do_update(
     index_elements=["job_id", "number"],
     set_={name: _new_attempts.excluded[name] for name in (*AttemptRecord._fields, "revision")},
 )
-_ADD_CHARGES = insert(tables.charges)
 
 
 @asynccontextmanager
@@ -133,7 +132,7 @@ class Lifecycle:
 
     async def save(self) -> None:
         change = self._change
-        job_rows, attempt_rows, charge_rows = [], [], []
+        job_rows, attempt_rows, ended = [], [], []
         for id, job in self._changed.items():
             record, stamp = self.jobs[id], {"job_id": id, "revision": change.revision}
             job_rows.append(stamp | {name: getattr(job, name) for name in _SAVED} | {"overlooked": record.overlooked})
@@ -141,11 +140,13 @@ class Lifecycle:
                 if (id, attempt.number) in self._attempts:
                     attempt_rows.append(stamp | attempt._asdict() | {"shares": shares_as_json(attempt.shares)})
             if job.ended_at is not None and job.used_us and not job.run:
-                charge_rows.append(charge_row(record, change.config, job.ended_at))
-        for statement, rows in (_SAVE_JOBS, job_rows), (_SAVE_ATTEMPTS, attempt_rows), (_ADD_CHARGES, charge_rows):
+                ended.append((record, job.ended_at))
+        for statement, rows in (_SAVE_JOBS, job_rows), (_SAVE_ATTEMPTS, attempt_rows):
             if rows:
                 await change.connection.execute(statement, rows)
                 change.touch(Topic.JOBS)
+        if ended:
+            await add_charges(change.connection, ended, change.config, change.now)
         await self._tell_of_ends()
 
     async def _tell_of_ends(self) -> None:

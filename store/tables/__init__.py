@@ -3,6 +3,7 @@
 from store.tables.accounts import identities, passwords, tokens
 from store.tables.approvals import approvals, budget_notices, webhook_outbox
 from store.tables.base import metadata
+from store.tables.books import adjustments, closed_months, rate_withdrawals
 from store.tables.cluster import cluster, leadership
 from store.tables.config import own_ids, profiles, projects, rates, series, storage, teams, users
 from store.tables.jobs import attempts, charge_totals, charges, jobs
@@ -12,6 +13,7 @@ from store.tables.records import audit_log, notifications
 from store.tables.what_ifs import what_ifs
 
 __all__ = [
+    "adjustments",
     "approvals",
     "attempts",
     "audit_log",
@@ -19,6 +21,7 @@ __all__ = [
     "budget_notices",
     "charge_totals",
     "charges",
+    "closed_months",
     "cluster",
     "findings",
     "identities",
@@ -34,6 +37,7 @@ __all__ = [
     "passwords",
     "profiles",
     "projects",
+    "rate_withdrawals",
     "rates",
     "series",
     "storage",

@@ -126,6 +126,10 @@ charges = Table(
     # Both are null until the series has a price.
     Column("amount_micros", BigInteger),
     Column("carried_in_micros", BigInteger),
+    # The month to which it belongs, where that was closed before it came.
+    Column("origin", Text),
+    # A job's second row, with no time: what its series' first price made of a charge in a closed month.
+    Column("priced_late", Boolean, primary_key=True, server_default="false"),
 )
 
 # The sums of `charges`, kept by its triggers alone, so that a bill costs the same however many jobs it has.
@@ -133,7 +137,7 @@ charge_totals = Table(
     "charge_totals",
     metadata,
     Column("month", Text, primary_key=True),
-    # A hash of the next five columns, which may be too long to index, and of `imported`, so imports block no job.
+    # A hash of the columns that are no sums, as they may be too long to index, and of `imported`: imports block no job.
     Column("digest", LargeBinary, primary_key=True),
     required("username", Text),
     required("project", Text),
@@ -145,4 +149,6 @@ charge_totals = Table(
     required("carried_in_gpu_us", Numeric),
     Column("amount_micros", Numeric),
     Column("carried_in_micros", Numeric),
+    Column("origin", Text),
+    required("priced_late", Boolean, server_default="false"),
 )

@@ -1,17 +1,26 @@
 """An organisation with nested teams, and short ways to fill and read its ledger in this process."""
 
+import csv
+import io
 from contextlib import asynccontextmanager
 from types import SimpleNamespace
+
+from openpyxl import load_workbook
 
 from backends.interface import Phase
 from resolvers.root import schema
 from schema.context import Context
+from services.billing.export import Exports
+from services.billing.selection import GroupBy, select_jobs
 from services.core.access import Caller
 from services.history.imports.importer import import_jobs
 from services.history.imports.staging import ImportOptions
 from tests.support.desk import empty_database, open_desk
 
 HEADER = "id,user,project,series,gpus,submitted_at,duration_seconds\n"
+ADJUST = """mutation($team: String, $job: ID, $amount: SignedMicros!, $reason: String!, $key: String) {
+    addAdjustment(team: $team, jobId: $job, amount: $amount, reason: $reason, idempotencyKey: $key) { id } }"""
+REVERSE = 'mutation($id: ID!) { reverseAdjustment(id: $id, reason: "A slip") { id amount origin } }'
 DEPARTMENT = """
 settings: {enforce: true}
 series: [{id: test, nodes: 2, gpus_per_node: 8}, {id: old, nodes: 1, gpus_per_node: 8}]
@@ -64,6 +73,28 @@ class Books:
     async def finish(self, id, after_us=0):
         self.desk.now += after_us
         await self.desk.report(id, Phase.ENDED, ended_at=self.desk.now, exit_code=0)
+
+    async def close(self, month):
+        """Gives its statement's number."""
+        return (await self.ask("admin", f'mutation {{ closeMonth(period: "{month}") {{ number }} }}'))["number"]
+
+    async def adjust(self, amount, reason="Agreed", **target):
+        """`target` is team or job, and may have a key. Gives its id."""
+        return (await self.ask("admin", ADJUST, amount=str(amount), reason=reason, **target))["id"]
+
+    async def total(self, period=None):
+        return int((await self.ask("admin", "query($p: String) { bill(period: $p) { total } }", p=period))["total"])
+
+    async def csv(self, period, user="admin", **only):
+        selection = select_jobs(self.caller(user), period, GroupBy.TEAM, is_bill=True, **only)
+        content = b"".join([chunk async for chunk in Exports().csv(selection)])
+        return list(csv.DictReader(io.StringIO(content.decode("utf-8-sig"), newline="")))
+
+    async def workbook(self, period, by=GroupBy.TEAM):
+        """The rows of each sheet."""
+        selection = select_jobs(self.caller(), period, by, is_bill=True)
+        content = b"".join([chunk async for chunk in Exports().workbook(selection)])
+        return {sheet.title: list(sheet.values) for sheet in load_workbook(io.BytesIO(content))}
 
     async def notices(self, user):
         """Oldest first."""

@@ -25,8 +25,10 @@ ANY_OWNER = OVERSEERS | {"rival"}
 
 _JOB = '{project: "detector", profile: "test", command: ["true"]}'
 _RATE = 'series: "test", pricePerHour: "1"'
+_SINCE = 'from: "2020-01-01T00:00:00Z"'
 
 QUERIES = [
+    ("adjustment(id: 1)", ADMINS),
     ("approval(id: $approval)", CONTROLLERS),
     ("approvals", EVERYONE),
     ("auditLog", ADMINS),
@@ -54,6 +56,9 @@ QUERIES = [
     ("notificationChoices", EVERYONE),
     ("passwordStatus", EVERYONE),
     ('previewChange(input: {teamQuota: {team: "vision", quota: {maxConcurrentGpus: 0}}})', ADMINS),
+    (f"previewLossCredit({_SINCE})", ADMINS),
+    ('previewMonthClose(period: "2020-01")', ADMINS),
+    (f"previewPriceCredit({_RATE}, {_SINCE})", ADMINS),
     (f"previewRate({_RATE})", ADMINS),
     ("profiles", EVERYONE),
     ('project(name: "detector")', EVERYONE),
@@ -139,6 +144,13 @@ MUTATIONS = [
     ('startDrain(note: "Why")', ADMINS),
     ("endDrain", ADMINS),
     (f"addRate({_RATE})", ADMINS),
+    ('withdrawRate(series: "test", effectiveFrom: "2062-01-01T00:00:00Z")', ADMINS),
+    ('closeMonth(period: "2020-02")', ADMINS),
+    ('addAdjustment(team: "vision", amount: "-1", reason: "Why")', ADMINS),
+    ('reverseAdjustment(id: 1, reason: "Why")', ADMINS),
+    (f'creditPrice({_RATE}, {_SINCE}, reason: "Why")', ADMINS),
+    (f'creditLosses({_SINCE}, reason: "Why")', ADMINS),
+    ('reverseCredit(number: 1, reason: "Why")', ADMINS),
     ("updateSettings(input: {enforce: false})", ADMINS),
     ('applyClusterFile(text: "projects: [playground]", dryRun: true)', ADMINS),
     ('importJobs(text: "id", dryRun: true)', ADMINS),

@@ -1,4 +1,4 @@
-"""What is too large for GraphQL: workbooks, logs and results going out, and jobs files and directories coming in."""
+"""What is too large for GraphQL: bills, logs and results going out, and jobs files and directories coming in."""
 
 import asyncio
 from collections.abc import AsyncGenerator, Collection
@@ -17,12 +17,12 @@ from allotment.server.routes.callers import caller_of
 from policy.config.values import InputValue, Raw
 from policy.model.errors import Invalid
 from policy.model.text import quoted, suggestion
-from schema.bills import WORKBOOK_PATH
+from schema.bills import CSV_PATH, WORKBOOK_PATH
 from schema.context import Services
 from schema.imports import ImportReport
 from schema.jobs import FILES_PATH, LOG_PATH
 from services.billing.export import Exports
-from services.billing.selection import Branch, GroupBy, select_jobs
+from services.billing.selection import Branch, GroupBy, Selection, select_jobs
 from services.core.errors import NotFound
 from services.core.paging import parse_id
 from services.history.imports.importer import import_jobs
@@ -41,14 +41,21 @@ _XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
 def file_routes(services: Services) -> list[Route]:
     cluster, exports = services.cluster, Exports()
 
-    async def download_bill(request: Request) -> Response:
+    async def bill_asked_for(request: Request) -> Selection:
         caller = await caller_of(services, request)
         query = _query(request, ("period", "by", "team", "project", "user", "series", "teamPath", "below"))
         path, below = query.pop("teamPath", None), _take(query, "below", "false").flag()
         branch = None if path is None else Branch(tuple(filter(None, path.split("/"))), below)
         period, group_by = query.pop("period", None), _take(query, "by", "team").choice(GroupBy)
-        selection = select_jobs(caller, period, group_by, is_bill=True, branch=branch, **query)
-        return _Download(exports.workbook(selection), f"bill-{selection.month}-by-{group_by}.xlsx", _XLSX)
+        return select_jobs(caller, period, group_by, is_bill=True, branch=branch, **query)
+
+    async def download_bill(request: Request) -> Response:
+        selection = await bill_asked_for(request)
+        return _Download(exports.workbook(selection), f"bill-{selection.name}-by-{selection.group_by}.xlsx", _XLSX)
+
+    async def download_csv(request: Request) -> Response:
+        selection = await bill_asked_for(request)
+        return _Download(exports.csv(selection), f"bill-{selection.name}.csv", "text/csv")
 
     async def upload_jobs(request: Request) -> Response:
         caller = await caller_of(services, request)
@@ -95,6 +102,7 @@ def file_routes(services: Services) -> list[Route]:
         Route(FILES_PATH, download_files),
         Route(UPLOAD_PATH, upload_directory, methods=["POST"]),
         Route(WORKBOOK_PATH, download_bill),
+        Route(CSV_PATH, download_csv),
         Route(LOG_PATH, download_log),
         Route(IMPORT_PATH, upload_jobs, methods=["POST"]),
     ]
@@ -109,9 +117,10 @@ def _query(request: Request, known: Collection[str]) -> dict[str, str]:
 
 
 def _as_json(value: object, name: str = "") -> object:
-    """A report as GraphQL would give it, with every field selected."""
+    """A report as GraphQL would give it, with every field selected. An origin is there only for what is late."""
     if is_dataclass(value):
-        return {to_camel_case(name): _as_json(field, name) for name, field in vars(value).items()}
+        shown = {name: field for name, field in vars(value).items() if (name, field) != ("origin", None)}
+        return {to_camel_case(name): _as_json(field, name) for name, field in shown.items()}
     if isinstance(value, list):
         return [_as_json(item) for item in value]
     return value.name if isinstance(value, Enum) else str(value) if name == "amount" else value

@@ -21,7 +21,7 @@ from services.config.reconfigure import save_config
 from services.core.access import Caller
 from services.core.change import AuditSource, Topic
 from services.core.errors import Conflict
-from services.core.ledger import MonthSums, lock_history
+from services.core.ledger import MonthSums, lock_history, read_books
 from services.core.lookup import find
 from services.core.side_process import side_process
 from services.history.imports.known import drop_known
@@ -35,7 +35,12 @@ MAX_PREFIX_LENGTH = 32
 _ANALYZE_FROM_JOBS = 10_000
 
 _BY_MONTH = text("""
-    SELECT month, count(*), sum(gpu_us), coalesce(sum(amount_micros), 0) FROM staged GROUP BY month ORDER BY month
+    SELECT month, count(*), sum(gpu_us), coalesce(sum(amount_micros), 0), origin FROM staged
+    GROUP BY month, origin ORDER BY month, origin NULLS FIRST
+""")
+_BOOK_LATE = text("""
+    UPDATE staged SET origin = month, month = :open, carried_in_gpu_us = gpu_us, carried_in_micros = amount_micros
+    WHERE month = ANY(:closed)
 """)
 _UNPRICED = text("SELECT DISTINCT series FROM staged WHERE amount_micros IS NULL AND gpu_us > 0 ORDER BY series")
 _NEW_USERS = text("SELECT username FROM staged EXCEPT SELECT username FROM users ORDER BY 1 LIMIT :most")
@@ -60,10 +65,10 @@ _INSERT = text(f"""
     )
     INSERT INTO charges (
         job_id, month, username, project, team, team_path, series, imported,
-        gpu_us, amount_micros, carried_in_gpu_us, carried_in_micros
+        gpu_us, amount_micros, carried_in_gpu_us, carried_in_micros, origin
     )
     SELECT id, month, username, project, team, team_path, series, true,
-        gpu_us, amount_micros, carried_in_gpu_us, carried_in_micros
+        gpu_us, amount_micros, carried_in_gpu_us, carried_in_micros, origin
     FROM numbered
 """)
 
@@ -101,7 +106,6 @@ async def import_jobs(caller: Caller, content: AsyncIterable[bytes], options: Im
             await asyncio.to_thread(upload.write, chunk)
         upload.flush()
         async with caller.cluster.database.transaction() as connection:
-            await connection.execute(text("SET LOCAL idle_in_transaction_session_timeout = '30min'"))
             await lock_history(connection)
             await caller.cluster.mirror.sync()
             order = StagingOrder(Path(upload.name), caller.cluster.config, caller.cluster.now(), options)
@@ -142,13 +146,19 @@ async def _stage(connection: AsyncConnection, order: StagingOrder) -> JobsFile:
         await connection.execute(text(f"CREATE TEMPORARY TABLE staged ({STAGED_COLUMNS}) ON COMMIT DROP"))
         driver: Any = (await connection.get_raw_connection()).driver_connection
         await driver.copy_to_table("staged", source=reader.scratch / STAGED_FILE, format="csv")
+    await connection.execute(text("ALTER TABLE staged ADD COLUMN origin text"))
     await connection.execute(text("ANALYZE staged (imported_id, username, project, series, month)"))
     return outcome
 
 
 async def _survey(connection: AsyncConnection, found: JobsFile, order: StagingOrder) -> ImportReport:
     known, config = await drop_known(connection, ids_repeat=found.ids_repeat), order.config
-    months = [MonthSums(month, *map(int, numbers)) for month, *numbers in await connection.execute(_BY_MONTH)]
+    if (books := await read_books(connection, order.now, config.settings.zone)).closed:
+        await connection.execute(_BOOK_LATE, {"open": books.open_month, "closed": list(books.closed)})
+    months = [
+        MonthSums(month, jobs, int(gpu_us), int(amount), origin)
+        for month, jobs, gpu_us, amount, origin in await connection.execute(_BY_MONTH)
+    ]
     users = list(await connection.scalars(_NEW_USERS, {"most": MAX_NEW_NAMES + 1}))
     projects = list(await connection.scalars(_NEW_PROJECTS, {"most": MAX_NEW_NAMES + 1}))
     for noun, names in ("user", users), ("project", projects):
@@ -179,7 +189,7 @@ async def _commit(caller: Caller, connection: AsyncConnection, order: StagingOrd
         await save_config(
             change, caller.cluster.site, _with_new_names(change.config, report), source=AuditSource.IMPORT
         )
-        months = [month.month for month in report.months]
+        months = sorted({month.month for month in report.months})
         amount_micros, name = sum(month.amount_micros for month in report.months), order.options.file_name
         amount = f"{format_cents(amount_micros)} {change.config.settings.currency}"
         summary = f"Imported {count(report.jobs, 'job')}, adding {amount} to the bills of {', '.join(months)}"

@@ -81,7 +81,7 @@ _RUNS = select(*(_row[name] for name in WhatIfRun._fields)).order_by(_row.id.des
 
 def proposed_config(config: Config, changes: str) -> Config:
     """As `apply` would make it, except that prices may be replaced, since nothing is billed."""
-    merged = merge_cluster_file(replace(config, rates={}), changes)
+    merged = merge_cluster_file(replace(config, rates={}, withdrawn_rates=frozenset()), changes)
     with with_lines_of(changes):
         _refuse_unknown_names(config, merged)
     rates = dict(config.rates)

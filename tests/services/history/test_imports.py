@@ -31,7 +31,7 @@ async def test_a_dry_run_reports_what_the_import_then_does(books):
     assert (await job_count(books), books.desk.cluster.config) == (0, config)
     real = await books.load(TWO)
     assert vars(dry) == vars(real) | {"dry_run": True}
-    assert real.months == [("2026-02", 1, 2 * HOUR, 2_000_000), ("2026-03", 1, HOUR, 0)]
+    assert real.months == [("2026-02", 1, 2 * HOUR, 2_000_000, None), ("2026-03", 1, HOUR, 0, None)]
     assert (real.new_users, real.new_projects, real.unpriced_series) == (["newcomer"], ["legacy"], ["old"])
     config = books.desk.cluster.config
     assert not config.users["newcomer"].enabled
