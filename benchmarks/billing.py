@@ -75,8 +75,12 @@ def _measure(server: Server, url: str, folder: Path, jobs: int) -> dict[str, flo
         if sum(Decimal(row["amount"]) for row in csv.DictReader(file)) * 10**6 != total:
             raise AssertionError("The CSV does not add up to the bill.")
     found["close_ms"] = _median_ms(1, server.ask, "admin", CLOSE, period=MONTH)
+    # A site has made a few adjustments by hand before its first credit, and the planner knows the table as tiny.
+    server.ask("admin", 'mutation { addAdjustment(team: "institute", amount: "1", reason: "A benchmark") { id } }')
+    asyncio.run(_execute(url, "ANALYZE adjustments"))
     credit = "admin", "credit-price", "h100", "2.00", "--reason", "A benchmark", "--from", f"{MONTH}-01"
     found |= _watch(server, "credit", *credit, "--to", f"{MONTH}-06T14:24")
+    found["adjustments"] = server.ask("admin", "{ bill { adjustments { totalCount } } }")["adjustments"]["totalCount"]
     return {name: round(value, 2) for name, value in found.items()}
 
 
@@ -111,6 +115,14 @@ def _watch(server: Server, label: str, *words: object) -> dict[str, float]:
         f"{label}_median_write_ms": median(waits),
         f"{label}_slowest_write_ms": max(waits),
     }
+
+
+async def _execute(url: str, statement: str) -> None:
+    connection = await asyncpg.connect(url.replace("+asyncpg", ""))
+    try:
+        await connection.execute(statement)
+    finally:
+        await connection.close()
 
 
 async def _bare_sum(url: str) -> tuple[int, float]:

@@ -11,4 +11,4 @@ generates:
       skipTypename: true
       strictScalars: true
       useTypeImports: true
-      scalars: { Base64: string, DateTime: string, Micros: string, JSON: unknown }
+      scalars: { Base64: string, DateTime: string, Micros: string, SignedMicros: string, JSON: unknown }

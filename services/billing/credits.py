@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-from sqlalchemy import FromClause, Select, func, insert, literal, select
+from sqlalchemy import FromClause, Select, func, insert, literal, select, text
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from policy.billing.pricing import price_at
@@ -27,6 +27,8 @@ from store.tables import adjustments, attempts, charges
 from store.tables.base import Timestamp
 
 Cause = WrongPrice | LostAttempts
+
+_ANALYZE_FROM_JOBS = 10_000
 
 
 class TeamCredit(NamedTuple):
@@ -91,6 +93,8 @@ async def give_credit(caller: Caller, cause: Cause, reason: str, expected_micros
             )
         if not found.teams:
             return found
+        if found.jobs >= _ANALYZE_FROM_JOBS:
+            await connection.execute(text("ANALYZE adjustments"))
         async with caller.cluster.change(caller.username, joining=connection) as change:
             caller.require_admin()
             summary = f"Adjusted the bills of {count(found.jobs, 'job')} in credit {number}"
@@ -123,6 +127,8 @@ async def _in_bulk(caller: Caller, reason: str) -> AsyncIterator[tuple[AsyncConn
     check_reason(reason)
     async with caller.cluster.database.transaction() as connection:
         await lock_history(connection)
+        # While adjustments are few the planner would scan them for each attempt, and with them every row just added.
+        await connection.execute(text("SET LOCAL enable_seqscan = off"))
         await caller.cluster.mirror.sync()
         yield connection, caller.cluster.now()
 

@@ -67,5 +67,5 @@ def test_a_download_that_is_given_up_frees_its_turn(server):
     asked = {"params": {"period": "2019"}, "headers": {"Authorization": f"Bearer {server.token('admin')}"}}
     for _ in range(3):
         with server.http.stream("GET", "/files/bill.csv", **asked) as reply:
-            assert next(line for line in reply.iter_lines() if ",job," in line).startswith(",2019-01,")
+            assert next(line for line in reply.iter_lines() if "detector" in line).startswith(",2019-01,job,")
     assert len(server.http.get("/files/bill.csv", **asked).text.splitlines()) == 30_001

@@ -20,7 +20,8 @@ STATEMENT = """query($p: String, $by: GroupBy!) { bill(period: $p, groupBy: $by)
     total currency closed closedMonths { number closedAt } notes jobCount gpuSeconds carriedInAmount adjustedAmount
     unpricedSeries { series gpuSeconds } lateLines { origin key amount } days { date amount lines { key amount } }
     lines(includeParents: true) { key displayName parent costCentre amount subtreeAmount gpuSeconds }
-    jobs(first: 500) { nodes { amount origin job { id } } } adjustments(first: 500) { nodes { id amount reason } } } }"""
+    jobs(first: 500) { nodes { amount origin job { id } } }
+    adjustments(first: 500) { nodes { id amount reason } } } }"""
 LINES = "query($p: String, $by: GroupBy!) { bill(period: $p, groupBy: $by) { total lines { amount } } }"
 CREDIT = """mutation($price: Micros!, $from: DateTime!) {
     creditPrice(series: "test", pricePerHour: $price, from: $from, reason: "Mistyped") { amount } }"""

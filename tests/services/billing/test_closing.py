@@ -15,8 +15,10 @@ FEBRUARY = HEADER + "a,ada,detector,test,2,2026-02-10T00:00:00,3600\nb,bo,asr,ol
 LATE = HEADER + "late,bo,asr,test,4,2026-02-20T00:00:00,3600\n"
 CLOSE = "mutation($p: String!, $total: SignedMicros) { closeMonth(period: $p, expectedTotal: $total) { number } }"
 BILL = """query($p: String) { bill(period: $p) { total carriedInAmount jobCount closed notes
-    lateLines { origin key jobCount amount } unpricedSeries { series } jobs { totalCount nodes { origin amount } } } }"""
-ADD_CHARGE = """INSERT INTO charges (job_id, priced_late, month, username, project, team_path, series, gpu_us, amount_micros)
+    lateLines { origin key jobCount amount } unpricedSeries { series }
+    jobs { totalCount nodes { origin amount } } } }"""
+ADD_CHARGE = """INSERT INTO charges
+    (job_id, priced_late, month, username, project, team_path, series, gpu_us, amount_micros)
     VALUES (1, true, '2026-02', 'ada', 'detector', '{}', 'test', 0, 5)"""
 ADD_CLOSE = "INSERT INTO closed_months VALUES ('{}', {}, now(), 'admin', {}, '{{}}')".format
 

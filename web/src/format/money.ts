@@ -22,8 +22,8 @@ export function parsePrice(text: string): string | null {
   return /^\d+,\d{3}$/.test(text.normalize("NFKC").trim()) ? null : parseMoney(text);
 }
 
-/** Rounded half up, as amounts are shown. */
-export const toCents = (micros: Micros) => (BigInt(micros) + 5_000n) / 10_000n;
+/** Rounded half away from zero, as amounts are shown. */
+export const toCents = (micros: Micros) => (BigInt(micros) + (BigInt(micros) < 0n ? -5_000n : 5_000n)) / 10_000n;
 
 export function sumMicros(amounts: readonly Micros[]): bigint {
   return amounts.reduce<bigint>((total, amount) => total + BigInt(amount), 0n);

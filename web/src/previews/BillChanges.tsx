@@ -8,6 +8,7 @@ import { useTexts } from "./texts";
 graphql(`
   fragment BillChange on BillChange {
     period
+    origin
     amount
     gpuSeconds
     jobCount
@@ -21,8 +22,8 @@ export function BillChanges({ months }: { months: BillChangeFragment[] }) {
   const format = useFormat();
   return (
     <Facts
-      facts={months.map(({ period, amount, gpuSeconds, jobCount }) => [
-        t("billOf", { month: format.month(period) }),
+      facts={months.map(({ period, origin, amount, gpuSeconds, jobCount }) => [
+        t(origin ? "lateOn" : "billOf", { month: format.month(period), origin: origin && format.month(origin) }),
         t("billChange", {
           amount: format.money(amount),
           jobs: common("jobCount", { count: jobCount }),

@@ -16,6 +16,7 @@ export const useTexts = defineTexts("previews", {
   wait: [["{{count}} job would go on waiting", "{{count, number}} jobs would go on waiting"], "{{count, number}} 个作业将继续等待"],
   more: ["and {{count, number}} more", "另有 {{count, number}} 个"],
   billOf: ["Bill of {{month}}", "{{month}}账单"],
+  lateOn: ["Bill of {{month}}, as {{origin}} is closed", "{{month}}账单（{{origin}}已结账）"],
   billChange: ["+{{amount}} for {{jobs}} and {{hours}} GPU-hours", "+{{amount}}（{{jobs}}，{{hours}} 卡时）"],
   atOnce: ["At once", "立即"],
   afterReclaim: ["Once paused jobs have stopped", "待被暂停的作业停止后"],

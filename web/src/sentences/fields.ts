@@ -30,6 +30,7 @@ const FIELDS = {
   env: ["Environment variables", "环境变量"],
   fairShareHalfLife: ["Half-life of use", "用量半衰期"],
   file: ["File", "文件"],
+  fiscalYearStart: ["Fiscal year begins in", "财年起始月"],
   from: ["From", "开始"],
   gpus: ["GPUs", "卡数"],
   gpusPerNode: ["GPUs on each node", "每节点卡数"],

@@ -35,7 +35,7 @@ interface MeterProps {
 }
 
 export function Meter({ label, share, text, colour, bare }: MeterProps) {
-  const percent = Math.min(100, 100 * share || 0);
+  const percent = Math.max(0, Math.min(100, 100 * share || 0));
   const warning = percent >= 100 ? "#d9534a" : percent >= 80 ? "#e0a030" : "var(--mantine-color-leaf-6)";
   return (
     <Stack gap={bare ? 3 : 5}>

@@ -1,7 +1,7 @@
 import { Button, SimpleGrid } from "@mantine/core";
 import { IconDownload } from "@tabler/icons-react";
 import { Link } from "react-router";
-import { download } from "@/api/files";
+import { download, downloadLarge } from "@/api/files";
 import { useLiveQuery } from "@/api/live";
 import { useSession } from "@/api/session";
 import { useFormat } from "@/format";
@@ -13,8 +13,12 @@ import { Stat } from "@/ui/Figures";
 import { Loaded } from "@/ui/Loaded";
 import { Page } from "@/ui/Page";
 import { useAction } from "@/ui/toast";
+import { useDialog } from "@/ui/useDialog";
 import { Breakdown } from "./Breakdown";
+import { Adjustments, LateLines } from "./Corrections";
 import { Filters } from "./Filters";
+import { MonthEnd } from "./MonthEnd";
+import { usePeriodName } from "./periods";
 import { useSelection } from "./selection";
 import { useTexts } from "./texts";
 
@@ -38,7 +42,24 @@ const MonthBill = graphql(`
       branch: $branch
     ) {
       period
+      months
       periods
+      closed
+      closedMonths {
+        period
+        number
+        closedAt
+        closedBy
+      }
+      lateLines {
+        origin
+        key
+        jobCount
+        gpuSeconds
+        amount
+      }
+      adjustedAmount
+      csvPath
       partial
       workbookPath
       jobCount
@@ -63,6 +84,7 @@ const MonthBill = graphql(`
         gpuSeconds
         amount
         subtreeAmount
+        adjustedAmount
         unfinishedAmount
         unfinishedGpuSeconds
       }
@@ -81,31 +103,53 @@ const MonthBill = graphql(`
 export default function BillingPage() {
   const t = useTexts();
   const selection = useSelection();
-  const { act, isBusy } = useAction();
+  const { dialog, open } = useDialog();
   const query = useLiveQuery(MonthBill, selection.variables, ["JOBS", "HISTORY", "CONFIG"], { everyMs: 60_000 });
-  const path = !query.isStale && query.data?.bill.workbookPath;
-  const exportButton = (
-    <Button
-      leftSection={<IconDownload size={16} />}
-      disabled={!path}
-      loading={isBusy}
-      onClick={() => path && act(() => download(path))}
-    >
-      {t("export")}
-    </Button>
+  const paths = query.isStale ? undefined : query.data?.bill;
+  const exports = (
+    <>
+      <ExportButton label={t("exportCsv")} variant="default" path={paths?.csvPath} save={downloadLarge} />
+      <ExportButton label={t("export")} variant="filled" path={paths?.workbookPath} save={download} />
+    </>
   );
   return (
-    <Page title={t("billing")} description={t("billingDescription")} actions={exportButton}>
+    <Page title={t("billing")} description={t("billingDescription")} actions={exports}>
       <Filters selection={selection} months={query.data?.bill} />
       <Loaded query={query}>
         {({ bill }) => (
           <>
+            <MonthEnd bill={bill} open={open} />
             <Summary bill={bill} />
             <Breakdown statement={bill} selection={selection} />
+            <LateLines bill={bill} selection={selection} />
+            <Adjustments bill={bill} selection={selection} open={open} />
           </>
         )}
       </Loaded>
+      {dialog}
     </Page>
+  );
+}
+
+interface ExportProps {
+  label: string;
+  variant: string;
+  path?: string;
+  save: (path: string) => Promise<void>;
+}
+
+function ExportButton({ label, variant, path, save }: ExportProps) {
+  const { act, isBusy } = useAction();
+  return (
+    <Button
+      variant={variant}
+      leftSection={<IconDownload size={16} />}
+      disabled={!path}
+      loading={isBusy}
+      onClick={() => path && act(() => save(path))}
+    >
+      {label}
+    </Button>
   );
 }
 
@@ -113,11 +157,12 @@ function Summary({ bill }: MonthBillQuery) {
   const t = useTexts();
   const common = useCommon();
   const format = useFormat();
+  const periodName = usePeriodName();
   const { isAdmin } = useSession();
   const list = bill.unpricedSeries
     .map(({ series, gpuSeconds }) => t("unpricedSeries", { series, hours: format.hours(gpuSeconds) }))
     .join(", ");
-  const setPrice = isAdmin && (
+  const setPrice = isAdmin && !bill.closed && (
     <Button component={Link} to="/admin/prices" size="compact-sm" variant="default">
       {t("setPrice")}
     </Button>
@@ -126,12 +171,12 @@ function Summary({ bill }: MonthBillQuery) {
     <>
       {list && (
         <Callout tone="warn" title={t("unpriced")} action={setPrice}>
-          {t("unpricedBody", { list })}
+          {t(bill.closed ? "unpricedClosed" : "unpricedBody", { list })}
         </Callout>
       )}
       {bill.partial && <Callout>{t("partial")}</Callout>}
       <SimpleGrid cols={{ base: 2, md: 4 }}>
-        <Stat label={t("total")} value={format.money(bill.total)} note={format.month(bill.period)} />
+        <Stat label={t("total")} value={format.money(bill.total)} note={periodName(bill.period)} />
         <Stat
           label={common("gpuHours")}
           value={format.hours(bill.gpuSeconds)}

@@ -24,6 +24,8 @@ graphql(`
     nodes {
       amount
       carriedInAmount
+      period
+      origin
       gpuSeconds
       job {
         id
@@ -102,7 +104,8 @@ export function ChargesDialog({ title, selection, line, isBill, onClose }: Charg
   const only = line?.path ? { branch: { path: line.path } } : { line: line && { key: line.key } };
   const variables = { ...selection.variables, ...paging.variables, isBill, ...only };
   const query = useLiveQuery(Charges, variables, ["JOBS", "HISTORY"]);
-  const splits = line ? (["project", "user"] as const).filter((by) => by !== selection.by && !selection[by]) : [];
+  const canSplit = line?.path || (line?.key && selection.by !== "cost-centre");
+  const splits = canSplit ? (["project", "user"] as const).filter((by) => by !== selection.by && !selection[by]) : [];
   function split(by: string) {
     onClose();
     selection.set(line?.path ? { own: placeOf(line.path), under: null, by } : { [selection.by]: line?.key, by });
@@ -126,7 +129,7 @@ export function ChargesDialog({ title, selection, line, isBill, onClose }: Charg
               <DataTable
                 label={title}
                 rows={jobs.nodes}
-                rowKey={({ job }) => job.id}
+                rowKey={({ job, period }) => `${job.id} ${period}`}
                 columns={[
                   {
                     header: common("job"),
@@ -147,12 +150,16 @@ export function ChargesDialog({ title, selection, line, isBill, onClose }: Charg
                   isBill && {
                     header: t("amount"),
                     align: "right",
-                    cell: ({ amount, carriedInAmount: carried }) =>
+                    cell: ({ amount, origin, carriedInAmount: carried }) =>
                       amount == null ? (
                         <Dim>{t("noPrice")}</Dim>
                       ) : (
                         <Noted
-                          note={carried && carried !== "0" && t("ofWhichCarried", { amount: format.money(carried) })}
+                          note={
+                            origin
+                              ? t("forMonth", { month: format.month(origin) })
+                              : carried && carried !== "0" && t("ofWhichCarried", { amount: format.money(carried) })
+                          }
                         >
                           {format.money(amount)}
                         </Noted>

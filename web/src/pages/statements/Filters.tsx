@@ -2,10 +2,10 @@ import { Button, Group, NativeSelect, SegmentedControl } from "@mantine/core";
 import { IconX } from "@tabler/icons-react";
 import { useLiveQuery } from "@/api/live";
 import { useSession } from "@/api/session";
-import { useFormat } from "@/format";
 import { graphql } from "@/gql";
 import { useCommon } from "@/i18n/common";
 import { TeamSelect } from "@/ui/Inputs";
+import { PeriodSelect, type Periods } from "./PeriodSelect";
 import { GROUPINGS, type Selection } from "./selection";
 import { useTexts } from "./texts";
 
@@ -14,41 +14,36 @@ const SeriesIds = graphql(`
     series {
       id
     }
+    settings {
+      fiscalYearStart
+    }
   }
 `);
 
-export function Filters({
-  selection,
-  months,
-}: {
-  selection: Selection;
-  months?: { period: string; periods: string[] };
-}) {
+export function Filters({ selection, months }: { selection: Selection; months?: Periods }) {
   const t = useTexts();
   const common = useCommon();
-  const format = useFormat();
-  const series = useLiveQuery(SeriesIds, {}, ["CONFIG"]).data?.series ?? [];
+  const site = useLiveQuery(SeriesIds, {}, ["CONFIG"]).data;
+  const series = site?.series ?? [];
   const { set } = selection;
-  const periods = months ? [...new Set([...months.periods, months.period])].toSorted().toReversed() : [];
   const { teamName } = useSession();
   function chip(name: "own" | "under" | "project" | "user") {
     if (name === "project" || name === "user") return `${common(name)}: ${selection[name]}`;
     const path = selection.variables.branch!.path.map(teamName).join(" › ");
     return path ? t(name, { path }) : common("noTeam");
   }
-  const choose = (name: "period" | "team" | "series") => ({
+  const choose = (name: "team" | "series") => ({
     value: selection[name],
     onChange: (event: { currentTarget: { value: string } }) =>
       set({ [name]: event.currentTarget.value, ...(name === "team" && { own: null, under: null }) }),
   });
   return (
     <Group gap="xs">
-      <NativeSelect
-        aria-label={t("month")}
-        miw={150}
-        data={periods.map((value) => ({ value, label: format.month(value) }))}
-        {...choose("period")}
-        value={selection.period || months?.period}
+      <PeriodSelect
+        chosen={selection.period}
+        shown={months}
+        fiscalYearStart={site?.settings.fiscalYearStart ?? 1}
+        onChange={(period) => set({ period })}
       />
       <TeamSelect aria-label={common("team")} nothing={t("allTeams")} withArchived maw={190} {...choose("team")} />
       {(series.length > 1 || selection.series) && (
@@ -74,6 +69,8 @@ export function Filters({
         ))}
       <SegmentedControl
         ml={{ sm: "auto" }}
+        maw="100%"
+        style={{ overflowX: "auto" }}
         aria-label={t("groupBy")}
         value={selection.by}
         onChange={(by) => set({ by })}

@@ -11,7 +11,7 @@ import { Pill } from "@/ui/Pill";
 import { Swatch } from "@/ui/TeamLabel";
 import { useDialog } from "@/ui/useDialog";
 import { ChargesDialog } from "./ChargesDialog";
-import { placeOf, sizeOf, type Line, type Selection, type Statement } from "./selection";
+import { hasOwn, placeOf, sizeOf, type Line, type Selection, type Statement } from "./selection";
 import { useTexts } from "./texts";
 
 interface LinesProps {
@@ -32,6 +32,7 @@ export function Lines({ statement, selection, rows, nameOf, colourOf }: LinesPro
   const whole = sizeOf({ amount: statement.total, gpuSeconds: statement.gpuSeconds });
   const parents = new Set(rows.flatMap(({ parent, path }) => (parent && path ? placeOf(path.slice(0, -1)) : [])));
   const top = Math.min(...rows.map(({ path }) => path?.length || Infinity));
+  const isAdjusted = rows.some(({ adjustedAmount = "0" }) => adjustedAmount !== "0");
   const hasMoved = new Set(rows.map(({ key }) => key)).size < rows.length;
   const cents = rows.reduce((sum, { amount }) => sum + toCents(amount ?? "0"), 0n);
   const notes = [hasMoved && t("moved"), isBill && cents !== toCents(statement.total!) && t("rounded")].filter(Boolean);
@@ -48,7 +49,7 @@ export function Lines({ statement, selection, rows, nameOf, colourOf }: LinesPro
     amount == null ? hours(seconds ?? 0) : format.money(amount);
   const unfinished = (of: Line | Statement) =>
     of.unfinishedGpuSeconds ? figure(of.unfinishedGpuSeconds, of.unfinishedAmount) : dash;
-  const own = (cell: (line: Line) => string) => (line: Line) => (line.jobCount ? cell(line) : dash);
+  const own = (cell: (line: Line) => string) => (line: Line) => (hasOwn(line) ? cell(line) : dash);
   const showJobs = (line?: Line) =>
     open((close) => (
       <ChargesDialog
@@ -67,7 +68,9 @@ export function Lines({ statement, selection, rows, nameOf, colourOf }: LinesPro
   const name = (line: Line) => (
     <Nested depth={line.path?.length ? line.path.length - top : 0}>
       <Swatch colour={colourOf(line)} />
-      {opener(nameOf(line), () => (line.jobCount ? showJobs : showSubtree)(line))}
+      {line.jobCount || !hasOwn(line) || line.amount !== line.adjustedAmount
+        ? opener(nameOf(line), () => (hasOwn(line) ? showJobs : showSubtree)(line))
+        : nameOf(line)}
       {line.partial && <Pill>{t("partialLine")}</Pill>}
     </Nested>
   );
@@ -86,14 +89,15 @@ export function Lines({ statement, selection, rows, nameOf, colourOf }: LinesPro
       <DataTable
         label={t(`by.${by}`)}
         rows={rows}
-        rowKey={({ key, path }) => (path ? placeOf(path) : key!)}
+        rowKey={({ key, path }) => (path ? placeOf(path) : (key ?? ""))}
         columns={[
-          { header: common(by), cell: name, footer: t("total") },
-          rows.some(({ costCentre }) => costCentre) && {
-            header: t("costCentre"),
-            from: "md",
-            cell: ({ costCentre }) => <Dim>{costCentre ?? "–"}</Dim>,
-          },
+          { header: t(`column.${by}`), cell: name, footer: t("total") },
+          by === "team" &&
+            rows.some(({ costCentre }) => costCentre) && {
+              header: t("costCentre"),
+              from: "md",
+              cell: ({ costCentre }) => <Dim>{costCentre ?? "–"}</Dim>,
+            },
           {
             header: t("jobs"),
             align: "right",
@@ -114,7 +118,14 @@ export function Lines({ statement, selection, rows, nameOf, colourOf }: LinesPro
             cell: own(({ amount }) => format.money(amount!)),
             footer: format.money(statement.total!),
           },
-          {
+          isAdjusted && {
+            header: t("adjusted"),
+            align: "right",
+            from: "md",
+            cell: ({ adjustedAmount }) => (adjustedAmount === "0" ? dash : format.money(adjustedAmount!)),
+            footer: format.money(statement.adjustedAmount!),
+          },
+          rows.every((line) => sizeOf(line) >= 0) && {
             header: t("share"),
             align: "right",
             from: "sm",

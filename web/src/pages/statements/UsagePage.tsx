@@ -8,6 +8,7 @@ import { Loaded } from "@/ui/Loaded";
 import { Page } from "@/ui/Page";
 import { Breakdown } from "./Breakdown";
 import { Filters } from "./Filters";
+import { usePeriodName } from "./periods";
 import { useSelection } from "./selection";
 import { useTexts } from "./texts";
 
@@ -31,6 +32,7 @@ const MonthUsage = graphql(`
       branch: $branch
     ) {
       period
+      months
       periods
       jobCount
       gpuSeconds
@@ -66,6 +68,7 @@ export default function UsagePage() {
   const t = useTexts();
   const common = useCommon();
   const format = useFormat();
+  const periodName = usePeriodName();
   const selection = useSelection();
   const query = useLiveQuery(MonthUsage, selection.variables, ["JOBS", "HISTORY", "CONFIG"], { everyMs: 60_000 });
   return (
@@ -80,7 +83,7 @@ export default function UsagePage() {
                 value={format.hours(usage.gpuSeconds)}
                 note={usage.series.map(({ series, gpuSeconds }) => `${series} ${format.hours(gpuSeconds)}`).join(" · ")}
               />
-              <Stat label={t("jobs")} value={format.number(usage.jobCount)} note={format.month(usage.period)} />
+              <Stat label={t("jobs")} value={format.number(usage.jobCount)} note={periodName(usage.period)} />
               <Stat
                 label={t("unfinished")}
                 value={format.hours(usage.unfinishedGpuSeconds)}

@@ -1,9 +1,9 @@
 import type { GroupBy } from "@/gql/graphql";
 import { useUrlState } from "@/ui/urlState";
 
-export const GROUPINGS = ["team", "project", "user"] as const;
+export const GROUPINGS = ["team", "project", "user", "cost-centre"] as const;
 
-/** Which month and jobs a bill or usage is of. It lives in the address. */
+/** Which period and jobs a bill or usage is of. It lives in the address. */
 export function useSelection() {
   const [url, set] = useUrlState({
     period: "",
@@ -19,7 +19,7 @@ export function useSelection() {
   const place = url.own || url.under;
   const by = GROUPINGS.find((each) => each === url.by) ?? "team";
   const variables = {
-    groupBy: by.toUpperCase() as GroupBy,
+    groupBy: by.toUpperCase().replace("-", "_") as GroupBy,
     period: url.period || null,
     team: url.team || null,
     branch: place ? { path: place.split("/").filter(Boolean), below: !url.own } : null,
@@ -48,21 +48,28 @@ export interface Line {
   amount?: string;
   subtreeAmount?: string | null;
   unfinishedAmount?: string;
+  adjustedAmount?: string;
   costCentre?: string | null;
   partial?: boolean;
 }
 
-/** A month's usage or, with a `total`, its bill. */
+/** A period's usage or, with a `total`, its bill. */
 export interface Statement {
   period: string;
+  months: string[];
   jobCount: number;
   gpuSeconds: number;
   unfinishedGpuSeconds: number;
   total?: string;
   unfinishedAmount?: string;
+  adjustedAmount?: string;
   lines: Line[];
   days: { date: string; lines: Pick<Line, "key" | "gpuSeconds" | "amount">[] }[];
 }
+
+/** Otherwise it is there only for the teams below it. */
+export const hasOwn = ({ jobCount, amount = "0", adjustedAmount = "0" }: Line) =>
+  jobCount > 0 || amount !== "0" || adjustedAmount !== "0";
 
 /** What a line weighs in a chart: whole micros on a bill, and otherwise GPU-hours. */
 export function sizeOf({ amount, gpuSeconds }: Pick<Line, "gpuSeconds" | "amount">): number {

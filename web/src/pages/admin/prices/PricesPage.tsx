@@ -2,6 +2,7 @@ import { Button, Text } from "@mantine/core";
 import { IconTag } from "@tabler/icons-react";
 import { Link } from "react-router";
 import { useLiveQuery } from "@/api/live";
+import { useSession } from "@/api/session";
 import { useFormat } from "@/format";
 import { graphql } from "@/gql";
 import type { PriceListQuery } from "@/gql/graphql";
@@ -14,9 +15,10 @@ import { Loaded } from "@/ui/Loaded";
 import { Page, Panel } from "@/ui/Page";
 import { Pill } from "@/ui/Pill";
 import { Time } from "@/ui/Time";
-import { useDialog } from "@/ui/useDialog";
+import { useDialog, type OpenDialog } from "@/ui/useDialog";
 import { PriceDialog } from "./PriceDialog";
 import { useTexts } from "./texts";
+import { WithdrawDialog } from "./WithdrawDialog";
 
 const PriceList = graphql(`
   query PriceList {
@@ -25,7 +27,7 @@ const PriceList = graphql(`
       id
       displayName
     }
-    rates {
+    rates(includeWithdrawn: true) {
       series
       pricePerHour
       effectiveFrom
@@ -33,6 +35,9 @@ const PriceList = graphql(`
       inForce
       addedAt
       addedBy
+      statedFrom
+      withdrawnAt
+      withdrawnBy
     }
   }
 `);
@@ -83,7 +88,7 @@ export default function PricesPage() {
                       {t("unpricedBody")}
                     </Callout>
                   ) : (
-                    <Rates series={id} rates={own} />
+                    <Rates series={id} rates={own} open={open} />
                   )}
                 </Panel>
               );
@@ -96,16 +101,19 @@ export default function PricesPage() {
   );
 }
 
-function Rates({ series, rates }: { series: string; rates: PriceListQuery["rates"] }) {
+function Rates({ series, rates, open }: { series: string; rates: PriceListQuery["rates"]; open: OpenDialog }) {
   const t = useTexts();
   const common = useCommon();
   const format = useFormat();
+  const { isAdmin } = useSession();
   const present = rates.findIndex(({ inForce }) => inForce);
   return (
     <DataTable
       label={`${t("title")}: ${series}`}
-      rows={rates.map((rate, index) => ({ ...rate, isUpcoming: index > present })).toReversed()}
-      rowKey={({ effectiveFrom }) => effectiveFrom ?? ""}
+      rows={rates
+        .map((rate, index) => ({ ...rate, index, isUpcoming: index > present && !rate.withdrawnAt }))
+        .toReversed()}
+      rowKey={({ index }) => String(index)}
       columns={[
         {
           header: t("price"),
@@ -119,10 +127,12 @@ function Rates({ series, rates }: { series: string; rates: PriceListQuery["rates
         {
           header: common("state"),
           width: "16%",
-          cell: ({ inForce, isUpcoming }) => (
-            <Pill tone={inForce ? "good" : isUpcoming ? "info" : "neutral"}>
-              {t(inForce ? "inForce" : isUpcoming ? "upcoming" : "past")}
-            </Pill>
+          cell: ({ inForce, isUpcoming, withdrawnBy }) => (
+            <Noted note={withdrawnBy && t("by", { name: withdrawnBy })}>
+              <Pill tone={inForce ? "good" : isUpcoming ? "info" : "neutral"}>
+                {t(inForce ? "inForce" : isUpcoming ? "upcoming" : withdrawnBy ? "withdrawn" : "past")}
+              </Pill>
+            </Noted>
           ),
         },
         {
@@ -140,6 +150,19 @@ function Rates({ series, rates }: { series: string; rates: PriceListQuery["rates
           header: t("addedBy"),
           from: "md",
           cell: ({ addedBy, addedAt }) => <Noted note={<Time at={addedAt} />}>{addedBy}</Noted>,
+        },
+        isAdmin && {
+          align: "right",
+          cell: (rate) =>
+            (rate.isUpcoming || Date.parse(rate.statedFrom ?? "") > Date.now()) && (
+              <Button
+                size="xs"
+                variant="default"
+                onClick={() => open((close) => <WithdrawDialog rate={rate} onClose={close} />)}
+              >
+                {t(rate.statedFrom ? "withdrawDate" : "withdraw")}
+              </Button>
+            ),
         },
       ]}
     />

@@ -3,7 +3,7 @@ import { defineTexts } from "@/i18n";
 // prettier-ignore
 export const useTexts = defineTexts("admin-prices", {
   title: ["Prices", "价格"],
-  description: ["For one GPU and one hour. A price is never changed or removed, only followed by another.", "每卡每小时的价格。价格不可修改或删除，只能由新价格接替。"],
+  description: ["For one GPU and one hour. A price in force is never changed, only followed by another. Its jobs can be credited under Billing.", "每卡每小时的价格。已生效的价格不可修改，只能由新价格接替；可在“账单”页为其作业退费。"],
   add: ["Add a price", "添加价格"],
   addForGood: ["Add this price for good", "永久添加此价格"],
   noSeries: ["Nothing to price yet", "还没有可定价的系列"],
@@ -19,6 +19,12 @@ export const useTexts = defineTexts("admin-prices", {
   inForce: ["In force", "生效中"],
   upcoming: ["Upcoming", "即将生效"],
   past: ["Past", "已失效"],
+  withdrawn: ["Withdrawn", "已撤回"],
+  by: ["by {{name}}", "由 {{name}} 操作"],
+  withdraw: ["Withdraw", "撤回"],
+  withdrawBody: ["{{price}} from {{time}} will not come into force, and the price before it goes on. It stays in the list as withdrawn.", "自 {{time}} 起的价格 {{price}} 将不会生效，此前的价格继续适用。它会以“已撤回”保留在列表中。"],
+  withdrawDate: ["Withdraw its date", "撤回其日期"],
+  withdrawDateBody: ["{{price}} is the first price of {{series}}, so it covers all history and stays. It was dated {{time}}, which keeps out any price before then. Only that date goes.", "{{price}} 是 {{series}} 的首个价格，适用于全部历史，将予保留。它的日期为 {{time}}，导致无法添加更早的价格。撤回的只是该日期。"],
   fromLabel: ["From ({{zone}})", "生效时间（{{zone}}）"],
   fromHelp: ["Leave it empty for now.", "留空表示立即生效。"],
   preview: ["What it would do", "将产生的影响"],

@@ -5,6 +5,7 @@ import { request } from "@/api/client";
 import { useLiveQuery } from "@/api/live";
 import { graphql } from "@/gql";
 import type { AllSettingsQuery } from "@/gql/graphql";
+import { useLanguage } from "@/i18n";
 import { useCommon } from "@/i18n/common";
 import { QueuePreview } from "@/previews/QueuePreview";
 import { useLimitWording } from "@/quota/limits";
@@ -40,6 +41,7 @@ const AllSettings = graphql(`
       approvalTtl
       timezone
       currency
+      fiscalYearStart
       watchdog
       defaultQuota {
         ...QuotaLimits
@@ -86,6 +88,7 @@ function SettingsForm({ settings, rates }: AllSettingsQuery) {
   const t = useTexts();
   const common = useCommon();
   const toast = useToast();
+  const monthName = new Intl.DateTimeFormat(useLanguage(), { month: "long", timeZone: "UTC" }).format;
   const { brief } = useLimitWording();
   const { dialog, open } = useDialog();
   // The form holds only what was typed, so that the other fields follow what other admins save.
@@ -103,7 +106,7 @@ function SettingsForm({ settings, rates }: AllSettingsQuery) {
   const field = (name: FieldName) => ({
     id: name,
     ...form.field(name),
-    value: form.values[name] ?? settings[name],
+    value: String(form.values[name] ?? settings[name]),
     disabled: Boolean(pinOf(name)),
   });
   const row = (name: Name, control: ReactNode, more?: ReactNode) => (
@@ -132,6 +135,15 @@ function SettingsForm({ settings, rates }: AllSettingsQuery) {
   const text = (name: FieldName) => row(name, <TextInput required autoComplete="off" {...field(name)} />);
   const choice = (name: FieldName, values: Parameters<typeof t>[0][]) =>
     row(name, <NativeSelect data={values.map((value) => ({ value, label: t(value) }))} {...field(name)} />);
+  const month = (name: "fiscalYearStart") =>
+    row(
+      name,
+      <NativeSelect
+        data={Array.from({ length: 12 }, (_, n) => ({ value: `${n + 1}`, label: monthName(Date.UTC(2000, n)) }))}
+        {...field(name)}
+        onChange={(event) => form.set({ [name]: Number(event.currentTarget.value) })}
+      />,
+    );
   const toggle = (name: "enforce" | "preemption") => (
     <Switch
       id={name}
@@ -193,6 +205,7 @@ function SettingsForm({ settings, rates }: AllSettingsQuery) {
             "currency",
             <TextInput required {...field("currency")} disabled={rates.length > 0 || Boolean(pinOf("currency"))} />,
           )}
+          {month("fiscalYearStart")}
           {choice("watchdog", ["OFF", "REPORT", "STOP"])}
         </Panel>
         {QUEUE_SETTINGS.some((name) => name in changes) && <QueuePreview change={{ settings: changes }} />}

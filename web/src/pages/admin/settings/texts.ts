@@ -58,6 +58,8 @@ export const useTexts = defineTexts("admin-settings", {
   approvalTtlHelp: ["How long a request waits for an answer.", "申请等待审批的最长时间。"],
   timezone: ["Time zone", "时区"],
   timezoneHelp: ["Days, months and time windows follow it.", "日、月和可用时段均以此时区为准。"],
+  fiscalYearStart: ["Fiscal year begins in", "财年起始月"],
+  fiscalYearStartHelp: ["A fiscal year is named after the calendar year in which it ends.", "财年以其结束时所在的日历年命名。"],
   currency: ["Currency", "货币"],
   currencyHelp: ["A three-letter code. It is fixed once a price exists.", "三位字母代码。设置价格后不可更改。"],
   watchdog: ["Watchdog", "巡检"],
