@@ -71,7 +71,8 @@ async def give_credit(caller: Caller, cause: Cause, reason: str, expected_micros
         owed, found = await _survey(connection, caller, cause, now)
         number = await connection.scalar(select(func.coalesce(func.max(adjustments.c.credit), 0) + 1))
         kind = AdjustmentKind.PRICE_CREDIT if isinstance(cause, WrongPrice) else AdjustmentKind.LOSS_CREDIT
-        each = owed.subquery().c
+        all_owed = owed.cte("owed").prefix_with("MATERIALIZED")
+        each = all_owed.c
         billed_in = (
             select(charges.c.month).where(charges.c.job_id == each.job_id).order_by(charges.c.priced_late.desc())
         )
@@ -84,7 +85,11 @@ async def give_credit(caller: Caller, cause: Cause, reason: str, expected_micros
         }
         row: dict[str, Any] = {name: literal(value) for name, value in shared.items()} | dict(each.items())
         row |= {"at": literal(now, Timestamp), "origin": billed_in.limit(1).scalar_subquery()}
-        added = insert(adjustments).from_select(list(row), select(*row.values()).order_by(each.job_id, each.attempt))
+        # Counting works them all out before any is added. Otherwise a table that the planner knows as tiny is scanned
+        # for each attempt while it grows, which takes minutes.
+        is_counted = select(func.count()).select_from(all_owed).correlate(None).scalar_subquery() > 0
+        rows = select(*row.values()).where(is_counted).order_by(each.job_id, each.attempt)
+        added = insert(adjustments).from_select(list(row), rows)
         found = replace(found, teams=await _by_team(connection, added.returning(adjustments).cte()))
         if expected_micros not in (None, found.amount_micros):
             raise Conflict(
@@ -127,8 +132,6 @@ async def _in_bulk(caller: Caller, reason: str) -> AsyncIterator[tuple[AsyncConn
     check_reason(reason)
     async with caller.cluster.database.transaction() as connection:
         await lock_history(connection)
-        # While adjustments are few the planner would scan them for each attempt, and with them every row just added.
-        await connection.execute(text("SET LOCAL enable_seqscan = off"))
         await caller.cluster.mirror.sync()
         yield connection, caller.cluster.now()
 

@@ -75,7 +75,7 @@ async def _month_days(connection: AsyncConnection, statement: Statement) -> list
         # Jobs that came late ended inside it too. And it is over, whatever the clock has been set to since.
         ours = exists().where(*its_charge, charges.c.month == month)
         selection = replace(selection, now=max(selection.now, end))
-    which = [ours, *selection.covers(jobs)]
+    which = [ours, *selection.covers(jobs)] if statement.total.jobs else [false()]
     days = await _days(connection, selection, which, partial(statement.key_of, month), open_ended=True)
     for line in statement.lines(include_parents=False):
         shown, own = [day.lines[line.key] for day in days if line.key in day.lines], line.own

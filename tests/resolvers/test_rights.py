@@ -77,6 +77,7 @@ def test_files_have_the_same_rights(scene):
     server, _ = scene
     workbook = server.ask("owner", '{ bill(team: "vision") { workbookPath } }')["workbookPath"]
     assert [status("GET", workbook, user) for user in (None, "rival")] == [401, 403]
+    assert [status("GET", "/files/bill.csv?team=vision", user) for user in (None, "rival")] == [401, 403]
     assert [status("POST", "/files/import", user) for user in (None, "owner")] == [401, 403]
 
 

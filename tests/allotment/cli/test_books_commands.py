@@ -2,7 +2,6 @@
 
 import csv
 import json
-from decimal import Decimal
 
 import pytest
 
@@ -39,17 +38,16 @@ def test_a_month_is_closed_put_right_and_exported(server, tmp_path):
     assert "nothing to credit" in said(server, credit)
     assert "nothing to credit" in said(server, "admin credit-lost --from 2020-11-01 --reason Failed")
 
-    bill = said(server, "bill --period", period := f"2020-10..{json.loads(said(server, 'bill --json'))['period']}")
+    bill = said(server, "bill") + said(server, "bill --period 2020-10..2020-12")
     for part in "2020-11 speech 1 1.00 1.00", "-12.50 admin Outage", "2020-11 is statement 1":
         assert part in bill
     assert "(no cost centre) 2 20.50 20.00 Total" in said(server, "bill --period 2020-Q4 --by cost-centre")
     said(server, "admin set fiscal_year_start=11")
     assert json.loads(said(server, "bill --period FY2021-Q1 --json"))["months"] == ["2020-11", "2020-12", "2021-01"]
-    said(server, "bill --by cost-centre --period", period, "--csv", tmp_path / "bill.csv")
+    said(server, "bill --by cost-centre --period 2020-Q4 --csv", tmp_path / "bill.csv")
     with (tmp_path / "bill.csv").open(encoding="utf-8-sig", newline="") as file:
         rows = list(csv.DictReader(file))
-    assert sum(Decimal(row["amount"]) for row in rows) == Decimal("10.75")
-    assert [row["statement"] for row in rows[:3]] == ["1", "1", ""]
+    assert [(row["statement"], row["amount"]) for row in rows] == [("1", "20.000000"), ("1", "0.000000")]
     assert "Total 2 10.50" in said(server, "admin credit-reverse 1 --reason", "It was right")
 
 

@@ -171,7 +171,7 @@ function Summary({ bill }: MonthBillQuery) {
     <>
       {list && (
         <Callout tone="warn" title={t("unpriced")} action={setPrice}>
-          {t(bill.closed ? "unpricedClosed" : "unpricedBody", { list })}
+          {t(bill.closed ? "unpricedClosed" : bill.closedMonths.length ? "unpricedPartly" : "unpricedBody", { list })}
         </Callout>
       )}
       {bill.partial && <Callout>{t("partial")}</Callout>}

@@ -1,4 +1,4 @@
-import { Anchor, Button } from "@mantine/core";
+import { Anchor, Button, Text } from "@mantine/core";
 import { Link } from "react-router";
 import { useLiveQuery } from "@/api/live";
 import { useSession } from "@/api/session";
@@ -147,7 +147,11 @@ export function Adjustments({ bill, selection, open }: Props & { open: OpenDialo
     <Panel title={t("adjustments")} description={t("adjustmentsBody")} actions={isAdmin && actions} flush>
       <Loaded query={query}>
         {({ bill: { adjustments } }) =>
-          adjustments.totalCount > 0 && (
+          adjustments.totalCount === 0 ? (
+            <Text size="sm" c="dimmed" px={18} pb="sm">
+              {t("noAdjustments")}
+            </Text>
+          ) : (
             <div>
               <DataTable
                 label={t("adjustments")}
@@ -158,6 +162,7 @@ export function Adjustments({ bill, selection, open }: Props & { open: OpenDialo
                   { header: t("reason"), cell: (made) => <Noted note={history(made)}>{made.reason}</Noted> },
                   {
                     header: common("team"),
+                    width: "28%",
                     cell: (made) => (
                       <Noted note={job(made)}>{made.teamKey ? teamName(made.teamKey) : common("noTeam")}</Noted>
                     ),

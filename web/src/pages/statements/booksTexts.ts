@@ -25,6 +25,7 @@ export const useBooksTexts = defineTexts("books", {
 
   adjustments: ["Adjustments", "调整"],
   adjustmentsBody: ["The lines above include them. A new one goes on the open month, and counts in its budgets.", "已包含在上表中。新的调整计入未结账的当月，并计入其预算。"],
+  noAdjustments: ["This bill has none.", "此账单没有调整。"],
   adjustment: ["Adjustment {{id}}", "调整 {{id}}"],
   MANUAL: ["Adjustment", "调整"],
   REVERSAL: ["Reverses #{{reverses}}", "冲销 #{{reverses}}"],

@@ -44,6 +44,7 @@ export const useTexts = defineTexts("statements", {
   unpricedSeries: ["{{series}} ({{hours}} GPU-hours)", "{{series}}（{{hours}} 卡时）"],
   unpricedBody: ["It counts as 0 until a price is set: {{list}}.", "定价之前按 0 计：{{list}}。"],
   unpricedClosed: ["It had none when its month was closed, and counts as 0 there: {{list}}.", "结账时尚未定价，在该月按 0 计：{{list}}。"],
+  unpricedPartly: ["It counts as 0 here: {{list}}. A first price bills the hours of closed months on the open month.", "此处按 0 计：{{list}}。添加首个价格后，已结账月份的卡时计入未结账的月份。"],
   setPrice: ["Set a price", "设置价格"],
   noPrice: ["No price", "未定价"],
   partial: ["This bill has only the jobs whose cost you may see: your own and your teams'.", "此账单仅包含你有权查看费用的作业：你本人及你所在团队的作业。"],
