@@ -34,9 +34,10 @@ class BooksQueries:
         return MonthClosePreview(bill=bill, number=found.number, earlier_open_months=found.earlier_open_months)
 
     @resolver
-    async def adjustment(self, info: Info, id: AdjustmentId) -> Adjustment:
-        """For admins and auditors. Others find theirs on their bills."""
-        return Adjustment.of(await adjustments.find_adjustment(info.context.caller, parse_id(id)))
+    async def adjustment(self, info: Info, id: AdjustmentId) -> Adjustment | None:
+        """One adjustment, or null. For admins and auditors; others find theirs on their bills."""
+        found = await adjustments.load_adjustment(info.context.caller, parse_id(id))
+        return Adjustment.of(found) if found else None
 
     @resolver
     async def preview_price_credit(

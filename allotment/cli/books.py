@@ -94,6 +94,8 @@ def adjust_reverse(
 ) -> None:
     """Undo an adjustment by its opposite, on this month's bill."""
     wrong = ask(f"query($id: ID!) {{ adjustment(id: $id) {{ {ADJUSTMENT} }} }}", id=id)
+    if wrong is None:
+        raise Invalid(f"There is no adjustment {id}.")
     if wrong["reversedBy"]:
         raise Invalid(f"Adjustment {id} has already been reversed, by adjustment {wrong['reversedBy']}.")
     whose = f"job {wrong['jobId']}" if wrong["jobId"] else f"team {wrong['teamKey']}"

@@ -96,12 +96,13 @@ async def reverse(caller: Caller, id: int, reason: str) -> Adjustment:
         # The reversal of a whole credit may be at this very row.
         await lock_history(connection)
         async with caller.cluster.change(caller.username, joining=connection) as change:
-            wrong = await find_adjustment(caller, id, connection)
+            caller.require_admin()
+            if (wrong := next(iter(await _load(connection, _row.id == id)), None)) is None:
+                raise NotFound(f"There is no adjustment {id}.")
             if wrong.reversed_by:
                 raise Conflict(f"Adjustment {id} has already been reversed, by adjustment {wrong.reversed_by}.")
             if wrong.reverses:
                 raise Conflict(f"Adjustment {id} is itself a reversal. Make a new adjustment instead.")
-            caller.require_admin()
             month = (await read_books(connection, change.now, change.config.settings.zone)).open_month
             await connection.execute(reversals(_row.id == id, change.now, month, caller.username, reason))
             (made,) = await _load(connection, _row.reverses == id)
@@ -141,11 +142,9 @@ def record(
     change.touch(Topic.HISTORY)
 
 
-async def find_adjustment(caller: Caller, id: int, connection: AsyncConnection | None = None) -> Adjustment:
+async def load_adjustment(caller: Caller, id: int) -> Adjustment | None:
     caller.require_auditor()
-    if not (found := await _load(connection or caller.cluster.database, _row.id == id)):
-        raise NotFound(f"There is no adjustment {id}.")
-    return found[0]
+    return next(iter(await _load(caller.cluster.database, _row.id == id)), None)
 
 
 def count_adjustments(statement: Statement, line: LineKey | None) -> int:

@@ -10,6 +10,7 @@ from policy.model.units import SECOND
 from resolvers.root import schema
 from schema.context import Context, Services
 from services.approvals.requests import request_exception
+from services.billing.adjustments import adjust
 from services.core.access import Caller
 from services.core.errors import Refused
 from services.identity.authentication import Authenticator
@@ -56,6 +57,7 @@ async def fill(desk, admin):
     for number in range(LARGE + 1):
         await desk.apply(f"{{users: [{{username: user{number}}}], projects: [project{number}]}}")
         await create_token(admin, None, f"token {number}", 1)
+        await adjust(admin, "vision", None, -1, "Agreed", None)
         id = await desk.run("admin")
         await desk.report(id, Phase.LOST, ended_at=desk.now)
         await desk.start_running(id)

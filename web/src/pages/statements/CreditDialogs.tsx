@@ -1,5 +1,6 @@
 import { NativeSelect, Text, TextInput, type TextInputProps } from "@mantine/core";
 import { useDebouncedValue } from "@mantine/hooks";
+import { useState, type ChangeEvent } from "react";
 import { request } from "@/api/client";
 import { useLiveQuery, type LiveQuery } from "@/api/live";
 import { useSession } from "@/api/session";
@@ -16,6 +17,7 @@ import { Facts } from "@/ui/Figures";
 import { FormDialog, useForm } from "@/ui/Form";
 import { MoneyInput } from "@/ui/Inputs";
 import { useProblemText } from "@/ui/Loaded";
+import { useNow } from "@/ui/Time";
 import { finish, type Handlers } from "./AdjustDialogs";
 import { useBooksTexts } from "./booksTexts";
 import { CreditLosses, CreditPrice, PreviewLossCredit, PreviewPriceCredit } from "./creditOperations";
@@ -38,15 +40,11 @@ export function PriceCreditDialog(handlers: Handlers) {
   const t = useBooksTexts();
   const format = useFormat();
   const instant = useInstant();
+  const now = useNow(5_000);
   const rates = (useLiveQuery(PricesBilled, {}, []).data?.rates ?? []).filter(
-    ({ effectiveFrom }) => Date.parse(effectiveFrom ?? ALL_HISTORY) <= Date.now(),
+    ({ effectiveFrom }) => Date.parse(effectiveFrom ?? ALL_HISTORY) <= now,
   );
-  const form = useForm({ wrong: "", price: "", from: "", to: "", reason: "" }, ({ reason }): Promise<void> =>
-    request(CreditPrice, { ...cause, ...agreed(preview), reason })
-      .then(finish(handlers))
-      .catch(lookAgain(preview)),
-  );
-  const [rested] = useDebouncedValue(form.values, 250);
+  const { rested, isTyping, field } = useRestingFields({ wrong: "", price: "", from: "", to: "" });
   const wrong = rested.wrong === "" ? undefined : rates[Number(rested.wrong)];
   const cause = {
     series: wrong?.series ?? "",
@@ -55,8 +53,12 @@ export function PriceCreditDialog(handlers: Handlers) {
     to: instant(rested.to),
   };
   const preview: Preview = useLiveQuery(PreviewPriceCredit, cause, [], { skip: !wrong || !cause.price });
-  const isBusy =
-    preview.isStale || (["wrong", "price", "from", "to"] as const).some((n) => rested[n] !== form.values[n]);
+  const isBusy = preview.isStale || isTyping;
+  const form = useForm({ reason: "" }, ({ reason }) =>
+    request(CreditPrice, { ...cause, ...agreed(preview), reason })
+      .then(finish(handlers))
+      .catch(lookAgain(preview)),
+  );
   const options = rates.map(({ series, pricePerHour, effectiveFrom }, index) => {
     const values = { series, price: format.price(pricePerHour), time: effectiveFrom && format.dateTime(effectiveFrom) };
     return { value: String(index), label: t(effectiveFrom ? "priceFrom" : "firstPrice", values) };
@@ -72,11 +74,11 @@ export function PriceCreditDialog(handlers: Handlers) {
         label={t("wrongPrice")}
         required
         data={[{ value: "", label: t("choosePrice") }, ...options]}
-        {...form.field("wrong")}
+        {...field("wrong")}
       />
-      <MoneyInput label={t("rightPrice")} required {...form.field("price")} />
-      <TimeInput name="from" description={t("wholePrice")} {...form.field("from")} />
-      <TimeInput name="to" {...form.field("to")} />
+      <MoneyInput label={t("rightPrice")} required {...field("price")} />
+      <TimeInput name="from" description={t("wholePrice")} {...field("from")} />
+      <TimeInput name="to" {...field("to")} />
       <TextInput label={t("reason")} description={t("reasonHelp")} required {...form.field("reason")} />
       <Outcome preview={preview} isBusy={isBusy} />
     </FormDialog>
@@ -86,15 +88,15 @@ export function PriceCreditDialog(handlers: Handlers) {
 export function LossCreditDialog(handlers: Handlers) {
   const t = useBooksTexts();
   const instant = useInstant();
-  const form = useForm({ node: "", from: "", to: "", reason: "" }, ({ reason }): Promise<void> =>
+  const { rested, isTyping, field } = useRestingFields({ node: "", from: "", to: "" });
+  const cause = { node: rested.node.trim() || null, from: instant(rested.from)!, to: instant(rested.to) };
+  const preview: Preview = useLiveQuery(PreviewLossCredit, cause, [], { skip: !cause.from });
+  const isBusy = preview.isStale || isTyping;
+  const form = useForm({ reason: "" }, ({ reason }) =>
     request(CreditLosses, { ...cause, ...agreed(preview), reason })
       .then(finish(handlers))
       .catch(lookAgain(preview)),
   );
-  const [rested] = useDebouncedValue(form.values, 250);
-  const cause = { node: rested.node.trim() || null, from: instant(rested.from)!, to: instant(rested.to) };
-  const preview: Preview = useLiveQuery(PreviewLossCredit, cause, [], { skip: !cause.from });
-  const isBusy = preview.isStale || (["node", "from", "to"] as const).some((n) => rested[n] !== form.values[n]);
   return (
     <FormDialog
       title={t("creditLosses")}
@@ -103,9 +105,9 @@ export function LossCreditDialog(handlers: Handlers) {
       onClose={handlers.onClose}
     >
       <Text size="sm">{t("lossesBody")}</Text>
-      <TimeInput name="from" required {...form.field("from")} />
-      <TimeInput name="to" description={t("untilNow")} {...form.field("to")} />
-      <TextInput label={t("node")} description={t("anyNode")} autoComplete="off" {...form.field("node")} />
+      <TimeInput name="from" required {...field("from")} />
+      <TimeInput name="to" description={t("untilNow")} {...field("to")} />
+      <TextInput label={t("node")} description={t("anyNode")} autoComplete="off" {...field("node")} />
       <TextInput label={t("reason")} description={t("reasonHelp")} required {...form.field("reason")} />
       <Outcome preview={preview} isBusy={isBusy} />
     </FormDialog>
@@ -121,6 +123,18 @@ const lookAgain = (preview: Preview) => (problem: unknown) => {
   preview.refresh();
   throw problem;
 };
+
+/** The fields that a preview follows, once typing has paused. */
+function useRestingFields<Name extends string>(initial: Record<Name, string>) {
+  const [values, setValues] = useState(initial);
+  const [rested] = useDebouncedValue(values, 250);
+  const field = (name: Name) => ({
+    value: values[name],
+    onChange: ({ currentTarget: { value } }: ChangeEvent<{ value: string }>) =>
+      setValues((old) => ({ ...old, [name]: value })),
+  });
+  return { rested, isTyping: rested !== values, field };
+}
 
 function useInstant() {
   const { timezone } = useSession().settings;

@@ -12,6 +12,7 @@ import { Callout } from "@/ui/Callout";
 import { Facts } from "@/ui/Figures";
 import { FormDialog, useForm } from "@/ui/Form";
 import { Loaded } from "@/ui/Loaded";
+import { useNow } from "@/ui/Time";
 import type { OpenDialog } from "@/ui/useDialog";
 import { useBooksTexts } from "./booksTexts";
 import { useTexts } from "./texts";
@@ -47,6 +48,7 @@ export function MonthEnd({ bill, open }: MonthBillQuery & { open: OpenDialog }) 
   const t = useBooksTexts();
   const format = useFormat();
   const { me, isAdmin, settings } = useSession();
+  const now = useNow(60_000);
   const { months, closedMonths } = bill;
   const month = months[0]!;
   if (months.length > 1) {
@@ -66,7 +68,7 @@ export function MonthEnd({ bill, open }: MonthBillQuery & { open: OpenDialog }) 
       </Callout>
     );
   }
-  if (me.role === "OPERATOR" || month >= wallTime(Date.now(), settings.timezone).slice(0, 7)) return null;
+  if (me.role === "OPERATOR" || month >= wallTime(now, settings.timezone).slice(0, 7)) return null;
   const close = (
     <Button
       size="compact-sm"
