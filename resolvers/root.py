@@ -10,6 +10,7 @@ from resolvers.approvals import ApprovalMutations, ApprovalQueries
 from resolvers.auditors import guard_against_auditors
 from resolvers.billing import BillingMutations, BillingQueries
 from resolvers.bookings import BookingMutations, BookingQueries
+from resolvers.books import BooksMutations, BooksQueries
 from resolvers.channels import ChannelMutations, ChannelSubscriptions
 from resolvers.destinations import DestinationMutations
 from resolvers.errors import classify
@@ -36,6 +37,7 @@ class Query(
     BillingQueries,
     BookingQueries,
     GrantQueries,
+    BooksQueries,
     HardwareQueries,
     JobQueries,
     NotificationQueries,
@@ -55,6 +57,7 @@ class Mutation(
     AccountMutations,
     ApprovalMutations,
     BillingMutations,
+    BooksMutations,
     ChannelMutations,
     DestinationMutations,
     BookingMutations,

@@ -63,7 +63,7 @@ def read_time(text: str, flag: str, zone: ZoneInfo | None = None) -> datetime:
         if found := re.fullmatch("([0-9]{1,2}):([0-9]{2})", text):
             today = datetime.combine(now, time(int(found[1]), int(found[2])), zone)
             return (today + timedelta(days=today <= now)).astimezone()
-        moment = now if text == "now" else datetime.fromisoformat(text)
+        moment = now if text == "now" else datetime.fromisoformat(text.strip().upper())
         return moment.replace(tzinfo=moment.tzinfo or zone).astimezone()
     except (ValueError, OverflowError):
         raise Invalid(f"{flag}: {quoted(text)} is not a time such as 22:00, 2027-01-31T08:00 or +2h.") from None

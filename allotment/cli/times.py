@@ -1,4 +1,4 @@
-"""Flags that put something in the cluster's calendar."""
+"""Times in flags, by the service's zone."""
 
 from functools import cache
 from typing import Annotated

@@ -22,7 +22,7 @@ def changed_until(holder: Holder, change: Callable[[Holder], Holder], until: Ins
     usual = lowered(holder)
     wanted = change(usual)
     still_raised = (each for each in holder.raises if _limit(change(holder), _key(each)) == each.value)
-    unnamed = [each for each in still_raised if _limit(wanted, _key(each)) == each.usual]
+    unnamed: list[Raise] = [each for each in still_raised if _limit(wanted, _key(each)) == each.usual]
     if until is None:
         return _with_raises(wanted, unnamed)
     if (usual.quota or Quota()).allowed_profiles != (wanted.quota or Quota()).allowed_profiles:

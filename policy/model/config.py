@@ -70,6 +70,7 @@ class Quota:
 class Settings:
     timezone: str = "UTC"
     currency: str = "USD"
+    fiscal_year_start: int = 1
     enforce: bool = False
     preemption: bool = False
     queue_policy: QueuePolicy = QueuePolicy.PRIORITY_FIFO
@@ -222,6 +223,8 @@ class Config:
     drains: tuple[Drain, ...] = ()
     grants: Mapping[str, Grant] = field(default_factory=dict)
     bookings: Mapping[str, Booking] = field(default_factory=dict)
+    withdrawn_rates: frozenset[tuple[str, Rate]] = frozenset()
+    """Each with its series. A cluster file that still lists one does not add it again."""
 
     def path(self, team: str | None) -> TeamPath:
         keys = []

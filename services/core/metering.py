@@ -8,19 +8,19 @@ from collections.abc import Collection
 from datetime import timedelta
 from typing import Any
 
-from sqlalchemy import ColumnElement, Double, Grouping, Interval, func, literal, or_, select, true
+from sqlalchemy import ColumnElement, Double, Grouping, Interval, func, literal, or_, select, text, true
 from sqlalchemy.dialects.postgresql import ARRAY
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from policy.billing.pricing import price_at
 from policy.model.calendar import day_of, month_of
-from policy.model.config import Config
+from policy.model.config import Config, TeamPath
 from policy.model.dated import Grant
 from policy.model.jobs import Demand
-from policy.model.units import SECOND, Instant
+from policy.model.units import HOUR, SECOND, Instant
 from policy.scheduling.meter import Meter
 from policy.scheduling.recent_use import RecentUse
-from store.tables import attempts, jobs
+from store.tables import adjustments, attempts, jobs
 from store.tables.base import Timestamp
 
 _MICROSECOND = timedelta(microseconds=1)
@@ -59,6 +59,10 @@ async def load_meter(connection: AsyncConnection, config: Config, now: Instant) 
         for position, cut in enumerate(cuts[:-1]):
             price = price_at(config.rates.get(series, ()), cut) or 0
             meter.add_cost(month_start, demand, price * (gpu_us[position] - gpu_us[position + 1]))
+    made, path = adjustments.c.at, adjustments.c.team_path
+    adjusted = select(path, func.sum(adjustments.c.amount_micros)).where(made >= month_start, made < month_end)
+    for team_path, amount_micros in await connection.execute(adjusted.group_by(path)):
+        meter.add_cost(month_start, Demand("", team_path, "", 0), int(amount_micros) * HOUR)
     meter.grant_exact_cost = await grant_costs(
         connection, config, [grant for grant in config.grants.values() if grant.span(zone)[1] > now]
     )
@@ -70,7 +74,10 @@ async def load_meter(connection: AsyncConnection, config: Config, now: Instant) 
 async def grant_costs(
     connection: AsyncConnection, config: Config, grants: Collection[Grant], now: Instant | None = None
 ) -> Counter[str]:
-    """The exact cost of the seconds between each one's dates. Open attempts count only if `now` is given."""
+    """The exact cost of the seconds between each one's dates. Open attempts count only if `now` is given.
+
+    The adjustments that were made between them are included.
+    """
     spans, found = {grant.name: grant.span(config.settings.zone) for grant in grants}, Counter[str]()
     if not spans:
         return found
@@ -82,13 +89,22 @@ async def grant_costs(
         jobs.c.project.in_([grant.project for grant in grants if grant.project]),
     )
     pieces = time_between(cuts, now or 0, jobs.c.team_path, jobs.c.project).where(theirs, *(() if now else _IS_CLOSED))
-    for path, project, series, gpus, piece, total in await connection.execute(pieces):
-        since = cuts[piece - 1]
+
+    def add(path: TeamPath, project: str | None, at: Instant, exact: int) -> None:
         for grant in config.grants_for(path, project):
-            if grant.name in spans and spans[grant.name][0] <= since < spans[grant.name][1]:
-                found[grant.name] += (
-                    gpus * (total // _MICROSECOND) * (price_at(config.rates.get(series, ()), since) or 0)
-                )
+            if grant.name in spans and spans[grant.name][0] <= at < spans[grant.name][1]:
+                found[grant.name] += exact
+
+    for path, project, series, gpus, piece, total in await connection.execute(pieces):
+        price = price_at(config.rates.get(series, ()), cuts[piece - 1]) or 0
+        add(path, project, cuts[piece - 1], gpus * (total // _MICROSECOND) * price)
+    row = adjustments.c
+    made = func.width_bucket(row.at, literal(cuts, ARRAY(Timestamp))).label("piece")
+    adjusted = select(row.team_path, row.project, made, func.sum(row.amount_micros)).group_by(
+        row.team_path, row.project, text("piece")
+    )
+    for path, project, piece, micros in await connection.execute(adjusted.where(row.at >= cuts[0], row.at < cuts[-1])):
+        add(path, project, cuts[piece - 1], int(micros) * HOUR)
     return found
 
 

@@ -30,8 +30,10 @@ _JOB = '{project: "detector", profile: "test", command: ["true"]}'
 _RATE = 'series: "test", pricePerHour: "1"'
 _BOOKING = booking_input(hour=12)
 _GRANT = '{name: "eu", team: "vision", amount: "1", firstDay: "2020-01-01", lastDay: "2020-12-31"}'
+_SINCE = 'from: "2020-01-01T00:00:00Z"'
 
 QUERIES = [
+    ("adjustment(id: 1)", AUDITORS),
     ("approval(id: $approval)", CONTROLLERS | AUDITORS),
     ("approvals", EVERYONE),
     ("auditLog", AUDITORS),
@@ -64,6 +66,9 @@ QUERIES = [
     ("passwordStatus", EVERYONE),
     ('previewChange(input: {teamQuota: {team: "vision", quota: {maxConcurrentGpus: 0}}})', ADMINS),
     ('previewDisable(username: "submitter")', ADMINS),
+    (f"previewLossCredit({_SINCE})", AUDITORS),
+    ('previewMonthClose(period: "2020-01")', AUDITORS),
+    (f"previewPriceCredit({_RATE}, {_SINCE})", AUDITORS),
     (f"previewRate({_RATE})", ADMINS),
     ("profiles", EVERYONE),
     ('project(name: "detector")', EVERYONE),
@@ -160,6 +165,13 @@ MUTATIONS = [
     ('startDrain(note: "Why")', ADMINS),
     ("endDrain", ADMINS),
     (f"addRate({_RATE})", ADMINS),
+    ('withdrawRate(series: "test", effectiveFrom: "2062-01-01T00:00:00Z")', ADMINS),
+    ('closeMonth(period: "2020-02")', ADMINS),
+    ('addAdjustment(team: "vision", amount: "-1", reason: "Why")', ADMINS),
+    ('reverseAdjustment(id: 1, reason: "Why")', ADMINS),
+    (f'creditPrice({_RATE}, {_SINCE}, reason: "Why")', ADMINS),
+    (f'creditLosses({_SINCE}, reason: "Why")', ADMINS),
+    ('reverseCredit(number: 1, reason: "Why")', ADMINS),
     ("updateSettings(input: {enforce: false})", ADMINS),
     ('applyClusterFile(text: "projects: [playground]", dryRun: true)', ADMINS),
     ('importJobs(text: "id", dryRun: true)', ADMINS),

@@ -4,6 +4,7 @@ import pytest
 import yaml
 
 from policy.model.units import DAY, HOUR
+from services.billing.adjustments import adjust
 from services.billing.notices import send_budget_notices
 from tests.support.books import HEADER
 
@@ -78,3 +79,18 @@ async def test_a_grant_is_exported_and_keeps_its_holder_from_being_deleted(books
 async def test_a_mistyped_grant_is_refused(books, entry, complaint):
     await books.desk.apply(GRANT % "team: vision")
     assert complaint in await books.error("admin", APPLY, text=f"grants: [{{name: us, {entry}}}]")
+
+
+async def test_adjustments_count_in_the_grants_that_are_in_force_when_they_are_made(books):
+    desk = books.desk
+    await desk.apply(GRANT % "team: research")
+    await desk.apply(GRANT.replace("eu", "us") % "project: detector")
+    await books.finish(id := await desk.run(), 10 * HOUR)
+    held = await desk.submit()
+    assert await desk.schedule() == []
+    await adjust(books.caller(), "vision", None, -3_000_000, "Goodwill", None)
+    await adjust(books.caller(), None, id, -1_000_000, "A slow node", None)
+    assert await desk.schedule() == [held]
+    desk.now += 60 * DAY
+    await adjust(books.caller(), None, id, -1_000_000, "Too late to count", None)
+    assert [each["spent"] for each in await books.ask("admin", LIST)] == ["6000000", "9000000"]

@@ -42,7 +42,7 @@ const AuditLog = graphql(`
 // prettier-ignore
 const KINDS = [
   "", "user", "team", "project", "settings", "series", "profile", "rate", "drain", "booking", "grant", "raise",
-  "approval", "job", "job.refused", "job.reclaimed", "job.yielded", "job.moved", "job.booked",
+  "month", "adjustment", "credit", "approval", "job", "job.refused", "job.reclaimed", "job.yielded", "job.moved", "job.booked",
   "watchdog", "token", "membership",
 ] as const;
 
