@@ -31,7 +31,12 @@ class BooksQueries:
         """What closeMonth would fix, failing where it would. For admins and auditors."""
         found = await closing.preview_close(info.context.caller, period)
         bill = Bill(statement=found.statement)
-        return MonthClosePreview(bill=bill, number=found.number, earlier_open_months=found.earlier_open_months)
+        return MonthClosePreview(
+            bill=bill,
+            fingerprint=closing.fingerprint(found.statement),
+            number=found.number,
+            earlier_open_months=found.earlier_open_months,
+        )
 
     @resolver
     async def adjustment(self, info: Info, id: AdjustmentId) -> Adjustment | None:
@@ -56,9 +61,17 @@ class BooksQueries:
 @object_type
 class BooksMutations:
     @resolver
-    async def close_month(self, info: Info, period: Month, expected_total: Expected = None) -> ClosedMonth:
+    async def close_month(
+        self,
+        info: Info,
+        period: Month,
+        expected_total: Expected = None,
+        fingerprint: Annotated[
+            str | None, arg("The preview's. If what it showed has changed, nothing is done.")
+        ] = None,
+    ) -> ClosedMonth:
         """Fix a month's bill for good. What comes for it later goes on the open month. For admins."""
-        return ClosedMonth.of(await closing.close_month(info.context.caller, period, expected_total))
+        return ClosedMonth.of(await closing.close_month(info.context.caller, period, expected_total, fingerprint))
 
     @resolver
     async def add_adjustment(

@@ -204,6 +204,7 @@ class MonthClosePreview:
 
     bill: Bill = about("By team. Its unpricedSeries would stay at 0, and a first price go on the open month.")
     number: int = about("The number that its statement would get.")
+    fingerprint: str = about("Of its lines, names, cost centres and unpriced hours. Pass it to closeMonth.")
     earlier_open_months: list[str] = about("Earlier months that have anything on their bills and are not closed.")
 
 

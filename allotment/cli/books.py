@@ -21,14 +21,14 @@ Since = Annotated[str, typer.Option("--from", metavar="TIME", help="With no offs
 
 _SETTINGS = "{ settings { currency } }"
 _PREVIEW_CLOSE = f"""query($period: String!) {{
-    previewMonthClose(period: $period) {{ number earlierOpenMonths bill {{ {BILL} }} }} }}"""
-_CLOSE = """mutation($period: String!, $total: SignedMicros) {
-    closeMonth(period: $period, expectedTotal: $total) { number } }"""
+    previewMonthClose(period: $period) {{ number fingerprint earlierOpenMonths bill {{ {BILL} }} }} }}"""
+_CLOSE = """mutation($period: String!, $total: SignedMicros, $fingerprint: String) {
+    closeMonth(period: $period, expectedTotal: $total, fingerprint: $fingerprint) { number } }"""
 _ADJUST = """mutation($team: String, $job: ID, $amount: SignedMicros!, $reason: String!, $key: String) {
     addAdjustment(team: $team, jobId: $job, amount: $amount, reason: $reason, idempotencyKey: $key) { id period } }"""
 _TARGETS = {
     "team": "query($name: String!) { teamSpend(team: $name) { period } }",
-    "job": "query($name: ID!) { job(id: $name) { id } }",
+    "job": "query($name: ID!) { job(id: $name) { name amount project user { username } } }",
 }
 _REVERSE = "mutation($id: ID!, $reason: String!) { reverseAdjustment(id: $id, reason: $reason) { id period } }"
 _CREDIT = """{ number period since until jobCount amount runningJobCount stillWrong
@@ -51,12 +51,14 @@ def month_close(
     print()
     if bill["unpricedSeries"]:
         print("Unpriced hours stay at 0 on this statement. A later first price bills them on the open month.")
+    if not bill["lines"]:
+        print(f"Nothing was billed in {month}. Is that the month that you mean?")
     if earlier := preview["earlierOpenMonths"]:
         print(f"Earlier months are still open: {first_few(earlier, 6)}.")
     print(f"This will be statement {preview['number']}. What comes for {month} later goes on the open month.")
     if go_ahead("A month cannot be opened again. Close it?", "closed", dry_run=dry_run, yes=yes):
         with working(f"Closing {month}"):
-            closed = ask(_CLOSE, period=month, total=bill["total"])
+            closed = ask(_CLOSE, period=month, total=bill["total"], fingerprint=preview["fingerprint"])
         print(f"Closed {month} as statement {closed['number']}.")
 
 
@@ -77,10 +79,17 @@ def adjust(
     if not micros:
         raise Invalid("--amount: must not be 0.")
     noun, name = ("job", job) if team is None else ("team", team)
-    if ask(_TARGETS[noun], name=name) is None:
+    if (found := ask(_TARGETS[noun], name=name)) is None:
         raise Invalid(f"There is no {noun} {name}.")
     money = f"{format_money(abs(micros))} {ask(_SETTINGS)['currency']}"
     print(f"This {'takes ' + money + ' off' if micros < 0 else 'adds ' + money + ' to'} the bill of {noun} {name}.")
+    if job is not None:
+        cost, whose = int(found["amount"] or 0), f"by {found['user']['username']} in {found['project']}"
+        print(
+            plain(
+                f"That is {found['name']}, {whose}. It cost {format_cents(cost)}{', which is less' * (cost < -micros)}."
+            )
+        )
     if go_ahead("An adjustment can be reversed, but not removed. Make it?", "adjusted", dry_run=dry_run, yes=yes):
         made = ask(_ADJUST, team=team, job=job, amount=str(micros), reason=reason, key=idempotency_key)
         print(f"Made adjustment {made['id']}, on the bill of {made['period']}.")
@@ -140,9 +149,10 @@ def credit_lost(
 
 @admin_commands.command()
 def credit_reverse(
-    number: Annotated[int, typer.Argument(min=1, max=2**31 - 1, help="The credit's.")], reason: Reason
+    number: Annotated[int, typer.Argument(min=1, max=2**31 - 1, help="The credit's.")], reason: Reason, yes: Yes = False
 ) -> None:
     """Reverse all of a credit's adjustments, so that their time can be credited again."""
+    go_ahead(f"Reverse all of credit {number}?", "reversed", dry_run=False, yes=yes)
     with working("Reversing"):
         made = ask(_REVERSE_CREDIT, number=number, reason=reason)
     _print_teams(made, ask(_SETTINGS)["currency"])

@@ -224,7 +224,7 @@ class Config:
     grants: Mapping[str, Grant] = field(default_factory=dict)
     bookings: Mapping[str, Booking] = field(default_factory=dict)
     withdrawn_rates: frozenset[tuple[str, Rate]] = frozenset()
-    """Each with its series. A cluster file that still lists one does not add it again."""
+    """Each with its series. A cluster file that still lists one is refused."""
 
     def path(self, team: str | None) -> TeamPath:
         keys = []

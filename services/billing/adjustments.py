@@ -17,7 +17,7 @@ from services.core.access import Caller
 from services.core.change import Change, Topic
 from services.core.errors import Conflict, NotFound
 from services.core.job_records import find_job
-from services.core.ledger import PAYER, lock_history, read_books
+from services.core.ledger import PAYER, read_books
 from services.core.lookup import find
 from services.core.paging import Page, check_page_size, parse_id
 from store.database import Database, rows_from
@@ -73,9 +73,7 @@ async def adjust(
         caller.require_admin()
         connection = change.connection
         payer = await _payer(change, team, job_id)
-        for known in (
-            await _load(connection, _row.author == caller.username, _row.idempotency_key == key) if key else ()
-        ):
+        for known in await _load(connection, _row.idempotency_key == key) if key else ():
             asked = payer["team"], job_id, amount_micros, reason
             if (known.team, known.job_id, known.amount_micros, known.reason) != asked:
                 raise Conflict(f"That key was used for adjustment {known.id}, which differs.", field="idempotencyKey")
@@ -92,31 +90,45 @@ async def adjust(
 async def reverse(caller: Caller, id: int, reason: str) -> Adjustment:
     caller.require_admin()
     check_reason(reason)
-    async with caller.cluster.database.transaction() as connection:
-        # The reversal of a whole credit may be at this very row.
-        await lock_history(connection)
-        async with caller.cluster.change(caller.username, joining=connection) as change:
-            caller.require_admin()
-            if (wrong := next(iter(await _load(connection, _row.id == id)), None)) is None:
-                raise NotFound(f"There is no adjustment {id}.")
-            if wrong.reversed_by:
-                raise Conflict(f"Adjustment {id} has already been reversed, by adjustment {wrong.reversed_by}.")
-            if wrong.reverses:
-                raise Conflict(f"Adjustment {id} is itself a reversal. Make a new adjustment instead.")
-            month = (await read_books(connection, change.now, change.config.settings.zone)).open_month
-            await connection.execute(reversals(_row.id == id, change.now, month, caller.username, reason))
-            (made,) = await _load(connection, _row.reverses == id)
-            details = {"adjustment": made.id, "month": month}
-            record(
-                change,
-                "adjustment.reversed",
-                str(id),
-                f"Reversed adjustment {id}",
-                made.amount_micros,
-                reason,
-                **details,
-            )
+    # The reversal of a whole credit may be at this very row.
+    async with (
+        caller.cluster.history_transaction() as connection,
+        caller.cluster.change(caller.username, joining=connection) as change,
+    ):
+        caller.require_admin()
+        if (wrong := next(iter(await _load(connection, _row.id == id)), None)) is None:
+            raise NotFound(f"There is no adjustment {id}.")
+        if wrong.reversed_by:
+            raise Conflict(f"Adjustment {id} has already been reversed, by adjustment {wrong.reversed_by}.")
+        if wrong.reverses:
+            raise Conflict(f"Adjustment {id} is itself a reversal. Make a new adjustment instead.")
+        await check_reversible(connection, _row.id == id)
+        month = (await read_books(connection, change.now, change.config.settings.zone)).open_month
+        await connection.execute(reversals(_row.id == id, change.now, month, caller.username, reason))
+        (made,) = await _load(connection, _row.reverses == id)
+        details = {"adjustment": made.id, "month": month}
+        record(
+            change,
+            "adjustment.reversed",
+            str(id),
+            f"Reversed adjustment {id}",
+            made.amount_micros,
+            reason,
+            **details,
+        )
     return made
+
+
+async def check_reversible(connection: AsyncConnection, which: ColumnElement[bool]) -> None:
+    """A lost attempt was credited with what was left of its cost, so what came before that must stay while it does."""
+    later = adjustments.alias("later").c
+    rests_on_it = later.job_id == _row.job_id, later.attempt == _row.attempt, later.id > _row.id
+    later_stands = ~select(_reversal.id).where(_reversal.reverses == later.id).exists()
+    found = select(later.credit).where(
+        which, STANDS, *rests_on_it, later.kind == AdjustmentKind.LOSS_CREDIT, later_stands
+    )
+    if number := await connection.scalar(found.limit(1)):
+        raise Conflict(f"Credit {number}, for lost attempts, was worked out from this. Reverse that first.")
 
 
 def reversals(which: ColumnElement[bool], now: Instant, month: str, author: str, reason: str) -> Insert:

@@ -1,6 +1,7 @@
 """Closing a month: from then on its statement has a number, and the database keeps it as it is."""
 
 from dataclasses import dataclass
+from hashlib import sha256
 
 from sqlalchemy import insert, select, union
 from sqlalchemy.ext.asyncio import AsyncConnection
@@ -15,7 +16,6 @@ from services.billing.terms import STORED_TERMS, ClosedMonth, Terms
 from services.core.access import Caller
 from services.core.change import Topic
 from services.core.errors import Conflict
-from services.core.ledger import lock_history
 from store.tables import adjustments, charge_totals, closed_months
 
 
@@ -25,6 +25,13 @@ class ClosePreview:
     number: int
     earlier_open_months: list[str]
     """Those that have anything on their bills."""
+
+
+def fingerprint(statement: Statement) -> str:
+    """Of what a preview shows, which the total alone does not tell."""
+    lines = statement.lines(include_parents=False)
+    shown = [(line.key, statement.display_name(line), statement.cost_centre(line), line.own) for line in lines]
+    return sha256(repr((shown, sorted(statement.unpriced_gpu_us.items()))).encode()).hexdigest()
 
 
 async def preview_close(caller: Caller, month: str) -> ClosePreview:
@@ -37,27 +44,35 @@ async def preview_close(caller: Caller, month: str) -> ClosePreview:
         return ClosePreview(statement, len(closed) + 1, sorted(set(await connection.scalars(billed)) - closed))
 
 
-async def close_month(caller: Caller, month: str, expected_total_micros: int | None) -> ClosedMonth:
+async def close_month(
+    caller: Caller, month: str, expected_total_micros: int | None, previewed: str | None = None
+) -> ClosedMonth:
     """Waits for an import or a credit that is under way, which may well change the total."""
     caller.require_admin()
-    async with caller.cluster.database.transaction() as connection:
-        await lock_history(connection)
-        async with caller.cluster.change(caller.username, joining=connection) as change:
-            caller.require_admin()
-            statement = await _closable(connection, caller, month)
-            total, terms = statement.total.amount_micros, Terms.of(change.config)
-            if expected_total_micros not in (None, total):
-                raise Conflict(
-                    f"The total of {month} is now {format_money(total)} {terms.currency}, not what was previewed. "
-                    "Nothing was closed: look at it again."
-                )
-            number = len(statement.books.closed) + 1
-            row = {"month": month, "number": number, "closed_at": change.now, "closed_by": caller.username}
-            stored_terms = STORED_TERMS.dump_python(terms, mode="json")
-            await connection.execute(insert(closed_months).values(**row, total_micros=total, terms=stored_terms))
-            summary = f"Closed {month} as statement {number}, at {format_cents(total)} {terms.currency}"
-            change.audit("month.closed", month, summary, after={"number": number, "amount_micros": total})
-            change.touch(Topic.HISTORY)
+    async with (
+        caller.cluster.history_transaction() as connection,
+        caller.cluster.change(caller.username, joining=connection) as change,
+    ):
+        caller.require_admin()
+        statement = await _closable(connection, caller, month)
+        total, terms = statement.total.amount_micros, Terms.of(change.config)
+        if expected_total_micros not in (None, total):
+            raise Conflict(
+                f"The total of {month} is now {format_money(total)} {terms.currency}, not what was previewed. "
+                "Nothing was closed: look at it again."
+            )
+        if previewed not in (None, fingerprint(statement)):
+            raise Conflict(
+                f"The hours, names or cost centres of {month} have changed since the preview. "
+                "Nothing was closed: look at it again."
+            )
+        number = len(statement.books.closed) + 1
+        row = {"month": month, "number": number, "closed_at": change.now, "closed_by": caller.username}
+        stored_terms = STORED_TERMS.dump_python(terms, mode="json")
+        await connection.execute(insert(closed_months).values(**row, total_micros=total, terms=stored_terms))
+        summary = f"Closed {month} as statement {number}, at {format_cents(total)} {terms.currency}"
+        change.audit("month.closed", month, summary, after={"number": number, "amount_micros": total})
+        change.touch(Topic.HISTORY)
     return ClosedMonth(month, number, change.now, caller.username, terms)
 
 

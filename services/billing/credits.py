@@ -13,15 +13,16 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from policy.billing.pricing import price_at
 from policy.config.validation import MAX_NAME_LENGTH, MAX_PRICE_MICROS
+from policy.model.config import Config
 from policy.model.errors import Invalid
 from policy.model.text import check_text
-from policy.model.units import MICROS, Instant, Span, format_money, to_datetime
+from policy.model.units import DAY, MICROS, SECOND, Instant, Span, format_money, to_datetime
 from policy.model.wording import count
-from services.billing.adjustments import AdjustmentKind, check_reason, record, reversals
+from services.billing.adjustments import AdjustmentKind, check_reason, check_reversible, record, reversals
 from services.billing.credited_time import LostAttempts, WrongPrice, owed_for_losses, owed_for_price
 from services.core.access import Caller
 from services.core.errors import Conflict, NotFound
-from services.core.ledger import lock_history, read_books
+from services.core.ledger import read_books
 from services.core.lookup import find
 from store.tables import adjustments, attempts, charges
 from store.tables.base import Timestamp
@@ -114,6 +115,7 @@ async def reverse_credit(caller: Caller, number: int, reason: str) -> Credit:
         its_own = adjustments.c.credit == number
         if not await connection.scalar(select(select(1).where(its_own).exists())):
             raise NotFound(f"There is no credit {number}.")
+        await check_reversible(connection, its_own)
         month = (await read_books(connection, now, caller.cluster.config.settings.zone)).open_month
         added = reversals(its_own, now, month, caller.username, reason).returning(adjustments)
         if not (found := Credit(month, await _by_team(connection, added.cte()), number)).teams:
@@ -130,8 +132,7 @@ async def reverse_credit(caller: Caller, number: int, reason: str) -> Credit:
 async def _in_bulk(caller: Caller, reason: str) -> AsyncIterator[tuple[AsyncConnection, Instant]]:
     caller.require_admin()
     check_reason(reason)
-    async with caller.cluster.database.transaction() as connection:
-        await lock_history(connection)
+    async with caller.cluster.history_transaction() as connection:
         await caller.cluster.mirror.sync()
         yield connection, caller.cluster.now()
 
@@ -155,12 +156,25 @@ async def _survey(
         raise Invalid(f"The series {cause.series} has no price, so nothing was billed for it.", field="series")
     if cause.price_micros > MAX_PRICE_MICROS:
         raise Invalid(f"price: must be from 0 to {MAX_PRICE_MICROS // MICROS:,} a GPU-hour.", field="price")
-    next_price_at = next((at for rate in rates[1:] if (at := rate.effective_at or 0) > cause.since), now)
-    span = cause.since, min(now, cause.until or next_price_at)
+    span = _at_the_wrong_price(config, cause, now)
     runs = (job.run for job in caller.cluster.snapshot.placed.get(cause.series, {}).values())
     running = sum(1 for run in runs if run and run.started_at is not None and run.started_at < span[1])
     is_still_wrong = span[1] == now and price_at(rates, now) != cause.price_micros
     return owed_for_price(config, cause, span), Credit(month, [], None, span, running, is_still_wrong)
+
+
+def _at_the_wrong_price(config: Config, wrong: WrongPrice, now: Instant) -> Span:
+    """A start that is a little too early would otherwise reprice the end of the price before, which was right."""
+    starts = [at for rate in config.rates[wrong.series][1:] if (at := rate.effective_at or 0) <= now]
+    # Lists show times to the second.
+    since = next((at for at in starts if wrong.since <= at < wrong.since + SECOND), wrong.since)
+    following = next((at for at in starts if at > since), None)
+    if wrong.until is None and following and following < since + DAY and since not in starts:
+        at = to_datetime(following).isoformat(timespec="seconds")
+        raise Invalid(
+            f"from: another price began at {at}. To credit that one, start there. Otherwise give an end.", field="from"
+        )
+    return since, max(since, min(now, wrong.until or following or now))
 
 
 async def _check_node(connection: AsyncConnection, caller: Caller, node: str | None) -> None:

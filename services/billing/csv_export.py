@@ -24,6 +24,7 @@ COLUMNS = (
 _USERS_TEXT = "cost_centre", "team", "team_name", "project", "user", "series", "job_name", "author", "reason"
 # What begins a formula, also after spaces or in its wide form. And the apostrophe, so that ours can be taken off.
 _FORMULA_STARTS = "=+-@'\uff1d\uff0b\uff0d\uff20\t\r\n"
+_FORMULA_INSIDE = "(;)(?=[ \"]*[=+@'\uff1d\uff0b\uff0d\uff20-])"
 _UNCHARGED = {
     **dict.fromkeys(("kind", "origin", "team", "project", "username", "series", "name"), Text),
     **dict.fromkeys(("job_id", "gpu_us", "amount_micros"), BigInteger),
@@ -91,7 +92,10 @@ def _rows(statement: Statement, month: str, row: Any, **own: ColumnElement[Any])
 
 def _as_text(value: ColumnElement[Any]) -> ColumnElement[str]:
     is_formula = func.ascii(func.ltrim(value)).in_([ord(start) for start in _FORMULA_STARTS])
-    return case((is_formula, func.concat(literal("'"), value)), else_=value)
+    # Where the list separator is a semicolon, a spreadsheet begins a cell there, whatever our quotes say.
+    inside = func.regexp_replace(value, _FORMULA_INSIDE, r"\1'", "g")
+    guarded = case((func.strpos(value, ";") > 0, inside), else_=value)
+    return case((is_formula, func.concat(literal("'"), guarded)), else_=guarded)
 
 
 def _decimal(value: ColumnElement[Any], unit: int) -> ColumnElement[Any]:

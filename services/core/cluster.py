@@ -23,6 +23,7 @@ from policy.scheduling.snapshot import Snapshot
 from services.core import upload_store
 from services.core.change import Change
 from services.core.errors import LeadershipLost
+from services.core.ledger import lock_history
 from services.core.log_store import LogStore
 from services.core.mirror import Mirror
 from services.core.outbox import MailServer, Webhook
@@ -95,6 +96,7 @@ class Cluster:
         """Why no job can start, once that has lasted a few seconds."""
         database.admit = partial(in_line, asyncio.Semaphore(_READERS), "read", _READERS_EACH)
         self._writing = asyncio.Lock()
+        self._rewriting = asyncio.Lock()
         self._plan: tuple[int, Instant, Plan] | None = None
         self._occupancy: tuple[tuple[int, int], Occupancy] | None = None
 
@@ -152,6 +154,13 @@ class Cluster:
             # The change is safe, and its caller must hear so even if the database has just gone.
             with suppress(DatabaseUnavailable):
                 await self.mirror.catch_up(change.revision)
+
+    @asynccontextmanager
+    async def history_transaction(self) -> AsyncIterator[AsyncConnection]:
+        """For slow work on the ledger, which a change then joins. Those who wait for their turn hold no connection."""
+        async with self._rewriting, self.database.transaction() as connection:
+            await lock_history(connection)
+            yield connection
 
     @asynccontextmanager
     async def _write_lock(self) -> AsyncIterator[None]:

@@ -60,7 +60,7 @@ adjustments = Table(
     CheckConstraint("amount_micros <> 0", name="adjustments_change_something"),
     Index(None, "month", "id"),
     Index(None, "reverses", unique=True, postgresql_where=text("reverses IS NOT NULL")),
-    Index(None, "author", "idempotency_key", unique=True, postgresql_where=text("idempotency_key IS NOT NULL")),
+    Index(None, "idempotency_key", unique=True, postgresql_where=text("idempotency_key IS NOT NULL")),
 )
 
 # A series' first price is always in force, so of that one only the date is withdrawn.

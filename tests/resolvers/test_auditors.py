@@ -43,7 +43,7 @@ def test_their_own_jobs_are_closed_to_them_and_wait_until_the_role_changes_back(
     retried = server.error("admin", "mutation($id: ID!) { retryJob(id: $id) { id } }", id=ids["finished"])
     assert "is now an auditor" in retried["message"]
 
-    server.apply("teams: [{key: vision, monthly_budget: null}]")
+    server.apply("{teams: [{key: vision, monthly_budget: null}], grants: [{name: long, amount: 1000000000}]}")
     (reason,) = server.job(ids["waiting"], fields="gateReasons { code message }")["gateReasons"]
     assert (reason["code"], "is now an auditor" in reason["message"]) == ("SUBMITTER_IS_AUDITOR", True)
     assert server.job(ids["running"])["state"] == "RUNNING"

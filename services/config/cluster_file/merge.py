@@ -202,8 +202,11 @@ def _merge_rates(config: Config, section: InputValue) -> Config:
         entries = item.keys(("series", "price", "effective_from"), required=("series", "price"))
         since = entries.get("effective_from", InputValue(Raw(None)))
         rate = Rate(entries["price"].money(), None if since.is_null else since.instant(config.settings.zone))
-        if (entries["series"].text(), rate) not in config.withdrawn_rates:
-            listed.append((entries["series"].text(), rate, item))
+        if (entries["series"].text(), rate) in config.withdrawn_rates:
+            raise item.invalid(
+                "that price or its date was withdrawn. Take it out of the file, or add it again by itself."
+            )
+        listed.append((entries["series"].text(), rate, item))
     rates = dict(config.rates)
     for series_id, rate, item in sorted(listed, key=lambda row: (row[1].effective_at is not None, row[1].effective_at)):
         known = rates.get(series_id, ())

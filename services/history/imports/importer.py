@@ -21,7 +21,7 @@ from services.config.reconfigure import save_config
 from services.core.access import Caller
 from services.core.change import AuditSource, Topic
 from services.core.errors import Conflict
-from services.core.ledger import MonthSums, lock_history, read_books
+from services.core.ledger import MonthSums, read_books
 from services.core.lookup import find
 from services.core.side_process import side_process
 from services.history.imports.known import drop_known
@@ -105,8 +105,7 @@ async def import_jobs(caller: Caller, content: AsyncIterable[bytes], options: Im
             check_size(upload.tell() + len(chunk))
             await asyncio.to_thread(upload.write, chunk)
         upload.flush()
-        async with caller.cluster.database.transaction() as connection:
-            await lock_history(connection)
+        async with caller.cluster.history_transaction() as connection:
             await caller.cluster.mirror.sync()
             order = StagingOrder(Path(upload.name), caller.cluster.config, caller.cluster.now(), options)
             report = await _survey(connection, await _stage(connection, order), order)

@@ -26,7 +26,7 @@ _TABLES = (
     "CREATE INDEX adjustments_job_id_index ON adjustments (job_id)",
     "CREATE INDEX adjustments_credit_index ON adjustments (credit)",
     "CREATE UNIQUE INDEX adjustments_reverses_index ON adjustments (reverses) WHERE reverses IS NOT NULL",
-    """CREATE UNIQUE INDEX adjustments_author_idempotency_key_index ON adjustments (author, idempotency_key)
+    """CREATE UNIQUE INDEX adjustments_idempotency_key_index ON adjustments (idempotency_key)
         WHERE idempotency_key IS NOT NULL""",
     """CREATE TABLE rate_withdrawals (
         series text, number integer, withdrawn_at timestamptz NOT NULL, withdrawn_by text NOT NULL,

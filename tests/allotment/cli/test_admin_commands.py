@@ -77,7 +77,7 @@ def test_an_organisation_is_set_up_and_runs_a_job_by_commands_alone(server, allo
     assert "vision 算法,一部 2 3 1 0 5,000.10" in " ".join(allot("admin teams").split())
     assert f"job {job} of vision: 3 (1 borrowed)" in allot("admin nodes")
     assert ["test", "8", "3", "5", "0", "0", "always", "open"] in words(allot("admin series"))
-    assert ["alice", "[bold]Alice", "owner", "enabled"] in words(allot("admin members vision"))
+    assert ["alice", "[bold]Alice", "owner", "enabled", "3", "-"] in words(allot("admin members vision"))
     assert "vision (owner)  8 GPUs, 4 jobs" in allot("admin users ALI")
     assert ["detector", "vision", "open"] in words(allot("admin projects"))
     assert ["preemption", "true"] in words(allot("admin settings"))

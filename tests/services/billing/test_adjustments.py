@@ -3,6 +3,7 @@ from decimal import Decimal
 
 from backends.interface import Phase
 from policy.model.units import DAY, HOUR
+from services.billing.adjustments import adjust
 from services.billing.selection import GroupBy
 from tests.support.books import ADJUST, HEADER, REVERSE
 
@@ -161,3 +162,49 @@ async def test_the_csv_keeps_text_from_becoming_a_formula_and_amounts_exact(book
     assert (running["cost_centre"], running["team_name"]) == ("'+49", '\'@视觉, "一"')
     assert (adjusted["reason"], adjusted["amount"]) == ("' =HYPERLINK($1)", "-999999999999.999999")
     assert sum(Decimal(row["amount"]) for row in rows) * 10**6 == await books.total("2026-Q1")
+
+
+async def test_a_credit_that_starts_just_before_the_wrong_price_does_not_reprice_the_right_one(books):
+    desk = books.desk
+    id = await desk.run()
+    desk.now += HOUR + 123_456
+    await books.ask("admin", 'mutation { addRate(series: "test", pricePerHour: "25000000") { series } }')
+    await books.finish(id, HOUR)
+    refusal = await books.error("admin", PREVIEW_PRICE, price="2500000", **{"from": "2026-03-31T00:00:00Z"})
+    assert "another price began at 2026-03-31T21:00:00+00:00" in refusal
+    assert await credit(books, 2_500_000, "2026-03-31T21:00:00+00:00") == (1, -22_500_000)
+
+
+async def test_a_price_credit_is_not_reversed_from_under_the_credit_of_a_lost_attempt(books):
+    desk = books.desk
+    id = await desk.run(gpus=2)
+    desk.now += HOUR
+    await desk.report(id, Phase.LOST, ended_at=desk.now)
+    await credit(books, 25_000_000)
+    await books.ask("admin", CREDIT_LOSSES)
+    assert "Credit 2, for lost attempts" in await books.error("admin", REVERSE_CREDIT)
+    assert "Credit 2, for lost attempts" in await books.error("admin", REVERSE, id="1")
+    await books.ask("admin", REVERSE_CREDIT.replace("number: 1", "number: 2"))
+    await books.ask("admin", REVERSE_CREDIT)
+    assert await books.total() == 2_000_000
+
+
+async def test_a_key_makes_one_adjustment_whichever_admin_sends_it(books):
+    made = [await adjust(books.caller(admin), "vision", None, -5, "Agreed", "T-7") for admin in ("admin", "root")]
+    assert made[0] == made[1]
+
+
+async def test_those_who_wait_to_change_the_books_keep_no_connection_from_other_changes(books):
+    ids = [await books.adjust(-1, team="vision") for _ in range(20)]
+    async with books.desk.cluster.history_transaction():
+        reversals = asyncio.gather(*(books.ask("admin", REVERSE, id=id) for id in ids))
+        for _ in range(3):
+            await books.desk.submit()
+        assert not reversals.done()
+    await reversals
+    assert await books.total() == 0
+
+
+async def test_the_csv_guards_what_a_semicolon_would_make_a_cell(books):
+    await books.adjust(-1, "x;=1+1; @y;z", team="vision")
+    assert [row["reason"] for row in await books.csv(None)] == ["x;'=1+1;' @y;z"]

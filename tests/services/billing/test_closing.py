@@ -165,3 +165,18 @@ async def test_a_close_waits_for_an_import_that_is_under_way_and_then_includes_i
         closing = asyncio.create_task(books.close("2026-02"))
     await asyncio.gather(importing, closing)
     assert (await books.total("2026-02"), await books.total("2026-03")) == (2_000_000, 0)
+
+
+async def test_a_close_is_refused_if_unpriced_hours_or_a_cost_centre_have_changed_since_its_preview(books):
+    close = 'mutation($seen: String) { closeMonth(period: "2026-02", fingerprint: $seen) { number } }'
+
+    async def previewed():
+        return (await books.ask("admin", '{ previewMonthClose(period: "2026-02") { fingerprint } }'))["fingerprint"]
+
+    seen = await previewed()
+    await books.load(HEADER + "u,ada,detector,old,8,2026-02-10T00:00:00,3600\n")
+    assert "have changed since the preview" in await books.error("admin", close, seen=seen)
+    seen = await previewed()
+    await books.desk.apply("teams: [{key: vision, cost_centre: TYPO}]")
+    assert "have changed since the preview" in await books.error("admin", close, seen=seen)
+    assert await books.ask("admin", close, seen=await previewed()) == {"number": 1}

@@ -1,4 +1,7 @@
+import pytest
+
 from policy.model.config import Rate
+from policy.model.errors import Invalid
 from policy.model.units import DAY
 
 WITHDRAW = """mutation($series: String = "test", $from: DateTime!) {
@@ -19,7 +22,8 @@ async def test_a_withdrawn_price_blocks_nothing_stays_listed_and_is_not_added_ag
     assert await books.ask("admin", WITHDRAW, **TYPO) == {"withdrawnBy": "admin"}
     assert "already been withdrawn" in await books.error("admin", WITHDRAW, **TYPO)
     await books.ask("admin", ADD)
-    await books.desk.apply(FILE % "test")
+    with pytest.raises(Invalid, match="was withdrawn"):
+        await books.desk.apply(FILE % "test")
     assert "2062" not in await books.ask("admin", "{ clusterFile }")
     books.desk.now += 40 * 365 * DAY
     *standing, withdrawn = await books.ask("ada", LIST, all=True)
@@ -42,5 +46,4 @@ async def test_a_first_price_loses_only_its_mistyped_date(books):
     assert "must be after 2062" in await books.error("admin", ADD, series="old")
     assert await books.ask("admin", WITHDRAW, series="old", **TYPO) == {"withdrawnBy": None}
     await books.ask("admin", ADD, series="old")
-    await books.desk.apply(FILE % "old")
     assert books.desk.cluster.config.rates["old"] == (Rate(2_000_000), Rate(3_000_000, books.desk.now))

@@ -21,6 +21,7 @@ const PreviewClose = graphql(`
   query PreviewClose($period: String!) {
     previewMonthClose(period: $period) {
       number
+      fingerprint
       earlierOpenMonths
       bill {
         total
@@ -36,8 +37,8 @@ const PreviewClose = graphql(`
 `);
 
 const CloseMonth = graphql(`
-  mutation CloseMonth($period: String!, $total: SignedMicros!) {
-    closeMonth(period: $period, expectedTotal: $total) {
+  mutation CloseMonth($period: String!, $total: SignedMicros!, $fingerprint: String) {
+    closeMonth(period: $period, expectedTotal: $total, fingerprint: $fingerprint) {
       number
     }
   }
@@ -93,10 +94,13 @@ function CloseDialog({ period, onClose }: { period: string; onClose: () => void 
   const preview = useLiveQuery(PreviewClose, { period }, []);
   const total = preview.data?.previewMonthClose.bill.total;
   const form = useForm({}, () =>
-    request(CloseMonth, { period, total: total! }).then(onClose, (problem) => {
-      preview.refresh();
-      throw problem;
-    }),
+    request(CloseMonth, { period, total: total!, fingerprint: preview.data?.previewMonthClose.fingerprint }).then(
+      onClose,
+      (problem) => {
+        preview.refresh();
+        throw problem;
+      },
+    ),
   );
   return (
     <FormDialog
