@@ -11,7 +11,7 @@ from policy.model.approvals import enabled_admins
 from policy.model.calendar import Window
 from policy.model.config import Config, Drain, Profile, Quota, Rate, Series, Settings, Team, User
 from policy.model.text import check_name, check_text, quoted
-from policy.model.units import DAY, MAX_MICROS, MICROS, Instant, format_duration, to_datetime
+from policy.model.units import DAY, MAX_MICROS, MICROS, Instant, format_duration, format_instant
 
 MAX_NAME_LENGTH = 128
 MAX_USERNAME_LENGTH = 254
@@ -260,7 +260,9 @@ def _check_rates(rates: Sequence[Rate]) -> None:
         if later.effective_at is None:
             raise invalid("effective_from", "only a series' first price may leave it out.")
         if earlier.effective_at is not None and later.effective_at <= earlier.effective_at:
-            raise invalid("effective_from", f"must be after {_iso(earlier.effective_at)}, that of the price before.")
+            raise invalid(
+                "effective_from", f"must be after {format_instant(earlier.effective_at)}, that of the price before."
+            )
 
 
 def _check_added_rates(before: Sequence[Rate], after: Sequence[Rate], *, earliest: Instant) -> None:
@@ -269,7 +271,7 @@ def _check_added_rates(before: Sequence[Rate], after: Sequence[Rate], *, earlies
     for rate in after[max(len(before), 1) :]:
         if rate.effective_at is not None and rate.effective_at < earliest:
             problem = "is in the past and the series has metered hours, so bills already shown would change."
-            raise invalid("effective_from", f"{_iso(rate.effective_at)} {problem}")
+            raise invalid("effective_from", f"{format_instant(rate.effective_at)} {problem}")
 
 
 def _check_drained_gpus(old: Config, new: Config) -> None:
@@ -293,7 +295,3 @@ def _check_drain(config: Config, drain: Drain) -> None:
 
 def _is_slice(series: Series) -> bool:
     return series.k8s_resource is not None and not series.k8s_resource.endswith("/gpu")
-
-
-def _iso(instant: Instant) -> str:
-    return to_datetime(instant).isoformat().replace("+00:00", "Z")

@@ -12,7 +12,7 @@ from policy.model.config import Config
 from policy.model.jobs import SYSTEM_PAUSES, EndedBy, Job
 from policy.model.reasons import GateCode
 from policy.model.specs import Submission
-from policy.model.units import SECOND, Instant, to_datetime
+from policy.model.units import SECOND, Instant, format_instant
 from policy.scheduling.snapshot import Snapshot
 from policy.simulation.replay import Arrival, Attempt, Replay
 from services.history.jobs_file import PastJob, paying_team
@@ -193,7 +193,8 @@ def as_json(simulation: Simulation) -> dict[str, object]:
                 "refusal": job.refusal,
                 "amount_micros": job.amount_micros,
                 "attempts": [
-                    {"start": _iso(a.start), "end": _iso(a.end), "ended_by": a.ended_by} for a in job.attempts
+                    {"start": format_instant(a.start), "end": format_instant(a.end), "ended_by": a.ended_by}
+                    for a in job.attempts
                 ],
             }
             for job in simulation.jobs
@@ -221,7 +222,3 @@ def team_order(team: str | None) -> tuple[bool, str]:
 def _seconds(duration_us: int) -> float:
     """Whole seconds stay an integer in JSON."""
     return duration_us / SECOND if duration_us % SECOND else duration_us // SECOND
-
-
-def _iso(instant: Instant) -> str:
-    return to_datetime(instant).isoformat().replace("+00:00", "Z")

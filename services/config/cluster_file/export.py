@@ -10,7 +10,7 @@ from policy.config.raises import lowered
 from policy.config.settings import settings_as_text
 from policy.config.windows import window_as_text
 from policy.model.config import Config, Node, Profile, Rate, Series, Team, User
-from policy.model.units import Instant, format_money, to_datetime
+from policy.model.units import Instant, format_instant, format_money
 from services.config.cluster_file.dated import bookings_as_text, grants_as_text, raises_as_text
 
 Entry = dict[str, object]
@@ -133,7 +133,7 @@ def _profile(profile: Profile) -> Entry:
 
 
 def _rate(series_id: str, rate: Rate) -> Entry:
-    since = None if rate.effective_at is None else to_datetime(rate.effective_at).isoformat().replace("+00:00", "Z")
+    since = None if rate.effective_at is None else format_instant(rate.effective_at)
     return _stated(series=series_id, price=format_money(rate.price_micros), effective_from=since)
 
 
