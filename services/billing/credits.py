@@ -170,9 +170,10 @@ def _at_the_wrong_price(config: Config, wrong: WrongPrice, now: Instant) -> Span
     since = next((at for at in starts if wrong.since <= at < wrong.since + SECOND), wrong.since)
     following = next((at for at in starts if at > since), None)
     if wrong.until is None and following and following < since + DAY and since not in starts:
-        at = to_datetime(following).isoformat(timespec="seconds")
+        began = to_datetime(following).isoformat(timespec="seconds")
         raise Invalid(
-            f"from: another price began at {at}. To credit that one, start there. Otherwise give an end.", field="from"
+            f"from: another price began at {began}. To credit that one, start there. Otherwise give an end.",
+            field="from",
         )
     return since, max(since, min(now, wrong.until or following or now))
 
