@@ -59,6 +59,7 @@ def test_a_month_is_closed_and_what_comes_later_is_put_right_on_the_open_one(ser
     expect(dialog).to_contain_text(re.compile(r"-\$2,129\.00 · 3 jobs.*not in force yet"))
     assert_accessible(page)
     send_dialog(page, "Make the credit")
+    expect(row(adjustments, "Mistyped")).to_have_count(3)
     choose(page, "Adjustment 1", "Reverse")
     field(dialog, "Reason").fill("Not theirs")
     send_dialog(page, "Reverse")
