@@ -7,7 +7,7 @@ import os
 import signal
 import socket
 import sys
-from collections.abc import Callable, Coroutine, Iterator, Sequence
+from collections.abc import Callable, Collection, Coroutine, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -181,10 +181,15 @@ async def _run(
             if companion:
                 companion.cancel()
                 await asyncio.wait([companion])
-            for task in tasks:
-                task.cancel()
+            await cancel_until_done(tasks)
     finally:
         await database.close()
+
+
+async def cancel_until_done(tasks: Collection[asyncio.Task[None]], patience_seconds: float = 15) -> None:
+    """A cancellation is lost if an error that the task handles comes at the same moment, so it is repeated."""
+    while pending := [task for task in tasks if task.cancel()]:
+        await asyncio.wait(pending, timeout=patience_seconds)
 
 
 async def _open_cluster(
