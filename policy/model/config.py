@@ -140,7 +140,7 @@ class Team:
     raises: tuple[Raise, ...] = ()
 
     def cap_of(self, username: str) -> int | None:
-        """A cap outlasts its member's leaving, as a sign-on group may bring them back."""
+        """A cap outlasts a member whom a sign-on group takes out, as it may bring them back."""
         return self.member_gpus.get(username) if username in self.members else None
 
 

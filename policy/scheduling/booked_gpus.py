@@ -8,18 +8,15 @@ from policy.model.dated import Booking
 from policy.model.jobs import Demand, EndedBy, Job
 from policy.scheduling.decisions import Decisions
 from policy.scheduling.hosts import Room
-from policy.scheduling.job_classes import JobClass
 from policy.scheduling.lead_up import LeadUp, pause_by
-from policy.scheduling.order import Phase, Rank
+from policy.scheduling.order import Phase
 from policy.scheduling.placement import Pool, Shape, fits, less
-from policy.scheduling.plan_queue import PlanQueue
+from policy.scheduling.plan_queue import Entry, PlanQueue
 from policy.scheduling.plan_state import PlanState
 from policy.scheduling.preemption.for_bookings import SLACK_US, is_spare, pausable, victims_by_count, victims_by_shape
 
 _SEARCHES_PER_PLAN = 4
 """Later jobs take the GPUs that are cleared by count, or have the next plan search for them."""
-
-_Entry = tuple[Rank, int, int, JobClass]
 
 
 class BookedGpus:
@@ -101,19 +98,16 @@ class BookedGpus:
                     state.stop(victim, EndedBy.BOOKED, booking=booking)
         return None
 
-    def _waiting(self, series: str) -> dict[Booking, list[_Entry]]:
+    def _waiting(self, series: str) -> dict[Booking, list[Entry]]:
         """The first job of each class, under the bookings that have GPUs unused."""
-        queue, found = self._queue, defaultdict[Booking, list[_Entry]](list)
+        queue, found = self._queue, defaultdict[Booking, list[Entry]](list)
         unused = {each.team: each for each in self._active[series] if self._bookings.unused(each)}
         for group in queue.groups[series] if unused else ():
             booking = next((unused[team] for team in group.path if team in unused), None)
             if booking and not (group.takes_no_gpu or queue.is_barred(group)):
                 firsts = ((each, queue.first(each)) for each in group.classes.values())
-                found[booking] += (self._entry(each, position) for each, position in firsts if position is not None)
+                found[booking] += (queue.entry(each, position) for each, position in firsts if position is not None)
         return found
-
-    def _entry(self, job_class: JobClass, position: int) -> _Entry:
-        return *self._queue.order.key(job_class.jobs[position]), position, job_class
 
     def _guaranteed_work_waits(self, series: str) -> bool:
         """For more than one GPU of a node, and for nothing else."""
@@ -128,7 +122,7 @@ class BookedGpus:
             for job in islice(queue.jobs(each), 1)
         )
 
-    def _start_covered(self, booking: Booking, heap: list[_Entry]) -> None:
+    def _start_covered(self, booking: Booking, heap: list[Entry]) -> None:
         heapify(heap)
         while heap and self._bookings.unused(booking):
             *_, position, job_class = heappop(heap)
@@ -137,7 +131,7 @@ class BookedGpus:
             if shape and may_start and self._take(booking, job, shape):
                 self._queue.remove(job_class, position)
                 if (following := self._queue.first(job_class, position + 1)) is not None:
-                    heappush(heap, self._entry(job_class, following))
+                    heappush(heap, self._queue.entry(job_class, following))
 
     def _take(self, booking: Booking, job: Job, shape: Shape) -> bool:
         state, pool = self._state, self._state.pools[booking.series]

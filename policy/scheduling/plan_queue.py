@@ -5,12 +5,14 @@ from collections.abc import Iterator
 from policy.model.jobs import Job, JobState
 from policy.model.units import FOREVER, Instant
 from policy.scheduling.job_classes import ClassGroup, JobClass
-from policy.scheduling.order import Order
+from policy.scheduling.order import Order, Rank
 from policy.scheduling.plan_state import PlanState
 from policy.scheduling.turns import ends_within
 
 NOBODY: Instant = -FOREVER
 """No job was queued by this instant."""
+Entry = tuple[Rank, int, int, JobClass]
+"""A waiting job as a heap holds it: first in the order comes out first."""
 
 
 class PlanQueue:
@@ -52,6 +54,9 @@ class PlanQueue:
             front += 1
         self._fronts[job_class] = front
         self.length -= 1
+
+    def entry(self, job_class: JobClass, position: int) -> Entry:
+        return *self.order.key(job_class.jobs[position]), position, job_class
 
     def first(
         self, job_class: JobClass, start: int = 0, queued_by: Instant = FOREVER, within_us: int | None = None

@@ -6,12 +6,10 @@ from heapq import heapify, heappop, heappush
 from policy.model.units import FOREVER, Instant
 from policy.scheduling.decisions import Decisions
 from policy.scheduling.job_classes import ClassGroup, JobClass
-from policy.scheduling.order import Phase, Rank
-from policy.scheduling.plan_queue import NOBODY, PlanQueue
+from policy.scheduling.order import Phase
+from policy.scheduling.plan_queue import NOBODY, Entry, PlanQueue
 from policy.scheduling.plan_state import PlanState
 from policy.scheduling.turns import ends_within
-
-_Entry = tuple[Rank, int, int, JobClass]
 
 
 class Walk:
@@ -37,12 +35,9 @@ class Walk:
             if decisions.must_begin_again or not any(map(self._has_hope, state.pools)):
                 return
             if following is not None:
-                heappush(heap, self._entry(job_class, following))
+                heappush(heap, self._queue.entry(job_class, following))
 
-    def _entry(self, job_class: JobClass, position: int) -> _Entry:
-        return *self._queue.order.key(job_class.jobs[position]), position, job_class
-
-    def _entries(self, series: str) -> Iterator[_Entry]:
+    def _entries(self, series: str) -> Iterator[Entry]:
         """Each class's first job if its shape may fit, or else the first that may reserve."""
         if not (classes := self._unblocked(series)):
             return
@@ -52,7 +47,7 @@ class Walk:
         for job_class in classes:
             queued_by = self._queued_by(job_class) if job_class.shape in may_fit else reserving_by
             if (position := self._queue.first(job_class, 0, queued_by)) is not None:
-                yield self._entry(job_class, position)
+                yield self._queue.entry(job_class, position)
 
     def _unblocked(self, series: str) -> list[JobClass]:
         tally, groups, guaranteed = self._state.tally, self._queue.groups[series], self._is_guaranteed

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
 
-from sqlalchemy import ColumnElement, Insert, insert, literal, select
+from sqlalchemy import ColumnElement, Insert, Select, insert, literal, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from policy.config.validation import MAX_NAME_LENGTH, MAX_NOTE_LENGTH
@@ -179,13 +179,17 @@ async def list_adjustments(
     return Page(shown, len(found) > first, str(shown[-1].id) if shown else None)
 
 
+def billed_in(job_id: int | ColumnElement[int]) -> Select[Any]:
+    """The month that the job's charge went into."""
+    return select(charges.c.month).where(charges.c.job_id == job_id).order_by(charges.c.priced_late.desc()).limit(1)
+
+
 async def _payer(change: Change, team: str | None, job_id: int | None) -> dict[str, Any]:
     if job_id is None:
         key = find(change.config.teams, team or "", "team").key
         return {"team": key, "team_path": change.config.path(key)}
     job = await find_job(change.connection, job_id)
-    billed_in = select(charges.c.month).where(charges.c.job_id == job_id).order_by(charges.c.priced_late.desc())
-    origin = await change.connection.scalar(billed_in.limit(1))
+    origin = await change.connection.scalar(billed_in(job_id))
     return {"job_id": job_id, "origin": origin, **{name: getattr(job, name) for name in PAYER}}
 
 

@@ -18,13 +18,13 @@ from policy.model.errors import Invalid
 from policy.model.text import check_text
 from policy.model.units import DAY, MICROS, SECOND, Instant, Span, format_money, to_datetime
 from policy.model.wording import count
-from services.billing.adjustments import AdjustmentKind, check_reason, check_reversible, record, reversals
+from services.billing.adjustments import AdjustmentKind, billed_in, check_reason, check_reversible, record, reversals
 from services.billing.credited_time import LostAttempts, WrongPrice, owed_for_losses, owed_for_price
 from services.core.access import Caller
 from services.core.errors import Conflict, NotFound
 from services.core.ledger import read_books
 from services.core.lookup import find
-from store.tables import adjustments, attempts, charges
+from store.tables import adjustments, attempts
 from store.tables.base import Timestamp
 
 Cause = WrongPrice | LostAttempts
@@ -74,9 +74,6 @@ async def give_credit(caller: Caller, cause: Cause, reason: str, expected_micros
         kind = AdjustmentKind.PRICE_CREDIT if isinstance(cause, WrongPrice) else AdjustmentKind.LOSS_CREDIT
         all_owed = owed.cte("owed").prefix_with("MATERIALIZED")
         each = all_owed.c
-        billed_in = (
-            select(charges.c.month).where(charges.c.job_id == each.job_id).order_by(charges.c.priced_late.desc())
-        )
         shared = {
             "month": found.month,
             "kind": kind.value,
@@ -85,7 +82,7 @@ async def give_credit(caller: Caller, cause: Cause, reason: str, expected_micros
             "credit": number,
         }
         row: dict[str, Any] = {name: literal(value) for name, value in shared.items()} | dict(each.items())
-        row |= {"at": literal(now, Timestamp), "origin": billed_in.limit(1).scalar_subquery()}
+        row |= {"at": literal(now, Timestamp), "origin": billed_in(each.job_id).scalar_subquery()}
         # Counting works them all out before any is added. Otherwise a table that the planner knows as tiny is scanned
         # for each attempt while it grows, which takes minutes.
         is_counted = select(func.count()).select_from(all_owed).correlate(None).scalar_subquery() > 0

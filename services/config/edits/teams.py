@@ -47,19 +47,22 @@ def set_member(config: Config, team: str, username: str, role: TeamRole) -> Conf
 
 
 def remove_member(config: Config, team: str, username: str) -> Config:
-    members = find(config.teams, team, "team").members
-    if username not in members:
-        raise NotFound(f"{quoted(username)} is not in the team {team}.", field="username")
-    caps = without(config.teams[team].member_gpus, username)
-    return update_team(config, team, members=without(members, username), member_gpus=caps)
+    found = _team_with_member(config, team, username)
+    caps = without(found.member_gpus, username)
+    return update_team(config, team, members=without(found.members, username), member_gpus=caps)
 
 
 def cap_member(config: Config, team: str, username: str, gpus: int | None) -> Config:
+    found = _team_with_member(config, team, username)
+    caps = without(found.member_gpus, username) | ({} if gpus is None else {username: gpus})
+    return update_team(config, team, member_gpus=caps)
+
+
+def _team_with_member(config: Config, team: str, username: str) -> Team:
     found = find(config.teams, team, "team")
     if username not in found.members:
         raise NotFound(f"{quoted(username)} is not in the team {team}.", field="username")
-    caps = without(found.member_gpus, username) | ({} if gpus is None else {username: gpus})
-    return update_team(config, team, member_gpus=caps)
+    return found
 
 
 def create_project(config: Config, name: str, team: str | None) -> Config:
