@@ -1,5 +1,6 @@
 """`allot simulate`: the scheduler on a virtual clock, with no server."""
 
+import gc
 import json
 import sys
 from collections.abc import Callable, Iterator
@@ -22,6 +23,10 @@ if TYPE_CHECKING:
     from scheduler.simulation.simulator import Simulation, Summary
 
 
+commands = typer.Typer()
+
+
+@commands.command()
 def simulate(
     cluster_file: Annotated[Path, typer.Argument(help="A cluster file, as for `allot apply`.")],
     jobs_file: Annotated[Path, typer.Argument(help="A jobs CSV, or the output of `sacct -P` or `sacct --json`.")],
@@ -55,6 +60,9 @@ def simulate(
         typer.echo(f"Projects that {cluster_file} does not name have no team: {names}", err=True)
     if config.settings.turn_us is not None and not config.settings.lending:
         typer.echo("No turns are taken: `turn` needs `enforce` and `preemption`.", err=True)
+    # Each plan makes thousands of short-lived objects, and the jobs that were read last.
+    gc.freeze()
+    gc.set_threshold(20_000)
     with progress_bar("Simulating") as report:
         submissions = simulator.workloads_of(past.jobs, config)
         simulation = simulator.simulate(config, submissions, checkpoint_every_us=every_us, report=report)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from policy.billing.pricing import job_amount
+from policy.billing.pricing import exact_cost, round_cost
 from policy.model.calendar import month_name, month_of
 from policy.model.config import Config
 from policy.model.units import Instant, Span
@@ -25,13 +25,13 @@ class Charge(NamedTuple):
 
 def charge_for(config: Config, series: str, gpus: int, spans: Sequence[Span], ended_at: Instant) -> Charge:
     """For an unfinished job, `ended_at` is now."""
-    zone, rates = config.settings.zone, config.rates.get(series)
-    month_start = month_of(ended_at, zone)[0]
-    earlier = [(start, min(end, month_start)) for start, end in spans if start < month_start]
-    return Charge(
-        month_name(ended_at, zone),
-        gpus * sum(end - start for start, end in spans),
-        job_amount(rates, gpus, spans) if rates else None,
-        gpus * sum(end - start for start, end in earlier),
-        job_amount(rates, gpus, earlier) if rates else None,
-    )
+    zone, rates = config.settings.zone, config.rates.get(series, ())
+    month_start, ran_us, cost, earlier_us, earlier_cost = month_of(ended_at, zone)[0], 0, 0, 0, 0
+    for start, end in spans:
+        ran_us += end - start
+        cost += exact_cost(rates, gpus, start, end)
+        if start < month_start:
+            earlier_us += min(end, month_start) - start
+            earlier_cost += exact_cost(rates, gpus, start, min(end, month_start))
+    amount, carried_in = (round_cost(cost), round_cost(earlier_cost)) if rates else (None, None)
+    return Charge(month_name(ended_at, zone), gpus * ran_us, amount, gpus * earlier_us, carried_in)

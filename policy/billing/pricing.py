@@ -16,6 +16,8 @@ def priced_spans(rates: Sequence[Rate], start: Instant, end: Instant) -> Iterato
 
 
 def exact_cost(rates: Sequence[Rate], gpus: int, start: Instant, end: Instant) -> int:
+    if rates and (len(rates) == 1 or start >= (rates[-1].effective_at or 0)):
+        return gpus * max(0, end - start) * rates[-1].price_micros
     return gpus * sum((until - since) * price for since, until, price in priced_spans(rates, start, end))
 
 
@@ -25,7 +27,7 @@ def round_cost(exact: int) -> int:
 
 
 def job_amount(rates: Sequence[Rate], gpus: int, spans: Iterable[Span]) -> int:
-    return round_cost(sum(exact_cost(rates, gpus, start, end) for start, end in spans))
+    return round_cost(sum([exact_cost(rates, gpus, start, end) for start, end in spans]))
 
 
 def time_by_price(rates: Sequence[Rate], spans: Iterable[Span]) -> dict[int, int]:

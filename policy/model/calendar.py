@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 
 from policy.model.errors import Invalid
 from policy.model.text import quoted
-from policy.model.units import MINUTE, Instant, Span, to_datetime, to_instant
+from policy.model.units import HOUR, MINUTE, Instant, Span, to_datetime, to_instant
 
 WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
 
@@ -38,7 +38,15 @@ def wall_clock(day: date, minute: int, zone: ZoneInfo) -> Instant:
 
 
 def day_of(instant: Instant, zone: ZoneInfo) -> Span:
-    return _day_from(local_date(instant, zone), zone)
+    near = _periods_near(instant // HOUR, zone)[0]
+    return near if near[0] <= instant < near[1] else _day_from(local_date(instant, zone), zone)
+
+
+@lru_cache(maxsize=4096)
+def _periods_near(hour: int, zone: ZoneInfo) -> tuple[Span, Span, str]:
+    """The day and month in which this hour begins. Plans and imports ask far too often to convert each instant."""
+    day = local_date(hour * HOUR, zone)
+    return _day_from(day, zone), _month_from(day.replace(day=1), zone), day.isoformat()[:7]
 
 
 @lru_cache(maxsize=256)
@@ -47,7 +55,8 @@ def _day_from(day: date, zone: ZoneInfo) -> Span:
 
 
 def month_name(instant: Instant, zone: ZoneInfo) -> str:
-    return local_date(instant, zone).isoformat()[:7]
+    _, (start, end), name = _periods_near(instant // HOUR, zone)
+    return name if start <= instant < end else local_date(instant, zone).isoformat()[:7]
 
 
 def month_named(name: str, zone: ZoneInfo) -> Span:
@@ -57,7 +66,8 @@ def month_named(name: str, zone: ZoneInfo) -> Span:
 
 
 def month_of(instant: Instant, zone: ZoneInfo) -> Span:
-    return _month_from(local_date(instant, zone).replace(day=1), zone)
+    near = _periods_near(instant // HOUR, zone)[1]
+    return near if near[0] <= instant < near[1] else _month_from(local_date(instant, zone).replace(day=1), zone)
 
 
 @lru_cache(maxsize=256)

@@ -6,8 +6,9 @@ from functools import partial
 from policy.model.jobs import EndedBy, Job
 from policy.model.reasons import Reason
 from policy.model.units import FOREVER
+from policy.scheduling.bars import bar_of
 from policy.scheduling.feasibility import Feasibility
-from policy.scheduling.job_classes import JobClass, bar_of, obstacle_among
+from policy.scheduling.job_classes import JobClass, obstacle_among
 from policy.scheduling.lead_up import LeadUp
 from policy.scheduling.maintenance import drains_in_the_way, signal_at
 from policy.scheduling.order import Phase

@@ -24,9 +24,12 @@ class Guarantee(NamedTuple):
 
     def excess(self, tally: Tally) -> int:
         """Positive if the team is borrowing, once the jobs that are already stopping have gone."""
-        (first, first_limit), (last, last_limit) = self.limits[0], self.limits[-1]
-        used, leaving = tally.gpus, tally.leaving
-        return max(used[first] - leaving[first] - first_limit, used[last] - leaving[last] - last_limit)
+        key, limit = self.limits[0]
+        over = tally.gpus[key] - tally.leaving.get(key, 0) - limit
+        if len(self.limits) == 1:
+            return over
+        key, limit = self.limits[1]
+        return max(over, tally.gpus[key] - tally.leaving.get(key, 0) - limit)
 
 
 def gpu_limit(team: Team, series: str | None) -> int | None:

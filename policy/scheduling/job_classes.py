@@ -8,11 +8,10 @@ from policy.model.config import TeamPath
 from policy.model.jobs import Demand, Job
 from policy.model.reasons import GateCode, Reason
 from policy.model.units import FOREVER, Instant
+from policy.scheduling.bars import GPU_AND_JOB_LIMITS, Bar
 from policy.scheduling.guarantees import Guarantee
 from policy.scheduling.placement import Shape
-from policy.scheduling.tally import Scope, Tally, TallyKey, member_scope, user_scope
-
-_GPU_AND_JOB_LIMITS = (GateCode.CONCURRENT_JOBS, GateCode.MEMBER_GPUS, GateCode.CONCURRENT_GPUS, GateCode.BORROW_LIMIT)
+from policy.scheduling.tally import Tally, TallyKey, member_scope, user_scope
 
 
 def class_of(job: Job) -> Hashable:
@@ -51,29 +50,14 @@ def obstacle_among(limits: Iterable[Reason], demand: Demand, *, any_size: bool =
     """With `any_size`, one that blocks even a job of one GPU."""
     found = []
     for limit in limits:
-        if (inner := limit.inner or limit).code in _GPU_AND_JOB_LIMITS:
+        if (inner := limit.inner or limit).code in GPU_AND_JOB_LIMITS:
             max_used = int(inner.limit or 0) - (1 if any_size else inner.requested or 0)
             if (inner.used or 0) > max_used:
                 scope = limit.team or user_scope(demand.user)
                 if inner.code is GateCode.MEMBER_GPUS:
                     scope = member_scope(demand.user, demand.path)
                 found.append(Obstacle(inner.code, (scope, inner.series), max_used))
-    return min(found, key=lambda obstacle: _GPU_AND_JOB_LIMITS.index(obstacle.code), default=None)
-
-
-class Bar(NamedTuple):
-    """A limit that blocks jobs of any size, and that no decision of a plan lifts: a spent budget, a lost right."""
-
-    code: GateCode
-    scope: Scope
-    about: str | None
-    clears_at: Instant | None
-
-
-def bar_of(limit: Reason, demand: Demand) -> Bar | None:
-    if (inner := limit.inner or limit).code in _GPU_AND_JOB_LIMITS:
-        return None
-    return Bar(inner.code, limit.team or user_scope(demand.user), inner.series or inner.note, inner.clears_at)
+    return min(found, key=lambda obstacle: GPU_AND_JOB_LIMITS.index(obstacle.code), default=None)
 
 
 @dataclass(slots=True, eq=False)

@@ -1,7 +1,8 @@
 """One series' nodes: what is free on each, and where a job would go."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from heapq import nsmallest
+from itertools import compress, count
 from operator import add, sub
 from typing import NamedTuple
 
@@ -29,9 +30,14 @@ class Shape(NamedTuple):
     def fitting(self, room: Sequence[int]) -> list[int]:
         if self.only is not None:
             return [at for at in sorted(self.only) if self.fits_at(room, at)]
-        if self.needs is None:
-            return [at for at, gpus in enumerate(room) if gpus >= self.each and at not in self.barred]
-        return [at for at in range(len(room) // ROWS) if room[at] >= self.each and self.fits_at(room, at)]
+        # On a full cluster, few nodes have anything.
+        each, barred, with_gpus = (
+            self.each,
+            self.barred,
+            compress(count(), room[: len(room) // ROWS] if self.needs else room),
+        )
+        found = [at for at in with_gpus if room[at] >= each and at not in barred]
+        return [at for at in found if self.fits_at(room, at)] if self.needs else found
 
 
 def less(room: Room, kept: Room | None) -> Room:
@@ -87,14 +93,15 @@ class Pool:
         self.usable_gpus = sum(gpus)
         self.free = list(self.usable)
         self.releasing = [0] * len(self.usable)
-        self.held = [0] * len(self.usable)
+        self.unheld = self.free
+        """Less what a plan holds for takers and keeps for bookings."""
         self.smallest = Shape(1, 1, Needs(self.hosts, 1, Size(1, 1)) if self.hosts else None)
         self._shapes: dict[tuple[int, int | None, Size], Shape | None] = {}
 
     def copy(self) -> "Pool":
         clone = object.__new__(Pool)
         clone.__dict__.update(self.__dict__)
-        clone.free, clone.releasing, clone.held = list(self.free), list(self.releasing), list(self.held)
+        clone.free, clone.releasing, clone.unheld = list(self.free), list(self.releasing), list(self.unheld)
         return clone
 
     def under_planned(self, drains: int) -> frozenset[int]:
@@ -142,6 +149,16 @@ class Pool:
                 if gpus := self.cordoned_under(job, name):
                     counts[self.index[name]] -= sign * gpus
 
+    def room_without(self, room: Room, jobs: Iterable[Job]) -> Room:
+        """If these jobs of this series had gone."""
+        room, index, is_plain = list(room), self.index, not (self.hosts or self.cordons)
+        for job in jobs:
+            if is_plain and job.run and len(job.run.nodes) == 1 and (at := index.get(job.run.nodes[0])) is not None:
+                room[at] += job.demand.gpus
+            else:
+                self.add_run(room, job)
+        return room
+
     def cordoned_under(self, job: Job, node: str) -> int:
         """How many of its GPUs there are cordoned singly. They are not usable, so it frees nothing by leaving them."""
         if node not in self.cordons or not (job.run and job.run.devices) or job.demand.series != self.series.id:
@@ -167,9 +184,8 @@ class Pool:
         return tuple(needs.given(room, self.index[name]) for name in nodes) if needs else ()
 
     def open_now(self) -> Room:
-        if not any(self.held):
-            return self.free
-        return list(map(sub, self.free, self.held))
+        """Not a copy: it changes with the plan."""
+        return self.unheld
 
     def open_soon(self) -> Room:
         """What will be free and not held once the jobs that are stopping have gone."""

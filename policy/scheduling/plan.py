@@ -1,6 +1,8 @@
 """One round of scheduling: given a snapshot and the time, which jobs to start, to stop and to hold GPUs for."""
 
-from policy.model.jobs import EndedBy, Job, Placement
+from collections.abc import Sequence
+
+from policy.model.jobs import EndedBy, Job, Placement, Size
 from policy.model.reasons import Reason
 from policy.model.units import Instant
 from policy.scheduling.booked_gpus import BookedGpus
@@ -135,15 +137,21 @@ class Plan:
 
     def _restore_holds(self) -> None:
         state = self._state
+        rooms = {series: pool.open_soon() for series, pool in state.pools.items() if self._snapshot.takers}
         for job in sorted(self._snapshot.takers.values(), key=self._oldest_hold_first):
             series = job.demand.series
             pool = state.pools[series] if state.is_open(series) else None
             barred = shape.barred if (shape := state.shape(job)) else frozenset()
             may_use = pool and barred.isdisjoint(map(pool.index.get, job.hold or ()))
-            if job.hold and pool and may_use and pool.fits_on(pool.open_soon(), job.demand, job.hold):
+            if job.hold and pool and may_use and pool.fits_on(rooms[series], job.demand, job.hold):
                 state.hold(job, job.hold)
+                self._take_from(rooms, job, job.hold)
             elif not job.run:
                 self._queue.add(job)
+
+    def _take_from(self, rooms: dict[str, Room], job: Job, nodes: Placement, sizes: Sequence[Size] = ()) -> None:
+        for pool in pools_around(self._state.pools, job.demand.series):
+            pool.add(rooms[pool.series.id], job.demand, nodes, -1, sizes)
 
     def _oldest_hold_first(self, taker: Job) -> tuple[Instant, int, int, int]:
         return taker.held_since or 0, *self._snapshot.priority_order(taker)
@@ -155,6 +163,9 @@ class Plan:
         while state.takers or self._queue.length:
             before = state.decisions
             self._run_pass()
+            if state.has_done_enough:
+                state.wake(self._now)
+                break
             # With no quotas, another pass helps only if there is a reservation that this one may have ended.
             if state.decisions == before or not (self._settings.enforce or state.reservations or state.stops):
                 break
@@ -168,18 +179,23 @@ class Plan:
         state, queue = self._state, self._queue
         state.begin_pass()
         # A taker may start on GPUs that are held for a later one, and never on those held for an earlier one.
-        held_earlier = {series: [0] * len(pool.free) for series, pool in state.pools.items() if state.takers}
         if state.takers:
             self._booked.keep()
-            held_earlier |= {series: list(gpus) for series, gpus in state.booked.items()}
-        for taker in sorted(state.takers.values(), key=self._oldest_hold_first):
-            self._consider_taker(taker, held_earlier)
+            left = {series: list(less(pool.free, state.booked.get(series))) for series, pool in state.pools.items()}
+            for taker in sorted(state.takers.values(), key=self._oldest_hold_first):
+                self._consider_taker(taker, left[taker.demand.series])
+                if start := state.starts.get(taker.id):
+                    self._take_from(left, taker, start.nodes, start.sizes)
+                elif taker.id in state.takers:
+                    self._take_from(left, taker, taker.hold or ())
         stops = len(state.stops)
         self._booked.serve()
         decisions = Decisions(state, queue)
         applies = self._settings.lending, self._settings.takes_turns, True
         for phase in Phase:
             # A pause can bring other jobs within their guarantees, and those too go before any borrower.
+            if state.has_done_enough:
+                return
             if applies[phase] and queue.length and len(state.stops) == stops:
                 self._booked.offer_rest(phase)
             if applies[phase] and queue.length and len(state.stops) == stops:
@@ -187,24 +203,23 @@ class Plan:
                 if phase is Phase.GUARANTEED and len(state.stops) == stops:
                     self._booked.gather()
 
-    def _consider_taker(self, job: Job, held_earlier: dict[str, Room]) -> None:
+    def _consider_taker(self, job: Job, left: Room) -> None:
+        """`left` is what is free, and not held for an earlier one."""
         state, demand, held = self._state, job.demand, job.hold or ()
-        pool = state.pools[demand.series]
         # One that is being moved cannot start before it has stopped.
-        if not job.run:
-            state.release_hold(job)
-            shape = state.shape(job)
-            if shape is None or state.limits(job) or self._booked.lead_up.in_the_way(job):
-                return self._queue.add(job)
-            if pool.fits_on(less(pool.free, held_earlier[demand.series]), demand, held):
-                return state.start(job, held)
-            # A borrower keeps to its own, as other free GPUs may be claimed.
-            if state.within_guarantee(demand) and state.fits_now(demand.series, shape):
-                return state.start(job, pool.fullest(pool.open_now(), shape))
+        if job.run:
+            return
+        state.release_hold(job)
+        pool, shape = state.pools[demand.series], state.shape(job)
+        if shape is None or state.limits(job) or self._booked.lead_up.in_the_way(job):
+            self._queue.add(job)
+        elif pool.fits_on(left, demand, held):
+            state.start(job, held)
+        # A borrower keeps to its own, as other free GPUs may be claimed.
+        elif state.within_guarantee(demand) and state.fits_now(demand.series, shape):
+            state.start(job, pool.fullest(pool.open_now(), shape))
+        else:
             state.hold(job, held)
-        for other in pools_around(state.pools, demand.series):
-            other.add(held_earlier[other.series.id], demand, held, 1)
-        return None
 
 
 def _hold_of(takers: dict[int, Job], id: int) -> Placement | None:

@@ -81,4 +81,4 @@ class PlanQueue:
             position = self.first(job_class, position + 1)
 
     def is_barred(self, group: ClassGroup) -> bool:
-        return group.bar is not None and self._state.still_blocks(group.bar, group.any_job)
+        return group.bar is not None and self._state.still_blocks(group.bar, group)

@@ -10,13 +10,17 @@ from policy.model.jobs import FREE_STOPS, Demand, EndedBy, Job, Placement, Size
 from policy.model.reasons import GateCode, Reason, Remedy
 from policy.model.transitions import Placed
 from policy.model.units import Instant
+from policy.scheduling.bars import Bar, bar_of
 from policy.scheduling.bookings import Bookings
 from policy.scheduling.gates import Gates
 from policy.scheduling.hosts import Room
-from policy.scheduling.job_classes import Bar, bar_of
+from policy.scheduling.job_classes import ClassGroup
 from policy.scheduling.maintenance import drains_in_the_way
 from policy.scheduling.placement import Shape, fits, less, pools_around
 from policy.scheduling.snapshot import Snapshot
+
+_STARTS_PER_PLAN = 200
+_SEARCHES_PER_PLAN = 25
 
 
 class Start(NamedTuple):
@@ -59,7 +63,7 @@ class PlanState:
         self.gates = Gates(snapshot, now, self.tally)
         self.bookings = Bookings(snapshot, now, self.tally)
         self.booked: dict[str, Room] = {}
-        """By series, the GPUs that are kept free for bookings. They are among each pool's `held`."""
+        """By series, the GPUs that are kept free for bookings. They are not in their pool's `unheld`."""
         self.windows = {series: snapshot.window(series, now) for series in snapshot.pools}
         self.failed_searches = snapshot.failed_searches.copy()
         self.starts: dict[int, Start] = {}
@@ -69,7 +73,7 @@ class PlanState:
         """By series. They last for one pass."""
         self.effort = 0
         """How many possible victims it has looked at."""
-        self.jobs_considered = 0
+        self.jobs_considered = self.searches_won = 0
         self.wake_at: Instant | None = None
         self._unheld: dict[str, dict[Hashable, tuple[Room, list[int]]]] = {}
         """By series and reservation, what is free and not held for a taker, and its GPUs, fewest first."""
@@ -78,6 +82,11 @@ class PlanState:
     @property
     def decisions(self) -> tuple[int, int, int]:
         return len(self.starts), len(self.stops), len(self.takers)
+
+    @property
+    def has_done_enough(self) -> bool:
+        """Requests wait while a plan is made and written, so it leaves the rest to the next, which follows at once."""
+        return len(self.starts) >= _STARTS_PER_PLAN or self.searches_won >= _SEARCHES_PER_PLAN
 
     def wake(self, instant: Instant | None) -> None:
         if instant is not None and (self.wake_at is None or instant < self.wake_at):
@@ -90,6 +99,7 @@ class PlanState:
         self.starts[job.id] = Start(job, nodes, overlooked, is_guest, sizes)
         for pool in pools_around(self.pools, job.demand.series):
             pool.add(pool.free, job.demand, nodes, -1, sizes)
+            pool.add(pool.unheld, job.demand, nodes, -1, sizes)
         self._unheld.clear()
         self.tally.add(job.demand, 1)
 
@@ -118,9 +128,10 @@ class PlanState:
     def keep_booked(self, series: str, gpus: Room | None) -> None:
         """In place of those that were kept there before."""
         pool = self.pools[series]
-        pool.held = less(pool.held, self.booked.pop(series, None))
+        if (earlier := self.booked.pop(series, None)) is not None:
+            pool.unheld = list(map(add, pool.unheld, earlier))
         if gpus is not None:
-            self.booked[series], pool.held = gpus, list(map(add, pool.held, gpus))
+            self.booked[series], pool.unheld = gpus, less(pool.unheld, gpus)
         self._unheld.clear()
 
     def begin_pass(self) -> None:
@@ -129,7 +140,7 @@ class PlanState:
 
     def _add_held(self, demand: Demand, nodes: Placement, sign: int) -> None:
         for pool in pools_around(self.pools, demand.series):
-            pool.add(pool.held, demand, nodes, sign)
+            pool.add(pool.unheld, demand, nodes, -sign)
         self._unheld.clear()
 
     def is_open(self, series: str) -> bool:
@@ -179,10 +190,15 @@ class PlanState:
     def _quotas(self, job: Job) -> list[Reason]:
         return self.bookings.beyond(job.demand, self.gates.limits(job))
 
-    def still_blocks(self, bar: Bar, job: Job) -> bool:
-        """Whether a limit that held this job in an earlier plan still does. All whom it held share the answer."""
+    def still_blocks(self, bar: Bar, group: ClassGroup) -> bool:
+        """Whether a limit that held this group in an earlier plan still does. All whom it held share the answer."""
+        if self.snapshot.bars.stands(bar, self.now):
+            return True
         if bar not in self._still_blocking:
+            job = group.any_job
             self._still_blocking[bar] = any(bar_of(each, job.demand) == bar for each in self.limits(job))
+            if self._still_blocking[bar]:
+                self.snapshot.bars.confirm(bar, self.now, self.snapshot.config)
         return self._still_blocking[bar]
 
     def within_guarantee(self, demand: Demand) -> bool:

@@ -8,14 +8,7 @@ from policy.scheduling.tally import Scope, user_scope
 
 NO_TEAM: Scope = ""
 _NEVER_USED = 0, 0.0, 0
-
-
-def scopes_of(demand: Demand) -> tuple[Scope, ...]:
-    return *(demand.path or (NO_TEAM,)), user_scope(demand.user)
-
-
-def mean_life_seconds(half_life_us: int) -> float:
-    return half_life_us / SECOND / log(2)
+_LOG_2 = log(2)
 
 
 class RecentUse:
@@ -33,15 +26,17 @@ class RecentUse:
             self.add_steps(demand, -gpus, -gpus, end, half_life_us)
 
     def add_steps(self, demand: Demand, gpus: int, decayed: float, at: Instant, half_life_us: int) -> None:
-        for scope in scopes_of(demand):
+        for scope in *(demand.path or (NO_TEAM,)), user_scope(demand.user):
             total, earlier, since = self._steps.get(scope, _NEVER_USED)
-            latest = max(at, since)
-            both = earlier * exp2((since - latest) / half_life_us) + decayed * exp2((at - latest) / half_life_us)
-            self._steps[scope] = total + gpus, both, latest
+            if since < at:
+                self._steps[scope] = total + gpus, earlier * exp2((since - at) / half_life_us) + decayed, at
+            else:
+                self._steps[scope] = total + gpus, earlier + decayed * exp2((at - since) / half_life_us), since
 
     def gpu_seconds(self, scope: Scope, now: Instant, half_life_us: int) -> float:
         total, decayed, since = self._steps.get(scope, _NEVER_USED)
-        return (total - decayed * exp2(-max(0, now - since) / half_life_us)) * mean_life_seconds(half_life_us)
+        left = decayed * exp2((since - now) / half_life_us) if since < now else decayed
+        return (total - left) * (half_life_us / SECOND / _LOG_2)
 
     def copy(self) -> "RecentUse":
         twin = RecentUse()

@@ -12,13 +12,15 @@ from policy.model.dated import Grant
 from policy.model.jobs import FINISHED_STATES, Demand, Job, JobState, Run
 from policy.model.observed import Observed
 from policy.model.units import FOREVER, Instant
+from policy.scheduling.bars import StandingBars
 from policy.scheduling.deferrals import Deferrals
 from policy.scheduling.guarantees import Guarantee, guarantees_on
 from policy.scheduling.job_classes import ClassGroup, JobClass, class_of, group_of, place_number
 from policy.scheduling.meter import Meter
 from policy.scheduling.placement import Shape, pools_around, pools_of
 from policy.scheduling.recent_use import RecentUse
-from policy.scheduling.tally import Scope, Tally, TallyKey, grant_scope, member_scope, project_scope, user_scope
+from policy.scheduling.tally import Scope, Tally, TallyKey, grant_scope, scopes_of
+from policy.scheduling.turns import turn_us
 
 STILL_STARTING = FOREVER
 FailedSearches = dict[Hashable, tuple[Instant, Hashable]]
@@ -34,6 +36,8 @@ class Running(NamedTuple):
     team: str
     """That of its nearest guarantee. Empty if it has none."""
     job: Job
+    turn_us: int | None
+    """None if it takes no turns."""
 
 
 class Snapshot:
@@ -74,6 +78,7 @@ class Snapshot:
         """By series and team, every guarantee that a job in `running` is or was under."""
         self.placements_changed = 0
         self.failed_searches: FailedSearches = {}
+        self.bars = StandingBars()
         self._windows: dict[str, tuple[Instant, bool, Instant | None]] = {}
         self.deadlines: dict[int, Instant] = {}
         self._guarantees: dict[tuple[TeamPath, str], tuple[Guarantee, ...]] = {}
@@ -84,7 +89,7 @@ class Snapshot:
         """Redo only the indexes that depend on what has changed."""
         old, old_nodes = self.config, self.observed.nodes
         ranks = {user: self.priority(user) for user in (*self.unfinished, *old.users)}
-        self.config, self.observed = config, observed
+        self.config, self.observed, self.bars = config, observed, StandingBars()
         if _hardware_in(config) != _hardware_in(old) or observed.nodes != old_nodes:
             self._renew_pools()
         if _limits_in(config) != _limits_in(old):
@@ -151,10 +156,11 @@ class Snapshot:
         if run is None:
             return
         self.placements_changed += 1
+        self.bars.doubt(demand)
         self.resumable[demand.series] += sign * demand.resumable
-        own = user_scope(demand.user), member_scope(demand.user, demand.path), project_scope(demand.project)
-        for jobs in self.placed[demand.series], *(self.placed_in[scope] for scope in (*own, *demand.path)):
-            _keep(jobs, job, sign)
+        _keep(self.placed[demand.series], job, sign)
+        for scope in scopes_of(demand):
+            _keep(self.placed_in[scope], job, sign)
         self._take_gpus(job, sign)
         self._index_use(demand, run, sign)
         self._index_running(job, run, sign)
@@ -190,7 +196,8 @@ class Snapshot:
     def as_running(self, job: Job) -> Running:
         guarantees, started_at = self.guarantees(job.demand.path, job.demand.series), job.run and job.run.started_at
         team = guarantees[-1].team if guarantees else ""
-        return Running(STILL_STARTING if started_at is None else started_at, job.id, team, job)
+        turn = turn_us(job, self.config.settings) if job.demand.resumable else None
+        return Running(STILL_STARTING if started_at is None else started_at, job.id, team, job, turn)
 
     def _index_waiting(self, job: Job, sign: int) -> None:
         demand = job.demand
@@ -281,7 +288,8 @@ class Snapshot:
     def recent_gpu_seconds(self, scope: Scope, now: Instant) -> int:
         """Whole, so that equal use is a tie whatever the order in which it was added up."""
         half_life_us = self.config.settings.fair_share_half_life_us
-        return round(sum(use.gpu_seconds(scope, now, half_life_us) for use in (self.meter.recent_use, self._open_use)))
+        closed = self.meter.recent_use.gpu_seconds(scope, now, half_life_us)
+        return round(closed + self._open_use.gpu_seconds(scope, now, half_life_us))
 
     def _open_spans(self, scope: Scope, since: Instant, now: Instant) -> Iterator[tuple[Job, Instant, Instant]]:
         for job in self.placed_in.get(scope, {}).values():

@@ -32,6 +32,11 @@ def member_scope(username: str, path: TeamPath) -> Scope:
 
 
 @lru_cache(maxsize=65_536)
+def scopes_of(demand: Demand) -> tuple[Scope, ...]:
+    return user_scope(demand.user), member_scope(demand.user, demand.path), project_scope(demand.project), *demand.path
+
+
+@lru_cache(maxsize=65_536)
 def tally_keys(user: str, path: TeamPath, series: str) -> tuple[TallyKey, ...]:
     return tuple((scope, which) for scope in (user_scope(user), *path) for which in (None, series))
 

@@ -32,7 +32,7 @@ class Walk:
                 following = queue.first(job_class, position + 1, self._queued_by(job_class))
             else:
                 following = self._next_with_more_rights(job_class, position)
-            if decisions.must_begin_again or not any(map(self._has_hope, state.pools)):
+            if decisions.must_begin_again or state.has_done_enough or not any(map(self._has_hope, state.pools)):
                 return
             if following is not None:
                 heappush(heap, self._queue.entry(job_class, following))
@@ -57,6 +57,8 @@ class Walk:
                 for group in groups
                 if group.takes_no_gpu or (group.guarantee and group.guarantee.admits(tally.gpus, 1))
             ]
+        elif self._phase is Phase.DUE:
+            groups = groups if any(map(self._may_be_due, groups)) else []
         if not groups or not self._has_hope(series):
             return []
         return [
@@ -67,6 +69,10 @@ class Walk:
             if not (job_class.obstacle and job_class.obstacle.blocks(tally, guaranteed))
             and not (guaranteed and group.guarantee and not group.guarantee.admits(tally.gpus, job_class.demand.gpus))
         ]
+
+    def _may_be_due(self, group: ClassGroup) -> bool:
+        starving_by = self._queue.starving_by
+        return any(not each.jobs[0].has_run or each.waiting_since <= starving_by for each in group.classes.values())
 
     def _has_hope(self, series: str) -> bool:
         """Whether anything could start or be paused there, in this phase or, as a reservation binds it, the next."""

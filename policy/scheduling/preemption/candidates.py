@@ -1,24 +1,16 @@
 """The running jobs of one series that each kind of taker might pause."""
 
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import cached_property
 
 from policy.model.jobs import Run
 from policy.model.units import Instant
 from policy.scheduling.hosts import Room
-from policy.scheduling.placement import Pool, Shape, fits, less
+from policy.scheduling.placement import Shape, fits, less
 from policy.scheduling.plan_state import PlanState
 from policy.scheduling.snapshot import STILL_STARTING, Running
 from policy.scheduling.tally import Tally
-from policy.scheduling.turns import turn_us
-
-
-def room_without(pool: Pool, room: Room, jobs: Iterable[Running]) -> Room:
-    room = list(room)
-    for running in jobs:
-        pool.add_run(room, running.job)
-    return room
 
 
 class Candidates:
@@ -48,7 +40,8 @@ class Candidates:
         if shape not in self._could_fit:
             if self._room is None:
                 pool = self._state.pools[self._series]
-                self._room = room_without(pool, less(pool.open_soon(), self._state.reserved(self._series)), self.now)
+                room = less(pool.open_soon(), self._state.reserved(self._series))
+                self._room = pool.room_without(room, [each.job for each in self.now])
             self._could_fit[shape] = fits(self._room, shape)
         return self._could_fit[shape]
 
@@ -74,26 +67,26 @@ class Borrowers:
 
     @cached_property
     def to_reclaim(self) -> Candidates:
-        state, safe_us = self._state, self._state.settings.min_runtime_us
-        first_protected = bisect_left(self._oldest_first, (state.now - safe_us + 1,))
-        protected = [*self._oldest_first[first_protected:], *self._newcomers(state.tally)]
-        later = [(self._after(each, safe_us), each) for each in protected]
-        return Candidates(state, self._series, self._oldest_first[:first_protected][::-1], later)
+        now, safe_us = self._state.now, self._state.settings.min_runtime_us
+        first_protected = bisect_left(self._oldest_first, (now - safe_us + 1,))
+        protected = *self._oldest_first[first_protected:], *self._newcomers(self._state.tally)
+        later = [
+            ((now if each.started_at == STILL_STARTING else each.started_at) + safe_us, each) for each in protected
+        ]
+        return Candidates(self._state, self._series, self._oldest_first[:first_protected][::-1], later)
 
     @cached_property
     def to_yield(self) -> Candidates:
-        state, now, later, turns = self._state, [], [], dict[int, int]()
+        state, now = self._state, self._state.now
         # The booked part of a job's GPUs would be of no use to the job that it yielded to.
         booked = state.bookings.covered(state.stops, partly=True)
-        for each in *self._oldest_first, *self._newcomers(state.tally):
-            if (job := each.job).demand.resumable and job.id not in booked:
-                turn = turns.get(job.yields) or turns.setdefault(job.yields, turn_us(job, state.settings))
-                ends_at = self._after(each, turn)
-                now.append(each) if ends_at <= state.now else later.append((ends_at, each))
-        return Candidates(state, self._series, now[::-1], sorted(later))
-
-    def _after(self, running: Running, span_us: int) -> Instant:
-        return (self._state.now if running.started_at == STILL_STARTING else running.started_at) + span_us
+        ends = [
+            ((now if each.started_at == STILL_STARTING else each.started_at) + each.turn_us, each)
+            for each in (*self._oldest_first, *self._newcomers(state.tally))
+            if each.turn_us is not None and each.id not in booked
+        ]
+        later = sorted([end for end in ends if end[0] > now])
+        return Candidates(state, self._series, [each for at, each in reversed(ends) if at <= now], later)
 
     def _newcomers(self, tally: Tally) -> Iterator[Running]:
         """Borrowers that this plan starts, or that will start once their GPUs are released."""

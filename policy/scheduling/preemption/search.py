@@ -9,7 +9,7 @@ from policy.model.units import MINUTE, Instant
 from policy.scheduling.hosts import Room
 from policy.scheduling.placement import Shape, fits
 from policy.scheduling.plan_state import PlanState
-from policy.scheduling.preemption.candidates import Borrowers, room_without
+from policy.scheduling.preemption.candidates import Borrowers
 from policy.scheduling.preemption.cost import loss
 from policy.scheduling.preemption.node_by_node import pick_by_node
 from policy.scheduling.preemption.picks import Picks
@@ -43,7 +43,9 @@ def earliest(
         picks.clear()
         tried, candidates = last, [*(each for _, each in later[last::-1]), *now]
         picks.effort += len(candidates) // 10
-        return fits(room_without(picks.pool, room, candidates), picks.shape) and pick(state, picks, candidates)
+        return fits(picks.pool.room_without(room, [each.job for each in candidates]), picks.shape) and pick(
+            state, picks, candidates
+        )
 
     if not later or not is_enough(len(later) - 1):
         return None
@@ -123,6 +125,7 @@ class Searches:
             del state.failed_searches[key]
         if search():
             state.effort += picks.effort + candidates // 10
+            state.searches_won += 1
             return True
         self._failed.add((key, room))
         # Short failures count for nothing: many could use up the plan's allowance before later takers are tried.

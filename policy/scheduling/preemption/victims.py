@@ -100,6 +100,7 @@ class Rights:
         self._demand = demand = taker.demand
         self._guarantees = snapshot.guarantees(demand.path, demand.series)
         self._terms: dict[tuple[TeamPath, bool, bool], Terms | None] = {}
+        self._terms_by_id: dict[int, Terms | None] = {}
         self.spares_no_borrow = True
         self.excess: dict[Scope, int] = {}
         """For each scope in the `over` of any terms given so far."""
@@ -112,11 +113,13 @@ class Rights:
                 self.over_ceiling[key[0]] = over
 
     def terms(self, victim: Running) -> Terms | None:
-        demand = victim.job.demand
-        key = demand.path, demand.no_borrow and never_borrows(victim.job, victim.team), victim.id in self._guests
-        if key not in self._terms:
-            self._terms[key] = self._find_terms(*key)
-        return self._terms[key]
+        if victim.id not in self._terms_by_id:
+            demand = victim.job.demand
+            key = demand.path, demand.no_borrow and never_borrows(victim.job, victim.team), victim.id in self._guests
+            if key not in self._terms:
+                self._terms[key] = self._find_terms(*key)
+            self._terms_by_id[victim.id] = self._terms[key]
+        return self._terms_by_id[victim.id]
 
     def _find_terms(self, path: TeamPath, is_no_borrow: bool, is_guest: bool) -> Terms | None:
         cause = EndedBy.YIELDED if is_guest else self._cause

@@ -14,6 +14,7 @@ from policy.model.observed import NodeState, Observed
 from policy.model.reasons import GateCode
 from policy.model.units import DAY, HOUR, MINUTE
 from policy.scheduling import decisions, gates
+from policy.scheduling import snapshot as snapshot_module
 from policy.scheduling.decisions import Decisions
 from policy.scheduling.feasibility import Feasibility
 from policy.scheduling.held_room import HeldRoom
@@ -22,7 +23,7 @@ from policy.scheduling.placement import Pool
 from policy.scheduling.plan import Plan, plan
 from policy.scheduling.plan_queue import PlanQueue
 from policy.scheduling.plan_state import PlanState
-from policy.scheduling.preemption import candidates, search, victims, youngest_first
+from policy.scheduling.preemption import search, victims, youngest_first
 from policy.scheduling.preemption.moving import Moves
 from policy.scheduling.preemption.picks import Picks
 from policy.scheduling.recent_use import RecentUse
@@ -138,7 +139,7 @@ def test_no_rule_is_broken_on_random_clusters():
 SABOTAGE = {
     "a victim was needless": (Picks, "spare_unneeded", lambda self, first: None),
     "a victim was not borrowing": (victims, "never_borrows", lambda job, team: False),
-    "a victim was still protected": (candidates, "turn_us", lambda job, settings: settings.turn_us),
+    "a victim was still protected": (snapshot_module, "turn_us", lambda job, settings: settings.turn_us),
     "no right": (decisions, "may_take_turn", lambda job, settings, has_guarantee: True),
     "it is its turn": (decisions, "may_take_turn", lambda job, settings, has_guarantee: False),
     "protection was renewed": (Feasibility, "kept_from", lambda self, job, phase: None),
