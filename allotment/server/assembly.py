@@ -33,7 +33,7 @@ from scheduler.tasks.deliveries import mail_and_chat_task, webhook_task
 from scheduler.tasks.discovery import discovery_task
 from scheduler.tasks.gpus import OLD_SAMPLES, gpus_task
 from scheduler.tasks.idle_jobs import IDLE_JOBS
-from scheduler.tasks.money import BUDGET_NOTICES, LAPSED_APPROVALS
+from scheduler.tasks.money import BUDGET_NOTICES, DAY_SUMS, LAPSED_APPROVALS
 from scheduler.tasks.runner import BackgroundTask
 from scheduler.tasks.storage import OLD_NOTIFICATIONS, OLD_UPLOADS, STORAGE
 from scheduler.tasks.watchdog import watchdog_task
@@ -116,6 +116,7 @@ def _tasks(backend: Backend, site: Site) -> Sequence[BackgroundTask]:
         *([discovery_task()] if backend.discovers_nodes else []),
         BUDGET_NOTICES,
         CHECKPOINTS,
+        DAY_SUMS,
         gpus_task(),
         IDLE_JOBS,
         LAPSED_APPROVALS,

@@ -1,8 +1,9 @@
-"""The background tasks behind budgets and approvals."""
+"""The background tasks behind budgets, bills and approvals."""
 
 from policy.model.wording import count
 from scheduler.tasks.runner import BackgroundTask, TaskContext
 from services.approvals.decisions import sweep_approvals
+from services.billing.day_sums import renew_day_sums
 from services.billing.notices import send_budget_notices
 from services.core.change import Topic
 
@@ -17,3 +18,4 @@ async def _close_approvals(context: TaskContext) -> str:
 
 BUDGET_NOTICES = BackgroundTask("budget-notices", 10, _send_budget_notices, frozenset({Topic.CONFIG, Topic.HISTORY}))
 LAPSED_APPROVALS = BackgroundTask("lapsed-approvals", 10, _close_approvals, frozenset({Topic.JOBS, Topic.CONFIG}))
+DAY_SUMS = BackgroundTask("day-sums", 600, lambda context: renew_day_sums(context.cluster), frozenset({Topic.HISTORY}))

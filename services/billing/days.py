@@ -7,19 +7,20 @@ from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from functools import partial
 
-from sqlalchemy import ColumnElement, case, exists, false, func, select, true
+from sqlalchemy import ColumnElement, case, exists, false, func, or_, select, true
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from policy.billing.pricing import price_at, round_cost
-from policy.model.calendar import day_of, local_date
-from policy.model.units import DAY, HOUR
+from policy.model.calendar import local_date
+from policy.model.units import HOUR
+from services.billing.day_sums import ZONES_APART_US, midnights_in, summed_until, with_price_changes
 from services.billing.selection import Selection
 from services.billing.statements import Statement, read_statement
 from services.core.metering import time_between
-from store.tables import charges, jobs
+from store.rows import AnyRow
+from store.tables import charges, day_sums, jobs
 
 _MICROSECOND = timedelta(microseconds=1)
-_ZONES_APART_US = 2 * DAY
 
 
 @dataclass(slots=True)
@@ -67,16 +68,22 @@ async def _month_days(connection: AsyncConnection, statement: Statement) -> list
     its_charge = charges.c.job_id == jobs.c.id, ~charges.c.priced_late
     its_month = select(charges.c.month).where(*its_charge).scalar_subquery()
     ours: ColumnElement[bool] = case(
-        (ended_at.between(start + _ZONES_APART_US, end - _ZONES_APART_US), true()),
-        (ended_at > end + _ZONES_APART_US, false()),
+        (ended_at.between(start + ZONES_APART_US, end - ZONES_APART_US), true()),
+        (ended_at > end + ZONES_APART_US, false()),
         else_=func.coalesce(its_month == month, month == statement.books.open_month),
     )
     if statement.last_close:
         # Jobs that came late ended inside it too. And it is over, whatever the clock has been set to since.
         ours = exists().where(*its_charge, charges.c.month == month)
         selection = replace(selection, now=max(selection.now, end))
-    which = [ours, *selection.covers(jobs)] if statement.total.jobs else [false()]
-    days = await _days(connection, selection, which, partial(statement.key_of, month), open_ended=True)
+    which: list[ColumnElement[bool]] = [ours, *selection.covers(jobs)] if statement.total.jobs else [false()]
+    summed: Sequence[AnyRow] = ()
+    if until := statement.total.jobs and await summed_until(connection, month, selection.config):
+        which.append(or_(ended_at.is_(None), ended_at.between(until, end + ZONES_APART_US)))
+        group = day_sums.c[selection.group_by.column], day_sums.c.series, day_sums.c.since
+        sums = select(*group, func.sum(day_sums.c.gpu_us)).where(day_sums.c.month == month, *selection.covers(day_sums))
+        summed = (await connection.execute(sums.group_by(*group))).all()
+    days = await _days(connection, selection, which, partial(statement.key_of, month), summed, open_ended=True)
     for line in statement.lines(include_parents=False):
         shown, own = [day.lines[line.key] for day in days if line.key in day.lines], line.own
         if missing_us := own.gpu_us - own.carried_in_gpu_us - sum(each.gpu_us for each in shown):
@@ -91,7 +98,7 @@ async def metered_days(selection: Selection, which: Sequence[ColumnElement[bool]
     if selection.now < selection.period[0]:
         return []
     async with selection.caller.cluster.database.consistent_read() as connection:
-        return await _days(connection, selection, which, lambda name: name, open_ended=False)
+        return await _days(connection, selection, which, lambda name: name, (), open_ended=False)
 
 
 async def _days(
@@ -99,23 +106,24 @@ async def _days(
     selection: Selection,
     which: Sequence[ColumnElement[bool]],
     key_of: Callable[[str | None], str | None],
+    summed: Sequence[AnyRow],
     *,
     open_ended: bool,
 ) -> list[Day]:
+    """`summed` has the time of other jobs than `which`: a name, a series, an instant and the GPU time from then."""
     config, zone, start = selection.config, selection.config.settings.zone, selection.period[0]
-    end = min(selection.period[1], max(start, selection.now) + 1)
-    midnights = [start]
-    while midnights[-1] < end:
-        midnights.append(day_of(midnights[-1], zone)[1])
+    midnights = midnights_in(config, start, min(selection.period[1], max(start, selection.now) + 1))
     days = [Day(local_date(midnight, zone), Metered(), defaultdict(Metered)) for midnight in midnights[:-1]]
     if open_ended:
-        midnights[-1] = end = selection.period[1] + _ZONES_APART_US
-    price_changes = (rate.effective_at or 0 for rates in config.rates.values() for rate in rates[1:])
-    cuts = sorted({*midnights, *(at for at in price_changes if start < at < end)})
+        midnights[-1] = selection.period[1] + ZONES_APART_US
+    cuts = with_price_changes(config, midnights)
     statement = time_between(cuts, selection.now, jobs.c[selection.group_by.column]).where(*which)
-    for name, series, gpus, piece, total in await connection.execute(statement):
-        since, gpu_us = cuts[piece - 1], gpus * (total // _MICROSECOND)
-        if gpu_us:
+    pieces = [
+        (name, series, cuts[piece - 1], gpus * (total // _MICROSECOND))
+        for name, series, gpus, piece, total in await connection.execute(statement)
+    ]
+    for name, series, since, time in *pieces, *summed:
+        if gpu_us := int(time):
             cost = gpu_us * (price_at(config.rates.get(series, ()), since) or 0)
             days[bisect_right(midnights, since) - 1].add(key_of(name), gpu_us, cost)
     return days

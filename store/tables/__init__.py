@@ -6,6 +6,7 @@ from store.tables.base import metadata
 from store.tables.books import adjustments, closed_months, rate_withdrawals
 from store.tables.cluster import cluster, leadership
 from store.tables.config import bookings, grants, own_ids, profiles, projects, rates, series, storage, teams, users
+from store.tables.day_sums import day_sums, summed_months
 from store.tables.jobs import attempts, charge_totals, charges, jobs
 from store.tables.messages import mail_addresses, message_outbox, message_pacing, notification_choices, team_chats
 from store.tables.monitoring import background_tasks, findings
@@ -25,6 +26,7 @@ __all__ = [
     "charges",
     "closed_months",
     "cluster",
+    "day_sums",
     "findings",
     "gpu_samples",
     "gpu_totals",
@@ -46,6 +48,7 @@ __all__ = [
     "rates",
     "series",
     "storage",
+    "summed_months",
     "team_chats",
     "teams",
     "tokens",

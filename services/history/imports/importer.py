@@ -48,7 +48,8 @@ _NEW_PROJECTS = text("SELECT project FROM staged EXCEPT SELECT name FROM project
 _AT = "timestamptz 'epoch' + {} * interval '1 microsecond'".format
 _INSERT = text(f"""
     WITH numbered AS MATERIALIZED (
-        SELECT nextval(pg_get_serial_sequence('jobs', 'id')) AS id, * FROM (SELECT * FROM staged ORDER BY line) AS s
+        SELECT nextval((SELECT pg_get_serial_sequence('jobs', 'id')::regclass)) AS id, *
+        FROM (SELECT * FROM staged ORDER BY line) AS in_order
     ), new_jobs AS (
         INSERT INTO jobs (
             id, imported_id, name, username, project, team, team_path, series, profile, gpus, nodes, state,
@@ -106,6 +107,8 @@ async def import_jobs(caller: Caller, content: AsyncIterable[bytes], options: Im
             await asyncio.to_thread(upload.write, chunk)
         upload.flush()
         async with caller.cluster.history_transaction() as connection:
+            # One import runs at a time, and with the usual 4 MB its sorts and sums would go through the disk.
+            await connection.execute(text("SET LOCAL work_mem = '256MB'"))
             await caller.cluster.mirror.sync()
             order = StagingOrder(Path(upload.name), caller.cluster.config, caller.cluster.now(), options)
             report = await _survey(connection, await _stage(connection, order), order)

@@ -47,20 +47,11 @@ def read_jobs_csv(table: Table, zone: ZoneInfo, series_names: SeriesNames) -> Jo
             started_at = read_time(started, "started_at", zone) if started else submitted_at
             if started_at < submitted_at:
                 raise Invalid(f"started_at {quoted(started)} is before submitted_at {quoted(submitted)}.")
-            jobs[id] = PastJob(
-                id=id,
-                line=line,
-                name=id,
-                user=read_name(user, "user"),
-                project=read_name(project, "project"),
-                team=read_name(team, "team") if team else None,
-                series=read_name(series_names.of_type(series) or series_names.untyped or "", "series"),
-                gpus=gpu_count,
-                nodes=_read_nodes(nodes, gpu_count) if nodes else None,
-                submitted_at=submitted_at,
-                started_at=started_at,
-                ended_at=_read_end(started_at, seconds, ended, zone, point_may_group),
-            )
+            payer = read_name(user, "user"), read_name(project, "project"), read_name(team, "team") if team else None
+            series = read_name(series_names.of_type(series) or series_names.untyped or "", "series")
+            node_count = _read_nodes(nodes, gpu_count) if nodes else None
+            ended_at = _read_end(started_at, seconds, ended, zone, point_may_group)
+            jobs[id] = PastJob(id, line, id, *payer, series, gpu_count, node_count, submitted_at, started_at, ended_at)
             if any(more):
                 _add_choices(jobs[id], more, point_may_group)
         except Invalid as error:

@@ -1,6 +1,7 @@
 """Random month ends. The ledger is reckoned from the attempts, by code that the product does not share."""
 
 import random
+from collections import Counter
 from decimal import Decimal
 from fractions import Fraction
 from math import floor
@@ -10,6 +11,7 @@ from sqlalchemy import select
 
 from policy.model.calendar import month_name
 from policy.model.units import DAY, HOUR, SECOND, to_datetime
+from services.billing import day_sums, days
 from store.tables import attempts, jobs
 from tests.support.books import HEADER, REVERSE
 
@@ -136,3 +138,31 @@ async def test_nothing_changes_a_closed_statement_and_all_statements_sum_to_the_
     assert sum(Decimal(row["amount"]) for row in await books.csv(ALL)) * 10**6 == whole
     for by in GROUPINGS:
         assert sum(int(line["amount"]) for line in (await books.ask("admin", LINES, p=ALL, by=by))["lines"]) == whole
+
+
+@pytest.mark.parametrize("seed", range(2))
+async def test_the_days_are_the_same_from_their_sums_as_from_the_jobs(books, seed, monkeypatch):
+    site, used = Site(books, seed), Counter()
+    query = """query($p: String, $by: GroupBy!) {
+        bill(period: $p, groupBy: $by) { days { date amount gpuSeconds lines { key amount } } } }"""
+
+    async def counted(*arguments):
+        until = await day_sums.summed_until(*arguments)
+        used[until is not None] += 1
+        return until
+
+    async def never(*_):
+        return None
+
+    monkeypatch.setattr(day_sums, "JOBS_WORTH_SUMMING", 1)
+    steps = [site.import_jobs, site.add_price, site.move, site.run_job] * 4 + [site.close, site.turn_month] * 2
+    site.chance.shuffle(steps)
+    for step in site.import_jobs, *steps:
+        await day_sums.renew_day_sums(books.desk.cluster)
+        await step()
+        who, by, shown = site.chance.choice(["admin", "bo"]), site.chance.choice(GROUPINGS), []
+        for way in counted, never:
+            monkeypatch.setattr(days, "summed_until", way)
+            shown.append(await books.ask(who, query, p="2026-01..2026-06", by=by))
+        assert shown[0] == shown[1], step.__name__
+    assert used[True] > 10 and used[False] > 2

@@ -47,6 +47,7 @@ const DESCRIBED = [
   "lapsed-approvals",
   "old-notifications",
   "old-uploads",
+  "day-sums",
   "old-samples",
   "idle-jobs",
   "mail-and-chat",

@@ -47,6 +47,7 @@ export const useTexts = defineTexts("admin-monitoring", {
   "task.checkpoints": ["Notes the checkpoints that running jobs report.", "记录运行中的作业报告的检查点。"],
   "task.old-notifications": ["Removes notifications after 90 days.", "删除超过 90 天的通知。"],
   "task.old-uploads": ["Removes uploads after 7 days, unless an unfinished job needs them.", "删除超过 7 天且未完成的作业不再需要的上传内容。"],
+  "task.day-sums": ["Sums the jobs of large months by day, for the bill’s chart.", "按天汇总任务较多的月份，供账单图表使用。"],
   "task.old-samples": ["Merges old samples of GPU use into longer ones.", "将较早的用卡采样合并为更长的时段。"],
   "task.idle-jobs": ["Ends interactive jobs that nobody uses.", "结束无人使用的交互式作业。"],
   "task.budget-notices": ["Tells owners at 80% and 100% of a budget.", "预算用到 80% 和 100% 时通知负责人。"],
