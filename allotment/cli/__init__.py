@@ -1,70 +1,55 @@
 """The `allot` command. Its modules import the server and other heavy parts only inside the commands that need them."""
 
+import gc
 import io
 import sys
+from importlib import import_module
 from importlib.util import find_spec
 from typing import Annotated
 
 import typer
 
-from allotment.cli import (
-    accounts,
-    approvals,
-    billing,
-    bookings,
-    clean,
-    cluster_file,
-    control,
-    copy,
-    grants,
-    imports,
-    installation,
-    interactive,
-    jobs,
-    node,
-    notifications,
-    quotas,
-    serve,
-    simulate,
-    submit,
-    wait,
-    what_if,
-)
-from allotment.cli.admin import admin
-from allotment.cli.slurm import command as sbatch
 from allotment.client import AllotmentError
 from policy.model.errors import Expected
 
-app = typer.Typer(
-    help="Share one GPU cluster between teams: quotas, lending and bills.",
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-)
-app.add_typer(submit.commands)
-app.add_typer(sbatch.commands)
-app.add_typer(jobs.commands)
-app.add_typer(wait.commands)
-app.add_typer(control.commands)
-app.add_typer(copy.commands)
-app.add_typer(interactive.commands)
-app.add_typer(clean.commands)
-app.add_typer(billing.commands)
-app.add_typer(grants.commands)
-app.add_typer(quotas.commands)
-app.add_typer(bookings.commands)
-app.add_typer(cluster_file.commands)
-app.add_typer(imports.commands)
-app.add_typer(accounts.commands)
-app.add_typer(serve.commands)
-app.add_typer(installation.commands)
-app.command()(simulate.simulate)
-app.add_typer(approvals.commands, name="approvals")
-app.add_typer(bookings.booking_commands, name="bookings")
-app.add_typer(node.commands, name="node")
-app.add_typer(notifications.commands, name="notifications")
-app.add_typer(what_if.commands)
-app.add_typer(admin, name="admin")
+_MODULES = """submit jobs wait control slurm.command copy interactive clean billing grants quotas bookings cluster_file
+    imports accounts serve installation simulate what_if"""
+"""Each has `commands`. The most used come first, as the search for a verb ends at the one that has it."""
+_GROUPS = {
+    "approvals": ("approvals", "commands"),
+    "bookings": ("bookings", "booking_commands"),
+    "node": ("node", "commands"),
+    "notifications": ("notifications", "commands"),
+    "admin": ("admin", "admin"),
+}
+
+
+def make_app(verb: str | None = None) -> typer.Typer:
+    """With a verb that it has, only that: importing and building them all takes longer than most take to run."""
+    app = typer.Typer(
+        help="Share one GPU cluster between teams: quotas, lending and bills.",
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+    )
+    app.callback()(_options)
+    if verb in _GROUPS:
+        app.add_typer(_part(*_GROUPS[verb]), name=verb)
+        return app
+    for module in _MODULES.split():
+        for command in _part(module).registered_commands:
+            if verb and verb == (command.name or getattr(command.callback, "__name__", "").replace("_", "-")):
+                app.registered_commands = [command]
+                return app
+            app.registered_commands.append(command)
+    for name, place in _GROUPS.items():
+        app.add_typer(_part(*place), name=name)
+    return app
+
+
+def _part(module: str, name: str = "commands") -> typer.Typer:
+    part: typer.Typer = getattr(import_module(f"allotment.cli.{module}"), name)
+    return part
 
 
 def _distribution() -> str:
@@ -79,10 +64,11 @@ def _print_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _options(
     _: Annotated[bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")] = False,
-) -> None: ...
+) -> None:
+    gc.freeze()
+    gc.enable()
 
 
 def main() -> None:
@@ -90,7 +76,7 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        app()
+        make_app(next(iter(sys.argv[1:]), None))()
     except (Expected, AllotmentError) as error:
         sys.exit(f"allot: {error}")
     except ModuleNotFoundError:

@@ -237,7 +237,7 @@ def _download(path: str, target: Path) -> None:
     partial = target.parent / f".{target.name}.partial"
     try:
         with partial.open("wb") as file, working(f"Making {target.name}"), connection().transfer("GET", path) as reply:
-            file.writelines(reply.iter_bytes())
+            file.writelines(reply.stream())
         partial.replace(target)
     except OSError as error:
         raise Invalid(f"Cannot write {target}: {error.strerror}.") from error

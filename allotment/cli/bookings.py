@@ -10,7 +10,7 @@ from allotment.cli.api import ask, pages
 from allotment.cli.output import AsJson, local_time, plain, print_json, print_table, say
 from allotment.cli.times import TIME_HELP, service_time
 from allotment.client import AllotmentError
-from policy.model.wording import count
+from policy.model.text import count
 
 commands = typer.Typer()
 booking_commands = typer.Typer()

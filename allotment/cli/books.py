@@ -10,9 +10,8 @@ from allotment.cli.options import DryRun, Yes, go_ahead
 from allotment.cli.output import local_time, plain, print_table, working
 from allotment.cli.times import service_time
 from policy.model.errors import Invalid
-from policy.model.text import first_few
+from policy.model.text import count, first_few
 from policy.model.units import format_cents, format_money, parse_money
-from policy.model.wording import count
 
 admin_commands = typer.Typer()
 

@@ -10,8 +10,8 @@ from allotment.cli.api import ask, pages
 from allotment.cli.output import local_time, plain, print_json, print_table
 from allotment.client import AllotmentError
 from policy.model.errors import Invalid
+from policy.model.text import count
 from policy.model.units import format_bytes, parse_duration, to_datetime
-from policy.model.wording import count
 
 commands = typer.Typer()
 

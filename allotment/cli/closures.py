@@ -10,7 +10,7 @@ from allotment.cli.options import go_ahead
 from allotment.cli.output import AsJson, local_time, plain, print_json, print_table
 from allotment.cli.times import TIME_HELP, service_time
 from allotment.client import AllotmentError
-from policy.model.wording import count
+from policy.model.text import count
 
 admin_commands = typer.Typer()
 

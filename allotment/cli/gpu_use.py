@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from allotment.cli.output import local_time
+from policy.model.text import count
 from policy.model.units import format_cents
-from policy.model.wording import count
 
 GPU_USE = "measuredGpuSeconds utilisation idleGpuSeconds idleAmount"
 JOB_GPU_USE = f"""gpuSeconds gpuUse {{ {GPU_USE} peakMemoryGb idleSince pausesAt

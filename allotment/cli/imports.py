@@ -12,8 +12,7 @@ from allotment.cli.options import SeriesFor, UntypedSeries
 from allotment.cli.output import AsJson, plain, print_json, working
 from allotment.cli.prices import print_bill_changes
 from policy.model.errors import Invalid
-from policy.model.text import first_few
-from policy.model.wording import count
+from policy.model.text import count, first_few
 
 commands = typer.Typer()
 

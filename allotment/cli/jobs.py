@@ -1,5 +1,6 @@
 """Look at the queue, and at one job."""
 
+import codecs
 from collections.abc import Sequence
 from itertools import islice
 from typing import Annotated, Any
@@ -14,7 +15,7 @@ from allotment.cli.sharing import SHARING, sharing_notes
 from allotment.client import AllotmentError
 from allotment.client.reports import SUMMARY, Summary
 from allotment.client.waiting import UNFINISHED
-from policy.model.wording import count
+from policy.model.text import count
 
 commands = typer.Typer()
 
@@ -22,6 +23,8 @@ _HEADERS = "ID", "NAME", "USER", "TEAM", "GPUS", "STATE", "PLACE", "EXPECTED STA
 _ROW = """id name state gpus series project user { username } team { key } submittedAt pausedBy autoResume exitCode
     message queuePlace forecast { expectedStart status assumptions message }
     reclaimableFrom gateReasons { code message teamKey clearsAt inner { code } }"""
+_SHOWN = """id name state gpus series user { username } team { key } pausedBy autoResume exitCode message queuePlace
+    forecast { expectedStart } reclaimableFrom gateReasons { message }"""
 _ARRAY = f"array {{ id name isSweep summary {{ {SUMMARY} }} }}"
 _DETAILS = """attempts { message endedBy isGuest } overlookedReasons { code message }
     launch { notApplied { option message } }"""
@@ -66,7 +69,7 @@ def queue(
     }
     is_folded = not (each or array or as_json)
     wanted_states = wanted | {"states": None if finished_too or array else UNFINISHED, "foldArrays": is_folded}
-    query = _JOBS % f"{_ROW} {_ARRAY * is_folded}"
+    query = _JOBS % f"{_ROW if as_json and not watch else _SHOWN} {_ARRAY * is_folded}"
     most = limit or (None if as_json else 200)
 
     def read() -> list[dict[str, Any]]:
@@ -168,5 +171,5 @@ def logs(
         follow_job(found["id"], None if whole else tail)
         return
     with connection().transfer("GET", path, params={} if whole else {"tail": tail}) as reply:
-        for text in reply.iter_text():
+        for text in codecs.iterdecode(reply.stream(), "utf-8", "replace"):
             print(text, end="")

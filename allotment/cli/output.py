@@ -1,6 +1,7 @@
 """Tables and JSON. Users' text is shown as text: never as markup, and never as a terminal's control codes."""
 
 import json
+import shutil
 import sys
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -60,13 +61,27 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[object]], numbers: Col
 
 
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]], numbers: Collection[str] = ()) -> None:
-    from rich.console import Console
+    """In a pipe, a row stays on one line. Rich takes a millisecond a row, so it is left the tables that must wrap."""
+    from rich.cells import cell_len
 
-    # In a pipe, a row stays on one line.
-    console = Console(width=None if sys.stdout.isatty() else 10_000)
-    with console.capture() as captured:
-        console.print(table(headers, rows, numbers))
-    print("\n".join(line.rstrip() for line in captured.get().splitlines()))
+    cells = [list(headers), *([plain(cell) for cell in row] for row in rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+    room = shutil.get_terminal_size().columns if sys.stdout.isatty() else 10_000
+    if sum(widths) + 2 * (len(widths) - 1) > room or any("\n" in cell for row in cells for cell in row):
+        from rich.console import Console
+
+        with (console := Console(width=room)).capture() as captured:
+            console.print(table(headers, cells[1:], numbers))
+        lines = captured.get().splitlines()
+    else:
+
+        def padded(cell: str, header: str, width: int) -> str:
+            gap = " " * (width - cell_len(cell))
+            return gap + cell if header in numbers else cell + gap
+
+        lines = ["  ".join(map(padded, row, headers, widths)) for row in cells]
+        lines[0] = typer.style(lines[0].rstrip(), bold=True) if sys.stdout.isatty() else lines[0]
+    print("\n".join(line.rstrip() for line in lines))
 
 
 def prospects(job: dict[str, Any]) -> list[str]:

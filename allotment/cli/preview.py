@@ -4,7 +4,7 @@ from typing import Any
 
 from allotment.cli.api import ask
 from allotment.cli.output import local_time, plain
-from policy.model.wording import count
+from policy.model.text import count
 
 _SHOWN = 20
 _PREVIEW = """query($text: String!) { previewChange(input: {clusterFile: $text}) {

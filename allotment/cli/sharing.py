@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from allotment.cli.output import local_time
+from policy.model.text import count
 from policy.model.units import SECOND, format_duration
-from policy.model.wording import count
 
 STANDING = "name gpuHours share ratio"
 SHARING = f"""resumable noBorrow checkpointAt savesOnSignal atRiskSeconds turn {{ seconds yields endsAt dueAt }}

@@ -60,8 +60,7 @@ def simulate(
         typer.echo(f"Projects that {cluster_file} does not name have no team: {names}", err=True)
     if config.settings.turn_us is not None and not config.settings.lending:
         typer.echo("No turns are taken: `turn` needs `enforce` and `preemption`.", err=True)
-    # Each plan makes thousands of short-lived objects, and the jobs that were read last.
-    gc.freeze()
+    # Each plan makes thousands of short-lived objects.
     gc.set_threshold(20_000)
     with progress_bar("Simulating") as report:
         submissions = simulator.workloads_of(past.jobs, config)

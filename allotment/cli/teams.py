@@ -12,8 +12,8 @@ from allotment.cli.times import Until, service_time
 from allotment.client import AllotmentError
 from policy.model.config import TeamRole
 from policy.model.errors import Invalid
+from policy.model.text import count
 from policy.model.units import format_cents, format_money, parse_money
-from policy.model.wording import count
 
 admin_commands = typer.Typer()
 

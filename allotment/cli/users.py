@@ -11,7 +11,7 @@ from allotment.cli.options import CLEAR, clearable, require_some, stated
 from allotment.cli.output import AsJson, plain, print_json, print_table, say, working
 from allotment.cli.quotas import QUOTA, quota_in_words
 from policy.model.config import Role
-from policy.model.wording import count
+from policy.model.text import count
 
 admin_commands = typer.Typer()
 

@@ -13,8 +13,8 @@ from allotment.cli.cluster_file import read_cluster_file
 from allotment.cli.output import AsJson, local_time, print_json, print_table
 from allotment.cli.simulate import progress_bar, wait_text
 from allotment.client import AllotmentError
+from policy.model.text import count
 from policy.model.units import format_cents
-from policy.model.wording import count
 
 commands = typer.Typer()
 admin_commands = typer.Typer()

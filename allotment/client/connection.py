@@ -2,13 +2,15 @@
 
 import json
 import logging
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
+from urllib.parse import urlencode
 
-import httpx
+import urllib3
 
 from allotment.client.errors import AllotmentError, Unreachable
+from allotment.client.pools import CONNECT_SECONDS, pool_for
 from allotment.client.saved_login import Login
 
 if TYPE_CHECKING:
@@ -39,13 +41,14 @@ class Socket:
 class Connection:
     def __init__(self, login: Login) -> None:
         self.url, self._token = login
-        headers = {b"Authorization": f"Bearer {self._token}".encode(errors="replace")}
-        # Loading the certificate authorities takes longer than most commands do.
-        verify = self.url.startswith("https:")
-        self._http = httpx.Client(headers=headers, timeout=httpx.Timeout(300, connect=10), verify=verify)
+        if not (self._token.isascii() and self._token.isprintable()):
+            raise AllotmentError("The token holds characters that no token does.", "UNAUTHENTICATED")
+        self._headers = {"Authorization": f"Bearer {self._token}"}
+        with self._reaching():
+            self._http = pool_for(self.url)
 
     def close(self) -> None:
-        self._http.close()
+        self._http.clear()
 
     def ask(self, operation: str, /, **variables: object) -> Any:
         """The value of the operation's first field."""
@@ -53,8 +56,9 @@ class Connection:
 
     def ask_all(self, operation: str, /, **variables: object) -> dict[str, Any]:
         body = json.dumps({"query": operation, "variables": variables})
+        headers = self._headers | {"Content-Type": "application/json"}
         with self._reaching():
-            reply = self._http.post(f"{self.url}/graphql", content=body, headers={"Content-Type": "application/json"})
+            reply = self._http.request("POST", f"{self.url}/graphql", body=body.encode(), headers=headers)
         return self.data_of(reply)
 
     def pages(self, operation: str, /, **variables: object) -> Iterator[Any]:
@@ -68,20 +72,32 @@ class Connection:
             after = page["pageInfo"]["endCursor"]
 
     @contextmanager
-    def transfer(self, method: str, path: str, **options: Any) -> Iterator[httpx.Response]:
+    def transfer(
+        self, method: str, path: str, params: Mapping[str, object] | None = None, content: Iterable[bytes] | None = None
+    ) -> Iterator[urllib3.BaseHTTPResponse]:
         """A file going up or coming down, for as long as it takes. The reply has yet to be read."""
-        patient = httpx.Timeout(None, connect=10)
-        with self._reaching(), self._http.stream(method, self.url + path, timeout=patient, **options) as reply:
-            if not reply.is_success:
+        values = {
+            name: json.dumps(value) if isinstance(value, bool) else value for name, value in (params or {}).items()
+        }
+        url = self.url + path + (f"?{urlencode(values, doseq=True)}" if values else "")
+        options: dict[str, Any] = {
+            "timeout": urllib3.Timeout(connect=CONNECT_SECONDS, read=None),
+            "preload_content": False,
+        }
+        with self._reaching(), self._http.request(method, url, body=content, headers=self._headers, **options) as reply:
+            if not 200 <= reply.status < 300:
                 self.data_of(reply)
-                reply.raise_for_status()
+                raise self._stranger(reply)
             yield reply
 
-    def data_of(self, reply: httpx.Response) -> dict[str, Any]:
-        result = json.loads(reply.read()) if "json" in reply.headers.get("content-type", "") else None
+    def data_of(self, reply: urllib3.BaseHTTPResponse) -> dict[str, Any]:
+        result = reply.json() if "json" in reply.headers.get("content-type", "") else None
         if not isinstance(result, dict) or not result.keys() & {"data", "errors"}:
-            raise Unreachable(f"{self.url} answered with HTTP {reply.status_code}, and not as Allotment does.")
+            raise self._stranger(reply)
         return _data(result)
+
+    def _stranger(self, reply: urllib3.BaseHTTPResponse) -> Unreachable:
+        return Unreachable(f"{self.url} answered with HTTP {reply.status}, and not as Allotment does.")
 
     def subscribe(self, *operations: str, **variables: object) -> Iterator[tuple[str, Any]]:
         """Each event's field name and value, until the first of the operations completes."""
@@ -114,10 +130,8 @@ class Connection:
     def _reaching(self) -> Iterator[None]:
         try:
             yield
-        except httpx.LocalProtocolError:
-            raise AllotmentError("The token holds characters that no token does.", "UNAUTHENTICATED") from None
-        except (httpx.HTTPError, httpx.InvalidURL) as error:
-            raise Unreachable(f"Cannot reach Allotment at {self.url}: {error}") from error
+        except urllib3.exceptions.HTTPError as error:
+            raise Unreachable(f"Cannot reach Allotment at {self.url}: {error.__cause__ or error}") from error
 
 
 def _data(result: dict[str, Any]) -> dict[str, Any]:

@@ -33,7 +33,7 @@ def download(connection: Connection, job_id: str, path: str, destination: Path, 
     try:
         with (
             connection.transfer("GET", f"/files/jobs/{job_id}/files", params={"path": path}) as reply,
-            tarfile.open(fileobj=(stream := _Stream(reply.iter_bytes())), mode="r|", bufsize=1 << 16) as tar,
+            tarfile.open(fileobj=(stream := _Stream(reply.stream())), mode="r|", bufsize=1 << 16) as tar,
         ):
             for entry in tar:
                 name, *below = entry.name.split("/")

@@ -8,9 +8,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import Any, Literal, TypedDict
-from uuid import uuid4
 
-import httpx
+from urllib3.exceptions import ProtocolError, ReadTimeoutError
 
 from allotment.client.connection import Connection
 from allotment.client.errors import AllotmentError, Unreachable
@@ -19,7 +18,7 @@ MAX_BATCH = 1000
 _BATCH_BYTES = 9_000_000
 _BATCH_VALUES = 190_000
 _TRIES = 30
-_MAY_HAVE_ARRIVED = httpx.ReadError, httpx.ReadTimeout, httpx.RemoteProtocolError
+_MAY_HAVE_ARRIVED = ProtocolError, ReadTimeoutError
 _NAMES = {"grace": "gracePeriod", "begin": "beginAt", "inside": "runDirOf"}
 # What Allotment sets itself, one's token, and what is true only of this computer and this sign-in.
 _NOT_FROM_HERE = re.compile(
@@ -124,7 +123,7 @@ def _batches(inputs: list[dict[str, Any]]) -> Iterator[list[dict[str, Any]]]:
 
 def _send_once(connection: Connection, mutation: str, batch: list[dict[str, Any]], **more: object) -> Any:
     """The server may have stored a batch and died before answering. Keys make it safe to send again."""
-    keyed = [job | {"idempotencyKey": uuid4().hex} for job in batch]
+    keyed = [job | {"idempotencyKey": os.urandom(16).hex()} for job in batch]
     for tries in range(_TRIES):
         try:
             return connection.ask(mutation, inputs=keyed, **more)

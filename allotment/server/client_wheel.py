@@ -11,7 +11,7 @@ from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 import policy
 
 _OWN = "*.py", "py.typed", "cli/**/*", "client/*.py"
-_NEEDS = "httpx", "pathspec", "rich", "typer", "tzdata", "websockets>=15"
+_NEEDS = "certifi", "pathspec", "rich", "typer", "tzdata", "urllib3>=2", "websockets>=15"
 
 
 @cache

@@ -14,7 +14,9 @@ from resolvers.root import schema
 
 DESCRIBE_COMMANDS = """
 import json, typer.main
-from allotment.cli import app
+from allotment import cli
+
+app = cli.make_app() if hasattr(cli, "make_app") else cli.app
 
 def describe(command, path):
     yield path, {}

@@ -7,7 +7,7 @@ import pytest
 import yaml
 from typer.testing import CliRunner
 
-from allotment.cli import api, app
+from allotment.cli import api, make_app
 from allotment.client import AllotmentError
 from policy.model.errors import Expected
 from tests.support.server import Server
@@ -26,7 +26,7 @@ def allot(server):
     def run(line, user="admin"):
         env = {"ALLOT_URL": server.url, "ALLOT_TOKEN": server.token(user)}
         try:
-            result = CliRunner().invoke(app, shlex.split(line), env=env, catch_exceptions=False)
+            result = CliRunner().invoke(make_app(line.split()[0]), shlex.split(line), env=env, catch_exceptions=False)
         finally:
             api.client.cache_clear()
         assert result.exit_code == 0, result.output

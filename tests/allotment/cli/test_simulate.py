@@ -7,7 +7,7 @@ import sys
 import pytest
 from typer.testing import CliRunner
 
-from allotment.cli import app
+from allotment.cli import make_app
 from policy.model.errors import Expected
 
 CLUSTER = """
@@ -34,14 +34,14 @@ def simulate(tmp_path, monkeypatch):
         if jobs is not None:
             (tmp_path / "jobs.csv").write_text(jobs, encoding)
         command = ["simulate", "cluster.yaml", "jobs.csv", *options]
-        return CliRunner().invoke(app, command, catch_exceptions=False).stdout
+        return CliRunner().invoke(make_app("simulate"), command, catch_exceptions=False).stdout
 
     return run
 
 
 def test_a_project_that_the_cluster_file_lacks_is_named_since_it_may_be_misspelt(simulate):
     simulate()
-    result = CliRunner().invoke(app, ["simulate", "cluster.yaml", "jobs.csv"])
+    result = CliRunner().invoke(make_app("simulate"), ["simulate", "cluster.yaml", "jobs.csv"])
     assert result.stderr == "Projects that cluster.yaml does not name have no team: 'elsewhere'\n"
 
 
