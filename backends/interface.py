@@ -48,7 +48,7 @@ class Account(NamedTuple):
     shell: str = "/bin/sh"
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Launch(Program):
     attempt: AttemptId
     series: Series

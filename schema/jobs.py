@@ -166,7 +166,13 @@ class Job:
 
     @classmethod
     def of(cls, record: JobRecord) -> "Job":
-        return filled_from(record, cls, record=record)
+        """Its plain fields are the record's, and are looked up only if they are asked for."""
+        job = object.__new__(cls)
+        job.record = record
+        return job
+
+    def __getattr__(self, name: str) -> object:
+        return getattr(self.record, name)
 
     @resolver
     def user(self, info: Info) -> User:

@@ -97,7 +97,7 @@ class SubmitJobInput:
 
 def _build_submission(cls: type, given: Mapping[str, Any], _: object) -> SubmitJobInput:
     """Strawberry's own way resolves every field's type again for each job, which was half the time of a batch."""
-    fields = {_PYTHON_NAMES[name]: value for name, value in given.items()}
+    fields = {_PYTHON_NAMES[name]: value for name, value in given.items() if value is not None}
     fields["env"] = [EnvVarInput(**variable) for variable in fields.get("env") or ()]
     return SubmitJobInput(**fields)
 

@@ -67,6 +67,7 @@ Placement = tuple[str, ...]
 
 Waiver = tuple[str, GateCode]
 """A team, and the limit of its that an approved exception lets one job pass."""
+NO_WAIVERS: frozenset[Waiver] = frozenset()
 
 Place = tuple[str, int]
 """A place in the queue, named by the submitter and the id of the job that it was made for."""
@@ -123,6 +124,7 @@ class Ties(NamedTuple):
 
 # Equal ones share one object, as a sweep has thousands.
 _shared_demand = lru_cache(50_000)(Demand)
+_shared_size = lru_cache(100)(Size.of)
 _shared_ties = lru_cache(100)(Ties)
 
 
@@ -158,7 +160,7 @@ class Job(NamedTuple):
     submitted_at: Instant
     time_limit_us: int | None = None
     grace_us: int | None = None
-    waivers: frozenset[Waiver] = frozenset()
+    waivers: frozenset[Waiver] = NO_WAIVERS
     ties: Ties | None = None
     interactive: bool = False
     """Nobody would be there if it ran again by itself."""
@@ -191,15 +193,7 @@ class Job(NamedTuple):
 
     @classmethod
     def of(cls, id: int, spec: Submission, **status: Any) -> "Job":
-        who, asked = (spec.username, spec.team_path), Size.of(spec.cpus, spec.memory_gb)
-        demand = _shared_demand(
-            *who, spec.series, spec.gpus, spec.nodes, spec.no_borrow, spec.resumable, asked, spec.project
-        )
-        if (after := spec.after or ()) or spec.begin_at or spec.array_id or spec.throttle or spec.first_try:
-            status["ties"] = _shared_ties(after, spec.begin_at, spec.array_id, spec.throttle, spec.first_try)
-        if spec.interactive:
-            status["interactive"] = True
-        return cls(id, demand, spec.submitted_at, spec.time_limit_us, spec.grace_us, **status)
+        return cls(id, *submitted_part(spec, status.pop("waivers", NO_WAIVERS)), **status)
 
     @property
     def queued_as(self) -> Place:
@@ -219,6 +213,19 @@ class Job(NamedTuple):
 
     def grace_under(self, settings: Settings) -> int:
         return settings.grace_period_us if self.grace_us is None else self.grace_us
+
+
+def submitted_part(
+    spec: Submission, waivers: frozenset[Waiver]
+) -> tuple[Demand, Instant, int | None, int | None, frozenset[Waiver], Ties | None, bool]:
+    """A job's fields from `demand` to `interactive`."""
+    who, asked = (spec.username, spec.team_path), _shared_size(spec.cpus, spec.memory_gb)
+    demand = _shared_demand(
+        *who, spec.series, spec.gpus, spec.nodes, spec.no_borrow, spec.resumable, asked, spec.project
+    )
+    ties = spec.after or (), spec.begin_at, spec.array_id, spec.throttle, spec.first_try
+    times = spec.submitted_at, spec.time_limit_us, spec.grace_us
+    return demand, *times, waivers, _shared_ties(*ties) if any(ties) else None, spec.interactive
 
 
 STATUS = Job._fields[Job._fields.index("state") :]

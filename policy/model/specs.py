@@ -1,4 +1,7 @@
-"""What a job is. Its request, its row, a retry and its launch all take their fields from here, by name."""
+"""What a job is. Its request, its row, a retry and its launch all take their fields from here, by name.
+
+None is changed once it is shared. They are not frozen only because that makes them several times slower to make.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -25,7 +28,7 @@ class Dependency(NamedTuple):
     needs_success: bool = True
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(slots=True, kw_only=True)
 class Program:
     """The part that only a backend reads. It is stored as one JSON value, so a new field needs no migration."""
 
@@ -40,7 +43,7 @@ class Program:
     """A file that gets a copy of its log."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(slots=True, kw_only=True)
 class JobSpec(Program):
     """All that a submitter asks for. Each field here has a column of its name."""
 
@@ -72,7 +75,7 @@ class JobSpec(Program):
     """How many jobs of its array may be in the queue or running at once."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(slots=True, kw_only=True)
 class Submission(JobSpec):
     """A specification with its defaults filled in, and with who sent it, who pays and when."""
 

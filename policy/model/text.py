@@ -1,4 +1,4 @@
-"""What a name or a note may hold, and how a message quotes one."""
+"""What a name or a note may hold, and how a message quotes or counts one."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -36,6 +36,11 @@ def quoted(text: str) -> str:
 def on_one_line(text: str) -> str:
     """With a space for whatever cannot be printed."""
     return "".join(each if each.isprintable() else " " for each in text)
+
+
+def count(number: float | None, noun: str) -> str:
+    shown = f"{number:.6f}".rstrip("0") if number and 1e-6 <= number < 0.01 else f"{round(number or 0, 2):,}"
+    return shown.removesuffix(".0") + f" {noun}{'s' * (number != 1)}"
 
 
 def first_few(names: Sequence[str], shown: int) -> str:

@@ -2,6 +2,7 @@
 
 from policy.model.config import Settings
 from policy.model.reasons import GateCode, GateDetail, Reason, Remedy, WaitCause
+from policy.model.text import count
 from policy.model.units import Instant, format_cents, to_datetime
 
 PERSONAL_LIMITS = {
@@ -36,11 +37,6 @@ _CAUSES = {
     WaitCause.WOULD_NOT_YIELD: "It could take a turn if it were resumable, or had a time limit within one turn.",
     WaitCause.TOO_LONG: "It could take a turn if it had a time limit within one turn.",
 }
-
-
-def count(number: float | None, noun: str) -> str:
-    shown = f"{number:.6f}".rstrip("0") if number and 1e-6 <= number < 0.01 else f"{round(number or 0, 2):,}"
-    return shown.removesuffix(".0") + f" {noun}{'s' * (number != 1)}"
 
 
 def local_time(instant: Instant, settings: Settings) -> str:

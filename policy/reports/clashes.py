@@ -11,9 +11,8 @@ from typing import NamedTuple
 from policy.config.raises import all_lowered
 from policy.model.config import Config, Drain, Node, TeamPath
 from policy.model.dated import Booking
-from policy.model.text import first_few
+from policy.model.text import count, first_few
 from policy.model.units import FOREVER, Instant
-from policy.model.wording import count
 from policy.reports.risks import Promises
 from policy.scheduling.guarantees import gpu_limit
 

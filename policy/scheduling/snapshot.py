@@ -140,6 +140,39 @@ class Snapshot:
             self.jobs[job.id] = job
             self._index(job, 1)
 
+    def copy_in_steps(self) -> tuple["Snapshot", Iterator[None]]:
+        """As it is now, once the steps have been gone through. Each is short, as alike jobs are copied together."""
+        twin = Snapshot(self.config, (), self.meter.copy(), self.observed)
+        twin.jobs.update(self.jobs)
+        twin.last_moved = self.last_moved
+        queues = {series: queue.copy() for series, queue in self.queues.items()}
+        every_class = (each for alike in self.classes.values() for each in alike.values())
+        classes = [(each.jobs.copy(), each.waiting_since, each.shortest_us) for each in every_class]
+
+        def steps() -> Iterator[None]:
+            in_classes: set[int] = set()
+            for jobs, *bounds in classes:
+                twin._index_alike(jobs, *bounds)
+                in_classes.update([job.id for job in jobs])
+                yield
+            for id in sorted(twin.jobs.keys() - in_classes):
+                twin._index(twin.jobs[id], 1)
+                yield
+            twin.queues.update(queues)
+
+        return twin, steps()
+
+    def _index_alike(self, jobs: list[Job], waiting_since: Instant, shortest_us: int) -> None:
+        """A whole class, but for its places in `queues`."""
+        demand, job_class = jobs[0].demand, self._class_for(jobs[0])
+        job_class.jobs, job_class.waiting_since, job_class.shortest_us = jobs, waiting_since, shortest_us
+        self.unfinished[demand.user] += len(jobs)
+        self.states[JobState.QUEUED] += len(jobs)
+        self.queued_without_gpus[demand.series] += 0 if demand.gpus else len(jobs)
+        for job in jobs:
+            if job.ties:
+                self.deferrals.index(job, job.ties, 1)
+
     def _index(self, job: Job, sign: int) -> None:
         demand, run = job.demand, job.run
         if job.state not in FINISHED_STATES:
@@ -205,17 +238,21 @@ class Snapshot:
         self.queued_without_gpus[demand.series] += sign * (not demand.gpus)
         if job.hold:
             return
-        classes, key = self.classes[demand.series], class_of(job)
-        if (job_class := classes.get(key)) is None:
-            groups = self.groups[demand.series]
-            group = groups.get(group_of(job)) or groups.setdefault(group_of(job), self.new_group(demand))
-            job_class = classes[key] = self.new_job_class(group, job)
+        job_class = self._class_for(job)
         _keep_sorted(job_class.jobs, job, sign, place_number)
         job_class.widen_bounds(job)
         if not job_class.jobs:
-            del classes[key], job_class.group.classes[key]
+            del self.classes[demand.series][class_of(job)], job_class.group.classes[class_of(job)]
             if not job_class.group.classes:
                 del self.groups[demand.series][group_of(job)]
+
+    def _class_for(self, job: Job) -> JobClass:
+        classes, key = self.classes[job.demand.series], class_of(job)
+        if (job_class := classes.get(key)) is None:
+            groups = self.groups[job.demand.series]
+            group = groups.get(group_of(job)) or groups.setdefault(group_of(job), self.new_group(job.demand))
+            job_class = classes[key] = self.new_job_class(group, job)
+        return job_class
 
     def new_group(self, demand: Demand) -> ClassGroup:
         guarantees = self.guarantees(demand.path, demand.series) if demand.gpus else ()

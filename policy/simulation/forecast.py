@@ -1,11 +1,13 @@
 """When waiting jobs will start, if nothing is submitted or changed and every job runs to its time limit."""
 
+from collections.abc import Hashable
 from enum import StrEnum
 
 from policy.model.config import Settings
 from policy.model.jobs import Job, JobState
 from policy.model.units import Instant
 from policy.model.wording import local_time
+from policy.scheduling.job_classes import class_of
 from policy.scheduling.plan import plan
 from policy.scheduling.snapshot import Snapshot
 from policy.simulation.replay import Replay
@@ -51,7 +53,7 @@ class Forecast:
         self.made_at = now
         self._empty = Snapshot(snapshot.config, observed=snapshot.observed)
         self._starts: dict[int, Instant] = {}
-        self._waiting = {id for queue in snapshot.queues.values() for *_, id in queue}
+        self._waiting = {entry[-1] for queue in snapshot.queues.values() for entry in queue}
         self._assumed_from: dict[Assumption, Instant] = {}
         for deferral in snapshot.deferrals.by_ties.values():
             self._waiting.update(deferral.job_ids)
@@ -63,6 +65,7 @@ class Forecast:
         self._replay: Replay | None = Replay(snapshot, now)
         self._is_complete = False
         self._ended: set[int] = set()
+        self._is_blocked: dict[Hashable, bool] = {}
 
     def step(self) -> bool:
         """Whether there is more to find out."""
@@ -115,7 +118,10 @@ class Forecast:
         if job.id in self._ended:  # A long grace uses up the rest of its time limit.
             return ForecastStatus.BLOCKED
         alone = job._replace(state=JobState.QUEUED, hold=None, run=None, ties=None, is_deferred=False)
-        if not all(reason.is_dated for reason in plan(self._empty, self.made_at, alone).reasons(alone)):
+        if (kind := (class_of(alone), alone.time_left_us)) not in self._is_blocked:
+            reasons = plan(self._empty, self.made_at, alone).reasons(alone)
+            self._is_blocked[kind] = not all(reason.is_dated for reason in reasons)
+        if self._is_blocked[kind]:
             return ForecastStatus.BLOCKED
         return ForecastStatus.NO_TIME_LIMIT if self._is_complete else ForecastStatus.TOO_FAR
 

@@ -1,6 +1,6 @@
 """The background task that hears of checkpoints."""
 
-from policy.model.wording import count
+from policy.model.text import count
 from scheduler.tasks.runner import BackgroundTask, TaskContext
 from services.jobs.checkpoints import record_checkpoints
 

@@ -1,6 +1,7 @@
 """The background tasks that empty the outboxes."""
 
-from policy.model.wording import count, local_time
+from policy.model.text import count
+from policy.model.wording import local_time
 from scheduler.tasks.runner import BackgroundTask, TaskContext
 from services.core.change import Topic
 from services.core.errors import Unavailable

@@ -1,6 +1,6 @@
 """The background tasks that look at the GPUs' health and use."""
 
-from policy.model.wording import count
+from policy.model.text import count
 from scheduler.tasks.runner import BackgroundTask, TaskContext
 from services.hardware.idle_stop import stop_idle_jobs
 from services.hardware.node_health import NodeHealth

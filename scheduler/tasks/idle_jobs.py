@@ -1,6 +1,6 @@
 """The background task that gives back the GPUs of interactive jobs that nobody uses."""
 
-from policy.model.wording import count
+from policy.model.text import count
 from scheduler.tasks.runner import BackgroundTask, TaskContext
 from services.interactive.idleness import end_idle_jobs
 

@@ -1,6 +1,6 @@
 """The background tasks behind budgets, bills and approvals."""
 
-from policy.model.wording import count
+from policy.model.text import count
 from scheduler.tasks.runner import BackgroundTask, TaskContext
 from services.approvals.decisions import sweep_approvals
 from services.billing.day_sums import renew_day_sums

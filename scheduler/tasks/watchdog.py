@@ -6,9 +6,8 @@ from typing import NamedTuple
 from backends.interface import AttemptId, GpuUse
 from policy.model.config import WatchdogMode
 from policy.model.jobs import JobState
-from policy.model.text import on_one_line
+from policy.model.text import count, on_one_line
 from policy.model.units import MINUTE, Instant
-from policy.model.wording import count
 from scheduler.tasks.runner import BackgroundTask, TaskContext
 from services.core.cluster import Cluster
 from services.hardware.findings import FindingKind, Key, Sighting, recent_findings, record_findings

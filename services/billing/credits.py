@@ -15,9 +15,8 @@ from policy.billing.pricing import price_at
 from policy.config.validation import MAX_NAME_LENGTH, MAX_PRICE_MICROS
 from policy.model.config import Config
 from policy.model.errors import Invalid
-from policy.model.text import check_text
+from policy.model.text import check_text, count
 from policy.model.units import DAY, MICROS, SECOND, Instant, Span, format_money, to_datetime
-from policy.model.wording import count
 from services.billing.adjustments import AdjustmentKind, billed_in, check_reason, check_reversible, record, reversals
 from services.billing.credited_time import LostAttempts, WrongPrice, owed_for_losses, owed_for_price
 from services.core.access import Caller

@@ -6,8 +6,8 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from policy.model.calendar import day_of, month_named
 from policy.model.config import Config
+from policy.model.text import count
 from policy.model.units import DAY, MINUTE, SECOND, Instant
-from policy.model.wording import count
 from services.core.cluster import Cluster
 from services.core.ledger import PAYER
 from services.core.metering import time_between

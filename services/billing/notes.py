@@ -2,8 +2,9 @@
 
 from collections import Counter
 
+from policy.model.text import count
 from policy.model.units import HOUR, format_cents, to_cents
-from policy.model.wording import count, local_time
+from policy.model.wording import local_time
 from services.billing.statements import Statement
 
 

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from policy.model.approvals import enabled_admins, enabled_owners
 from policy.model.config import Config, Settings, Team, User
 from policy.model.dated import BUDGET, Booking, Raise
+from policy.model.text import count
 from policy.model.units import format_cents, format_instant
-from policy.model.wording import count, local_time
+from policy.model.wording import local_time
 from services.core.change import Change, NotificationKind
 
 

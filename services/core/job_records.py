@@ -47,7 +47,7 @@ class AttemptRecord(NamedTuple):
         return Run(nodes, *times, self.is_guest, sizes if any(map(any, sizes)) else (), devices)
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(slots=True, kw_only=True)
 class JobRecord(Submission):
     id: int = 0
     imported_id: str | None = None

@@ -13,7 +13,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from policy.model import specs
 from policy.model.config import Config
-from policy.model.jobs import FINISHED_STATES, STATUS, EndedBy, Job, JobState, Run
+from policy.model.jobs import FINISHED_STATES, NO_WAIVERS, STATUS, EndedBy, Job, JobState, Run, submitted_part
 from policy.model.reasons import GateCode
 from policy.model.specs import Dependency
 from policy.model.units import Instant
@@ -59,6 +59,8 @@ _EVERYTHING = (
 )
 _FINISHED = select(_job.state, func.count()).where(_job.ended_at.is_not(None)).group_by(_job.state)
 _status_in = attrgetter(*STATUS)
+_STATE, _PAUSED_BY, _HOLD = map(STATUS.index, ("state", "paused_by", "hold"))
+_STATES = {state.value: state for state in JobState}
 # A named tuple gives up a column by name many times faster than SQLAlchemy's row does.
 _JobRow = namedtuple("_JobRow", [column.name for column in _COLUMNS])  # type: ignore[misc]
 
@@ -163,7 +165,7 @@ class Mirror:
         snapshot, opened = self.snapshot, []
         for stored in rows:
             row: Any = _JobRow._make(stored[: len(_COLUMNS)])
-            id, series, attempt = row.id, row.series, attempt_in(stored)
+            id, series, attempt = row.id, row.series, row.attempt_number and attempt_in(stored)
             if previous := self.open_attempts.pop(id, None):
                 for share in previous.shares:
                     self.taken_devices[series, share.node].difference_update(share.devices)
@@ -191,15 +193,14 @@ class Mirror:
 
 def _job_in(row: Any, run: Run | None) -> Job:
     """Converts by hand, unlike `read_row`: a restart reads every unfinished job before it can schedule."""
-    status = dict(zip(STATUS, _status_in(row), strict=True))
-    status |= {"state": JobState(row.state), "paused_by": row.paused_by and EndedBy(row.paused_by)}
-    if row.waivers:
-        status["waivers"] = frozenset((team, GateCode(code)) for team, code in row.waivers)
-    if row.place:
-        status["place"] = tuple(row.place)
+    status = list(_status_in(row))
+    status[_STATE] = _STATES[row.state]
+    if row.paused_by or row.hold:
+        status[_PAUSED_BY], status[_HOLD] = row.paused_by and EndedBy(row.paused_by), row.hold and tuple(row.hold)
     if row.after:
         row = row._replace(after=tuple(Dependency(*each) for each in row.after))
-    return Job.of(row.id, row, **status | {"hold": row.hold and tuple(row.hold)}, run=run)
+    waivers = frozenset((team, GateCode(code)) for team, code in row.waivers) if row.waivers else NO_WAIVERS
+    return Job(row.id, *submitted_part(row, waivers), row.place and tuple(row.place), run, *status)
 
 
 async def _count_finished(connection: AsyncConnection) -> Counter[JobState]:

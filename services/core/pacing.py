@@ -8,7 +8,6 @@ from policy.scheduling.snapshot import Snapshot
 from services.core.cluster import Cluster
 
 _SLICE_SECONDS = 0.002
-_JOBS_PER_SLICE = 200
 
 
 class Pace:
@@ -25,10 +24,9 @@ class Pace:
 
 async def copy_of_queue(cluster: Cluster, config: Config, pace: Pace) -> Snapshot:
     """The live snapshot as it is now, under this configuration."""
-    live = cluster.snapshot
-    unfinished, copy = list(live.jobs.values()), Snapshot(config, (), live.meter.copy(), live.observed)
-    for start in range(0, len(unfinished), _JOBS_PER_SLICE):
-        for job in unfinished[start : start + _JOBS_PER_SLICE]:
-            copy.put(job)
+    copy, steps = cluster.snapshot.copy_in_steps()
+    for _ in steps:
         await pace.breathe()
+    if config is not copy.config:
+        copy.reconfigure(config, copy.observed)
     return copy

@@ -9,9 +9,9 @@ from sqlalchemy import ColumnElement, insert, or_, select, update
 from backends.interface import AttemptId
 from policy.model.config import Role, WatchdogMode
 from policy.model.jobs import EndedBy, JobState
+from policy.model.text import count
 from policy.model.transitions import Stopped
 from policy.model.units import HOUR, Instant
-from policy.model.wording import count
 from services.core.access import Caller
 from services.core.change import Change, NotificationKind, Topic
 from services.core.cluster import Cluster

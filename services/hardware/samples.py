@@ -10,8 +10,8 @@ from sqlalchemy import BigInteger, ColumnElement, any_, delete, func, insert, li
 from sqlalchemy.dialects.postgresql import ARRAY
 
 from policy.model.jobs import JobState
+from policy.model.text import count
 from policy.model.units import DAY, HOUR, MINUTE, Instant
-from policy.model.wording import count
 from services.core.cluster import Cluster
 from services.hardware.sampling import LONGEST_SAMPLE_US, Sample
 from store.tables import gpu_samples, gpu_totals

@@ -13,8 +13,9 @@ from policy.model import specs
 from policy.model.errors import Expected
 from policy.model.jobs import Job
 from policy.model.specs import Dependency
+from policy.model.text import count
 from policy.model.units import to_datetime
-from policy.model.wording import count, explain
+from policy.model.wording import explain
 from policy.scheduling.gates import Gates
 from services.core.access import Caller
 from services.core.change import Change, Topic
@@ -171,8 +172,7 @@ class Admission:
             _ADD_JOBS, {"rows": rows, "now": change.now, "revision": change.revision}
         )
         for entry, id in zip(self._new, sorted(added.scalars()), strict=True):
-            # Nobody else has seen the record yet, and copying it took a fifth of a batch's time.
-            object.__setattr__(entry.job, "id", id)
+            entry.job.id = id
         change.touch(Topic.JOBS)
 
 
@@ -180,8 +180,12 @@ def _row_of(entry: _Entry) -> dict[str, object]:
     """What is left out is null."""
     job = entry.job
     row = {name: value for name, value in zip(_FIELDS, _values_of(job), strict=True) if value is not None}
-    row |= {"after": job.after or None, "begin_at": job.begin_at and to_datetime(job.begin_at)}
-    return row | {"launch": program_as_json(job), "idempotency_key": entry.idempotency_key}
+    row["after"], row["launch"] = job.after or None, program_as_json(job)
+    if job.begin_at:
+        row["begin_at"] = to_datetime(job.begin_at)
+    if entry.idempotency_key:
+        row["idempotency_key"] = entry.idempotency_key
+    return row
 
 
 @contextmanager

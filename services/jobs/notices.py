@@ -6,8 +6,9 @@ from collections.abc import Mapping, Sequence
 from policy.model.approvals import enabled_admins
 from policy.model.arrays import array_name
 from policy.model.jobs import SYSTEM_PAUSES, EndedBy, JobState
+from policy.model.text import count
 from policy.model.units import Instant, format_duration, to_datetime
-from policy.model.wording import count, local_time
+from policy.model.wording import local_time
 from policy.scheduling.plan_state import Stop
 from services.core.change import Change, NotificationKind
 from services.core.job_records import JobRecord

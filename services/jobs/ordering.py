@@ -6,7 +6,7 @@ from sqlalchemy import bindparam, update
 
 from policy.model.errors import Invalid
 from policy.model.jobs import JobState
-from policy.model.wording import count
+from policy.model.text import count
 from policy.scheduling.order import Order
 from services.core.access import Caller
 from services.core.change import Change, Topic

@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Mapping, Sequence
 from itertools import pairwise, takewhile
-from pathlib import PurePosixPath
+from posixpath import basename
 from typing import NamedTuple
 
 from pydantic_core import to_json
@@ -226,14 +226,14 @@ def is_storable(value: object, depth: int = 10) -> bool:
 def _default_name(command: Sequence[str]) -> str:
     """Only the program and its script: everyone sees a job's name, and not everyone may see its arguments."""
     words = command[0].split()
-    name = PurePosixPath(words[0]).name[:MAX_NAME_LENGTH] if words else ""
+    name = basename(words[0].rstrip("/"))[:MAX_NAME_LENGTH] if words else ""
     if name in ("sh", "bash") and command[1:2] == ("-c",) and len(command) > 2:
         command = command[2].removeprefix("exec ").split()
     return _with_script(command) or (name if name and name.isprintable() else "job")
 
 
 def _with_script(command: Sequence[str]) -> str | None:
-    if command and _INTERPRETER.fullmatch(name := PurePosixPath(command[0]).name):
+    if command and _INTERPRETER.fullmatch(name := basename(command[0])):
         for before, word in pairwise(takewhile("-c".__ne__, command)):
             if found := _SCRIPT.fullmatch(word) or (before == "-m" and re.fullmatch(r"([\w.]{1,80})", word)):
                 return f"{name} {found[1]}"

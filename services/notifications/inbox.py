@@ -6,8 +6,8 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, delete, func, select, update
 
+from policy.model.text import count
 from policy.model.units import DAY, Instant
-from policy.model.wording import count
 from services.core.access import Caller
 from services.core.change import NotificationKind, Topic
 from services.core.cluster import Cluster

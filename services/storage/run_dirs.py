@@ -9,9 +9,8 @@ from sqlalchemy import BigInteger, ColumnElement, any_, func, literal, select
 from sqlalchemy.dialects.postgresql import ARRAY, insert
 
 from policy.model.errors import OverLimit
-from policy.model.text import check_text
+from policy.model.text import check_text, count
 from policy.model.units import Instant, format_bytes
-from policy.model.wording import count
 from services.core.access import Caller
 from services.core.change import Change, Topic
 from services.core.cluster import Cluster

@@ -15,8 +15,8 @@ from tempfile import NamedTemporaryFile, mkdtemp
 from sqlalchemy import ColumnElement, select
 
 from policy.model.errors import Invalid, OverLimit
+from policy.model.text import count
 from policy.model.units import format_bytes
-from policy.model.wording import count
 from services.core.access import Caller
 from services.core.cluster import Cluster, Site
 from services.core.errors import Forbidden, Unavailable

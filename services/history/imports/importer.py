@@ -14,9 +14,8 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from policy.config.validation import check_config
 from policy.model.config import Config, Project, User
 from policy.model.errors import Expected, Invalid, OverLimit
-from policy.model.text import check_name, check_text, quoted
+from policy.model.text import check_name, check_text, count, quoted
 from policy.model.units import format_cents
-from policy.model.wording import count
 from services.config.reconfigure import save_config
 from services.core.access import Caller
 from services.core.change import AuditSource, Topic

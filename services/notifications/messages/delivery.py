@@ -10,9 +10,8 @@ from sqlalchemy import ColumnElement, Row, and_, delete, func, select
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from policy.model.text import first_few
+from policy.model.text import count, first_few
 from policy.model.units import DAY, MINUTE
-from policy.model.wording import count
 from services.core.cluster import Cluster
 from services.core.routing import Route
 from services.notifications.messages.destinations import locate

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from policy.model.wording import count
+from policy.model.text import count
 from services.core.routing import Route
 
 MOST_LISTED = {Route.MAIL: 20, Route.CHAT: 5}
