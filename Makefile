@@ -7,7 +7,7 @@ WORKERS ?= 4
 export PYTHON VENV
 export PATH := $(abspath $(VENV))/bin:$(CURDIR)/.tools/node/bin:$(PATH):$(CURDIR)/.tools/compose/bin
 
-.PHONY: run test lint bench soak schema
+.PHONY: run test lint bench bench-slurm soak schema
 
 run:
 	@scripts/setup python postgres console
@@ -28,6 +28,10 @@ lint:
 bench:
 	@scripts/setup python-dev postgres
 	$(VENV)/bin/python -m benchmarks $(if $(SLURM),--slurm $(SLURM))
+
+bench-slurm:
+	@scripts/setup python-dev postgres
+	$(VENV)/bin/python -m benchmarks --beside-slurm start long_queue array reclaim trivial_jobs durability
 
 soak:
 	@scripts/setup python-dev postgres

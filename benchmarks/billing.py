@@ -19,7 +19,7 @@ import asyncpg
 import psutil
 
 from store.private_postgres import PrivatePostgres
-from tests.support.server import ALLOT, Server
+from tests.support.server import ALLOT, Server, until
 
 MONTH = "2020-09"
 TEAMS, USERS = 15, 120
@@ -35,6 +35,7 @@ BILL = """query($period: String, $by: GroupBy!) { bill(period: $period, groupBy:
     total gpuSeconds unpricedSeries { series } lines { key gpuSeconds amount unfinishedAmount subtreeAmount } } }"""
 DAYS = "query($period: String) { bill(period: $period) { days { amount } } }"
 CLOSE = "mutation($period: String!) { closeMonth(period: $period) { number } }"
+TASKS = "{ backgroundTasks { outcome } }"
 BARE_SUM = f"SELECT sum(amount_micros) FROM charges WHERE month = '{MONTH}'"
 REPEATS = 9
 
@@ -60,6 +61,7 @@ def ledger(jobs: int = 1_000_000) -> dict[str, float]:
 def _measure(server: Server, url: str, folder: Path, jobs: int) -> dict[str, float]:
     _write_history(folder / "jobs.csv", jobs)
     found: dict[str, float] = {"jobs": jobs, **_watch(server, "import", "import", folder / "jobs.csv")}
+    found["unsummed_days_ms"] = _median_ms(1, server.ask, "admin", DAYS, period=MONTH)
     total, found["bare_sum_ms"] = asyncio.run(_bare_sum(url))
     for by in "TEAM", "PROJECT", "USER":
         if int(server.ask("admin", BILL, period=MONTH, by=by)["total"]) != total:
@@ -67,7 +69,8 @@ def _measure(server: Server, url: str, folder: Path, jobs: int) -> dict[str, flo
         found[f"bill_by_{by.lower()}_ms"] = _median_ms(REPEATS, server.ask, "admin", BILL, period=MONTH, by=by)
     slowest = max(milliseconds for name, milliseconds in found.items() if name.startswith("bill_by"))
     found["slowest_bill_ms"] = slowest
-    found["days_ms"] = _median_ms(1, server.ask, "admin", DAYS, period=MONTH)
+    until("the month is summed", lambda: {"outcome": "Summed 0 months by day."} not in server.ask("admin", TASKS))
+    found["days_ms"] = _median_ms(REPEATS, server.ask, "admin", DAYS, period=MONTH)
     export = "bill", "--period", MONTH, "--series", "h100", "--xlsx", folder / "bill.xlsx"
     found |= {"workbook_rows": jobs // 2, **_watch(server, "workbook", *export)}
     found |= _watch(server, "csv", "bill", "--period", MONTH, "--csv", folder / "bill.csv")

@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from http.client import HTTPConnection
@@ -25,6 +25,7 @@ QUEUE_PAGE = """{ jobs(first: 50) { totalCount nodes {
 _STAMP = 'echo $EPOCHREALTIME > "$0/start.$ALLOT_JOB_ID"'
 _SCRIPTS = {
     "quick": _STAMP,
+    "brief": f"{_STAMP}; exec sleep 2",
     "hold": f"{_STAMP}; exec sleep 3000",
     # One after another on the same GPU, each for a random time, until the file `stop` appears.
     "chain": f'{_STAMP}; [ -e "$0/stop" ] && exec sleep 3000; sleep 0.$((100 + RANDOM % 300));'
@@ -87,19 +88,28 @@ class Rig:
         return ids, len(ids) / (time.perf_counter() - began)
 
     def queue_page_ms(self) -> float:
+        client = self.client("admin")
+        return self._after_changes_ms(15, lambda: client.ask(QUEUE_PAGE))
+
+    def command_ms(self, times: int, *words: str) -> float:
+        return self._after_changes_ms(times, lambda: self.server.cli(*words))
+
+    def _after_changes_ms(self, times: int, work: Callable[[], object]) -> float:
         """Each time just after a change, so that no earlier answer about reasons can be used again."""
-        client, took = self.client("admin"), []
-        for number in range(15):
-            client.ask("mutation($name: String!) { createToken(name: $name) { secret } }", name=f"page {number}")
+        took = []
+        for number in range(times):
+            self.server.ask(
+                "admin", "mutation($name: String!) { createToken(name: $name) { secret } }", name=str(number)
+            )
             began = time.perf_counter()
-            client.ask(QUEUE_PAGE)
+            work()
             took.append(1000 * (time.perf_counter() - began))
         return median(took)
 
-    def hand_over_ms(self, slot: str) -> float:
+    def hand_over_ms(self, slot: str, times: int = 60) -> float:
         """Frees the one GPU of the job `slot`, which then passes from each waiting `chain` job to the next."""
         self.server.act("admin", "cancel", slot)
-        while len(list(self.stamps.glob("end.*"))) <= 60:
+        while len(list(self.stamps.glob("end.*"))) <= times:
             time.sleep(1)
         (self.stamps / "stop").touch()
         time.sleep(1)

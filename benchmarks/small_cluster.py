@@ -25,13 +25,26 @@ def start() -> Figures:
     with rig(_CLUSTER) as bench:
         job, by_command = bench.job("vision", 1, "quick"), []
         by_api = [_submit_to_start_ms(bench, "vision", job) for _ in range(60)]
-        for _ in range(10):
+        for _ in range(30):
+            time.sleep(random.uniform(0.1, 0.3))
             sent_at = time.time()
             words = "submit", "--project", "vision", "--profile", "h100", "--", *job["command"]
             by_command.append(
                 1000 * (bench.started_at(bench.server.cli(*words, user="vision").stdout.strip()) - sent_at)
             )
     return {"start_ms": median(by_api), "command_start_ms": median(by_command)}
+
+
+def array() -> Figures:
+    took = []
+    with rig(_CLUSTER) as bench:
+        bench.started_at(bench.client("full").ask(SUBMIT, job=bench.job("full", 64, "hold"))["id"])
+        for team in _TEAMS[:3]:
+            client, began = bench.client(team), time.perf_counter()
+            client.ask(SUBMIT, job=bench.job(team, 1, "hold") | {"array": "0-9999"})
+            took.append(1000 * (time.perf_counter() - began))
+            time.sleep(1)
+    return {"array_ms": median(took)}
 
 
 def reclaim() -> Figures:
@@ -73,8 +86,11 @@ def long_queue() -> Figures:
             batched.append(bench.flood(senders, 200, batch=200)[1])
         return {
             "single_per_s": median(single),
+            "single_library_per_s": median(single),
             "batched_per_s": median(batched),
             "page_ms": bench.queue_page_ms(),
+            "command_queue_ms": bench.command_ms(15, "queue"),
+            "command_whole_queue_ms": bench.command_ms(3, "queue", "--limit", "20000"),
             "hand_over_ms": bench.hand_over_ms(slot),
             "memory_mb": bench.server_mb(),
         }
