@@ -131,8 +131,8 @@ class Plan:
         for series, groups in queue.groups.items() if after_us is not None and queue.length else ():
             has_guests = self._snapshot.guests[series] or any(start.is_guest for start in self.starts)
             if has_guests or self._settings.takes_turns:
-                since = (each.waiting_since for group in groups for each in group.classes.values())
-                if first := min((at for at in since if at > queue.starving_by), default=None):
+                by, classes = queue.starving_by, (each for group in groups for each in group.classes.values())
+                if first := min([each.waiting_since for each in classes if each.waiting_since > by], default=None):
                     self._state.wake(first + (after_us or 0))
 
     def _restore_holds(self) -> None:

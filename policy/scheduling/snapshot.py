@@ -140,6 +140,23 @@ class Snapshot:
             self.jobs[job.id] = job
             self._index(job, 1)
 
+    def put_alike(self, jobs: list[Job]) -> None:
+        """New jobs that wait in the queue, and differ only in their ids and times of submission. `sort` must follow."""
+        first, rank = jobs[0], -self.priority(jobs[0].demand.user)
+        self.jobs.update([(job.id, job) for job in jobs])
+        self.queues[first.demand.series] += [(rank, job.id, job.id) for job in jobs]
+        time_left_us = FOREVER if first.time_left_us is None else first.time_left_us
+        self._index_alike(jobs, first.requeued_at or min([job.submitted_at for job in jobs]), time_left_us)
+
+    def sort(self) -> None:
+        in_order = {id: self.jobs[id] for id in sorted(self.jobs)}
+        self.jobs.clear()
+        self.jobs.update(in_order)
+        for series, queue in self.queues.items():
+            queue.sort()
+            for job_class in self.classes[series].values():
+                job_class.jobs.sort(key=place_number)
+
     def copy_in_steps(self) -> tuple["Snapshot", Iterator[None]]:
         """As it is now, once the steps have been gone through. Each is short, as alike jobs are copied together."""
         twin = Snapshot(self.config, (), self.meter.copy(), self.observed)
@@ -163,9 +180,11 @@ class Snapshot:
         return twin, steps()
 
     def _index_alike(self, jobs: list[Job], waiting_since: Instant, shortest_us: int) -> None:
-        """A whole class, but for its places in `queues`."""
+        """Jobs of one class, but for their places in `queues`."""
         demand, job_class = jobs[0].demand, self._class_for(jobs[0])
-        job_class.jobs, job_class.waiting_since, job_class.shortest_us = jobs, waiting_since, shortest_us
+        job_class.jobs += jobs
+        job_class.waiting_since = min(job_class.waiting_since, waiting_since)
+        job_class.shortest_us = min(job_class.shortest_us, shortest_us)
         self.unfinished[demand.user] += len(jobs)
         self.states[JobState.QUEUED] += len(jobs)
         self.queued_without_gpus[demand.series] += 0 if demand.gpus else len(jobs)

@@ -86,8 +86,13 @@ async def _sum_month(connection: AsyncConnection, config: Config, month: str, un
     sums = select(literal(month), *payer, since, gpu_us).group_by(*payer, piece)
     added = insert(day_sums).from_select(["month", *PAYER, "since", "gpu_us"], sums).cte()
     # In one statement, so that both are of the same charges.
-    values = {"month": month, "timezone": config.settings.timezone, "until": until, "jobs": _count(*which)}
-    await connection.execute(insert(summed_months).values(values).add_cte(added))
+    values = {
+        "month": month,
+        "timezone": config.settings.timezone,
+        "until": until,
+    }
+    counts = {"jobs": _count(*which), "ended_inside": _count(*which, jobs.c.ended_at >= start)}
+    await connection.execute(insert(summed_months).values(values | counts).add_cte(added))
 
 
 def _billed_in(month: str) -> tuple[ColumnElement[bool], ...]:

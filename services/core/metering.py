@@ -13,14 +13,14 @@ from sqlalchemy.dialects.postgresql import ARRAY
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from policy.billing.pricing import price_at
-from policy.model.calendar import day_of, month_of
+from policy.model.calendar import day_of, month_name, month_of
 from policy.model.config import Config, TeamPath
 from policy.model.dated import Grant
 from policy.model.jobs import Demand
 from policy.model.units import HOUR, SECOND, Instant
 from policy.scheduling.meter import Meter
 from policy.scheduling.recent_use import RecentUse
-from store.tables import adjustments, attempts, jobs
+from store.tables import adjustments, attempts, day_sums, jobs, summed_months
 from store.tables.base import Timestamp
 
 _MICROSECOND = timedelta(microseconds=1)
@@ -52,6 +52,9 @@ async def load_meter(connection: AsyncConnection, config: Config, now: Instant) 
         .group_by(*group)
     )
     meter = Meter()
+    if until := await _add_day_sums(connection, meter, config, now):
+        is_later = or_(jobs.c.ended_at >= until, jobs.c.ended_at.is_(None) & (jobs.c.used_us > 0))
+        statement = statement.where(is_later)
     for username, path, series, gpus, *totals in await connection.execute(statement):
         demand = Demand(username, path, series, gpus)
         gpu_us = [gpus * (total // _MICROSECOND) if total else 0 for total in totals]
@@ -69,6 +72,28 @@ async def load_meter(connection: AsyncConnection, config: Config, now: Instant) 
     if half_life_us := config.settings.half_life_us:
         meter.recent_use = await _load_recent_use(connection, half_life_us, now)
     return meter
+
+
+async def _add_day_sums(connection: AsyncConnection, meter: Meter, config: Config, now: Instant) -> Instant | None:
+    """If they are of exactly the jobs that ended in this month before some instant. Returns that instant."""
+    zone, row = config.settings.zone, day_sums.c
+    month, month_start, today = month_name(now, zone), month_of(now, zone)[0], day_of(now, zone)[0]
+    ended = select(func.count()).where(jobs.c.ended_at >= month_start, jobs.c.ended_at < summed_months.c.until)
+    whole = select(summed_months.c.until).where(
+        summed_months.c.month == month,
+        summed_months.c.timezone == config.settings.timezone,
+        summed_months.c.until <= now,
+        summed_months.c.ended_inside == ended.scalar_subquery(),
+    )
+    until: Instant | None = await connection.scalar(whole)
+    if until:
+        group = row.username, row.team_path, row.series, row.since
+        sums = select(*group, func.sum(row.gpu_us)).where(row.month == month).group_by(*group)
+        for username, path, series, since, gpu_us in await connection.execute(sums):
+            demand, price = Demand(username, path, series, 0), price_at(config.rates.get(series, ()), since) or 0
+            meter.add_cost(month_start, demand, price * int(gpu_us))
+            meter.add_gpu_time(today, demand, int(gpu_us) if since >= today else 0)
+    return until
 
 
 async def grant_costs(

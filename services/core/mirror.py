@@ -8,15 +8,16 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from operator import attrgetter
 from typing import Any, NamedTuple
 
-from sqlalchemy import and_, bindparam, func, or_, select, union
+from sqlalchemy import BigInteger, and_, bindparam, extract, func, or_, select, union
 from sqlalchemy.ext.asyncio import AsyncConnection
+from sqlalchemy.types import NullType
 
 from policy.model import specs
 from policy.model.config import Config
 from policy.model.jobs import FINISHED_STATES, NO_WAIVERS, STATUS, EndedBy, Job, JobState, Run, submitted_part
 from policy.model.reasons import GateCode
 from policy.model.specs import Dependency
-from policy.model.units import Instant
+from policy.model.units import SECOND, Instant
 from policy.scheduling.meter import Meter, meters_alike
 from policy.scheduling.snapshot import Snapshot
 from services.core.change import Topic
@@ -33,7 +34,8 @@ log = logging.getLogger(__name__)
 
 _cluster, _jobs, _attempts = tables.cluster, tables.jobs, tables.attempts
 _job, _attempt = _jobs.c, _attempts.c
-_COLUMNS = (*(_job[name] for name in ("id", "waivers", "place", *specs.COLUMNS, *STATUS)), *ATTEMPT_COLUMNS)
+_JOB_COLUMNS = [_job[name] for name in ("id", "waivers", "place", *specs.COLUMNS, *STATUS)]
+_COLUMNS = (*_JOB_COLUMNS, *ATTEMPT_COLUMNS)
 _ITS_OPEN_ATTEMPT = and_(_attempt.job_id == _job.id, _attempt.released_at.is_(None))
 _ITS_CHANGED_ATTEMPTS = and_(
     _attempt.job_id == _job.id, or_(_attempt.released_at.is_(None), _attempt.revision > bindparam("since"))
@@ -48,10 +50,22 @@ _CHANGES = (
     )
     .order_by(_job.id, _attempt.number)
 )
-_LIVE_IDS = union(
-    select(_job.id).where(_job.ended_at.is_(None)), select(_attempt.job_id).where(_attempt.released_at.is_(None))
+_PLACED = select(_attempt.job_id).where(_attempt.released_at.is_(None))
+_IS_PLAIN = and_(_job.state == JobState.QUEUED, _job.hold.is_(None), _job.place.is_(None), ~_job.is_deferred)
+_OWN = {
+    "id": _job.id,
+    "submitted_at": (extract("epoch", _job.submitted_at) * SECOND).cast(BigInteger),
+    "name": _job.name,
+    "array_index": _job.array_index,
+}
+# Most of a long queue is jobs that are alike, and each kind comes as one row, with lists in place of what differs.
+_ALIKE = (
+    select(*(func.array_agg(_OWN[each.name], type_=NullType) if each.name in _OWN else each for each in _JOB_COLUMNS))
+    .where(_job.ended_at.is_(None), _IS_PLAIN, _job.id.not_in(_PLACED))
+    .group_by(*(each for each in _JOB_COLUMNS if each.name not in _OWN))
 )
-_EVERYTHING = (
+_LIVE_IDS = union(select(_job.id).where(_job.ended_at.is_(None), ~_IS_PLAIN), _PLACED.correlate(None))
+_THE_REST = (
     select(*_COLUMNS)
     .outerjoin_from(_jobs, _attempts, _ITS_OPEN_ATTEMPT)
     .where(_job.id.in_(_LIVE_IDS))
@@ -62,7 +76,7 @@ _status_in = attrgetter(*STATUS)
 _STATE, _PAUSED_BY, _HOLD = map(STATUS.index, ("state", "paused_by", "hold"))
 _STATES = {state.value: state for state in JobState}
 # A named tuple gives up a column by name many times faster than SQLAlchemy's row does.
-_JobRow = namedtuple("_JobRow", [column.name for column in _COLUMNS])  # type: ignore[misc]
+_JobRow = namedtuple("_JobRow", [column.name for column in _JOB_COLUMNS])  # type: ignore[misc]
 
 Listener = Callable[[set[Topic], Sequence[int]], None]
 """Hears the topics and the ids of the jobs that have just changed."""
@@ -101,7 +115,8 @@ class Mirror:
             revision = (await connection.execute(select(_cluster.c.revision))).scalar_one()
             config = await load_config(connection, self._pinned_settings)
             self.snapshot = Snapshot(config, observed=await load_observed(connection))
-            parts = list((await connection.execute(_EVERYTHING)).partitions(1000))
+            self._apply((await connection.execute(_THE_REST)).all(), meter=False)
+            parts = list((await connection.execute(_ALIKE)).partitions(50))
 
             async def sum_ledger() -> tuple[Meter, Counter[JobState]]:
                 return await load_meter(connection, config, self._clock()), await _count_finished(connection)
@@ -110,10 +125,21 @@ class Mirror:
             sums = asyncio.create_task(sum_ledger())
             while parts:
                 await asyncio.sleep(0)
-                self._apply(parts.pop(0), meter=False)
+                for kind in parts.pop():
+                    self._add_alike(_JobRow._make(kind))
+            self.snapshot.sort()
             self.snapshot.meter, self.finished = await sums
             self._newest_id = await connection.scalar(select(func.max(_job.id))) or 0
             self.revision = revision
+
+    def _add_alike(self, kind: Any) -> None:
+        demand, rest = (first := _job_in(kind, None)).demand, first[3:]
+        times = zip(kind.id, kind.submitted_at, strict=True)
+        self.snapshot.put_alike([Job._make((id, demand, at, *rest)) for id, at in times])
+        for id, name, index in zip(kind.id, kind.name, kind.array_index, strict=True):
+            self.listings[id] = Listing(
+                sys.intern(name), kind.project, kind.labels, kind.array_id, index, kind.run_dir_of
+            )
 
     async def catch_up(self, revision: int) -> None:
         if self.revision < revision:
@@ -164,8 +190,8 @@ class Mirror:
         """A job has a row for each attempt that changed, in order, so its last row leaves it right."""
         snapshot, opened = self.snapshot, []
         for stored in rows:
-            row: Any = _JobRow._make(stored[: len(_COLUMNS)])
-            id, series, attempt = row.id, row.series, row.attempt_number and attempt_in(stored)
+            row: Any = _JobRow._make(stored[: len(_JOB_COLUMNS)])
+            id, series, attempt = row.id, row.series, attempt_in(stored)
             if previous := self.open_attempts.pop(id, None):
                 for share in previous.shares:
                     self.taken_devices[series, share.node].difference_update(share.devices)

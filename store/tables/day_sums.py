@@ -13,6 +13,8 @@ summed_months = Table(
     # The sums are of the month's `jobs` charges whose jobs ended before this.
     required("until", Timestamp),
     required("jobs", BigInteger),
+    # How many of them did not end before the month began.
+    required("ended_inside", BigInteger),
 )
 
 day_sums = Table(

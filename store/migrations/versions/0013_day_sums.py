@@ -10,7 +10,7 @@ def upgrade() -> None:
     op.execute("""
         CREATE TABLE summed_months (
             month text CONSTRAINT summed_months_key PRIMARY KEY,
-            timezone text NOT NULL, until timestamptz NOT NULL, jobs bigint NOT NULL
+            timezone text NOT NULL, until timestamptz NOT NULL, jobs bigint NOT NULL, ended_inside bigint NOT NULL
         )""")
     op.execute("""
         CREATE TABLE day_sums (
