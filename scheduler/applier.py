@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable, Collection
 from itertools import islice, repeat
 
-from backends.interface import AttemptId, Report, Share
+from backends.interface import AttemptId, Phase, Report, Share
 from policy.model.jobs import Placement, Size
 from policy.model.transitions import Checkpointed, Held
 from policy.model.units import SECOND
@@ -31,7 +31,7 @@ async def record_reports(
     saved = await last_checkpoints(cluster, (report.attempt.job_id for report in reports if report.stopped))
     async with cluster.change(None, term=term) as change:
         check()
-        current = [report for report in reports if is_open(cluster, report.attempt)]
+        current = [report for report in reports if _is_news(cluster, report)]
         async with lifecycle(change, (report.attempt.job_id for report in current)) as steps:
             yet_to_run = [job.id for job in steps.jobs.values() if job.attempts[0].started_at is None]
             for id in saved.keys() & steps.jobs.keys():
@@ -44,6 +44,14 @@ async def record_reports(
         was_deferred = job.after or job.begin_at or job.throttle
         if (started_at := job.attempts[0].started_at) is not None and not was_deferred:
             WAIT_SECONDS.labels(job.series).observe((started_at - job.submitted_at) / SECOND)
+
+
+def _is_news(cluster: Cluster, report: Report) -> bool:
+    """A new leader hears of every running job again."""
+    if not is_open(cluster, report.attempt):
+        return False
+    known = cluster.mirror.open_attempts[report.attempt.job_id]
+    return report.phase is not Phase.RUNNING or known.started_at is None or report.message != known.message
 
 
 def is_open(cluster: Cluster, attempt: AttemptId) -> bool:

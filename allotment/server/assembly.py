@@ -7,15 +7,16 @@ import os
 import signal
 import socket
 import sys
-from collections.abc import Callable, Collection, Coroutine, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
+from importlib import import_module
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import uvloop
 
 from allotment.private_file import require_roots_alone, write_private
-from allotment.server.app import make_app
 from allotment.server.client_wheel import wheel_path
 from allotment.server.on_host import ADDRESS_FILE
 from allotment.server.settings.backend import check_backend, isolation_of, make_backend
@@ -23,7 +24,6 @@ from allotment.server.settings.environment import Environment, pinned_settings
 from allotment.server.settings.mail import configured_mail
 from allotment.server.settings.sso import single_sign_on
 from allotment.server.settings.webhook import configured_webhook
-from allotment.server.web_server import WebServer
 from backends.interface import Backend, BackendUnavailable
 from policy.model.config import Series
 from policy.model.errors import Invalid
@@ -37,26 +37,19 @@ from scheduler.tasks.money import BUDGET_NOTICES, DAY_SUMS, LAPSED_APPROVALS
 from scheduler.tasks.runner import BackgroundTask
 from scheduler.tasks.storage import OLD_NOTIFICATIONS, OLD_UPLOADS, STORAGE
 from scheduler.tasks.watchdog import watchdog_task
-from schema.context import Services
 from services.config.pins import check_pins
 from services.core.cluster import Cluster, Site
-from services.identity.authentication import Authenticator
-from services.identity.credential_watch import CredentialWatch
 from services.identity.first_start import FIRST_ADMIN, set_up
 from services.identity.sessions import issue_link
-from services.identity.throttle import Throttle
-from services.interactive.channels import Channels
-from services.jobs.logs import LogFollowers
-from services.jobs.submissions import Submissions
-from services.notifications.feeds import Feeds
 from services.operations.installation import installation_id, shared_run_root
 from services.operations.stall import watch_for_stalls
-from services.planning.forecasts import Forecasts
-from services.planning.what_if.runs import WhatIfs
 from store.data_dir import lock_data_dir
 from store.database import Database
 from store.migrate import migrate
 from store.private_postgres import PrivatePostgres
+
+if TYPE_CHECKING:
+    from allotment.server.api import Api, Companion
 
 log = logging.getLogger(__name__)
 
@@ -70,7 +63,7 @@ class ServeOptions:
     move_host: bool = False
     backend: Backend | None = None
     """In place of the one that the environment names."""
-    companion: Callable[[Services], Coroutine[None, None, None]] | None = None
+    companion: "Companion | None" = None
     """Runs beside the server and hands out its sign-in links. It is cancelled while the scheduler still runs."""
 
 
@@ -106,11 +99,6 @@ def _listen(host: str, port: int) -> Iterator[socket.socket]:
         yield listener
 
 
-def _request_rate(environment: Environment) -> Throttle:
-    rate = environment.rate_limit
-    return Throttle(rate, 5 * rate, f"A person may send {rate:,} requests a second.")
-
-
 def _tasks(backend: Backend, site: Site) -> Sequence[BackgroundTask]:
     return [
         *([discovery_task()] if backend.discovers_nodes else []),
@@ -143,50 +131,31 @@ async def _run(
         asyncio.get_running_loop().add_signal_handler(number, stopping.set)
     try:
         sso = single_sign_on()
+        # A thread that is busy with a long query gives way to the loop within this time, after each of its calls.
+        sys.setswitchinterval(0.0005)
+        # Importing the API takes as long as the database takes to give up a long queue, so the two go together.
+        imported = asyncio.create_task(asyncio.to_thread(import_module, "allotment.server.api"))
         await migrate(database)
         cluster, backend = await _open_cluster(options, pinned, database, listener.getsockname()[1])
-        services = Services(
-            cluster,
-            Authenticator(cluster),
-            Submissions(cluster),
-            Feeds(cluster),
-            LogFollowers(cluster),
-            Channels(cluster),
-            _request_rate(options.environment),
-            Forecasts(cluster),
-            WhatIfs(cluster, "scheduler.simulation.what_if"),
-        )
-        watch = CredentialWatch(cluster)
         name = f"{socket.gethostname()}:{options.data_dir}"
         scheduler = Scheduler(
             cluster, backend, _tasks(backend, cluster.site), name, may_move_host=options.move_host or bool(postgres)
         )
-        web = WebServer(make_app(services, scheduler, watch, sso))
+        api: Api = (await imported).Api(cluster, scheduler, options.environment.rate_limit, sso)
         # What exists by now lasts, and need not be looked at again. A request makes thousands of short-lived objects.
         gc.freeze()
         gc.set_threshold(20_000)
         gc.enable()
-        # A thread that is busy with a long query gives way to the loop within this time, after each of its calls.
-        sys.setswitchinterval(0.0005)
         cluster.turns.install()
         async with asyncio.TaskGroup() as group:
             tasks = [
                 group.create_task(cluster.follow(postgres.ensure_running if postgres else None)),
-                group.create_task(services.feeds.run()),
-                group.create_task(watch.run()),
+                *map(group.create_task, api.duties()),
                 group.create_task(watch_for_stalls(cluster, lambda: scheduler.problem)),
                 group.create_task(scheduler.run()),
             ]
-            companion = group.create_task(options.companion(services)) if options.companion else None
-            serving = group.create_task(web.serve([listener]))
             log.info("Allotment is at %s", cluster.site.public_url)
-            await stopping.wait()
-            web.should_exit = True
-            await serving
-            await services.what_ifs.close()
-            if companion:
-                companion.cancel()
-                await asyncio.wait([companion])
+            await api.serve(listener, stopping, options.companion)
             await cancel_until_done(tasks)
     finally:
         await database.close()

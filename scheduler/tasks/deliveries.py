@@ -8,10 +8,12 @@ from services.core.errors import Unavailable
 from services.core.outbox import Webhook
 from services.notifications.messages.delivery import Courier
 from services.notifications.retries import Backlog
-from services.notifications.webhook.delivery import deliver_due, read_backlog
 
 
 def webhook_task(webhook: Webhook) -> BackgroundTask:
+    # Its HTTP client takes a while to load, so only a server that has a webhook does.
+    from services.notifications.webhook.delivery import deliver_due, read_backlog
+
     async def deliver(context: TaskContext) -> str:
         return _outcome(context, await deliver_due(context.cluster, webhook), await read_backlog(context.cluster))
 

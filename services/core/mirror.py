@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from operator import attrgetter
 from typing import Any, NamedTuple
 
-from sqlalchemy import BigInteger, and_, bindparam, extract, func, or_, select, union
+from sqlalchemy import BigInteger, and_, any_, bindparam, extract, func, or_, select, union
 from sqlalchemy.ext.asyncio import AsyncConnection
 from sqlalchemy.types import NullType
 
@@ -68,7 +68,7 @@ _LIVE_IDS = union(select(_job.id).where(_job.ended_at.is_(None), ~_IS_PLAIN), _P
 _THE_REST = (
     select(*_COLUMNS)
     .outerjoin_from(_jobs, _attempts, _ITS_OPEN_ATTEMPT)
-    .where(_job.id.in_(_LIVE_IDS))
+    .where(_job.id == any_(func.array(_LIVE_IDS.scalar_subquery())))  # With IN, the planner may read all history.
     .order_by(_job.id)
 )
 _FINISHED = select(_job.state, func.count()).where(_job.ended_at.is_not(None)).group_by(_job.state)

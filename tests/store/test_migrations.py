@@ -1,7 +1,6 @@
 import json
 
 import pytest
-from alembic import command
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlalchemy import text
@@ -11,7 +10,7 @@ from backends.interface import Phase
 from policy.model.config import Node
 from policy.model.observed import NodeState
 from policy.model.units import SECOND
-from store.migrate import _config, migrate
+from store.migrate import migrate, upgrade
 from store.tables import metadata
 from tests.support.desk import Desk, copy_of
 
@@ -50,7 +49,7 @@ async def test_what_was_observed_of_nodes_moves_out_of_their_registration(postgr
     add = text("INSERT INTO series (id, nodes, windows, node_labels) VALUES (:id, :nodes, '[]', '{}')")
     async with copy_of(postgres_url, "template1") as database:
         async with database.transaction() as connection:
-            await connection.run_sync(lambda sync: command.upgrade(_config(sync), "0001"))
+            await connection.run_sync(upgrade, "0001")
             await connection.execute(add, [{"id": "g", "nodes": json.dumps(nodes)}, {"id": "none", "nodes": "[]"}])
         await migrate(database)
         snapshot = (await Desk(database, tmp_path).another_server()).snapshot
@@ -64,7 +63,7 @@ async def test_a_jobs_cpus_and_memory_move_out_of_its_program(postgres_url, tmp_
         VALUES ('n', 'ada', 'p', '{}', 'g', 'g', 1, now(), 'QUEUED', :launch)"""
     async with copy_of(postgres_url, "template1") as database:
         async with database.transaction() as connection:
-            await connection.run_sync(lambda sync: command.upgrade(_config(sync), "0001"))
+            await connection.run_sync(upgrade, "0001")
             await connection.execute(text(add), {"launch": json.dumps({"command": ["true"], "cpus": 2.5})})
         await migrate(database)
         job = await Desk(database, tmp_path).job(1)
@@ -76,7 +75,7 @@ async def test_old_retries_learn_of_their_first_try(postgres_url, tmp_path):
         VALUES ('n', 'ada', 'p', '{}', 'g', 'g', 1, now(), 'QUEUED', :retry_of)"""
     async with copy_of(postgres_url, "template1") as database:
         async with database.transaction() as connection:
-            await connection.run_sync(lambda sync: command.upgrade(_config(sync), "0001"))
+            await connection.run_sync(upgrade, "0001")
             await connection.execute(text(add), [{"retry_of": id} for id in (None, 1, None, 2, 3)])
         await migrate(database)
         assert [(await Desk(database, tmp_path).job(id)).first_try for id in range(1, 6)] == [None, 1, None, 1, 3]
