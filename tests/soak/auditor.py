@@ -9,7 +9,7 @@ from itertools import pairwise
 # How long a busy machine may take between a process's note and its supervisor's.
 SLACK_SECONDS = 5
 DAY = 86_400
-SYSTEM_PAUSES = ("RECLAIMED", "WINDOW", "DRAINED")
+SYSTEM_PAUSES = ("RECLAIMED", "WINDOW", "DRAINED", "YIELDED", "MOVED", "BOOKED", "NODE_FAULT")
 
 
 def seconds(text):
@@ -35,7 +35,7 @@ def touches(restores, start, end):
 def promises_kept(jobs, promises):
     by_name = defaultdict(list)
     for job in jobs:
-        by_name[job["name"]].append(job["id"])
+        by_name[job["name"]] += [] if job["retryOf"] else [job["id"]]
         ends = [attempt["endedBy"] == "FINISHED" for attempt in job["attempts"]]
         if job["state"] not in ("SUCCEEDED", "FAILED", "CANCELLED") or any(ends[:-1]):
             yield f"job {job['id']} did not end once: {job}"
@@ -47,6 +47,43 @@ def promises_kept(jobs, promises):
     for name, id in promises.submitted.items():
         if id not in by_name[name]:
             yield f"job {id} ({name}) was acknowledged, and is gone"
+
+
+def ties_held(jobs, ties, restores):
+    by_id, in_array = {job["id"]: job for job in jobs}, defaultdict(list)
+    for job in (job for job in jobs if not job["retryOf"]):
+        spans = [(seconds(each["createdAt"]), seconds(each["endedAt"])) for each in job["attempts"]]
+        if job["array"]:
+            in_array[job["array"]["id"]].append((spans[0][0], spans[-1][1]) if spans else (0, 0))
+        if spans and job["name"] in ties and not touches(restores, seconds(job["submittedAt"]), spans[0][0]):
+            awaited = by_id[ties[job["name"]]]
+            if spans[0][0] < seconds(awaited["endedAt"]):
+                yield f"job {job['id']} began before job {awaited['id']} had ended"
+    for id, spans in in_array.items():
+        if len(spans) != 3:
+            yield f"array {id} has {len(spans)} of its 3 tasks"
+        elif max(spans)[0] < min(end for _, end in spans) and not touches(restores, min(spans)[0], max(spans)[1]):
+            yield f"array {id} ran more than 2 tasks at once"
+
+
+def closures_held(jobs, closures, restores):
+    for id, attempt in ((job["id"], each) for job in jobs for each in job["attempts"]):
+        at = seconds(attempt["createdAt"])
+        for node, gpu, since, until in closures:
+            is_there = any(share["node"] == node and gpu in (None, *share["cards"]) for share in attempt["shares"])
+            if is_there and since < at < until and not touches(restores, since - SLACK_SECONDS, until):
+                yield f"job {id} was placed on {node}, GPU {gpu}, while that was closed"
+
+
+def books_held(adjustments, promises):
+    made = Counter((each["reason"], int(each["amount"])) for each in adjustments)
+    yield from (f"the adjustment {key} was made twice" for key, times in made.items() if times > 1)
+    yield from (
+        f"the adjustment {key} was acknowledged, and is gone" for key in promises.adjustments.items() - made.keys()
+    )
+    for (month, total, since, _), (_, later, _, until) in pairwise(promises.statements):
+        if total != later and not touches(promises.restores, since, until):
+            yield f"the closed month {month} changed from {total} to {later}"
 
 
 def nothing_ran_twice(notes, restores):
@@ -64,8 +101,10 @@ def nothing_ran_twice(notes, restores):
 
 
 def has_one_gpu(user, jobs, notes):
-    own = {job["id"] for job in jobs if job["user"]["username"] == user}
-    spans = sorted((written[0][1], written[-1][1], key) for key, written in notes.items() if key[0] in own)
+    """A pause by the system frees her quota at once, and is none of her doing."""
+    attempts = ((job["id"], each) for job in jobs if job["user"]["username"] == user for each in job["attempts"])
+    own = {(id, attempt["number"]) for id, attempt in attempts if not was_paused(attempt)}
+    spans = sorted((written[0][1], written[-1][1], key) for key, written in notes.items() if key[:2] in own)
     yield from (f"{user} ran on two GPUs at once: {a} and {b}" for a, b in pairwise(spans) if b[0] < a[1])
 
 
@@ -94,11 +133,11 @@ def limits_held(jobs, changes, first_limit, borrow_limit, restores):
                 yield f"{scope} held {used} GPUs at {at}, past its limit of {max(possible) + extra}"
 
 
-def outran(attempt):
-    return "before the pause" in (attempt["message"] or "")
+def was_paused(attempt):
+    return attempt["endedBy"] in SYSTEM_PAUSES or "before the pause" in (attempt["message"] or "")
 
 
-def ledger_matches(jobs, notes, bill, restores):
+def ledger_matches(jobs, notes, bill, restores, clearings, free_grace_seconds):
     attempts = {(job["id"], attempt["number"]): (job, attempt) for job in jobs for attempt in job["attempts"]}
     written = defaultdict(list)
     for (job, number, *_), lines in notes.items():
@@ -114,12 +153,12 @@ def ledger_matches(jobs, notes, bill, restores):
             yield f"job {job['id']} succeeded with its work unfinished"
         if touches(restores, min([seconds(attempt["createdAt"]), *times]), max([end, *times])):
             continue
-        if (
-            times
-            and max(times) > end + 0.05
-            and attempt["endedBy"] not in (*SYSTEM_PAUSES, "LOST")
-            and not outran(attempt)
-        ):
+        # One that is cancelled as its supervisor is killed is lost all the same. One that reaches its time limit
+        # during a pause by the system keeps the free grace of that pause.
+        was_lost = attempt["endedBy"] == "LOST" or "supervisor was killed" in (attempt["message"] or "")
+        was_cleared = attempt["endedBy"] == "TIME_LIMIT" and start and touches(clearings, start, end)
+        unmetered = max(times, default=end) - end - (free_grace_seconds if was_cleared else 0)
+        if unmetered > 0.05 and not (was_lost or was_paused(attempt)):
             yield f"attempt {key} ran on unmetered: {attempt}, {times}"
         if start is not None and end > max([start, *times]) + SLACK_SECONDS:
             yield f"attempt {key} is billed for time that it did not run: {attempt}, {times}"

@@ -1,8 +1,12 @@
-"""A server whose clock, and that of its supervisors, libfaketime can set. The jobs keep the true time."""
+"""A server whose clock, and that of its supervisors, libfaketime can set. The jobs keep the true time.
+
+Its GPUs are those of the stand-in for NVML, so that they can be broken.
+"""
 
 import sys
 from pathlib import Path
 
+from tests.support.nvml import FakeNvml
 from tests.support.server import Server
 
 LIBRARY = next(Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1"), None)
@@ -19,6 +23,8 @@ main()
 class ServerWithAClock(Server):
     def __init__(self):
         super().__init__()
+        self.nvml = FakeNvml(self.folder / "nvml", [])
+        self.env |= self.nvml.env
         self.days_off, self._offset, python = 0, self.folder / "clock", self.folder / "python"
         self.set_clock(0)
         settings = f"FAKETIME_TIMESTAMP_FILE={self._offset} FAKETIME_NO_CACHE=1 FAKETIME_DONT_FAKE_MONOTONIC=1"

@@ -39,6 +39,21 @@ def kill_a_supervisor(server, workload, chance):
             supervisor.kill()
 
 
+def kill_the_launcher(server, workload, chance):
+    for child in psutil.Process(server.process.pid).children():
+        with suppress(psutil.NoSuchProcess):
+            if "backends.local.launcher" in child.cmdline():
+                child.kill()
+
+
+def break_a_gpu(server, workload, chance):
+    server.nvml.set(gpu := chance.randrange(16), lost=True)
+    workload.call("admin", 'mutation { runBackgroundTask(name: "gpus") { name } }')
+    time.sleep(chance.uniform(0.5, 1.5))
+    server.nvml.set(gpu, lost=False)
+    workload.call("admin", 'mutation { runBackgroundTask(name: "gpus") { name } }')
+
+
 def step_the_clock(server, workload, chance):
     server.set_clock(chance.choice([days for days in (0, -1, 1, 35) if days != server.days_off]))
 
@@ -58,7 +73,7 @@ def restore_a_backup(server, workload, chance):
 
 
 FAULTS = [kill_server, kill_postgres, kill_server_and_postgres, restore_a_backup, step_the_clock, step_the_clock]
-FAULTS += [kill_a_job, kill_a_supervisor] * 2
+FAULTS += [kill_a_job, kill_a_supervisor] * 2 + [kill_the_launcher, break_a_gpu]
 
 
 def _kill_postgres(server):

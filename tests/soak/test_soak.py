@@ -1,9 +1,11 @@
+import math
 from copy import deepcopy
 
 import pytest
 
 from tests.soak.clock import LIBRARY
 from tests.soak.run import soak
+from tests.soak.workload import NODES
 from tests.support.require import require
 
 
@@ -42,6 +44,24 @@ def pass_a_limit(evidence):
         job["gpus"] *= 10
 
 
+def close_every_node(evidence):
+    evidence.promises.restores.clear()
+    evidence.promises.closures += [(node, None, 0, math.inf) for node in NODES]
+
+
+def wait_for_the_last_job(evidence):
+    last = max(evidence.jobs, key=lambda job: int(job["id"]))["id"]
+    evidence.promises.ties.update({job["name"]: last for job in evidence.jobs})
+
+
+def repeat_the_adjustments(evidence):
+    evidence.adjustments.extend(evidence.adjustments)
+
+
+def change_a_closed_month(evidence):
+    evidence.promises.statements += [("2020-01", total, 0, 0) for total in ("1", "2")]
+
+
 @pytest.mark.parametrize(
     ("tamper", "complaint"),
     [
@@ -52,6 +72,10 @@ def pass_a_limit(evidence):
         (share_one_gpu, "GPU 0 was in two attempts"),
         (pass_a_limit, "past its limit"),
         (pass_a_limit, "the bill is"),
+        (close_every_node, "while that was closed"),
+        (wait_for_the_last_job, "began before"),
+        (repeat_the_adjustments, "made twice"),
+        (change_a_closed_month, "the closed month 2020-01 changed"),
     ],
 )
 def test_the_auditor_notices(evidence, tamper, complaint):

@@ -11,12 +11,15 @@ from tests.support.two_teams import SUBMIT
 
 TEAMS = {"red": ["r1", "r2"], "green": ["g1", "g2"], "blue": ["b1"]}
 CHEAT = "cheat"
-"""Has one GPU, and tries for more. Her team has no limit, so the system never pauses her."""
+"""Has one GPU, and tries for more. Her team has no limit, so she is never reclaimed."""
 BORROW_LIMIT = 6
 FIRST_LIMIT = 5
+GRACE_SECONDS = 0.5
+NODES = {f"node-{number}": list(range(4 * number, 4 * number + 4)) for number in range(4)}
 CLUSTER = {
-    "settings": {"enforce": True, "preemption": True, "min_runtime": "0.3s", "grace_period": "0.5s"},
-    "series": [{"id": "test", "nodes": 4, "gpus_per_node": 4}],
+    "settings": {"enforce": True, "preemption": True, "min_runtime": "0.3s", "grace_period": f"{GRACE_SECONDS}s"}
+    | {"turn": "0.6s", "reserve_after": "5s", "queue_policy": "fair-share", "victim_order": "least-loss"},
+    "series": [{"id": "test", "nodes": [{"name": name, "gpus": 4, "devices": gpus} for name, gpus in NODES.items()]}],
     "rates": [{"series": "test", "price": "3600"}],
     "teams": [
         {
@@ -36,12 +39,13 @@ JOB = """
 note() { echo "$1 $ALLOT_JOB_ID $ALLOT_ATTEMPT $NODE_RANK $EPOCHREALTIME $$ $CUDA_VISIBLE_DEVICES" >> "$0"; }
 trap "$3" TERM
 note start
-for ((beat = 0; beat < $1; beat++)); do sleep 0.2 & wait $!; note beat; done
+for ((beat = 0; beat < $1; beat++)); do sleep 0.2 & wait $!; note beat; : >> "$ALLOT_CHECKPOINT_FILE"; done
 note end
 exit $2
 """
 IN_THE_BACKGROUND = 'trap "" TERM; bash -c "$0" "$@" &'
 MOST_UNFINISHED = 40
+_SUBMIT_NAMED = "mutation($job: SubmitJobInput!) { submitJob(input: $job) { id name } }"
 
 
 @dataclass
@@ -53,16 +57,27 @@ class Promises:
     """From the beginning of each backup until the server had settled after its restore."""
     limits: list = field(default_factory=list)
     """Scope, GPUs, when it was sent and when acknowledged; never, if no answer came."""
+    ties: dict = field(default_factory=dict)
+    """By name, the id of the job that it was to wait for."""
+    closures: list = field(default_factory=list)
+    """Node, GPU or None, when its cordon or drain was acknowledged, and when its end was sent."""
+    clearings: list = field(default_factory=list)
+    """When each drain or booking was sent, and when it had been ended."""
+    statements: list = field(default_factory=list)
+    """A closed month, its total, and the times just before and after that was read."""
+    adjustments: dict = field(default_factory=dict)
+    """Each acknowledged one's amount, by its reason."""
     surprises: list = field(default_factory=list)
 
     def mark(self):
-        return set(self.submitted), set(self.cancelled), len(self.limits)
+        return set(self.submitted), set(self.cancelled), len(self.limits), set(self.adjustments)
 
     def take_back(self, mark):
         """A restore undoes what was promised after its backup began."""
-        submitted, cancelled, limits = mark
+        submitted, cancelled, limits, adjustments = mark
         self.submitted = {name: id for name, id in self.submitted.items() if name in submitted}
         self.cancelled &= cancelled
+        self.adjustments = {reason: self.adjustments[reason] for reason in adjustments}
         self.limits[limits:] = [(*change[:3], math.inf) for change in self.limits[limits:]]
 
 
@@ -71,14 +86,20 @@ class Workload:
         self.server, self.journal = server, journal
         self.promises, self.stopping = Promises(), threading.Event()
 
-    def call(self, user, query, **variables):
+    def call(self, user, query, *also_expected, **variables):
         """The first field's value, or None where no answer came or the answer was an expected no."""
         try:
             body = self.server.post(user, query, **variables).json()
         except httpx.TransportError:
             return None
         for error in body.get("errors", ()):
-            if error["extensions"]["code"] not in ("UNAVAILABLE", "CONFLICT", "REFUSED", *self._after_a_restore()):
+            if error["extensions"]["code"] not in (
+                "UNAVAILABLE",
+                "CONFLICT",
+                "REFUSED",
+                *also_expected,
+                *self._after_a_restore(),
+            ):
                 self.promises.surprises.append(error)
             return None
         return next(iter(body["data"].values()))
@@ -88,9 +109,9 @@ class Workload:
         return ("NOT_FOUND", "FORBIDDEN") if self.promises.restores else ()
 
     def unfinished(self):
+        states = "{states: [QUEUED, STARTING, RUNNING, PAUSED]}"
         found = self.call(
-            "admin",
-            "{ jobs(first: 100, filter: {states: [QUEUED, STARTING, RUNNING, PAUSED]}) { nodes { id state } } }",
+            "admin", f"{{ jobs(first: 100, filter: {states}) {{ nodes {{ id state array {{ id }} }} }} }}"
         )
         return found["nodes"] if found else None
 
@@ -105,12 +126,18 @@ class Workload:
             gpus, nodes = chance.choice([(1, 1), (1, 1), (2, 1), (2, 2), (3, 1), (4, 1), (4, 2)])
             command = ["bash", "-c", JOB, str(self.journal), str(chance.randrange(12)), chance.choice("0001"), on_term]
             job = {"project": team, "profile": "test", "gpus": gpus, "nodes": nodes, "command": command}
-            job |= {"name": name, "idempotencyKey": name, "waitForQuota": True}
+            job |= {"name": name, "idempotencyKey": name, "waitForQuota": True, "resumable": chance.random() < 0.5}
+            job |= chance.choice([{}, {}, {}, {"timeLimit": "1m"}, {"noBorrow": True}, {"array": "0-2%2"}])
+            if chance.random() < 0.2 and (earlier := [each["id"] for each in jobs if not each["array"]]):
+                job["afterAny"] = [self.promises.ties.setdefault(name, chance.choice(earlier))]
             # As a careful script would: the same key again until an answer comes.
             while not self.stopping.is_set():
-                if answer := self.call(user, SUBMIT, job=job):
-                    self.promises.submitted[name] = answer["id"]
+                if answer := self.call(user, _SUBMIT_NAMED, job=job):
+                    self.promises.submitted[answer["name"]] = answer["id"]
                     break
+                if self.promises.restores:
+                    job.pop("afterAny", None)  # That job may be no more.
+                    self.promises.ties.pop(name, None)
                 time.sleep(0.2)
 
     def cheat(self, chance):
