@@ -1,6 +1,7 @@
 """One round of scheduling: given a snapshot and the time, which jobs to start, to stop and to hold GPUs for."""
 
 from collections.abc import Sequence
+from itertools import islice
 
 from policy.model.jobs import EndedBy, Job, Placement, Size
 from policy.model.reasons import Reason
@@ -162,9 +163,7 @@ class Plan:
             self._booked.serve()
         while state.takers or self._queue.length:
             before = state.decisions
-            self._run_pass()
-            if state.has_done_enough:
-                state.wake(self._now)
+            if self._run_pass():
                 break
             # With no quotas, another pass helps only if there is a reservation that this one may have ended.
             if state.decisions == before or not (self._settings.enforce or state.reservations or state.stops):
@@ -175,7 +174,8 @@ class Plan:
         if not (state.takers or self._queue.length):
             state.wake_at = None
 
-    def _run_pass(self) -> None:
+    def _run_pass(self) -> bool:
+        """Whether it is known already that no other should follow."""
         state, queue = self._state, self._queue
         state.begin_pass()
         # A taker may start on GPUs that are held for a later one, and never on those held for an earlier one.
@@ -188,20 +188,32 @@ class Plan:
                     self._take_from(left, taker, start.nodes, start.sizes)
                 elif taker.id in state.takers:
                     self._take_from(left, taker, taker.hold or ())
-        stops = len(state.stops)
+        settled, stops = state.decisions, len(state.stops)
         self._booked.serve()
         decisions = Decisions(state, queue)
         applies = self._settings.lending, self._settings.takes_turns, True
         for phase in Phase:
             # A pause can bring other jobs within their guarantees, and those too go before any borrower.
             if state.has_done_enough:
-                return
+                break
             if applies[phase] and queue.length and len(state.stops) == stops:
                 self._booked.offer_rest(phase)
             if applies[phase] and queue.length and len(state.stops) == stops:
                 Walk(state, queue, decisions, phase).run()
                 if phase is Phase.GUARANTEED and len(state.stops) == stops:
                     self._booked.gather()
+        if state.has_done_enough:
+            state.wake(self._now)
+        return state.has_done_enough or self._opened_no_way(settled)
+
+    def _opened_no_way(self, since: tuple[int, int, int]) -> bool:
+        """Starts that make no team a borrower only take from what the jobs that were passed over could have."""
+        state = self._state
+        if state.decisions[1:] != since[1:] or state.reservations or state.bookings.active or self._queue.without_gpus:
+            return False
+        started = (start.job.demand for start in islice(state.starts.values(), since[0], None))
+        guarantees = [self._snapshot.guarantees(demand.path, demand.series) for demand in started]
+        return all(own and all(each.excess(state.tally) <= 0 for each in own) for own in guarantees)
 
     def _consider_taker(self, job: Job, left: Room) -> None:
         """`left` is what is free, and not held for an earlier one."""
