@@ -10,7 +10,7 @@ from urllib.parse import urlencode
 import urllib3
 
 from allotment.client.errors import AllotmentError, Unreachable
-from allotment.client.pools import CONNECT_SECONDS, pool_for
+from allotment.client.pools import patience, pool_for
 from allotment.client.saved_login import Login
 
 if TYPE_CHECKING:
@@ -57,8 +57,9 @@ class Connection:
     def ask_all(self, operation: str, /, **variables: object) -> dict[str, Any]:
         body = json.dumps({"query": operation, "variables": variables})
         headers = self._headers | {"Content-Type": "application/json"}
+        timeout = patience(300, sends_much=len(body) > 10_000)
         with self._reaching():
-            reply = self._http.request("POST", f"{self.url}/graphql", body=body.encode(), headers=headers)
+            reply = self._http.request("POST", f"{self.url}/graphql", body.encode(), headers=headers, timeout=timeout)
         return self.data_of(reply)
 
     def pages(self, operation: str, /, **variables: object) -> Iterator[Any]:
@@ -73,18 +74,24 @@ class Connection:
 
     @contextmanager
     def transfer(
-        self, method: str, path: str, params: Mapping[str, object] | None = None, content: Iterable[bytes] | None = None
+        self,
+        method: str,
+        path: str,
+        params: Mapping[str, object] | None = None,
+        content: Iterable[bytes] | None = None,
+        size: int | None = None,
     ) -> Iterator[urllib3.BaseHTTPResponse]:
         """A file going up or coming down, for as long as it takes. The reply has yet to be read."""
         values = {
             name: json.dumps(value) if isinstance(value, bool) else value for name, value in (params or {}).items()
         }
         url = self.url + path + (f"?{urlencode(values, doseq=True)}" if values else "")
+        headers = self._headers | ({} if size is None else {"Content-Length": str(size)})
         options: dict[str, Any] = {
-            "timeout": urllib3.Timeout(connect=CONNECT_SECONDS, read=None),
+            "timeout": patience(None, sends_much=content is not None),
             "preload_content": False,
         }
-        with self._reaching(), self._http.request(method, url, body=content, headers=self._headers, **options) as reply:
+        with self._reaching(), self._http.request(method, url, body=content, headers=headers, **options) as reply:
             if not 200 <= reply.status < 300:
                 self.data_of(reply)
                 raise self._stranger(reply)

@@ -6,7 +6,18 @@ from urllib.parse import unquote
 
 import urllib3
 
-CONNECT_SECONDS = 10
+_CONNECT_SECONDS = 10
+
+
+def patience(seconds: float | None, *, sends_much: bool) -> urllib3.Timeout:
+    """The library sends a body within its time for connecting, and the server may have a large one wait its turn."""
+    return urllib3.Timeout(connect=seconds if sends_much else _CONNECT_SECONDS, read=seconds)
+
+
+def may_have_arrived(error: BaseException | None) -> bool:
+    if isinstance(error, urllib3.exceptions.ProxyError):
+        return isinstance(error.original_error, ConnectionResetError)
+    return isinstance(error, urllib3.exceptions.ProtocolError | urllib3.exceptions.ReadTimeoutError)
 
 
 def pool_for(url: str) -> urllib3.PoolManager:
@@ -14,7 +25,7 @@ def pool_for(url: str) -> urllib3.PoolManager:
     address = urllib3.util.parse_url(url)
     if address.scheme not in ("http", "https"):
         raise urllib3.exceptions.LocationValueError("its address must begin with http:// or https://")
-    options: dict[str, Any] = {"retries": False, "timeout": urllib3.Timeout(connect=CONNECT_SECONDS, read=300)}
+    options: dict[str, Any] = {"retries": False}
     if address.scheme == "https" and not os.environ.keys() & {"SSL_CERT_FILE", "SSL_CERT_DIR"}:
         import certifi
 

@@ -9,16 +9,14 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, Literal, TypedDict
 
-from urllib3.exceptions import ProtocolError, ReadTimeoutError
-
 from allotment.client.connection import Connection
 from allotment.client.errors import AllotmentError, Unreachable
+from allotment.client.pools import may_have_arrived
 
 MAX_BATCH = 1000
 _BATCH_BYTES = 9_000_000
 _BATCH_VALUES = 190_000
 _TRIES = 30
-_MAY_HAVE_ARRIVED = ProtocolError, ReadTimeoutError
 _NAMES = {"grace": "gracePeriod", "begin": "beginAt", "inside": "runDirOf"}
 # What Allotment sets itself, one's token, and what is true only of this computer and this sign-in.
 _NOT_FROM_HERE = re.compile(
@@ -128,7 +126,7 @@ def _send_once(connection: Connection, mutation: str, batch: list[dict[str, Any]
         try:
             return connection.ask(mutation, inputs=keyed, **more)
         except Unreachable as error:
-            if not tries and not isinstance(error.__cause__, _MAY_HAVE_ARRIVED):
+            if not tries and not may_have_arrived(error.__cause__):
                 raise
             time.sleep(1)
     raise Unreachable("The server went away before it answered. Look in `allot queue` before submitting again.")

@@ -53,7 +53,9 @@ def upload(connection: Connection, top: Path, files: list[Path]) -> str:
         except OSError as error:
             raise _unreadable(error) from error
         packed.seek(0)
-        with connection.transfer("POST", "/files/uploads", content=packed) as reply:
+        with connection.transfer(
+            "POST", "/files/uploads", content=packed, size=os.fstat(packed.fileno()).st_size
+        ) as reply:
             return str(connection.data_of(reply)["upload"])
 
 

@@ -30,13 +30,9 @@ class Shape(NamedTuple):
     def fitting(self, room: Sequence[int]) -> list[int]:
         if self.only is not None:
             return [at for at in sorted(self.only) if self.fits_at(room, at)]
-        # On a full cluster, few nodes have anything.
-        each, barred, with_gpus = (
-            self.each,
-            self.barred,
-            compress(count(), room[: len(room) // ROWS] if self.needs else room),
-        )
-        found = [at for at in with_gpus if room[at] >= each and at not in barred]
+        gpus = room[: len(room) // ROWS] if self.needs else room
+        with_any = compress(count(), gpus)  # On a full cluster, few nodes.
+        found = [at for at in with_any if gpus[at] >= self.each and at not in self.barred]
         return [at for at in found if self.fits_at(room, at)] if self.needs else found
 
 

@@ -13,7 +13,7 @@ from policy.scheduling.maintenance import signal_at
 from policy.scheduling.order import Phase
 from policy.scheduling.placement import less, pools_around
 from policy.scheduling.plan_queue import PlanQueue
-from policy.scheduling.plan_state import PlanState
+from policy.scheduling.plan_state import Decided, PlanState
 from policy.scheduling.snapshot import Snapshot
 from policy.scheduling.waiting import Waiting
 from policy.scheduling.walk import Walk
@@ -28,11 +28,12 @@ def plan(snapshot: Snapshot, now: Instant, extra: Job | None = None) -> "Plan":
 
 
 class Plan:
-    """Valid only while its snapshot is unchanged. Making one changes no later plan."""
+    """Valid only while its snapshot is unchanged. What it leaves there only makes later plans quicker."""
 
     def __init__(self, snapshot: Snapshot, now: Instant, extra: Job | None) -> None:
         self._snapshot, self._now, self._settings = snapshot, now, snapshot.config.settings
-        self._state = state = PlanState(snapshot, now)
+        # One that stopped short might not come to the extra job.
+        self._state = state = PlanState(snapshot, now, is_bounded=extra is None)
         self._queue = PlanQueue(state)
         self._booked = BookedGpus(state, self._queue)
         self._waiting: Waiting | None = None
@@ -193,9 +194,9 @@ class Plan:
         decisions = Decisions(state, queue)
         applies = self._settings.lending, self._settings.takes_turns, True
         for phase in Phase:
-            # A pause can bring other jobs within their guarantees, and those too go before any borrower.
             if state.has_done_enough:
                 break
+            # A pause can bring other jobs within their guarantees, and those too go before any borrower.
             if applies[phase] and queue.length and len(state.stops) == stops:
                 self._booked.offer_rest(phase)
             if applies[phase] and queue.length and len(state.stops) == stops:
@@ -206,12 +207,13 @@ class Plan:
             state.wake(self._now)
         return state.has_done_enough or self._opened_no_way(settled)
 
-    def _opened_no_way(self, since: tuple[int, int, int]) -> bool:
+    def _opened_no_way(self, since: Decided) -> bool:
         """Starts that make no team a borrower only take from what the jobs that were passed over could have."""
         state = self._state
-        if state.decisions[1:] != since[1:] or state.reservations or state.bookings.active or self._queue.without_gpus:
+        only_starts = state.decisions._replace(starts=since.starts) == since
+        if not only_starts or state.reservations or state.bookings.active or self._queue.without_gpus:
             return False
-        started = (start.job.demand for start in islice(state.starts.values(), since[0], None))
+        started = (start.job.demand for start in islice(state.starts.values(), since.starts, None))
         guarantees = [self._snapshot.guarantees(demand.path, demand.series) for demand in started]
         return all(own and all(each.excess(state.tally) <= 0 for each in own) for own in guarantees)
 

@@ -20,7 +20,7 @@ from policy.scheduling.placement import Shape, fits, less, pools_around
 from policy.scheduling.snapshot import Snapshot
 
 _STARTS_PER_PLAN = 200
-_SEARCHES_PER_PLAN = 25
+_TAKERS_PER_PLAN = 25
 
 
 class Start(NamedTuple):
@@ -54,8 +54,14 @@ class Reservation(NamedTuple):
     gpus: Room
 
 
+class Decided(NamedTuple):
+    starts: int
+    stops: int
+    takers: int
+
+
 class PlanState:
-    def __init__(self, snapshot: Snapshot, now: Instant) -> None:
+    def __init__(self, snapshot: Snapshot, now: Instant, *, is_bounded: bool = True) -> None:
         self.snapshot, self.now, self.settings = snapshot, now, snapshot.config.settings
         self.tally = snapshot.tally.copy()
         """Unlike the snapshot's tally, this also counts takers: jobs for which GPUs are held."""
@@ -73,20 +79,21 @@ class PlanState:
         """By series. They last for one pass."""
         self.effort = 0
         """How many possible victims it has looked at."""
-        self.jobs_considered = self.searches_won = 0
+        self.jobs_considered = 0
+        self._is_bounded, self._new_takers = is_bounded, 0
         self.wake_at: Instant | None = None
         self._unheld: dict[str, dict[Hashable, tuple[Room, list[int]]]] = {}
         """By series and reservation, what is free and not held for a taker, and its GPUs, fewest first."""
         self._still_blocking: dict[Bar, bool] = {}
 
     @property
-    def decisions(self) -> tuple[int, int, int]:
-        return len(self.starts), len(self.stops), len(self.takers)
+    def decisions(self) -> Decided:
+        return Decided(len(self.starts), len(self.stops), len(self.takers))
 
     @property
     def has_done_enough(self) -> bool:
         """Requests wait while a plan is made and written, so it leaves the rest to the next, which follows at once."""
-        return len(self.starts) >= _STARTS_PER_PLAN or self.searches_won >= _SEARCHES_PER_PLAN
+        return self._is_bounded and (len(self.starts) >= _STARTS_PER_PLAN or self._new_takers >= _TAKERS_PER_PLAN)
 
     def wake(self, instant: Instant | None) -> None:
         if instant is not None and (self.wake_at is None or instant < self.wake_at):
@@ -114,6 +121,7 @@ class PlanState:
 
     def hold(self, job: Job, nodes: Placement) -> None:
         self.takers[job.id] = job._replace(hold=nodes, held_since=job.held_since if job.hold else self.now)
+        self._new_takers += not job.hold
         self._add_held(job.demand, nodes, 1)
         self.tally.add(job.demand, 1)
 

@@ -85,8 +85,10 @@ class Waiting:
         # With room, an ancestor's borrow limit is in the way, and reclaiming from another team under it will lift that.
         if (not has_room or (reclaim.at and is_open)) and (closure is None or fits(pool.usable, shape)):
             found.append(capacity)
+        if found or state.has_done_enough:
+            return found
         # A plan that has left its searches to the next may not have come to this job.
-        return found if found or state.has_done_enough else [self._capacity(job, shortfall, GateDetail.HELD)]
+        return [self._capacity(job, shortfall, GateDetail.HELD)]
 
     def _booked(self, job: Job, shape: Shape, *, is_limited: bool) -> tuple[list[Reason], bool]:
         """The bookings in its way, and whether there would be room but for the GPUs that bookings keep."""

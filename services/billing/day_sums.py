@@ -91,7 +91,7 @@ async def _sum_month(connection: AsyncConnection, config: Config, month: str, un
         "timezone": config.settings.timezone,
         "until": until,
     }
-    counts = {"jobs": _count(*which), "ended_inside": _count(*which, jobs.c.ended_at >= start)}
+    counts = {"jobs": _count(*which), "ended_inside": _count(*which, jobs.c.ended_at >= start, jobs.c.used_us > 0)}
     await connection.execute(insert(summed_months).values(values | counts).add_cte(added))
 
 

@@ -116,7 +116,9 @@ class Cluster:
             if revision == self.mirror.revision and now < expires_at:
                 return known
         made = plan(self.snapshot, now)
-        self._plan = self.mirror.revision, min(now + SECOND, made.wake_at or now + SECOND), made
+        # One that asks for the next at once means once it has been carried out, which makes a new revision.
+        good_until = made.wake_at if made.wake_at and (made.wake_at > now or made.is_empty) else now + SECOND
+        self._plan = self.mirror.revision, min(now + SECOND, good_until), made
         return made
 
     def occupancy(self) -> Occupancy:

@@ -75,10 +75,12 @@ async def load_meter(connection: AsyncConnection, config: Config, now: Instant) 
 
 
 async def _add_day_sums(connection: AsyncConnection, meter: Meter, config: Config, now: Instant) -> Instant | None:
-    """If they are of exactly the jobs that ended in this month before some instant. Returns that instant."""
+    """If they are of exactly the jobs that ran and ended in this month before some instant. Returns that instant."""
     zone, row = config.settings.zone, day_sums.c
     month, month_start, today = month_name(now, zone), month_of(now, zone)[0], day_of(now, zone)[0]
-    ended = select(func.count()).where(jobs.c.ended_at >= month_start, jobs.c.ended_at < summed_months.c.until)
+    ended = select(func.count()).where(
+        jobs.c.ended_at >= month_start, jobs.c.ended_at < summed_months.c.until, jobs.c.used_us > 0
+    )
     whole = select(summed_months.c.until).where(
         summed_months.c.month == month,
         summed_months.c.timezone == config.settings.timezone,

@@ -133,7 +133,8 @@ class Mirror:
             self.revision = revision
 
     def _add_alike(self, kind: Any) -> None:
-        demand, rest = (first := _job_in(kind, None)).demand, first[3:]
+        shared = _job_in(kind, None)
+        demand, rest = shared.demand, shared[Job._fields.index("submitted_at") + 1 :]
         times = zip(kind.id, kind.submitted_at, strict=True)
         self.snapshot.put_alike([Job._make((id, demand, at, *rest)) for id, at in times])
         for id, name, index in zip(kind.id, kind.name, kind.array_index, strict=True):

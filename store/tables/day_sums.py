@@ -13,7 +13,7 @@ summed_months = Table(
     # The sums are of the month's `jobs` charges whose jobs ended before this.
     required("until", Timestamp),
     required("jobs", BigInteger),
-    # How many of them did not end before the month began.
+    # How many of them ran, and did not end before the month began.
     required("ended_inside", BigInteger),
 )
 

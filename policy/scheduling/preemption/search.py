@@ -125,7 +125,6 @@ class Searches:
             del state.failed_searches[key]
         if search():
             state.effort += picks.effort + candidates // 10
-            state.searches_won += 1
             return True
         self._failed.add((key, room))
         # Short failures count for nothing: many could use up the plan's allowance before later takers are tried.

@@ -86,7 +86,8 @@ def test_retrying_a_label_again_leaves_out_what_has_been_retried(two_teams):
         two_teams.reach(line.split()[1], "FAILED")
 
 
-def test_a_submission_whose_answer_was_lost_is_made_once(two_teams):
+@pytest.mark.parametrize("is_named_as_proxy", [False, True])
+def test_a_submission_whose_answer_was_lost_is_made_once(two_teams, is_named_as_proxy):
     class LosesTheFirstAnswer(BaseHTTPRequestHandler):
         def do_POST(self):
             request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
@@ -97,6 +98,10 @@ def test_a_submission_whose_answer_was_lost_is_made_once(two_teams):
     answers = []
     with HTTPServer(("127.0.0.1", 0), LosesTheFirstAnswer) as proxy, ThreadPoolExecutor() as pool:
         pool.submit(proxy.serve_forever)
-        run = two_teams.run(*SUBMIT, "--", "true", ALLOT_URL=f"http://127.0.0.1:{proxy.server_port}", ALLOT_TOKEN="x")
+        url = f"http://127.0.0.1:{proxy.server_port}"
+        way = (
+            {"ALLOT_URL": two_teams.url, "http_proxy": url, "no_proxy": ""} if is_named_as_proxy else {"ALLOT_URL": url}
+        )
+        run = two_teams.run(*SUBMIT, "--", "true", ALLOT_TOKEN="x", **way)
         proxy.shutdown()
     assert [answer.json()["data"]["submitJobs"][0]["id"] for answer in answers] == [run.stdout.strip()] * 2
