@@ -88,7 +88,7 @@ class _Launcher:
         """Note when an attempt was left without a supervisor, and give it this status if it has none."""
         try:
             with Record(self._state_dir, name) as record:
-                record.mark_seen()
+                record.mark_seen(record.status())
                 if record.try_lock() and not record.status():
                     record.set_status(unclaimed)
         except OSError:

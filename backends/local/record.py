@@ -58,6 +58,8 @@ class Status(TypedDict, total=False):
     supervisor: int
     ranks: list[int]
     started_at: int
+    clock_offset_us: int
+    """From the monotonic clock to the wall's, at its start."""
     ended_at: int
     exit_code: int
     stopped: bool
@@ -111,6 +113,12 @@ def create(state_dir: str, name: str, order: Order | None, status: Status) -> No
         raise
 
 
+def now_since_start_us(status: Status) -> int:
+    """By the clock as it stood at the attempt's start, so that setting it changes no length."""
+    offset_us = status.get("clock_offset_us")
+    return now_us() if offset_us is None else offset_us + time.monotonic_ns() // 1000
+
+
 class Record:
     def __init__(self, state_dir: str, name: str) -> None:
         self._path = os.path.join(records_dir(state_dir), name)
@@ -159,8 +167,9 @@ class Record:
     def sync(self) -> None:
         os.fsync(self._descriptor)
 
-    def mark_seen(self) -> None:
-        os.utime(self._descriptor)
+    def mark_seen(self, status: Status) -> None:
+        at_ns = 1000 * now_since_start_us(status)
+        os.utime(self._descriptor, ns=(at_ns, at_ns))
 
     def last_seen(self) -> int:
         return os.fstat(self._descriptor).st_mtime_ns // 1000

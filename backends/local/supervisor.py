@@ -9,7 +9,7 @@ import time
 from backends.local import process_tree
 from backends.local.agent import Doorbell
 from backends.local.mixer import Mixer
-from backends.local.record import Record, Status, hint, now_us
+from backends.local.record import Record, Status, hint, now_since_start_us, now_us
 from backends.local.spawn import KILLED, CannotStart, close_scopes, make_run_dir, spawn
 from backends.log_file import CHUNK_BYTES, LogWriter
 from backends.run_dir import extended_time_us
@@ -66,8 +66,7 @@ class _Supervisor:
             if message := close_scopes(self._order):
                 # systemd ends the rest with SIGTERM, at which a job may well exit with 0.
                 self._status["message"], self._status["exit_code"] = message, self._exit_code or KILLED
-        started_at, ran_us = self._status.get("started_at"), int((time.monotonic() - self._began) * 1e6)
-        self._status["ended_at"] = now_us() if started_at is None else started_at + ran_us
+        self._status["ended_at"] = now_since_start_us(self._status)
         self._publish()
         if not self._record.removed():
             self._record.sync()
@@ -93,6 +92,7 @@ class _Supervisor:
         if order["time_left_us"] is not None:
             self._limit_at = time.monotonic() + order["time_left_us"] / 1e6
         self._status["started_at"], self._status["ranks"] = started_at, list(self._ranks)
+        self._status["clock_offset_us"] = started_at - int(self._began * 1e6)
         self._publish()
 
     def _start_rank(self, rank: int) -> None:
@@ -115,9 +115,9 @@ class _Supervisor:
             if READ_RECORD in received and (grace_us := self._record.stop_grace_us()) is not None:
                 self._status.setdefault("stopped", not self._ending)
                 self._end(grace_us)
-            if now >= heartbeat_at:
+            if now >= heartbeat_at or READ_RECORD in received:
                 heartbeat_at = now + _HEARTBEAT_SECONDS
-                self._record.mark_seen()
+                self._record.mark_seen(self._status)
                 if self._record.removed():  # nobody could ever stop this job
                     self._end(self._order["grace_us"])
             if not self._ending and now >= self._limit_at and not self._is_extended(now):

@@ -82,7 +82,7 @@ async def test_a_driver_is_charged_with_all_it_takes_and_leaves_nothing_detached
     await bench.stop(driver)
     end = await bench.ended(driver)
     assert (end.stopped, end.exit_code, end.message) == (True, 0, None)
-    assert bench.log(driver).endswith("saved\n")
+    assert "saved" in bench.log(driver).splitlines()  # Ray may add a line of its own as the driver goes.
     await eventually(used, [])
 
 

@@ -137,37 +137,28 @@ def was_paused(attempt):
     return attempt["endedBy"] in SYSTEM_PAUSES or "before the pause" in (attempt["message"] or "")
 
 
-def ledger_matches(jobs, notes, bill, restores, clearings, free_grace_seconds):
+def ledger_matches(jobs, notes, bill, promises, free_grace_seconds):
     attempts = {(job["id"], attempt["number"]): (job, attempt) for job in jobs for attempt in job["attempts"]}
-    written = defaultdict(list)
+    written, restores = defaultdict(list), promises.restores
     for (job, number, *_), lines in notes.items():
         written[job, number] += lines
     for key in written.keys() - attempts.keys():
         if not touches(restores, written[key][0][1], written[key][0][1]):
             yield f"attempt {key} ran, and is not in the ledger"
     for key, (job, attempt) in attempts.items():
-        start, end = seconds(attempt["startedAt"]), seconds(attempt["endedAt"])
-        times, finished = [at for _, at, _ in written[key]], attempt["endedBy"] == "FINISHED"
-        ends = [at for kind, at, _ in written[key] if kind == "end"]
-        if finished and job["state"] == "SUCCEEDED" and not ends:
-            yield f"job {job['id']} succeeded with its work unfinished"
-        if touches(restores, min([seconds(attempt["createdAt"]), *times]), max([end, *times])):
-            continue
-        # One that is cancelled as its supervisor is killed is lost all the same. One that reaches its time limit
-        # during a pause by the system keeps the free grace of that pause.
-        was_lost = attempt["endedBy"] == "LOST" or "supervisor was killed" in (attempt["message"] or "")
-        was_cleared = attempt["endedBy"] == "TIME_LIMIT" and start and touches(clearings, start, end)
-        unmetered = max(times, default=end) - end - (free_grace_seconds if was_cleared else 0)
-        if unmetered > 0.05 and not (was_lost or was_paused(attempt)):
-            yield f"attempt {key} ran on unmetered: {attempt}, {times}"
-        if start is not None and end > max([start, *times]) + SLACK_SECONDS:
-            yield f"attempt {key} is billed for time that it did not run: {attempt}, {times}"
-        if times and start is None and min(times) < end:
-            yield f"attempt {key} ran unmetered: {attempt}, {times}"
-        if times and start is not None and abs(start - min(times)) > SLACK_SECONDS:
-            yield f"attempt {key} is metered from {start}, but began at {min(times)}"
-        if finished and job["state"] == "SUCCEEDED" and len(ends) != len(attempt["shares"]):
-            yield f"job {job['id']} succeeded at {end}, but its processes ended at {ends}"
+        times, ends = [at for _, at, _ in written[key]], sum(kind == "end" for kind, _, _ in written[key])
+        is_undone = touches(
+            restores, min([seconds(attempt["createdAt"]), *times]), max([seconds(attempt["endedAt"]), *times])
+        )
+        # A command that leaves its work in the background has succeeded, whatever becomes of that.
+        is_success = (attempt["endedBy"], job["state"]) == ("FINISHED", "SUCCEEDED") and "background" not in job["name"]
+        if is_success and (not ends or (ends != len(attempt["shares"]) and not is_undone)):
+            yield f"job {job['id']} succeeded with its work unfinished: {job}"
+        if not is_undone:
+            yield from (
+                f"attempt {key} {fault}: {attempt}, {times}"
+                for fault in _misbilled(attempt, times, promises, free_grace_seconds)
+            )
     metered = sum(
         job["gpus"] * (seconds(attempt["endedAt"]) - seconds(attempt["startedAt"]))
         for job, attempt in attempts.values()
@@ -176,3 +167,25 @@ def ledger_matches(jobs, notes, bill, restores, clearings, free_grace_seconds):
     # The price is one unit of the currency for each GPU-second.
     if abs(bill / 1e6 - metered) > 0.01:
         yield f"the bill is {bill / 1e6}, for {metered} GPU-seconds"
+
+
+def _misbilled(attempt, times, promises, free_grace_seconds):
+    start, end = seconds(attempt["startedAt"]), seconds(attempt["endedAt"])
+    # One that is cancelled as its supervisor is killed is lost all the same. Either ends when it was last seen.
+    was_lost = attempt["endedBy"] == "LOST" or "supervisor was killed" in (attempt["message"] or "")
+    if start is None:
+        if times and min(times) < end and not was_lost:
+            yield "ran unmetered"
+        return
+    if times and touches(promises.clock_steps, seconds(attempt["createdAt"]), seconds(attempt["releasedAt"])):
+        # A start that is heard of only after the clock was set has no true place in time, but its length is true.
+        start, end = (min(times), min(times) + end - start)
+    # One that reaches its time limit during a pause by the system keeps the free grace of that pause.
+    was_cleared = attempt["endedBy"] == "TIME_LIMIT" and touches(promises.clearings, start, end)
+    unmetered = max(times, default=end) - end - (free_grace_seconds if was_cleared else 0)
+    if unmetered > 0.05 and not (was_lost or was_paused(attempt)):
+        yield "ran on unmetered"
+    if end > max([start, *times]) + SLACK_SECONDS:
+        yield "is billed for time that it did not run"
+    if times and abs(start - min(times)) > SLACK_SECONDS:
+        yield "is metered from another time than it began"

@@ -55,7 +55,9 @@ def break_a_gpu(server, workload, chance):
 
 
 def step_the_clock(server, workload, chance):
+    began = time.time()
     server.set_clock(chance.choice([days for days in (0, -1, 1, 35) if days != server.days_off]))
+    workload.promises.clock_steps.append((began, time.time()))
 
 
 def restore_a_backup(server, workload, chance):

@@ -1,6 +1,7 @@
 """Keep a server busy, hurt it, let it settle, and audit what is left."""
 
 import random
+import re
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -44,7 +45,7 @@ class Evidence(NamedTuple):
             *auditor.nothing_ran_twice(self.notes, restores),
             *auditor.limits_held(self.jobs, self.promises.limits, FIRST_LIMIT, BORROW_LIMIT, restores),
             *auditor.has_one_gpu(CHEAT, self.jobs, self.notes),
-            *auditor.ledger_matches(self.jobs, self.notes, self.bill, restores, self.promises.clearings, GRACE_SECONDS),
+            *auditor.ledger_matches(self.jobs, self.notes, self.bill, self.promises, GRACE_SECONDS),
         ]
 
     def endings(self):
@@ -97,6 +98,8 @@ def _settle(server, workload):
         int(server.ask("admin", "query($p: String) { bill(period: $p) { total } }", p=m)["total"]) for m in months
     )
     adjustments = [each for month in months for each in _adjustments(server, month)]
+    if workload.promises.surprises:
+        print(*re.findall(r"^.* ERROR (?:.*\n)(?:[^0-9].*\n|\n)*", server.log(), re.MULTILINE))
     journal, bill = workload.journal, bill - sum(int(each["amount"]) for each in adjustments)
     leftovers = [p.info for p in psutil.process_iter(["pid", "cmdline"]) if str(journal) in (p.info["cmdline"] or ())]
     return Evidence(jobs, auditor.read_journal(journal.read_text()), workload.promises, bill, adjustments, leftovers)

@@ -61,6 +61,8 @@ class Promises:
     """By name, the id of the job that it was to wait for."""
     closures: list = field(default_factory=list)
     """Node, GPU or None, when its cordon or drain was acknowledged, and when its end was sent."""
+    clock_steps: list = field(default_factory=list)
+    """Just before and after each."""
     clearings: list = field(default_factory=list)
     """When each drain or booking was sent, and when it had been ended."""
     statements: list = field(default_factory=list)
