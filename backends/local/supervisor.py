@@ -73,6 +73,7 @@ class _Supervisor:
 
     def _publish(self) -> None:
         self._record.set_status(self._status)
+        self._record.mark_seen(self._status)
         hint(self._state_dir, self._name)
 
     def _start(self) -> None:
