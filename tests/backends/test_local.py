@@ -11,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+import time
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -215,6 +216,16 @@ async def test_after_a_reboot_the_attempt_is_lost_and_whoever_has_its_process_id
             assert stranger.poll() is None
         finally:
             stranger.kill()
+
+
+def test_an_attempt_is_last_seen_by_the_clock_of_its_start_although_that_has_been_set_since(tmp_path):
+    started_at = record.now_us() - 3600 * SECOND
+    status = {"started_at": started_at, "clock_offset_us": started_at - time.monotonic_ns() // 1000}
+    os.mkdir(record.records_dir(str(tmp_path)))
+    record.create(str(tmp_path), "1.1", None, status)
+    with record.Record(str(tmp_path), "1.1") as found:
+        found.mark_seen(found.status())
+        assert 0 <= found.last_seen() - started_at < 600 * SECOND
 
 
 async def test_a_start_cut_short_by_a_crash_runs_once_when_repeated(bench):
