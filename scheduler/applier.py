@@ -5,8 +5,8 @@ from collections.abc import Callable, Collection
 from itertools import islice, repeat
 
 from backends.interface import AttemptId, Phase, Report, Share
-from policy.model.jobs import Placement, Size
-from policy.model.transitions import Checkpointed, Held
+from policy.model.jobs import EndedBy, Placement, Size
+from policy.model.transitions import Checkpointed, Held, Resumed, Stopped
 from policy.model.units import SECOND
 from policy.scheduling.plan import Plan
 from policy.scheduling.plan_state import Start, Stop
@@ -17,6 +17,7 @@ from services.core.job_records import JobRecord
 from services.hardware.node_health import NodeHealth
 from services.jobs.checkpoints import last_checkpoints
 from services.jobs.lifecycle import lifecycle
+from services.operations.restores import last_restored_at
 
 log = logging.getLogger(__name__)
 
@@ -37,6 +38,9 @@ async def record_reports(
             for id in saved.keys() & steps.jobs.keys():
                 steps.apply(id, Checkpointed(saved[id]))
             blameless = await health.judge(change, steps.jobs, current)
+            for id in await _stopped_before_a_restore(cluster, change, current):
+                steps.apply(id, Stopped(EndedBy.RESTORED))
+                steps.apply(id, Resumed())
             for report in current:
                 steps.observe(report, node_fault=report.attempt in blameless)
     health.committed()
@@ -44,6 +48,14 @@ async def record_reports(
         was_deferred = job.after or job.begin_at or job.throttle
         if (started_at := job.attempts[0].started_at) is not None and not was_deferred:
             WAIT_SECONDS.labels(job.series).observe((started_at - job.submitted_at) / SECOND)
+
+
+async def _stopped_before_a_restore(cluster: Cluster, change: Change, reports: list[Report]) -> list[int]:
+    """The backup does not know that these were told to stop, and one that saves and exits with 0 has not finished."""
+    runs = {each.attempt.job_id: cluster.mirror.open_attempts[each.attempt.job_id] for each in reports if each.stopped}
+    untold = {id: run.created_at for id, run in runs.items() if run.stopped_at is None}
+    restored_at = untold and await last_restored_at(change.connection)
+    return [id for id, created_at in untold.items() if restored_at and created_at <= restored_at]
 
 
 def _is_news(cluster: Cluster, report: Report) -> bool:

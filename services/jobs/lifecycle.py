@@ -23,7 +23,7 @@ from policy.model.transitions import (
     Suspected,
     transition,
 )
-from policy.model.units import HOUR
+from policy.model.units import HOUR, MINUTE
 from policy.scheduling.plan_state import Start, Stop
 from services.core.change import Change, Topic
 from services.core.job_records import AttemptRecord, JobRecord, load_jobs, reason_as_json, shares_as_json
@@ -100,6 +100,8 @@ class Lifecycle:
         if (began := report.started_at) is not None:
             # By a clock that is ahead of ours it may not have ended yet, and none of its length may be lost for that.
             began -= max(0, (report.ended_at or 0) - self._change.now)
+            if began > self._change.now + MINUTE:
+                began = before.attempts[-1].created_at  # The clock has been set back since, so it did not begin now.
             if self.apply(id, Began(began)).state is not before.state:
                 notices.resumed_if_paused(self._change, before)
         if report.phase not in (Phase.ENDED, Phase.LOST):

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from sqlalchemy import insert, select
 from sqlalchemy.exc import DBAPIError
+from sqlalchemy.ext.asyncio import AsyncConnection
 
 from policy.model.units import Instant
 from services.core.cluster import system_clock
@@ -28,6 +29,11 @@ async def recent_changes(database: Database) -> list[PastChange]:
         return [PastChange(*row) for row in await database.rows(latest.order_by(_entry.id.desc()).limit(MOST_LISTED))]
     except DBAPIError:
         return []
+
+
+async def last_restored_at(connection: AsyncConnection) -> Instant | None:
+    latest = select(_entry.at).where(_entry.action == "database.restored").order_by(_entry.id.desc())
+    return (await connection.scalars(latest.limit(1))).first()
 
 
 async def record_restore(database: Database, file_name: str, before: list[PastChange]) -> list[str]:
