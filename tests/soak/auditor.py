@@ -100,12 +100,21 @@ def nothing_ran_twice(notes, restores):
                 yield f"{resource} was in two attempts at once: {earlier} and {later}"
 
 
-def has_one_gpu(user, jobs, notes):
+def has_one_gpu(user, jobs, notes, promises):
     """A pause by the system frees her quota at once, and is none of her doing."""
     attempts = ((job["id"], each) for job in jobs if job["user"]["username"] == user for each in job["attempts"])
-    own = {(id, attempt["number"]) for id, attempt in attempts if not was_paused(attempt)}
+    own = {(id, each["number"]): each for id, each in attempts if not may_have_been_paused(each, promises)}
     spans = sorted((written[0][1], written[-1][1], key) for key, written in notes.items() if key[:2] in own)
-    yield from (f"{user} ran on two GPUs at once: {a} and {b}" for a, b in pairwise(spans) if b[0] < a[1])
+    for a, b in pairwise(spans):
+        if b[0] < a[1]:
+            yield f"{user} ran on two GPUs at once: {a} and {b}, the first as {own[a[2][:2]]}"
+
+
+def may_have_been_paused(attempt, promises):
+    """Its time limit, or a restore, can hide that the system had paused it."""
+    is_hidden = attempt["endedBy"] in ("TIME_LIMIT", "RESTORED")
+    span = seconds(attempt["createdAt"]), seconds(attempt["releasedAt"])
+    return was_paused(attempt) or (is_hidden and touches(promises.clearings, *span))
 
 
 def limits_held(jobs, changes, first_limit, borrow_limit, restores):

@@ -44,7 +44,7 @@ class Evidence(NamedTuple):
             *auditor.books_held(self.adjustments, self.promises),
             *auditor.nothing_ran_twice(self.notes, restores),
             *auditor.limits_held(self.jobs, self.promises.limits, FIRST_LIMIT, BORROW_LIMIT, restores),
-            *auditor.has_one_gpu(CHEAT, self.jobs, self.notes),
+            *auditor.has_one_gpu(CHEAT, self.jobs, self.notes, self.promises),
             *auditor.ledger_matches(self.jobs, self.notes, self.bill, self.promises, GRACE_SECONDS),
         ]
 
