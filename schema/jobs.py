@@ -39,7 +39,8 @@ publish_enum(JobState, "A queued job has been admitted: waiting is not a failure
 publish_enum(
     EndedBy,
     "What ended an attempt. FINISHED: the command itself, whatever its exit code. FAULT: the server failed on it."
-    " RESTORED: it began after a backup that was then restored. YIELDED: it gave way, at the end of its turn or as a"
+    " RESTORED: it began, or was stopped, after a backup that was then restored."
+    " YIELDED: it gave way, at the end of its turn or as a"
     " guest on reserved GPUs. MOVED: it went to other nodes, to leave GPUs together for another job."
     " CLOSED: its submitter was done with an interactive job. IDLE: nobody used it. UNMET ends only jobs that wait."
     " BOOKED: a team's booking needed its GPUs. NODE_FAULT: its node or a GPU failed, which is not counted against it;"
