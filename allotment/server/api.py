@@ -26,19 +26,24 @@ if TYPE_CHECKING:
 Companion = Callable[[Services], Coroutine[None, None, None]]
 
 
+def make_services(cluster: Cluster, requests: Throttle) -> Services:
+    return Services(
+        cluster,
+        Authenticator(cluster),
+        Submissions(cluster),
+        Feeds(cluster),
+        LogFollowers(cluster),
+        Channels(cluster),
+        requests,
+        Forecasts(cluster),
+        WhatIfs(cluster, "scheduler.simulation.what_if"),
+    )
+
+
 class Api:
     def __init__(self, cluster: Cluster, scheduler: Scheduler, rate_limit: int, sso: "SingleSignOn | None") -> None:
-        self._services = Services(
-            cluster,
-            Authenticator(cluster),
-            Submissions(cluster),
-            Feeds(cluster),
-            LogFollowers(cluster),
-            Channels(cluster),
-            Throttle(rate_limit, 5 * rate_limit, f"A person may send {rate_limit:,} requests a second."),
-            Forecasts(cluster),
-            WhatIfs(cluster, "scheduler.simulation.what_if"),
-        )
+        requests = Throttle(rate_limit, 5 * rate_limit, f"A person may send {rate_limit:,} requests a second.")
+        self._services = make_services(cluster, requests)
         self._watch = CredentialWatch(cluster)
         self._web = WebServer(make_app(self._services, scheduler, self._watch, sso))
 

@@ -10,7 +10,7 @@ from policy.model.text import count
 from policy.model.units import DAY, MINUTE, SECOND, Instant
 from services.core.cluster import Cluster
 from services.core.ledger import PAYER
-from services.core.metering import time_between
+from services.core.metering import time_between, with_price_changes
 from store.tables import attempts, charge_totals, charges, closed_months, day_sums, jobs, summed_months
 from store.tables.base import Timestamp
 
@@ -28,11 +28,6 @@ def midnights_in(config: Config, start: Instant, end: Instant) -> list[Instant]:
     while found[-1] < end:
         found.append(day_of(found[-1], config.settings.zone)[1])
     return found
-
-
-def with_price_changes(config: Config, cuts: list[Instant]) -> list[Instant]:
-    changes = (rate.effective_at or 0 for rates in config.rates.values() for rate in rates[1:])
-    return sorted({*cuts, *(at for at in changes if cuts[0] < at < cuts[-1])})
 
 
 async def summed_until(connection: AsyncConnection, month: str, config: Config) -> Instant | None:

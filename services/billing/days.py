@@ -13,10 +13,10 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from policy.billing.pricing import price_at, round_cost
 from policy.model.calendar import local_date
 from policy.model.units import HOUR
-from services.billing.day_sums import ZONES_APART_US, midnights_in, summed_until, with_price_changes
+from services.billing.day_sums import ZONES_APART_US, midnights_in, summed_until
 from services.billing.selection import Selection
 from services.billing.statements import Statement, read_statement
-from services.core.metering import time_between
+from services.core.metering import time_between, with_price_changes
 from store.rows import AnyRow
 from store.tables import charges, day_sums, jobs
 

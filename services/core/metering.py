@@ -32,12 +32,9 @@ _IS_CLOSED = attempts.c.released_at.is_not(None), attempts.c.started_at.is_not(N
 async def load_meter(connection: AsyncConnection, config: Config, now: Instant) -> Meter:
     zone = config.settings.zone
     (day_start, day_end), (month_start, month_end) = day_of(now, zone), month_of(now, zone)
-    price_changes = {rate.effective_at or 0 for rates in config.rates.values() for rate in rates[1:]}
     # Time is summed from each of these instants on; two neighbouring sums differ by the time at one price.
     # The ends are among them, since a clock that was ahead may have left attempts after them.
-    cuts = sorted(
-        {month_start, day_start, day_end, month_end, *(at for at in price_changes if month_start < at < month_end)}
-    )
+    cuts = with_price_changes(config, {month_start, day_start, day_end, month_end})
     sums = (
         func.sum(attempts.c.ended_at.op("-")(func.greatest(attempts.c.started_at, literal(cut, Timestamp))))
         .filter(attempts.c.ended_at > cut)
@@ -108,9 +105,7 @@ async def grant_costs(
     spans, found = {grant.name: grant.span(config.settings.zone) for grant in grants}, Counter[str]()
     if not spans:
         return found
-    edges = {edge for span in spans.values() for edge in span}
-    price_changes = (rate.effective_at or 0 for rates in config.rates.values() for rate in rates[1:])
-    cuts = sorted({*edges, *(at for at in price_changes if min(edges) < at < max(edges))})
+    cuts = with_price_changes(config, {edge for span in spans.values() for edge in span})
     theirs = or_(
         jobs.c.team_path.overlap([grant.team for grant in grants if grant.team]),
         jobs.c.project.in_([grant.project for grant in grants if grant.project]),
@@ -154,6 +149,13 @@ async def _load_recent_use(connection: AsyncConnection, half_life_us: int, now: 
     for username, path, steps in await connection.execute(statement):
         found.add_steps(Demand(username, path, "", 0), 0, steps, now, half_life_us)
     return found
+
+
+def with_price_changes(config: Config, cuts: Collection[Instant]) -> list[Instant]:
+    """These instants in order, with every change of price that lies among them."""
+    first, last = min(cuts), max(cuts)
+    changes = (rate.effective_at or 0 for rates in config.rates.values() for rate in rates[1:])
+    return sorted({*cuts, *(at for at in changes if first < at < last)})
 
 
 def time_between(cuts: list[Instant], now: Instant, *keys: ColumnElement[Any]) -> Any:

@@ -5,26 +5,20 @@ from contextlib import suppress
 from graphql import build_schema, get_named_type, is_leaf_type, is_required_argument
 from sqlalchemy import Engine, event
 
+from allotment.server.api import make_services
 from backends.interface import AttemptId, Phase, Reading
 from policy.model.dated import Booking
 from policy.model.units import SECOND
 from resolvers.root import schema
-from schema.context import Context, Services
+from schema.context import Context
 from services.approvals.requests import request_exception
 from services.billing.adjustments import adjust
 from services.core.access import Caller
 from services.core.errors import Refused
 from services.hardware.sampling import Sampler
-from services.identity.authentication import Authenticator
 from services.identity.throttle import Throttle
 from services.identity.tokens import create_token
-from services.interactive.channels import Channels
-from services.jobs.logs import LogFollowers
-from services.jobs.submissions import Submissions
-from services.notifications.feeds import Feeds
 from services.planning.bookings import create_booking
-from services.planning.forecasts import Forecasts
-from services.planning.what_if.runs import WhatIfs
 
 TYPES = build_schema(schema.as_str())
 SMALL, LARGE = 1, 6
@@ -83,18 +77,7 @@ async def test_a_larger_page_takes_no_more_statements(desk):
     cluster, statements = desk.cluster, []
     admin = Caller(cluster, "admin")
     await fill(desk, admin)
-    throttle = Throttle(1000, 1000, "")
-    services = Services(
-        cluster,
-        Authenticator(cluster),
-        Submissions(cluster),
-        Feeds(cluster),
-        LogFollowers(cluster),
-        Channels(cluster),
-        throttle,
-        Forecasts(cluster),
-        WhatIfs(cluster, "scheduler.simulation.what_if"),
-    )
+    services = make_services(cluster, Throttle(1000, 1000, ""))
 
     async def count(selection, first):
         statements.clear()
