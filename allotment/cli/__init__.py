@@ -9,6 +9,7 @@ from typing import Annotated
 
 import typer
 
+from allotment.cli.sections import in_sections
 from allotment.client import AllotmentError
 from policy.model.errors import Expected
 
@@ -22,12 +23,21 @@ _GROUPS = {
     "notifications": ("notifications", "commands"),
     "admin": ("admin", "admin"),
 }
+_SECTIONS = {
+    "Researcher": """login submit queue why logs wait cancel pause resume retry extend shell forward cp sbatch clean
+        quota notifications""",
+    "Team Lead": "approvals budgets top book bookings calendar",
+    "Finance": "bill usage",
+    "Admin": "admin apply export import simulate what-if",
+    "Server": "demo serve doctor login-link backup restore node",
+}
 
 
 def make_app(verb: str | None = None) -> typer.Typer:
     """With a verb that it has, only that: importing and building them all takes longer than most take to run."""
     app = typer.Typer(
         help="Share one GPU cluster between teams: quotas, lending and bills.",
+        cls=in_sections(_SECTIONS),
         no_args_is_help=True,
         pretty_exceptions_enable=False,
         rich_markup_mode=None,

@@ -18,7 +18,7 @@ from policy.model.units import SECOND, format_duration, format_money
 commands = typer.Typer()
 
 RequestId = Annotated[str, typer.Argument(metavar="REQUEST", help="The request's id, from `allot approvals`.")]
-Note = Annotated[str | None, typer.Option(help="For the requester.")]
+Note = Annotated[str | None, typer.Option("--reason", "--note", help="For the requester.")]
 
 _FIELDS = f"""id kind state summary reason createdAt expiresAt note canDecide costPerHour timeLimitSeconds
     requester {{ username }} decidedBy {{ username }} deciders {{ username }} team {{ key }}

@@ -26,11 +26,15 @@ _CORDON = "node gpu note since fault remainingJobs"
 
 @admin_commands.command()
 def drain(
-    note: Annotated[str, typer.Option(help="Why, for those whose jobs wait.")],
+    note: Annotated[str, typer.Option("--reason", "--note", help="Why, for those whose jobs wait.")],
     series: DrainedSeries = None,
     node: DrainedNode = None,
-    at: Annotated[str | None, typer.Option(metavar="TIME", help=f"Have it empty by then. {TIME_HELP}")] = None,
-    until: Annotated[str | None, typer.Option(metavar="TIME", help="When it ends by itself.")] = None,
+    at: Annotated[
+        str | None, typer.Option("--at", "--from", metavar="TIME", help=f"Have it empty by then. {TIME_HELP}")
+    ] = None,
+    until: Annotated[
+        str | None, typer.Option("--until", "--to", metavar="TIME", help="When it ends by itself.")
+    ] = None,
     wait: Annotated[bool, typer.Option("--wait", help="Return once it has begun and all jobs have gone.")] = False,
 ) -> None:
     """Start nothing on the cluster, a series or a node, and pause what runs there: now, or for a planned time."""
@@ -69,7 +73,9 @@ def _drains_at(series: str | None, node: str | None) -> list[dict[str, Any]]:
 def undrain(
     series: DrainedSeries = None,
     node: DrainedNode = None,
-    at: Annotated[str | None, typer.Option(metavar="TIME", help="Call off the one planned for this minute.")] = None,
+    at: Annotated[
+        str | None, typer.Option("--at", "--from", metavar="TIME", help="Call off the one planned for this minute.")
+    ] = None,
 ) -> None:
     """End a drain, so that its jobs resume. Where there is only a planned one, call that off."""
     there, since = _drains_at(series, node), service_time(at, "--at")
@@ -125,7 +131,7 @@ def _progress(drain: dict[str, Any]) -> str:
 def cordon(
     node: CordonedNode,
     gpu: Gpu = None,
-    note: Annotated[str | None, typer.Option(help="Why, for those whose jobs wait.")] = None,
+    note: Annotated[str | None, typer.Option("--reason", "--note", help="Why, for those whose jobs wait.")] = None,
 ) -> None:
     """Start nothing on a node or on one of its GPUs, and let what runs there finish."""
     mutation = f"""mutation($node: String!, $gpu: Int, $note: String) {{

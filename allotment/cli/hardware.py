@@ -25,6 +25,10 @@ Gpus = Annotated[int | None, typer.Option(help="Its GPUs.")]
 Spread = Annotated[str | None, typer.Option(metavar=f"N|{CLEAR}", help="Its nodes.")]
 Cpus = Annotated[str | None, typer.Option(metavar=f"N|{CLEAR}", help="CPUs on each node.")]
 Memory = Annotated[str | None, typer.Option(metavar=f"N|{CLEAR}", help="Memory on each node.")]
+NodeCpus = Annotated[str | None, typer.Option("--cpus-per-node", "--cpus", metavar=f"N|{CLEAR}", help="On each node.")]
+NodeMemory = Annotated[
+    str | None, typer.Option("--memory-gb-per-node", "--memory-gb", metavar=f"N|{CLEAR}", help="On each node.")
+]
 Resumable = Annotated[bool | None, typer.Option(help="Whether its jobs are, unless they say otherwise.")]
 Image = Annotated[str | None, typer.Option(help=f"Its container image, or {CLEAR}.")]
 
@@ -93,8 +97,8 @@ def series_add(
     id: str,
     nodes: Nodes = None,
     gpus_per_node: GpusPerNode = None,
-    cpus_per_node: Cpus = None,
-    memory_gb_per_node: Memory = None,
+    cpus_per_node: NodeCpus = None,
+    memory_gb_per_node: NodeMemory = None,
     display_name: DisplayName = None,
     k8s_resource: Resource = None,
     node_label: Labels = None,
@@ -110,8 +114,8 @@ def series_set(
     id: str,
     nodes: Nodes = None,
     gpus_per_node: GpusPerNode = None,
-    cpus_per_node: Cpus = None,
-    memory_gb_per_node: Memory = None,
+    cpus_per_node: NodeCpus = None,
+    memory_gb_per_node: NodeMemory = None,
     display_name: DisplayName = None,
     k8s_resource: Resource = None,
     node_label: Labels = None,

@@ -20,7 +20,9 @@ Series = Annotated[str | None, typer.Option(help="The kind of its GPUs. By defau
 Gpus = Annotated[int | None, typer.Option(min=0, help="By default those that NVML finds.")]
 Cpus = Annotated[int | None, typer.Option(min=1, help="For jobs. By default all.")]
 Memory = Annotated[float | None, typer.Option(min=0.1, max=10**6, help="For jobs. By default nine tenths.")]
-Labels = Annotated[list[str] | None, typer.Option(metavar="KEY=VALUE", help="For a series' node_labels.")]
+Labels = Annotated[
+    list[str] | None, typer.Option("--node-label", "--label", metavar="KEY=VALUE", help="For a series' node_labels.")
+]
 Systemd = Annotated[bool, typer.Option("--systemd", help="Install and start a unit, and do not run in the foreground.")]
 
 _RUN_ROOT, _FOLDER = Path("/srv/allotment"), Path("/var/lib/allotment-node")
@@ -79,4 +81,4 @@ def _machine(
 ) -> "Machine":
     from allotment.node.machine import this_machine
 
-    return this_machine(name, series, gpus, cpus, memory_gb, dict(pair(text, "--label") for text in labels or ()))
+    return this_machine(name, series, gpus, cpus, memory_gb, dict(pair(text, "--node-label") for text in labels or ()))

@@ -11,7 +11,10 @@ from allotment.cli.job_flags import read_time
 
 TIME_HELP = "Such as 2027-01-31T08:00 or 22:00, in the service's zone unless it has an offset; or +2h from now."
 
-Until = Annotated[str | None, typer.Option(metavar="TIME", help=f"A raise, which falls back by itself. {TIME_HELP}")]
+Until = Annotated[
+    str | None,
+    typer.Option("--until", "--to", metavar="TIME", help=f"A raise, which falls back by itself. {TIME_HELP}"),
+]
 
 
 @cache
