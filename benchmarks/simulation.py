@@ -20,7 +20,7 @@ _NODES = 122
 
 def busy_month() -> Figures:
     if not _VENUS.is_dir():
-        print(f"Skipped, as the trace is not in {_VENUS}. See docs/simulate.md.")
+        print(f"Skipped, as the trace is not in {_VENUS}. See docs/what-if.md.")
         return {}
     with TemporaryDirectory() as folder:
         command = [*ALLOT, "simulate", _smaller_cluster(Path(folder)), _resumable_jobs(Path(folder)), "--json"]
