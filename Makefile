@@ -3,6 +3,7 @@ VENV ?= .venv
 PYTEST_ARGS ?=
 # Tests mostly wait for the processes that they start, so four workers suit even two cores.
 WORKERS ?= 4
+KEEPER = $(VENV)/bin/python -m tests.support.keeper
 
 export PYTHON VENV
 export PATH := $(abspath $(VENV))/bin:$(CURDIR)/.tools/node/bin:$(PATH):$(CURDIR)/.tools/compose/bin
@@ -15,7 +16,7 @@ run:
 
 test:
 	@scripts/setup python-dev postgres console test-tools
-	$(VENV)/bin/python -m pytest -n $(WORKERS) --dist loadgroup --no-loadscope-reorder $(PYTEST_ARGS)
+	$(KEEPER) $(VENV)/bin/python -m pytest -n $(WORKERS) --dist loadgroup --no-loadscope-reorder $(PYTEST_ARGS)
 
 lint:
 	@scripts/setup python-dev web
@@ -36,7 +37,7 @@ bench-slurm:
 soak:
 	@scripts/setup python-dev postgres
 	ALLOT_TEST_SEEDS=3000 $(VENV)/bin/python -m pytest --timeout 0 tests/policy/scheduling/test_properties.py
-	$(VENV)/bin/python -m tests.soak --long
+	$(KEEPER) $(VENV)/bin/python -m tests.soak --long
 
 schema:
 	@scripts/setup python
