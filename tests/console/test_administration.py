@@ -102,6 +102,7 @@ def test_a_quota_shows_which_job_it_would_pause_and_start_before_it_is_saved(ser
     server.reach(taker, "RUNNING")
     assert server.job(holder)["attempts"][0]["endedBy"] == "RECLAIMED"
 
+    page.get_by_role("navigation").get_by_text("More").press("Enter")
     page.get_by_role("link", name="Audit log").click()
     field(page, "Search the log").fill("changed vision quota")
     expect(page.get_by_role("main").locator("summary:has(time)")).to_have_count(1)

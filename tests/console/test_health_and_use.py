@@ -74,10 +74,9 @@ def test_an_admins_cordon_and_the_servers_are_shown_and_lifted(server, gpus, bro
     expect(page.get_by_text("The server cordoned GPU 3 of gpu-1")).to_be_visible()
     visit(page, "/", "Overview")
     expect(page.get_by_role("img", name="gpu-1").locator("[data-kind=cordoned]")).to_have_count(2)
-    expect(page.get_by_text("The server has cordoned faulty hardware.").locator("..")).to_have_text(
-        "The server has cordoned faulty hardware. GPU 3 of gpu-1: No answer"
-    )
-    page.get_by_role("link", name="See the cordons").click()
+    needs = page.get_by_role("region", name="What needs me?")
+    expect(needs).to_contain_text("Still cordoned by an admin: GPU 0 of gpu-1.")
+    needs.get_by_role("link", name="The server has cordoned faulty hardware: GPU 3 of gpu-1 (No answer).").click()
     expect(row(page, "GPU 3 of gpu-1")).to_contain_text("No answer")
     assert_accessible(page)
 
@@ -138,6 +137,10 @@ def test_an_idle_job_shows_its_use_and_cost_on_its_page_and_in_usage(server, bro
     server.act("ben", "resume", job)
     measure(server, job, 2)
     assert_accessible(page)
+    later = browsers.open(server, "ben", "/queue")
+    later.clock.set_fixed_time(datetime.now(ZONE) + timedelta(minutes=11))
+    visit(later, "/", "Overview")
+    expect(later.get_by_role("link", name="left open is leaving its GPUs idle.")).to_be_visible()
 
     server.cancel_all()
     expect(page.get_by_text("All its GPUs have been idle since")).to_have_count(0)

@@ -1,11 +1,12 @@
 import { Anchor } from "@mantine/core";
 import { IconShieldOff, IconTool } from "@tabler/icons-react";
-import { Link } from "react-router";
+import { Link, useLocation } from "react-router";
 import { useLiveQuery } from "@/api/live";
 import { useSession } from "@/api/session";
 import { graphql } from "@/gql";
 import { useSentence } from "@/sentences";
 import { Callout } from "@/ui/Callout";
+import { isIdleTurn, useRiskWording } from "./risks";
 import { useTexts } from "./texts";
 
 const Warnings = graphql(`
@@ -25,12 +26,7 @@ const Warnings = graphql(`
       sharesSecrets
     }
     guaranteeRisks @include(if: $isAdmin) {
-      code
-      teamKey
-      project
-      series
-      guaranteed
-      available
+      ...Risk
     }
   }
 `);
@@ -39,20 +35,15 @@ const Warnings = graphql(`
 export function Banners() {
   const t = useTexts();
   const say = useSentence();
-  const { isAdmin, settings, teamName } = useSession();
+  const { isAdmin, settings } = useSession();
+  const wordRisks = useRiskWording();
+  const isOverview = useLocation().pathname === "/";
   // A leader that dies announces nothing, so this also asks by the clock.
   const { data } = useLiveQuery(Warnings, { isAdmin }, ["CONFIG", "SCHEDULER"], { everyMs: 30_000 });
   const { scheduler, drains = [], guaranteeRisks = [] } = data ?? {};
   const [drain] = drains;
-  // An idle turn puts no guarantee at risk, and is mended on another page.
-  const ofGuarantees = guaranteeRisks.filter(({ code }) => code !== "TURN_WITHOUT_LENDING");
-  const [risk, ...otherRisks] = ofGuarantees.map((each) =>
-    t(`risk.${each.code}`, {
-      ...each,
-      team: teamName(each.teamKey ?? ""),
-      series: each.series ? `${each.series} ` : "",
-    }),
-  );
+  // The overview lists these among what needs an admin.
+  const [risk, ...otherRisks] = isOverview ? [] : wordRisks(guaranteeRisks);
   const linkTo = (page: string, label: Parameters<typeof t>[0]) =>
     isAdmin && (
       <Anchor component={Link} to={`/admin/${page}`} inherit fw={560} c="var(--tone)" underline="always">
@@ -97,7 +88,7 @@ export function Banners() {
           {[...new Set(drains.map(({ note }) => note))].join(" · ")}
         </Callout>
       )}
-      {ofGuarantees.length < guaranteeRisks.length && (
+      {guaranteeRisks.some(isIdleTurn) && (
         <Callout tone="warn" title={t("noTurns")} action={linkTo("settings", "settings")}>
           {t("risk.TURN_WITHOUT_LENDING")}
         </Callout>

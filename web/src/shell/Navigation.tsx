@@ -3,6 +3,7 @@ import {
   IconCalendarEvent,
   IconChartHistogram,
   IconChecks,
+  IconChevronRight,
   IconClockCog,
   IconFileImport,
   IconFlask,
@@ -19,12 +20,21 @@ import {
   IconUsersGroup,
   type Icon,
 } from "@tabler/icons-react";
-import { Link, NavLink } from "react-router";
+import { Link, NavLink, useLocation } from "react-router";
 import { useSession } from "@/api/session";
 import { useMayOpen } from "./access";
 import logo from "./logo.svg";
 import classes from "./shell.module.css";
 import { useTexts } from "./texts";
+
+/** An admin's pages for now and then. The overview links to them when they have something to show. */
+const OCCASIONAL = [
+  ["/admin/what-if", "whatIf", IconFlask],
+  ["/admin/files", "files", IconFileImport],
+  ["/admin/watchdog", "watchdog", IconRadar2],
+  ["/admin/tasks", "tasks", IconClockCog],
+  ["/admin/audit", "audit", IconHistory],
+] as const;
 
 export function Brand() {
   return (
@@ -39,14 +49,16 @@ export function Navigation({ toDecide, onNavigate }: { toDecide?: number; onNavi
   const t = useTexts();
   const { isAdmin, isAuditor, settings } = useSession();
   const mayOpen = useMayOpen();
+  const { pathname } = useLocation();
   const link = (to: string, label: Parameters<typeof t>[0], Picture: Icon, count = 0) =>
     mayOpen(to) && (
-      <NavLink to={to} className={() => classes.link} onClick={onNavigate}>
+      <NavLink key={to} to={to} className={() => classes.link} onClick={onNavigate}>
         <Picture size={17} stroke={1.7} aria-hidden />
         {t(label)}
         {count > 0 && <span className={classes.count}>{count}</span>}
       </NavLink>
     );
+  const occasional = OCCASIONAL.map(([to, label, Picture]) => link(to, label, Picture));
   return (
     <nav className={classes.navigation} aria-label={t("navigation")}>
       <Brand />
@@ -67,11 +79,17 @@ export function Navigation({ toDecide, onNavigate }: { toDecide?: number; onNavi
           {link("/admin/hardware", "hardware", IconServer2)}
           {link("/admin/prices", "prices", IconTag)}
           {link("/admin/settings", "settings", IconAdjustmentsHorizontal)}
-          {link("/admin/what-if", "whatIf", IconFlask)}
-          {link("/admin/files", "files", IconFileImport)}
-          {link("/admin/watchdog", "watchdog", IconRadar2)}
-          {link("/admin/tasks", "tasks", IconClockCog)}
-          {link("/admin/audit", "audit", IconHistory)}
+          {isAdmin ? (
+            <details className={classes.more} open={OCCASIONAL.some(([to]) => pathname.startsWith(to))}>
+              <summary className={classes.link}>
+                <IconChevronRight size={17} stroke={1.7} aria-hidden />
+                {t("more")}
+              </summary>
+              {occasional}
+            </details>
+          ) : (
+            occasional
+          )}
         </>
       )}
       <div className={classes.zone}>{t("zone", { zone: settings.timezone })}</div>

@@ -26,6 +26,7 @@ export const useTexts = defineTexts("shell", {
   watchdog: ["Watchdog", "巡检"],
   tasks: ["Background tasks", "后台任务"],
   audit: ["Audit log", "审计日志"],
+  more: ["More", "更多"],
   account: ["Account", "账户"],
   explorer: ["GraphQL explorer", "GraphQL 浏览器"],
   signOut: ["Sign out", "退出登录"],

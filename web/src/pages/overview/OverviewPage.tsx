@@ -14,23 +14,19 @@ import { Empty } from "@/ui/Empty";
 import { Stat } from "@/ui/Figures";
 import { Loaded } from "@/ui/Loaded";
 import { Page, Panel } from "@/ui/Page";
-import { Faults } from "./Faults";
+import { Briefing } from "./briefing/Briefing";
 import { SeriesMap } from "./SeriesMap";
 import { SetUp } from "./SetUp";
 import { TeamShares } from "./TeamShares";
 import { useTexts } from "./texts";
 
 const Overview = graphql(`
-  query Overview($me: String!, $isAdmin: Boolean!) {
-    cordons @include(if: $isAdmin) {
-      node
-      gpu
-      fault
-    }
+  query Overview($me: String!) {
     series {
       ...SeriesMap
     }
     teams {
+      myRole
       ...TeamBar
     }
     running: jobs(filter: { states: [STARTING, RUNNING] }, first: 1) {
@@ -50,7 +46,7 @@ const Overview = graphql(`
 export default function OverviewPage() {
   const t = useTexts();
   const { me, isAdmin, isAuditor } = useSession();
-  const query = useLiveQuery(Overview, { me: me.username, isAdmin }, ["JOBS", "CONFIG"], { everyMs: 30_000 });
+  const query = useLiveQuery(Overview, { me: me.username }, ["JOBS", "CONFIG"], { everyMs: 30_000 });
   const seeAll = (
     <Anchor component={Link} to={`/queue?${new URLSearchParams({ show: "all", user: me.username })}`} size="sm">
       {t("seeAll")}
@@ -58,11 +54,11 @@ export default function OverviewPage() {
   );
 
   return (
-    <Page title={t("title")} description={t("description")} actions={<SubmitButton />}>
+    <Page title={t("title")} actions={<SubmitButton />}>
       <Loaded query={query}>
         {(data) => (
           <>
-            <Faults cordons={data.cordons} />
+            <Briefing isOwner={data.teams.some(({ myRole }) => myRole === "OWNER")} />
             {isAdmin && <SetUp hasGpus={data.series.length > 0} />}
             {data.series.length > 0 && <Headlines {...data} />}
             <Columns

@@ -3,7 +3,6 @@ import { defineTexts } from "@/i18n";
 // prettier-ignore
 export const useTexts = defineTexts("overview", {
   title: ["Overview", "总览"],
-  description: ["Who holds the cluster's GPUs right now.", "集群中的卡此刻由谁使用。"],
   inUse: ["GPUs in use", "使用中的卡"],
   ofTotal: ["{{percent}} of {{total, number}}", "共 {{total, number}} 张，占 {{percent}}"],
   borrowed: ["GPUs borrowed", "借用中的卡"],
@@ -25,10 +24,6 @@ export const useTexts = defineTexts("overview", {
   "key.blocked": ["Unavailable", "不可用"],
   "key.cordoned": ["Cordoned", "已封锁"],
   gpusCordoned: [["{{count}} GPU cordoned", "{{count}} GPUs cordoned"], "{{count}} 张卡已封锁"],
-  faults: ["The server has cordoned faulty hardware.", "服务器已封锁有故障的硬件。"],
-  fault: ["{{place}}: {{fault}}", "{{place}}：{{fault}}"],
-  moreFaults: ["{{count, number}} more", "另有 {{count, number}} 处"],
-  seeCordons: ["See the cordons", "查看封锁"],
   noGpus: ["No GPUs are registered", "尚未登记任何卡"],
   noGpusBody: ["Each node appears here, coloured by team, once an admin has added a series.", "管理员添加系列后，各节点会按团队着色显示在这里。"],
 
