@@ -43,7 +43,7 @@ def this_machine(
     """What is not given is found."""
     look = gpu_probe.look(pynvml)
     if "error" in look and not look["no_driver"] and gpus != 0:
-        raise Invalid(f"The NVIDIA driver cannot be used ({look['error']}).")
+        raise Invalid(nvml.unusable_driver(look["error"]))
     # Ray gives out the first GPUs by index, so it cannot pass over one.
     if divided := [index for index, gpu in enumerate(look["gpus"][:gpus]) if gpu.get("mig")]:
         raise Invalid(f"GPU {divided[0]} is in MIG mode. Turn that off, or offer those before it: --gpus {divided[0]}.")

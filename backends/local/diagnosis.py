@@ -73,7 +73,7 @@ def _gpus(series: Sequence[Series], cards: Cards, state_dir: Path) -> Diagnosis:
         remedy = "See `nvidia-smi`. After an upgrade of the driver, reboot."
         if cards.look.get("no_driver"):
             remedy += f" If the GPUs are gone for good, remove {state_dir / PINS_FILE} and restart the server."
-        return Diagnosis("GPUs", False, f"The NVIDIA driver cannot be used ({cards.driver_error}).", remedy)
+        return Diagnosis("GPUs", False, gpus.unusable_driver(cards.driver_error), remedy)
     if cards.nominal:
         return Diagnosis("GPUs", True, f"NVML finds no GPU, so the {declared.total()} registered GPUs are nominal.")
     remedy = "Register each of this host's GPUs once."

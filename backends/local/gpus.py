@@ -84,9 +84,13 @@ def gpu_use(cards: Cards, tenants: Mapping[int, Tenant]) -> list[GpuUse] | None:
     return uses
 
 
+def unusable_driver(error: str) -> str:
+    return f"The NVIDIA driver cannot be used ({error})."
+
+
 def _check_driver(cards: Cards) -> None:
     if cards.driver_error:
-        raise BackendUnavailable(f"The NVIDIA driver cannot be used ({cards.driver_error}).")
+        raise BackendUnavailable(unusable_driver(cards.driver_error))
 
 
 def _is_display_server(pid: int, tenants: Mapping[int, Tenant]) -> bool:
