@@ -6,8 +6,9 @@ from collections.abc import Callable
 from sqlalchemy import ColumnElement, delete, exists, func, insert, select, update
 from sqlalchemy.dialects.postgresql import insert as upsert
 
+from policy.config.change_checks import check_change
 from policy.config.settings import SETTINGS, with_settings
-from policy.config.validation import check_change, check_config
+from policy.config.validation import check_config
 from policy.model.config import Config
 from policy.reports.clashes import clash_of
 from services.config import pins

@@ -1,6 +1,6 @@
 """What disabling an account leaves behind: its unfinished jobs, and teams with no owner."""
 
-from policy.config.validation import check_change
+from policy.config.change_checks import check_change
 from policy.model.approvals import enabled_owners
 from policy.model.config import Config, Team, TeamRole
 from policy.model.jobs import FINISHED_STATES, JobState

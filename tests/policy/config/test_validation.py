@@ -2,7 +2,8 @@ from dataclasses import replace
 
 import pytest
 
-from policy.config.validation import check_change, check_config
+from policy.config.change_checks import check_change
+from policy.config.validation import check_config
 from policy.model.calendar import Window
 from policy.model.config import (
     Config,
