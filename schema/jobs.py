@@ -1,103 +1,39 @@
-"""Jobs and their attempts."""
+"""Jobs, and pages of them."""
 
 from typing import Annotated
 
 import strawberry
-from strawberry.utils.str_converters import to_camel_case
 
-from backends.interface import Share
 from policy.billing.pricing import job_amount, time_by_price
 from policy.model.jobs import EndedBy, JobState
-from policy.model.specs import LaunchMode
 from policy.model.units import SECOND
 from policy.scheduling.preemption.cost import time_at_risk_us
 from policy.scheduling.preemption.victims import reclaimable_from
 from policy.scheduling.recent_use import NO_TEAM
 from policy.scheduling.tally import user_scope
 from schema.arrays import JobArray, JobDependency
+from schema.attempts import Attempt
 from schema.base import Micros, PageInfo, Time, about, arg, filled_from, object_type, publish_enum, resolver, time_of
 from schema.context import Context, Info
 from schema.forecasts import StartForecast
+from schema.launches import JobLaunch
 from schema.reasons import GateReason, gate_reasons
 from schema.sharing import JobStanding, Standing, Turn
 from schema.teams import Team
 from schema.users import User
 from schema.utilisation import JobGpuUse, gpu_use_of
 from services.billing import prices
-from services.core.cluster import Cluster
-from services.core.job_records import AttemptRecord, JobRecord, reason_from_json
+from services.core.job_records import JobRecord, reason_from_json
 from services.core.turns import take_large_turn
 from services.jobs import queue
 from services.jobs.control import JobAction, applies
 from services.jobs.logs import tail_of_logs
-from services.jobs.requests import not_applied
 
 LOG_PATH = "/files/jobs/{id}/log"
 FILES_PATH = "/files/jobs/{id}/files"
 
 publish_enum(JobState, "A queued job has been admitted: waiting is not a failure.")
-publish_enum(
-    EndedBy,
-    "What ended an attempt. FINISHED: the command itself, whatever its exit code. FAULT: the server failed on it."
-    " RESTORED: it began after a backup that was then restored. YIELDED: it gave way, at the end of its turn or as a"
-    " guest on reserved GPUs. MOVED: it went to other nodes, to leave GPUs together for another job."
-    " CLOSED: its submitter was done with an interactive job. IDLE: nobody used it. UNMET ends only jobs that wait."
-    " BOOKED: a team's booking needed its GPUs. NODE_FAULT: its node or a GPU failed, which is not counted against it;"
-    " a job that stays PAUSED by it met several such faults in a row. GPUS_IDLE: idleStopAfter paused it.",
-)
-publish_enum(LaunchMode, "GANG runs the command once on each node; DRIVER runs it once, as a Ray driver.")
 publish_enum(JobAction, "What a person can do to a job.")
-
-
-@object_type
-class NodeShare:
-    """An attempt's GPUs on one node."""
-
-    node: str = about("The node's name.")
-    cards: list[int] = about("The GPUs' indexes. On Ray and Kubernetes only their number matters.")
-    cpus: float | None = about("The CPUs that it was given there. Null where the node does not count them.")
-    memory_gb: float | None = about("The same for memory.")
-
-    @classmethod
-    def of(cls, share: Share) -> "NodeShare":
-        return filled_from(share.size, cls, node=share.node, cards=list(share.devices))
-
-
-@object_type
-class Attempt:
-    """One run of a job. startedAt to endedAt is the metered time."""
-
-    number: int = about("From 1.")
-    created_at: Time = about("When it was given its GPUs.")
-    started_at: Time | None = about("When it began to run. Null if it has not, or never did.")
-    ended_at: Time | None = about(
-        "When its processes were gone or, for a pause by the system, when that began, plus any grace that it used"
-        " beyond the free one."
-    )
-    released_at: Time | None = about("When its processes were gone and its GPUs free.")
-    ended_by: EndedBy | None = about("What ended it.")
-    exit_code: int | None = about("128 plus the signal's number where a signal ended it.")
-    message: str | None = about("What the backend says of it, for a caller who may read the job's logs.")
-    reclaimed_for: str | None = about("With RECLAIMED: the key of the team that needed the GPUs.")
-    is_guest: bool = about("Whether it started on GPUs that were reserved for another job.")
-    shares: list[NodeShare] = about("Where it ran.")
-
-    @classmethod
-    def of(cls, record: AttemptRecord, *, may_read: bool) -> "Attempt":
-        shares = list(map(NodeShare.of, record.shares))
-        return filled_from(record, cls, message=record.message if may_read else None, shares=shares)
-
-
-@object_type
-class NotApplied:
-    """Something that a job or its profile asks for, and that the backend does not apply."""
-
-    option: str = about("image, cpus, memoryGb, account or gpus.")
-    message: str = about("The same in plain English.")
-
-    @classmethod
-    def all_of(cls, job: JobRecord, cluster: Cluster) -> list["NotApplied"]:
-        return [cls(option=to_camel_case(name), message=text) for name, text in not_applied(job, cluster).items()]
 
 
 @object_type
@@ -115,22 +51,6 @@ class PricedTime:
 
     price_per_hour: Micros = about("For all its GPUs together.")
     seconds: float = about("How long it ran at that price.")
-
-
-@object_type
-class JobLaunch:
-    """How a job is run."""
-
-    command: list[str] = about("The program and its arguments.")
-    env_names: list[str] = about("The names of its own variables. Their values are never returned.")
-    workdir: str | None = about("Its working directory, if not its run directory.")
-    run_dir: str = about("Its directory, kept across attempts.")
-    output: str | None = about("The file that gets a copy of its log.")
-    has_upload: bool = about("Whether its run directory began as a directory that its submitter sent.")
-    image: str | None = about("Its container image.")
-    mode: LaunchMode = about("How the command is launched.")
-    has_runtime_env: bool = about("Whether it has a Ray runtime environment, which is never returned.")
-    not_applied: list[NotApplied] = about("What it asks for in vain on this backend.")
 
 
 @object_type
@@ -341,14 +261,7 @@ class Job:
         if self.record.imported_id is not None or not info.context.caller.may_read(self.record):
             return None
         await take_large_turn()
-        job, site = await info.context.programs.load(self.record.id), info.context.cluster.site
-        more = {
-            "env_names": sorted(job.env),
-            "run_dir": str(site.run_dir(job.run_dir_id)),
-            "has_upload": bool(job.upload),
-            "has_runtime_env": bool(job.runtime_env),
-        }
-        return filled_from(job, JobLaunch, **more, not_applied=NotApplied.all_of(job, info.context.cluster))
+        return JobLaunch.of(await info.context.programs.load(self.record.id), info.context.cluster)
 
     @resolver
     def log_path(self, info: Info) -> str | None:

@@ -17,7 +17,8 @@ from policy.model.units import parse_duration
 from schema.base import Micros, PageInfo, Time, about, input_type, object_type, resolver
 from schema.context import Info
 from schema.forecasts import StartForecast
-from schema.jobs import NotApplied, price_per_hour
+from schema.jobs import price_per_hour
+from schema.launches import NotApplied
 from schema.reasons import GateReason, gate_reasons
 from schema.teams import Team
 from services.core.paging import parse_id
