@@ -66,7 +66,7 @@ class NodeHolding:
             job_id=strawberry.ID(str(job.id)),
             job_name=listing.name if listing else "",
             username=job.demand.user,
-            team=Team.keyed(context.config, job.demand.path[-1] if job.demand.path else None),
+            team=Team.keyed(context.config, job.demand.team),
             gpus=holding.gpus,
             borrowed_gpus=holding.borrowed_gpus,
             stopping=job.run is not None and job.run.stopped_at is not None,

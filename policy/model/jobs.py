@@ -107,6 +107,10 @@ class Demand(NamedTuple):
     project: str = ""
 
     @property
+    def team(self) -> str | None:
+        return self.path[-1] if self.path else None
+
+    @property
     def gives_way(self) -> bool:
         """Whether it can be asked to yield or to move."""
         return self.resumable and not self.no_borrow

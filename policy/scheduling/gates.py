@@ -71,7 +71,7 @@ class Gates:
         """An exception to a project's grant is for its team to give."""
         demand = job.demand
         for grant in self._config.grants_for(demand.path, demand.project):
-            team, limit = grant.team or (demand.path[-1] if demand.path else None), self._limits.grant(grant)
+            team, limit = grant.team or demand.team, self._limits.grant(grant)
             if limit and (reason := limit.against(demand.gpus, Remedy.REQUEST_EXCEPTION if team else Remedy.ASK_ADMIN)):
                 if team is None:
                     yield reason

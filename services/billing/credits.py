@@ -176,7 +176,7 @@ def _at_the_wrong_price(config: Config, wrong: WrongPrice, now: Instant) -> Span
 
 async def _check_node(connection: AsyncConnection, caller: Caller, node: str | None) -> None:
     """A node that has failed may well have been taken out of the registry."""
-    registered = {each.name: each for series in caller.cluster.config.series.values() for each in series.nodes}
+    registered = caller.cluster.config.nodes
     if node is not None and node not in registered:
         check_text(node, "node", 2 * MAX_NAME_LENGTH)
         if not await connection.scalar(select(select(1).where(attempts.c.shares.contains([{"node": node}])).exists())):

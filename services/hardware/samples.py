@@ -70,7 +70,7 @@ async def present_use(cluster: Cluster) -> dict[tuple[str, str], PresentUse]:
     for id, totals in (await load_totals(cluster, cluster.mirror.open_attempts)).items():
         if sample := totals.latest:
             demand, span_us = cluster.snapshot.jobs[id].demand, sample.ends_at - sample.starts_at
-            use = found[demand.path[-1] if demand.path else "", demand.series]
+            use = found[demand.team or "", demand.series]
             use.gpus += sample.measured_gpu_us / span_us
             use.busy_gpus += sample.busy_gpu_us / span_us
             use.idle_gpus += sample.idle_gpu_us / span_us

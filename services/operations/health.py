@@ -31,7 +31,7 @@ async def read_figures(cluster: Cluster) -> Figures:
     config, figures = cluster.config, Figures(Counter(), {}, Counter(), reclaims, refusals)
     for job in cluster.snapshot.jobs.values():
         series = job.demand.series
-        key = (job.demand.path[-1] if job.demand.path else "", series)
+        key = (job.demand.team or "", series)
         if job.state is JobState.QUEUED:
             figures.queued[key] += 1
             if not job.is_deferred:
