@@ -18,6 +18,7 @@ HOUR = 60 * MINUTE
 DAY = 24 * HOUR
 MICROS = 1_000_000
 GB = 10**9
+MICROSECOND = timedelta(microseconds=1)
 
 FOREVER = 2**62
 """Later than any instant, and longer than any duration."""
@@ -25,14 +26,13 @@ MAX_DURATION_US = 3650 * DAY
 MAX_MICROS = 10**18
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_MICROSECOND = timedelta(microseconds=1)
 _LONGEST_DURATION = 100
 _DURATION_UNITS = {"d": DAY, "h": HOUR, "m": MINUTE, "s": SECOND}
 _DURATION_PART = r"([0-9]{1,12}(?:\.[0-9]{1,6})?) ?([dhms]) ?"
 
 
 def to_instant(moment: datetime) -> Instant:
-    return (moment - _EPOCH) // _MICROSECOND
+    return (moment - _EPOCH) // MICROSECOND
 
 
 def to_datetime(instant: Instant) -> datetime:

@@ -9,7 +9,7 @@ from policy.model.approvals import ApprovalState
 from services.approvals.records import IS_OPEN, ApprovalRecord, load_approvals, select_approvals, state_at
 from services.core.access import Caller
 from services.core.errors import Forbidden
-from services.core.paging import Page, check_page_size, parse_id
+from services.core.paging import Page, check_page_size, page_by_id, parse_id
 from store.tables import approvals, jobs
 
 _row = approvals.c
@@ -40,8 +40,7 @@ async def list_approvals(caller: Caller, wanted: ApprovalFilter, first: int, aft
     if after is not None:
         query = query.where(_row.id < parse_id(after, "after"))
     found = await load_approvals(caller.cluster.database, query.order_by(_row.id.desc()).limit(first + 1))
-    shown = found[:first]
-    return Page(shown, len(found) > first, str(shown[-1].id) if shown else None)
+    return page_by_id(found, first)
 
 
 async def count_approvals(caller: Caller, wanted: ApprovalFilter) -> int:

@@ -19,7 +19,7 @@ from services.core.errors import Conflict, NotFound
 from services.core.job_records import find_job
 from services.core.ledger import PAYER, read_books
 from services.core.lookup import find
-from services.core.paging import Page, check_page_size, parse_id
+from services.core.paging import Page, check_page_size, page_by_id, parse_id
 from store.database import Database, rows_from
 from store.rows import read_row
 from store.tables import adjustments, charges
@@ -175,8 +175,7 @@ async def list_adjustments(
     which += [on_line(statement, line, adjustments)] if line else []
     which += [] if after is None else [_row.id < literal(parse_id(after, "after"), _row.id.type)]
     found = await _load(selection.caller.cluster.database, *which, limit=first + 1)
-    shown = found[:first]
-    return Page(shown, len(found) > first, str(shown[-1].id) if shown else None)
+    return page_by_id(found, first)
 
 
 def billed_in(job_id: int | ColumnElement[int]) -> Select[Any]:

@@ -4,7 +4,7 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from datetime import date, timedelta
+from datetime import date
 from functools import partial
 
 from sqlalchemy import ColumnElement, case, exists, false, func, or_, select, true
@@ -12,15 +12,13 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from policy.billing.pricing import price_at, round_cost
 from policy.model.calendar import local_date
-from policy.model.units import HOUR
+from policy.model.units import HOUR, MICROSECOND
 from services.billing.day_sums import ZONES_APART_US, midnights_in, summed_until, with_price_changes
 from services.billing.selection import Selection
 from services.billing.statements import Statement, read_statement
 from services.core.metering import time_between
 from store.rows import AnyRow
 from store.tables import charges, day_sums, jobs
-
-_MICROSECOND = timedelta(microseconds=1)
 
 
 @dataclass(slots=True)
@@ -119,7 +117,7 @@ async def _days(
     cuts = with_price_changes(config, midnights)
     statement = time_between(cuts, selection.now, jobs.c[selection.group_by.column]).where(*which)
     pieces = [
-        (name, series, cuts[piece - 1], gpus * (total // _MICROSECOND))
+        (name, series, cuts[piece - 1], gpus * (total // MICROSECOND))
         for name, series, gpus, piece, total in await connection.execute(statement)
     ]
     for name, series, since, time in *pieces, *summed:

@@ -1,19 +1,33 @@
 """Pages and ids, as callers name them."""
 
 import re
-from typing import Generic, NamedTuple, TypeVar
+from collections.abc import Sequence
+from typing import Generic, NamedTuple, Protocol, TypeVar
 
 from policy.model.errors import Invalid, OverLimit
 
 MAX_PAGE = 500
 
+
+class _HasId(Protocol):
+    @property
+    def id(self) -> int | str: ...
+
+
 Item = TypeVar("Item")
+_Identified = TypeVar("_Identified", bound=_HasId)
 
 
 class Page(NamedTuple, Generic[Item]):
     items: list[Item]
     has_next: bool
     end_cursor: str | None
+
+
+def page_by_id(found: Sequence[_Identified], first: int) -> Page[_Identified]:
+    """Anything beyond the `first` shows that there is a next page."""
+    shown = list(found[:first])
+    return Page(shown, len(found) > first, str(shown[-1].id) if shown else None)
 
 
 def check_page_size(first: int) -> None:

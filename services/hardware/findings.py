@@ -16,7 +16,7 @@ from services.core.access import Caller
 from services.core.change import Change, NotificationKind, Topic
 from services.core.cluster import Cluster
 from services.core.job_records import JobRecord
-from services.core.paging import Page, check_page_size, parse_id
+from services.core.paging import Page, check_page_size, page_by_id, parse_id
 from services.jobs.lifecycle import Lifecycle, lifecycle
 from store.rows import read_row
 from store.tables import findings, jobs
@@ -84,8 +84,7 @@ async def list_findings(
     if after is not None:
         where.append(_finding.id < parse_id(after, "after"))
     found = await _load(caller.cluster, first + 1, *where)
-    shown = found[:first]
-    return Page(shown, len(found) > first, str(shown[-1].id) if shown else None)
+    return page_by_id(found, first)
 
 
 async def recent_findings(cluster: Cluster) -> dict[Key, Finding]:

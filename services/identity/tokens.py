@@ -11,7 +11,7 @@ from services.core.access import Caller
 from services.core.change import Change, Topic
 from services.core.credentials import Credential, Kind, issue
 from services.core.errors import NotFound
-from services.core.paging import Page, check_page_size, parse_id
+from services.core.paging import Page, check_page_size, page_by_id, parse_id
 from store import tables
 from store.rows import read_row
 
@@ -65,8 +65,7 @@ async def list_tokens(caller: Caller, username: str | None, first: int, after: s
     if after is not None:
         where.append(_token.id < parse_id(after, "after"))
     rows = await caller.cluster.database.rows(_API_TOKENS.where(*where).order_by(_token.id.desc()).limit(first + 1))
-    shown = [read_row(ApiToken, row) for row in rows[:first]]
-    return Page(shown, len(rows) > first, str(shown[-1].id) if shown else None)
+    return page_by_id([read_row(ApiToken, row) for row in rows], first)
 
 
 async def revoke_token(caller: Caller, id: int) -> ApiToken:

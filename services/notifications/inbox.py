@@ -11,7 +11,7 @@ from policy.model.units import DAY, Instant
 from services.core.access import Caller
 from services.core.change import NotificationKind, Topic
 from services.core.cluster import Cluster
-from services.core.paging import MAX_PAGE, Page, check_page_size, parse_id
+from services.core.paging import MAX_PAGE, Page, check_page_size, page_by_id, parse_id
 from store.database import Database
 from store.tables import notifications
 
@@ -64,8 +64,7 @@ async def list_notices(caller: Caller, first: int, after: str | None, *, unread_
     if unread_only:
         where.append(_row.read_at.is_(None))
     found = await _load(caller.cluster.database, _row.id.desc(), first + 1, *where)
-    shown = found[:first]
-    return Page(shown, len(found) > first, str(shown[-1].id) if shown else None)
+    return page_by_id(found, first)
 
 
 async def remove_old_notices(cluster: Cluster) -> str:

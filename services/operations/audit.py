@@ -9,7 +9,7 @@ from policy.model.text import check_text
 from policy.model.units import Instant
 from services.core.access import Caller
 from services.core.change import AuditSource
-from services.core.paging import Page, check_page_size, parse_id
+from services.core.paging import Page, check_page_size, page_by_id, parse_id
 from store.rows import read_row
 from store.tables import audit_log
 
@@ -44,8 +44,7 @@ async def list_audit_entries(caller: Caller, filter: AuditFilter, first: int, af
     if after is not None:
         wanted = wanted.where(_entry.id < parse_id(after, "after"))
     rows = await caller.cluster.database.rows(wanted.order_by(_entry.id.desc()).limit(first + 1))
-    shown = [read_row(AuditEntry, row) for row in rows[:first]]
-    return Page(shown, len(rows) > first, str(shown[-1].id) if shown else None)
+    return page_by_id([read_row(AuditEntry, row) for row in rows], first)
 
 
 def _conditions(filter: AuditFilter) -> Iterator[ColumnElement[bool]]:

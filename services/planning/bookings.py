@@ -1,13 +1,13 @@
 """Making, cancelling and listing bookings, and the hours of them that went unused."""
 
 from collections.abc import Sequence
-from datetime import timedelta
 
 from sqlalchemy import BigInteger, Integer, Interval, Text, bindparam, text
 from sqlalchemy.dialects.postgresql import ARRAY
 
 from policy.model.config import Config
 from policy.model.dated import Booking
+from policy.model.units import MICROSECOND
 from policy.reports.clashes import Clash
 from services.config.administration import as_admin, may_manage
 from services.config.edits import dated
@@ -16,10 +16,9 @@ from services.core.access import Caller
 from services.core.cluster import Cluster
 from services.core.errors import Forbidden
 from services.core.lookup import find
-from services.core.paging import Page, check_page_size, parse_id
+from services.core.paging import Page, check_page_size, page_by_id, parse_id
 from store.tables.base import Timestamp
 
-_MICROSECOND = timedelta(microseconds=1)
 # The team's GPUs in use, step by step through each booking. Use beyond the booking makes up for no idle hour.
 _USED = (
     text("""
@@ -87,8 +86,7 @@ def list_bookings(
     listed = config.bookings.values() if include_past else config.bookings_after(cluster.now())
     found = sorted((each for each in listed if team in (None, each.team)), key=lambda each: -int(each.id))
     rest = [each for each in found if after is None or int(each.id) < parse_id(after, "after")]
-    shown = rest[:first]
-    return Page(shown, len(rest) > first, shown[-1].id if shown else None), len(found)
+    return page_by_id(rest, first), len(found)
 
 
 async def unused_gpu_us(cluster: Cluster, bookings: Sequence[Booking]) -> list[int]:
@@ -100,5 +98,5 @@ async def unused_gpu_us(cluster: Cluster, bookings: Sequence[Booking]) -> list[i
         rows = ((b.id, b.team, b.series, b.gpus, b.starts_at, min(b.until, now)) for b in begun.values())
         columns = zip(("ids", "teams", "series", "gpus", "starts", "ends"), zip(*rows, strict=True), strict=True)
         for id, level, length in await cluster.database.rows(_USED, {name: list(its) for name, its in columns}):
-            unused[id] -= level * (length // _MICROSECOND)
+            unused[id] -= level * (length // MICROSECOND)
     return [unused.get(each.id, 0) for each in bookings]
