@@ -88,4 +88,4 @@ def test_finance_learns_what_stands_before_the_close_and_an_admin_is_led_to_it(s
         send_dialog(page, "Close it for good")
         expect(close).to_contain_text(then)
         page.go_back()
-    expect(needs.get_by_role("paragraph")).to_have_text(["Nothing needs you now."])
+    expect(needs.get_by_role("paragraph")).to_have_text([re.compile("[Nn]othing needs you now")])

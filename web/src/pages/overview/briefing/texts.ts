@@ -43,6 +43,8 @@ export const useTexts = defineTexts("briefing", {
 
   "question.needs": ["What needs me?", "有什么需要我处理？"],
   nothing: ["Nothing needs you now.", "目前没有需要你处理的事。"],
+  nothingElse: ["Apart from the warning above, nothing needs you now.", "除上方的警告外，目前没有需要你处理的事。"],
+  blind: ["The watchdog cannot see the GPUs, so it can find nothing.", "巡检无法看到卡，因此不会有任何发现。"],
   stalled: ["Waiting jobs cannot start until scheduling is back.", "调度恢复之前，等待中的作业无法启动。"],
   fault: ["{{place}} ({{fault}})", "{{place}}（{{fault}}）"],
   faulty: ["The server has cordoned faulty hardware: {{list}}.", "服务器已封锁有故障的硬件：{{list}}。"],

@@ -4,7 +4,7 @@ import { useCordonWording } from "@/cordons/wording";
 import { useFormat } from "@/format";
 import { graphql } from "@/gql";
 import { useLanguage } from "@/i18n";
-import { useRiskWording } from "@/shell/risks";
+import { isIdleTurn, useRiskWording } from "@/shell/risks";
 import { concern, present, unanswered, type Answer } from "./answer";
 import { useTexts } from "./texts";
 import { billPage, useBooks } from "./useBooks";
@@ -25,6 +25,13 @@ const Needs = graphql(`
     backgroundTasks {
       name
       succeeded
+      blind
+    }
+    settings {
+      watchdog
+    }
+    isolation {
+      sharesSecrets
     }
     findings(openOnly: true, first: 50) {
       nodes {
@@ -84,6 +91,7 @@ export function useNeedsAnswer(): Answer | null {
   const months = books ? [...books.earlierOpen, ...(books.isToClose ? [books.bill.period] : [])] : [];
   const [toDecide, findings] = [data.approvals.totalCount, data.findings.nodes.length];
   const risks = wordRisks(data.guaranteeRisks);
+  const isBlind = data.settings.watchdog !== "OFF" && data.backgroundTasks.some(({ blind }) => blind);
   const concerns = present([
     data.scheduler.problem != null && concern("bad", "/queue?show=queued", t("stalled")),
     naming("faulty", "bad", "/admin/hardware", faults),
@@ -96,11 +104,13 @@ export function useNeedsAnswer(): Answer | null {
         t("findings", { count: findings, many: `${findings}${data.findings.pageInfo.hasNextPage ? "+" : ""}` }),
       ),
     risks.length > 0 && concern("warn", "/admin/teams", t("atRisk", { count: risks.length, first: risks[0] })),
+    isBlind && concern("info", "/admin/watchdog", t("blind")),
     naming("unpriced", "info", "/admin/prices", unpriced),
     naming("toClose", "info", billPage(months[0] ?? ""), months.map(format.month)),
     naming("cordoned", "info", "/admin/hardware", cordoned),
   ]);
   // An empty installation has its steps to follow instead.
   if (data.series.length === 0 && concerns.length === 0) return null;
-  return { question: "needs", concerns, allWell: t("nothing"), problem: ofBooks };
+  const hasBanner = data.isolation.sharesSecrets || data.guaranteeRisks.some(isIdleTurn);
+  return { question: "needs", concerns, allWell: t(hasBanner ? "nothingElse" : "nothing"), problem: ofBooks };
 }
