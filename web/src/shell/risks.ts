@@ -1,6 +1,7 @@
 import { useSession } from "@/api/session";
 import { graphql } from "@/gql";
 import type { RiskFragment } from "@/gql/graphql";
+import { useLanguage } from "@/i18n";
 import { useTexts } from "./texts";
 
 graphql(`
@@ -21,6 +22,7 @@ export const isIdleTurn = ({ code }: RiskFragment) => code === "TURN_WITHOUT_LEN
 export function useRiskWording() {
   const t = useTexts();
   const { teamName } = useSession();
+  const gap = useLanguage() === "en" ? "" : " ";
   return (risks: RiskFragment[]) =>
     risks
       .filter((each) => !isIdleTurn(each))
@@ -28,7 +30,7 @@ export function useRiskWording() {
         t(`risk.${each.code}`, {
           ...each,
           team: teamName(each.teamKey ?? ""),
-          series: each.series ? `${each.series} ` : "",
+          series: each.series ? `${gap}${each.series} ` : "",
         }),
       );
 }

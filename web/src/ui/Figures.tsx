@@ -1,16 +1,18 @@
 import { Group, Stack, Text } from "@mantine/core";
-import { Fragment, type ReactNode } from "react";
+import { Fragment, type CSSProperties, type ReactNode } from "react";
 import { Panel } from "./Page";
 import classes from "./ui.module.css";
 
 /** One headline number. Put several in a `SimpleGrid`. */
 export function Stat({ label, value, note }: { label: string; value: ReactNode; note?: ReactNode }) {
+  // A long amount gets smaller type, so that it does not break between its digits.
+  const size = { "--length": typeof value === "string" ? value.length : 1 } as CSSProperties;
   return (
     <Panel>
       <Text size="sm" c="dimmed">
         {label}
       </Text>
-      <div className={classes.stat}>
+      <div className={classes.stat} style={size}>
         <div className="figures">{value}</div>
       </div>
       {note && (

@@ -51,7 +51,7 @@ export function Panel({ title, description, actions, flush, children }: PanelPro
     <section className={classes.panel} aria-label={title}>
       {title && (
         <Group className={classes.panelHead} justify="space-between" align="flex-start" gap="xs">
-          <Box miw={0} flex="1 1 8rem">
+          <Box miw={0} flex={description ? "1 1 13rem" : "1 1 8rem"}>
             <Title order={2}>{title}</Title>
             {description && (
               <Text component="div" size="sm" c="dimmed">
