@@ -5,7 +5,6 @@ The mirror then adds attempts as they close.
 
 from collections import Counter
 from collections.abc import Collection
-from datetime import timedelta
 from typing import Any
 
 from sqlalchemy import ColumnElement, Double, Grouping, Interval, func, literal, or_, select, text, true
@@ -17,13 +16,12 @@ from policy.model.calendar import day_of, month_name, month_of
 from policy.model.config import Config, TeamPath
 from policy.model.dated import Grant
 from policy.model.jobs import Demand
-from policy.model.units import HOUR, SECOND, Instant
+from policy.model.units import HOUR, MICROSECOND, SECOND, Instant
 from policy.scheduling.meter import Meter
 from policy.scheduling.recent_use import RecentUse
 from store.tables import adjustments, attempts, day_sums, jobs, summed_months
 from store.tables.base import Timestamp
 
-_MICROSECOND = timedelta(microseconds=1)
 _HALF_LIVES_READ = 10
 """Older use weighs under a thousandth."""
 _IS_CLOSED = attempts.c.released_at.is_not(None), attempts.c.started_at.is_not(None)
@@ -54,7 +52,7 @@ async def load_meter(connection: AsyncConnection, config: Config, now: Instant) 
         statement = statement.where(is_later)
     for username, path, series, gpus, *totals in await connection.execute(statement):
         demand = Demand(username, path, series, gpus)
-        gpu_us = [gpus * (total // _MICROSECOND) if total else 0 for total in totals]
+        gpu_us = [gpus * (total // MICROSECOND) if total else 0 for total in totals]
         meter.add_gpu_time(day_start, demand, gpu_us[cuts.index(day_start)] - gpu_us[cuts.index(day_end)])
         for position, cut in enumerate(cuts[:-1]):
             price = price_at(config.rates.get(series, ()), cut) or 0
@@ -119,7 +117,7 @@ async def grant_costs(
 
     for path, project, series, gpus, piece, total in await connection.execute(pieces):
         price = price_at(config.rates.get(series, ()), cuts[piece - 1]) or 0
-        add(path, project, cuts[piece - 1], gpus * (total // _MICROSECOND) * price)
+        add(path, project, cuts[piece - 1], gpus * (total // MICROSECOND) * price)
     row = adjustments.c
     made = func.width_bucket(row.at, literal(cuts, ARRAY(Timestamp))).label("piece")
     adjusted = select(row.team_path, row.project, made, func.sum(row.amount_micros)).group_by(
