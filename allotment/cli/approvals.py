@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from allotment.cli import quotas
-from allotment.cli.api import ask, pages
+from allotment.cli.api import ask, currency, pages
 from allotment.cli.bookings import BOOKING
 from allotment.cli.options import clearable, whole_number
 from allotment.cli.output import AsJson, local_time, plain, print_json
@@ -128,20 +128,20 @@ def _show(found: dict[str, Any], as_json: bool) -> None:
 
 
 def _print(requests: list[dict[str, Any]]) -> None:
-    currency = ask("{ settings { currency } }")["currency"]
+    unit = currency()
     for position, each in enumerate(requests):
         state = "yours to decide" if each["canDecide"] else each["state"].lower()
         title = f"Request {each['id']} ({state}): {each['requester']['username']} asks for {each['summary']}"
         print("\n" * bool(position) + plain(title))
-        for label, text in _details(each, currency):
+        for label, text in _details(each, unit):
             print(f"  {label:<9}{plain(' '.join(text.split()))}")
 
 
-def _details(request: dict[str, Any], currency: str) -> Iterator[tuple[str, str]]:
+def _details(request: dict[str, Any], unit: str) -> Iterator[tuple[str, str]]:
     yield "Why", request["reason"]
     if job := request["job"]:
         cost, limit = request["costPerHour"], request["timeLimitSeconds"]
-        price = "no price" if cost is None else f"{format_money(int(cost))} {currency} an hour"
+        price = "no price" if cost is None else f"{format_money(int(cost))} {unit} an hour"
         length = f"at most {format_duration(round(limit * SECOND))}" if limit else "no time limit"
         yield "Job", f"{job['name']}, {job['gpus']} {job['series']}, {price}, {length}"
         passed = (f"the {_LIMITS[each['inner']['code']]} of {each['teamKey']}" for each in request["limits"])

@@ -134,7 +134,7 @@ def bill(
     for target, field in (xlsx, "workbookPath"), (csv, "csvPath"):
         if target:
             _download(found[field], target)
-            typer.echo(f"Wrote {target}", err=True)
+            say(f"Wrote {target}")
     if xlsx or csv:
         return
     if as_json:

@@ -48,11 +48,17 @@ def book(
         say("It breaks no guarantee and no other booking. Nothing was booked (dry run).")
     elif ask("{ me { role } }")["role"] == "ADMIN":
         made = ask(_CREATE, input=wanted)
-        print_json(made) if as_json else print(f"Booking {made['id']}: {_in_words(made)}.")
+        if as_json:
+            print_json(made)
+        else:
+            print(f"Booking {made['id']}: {_in_words(made)}.")
     else:
         made = ask(_REQUEST, input=wanted, reason=reason or "No reason was given.")
         asked = f"Request {made['id']}: {_in_words(made['booking'])}."
-        print_json(made) if as_json else print(f"{asked} An admin decides, before {local_time(made['expiresAt'])}.")
+        if as_json:
+            print_json(made)
+        else:
+            print(f"{asked} An admin decides, before {local_time(made['expiresAt'])}.")
         if clash := made["booking"]["clash"]:
             say(f"As things stand it cannot be approved. {clash['message']}")
 

@@ -4,9 +4,9 @@ from typing import Annotated, Any
 
 import typer
 
-from allotment.cli.api import ask
+from allotment.cli.api import ask, currency
 from allotment.cli.billing import ADJUSTMENT, BILL, By, print_bill
-from allotment.cli.options import DryRun, Yes, go_ahead
+from allotment.cli.options import DryRun, Yes, confirm, go_ahead
 from allotment.cli.output import local_time, plain, print_table, working
 from allotment.cli.times import service_time
 from policy.model.errors import Invalid
@@ -18,7 +18,6 @@ admin_commands = typer.Typer()
 Reason = Annotated[str, typer.Option(metavar="TEXT", help="Why. Whoever may see the bill sees it.")]
 Since = Annotated[str, typer.Option("--from", metavar="TIME", help="With no offset, in the service's zone.")]
 
-_SETTINGS = "{ settings { currency } }"
 _PREVIEW_CLOSE = f"""query($period: String!) {{
     previewMonthClose(period: $period) {{ number fingerprint earlierOpenMonths bill {{ {BILL} }} }} }}"""
 _CLOSE = """mutation($period: String!, $total: SignedMicros, $fingerprint: String) {
@@ -32,6 +31,16 @@ _TARGETS = {
 _REVERSE = "mutation($id: ID!, $reason: String!) { reverseAdjustment(id: $id, reason: $reason) { id period } }"
 _CREDIT = """{ number period since until jobCount amount runningJobCount stillWrong
     teams { teamKey jobCount amount } }"""
+_PREVIEW_PRICE_CREDIT = f"""query($series: String!, $price: Micros!, $from: DateTime!, $to: DateTime) {{
+    previewPriceCredit(series: $series, pricePerHour: $price, from: $from, to: $to) {_CREDIT} }}"""
+_CREDIT_PRICE = f"""mutation($series: String!, $price: Micros!, $from: DateTime!, $to: DateTime,
+    $amount: SignedMicros, $reason: String!) {{ creditPrice(series: $series, pricePerHour: $price, from: $from, to: $to,
+    expectedAmount: $amount, reason: $reason) {_CREDIT} }}"""
+_PREVIEW_LOSS_CREDIT = f"""query($node: String, $from: DateTime!, $to: DateTime) {{
+    previewLossCredit(node: $node, from: $from, to: $to) {_CREDIT} }}"""
+_CREDIT_LOSSES = f"""mutation($node: String, $from: DateTime!, $to: DateTime,
+    $amount: SignedMicros, $reason: String!) {{ creditLosses(node: $node, from: $from, to: $to,
+    expectedAmount: $amount, reason: $reason) {_CREDIT} }}"""
 _REVERSE_CREDIT = (
     f"mutation($number: Int!, $reason: String!) {{ reverseCredit(number: $number, reason: $reason) {_CREDIT} }}"
 )
@@ -80,7 +89,7 @@ def adjust(
     noun, name = ("job", job) if team is None else ("team", team)
     if (found := ask(_TARGETS[noun], name=name)) is None:
         raise Invalid(f"There is no {noun} {name}.")
-    money = f"{format_money(abs(micros))} {ask(_SETTINGS)['currency']}"
+    money = f"{format_money(abs(micros))} {currency()}"
     print(f"This {'takes ' + money + ' off' if micros < 0 else 'adds ' + money + ' to'} the bill of {noun} {name}.")
     if job is not None:
         cost, whose = int(found["amount"] or 0), f"by {found['user']['username']} in {found['project']}"
@@ -127,8 +136,8 @@ def credit_price(
     yes: Yes = False,
 ) -> None:
     """Credit the jobs that ran at a wrong price with the difference. No time is credited twice."""
-    cause = {"series": ("String!", series), "pricePerHour": ("Micros!", str(parse_money(price, "price")))}
-    _credit("previewPriceCredit", "creditPrice", cause, since, to, reason, dry_run=dry_run, yes=yes)
+    scope = {"series": series, "price": str(parse_money(price, "price"))} | _span(since, to)
+    _credit(_PREVIEW_PRICE_CREDIT, _CREDIT_PRICE, scope, reason, dry_run=dry_run, yes=yes)
 
 
 @admin_commands.command()
@@ -141,9 +150,7 @@ def credit_lost(
     yes: Yes = False,
 ) -> None:
     """Credit the attempts that were lost, with their node or process, in this time. None is credited twice."""
-    _credit(
-        "previewLossCredit", "creditLosses", {"node": ("String", node)}, since, to, reason, dry_run=dry_run, yes=yes
-    )
+    _credit(_PREVIEW_LOSS_CREDIT, _CREDIT_LOSSES, {"node": node} | _span(since, to), reason, dry_run=dry_run, yes=yes)
 
 
 @admin_commands.command()
@@ -151,53 +158,37 @@ def credit_reverse(
     number: Annotated[int, typer.Argument(min=1, max=2**31 - 1, help="The credit's.")], reason: Reason, yes: Yes = False
 ) -> None:
     """Reverse all of a credit's adjustments, so that their time can be credited again."""
-    go_ahead(f"Reverse all of credit {number}?", "reversed", dry_run=False, yes=yes)
+    confirm(f"Reverse all of credit {number}?", yes=yes)
     with working("Reversing"):
         made = ask(_REVERSE_CREDIT, number=number, reason=reason)
-    _print_teams(made, ask(_SETTINGS)["currency"])
+    _print_teams(made)
     print(f"Reversed credit {number}, on the bill of {made['period']}.")
 
 
-def _credit(
-    query: str,
-    mutation: str,
-    cause: dict[str, Any],
-    since: str,
-    to: str | None,
-    reason: str,
-    *,
-    dry_run: bool,
-    yes: bool,
-) -> None:
-    """`cause` has the type and the value of each argument."""
+def _span(since: str, to: str | None) -> dict[str, str | None]:
+    return {"from": service_time(since, "--from"), "to": service_time(to, "--to")}
 
-    def call(kind: str, name: str, arguments: dict[str, Any]) -> Any:
-        declared = ", ".join(f"${key}: {type}" for key, (type, _) in arguments.items())
-        given = ", ".join(f"{key}: ${key}" for key in arguments)
-        with working("Going through the jobs"):
-            values = {key: value for key, (_, value) in arguments.items()}
-            return ask(f"{kind}({declared}) {{ {name}({given}) {_CREDIT} }}", **values)
 
-    settings = ask(_SETTINGS)
-    cause = cause | {"from": ("DateTime!", service_time(since, "--from"))}
-    preview = call("query", query, cause | {"to": ("DateTime", service_time(to, "--to"))})
+def _credit(query: str, mutation: str, scope: dict[str, Any], reason: str, *, dry_run: bool, yes: bool) -> None:
+    with working("Going through the jobs"):
+        preview = ask(query, **scope)
     print(f"From {local_time(preview['since'])} to {local_time(preview['until'])}:")
-    _print_teams(preview, settings["currency"])
+    _print_teams(preview)
     if running := preview["runningJobCount"]:
         print(f"Left out: {count(running, 'job')} still running. Run this again once those have ended.")
     if preview["stillWrong"]:
         print("The right price is not in force yet. Add it with `allot admin price-add`.")
     if preview["jobCount"] and go_ahead("Make these adjustments?", "credited", dry_run=dry_run, yes=yes):
-        agreed = {"to": ("DateTime", preview["until"]), "expectedAmount": ("SignedMicros", preview["amount"])}
-        made = call("mutation", mutation, cause | agreed | {"reason": ("String!", reason)})
+        with working("Going through the jobs"):
+            made = ask(mutation, **scope | {"to": preview["until"]}, amount=preview["amount"], reason=reason)
         print(f"Made credit {made['number']}, on the bill of {made['period']}.")
 
 
-def _print_teams(credit: dict[str, Any], currency: str) -> None:
+def _print_teams(credit: dict[str, Any]) -> None:
     if not credit["teams"]:
         print("There is nothing to credit that has not been credited before.")
         return
     named = [*((each["teamKey"] or "(no team)", each) for each in credit["teams"]), ("Total", credit)]
-    headers = "TEAM", "JOBS", f"AMOUNT ({currency})"
+    headers = "TEAM", "JOBS", f"AMOUNT ({currency()})"
     rows = ((name, f"{each['jobCount']:,}", format_cents(int(each["amount"]))) for name, each in named)
     print_table(headers, rows, headers[1:])

@@ -1,13 +1,12 @@
 """`allot admin` for drains and cordons."""
 
-import sys
 from typing import Annotated, Any
 
 import typer
 
 from allotment.cli.api import ask, connection
-from allotment.cli.options import go_ahead
-from allotment.cli.output import AsJson, local_time, plain, print_json, print_table
+from allotment.cli.options import confirm
+from allotment.cli.output import AsJson, local_time, plain, print_json, print_table, say
 from allotment.cli.times import TIME_HELP, service_time
 from allotment.client import AllotmentError
 from policy.model.text import count
@@ -43,10 +42,10 @@ def drain(
     times = {"at": service_time(at, "--at"), "until": service_time(until, "--until")}
     status = ask(mutation, note=note, series=series, node=node, **times)
     if cut := status["bookingsCut"]:
-        print(f"It leaves too few GPUs for {count(len(cut), 'booking')}: {', '.join(cut)}.", file=sys.stderr)
+        say(f"It leaves too few GPUs for {count(len(cut), 'booking')}: {', '.join(cut)}.")
     if wait and (status["planned"] or status["remainingJobs"]):
-        print(plain(f"Waiting for the jobs on {_place(status)} to stop."), file=sys.stderr)
-        status = _once_empty(status)
+        say(f"Waiting for the jobs on {_place(status)} to stop.")
+        status = _wait_until_empty(status)
     end = f" until {local_time(status['until'])}" if status["until"] else ""
     if status["planned"]:
         print(plain(f"Planned a drain of {_place(status)} from {local_time(status['since'])}{end or ', with no end'}."))
@@ -54,7 +53,7 @@ def drain(
         print(plain(f"Drained {_place(status)}{end}: {_progress(status)}."))
 
 
-def _once_empty(drain: dict[str, Any]) -> dict[str, Any]:
+def _wait_until_empty(drain: dict[str, Any]) -> dict[str, Any]:
     for _ in connection().subscribe("subscription { changes }"):
         there = _drains_at(drain["series"], drain["node"])
         status = next((each for each in there if each["since"] == drain["since"]), None)
@@ -84,12 +83,8 @@ def undrain(
     only = there[0] if len(there) == 1 else None
     if only and only["planned"] and not since:
         # It may be meant for a drain that has ended already.
-        go_ahead(
-            f"No drain is in force there. Call off the one planned for {local_time(only['since'])}?",
-            "",
-            dry_run=False,
-            yes=False,
-        )
+        planned_for = local_time(only["since"])
+        confirm(f"No drain is in force there. Call off the one planned for {planned_for}?", yes=False)
     mutation = """mutation($series: String, $node: String, $at: DateTime) {
         endDrain(series: $series, node: $node, at: $at) }"""
     ask(mutation, series=series, node=node, at=only["since"] if only else since)

@@ -9,11 +9,12 @@ from typing import Annotated, Any
 import typer
 
 from allotment.cli.api import ask
-from allotment.cli.output import AsJson, plain, print_json
+from allotment.cli.output import AsJson, plain, print_json, say
 from allotment.cli.preview import print_preview
 from policy.config.windows import window_as_text
 from policy.model.calendar import Window
 from policy.model.errors import Invalid, OverLimit
+from policy.model.text import count
 from policy.model.units import format_instant, format_money
 
 commands = typer.Typer()
@@ -44,11 +45,11 @@ def apply_and_report(text: str, *, dry_run: bool = False, as_json: bool = False)
         print(plain(f"{_MARKS[difference['kind']]} {difference['entity']} {difference['name'] or ''}".rstrip()))
         for line in changed_fields(difference["before"], difference["after"]):
             print(f"    {plain(line)}")
-    count = f"{len(differences)} change{'s' * (len(differences) != 1)}"
-    print("No changes." if not differences else f"{count} would be made (dry run)." if dry_run else f"{count} made.")
+    outcome = "would be made (dry run)" if dry_run else "made"
+    print(f"{count(len(differences), 'change')} {outcome}." if differences else "No changes.")
     has_new_nodes = not dry_run and any("nodes" in (difference["after"] or ()) for difference in differences)
     if has_new_nodes and (warning := ask("{ isolation { elsewhereWarning } }")["elsewhereWarning"]):
-        typer.echo(plain(warning), err=True)
+        say(warning)
     if dry_run and differences:
         print_preview(text)
 

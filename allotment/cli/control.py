@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
-from allotment.cli.api import ask, client, connection, pages
+from allotment.cli.api import ask, connection, job_number, pages
 from allotment.cli.output import say
 from allotment.client import AllotmentError
 from allotment.client.control import control
@@ -17,7 +17,7 @@ commands = typer.Typer()
 JobIds = Annotated[list[str] | None, typer.Argument(metavar="JOB...", help="Jobs, arrays, or tasks as 42_7.")]
 Label = Annotated[str | None, typer.Option(help="Every job with this label on which you may do it.")]
 
-_LOOKED_UP = 100
+_LOOKUP_BATCH = 100
 _JOBS = """query($filter: JobFilter, $after: String) { jobs(filter: $filter, first: 500, after: $after) {
     nodes { id actions } pageInfo { hasNextPage endCursor } } }"""
 _RETRY = """mutation($id: ID!, $keepRunDir: Boolean!, $timeLimit: String) {
@@ -28,13 +28,13 @@ def _chosen(verb: str, names: list[str] | None, label: str | None) -> tuple[list
     """The jobs that were named one by one, and those of a label or of arrays to which it can be done."""
     if bool(names) == bool(label):
         raise Invalid(f"Name the jobs to {verb}, or give --label.")
-    named = [client().job(name).number for name in names or () if "_" in name and not name.endswith("_all")]
+    named = [job_number(name) for name in names or () if "_" in name and not name.endswith("_all")]
     ids = [name for name in names or () if "_" not in name]
     arrays = [name for name in names or () if name.endswith("_all")]
-    for start in range(0, len(ids), _LOOKED_UP):
-        part = {f"j{at}": id for at, id in enumerate(ids[start : start + _LOOKED_UP])}
+    for start in range(0, len(ids), _LOOKUP_BATCH):
+        part = {f"j{at}": id for at, id in enumerate(ids[start : start + _LOOKUP_BATCH])}
         fields = " ".join(f"{key}: job(id: ${key}) {{ array {{ id isSweep }} }}" for key in part)
-        found = client().graphql(f"query({', '.join(f'${key}: ID!' for key in part)}) {{ {fields} }}", **part)
+        found = connection().ask_all(f"query({', '.join(f'${key}: ID!' for key in part)}) {{ {fields} }}", **part)
         for key, id in part.items():
             array = found[key] and found[key]["array"]
             (arrays if array == {"id": id, "isSweep": False} else named).append(id)
@@ -96,11 +96,13 @@ def resume(jobs: JobIds = None, label: Label = None) -> None:
 def retry(
     jobs: JobIds = None,
     label: Label = None,
-    go_on: Annotated[bool, typer.Option("--continue", help="In the same run directory, from its checkpoint.")] = False,
+    keep_run_dir: Annotated[
+        bool, typer.Option("--continue", help="In the same run directory, from its checkpoint.")
+    ] = False,
     time_limit: Annotated[str | None, typer.Option(help="Such as 6h, for the retry alone.")] = None,
 ) -> None:
     """Submit finished jobs again. Of an array or a label, those that failed or were cancelled."""
-    _act("retry", jobs, label, keepRunDir=go_on, timeLimit=time_limit)
+    _act("retry", jobs, label, keepRunDir=keep_run_dir, timeLimit=time_limit)
 
 
 @commands.command()
@@ -123,7 +125,7 @@ def top(
     last: Annotated[bool, typer.Option("--last", help="Put them after the team's other jobs instead.")] = False,
 ) -> None:
     """Put jobs first among the waiting jobs of a team that you own. No other team's job moves."""
-    ids = [client().job(name).number if "_" in name else name for name in jobs]
+    ids = [job_number(name) for name in jobs]
     mutation = "mutation($ids: [ID!]!, $last: Boolean!) { moveJobs(ids: $ids, last: $last) { id series queuePlace } }"
     for job in ask(mutation, ids=ids, last=last):
         place = job["queuePlace"]

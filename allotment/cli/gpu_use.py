@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from allotment.cli.api import currency
 from allotment.cli.output import local_time
 from policy.model.text import count
 from policy.model.units import format_cents
@@ -20,10 +21,11 @@ def idle_cells(use: dict[str, Any] | None) -> list[str | None]:
     return [measured, f"{use['utilisation']:.0%}", idle, use["idleAmount"] and format_cents(int(use["idleAmount"]))]
 
 
-def gpu_use_notes(job: dict[str, Any], currency: str) -> Iterator[str]:
+def gpu_use_notes(job: dict[str, Any]) -> Iterator[str]:
     use, is_running = job["gpuUse"], job["state"] == "RUNNING"
     if use is None:
-        yield from ["There is no measurement of how busy its GPUs are."] * (is_running and job["gpus"] > 0)
+        if is_running and job["gpus"]:
+            yield "There is no measurement of how busy its GPUs are."
         return
     if latest := use["latest"]:
         memory = f"{latest['memoryGb']:,.1f} of {latest['memoryTotalGb']:,.1f} GB"
@@ -31,7 +33,7 @@ def gpu_use_notes(job: dict[str, Any], currency: str) -> Iterator[str]:
     elif is_running:
         yield "Its GPUs are not being measured at present."
     measured, idle = (count(use[name] / 3600, "GPU-hour") for name in ("measuredGpuSeconds", "idleGpuSeconds"))
-    cost = f", which cost {format_cents(int(use['idleAmount']))} {currency}" if use["idleAmount"] else ""
+    cost = f", which cost {format_cents(int(use['idleAmount']))} {currency()}" if use["idleAmount"] else ""
     wasted = f" Held and idle: {idle}{cost}." if use["idleGpuSeconds"] else ""
     yield f"Over the {measured} measured, they were {use['utilisation']:.0%} busy.{wasted}"
     if use["idleSince"]:

@@ -80,7 +80,7 @@ def grant_add(
 ) -> None:
     """Give a team or a project an amount between two dates. Once it is spent, their new jobs wait."""
     wanted = {"name": name, "team": team, "project": project, **_terms(amount, since, to)}
-    _say(ask(f"mutation($input: GrantInput!) {{ createGrant(input: $input) {{ {_GRANT} }} }}", input=wanted))
+    _print_grant(ask(f"mutation($input: GrantInput!) {{ createGrant(input: $input) {{ {_GRANT} }} }}", input=wanted))
 
 
 @admin_commands.command()
@@ -93,7 +93,7 @@ def grant_set(
     """Change a grant: only the flags given."""
     mutation = f"""mutation($name: String!, $input: GrantChanges!) {{
         updateGrant(name: $name, input: $input) {{ {_GRANT} }} }}"""
-    _say(ask(mutation, name=name, input=require_some(_terms(amount, since, to))))
+    _print_grant(ask(mutation, name=name, input=require_some(_terms(amount, since, to))))
 
 
 @admin_commands.command()
@@ -112,6 +112,6 @@ def _terms(amount: str | None, since: str | None, to: str | None) -> dict[str, s
     return {name: str(read(InputValue(Raw(text), flag))) for name, flag, text, read in flags if text is not None}
 
 
-def _say(grant: dict[str, Any]) -> None:
+def _print_grant(grant: dict[str, Any]) -> None:
     amounts = f"{format_money(int(grant['amount']))}, of which {format_cents(int(grant['spent']))} is spent"
     print(plain(f"Grant {grant['name']} for {_holder(grant)}, {_dates(grant)}: {amounts}."))

@@ -7,10 +7,10 @@ from typing import Annotated, Any
 
 import typer
 
-from allotment.cli.api import ask, client, connection, pages
+from allotment.cli.api import ask, connection, job_number, pages
 from allotment.cli.follow import follow_job
 from allotment.cli.gpu_use import JOB_GPU_USE, gpu_use_notes
-from allotment.cli.output import AsJson, local_time, plain, print_json, print_table, prospects, table
+from allotment.cli.output import AsJson, local_time, plain, print_json, print_table, prospects, say, table
 from allotment.cli.sharing import SHARING, sharing_notes
 from allotment.client import AllotmentError
 from allotment.client.reports import SUMMARY, Summary
@@ -87,7 +87,7 @@ def queue(
     else:
         print_table(_HEADERS, map(_row, jobs := read()), ["ID"])
         if limit is None and len(jobs) == most:
-            typer.echo(f"Only the first {most} are shown; --limit shows more.", err=True)
+            say(f"Only the first {most} are shown; --limit shows more.")
 
 
 def _row(job: dict[str, Any]) -> Sequence[object]:
@@ -121,7 +121,7 @@ def _notes(job: dict[str, Any]) -> list[str]:
 
 
 def _find(id: str, fields: str) -> dict[str, Any]:
-    id = client().job(id).number if "_" in id else id
+    id = job_number(id)
     job: dict[str, Any] | None = ask(f"query($id: ID!) {{ job(id: $id) {{ {fields} }} }}", id=id)
     if job is None:
         raise AllotmentError(f"There is no job {id}.")
@@ -143,7 +143,7 @@ def why(job: str, as_json: AsJson = False) -> None:
     ignored = [each["message"] for each in found["launch"]["notApplied"]] if found["launch"] else []
     array = found["array"]
     among = array and f"Of {'sweep' if array['isSweep'] else 'array'} {array['id']}: {Summary(**array['summary'])}."
-    use = gpu_use_notes(found, ask("{ settings { currency } }")["currency"] if found["gpuUse"] else "")
+    use = gpu_use_notes(found)
     notes = among, *requeued, *_notes(found), *prospects(found), *use, *sharing_notes(found), *starting
     for line in filter(None, (*notes, *overlooked, *ignored)):
         print(f"  {plain(line)}")

@@ -8,7 +8,7 @@ import typer
 
 from allotment.cli.api import ask
 from allotment.cli.options import CLEAR, require_some, stated
-from allotment.cli.output import AsJson, plain, print_json, print_table
+from allotment.cli.output import AsJson, plain, print_json, print_table, say
 from policy.model.errors import Invalid
 from policy.model.text import quoted
 
@@ -87,7 +87,7 @@ def mail_set(username: str, address: Annotated[str, typer.Argument(help=f"Or {CL
     now = ask(mutation, username=username, address=None if address == CLEAR else address)["mailAddress"]
     print(plain(f"Mail for {username} goes to {now}." if now else f"{username} has no mail address."))
     if now and not ask(_MINE)["hasMailServer"]:
-        typer.echo("No mail can be sent until the server has ALLOT_MAIL_URL.", err=True)
+        say("No mail can be sent until the server has ALLOT_MAIL_URL.")
 
 
 @admin_commands.command()

@@ -1,4 +1,4 @@
-"""Flags that change only what is given."""
+"""Flags that several commands share, and the reading of their values."""
 
 import sys
 from collections.abc import Callable
@@ -53,12 +53,18 @@ def pair(text: str, flag: str) -> tuple[str, str]:
     return key, value
 
 
+def confirm(question: str, *, yes: bool) -> None:
+    """Asks only on a terminal, and exits if the answer is no."""
+    if sys.stdin.isatty() and not yes:
+        typer.confirm(question, abort=True)
+
+
 def go_ahead(question: str, done: str, *, dry_run: bool, yes: bool) -> bool:
-    """After a command has said what it will do. It asks only on a terminal."""
+    """After a command has said what it will do."""
     if dry_run:
         print(f"Nothing was {done} (dry run).")
-    elif sys.stdin.isatty() and not yes:
-        typer.confirm(question, abort=True)
+    else:
+        confirm(question, yes=yes)
     return not dry_run
 
 

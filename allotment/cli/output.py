@@ -3,12 +3,14 @@
 import json
 import shutil
 import sys
-from collections.abc import Collection, Iterable, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from datetime import datetime
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+
+from policy.model.units import SECOND, format_duration
 
 if TYPE_CHECKING:
     from rich.table import Table
@@ -22,12 +24,16 @@ def plain(value: object) -> str:
 
 
 def say(text: str) -> None:
-    """For the person, and not for a pipe."""
+    """On standard error, so that it stays out of a pipe."""
     print(plain(text), file=sys.stderr, flush=True)
 
 
 def local_time(iso: str | None) -> str:
     return f"{datetime.fromisoformat(iso).astimezone():%Y-%m-%d %H:%M:%S %Z}" if iso else ""
+
+
+def duration(seconds: float) -> str:
+    return format_duration(round(seconds) * SECOND)
 
 
 def print_json(value: object) -> None:
@@ -45,6 +51,20 @@ def working(label: str) -> AbstractContextManager[object]:
     progress = Progress(*columns, console=Console(stderr=True), transient=True)
     progress.add_task(plain(label), total=None)
     return progress
+
+
+@contextmanager
+def progress_bar(label: str) -> Iterator[Callable[[float], None]]:
+    """Gives a function that takes the share done. It shows only on a terminal."""
+    if not sys.stderr.isatty():
+        yield lambda done: None
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True) as progress:
+        task = progress.add_task(label, total=1)
+        yield lambda done: progress.update(task, completed=done)
 
 
 def table(headers: Sequence[str], rows: Iterable[Sequence[object]], numbers: Collection[str] = ()) -> "Table":

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from allotment.cli.api import ask, connection
+from allotment.cli.api import ask, currency
 from allotment.cli.options import DryRun, Yes, go_ahead
 from allotment.cli.output import AsJson, local_time, print_json, print_table
 from allotment.cli.times import service_time
@@ -13,8 +13,9 @@ from policy.model.units import format_cents, format_money, parse_money
 
 admin_commands = typer.Typer()
 
-_RATES = """{ settings { currency }
-    rates%s { series pricePerHour effectiveFrom effectiveUntil inForce addedAt addedBy %s } }"""
+_RATES = """query($all: Boolean!) { rates(includeWithdrawn: $all) {
+    series pricePerHour effectiveFrom effectiveUntil inForce addedAt addedBy
+    ... @include(if: $all) { withdrawnAt withdrawnBy } } }"""
 _WITHDRAW = """mutation($series: String!, $from: DateTime!, $dryRun: Boolean!) {
     withdrawRate(series: $series, effectiveFrom: $from, dryRun: $dryRun) { pricePerHour effectiveFrom } }"""
 _ARGUMENTS = "($series: String!, $price: Micros!, $from: DateTime)"
@@ -31,20 +32,18 @@ def prices(
     withdrawn: Annotated[bool, typer.Option("--withdrawn", help="With --json: also those withdrawn.")] = False,
 ) -> None:
     """List the prices, per GPU-hour."""
-    found = connection().ask_all(
-        _RATES % (("(includeWithdrawn: true)", "withdrawnAt withdrawnBy") if withdrawn or not as_json else ("", ""))
-    )
+    found = ask(_RATES, all=withdrawn or not as_json)
     if as_json:
-        print_json(found["rates"])
+        print_json(found)
         return
-    price = f"PRICE ({found['settings']['currency']})"
+    price = f"PRICE ({currency()})"
     rows = (
         (
             *(rate["series"], format_money(int(rate["pricePerHour"]))),
             *(local_time(rate["effectiveFrom"]) or "all history", local_time(rate["effectiveUntil"])),
             *("withdrawn" if rate["withdrawnAt"] else "yes" * rate["inForce"], rate["addedBy"]),
         )
-        for rate in found["rates"]
+        for rate in found
     )
     print_table(["SERIES", price, "FROM", "UNTIL", "IN FORCE", "ADDED BY"], rows, [price])
 
@@ -61,13 +60,13 @@ def price_add(
     yes: Yes = False,
 ) -> None:
     """Add a price. Once in force it cannot be taken back, and a series' first price covers all history."""
-    micros, settings = parse_money(price, "price"), ask("{ settings { currency } }")
+    micros, unit = parse_money(price, "price"), currency()
     rate = {"series": series, "price": str(micros), "from": service_time(since, "--from")}
     preview = ask(_PREVIEW, **rate)
-    what = f"{series} at {format_money(micros)} {settings['currency']} a GPU-hour"
+    what = f"{series} at {format_money(micros)} {unit} a GPU-hour"
     if (previous := preview["previousPricePerHour"]) is None:
         print(f"{what} is its first price, and covers all history" + (". It adds:" if preview["months"] else "."))
-        print_bill_changes(preview["months"], settings["currency"])
+        print_bill_changes(preview["months"], unit)
     else:
         when = local_time(preview["rate"]["effectiveFrom"]) if since else "now"
         print(f"{what} follows {format_money(int(previous))}, from {when}. Time before then keeps its price.")
@@ -89,10 +88,9 @@ def price_withdraw(
     yes: Yes = False,
 ) -> None:
     """Withdraw a price that is not yet in force."""
-    settings = ask("{ settings { currency } }")
     named = {"series": series, "from": service_time(since, "--from")}
     rate = ask(_WITHDRAW, **named, dryRun=True)
-    what = f"{series} at {format_money(int(rate['pricePerHour']))} {settings['currency']} a GPU-hour"
+    what = f"{series} at {format_money(int(rate['pricePerHour']))} {currency()} a GPU-hour"
     if rate["effectiveFrom"]:
         print(f"{what} from {local_time(rate['effectiveFrom'])} will not come into force. The price before it goes on.")
     else:
@@ -104,8 +102,8 @@ def price_withdraw(
         print("Withdrawn.")
 
 
-def print_bill_changes(months: Iterable[dict[str, Any]], currency: str) -> None:
-    headers = "MONTH", "JOBS", "GPU-HOURS", f"AMOUNT ({currency})"
+def print_bill_changes(months: Iterable[dict[str, Any]], unit: str) -> None:
+    headers = "MONTH", "JOBS", "GPU-HOURS", f"AMOUNT ({unit})"
     rows = [
         (
             each["period"] + (f" (for {each['origin']}, closed)" if each.get("origin") else ""),

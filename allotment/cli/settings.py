@@ -1,7 +1,6 @@
 """`allot admin` for settings, warnings and the audit log."""
 
 import json
-import re
 from itertools import islice
 from typing import Annotated, Any
 
@@ -12,6 +11,7 @@ from allotment.cli.cluster_file import apply_and_report, changed_fields
 from allotment.cli.options import pair
 from allotment.cli.output import AsJson, local_time, plain, print_json, print_table
 from allotment.cli.quotas import QUOTA, quota_in_words
+from allotment.client.submission import camel_case
 from policy.config.settings import SETTINGS, with_settings
 from policy.model.config import Settings
 
@@ -25,7 +25,7 @@ _AUDIT = """query($filter: AuditFilter, $first: Int!, $after: String) {
 @admin_commands.command()
 def settings(as_json: AsJson = False) -> None:
     """List the settings, and which of them the server's environment pins."""
-    fields = {key: re.sub("_(.)", lambda found: found[1].upper(), key) for key in SETTINGS}
+    fields = {key: camel_case(key) for key in SETTINGS}
     found = ask(
         f"{{ settings {{ {' '.join(fields.values())} defaultQuota {{ {QUOTA} }} pinned {{ key variable }} }} }}"
     )

@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from allotment.cli.output import local_time
+from allotment.cli.output import duration, local_time
 from policy.model.text import count
-from policy.model.units import SECOND, format_duration
 
 STANDING = "name gpuHours share ratio"
 SHARING = f"""resumable noBorrow checkpointAt savesOnSignal atRiskSeconds turn {{ seconds yields endsAt dueAt }}
@@ -23,7 +22,7 @@ def sharing_notes(job: dict[str, Any]) -> Iterator[str]:
     saved = job["checkpointAt"] and f"It last reported a checkpoint at {local_time(job['checkpointAt'])}."
     if job["atRiskSeconds"] is not None:
         yield saved or "It has reported no checkpoint."
-        at_risk = f"Work at risk: {_length(job['atRiskSeconds'])} on {count(job['gpus'], 'GPU')}."
+        at_risk = f"Work at risk: {duration(job['atRiskSeconds'])} on {count(job['gpus'], 'GPU')}."
         yield "No work is at risk: it saved when it was last told to stop." if job["savesOnSignal"] else at_risk
     elif saved:
         yield saved
@@ -35,7 +34,7 @@ def _turn_notes(turn: dict[str, Any]) -> Iterator[str]:
     if turn["yields"]:
         yield f"It has given way {count(turn['yields'], 'time')}, and its turn doubles each time."
     if turn["endsAt"]:
-        yield f"Its turn is {_length(turn['seconds'])}: from {local_time(turn['endsAt'])} it may have to give way."
+        yield f"Its turn is {duration(turn['seconds'])}: from {local_time(turn['endsAt'])} it may have to give way."
     elif turn["dueAt"] and turn["yields"]:
         yield f"It is due another turn from {local_time(turn['dueAt'])}."
 
@@ -47,7 +46,3 @@ def standing_notes(teams: list[dict[str, Any]], user: dict[str, Any] | None) -> 
         yield f"  {name}: {team['ratio']:,.2f} GPU-hours a GPU ({team['gpuHours']:,.2f} over {team['share']})."
     if user:
         yield f"  {user['name']}: {user['gpuHours']:,.2f} GPU-hours."
-
-
-def _length(seconds: float) -> str:
-    return format_duration(round(seconds) * SECOND)

@@ -2,8 +2,7 @@
 
 import gc
 import json
-import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -12,11 +11,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from allotment.cli.cluster_file import read_cluster_file
-from allotment.cli.options import SeriesFor, UntypedSeries
-from allotment.cli.output import print_table
+from allotment.cli.options import SeriesFor, UntypedSeries, pair
+from allotment.cli.output import duration, print_table, progress_bar, say
 from policy.model.errors import Expected, Invalid
 from policy.model.text import first_few
-from policy.model.units import SECOND, format_cents, format_duration, parse_duration
+from policy.model.units import format_cents, parse_duration
 
 if TYPE_CHECKING:
     from policy.model.config import Config
@@ -50,16 +49,16 @@ def simulate(
         raise Invalid("--checkpoint-every: must be longer than 0s. Leave it out to keep all progress.")
     config = _read_config(cluster_file, overrides or [])
     series = SeriesNames.of(untyped_series, series_for or [])
-    with _blaming(jobs_file), jobs_file.open("rb") as file:
+    with _naming_in_errors(jobs_file), jobs_file.open("rb") as file:
         past = read_jobs_file(file, config.settings.zone, series, to_simulate=True)
         check_jobs(past.jobs, config)
     if past.left_out:
-        typer.echo("Left out: " + ", ".join(f"{rows:,} {cause}" for cause, rows in past.left_out.items()), err=True)
+        say("Left out: " + ", ".join(f"{rows:,} {cause}" for cause, rows in past.left_out.items()))
     if unknown := sorted({job.project for job in past.jobs if job.team is None} - config.projects.keys()):
         names = first_few(list(map(repr, unknown)), 10)
-        typer.echo(f"Projects that {cluster_file} does not name have no team: {names}", err=True)
+        say(f"Projects that {cluster_file} does not name have no team: {names}")
     if config.settings.turn_us is not None and not config.settings.lending:
-        typer.echo("No turns are taken: `turn` needs `enforce` and `preemption`.", err=True)
+        say("No turns are taken: `turn` needs `enforce` and `preemption`.")
     # Each plan makes thousands of short-lived objects.
     gc.set_threshold(20_000)
     with progress_bar("Simulating") as report:
@@ -78,21 +77,17 @@ def _read_config(path: Path, overrides: list[str]) -> "Config":
     from services.config.cluster_file import merge_cluster_file
 
     text = read_cluster_file(path)
-    with _blaming(path):
+    with _naming_in_errors(path):
         config = merge_cluster_file(Config(), text)
-    with _blaming("--set"):
-        values = {}
-        for override in overrides:
-            key, equals, values[key] = override.partition("=")
-            if not equals:
-                raise Invalid(f"{override!r} is not KEY=VALUE, such as preemption=true.")
+    values = dict(pair(override, "--set") for override in overrides)
+    with _naming_in_errors("--set"):
         config = replace(config, settings=with_settings(config.settings, values))
         check_config(config)
     return config
 
 
 @contextmanager
-def _blaming(source: Path | str) -> Iterator[None]:
+def _naming_in_errors(source: Path | str) -> Iterator[None]:
     try:
         yield
     except Expected as error:
@@ -101,31 +96,13 @@ def _blaming(source: Path | str) -> Iterator[None]:
         raise Invalid(f"Cannot read {source}: {error.strerror}.") from None
 
 
-@contextmanager
-def progress_bar(label: str) -> Iterator[Callable[[float], None]]:
-    """Gives a function that takes the share done. It shows only on a terminal."""
-    if not sys.stderr.isatty():
-        yield lambda done: None
-        return
-    from rich.console import Console
-    from rich.progress import Progress
-
-    with Progress(console=Console(stderr=True), transient=True) as progress:
-        task = progress.add_task(label, total=1)
-        yield lambda done: progress.update(task, completed=done)
-
-
-def wait_text(seconds: float) -> str:
-    return format_duration(round(seconds) * SECOND)
-
-
 def _print_table(simulation: "Simulation", total: "Summary") -> None:
     cost = f"COST ({simulation.config.settings.currency})"
     headers = "TEAM", "FINISHED", "REFUSED", "WAITING", "GPU-HOURS", "MEAN WAIT", "P99 WAIT", "RECLAIMS", cost
     rows = []
     for team, line in (*simulation.by_team().items(), ("(all)", total)):
         counts = (f"{count:,}" for count in (line.finished, line.refused, line.waiting))
-        waits = wait_text(line.mean_wait_seconds), wait_text(line.p99_wait_seconds)
+        waits = duration(line.mean_wait_seconds), duration(line.p99_wait_seconds)
         hours, amount = f"{line.gpu_seconds / 3600:,.1f}", format_cents(line.amount_micros)
         rows.append((team or "(no team)", *counts, hours, *waits, f"{line.reclaims:,}", amount))
     print_table(headers, rows, headers[1:])

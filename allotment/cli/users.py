@@ -83,7 +83,7 @@ def user_set(
     changes = clearable(displayName=display_name, unixUser=unix_user) | stated(sso=sso, rayAccess=ray_access)
     _update(username, require_some(changes), "is changed")
     if changes.get("unixUser") and not ask("{ isolation { runsAsSubmitter } }")["runsAsSubmitter"]:
-        typer.echo("Their jobs will run as that account only once the server has ALLOT_RUN_AS=submitter.", err=True)
+        say("Their jobs will run as that account only once the server has ALLOT_RUN_AS=submitter.")
 
 
 @admin_commands.command()

@@ -10,8 +10,7 @@ import typer
 
 from allotment.cli.api import ask
 from allotment.cli.cluster_file import read_cluster_file
-from allotment.cli.output import AsJson, local_time, print_json, print_table
-from allotment.cli.simulate import progress_bar, wait_text
+from allotment.cli.output import AsJson, duration, local_time, print_json, print_table, progress_bar, say
 from allotment.client import AllotmentError
 from policy.model.text import count
 from policy.model.units import format_cents
@@ -35,8 +34,8 @@ _FOLLOW = """query($id: ID!) { whatIf(id: $id) { state progress error submitted 
         mean_wait_seconds: meanWaitSeconds p99_wait_seconds: p99WaitSeconds max_wait_seconds: maxWaitSeconds
         reclaims amount_micros: amount repeated_gpu_seconds: repeatedGpuSeconds pauses { cause count } }"""
 _COLUMNS: dict[str, tuple[str, Callable[[Any], str]]] = {
-    "MEAN WAIT": ("mean_wait_seconds", wait_text),
-    "P99 WAIT": ("p99_wait_seconds", wait_text),
+    "MEAN WAIT": ("mean_wait_seconds", duration),
+    "P99 WAIT": ("p99_wait_seconds", duration),
     "RECLAIMS": ("reclaims", "{:,}".format),
     "ALL PAUSES": ("pauses", lambda by_cause: f"{sum(by_cause.values()):,}"),
     "GPU-HOURS REPEATED": ("repeated_gpu_seconds", lambda seconds: f"{seconds / 3600:,.1f}"),
@@ -70,7 +69,7 @@ def what_if(
             side["amount_micros"] = int(side["amount_micros"])
             side["pauses"] = {each["cause"]: each["count"] for each in side["pauses"]}
     if left_out := run["submitted"] - result["replayed"]:
-        typer.echo(f"Left out: {left_out:,} that never ran, and so have no duration.", err=True)
+        say(f"Left out: {left_out:,} that never ran, and so have no duration.")
     if as_json:
         print_json(result)
     else:

@@ -80,7 +80,9 @@ def job_input(options: JobOptions) -> dict[str, Any]:
         given["output"] = os.path.join(folder, given["output"])
     converters: dict[str, Any] = {"mode": str.upper, "inside": _named, "begin": lambda at: at.astimezone().isoformat()}
     converters |= dict.fromkeys(("after", "after_any", "labels"), _all_named)
-    return {_NAMES.get(name) or _camel(name): converters.get(name, lambda v: v)(value) for name, value in given.items()}
+    return {
+        _NAMES.get(name) or camel_case(name): converters.get(name, lambda v: v)(value) for name, value in given.items()
+    }
 
 
 def environment_here() -> dict[str, str]:
@@ -141,5 +143,5 @@ def _all_named(given: object) -> list[str]:
     return list(map(_named, given if isinstance(given, list | tuple | set) else [given]))
 
 
-def _camel(name: str) -> str:
+def camel_case(name: str) -> str:
     return re.sub("_(.)", lambda found: found[1].upper(), name)
