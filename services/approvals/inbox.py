@@ -9,7 +9,7 @@ from policy.model.approvals import ApprovalState
 from services.approvals.records import IS_OPEN, ApprovalRecord, load_approvals, select_approvals, state_at
 from services.core.access import Caller
 from services.core.errors import Forbidden
-from services.core.paging import Page, check_page_size, page_by_id, parse_id
+from services.core.paging import Page, newest_first, page_by_id
 from store.tables import approvals, jobs
 
 _row = approvals.c
@@ -35,11 +35,8 @@ async def find_approval(caller: Caller, id: int) -> ApprovalRecord | None:
 
 async def list_approvals(caller: Caller, wanted: ApprovalFilter, first: int, after: str | None) -> Page[ApprovalRecord]:
     """Newest first."""
-    check_page_size(first)
     query = select_approvals(caller.cluster.now()).where(*await _matching(caller, wanted))
-    if after is not None:
-        query = query.where(_row.id < parse_id(after, "after"))
-    found = await load_approvals(caller.cluster.database, query.order_by(_row.id.desc()).limit(first + 1))
+    found = await load_approvals(caller.cluster.database, newest_first(query, _row.id, first, after))
     return page_by_id(found, first)
 
 

@@ -11,8 +11,8 @@ from policy.model.config import Config
 from policy.model.dated import Booking
 from policy.model.reasons import Reason
 from policy.model.units import Instant
-from services.core.job_records import reason_from_json
 from store.database import Database, rows_from
+from store.rows import read_row
 from store.tables import approvals, attempts, jobs, teams
 
 _row = approvals.c
@@ -74,12 +74,4 @@ def select_approvals(now: Instant) -> Select[*tuple[Any, ...]]:
 
 
 async def load_approvals(source: Database | AsyncConnection, query: Select[*tuple[Any, ...]]) -> list[ApprovalRecord]:
-    rows = await rows_from(source, query)
-    return [_record_from(row._asdict()) for row in rows]
-
-
-def _record_from(row: dict[str, Any]) -> ApprovalRecord:
-    limits = tuple(map(reason_from_json, row["limits"]))
-    typed = {"kind": ApprovalKind(row["kind"]), "state": ApprovalState(row["state"]), "limits": limits}
-    row.update(typed, booking=row["booking"] and Booking(**row["booking"]))
-    return ApprovalRecord(**row)
+    return [read_row(ApprovalRecord, row) for row in await rows_from(source, query)]

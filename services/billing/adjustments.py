@@ -19,7 +19,7 @@ from services.core.errors import Conflict, NotFound
 from services.core.job_records import find_job
 from services.core.ledger import PAYER, read_books
 from services.core.lookup import find
-from services.core.paging import Page, check_page_size, page_by_id, parse_id
+from services.core.paging import Page, newest_first, page_by_id
 from store.database import Database, rows_from
 from store.rows import read_row
 from store.tables import adjustments, charges
@@ -55,6 +55,10 @@ class Adjustment:
 _row, _reversal = adjustments.c, adjustments.alias("reversal").c
 _REVERSED_BY = select(_reversal.id).where(_reversal.reverses == _row.id)
 STANDS = ~_REVERSED_BY.exists()
+_ADJUSTMENTS = select(
+    *(column for column in adjustments.c if column.name in Adjustment.__dataclass_fields__),
+    _REVERSED_BY.scalar_subquery().label("reversed_by"),
+)
 
 
 async def adjust(
@@ -168,14 +172,12 @@ async def list_adjustments(
     statement: Statement, line: LineKey | None, first: int, after: str | None
 ) -> Page[Adjustment]:
     """Newest first."""
-    check_page_size(first)
     check_line(line)
     selection = statement.selection
     which = [_row.month.in_(selection.months), *selection.covers(adjustments)]
     which += [on_line(statement, line, adjustments)] if line else []
-    which += [] if after is None else [_row.id < literal(parse_id(after, "after"), _row.id.type)]
-    found = await _load(selection.caller.cluster.database, *which, limit=first + 1)
-    return page_by_id(found, first)
+    rows = await selection.caller.cluster.database.rows(newest_first(_ADJUSTMENTS.where(*which), _row.id, first, after))
+    return page_by_id([read_row(Adjustment, row) for row in rows], first)
 
 
 def billed_in(job_id: int | ColumnElement[int]) -> Select[Any]:
@@ -192,7 +194,5 @@ async def _payer(change: Change, team: str | None, job_id: int | None) -> dict[s
     return {"job_id": job_id, "origin": origin, **{name: getattr(job, name) for name in PAYER}}
 
 
-async def _load(source: Database | AsyncConnection, *which: ColumnElement[bool], limit: int = 1) -> list[Adjustment]:
-    columns = (column for column in adjustments.c if column.name in Adjustment.__dataclass_fields__)
-    wanted = select(*columns, _REVERSED_BY.scalar_subquery().label("reversed_by")).where(*which)
-    return [read_row(Adjustment, row) for row in await rows_from(source, wanted.order_by(_row.id.desc()).limit(limit))]
+async def _load(source: Database | AsyncConnection, which: ColumnElement[bool]) -> list[Adjustment]:
+    return [read_row(Adjustment, row) for row in await rows_from(source, _ADJUSTMENTS.where(which))]

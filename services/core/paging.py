@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Sequence
-from typing import Generic, NamedTuple, Protocol, TypeVar
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
+
+from sqlalchemy import ColumnElement, Select
 
 from policy.model.errors import Invalid, OverLimit
 
@@ -16,12 +18,21 @@ class _HasId(Protocol):
 
 Item = TypeVar("Item")
 _Identified = TypeVar("_Identified", bound=_HasId)
+_Query = TypeVar("_Query", bound=Select[*tuple[Any, ...]])
 
 
 class Page(NamedTuple, Generic[Item]):
     items: list[Item]
     has_next: bool
     end_cursor: str | None
+
+
+def newest_first(query: _Query, id: ColumnElement[int], first: int, after: str | None) -> _Query:
+    """The rows of one page and one more, for `page_by_id`."""
+    check_page_size(first)
+    if after is not None:
+        query = query.where(id < parse_id(after, "after"))
+    return query.order_by(id.desc()).limit(first + 1)
 
 
 def page_by_id(found: Sequence[_Identified], first: int) -> Page[_Identified]:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from sqlalchemy import ColumnElement, insert, or_, select, update
 
 from backends.interface import AttemptId
+from policy.model.approvals import enabled_admins
 from policy.model.config import Role, WatchdogMode
 from policy.model.jobs import EndedBy, JobState
 from policy.model.text import count
@@ -16,7 +17,7 @@ from services.core.access import Caller
 from services.core.change import Change, NotificationKind, Topic
 from services.core.cluster import Cluster
 from services.core.job_records import JobRecord
-from services.core.paging import Page, check_page_size, page_by_id, parse_id
+from services.core.paging import Page, newest_first, page_by_id
 from services.jobs.lifecycle import Lifecycle, lifecycle
 from store.rows import read_row
 from store.tables import findings, jobs
@@ -70,7 +71,6 @@ async def list_findings(
     caller: Caller, job_id: int | None, first: int, after: str | None, *, open_only: bool
 ) -> Page[Finding]:
     """Admins see all. Others see those about jobs whose logs they may read."""
-    check_page_size(first)
     where: list[ColumnElement[bool]] = []
     if caller.is_auditor:
         return Page([], False, None)
@@ -81,15 +81,14 @@ async def list_findings(
         where.append(_finding.job_id == job_id)
     if open_only:
         where.append(_finding.cleared_at.is_(None))
-    if after is not None:
-        where.append(_finding.id < parse_id(after, "after"))
-    found = await _load(caller.cluster, first + 1, *where)
-    return page_by_id(found, first)
+    rows = await caller.cluster.database.rows(newest_first(select(findings).where(*where), _finding.id, first, after))
+    return page_by_id([read_row(Finding, row) for row in rows], first)
 
 
 async def recent_findings(cluster: Cluster) -> dict[Key, Finding]:
     recent = or_(_finding.cleared_at.is_(None), _finding.cleared_at > cluster.now() - _SAME_FINDING_US)
-    return {(each.kind, each.subject): each for each in reversed(await _load(cluster, None, recent))}
+    rows = await cluster.database.rows(select(findings).where(recent).order_by(_finding.id))
+    return {(each.kind, each.subject): each for each in (read_row(Finding, row) for row in rows)}
 
 
 async def record_findings(
@@ -110,11 +109,6 @@ async def record_findings(
             await _save(change, key, known.get(key), sighting, stopped=stopped)
             if stopped or key not in known:
                 _tell(change, key[0], sighting, job, stopped=stopped)
-
-
-async def _load(cluster: Cluster, limit: int | None, *where: ColumnElement[bool]) -> list[Finding]:
-    rows = await cluster.database.rows(select(findings).where(*where).order_by(_finding.id.desc()).limit(limit))
-    return [read_row(Finding, row) for row in rows]
 
 
 def _differs(known: Finding | None, sighting: Sighting) -> bool:
@@ -151,8 +145,7 @@ async def _save(change: Change, key: Key, known: Finding | None, sighting: Sight
 
 def _tell(change: Change, kind: FindingKind, sighting: Sighting, job: JobRecord | None, *, stopped: bool) -> None:
     """Idle GPUs are the submitter's to mend, and one sweep of idle jobs would bury the admins."""
-    users = change.config.users.values()
-    people = set() if kind is FindingKind.IDLE else {u.username for u in users if u.role is Role.ADMIN and u.enabled}
+    people = set() if kind is FindingKind.IDLE else set(enabled_admins(change.config))
     data: dict[str, object] = {"kind": kind, "gpus": sighting.gpus, "detail": sighting.detail, "stopped": stopped}
     if job:
         if change.config.users[job.username].role is not Role.AUDITOR:

@@ -12,8 +12,8 @@ from services.core.change import Change, Topic
 from services.core.cluster import Cluster
 from services.core.credentials import Credential, Kind, hashed, issue
 from services.core.errors import Conflict
+from services.core.lookup import find
 from services.identity.sign_in_errors import Refusal, SignInFailed
-from services.identity.tokens import require_user
 from store.tables import tokens
 
 log = logging.getLogger(__name__)
@@ -46,8 +46,7 @@ async def sign_out(cluster: Cluster, session: str) -> None:
 
 
 async def issue_link(change: Change, public_url: str, username: str) -> str:
-    require_user(change, username)
-    if not change.config.users[username].enabled:
+    if not find(change.config.users, username, "user", "username").enabled:
         raise Conflict(f"The account {quoted(username)} is disabled. Enable it first.", field="username")
     change.audit("sign_in_link.created", username, f"Made a sign-in link for {username}")
     link = await issue(change, Kind.LINK, username, "link", LINK_LIFETIME_US)

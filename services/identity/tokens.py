@@ -2,16 +2,17 @@
 
 from dataclasses import dataclass
 
-from sqlalchemy import ColumnElement, bindparam, select, update
+from sqlalchemy import bindparam, select, update
 
 from policy.model.errors import Invalid
-from policy.model.text import check_text, quoted
+from policy.model.text import check_text
 from policy.model.units import DAY, Instant
 from services.core.access import Caller
 from services.core.change import Change, Topic
 from services.core.credentials import Credential, Kind, issue
 from services.core.errors import NotFound
-from services.core.paging import Page, check_page_size, page_by_id, parse_id
+from services.core.lookup import find
+from services.core.paging import Page, newest_first, page_by_id
 from store import tables
 from store.rows import read_row
 
@@ -35,16 +36,11 @@ class ApiToken:
 _API_TOKENS = select(*(_token[name] for name in ApiToken.__slots__)).where(_token.kind == Kind.TOKEN)
 
 
-def require_user(change: Change, username: str) -> None:
-    if username not in change.config.users:
-        raise NotFound(f"There is no user {quoted(username)}.", field="username")
-
-
 async def issue_token(change: Change, username: str, name: str, days: int = DEFAULT_TOKEN_DAYS) -> Credential:
     check_text(name, "name", 100)
     if not 1 <= days <= MAX_TOKEN_DAYS:
         raise Invalid(f"days must be between 1 and {MAX_TOKEN_DAYS}.", field="days")
-    require_user(change, username)
+    find(change.config.users, username, "user", "username")
     change.audit("token.created", username, f"Made the token {name} for {username}")
     change.touch(Topic.TOKENS)
     return await issue(change, Kind.TOKEN, username, name, days * DAY)
@@ -57,14 +53,9 @@ async def create_token(caller: Caller, username: str | None, name: str, days: in
 
 async def list_tokens(caller: Caller, username: str | None, first: int, after: str | None) -> Page[ApiToken]:
     """Newest first."""
-    check_page_size(first)
-    owner = _self_or_by_admin(caller, username)
-    if owner not in caller.cluster.config.users:
-        raise NotFound(f"There is no user {quoted(owner)}.", field="username")
-    where: list[ColumnElement[bool]] = [_token.username == owner]
-    if after is not None:
-        where.append(_token.id < parse_id(after, "after"))
-    rows = await caller.cluster.database.rows(_API_TOKENS.where(*where).order_by(_token.id.desc()).limit(first + 1))
+    owner = find(caller.cluster.config.users, _self_or_by_admin(caller, username), "user", "username")
+    theirs = _API_TOKENS.where(_token.username == owner.username)
+    rows = await caller.cluster.database.rows(newest_first(theirs, _token.id, first, after))
     return page_by_id([read_row(ApiToken, row) for row in rows], first)
 
 

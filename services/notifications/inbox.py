@@ -11,8 +11,9 @@ from policy.model.units import DAY, Instant
 from services.core.access import Caller
 from services.core.change import NotificationKind, Topic
 from services.core.cluster import Cluster
-from services.core.paging import MAX_PAGE, Page, check_page_size, page_by_id, parse_id
+from services.core.paging import MAX_PAGE, Page, check_page_size, newest_first, page_by_id
 from store.database import Database
+from store.rows import read_row
 from store.tables import notifications
 
 KEPT_US = 90 * DAY
@@ -41,15 +42,11 @@ def _shown_to(caller: Caller) -> list[ColumnElement[bool]]:
     return [_row.username == caller.username, *(_row.kind != kind for kind in hidden_kinds(caller))]
 
 
-async def _load(database: Database, order: ColumnElement[Any], limit: int, *where: ColumnElement[bool]) -> list[Notice]:
-    rows = await database.rows(select(notifications).where(*where).order_by(order).limit(limit))
-    return [Notice(**{**row._asdict(), "kind": NotificationKind(row.kind)}) for row in rows]
-
-
 async def notices_after(database: Database, id: int, username: str | None = None) -> list[Notice]:
     """The next few, oldest first. Ids are made under the cluster's lock, so none can appear behind a reader."""
     whose = [] if username is None else [_row.username == username]
-    return await _load(database, _row.id, MAX_PAGE, _row.id > id, *whose)
+    rows = await database.rows(select(notifications).where(_row.id > id, *whose).order_by(_row.id).limit(MAX_PAGE))
+    return [read_row(Notice, row) for row in rows]
 
 
 async def latest_notice_id(database: Database) -> int:
@@ -57,14 +54,11 @@ async def latest_notice_id(database: Database) -> int:
 
 
 async def list_notices(caller: Caller, first: int, after: str | None, *, unread_only: bool) -> Page[Notice]:
-    check_page_size(first)
     where = _shown_to(caller)
-    if after is not None:
-        where.append(_row.id < parse_id(after, "after"))
     if unread_only:
         where.append(_row.read_at.is_(None))
-    found = await _load(caller.cluster.database, _row.id.desc(), first + 1, *where)
-    return page_by_id(found, first)
+    rows = await caller.cluster.database.rows(newest_first(select(notifications).where(*where), _row.id, first, after))
+    return page_by_id([read_row(Notice, row) for row in rows], first)
 
 
 async def remove_old_notices(cluster: Cluster) -> str:

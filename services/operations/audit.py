@@ -9,7 +9,7 @@ from policy.model.text import check_text
 from policy.model.units import Instant
 from services.core.access import Caller
 from services.core.change import AuditSource
-from services.core.paging import Page, check_page_size, page_by_id, parse_id
+from services.core.paging import Page, newest_first, page_by_id
 from store.rows import read_row
 from store.tables import audit_log
 
@@ -39,11 +39,8 @@ class AuditFilter(NamedTuple):
 
 async def list_audit_entries(caller: Caller, filter: AuditFilter, first: int, after: str | None) -> Page[AuditEntry]:
     caller.require_auditor()
-    check_page_size(first)
     wanted = select(audit_log).where(*_conditions(filter))
-    if after is not None:
-        wanted = wanted.where(_entry.id < parse_id(after, "after"))
-    rows = await caller.cluster.database.rows(wanted.order_by(_entry.id.desc()).limit(first + 1))
+    rows = await caller.cluster.database.rows(newest_first(wanted, _entry.id, first, after))
     return page_by_id([read_row(AuditEntry, row) for row in rows], first)
 
 

@@ -16,6 +16,7 @@ from services.core.change import Change, Topic
 from services.core.cluster import Cluster
 from services.core.errors import Conflict, Forbidden, NotFound
 from services.core.job_records import JobRecord, load_jobs
+from services.core.lookup import find
 from services.core.paging import Page, check_page_size, parse_id
 from services.core.turns import at_most
 from services.jobs.admission import MAX_BATCH
@@ -136,8 +137,7 @@ async def _conditions(caller: Caller, filter: RunDirectoryFilter) -> list[Column
         username = filter.user or caller.username
         if username != caller.username:
             caller.require_admin()
-        if username not in caller.cluster.config.users:
-            raise NotFound(f"There is no user {username[:64]!r}.", field="user")
+        find(caller.cluster.config.users, username, "user")
         where.append(_job.username == username)
     if filter.label is not None:
         check_text(filter.label, "label", 300)

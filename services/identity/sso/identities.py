@@ -16,11 +16,11 @@ from services.core.access import Caller
 from services.core.change import Change
 from services.core.cluster import Cluster
 from services.core.credentials import Credential, end_sign_ins
+from services.core.lookup import find
 from services.identity.sessions import Method, open_session
 from services.identity.sign_in_errors import Refusal, SignInFailed
 from services.identity.sso.groups import groups_in, with_teams_of_groups
 from services.identity.sso.settings import SsoSettings
-from services.identity.tokens import require_user
 from store.tables import identities
 
 _identity = identities.c
@@ -55,7 +55,7 @@ async def unlink_identity(caller: Caller, username: str) -> bool:
     """Whether the account had one."""
     async with caller.cluster.change(caller.username) as change:
         caller.require_admin()
-        require_user(change, username)
+        find(change.config.users, username, "user", "username")
         theirs = delete(identities).where(_identity.username == username).returning(_identity.issuer, _identity.subject)
         if gone := (await change.connection.execute(theirs)).first():
             change.audit("identity.unlinked", username, f"Freed {username} for another identity", before=gone._asdict())
