@@ -13,8 +13,8 @@ from allotment.cli.sections import in_sections
 from allotment.client import AllotmentError
 from policy.model.errors import Expected
 
-_MODULES = """submit jobs wait control slurm.command copy interactive clean billing grants quotas bookings cluster_file
-    imports accounts serve installation simulate what_if"""
+_MODULES = """submit jobs wait control slurm.command copy shell forward clean billing grants quotas bookings
+    cluster_file imports accounts serve installation simulate what_if"""
 """Each has `commands`. The most used come first, as the search for a verb ends at the one that has it."""
 _GROUPS = {
     "approvals": ("approvals", "commands"),

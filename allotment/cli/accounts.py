@@ -8,7 +8,6 @@ import typer
 
 from allotment.cli.api import ask, pages
 from allotment.cli.output import AsJson, local_time, plain, print_json, print_table
-from allotment.cli.serve import DataDir
 from allotment.client.connection import Connection
 from allotment.client.saved_login import DEFAULT_URL, Login, login_file
 from allotment.private_file import write_private
@@ -34,24 +33,6 @@ def login(url: Annotated[str, typer.Argument(envvar="ALLOT_URL", help="The serve
     except OSError as error:
         raise Invalid(f"Cannot write {login_file()}: {error.strerror}.") from error
     print(f"Signed in to {given.url} as {plain(username)}.")
-
-
-@commands.command()
-def login_link(username: str, data_dir: DataDir = None) -> None:
-    """On the server: print a link that signs someone in, once."""
-    import asyncio
-
-    from allotment.server.on_host import database_url, open_cluster
-    from allotment.server.settings.environment import read_environment
-    from services.identity.sessions import issue_link
-
-    async def make_link(url: str) -> str:
-        async with open_cluster(environment, url) as cluster, cluster.change(None) as change:
-            return await issue_link(change, cluster.site.public_url, username)
-
-    environment = read_environment(data_dir)
-    with database_url(environment) as url:
-        print(asyncio.run(make_link(url)))
 
 
 @admin_commands.command("login-link")

@@ -15,7 +15,6 @@ from allotment.cli import (
     settings,
     teams,
     users,
-    what_if,
 )
 from allotment.cli.sections import in_sections
 
@@ -49,6 +48,5 @@ admin.add_typer(closures.admin_commands)
 admin.add_typer(settings.admin_commands)
 admin.add_typer(prices.admin_commands)
 admin.add_typer(books.admin_commands)
-admin.add_typer(monitoring.commands)
+admin.add_typer(monitoring.admin_commands)
 admin.add_typer(notifications.admin_commands)
-admin.add_typer(what_if.admin_commands)

@@ -5,22 +5,22 @@ from typing import Any
 
 from allotment.cli.api import ask, connection
 from allotment.cli.output import say
-from allotment.client import Unreachable
-from allotment.client.waiting import UNFINISHED
+from allotment.client import AllotmentError, Unreachable
+from allotment.client.waiting import UNFINISHED, pauses
 
 _JOB = "state exitCode message gateReasons { code message }"
 _LOGS = "subscription($id: ID!, $tail: Int!, $whole: Boolean!) { jobLogs(id: $id, tail: $tail, whole: $whole) }"
 _UPDATES = f"subscription($id: ID!) {{ jobUpdates(filter: {{id: $id}}) {{ {_JOB} }} }}"
 _NOTICES = "subscription($after: ID) { notifications(after: $after) { id kind message job { id } } }"
-JOB_NOW = f"query($id: ID!) {{ job(id: $id) {{ {_JOB} }} }}"
+JOB_STATE = f"query($id: ID!) {{ job(id: $id) {{ {_JOB} }} }}"
 _RECONNECT_TRIES = 60
 
 
 def follow_job(id: str, tail: int | None = None) -> int:
     """Begins with the last `tail` lines, by default with all. Returns the job's exit code."""
     latest = ask("{ myNotifications(first: 1) { nodes { id } } }")["nodes"]
-    after, failures, narrator = latest[0]["id"] if latest else "0", 0, Narrator(id)
-    narrator.tell_unless_over(ask(JOB_NOW, id=id))
+    after, failures, reporter = latest[0]["id"] if latest else "0", 0, StateReporter(id)
+    reporter.tell_unless_over(ask(JOB_STATE, id=id))
     while True:
         try:
             for field, event in connection().subscribe(
@@ -31,12 +31,12 @@ def follow_job(id: str, tail: int | None = None) -> int:
                     print(event, end="", flush=True)
                     tail = 0
                 elif field == "jobUpdates":
-                    narrator.tell_unless_over(event)
+                    reporter.tell_unless_over(event)
                 else:
                     after = event["id"]
                     if event["job"] == {"id": id} and event["kind"] not in ("JOB_ENDED", "JOB_FAILED"):
                         say(event["message"])
-            job = ask(JOB_NOW, id=id)
+            job = ask(JOB_STATE, id=id)
         except Unreachable:
             failures += 1
             if failures == 1:
@@ -45,11 +45,25 @@ def follow_job(id: str, tail: int | None = None) -> int:
                 raise
             time.sleep(1)
         else:
-            narrator.tell(job)
+            reporter.tell(job)
             return 0 if job["state"] == "SUCCEEDED" else job["exitCode"] or 1
 
 
-class Narrator:
+def wait_until_running(id: str) -> None:
+    """Says why the job has not started meanwhile."""
+    reporter = StateReporter(id, "RUNNING")
+    for _ in pauses():
+        if (job := ask(JOB_STATE, id=id))["state"] == "RUNNING":
+            return
+        if job["state"] not in UNFINISHED:
+            raise AllotmentError(f"Job {id} has ended: {job['state'].lower()}. {job['message'] or ''}".strip())
+        if job["gateReasons"] or job["state"] == "PAUSED":
+            reporter.tell(job)
+
+
+class StateReporter:
+    """Prints a line whenever a job's state, or its reasons for waiting, change."""
+
     def __init__(self, id: str, known_state: str | None = None) -> None:
         self._id = id
         self._told: object = known_state, []

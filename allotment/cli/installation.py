@@ -35,6 +35,24 @@ def doctor(data_dir: DataDir = None, as_json: AsJson = False) -> None:
 
 
 @commands.command()
+def login_link(username: str, data_dir: DataDir = None) -> None:
+    """On the server: print a link that signs someone in, once."""
+    import asyncio
+
+    from allotment.server.on_host import database_url, open_cluster
+    from allotment.server.settings.environment import read_environment
+    from services.identity.sessions import issue_link
+
+    async def make_link(url: str) -> str:
+        async with open_cluster(environment, url) as cluster, cluster.change(None) as change:
+            return await issue_link(change, cluster.site.public_url, username)
+
+    environment = read_environment(data_dir)
+    with database_url(environment) as url:
+        print(asyncio.run(make_link(url)))
+
+
+@commands.command()
 def backup(
     file: Annotated[Path, typer.Argument(help="The file to write.")],
     data_dir: DataDir = None,

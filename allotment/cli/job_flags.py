@@ -2,11 +2,8 @@
 
 import math
 import os
-import re
 from collections.abc import Container
-from datetime import datetime, time, timedelta
 from typing import Annotated, Any, cast
-from zoneinfo import ZoneInfo
 
 import typer
 
@@ -15,8 +12,6 @@ from allotment.cli.options import stated
 from allotment.cli.output import say
 from allotment.client.submission import JobOptions
 from policy.model.errors import Invalid
-from policy.model.text import quoted
-from policy.model.units import parse_duration
 
 Project = Annotated[str | None, typer.Option(help=f"Decides which team pays. By default from {project_file.NAME}.")]
 Profile = Annotated[str | None, typer.Option(help="A series of GPUs, or a named profile. By default from there too.")]
@@ -52,21 +47,6 @@ def job_options(env: list[str] | None, only: Container[str] | None = None, **fla
     if not all(math.isfinite(options.get(name, 0)) for name in ("cpus", "memory_gb")):
         raise Invalid("--cpus and --memory-gb take numbers.")
     return cast(JobOptions, options)
-
-
-def read_time(text: str, flag: str, zone: ZoneInfo | None = None) -> datetime:
-    """By this computer's clock. With no offset it is in `zone`, by default this computer's."""
-    now = datetime.now(zone)  # With no offset, so that 08:00 tomorrow is right on the night that the clocks change.
-    if found := re.fullmatch(r"(?:now)?\+(.+)|([0-9.]+ ?[dhms].*)", text):
-        return now.astimezone() + timedelta(microseconds=parse_duration(found[1] or found[2], flag))
-    try:
-        if found := re.fullmatch("([0-9]{1,2}):([0-9]{2})", text):
-            today = datetime.combine(now, time(int(found[1]), int(found[2])), zone)
-            return (today + timedelta(days=today <= now)).astimezone()
-        moment = now if text == "now" else datetime.fromisoformat(text.strip().upper())
-        return moment.replace(tzinfo=moment.tzinfo or zone).astimezone()
-    except (ValueError, OverflowError):
-        raise Invalid(f"{flag}: {quoted(text)} is not a time such as 22:00, 2027-01-31T08:00 or +2h.") from None
 
 
 def _variable(text: str) -> tuple[str, str]:

@@ -1,4 +1,4 @@
-"""`allot admin` for settings, warnings and the audit log."""
+"""`allot admin` for settings and the audit log."""
 
 import json
 from itertools import islice
@@ -9,7 +9,7 @@ import typer
 from allotment.cli.api import ask, pages
 from allotment.cli.cluster_file import apply_and_report, changed_fields
 from allotment.cli.options import pair
-from allotment.cli.output import AsJson, local_time, plain, print_json, print_table
+from allotment.cli.output import AsJson, local_time, print_json, print_table
 from allotment.cli.quotas import QUOTA, quota_in_words
 from allotment.client.submission import camel_case
 from policy.config.settings import SETTINGS, with_settings
@@ -48,16 +48,6 @@ def set_settings(values: Annotated[list[str], typer.Argument(metavar="KEY=VALUE.
     # Read here first, so that a complaint names the key and not a line of a file that nobody wrote.
     with_settings(Settings(), changes)
     apply_and_report(json.dumps({"settings": changes}))
-
-
-@admin_commands.command()
-def warnings(as_json: AsJson = False) -> None:
-    """List what puts a team's guarantee at risk."""
-    found = ask("{ guaranteeRisks { code message teamKey project series guaranteed available } }")
-    if as_json:
-        print_json(found)
-    else:
-        print("\n".join(plain(risk["message"]) for risk in found) or "No guarantee is at risk.")
 
 
 @admin_commands.command()

@@ -13,6 +13,7 @@ from allotment.cli.follow import follow_job
 from allotment.cli.hints import hints
 from allotment.cli.output import AsJson, plain, print_json, prospects, say, working
 from allotment.cli.sweep import read_sweep
+from allotment.cli.times import read_time
 from allotment.client.submission import job_input, send
 from allotment.client.uploads import files_to_send
 from allotment.client.uploads import upload as send_files
@@ -108,7 +109,7 @@ def submit(
         after_any=after_any,
         resumable=resumable,
         mode=mode,
-        begin=None if begin is None else flags.read_time(begin, "--begin"),
+        begin=None if begin is None else read_time(begin, "--begin"),
         runtime_env=_json_object(runtime_env) if runtime_env else None,
         no_borrow=no_borrow or None,
         wait_for_quota=wait_for_quota or bool(from_file) or None,

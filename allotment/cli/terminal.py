@@ -6,20 +6,21 @@ import sys
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 
 from allotment.cli.api import connection
 from allotment.cli.output import plain
-from allotment.client.channel import MAX_BYTES, Channel, open_channel
+from allotment.client.channel import Channel, open_channel
 
 
 def attach(job_id: str, command: Sequence[str]) -> int | None:
-    """The command's exit code, or None if the shell was taken away first."""
+    """The command's exit code, or None if the channel closed first."""
     is_terminal, exit_code = os.isatty(0) and os.isatty(1), None
     with (
         open_channel(connection(), job_id, command=command, terminal=_size() if is_terminal else None) as channel,
         _raw(channel, is_terminal),
     ):
-        threading.Thread(target=_send_input, args=(channel,), daemon=True).start()
+        channel.send_from(partial(os.read, 0))
         for event in channel:
             sys.stdout.buffer.write(event.data)
             sys.stdout.buffer.flush()
@@ -33,13 +34,6 @@ def attach(job_id: str, command: Sequence[str]) -> int | None:
 def _size() -> dict[str, object]:
     columns, rows = os.get_terminal_size(1)
     return {"rows": rows, "columns": columns, "name": os.environ.get("TERM") or "xterm"}
-
-
-def _send_input(channel: Channel) -> None:
-    with suppress(OSError):
-        while (typed := os.read(0, MAX_BYTES)) and channel.send(typed):
-            pass
-    channel.send(is_last=True)
 
 
 @contextmanager

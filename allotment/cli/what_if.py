@@ -1,4 +1,4 @@
-"""`allot what-if`, and the report on soft mode."""
+"""`allot what-if`."""
 
 import time
 from collections.abc import Callable
@@ -10,16 +10,14 @@ import typer
 
 from allotment.cli.api import ask
 from allotment.cli.cluster_file import read_cluster_file
-from allotment.cli.output import AsJson, duration, local_time, print_json, print_table, progress_bar, say
+from allotment.cli.output import AsJson, duration, print_json, print_table, progress_bar, say
+from allotment.cli.times import SPAN_FROM, SPAN_TO
 from allotment.client import AllotmentError
 from policy.model.text import count
 from policy.model.units import format_cents
 
 commands = typer.Typer()
-admin_commands = typer.Typer()
 
-_FROM = typer.Option("--from", metavar="DATE", help="Such as 2026-09-01, in the service's time zone.")
-_TO = typer.Option("--to", metavar="DATE", help="The first day, or time, after the span.")
 _POLL_SECONDS = 0.25
 _START = """mutation($changes: String!, $from: String!, $to: String!, $share: Float) {
     startWhatIf(changes: $changes, from: $from, to: $to, resumableShare: $share) { id } }"""
@@ -44,16 +42,13 @@ _COLUMNS: dict[str, tuple[str, Callable[[Any], str]]] = {
     "COST": ("amount_micros", format_cents),
 }
 _BARS = " ▁▂▃▄▅▆▇█"
-_REPORT = """query($from: String, $to: String) { softModeReport(from: $from, to: $to) {
-    refused held byUser { ...line } byTeam { ...line } byLimit { ...line } lines { ...line } } }
-    fragment line on SoftModeLine { username teamKey code limitTeamKey series refused held lastAt }"""
 
 
 @commands.command("what-if")
 def what_if(
     changes: Annotated[Path, typer.Argument(help="A partial cluster file, or - for standard input.", allow_dash=True)],
-    since: Annotated[str, _FROM],
-    until: Annotated[str, _TO],
+    since: Annotated[str, SPAN_FROM],
+    until: Annotated[str, SPAN_TO],
     resumable_share: Annotated[
         float | None,
         typer.Option(min=0, max=1, help="Such as 0.7: these jobs can resume, and say so with the changes."),
@@ -113,26 +108,3 @@ def _print_comparison(result: dict[str, Any]) -> None:
         pairs = zip(use[::2], use[1::2], strict=True)
         bars = "".join(_BARS[round((len(_BARS) - 1) * sum(pair) / (2 * most))] for pair in pairs)
         print(f"{side:<8} |{bars}| mean {sum(use) / len(use):,.1f} of {result[f'{side}_gpus']:,}")
-
-
-@admin_commands.command("soft-mode-report")
-def soft_mode_report(
-    since: Annotated[str | None, _FROM] = None, until: Annotated[str | None, _TO] = None, as_json: AsJson = False
-) -> None:
-    """Show what would have been refused or held while enforcement was off."""
-    report = ask(_REPORT, **{"from": since, "to": until})
-    if as_json:
-        print_json(report)
-        return
-    if report["lines"]:
-        rows = [
-            (line["username"], line["teamKey"], _limit(line), line["refused"], line["held"], local_time(line["lastAt"]))
-            for line in report["lines"]
-        ]
-        print_table(("USER", "TEAM", "LIMIT", "REFUSED", "HELD", "LAST"), rows, ("REFUSED", "HELD"))
-    print(f"Jobs that would have been refused: {report['refused']:,}. Held: {report['held']:,}.")
-
-
-def _limit(line: dict[str, Any]) -> str:
-    series = f" on {line['series']}" if line["series"] else ""
-    return f"{line['code']}{series}" + (f" of team {line['limitTeamKey']}" if line["limitTeamKey"] else "")

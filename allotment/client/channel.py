@@ -2,7 +2,7 @@
 
 import threading
 from base64 import b64decode, b64encode
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import count
 from typing import NamedTuple
@@ -10,7 +10,7 @@ from typing import NamedTuple
 from allotment.client.connection import Connection, Socket
 from allotment.client.errors import AllotmentError
 
-MAX_BYTES = 1 << 18
+_CHUNK_BYTES = 1 << 18
 
 _EVENT = "{ channel data notice exitCode }"
 _SHELL = f"""subscription($id: ID!, $command: [String!], $terminal: TerminalInput) {{
@@ -72,6 +72,17 @@ class Channel:
                 return True
         self._may_send.release()
         return False
+
+    def send_from(self, read: Callable[[int], bytes]) -> None:
+        """In a thread of its own, sends all that `read` gives and then the end of input."""
+
+        def copy() -> None:
+            with suppress(OSError):
+                while (data := read(_CHUNK_BYTES)) and self.send(data):
+                    pass
+            self.send(is_last=True)
+
+        threading.Thread(target=copy, daemon=True).start()
 
 
 @contextmanager

@@ -5,8 +5,8 @@ import re
 from contextlib import suppress
 from datetime import datetime, timedelta
 
-from allotment.cli.job_flags import read_time
 from allotment.cli.slurm.runtime.flags import Fault, Findings, Flag
+from allotment.cli.times import read_time
 from policy.model.errors import Invalid
 
 _NAMED_TIMES = {"midnight": "0:00", "elevenses": "11:00", "noon": "12:00", "fika": "15:00", "teatime": "16:00"}
