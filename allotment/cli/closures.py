@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import typer
 
 from allotment.cli.api import ask, connection
-from allotment.cli.options import confirm
+from allotment.cli.options import Yes, confirm
 from allotment.cli.output import AsJson, local_time, plain, print_json, print_table, say
 from allotment.cli.times import TIME_HELP, service_time
 from allotment.client import AllotmentError
@@ -75,6 +75,7 @@ def undrain(
     at: Annotated[
         str | None, typer.Option("--at", "--from", metavar="TIME", help="Call off the one planned for this minute.")
     ] = None,
+    yes: Yes = False,
 ) -> None:
     """End a drain, so that its jobs resume. Where there is only a planned one, call that off."""
     there, since = _drains_at(series, node), service_time(at, "--at")
@@ -84,7 +85,7 @@ def undrain(
     if only and only["planned"] and not since:
         # It may be meant for a drain that has ended already.
         planned_for = local_time(only["since"])
-        confirm(f"No drain is in force there. Call off the one planned for {planned_for}?", yes=False)
+        confirm(f"No drain is in force there. Call off the one planned for {planned_for}?", yes=yes)
     mutation = """mutation($series: String, $node: String, $at: DateTime) {
         endDrain(series: $series, node: $node, at: $at) }"""
     ask(mutation, series=series, node=node, at=only["since"] if only else since)
@@ -97,7 +98,9 @@ def undrain(
 
 @admin_commands.command()
 def drains(
-    planned: Annotated[bool, typer.Option("--planned", help="With --json: those still to come as well.")] = False,
+    planned: Annotated[
+        bool, typer.Option("--all", "--planned", help="With --json: those still to come as well.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """List the drains, and whether each is empty yet."""

@@ -29,7 +29,7 @@ _ADD = f"mutation{_ARGUMENTS} {{ addRate{_RATE} {{ series }} }}"
 @admin_commands.command()
 def prices(
     as_json: AsJson = False,
-    withdrawn: Annotated[bool, typer.Option("--withdrawn", help="With --json: also those withdrawn.")] = False,
+    withdrawn: Annotated[bool, typer.Option("--all", "--withdrawn", help="With --json: also those withdrawn.")] = False,
 ) -> None:
     """List the prices, per GPU-hour."""
     found = ask(_RATES, all=withdrawn or not as_json)

@@ -53,7 +53,7 @@ def set_settings(values: Annotated[list[str], typer.Argument(metavar="KEY=VALUE.
 @admin_commands.command()
 def audit(
     words: Annotated[list[str] | None, typer.Argument(help="Words that an entry must all hold.")] = None,
-    actor: Annotated[str | None, typer.Option(help="Who did it.")] = None,
+    actor: Annotated[str | None, typer.Option("--user", "--actor", help="Who did it.")] = None,
     action: Annotated[str | None, typer.Option(help="Such as team.changed, or team.")] = None,
     subject: Annotated[str | None, typer.Option(help="What it was done to.")] = None,
     limit: Annotated[int, typer.Option(min=1, help="At most this many.")] = 50,

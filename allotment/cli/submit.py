@@ -76,7 +76,7 @@ def submit(
     ] = None,
     shell: Annotated[bool, typer.Option("--shell", help="With --from: have sh run each line.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Say what would happen, and submit nothing.")] = False,
-    follow: Annotated[bool, typer.Option("--follow", help="Show its output, and exit as it does.")] = False,
+    follow: Annotated[bool, typer.Option("--follow", "-f", help="Show its output, and exit as it does.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Queue a job, and print its id."""

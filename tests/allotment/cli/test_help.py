@@ -9,7 +9,8 @@ from typer.testing import CliRunner
 from allotment.cli import make_app
 
 ALLOT = typer.main.get_command(make_app())
-OLDER_NAMES = {"--at": "--from", "--until": "--to", "--note": "--reason", "--cpus-per-node": "--cpus"}
+ALSO_NAMED = {"--at": "--from", "--until": "--to", "--note": "--reason", "--cpus-per-node": "--cpus"}
+ALSO_NAMED |= {"--actor": "--user", "--planned": "--all", "--withdrawn": "--all", "--follow": "-f", "--yes": "-y"}
 
 
 def commands(command, path=()):
@@ -35,4 +36,4 @@ def test_each_verb_alone_is_the_verb_of_the_whole_command():
 def test_the_same_thing_has_the_same_flag_everywhere():
     for path, command in commands(ALLOT):
         for names in (set(each.opts) for each in command.params):
-            assert {OLDER_NAMES[name] for name in names & OLDER_NAMES.keys()} <= names, path
+            assert {ALSO_NAMED[name] for name in names & ALSO_NAMED.keys()} <= names, path
