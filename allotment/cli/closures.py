@@ -1,5 +1,6 @@
 """`allot admin` for drains and cordons."""
 
+from datetime import datetime
 from typing import Annotated, Any
 
 import typer
@@ -80,7 +81,7 @@ def undrain(
     """End a drain, so that its jobs resume. Where there is only a planned one, call that off."""
     there, since = _drains_at(series, node), service_time(at, "--at")
     if since:
-        there = [each for each in there if local_time(each["since"]) == local_time(since)]
+        there = [each for each in there if _minute(each["since"]) == _minute(since)]
     only = there[0] if len(there) == 1 else None
     if only and only["planned"] and not since:
         # It may be meant for a drain that has ended already.
@@ -94,6 +95,10 @@ def undrain(
         print(plain(f"Called off the drain of {place} that was planned for {local_time(only['since'])}."))
     else:
         print(plain(f"Ended the drain of {place}."))
+
+
+def _minute(iso: str) -> datetime:
+    return datetime.fromisoformat(iso).replace(second=0, microsecond=0)
 
 
 @admin_commands.command()

@@ -86,3 +86,13 @@ def test_an_owner_caps_a_member_and_puts_a_job_first(server):
     server.reach(second, "RUNNING")
     assert server.job(first)["state"] == "QUEUED"
     server.cli("admin", "member-cap", "vision", "ada", "none", user="olga")
+
+
+def test_a_planned_drain_is_called_off_by_its_minute(server):
+    day = f"{datetime.now(UTC).year + 2}-01-06"
+    for start, end in ("08:00:30", "09:00"), ("10:00", "11:00"):
+        server.cli("admin", "drain", "--reason", "Power", "--from", f"{day}T{start}Z", "--to", f"{day}T{end}Z")
+    assert "Called off the drain" in server.cli("admin", "undrain", "--at", f"{day}T08:00Z").stdout
+    (left,) = json.loads(server.cli("admin", "drains", "--all", "--json").stdout)
+    assert left["since"].startswith(f"{day}T10:00:00")
+    assert "Called off the drain" in server.cli("admin", "undrain", "--yes").stdout
