@@ -6,7 +6,7 @@ from typing import Any
 from allotment.cli.api import ask, connection
 from allotment.cli.output import say
 from allotment.client import AllotmentError, Unreachable
-from allotment.client.waiting import UNFINISHED, pauses
+from allotment.client.waiting import UNFINISHED, poll_forever
 
 _JOB = "state exitCode message gateReasons { code message }"
 _LOGS = "subscription($id: ID!, $tail: Int!, $whole: Boolean!) { jobLogs(id: $id, tail: $tail, whole: $whole) }"
@@ -52,7 +52,7 @@ def follow_job(id: str, tail: int | None = None) -> int:
 def wait_until_running(id: str) -> None:
     """Says why the job has not started meanwhile."""
     reporter = StateReporter(id, "RUNNING")
-    for _ in pauses():
+    for _ in poll_forever():
         if (job := ask(JOB_STATE, id=id))["state"] == "RUNNING":
             return
         if job["state"] not in UNFINISHED:

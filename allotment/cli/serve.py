@@ -35,7 +35,7 @@ def serve(
 
     environment = read_environment(data_dir)
     start_logging(environment)
-    assembly.serve(assembly.ServeOptions(environment, environment.data_dir, host, port, move_host))
+    assembly.serve(assembly.ServeOptions(environment, host, port, move_host))
 
 
 @commands.command()
@@ -55,7 +55,6 @@ def demo(port: Port = 8080) -> None:
         start_logging(environment)
         options = assembly.ServeOptions(
             environment,
-            environment.data_dir,
             "127.0.0.1",
             port,
             backend=DemoBackend(environment.data_dir / "runs" / "state"),

@@ -10,7 +10,7 @@ from urllib.parse import urlencode
 import urllib3
 
 from allotment.client.errors import AllotmentError, Unreachable
-from allotment.client.pools import patience, pool_for
+from allotment.client.pools import pool_for, request_timeout
 from allotment.client.saved_login import Login
 
 if TYPE_CHECKING:
@@ -44,7 +44,7 @@ class Connection:
         if not (self._token.isascii() and self._token.isprintable()):
             raise AllotmentError("The token holds characters that no token does.", "UNAUTHENTICATED")
         self._headers = {"Authorization": f"Bearer {self._token}"}
-        with self._reaching():
+        with self._raising_unreachable():
             self._http = pool_for(self.url)
 
     def close(self) -> None:
@@ -57,8 +57,8 @@ class Connection:
     def ask_all(self, operation: str, /, **variables: object) -> dict[str, Any]:
         body = json.dumps({"query": operation, "variables": variables})
         headers = self._headers | {"Content-Type": "application/json"}
-        timeout = patience(300, sends_much=len(body) > 10_000)
-        with self._reaching():
+        timeout = request_timeout(300, sends_much=len(body) > 10_000)
+        with self._raising_unreachable():
             reply = self._http.request("POST", f"{self.url}/graphql", body.encode(), headers=headers, timeout=timeout)
         return self.data_of(reply)
 
@@ -88,22 +88,25 @@ class Connection:
         url = self.url + path + (f"?{urlencode(values, doseq=True)}" if values else "")
         headers = self._headers | ({} if size is None else {"Content-Length": str(size)})
         options: dict[str, Any] = {
-            "timeout": patience(None, sends_much=content is not None),
+            "timeout": request_timeout(None, sends_much=content is not None),
             "preload_content": False,
         }
-        with self._reaching(), self._http.request(method, url, body=content, headers=headers, **options) as reply:
+        with (
+            self._raising_unreachable(),
+            self._http.request(method, url, body=content, headers=headers, **options) as reply,
+        ):
             if not 200 <= reply.status < 300:
                 self.data_of(reply)
-                raise self._stranger(reply)
+                raise self._unexpected_reply(reply)
             yield reply
 
     def data_of(self, reply: urllib3.BaseHTTPResponse) -> dict[str, Any]:
         result = reply.json() if "json" in reply.headers.get("content-type", "") else None
         if not isinstance(result, dict) or not result.keys() & {"data", "errors"}:
-            raise self._stranger(reply)
+            raise self._unexpected_reply(reply)
         return _data(result)
 
-    def _stranger(self, reply: urllib3.BaseHTTPResponse) -> Unreachable:
+    def _unexpected_reply(self, reply: urllib3.BaseHTTPResponse) -> Unreachable:
         return Unreachable(f"{self.url} answered with HTTP {reply.status}, and not as Allotment does.")
 
     def subscribe(self, *operations: str, **variables: object) -> Iterator[tuple[str, Any]]:
@@ -134,7 +137,7 @@ class Connection:
             raise Unreachable(f"Lost the connection to Allotment at {self.url}: {error}") from error
 
     @contextmanager
-    def _reaching(self) -> Iterator[None]:
+    def _raising_unreachable(self) -> Iterator[None]:
         try:
             yield
         except urllib3.exceptions.HTTPError as error:

@@ -45,7 +45,7 @@ class Job:
     def find(cls, connection: Connection, id: str) -> Self:
         id, is_all = id.removesuffix("_all"), id.endswith("_all")
         if "_" in id:
-            found = next(connection.pages(_LIST % FIELDS, f=filter_for(id)), None)
+            found = next(connection.pages(_LIST % FIELDS, f=_filter_for(id)), None)
         else:
             found = connection.ask(_ONE, id=id)
         is_first = found and found["array"] and found["array"]["id"] == id
@@ -128,7 +128,7 @@ class Job:
     @property
     def filter(self) -> dict[str, Any]:
         """As GraphQL takes it."""
-        return filter_for(self.id) if self.is_array else {"id": self.number}
+        return _filter_for(self.id) if self.is_array else {"id": self.number}
 
     def _take(self, found: dict[str, Any]) -> None:
         self.name = found["array"]["name"] if self.is_array else found["name"]
@@ -136,5 +136,5 @@ class Job:
         self.reasons = [Reason(**each) for each in found["gateReasons"]]
 
 
-def filter_for(id: str) -> dict[str, Any]:
+def _filter_for(id: str) -> dict[str, Any]:
     return {"named": id, "latestTries": True}

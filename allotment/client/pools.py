@@ -9,8 +9,8 @@ import urllib3
 _CONNECT_SECONDS = 10
 
 
-def patience(seconds: float | None, *, sends_much: bool) -> urllib3.Timeout:
-    """The library sends a body within its time for connecting, and the server may have a large one wait its turn."""
+def request_timeout(seconds: float | None, *, sends_much: bool) -> urllib3.Timeout:
+    """urllib3 sends the body under the connect timeout, and the server may make a large one wait its turn."""
     return urllib3.Timeout(connect=seconds if sends_much else _CONNECT_SECONDS, read=seconds)
 
 
@@ -21,7 +21,7 @@ def may_have_arrived(error: BaseException | None) -> bool:
 
 
 def pool_for(url: str) -> urllib3.PoolManager:
-    """What only some need is imported only for them, since every command starts here."""
+    """TLS and proxy support are imported only when needed, since every command starts here."""
     address = urllib3.util.parse_url(url)
     if address.scheme not in ("http", "https"):
         raise urllib3.exceptions.LocationValueError("its address must begin with http:// or https://")

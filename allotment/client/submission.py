@@ -74,7 +74,7 @@ def job_input(options: JobOptions) -> dict[str, Any]:
     if here or "workdir" in given:
         given["workdir"] = str(Path(given.get("workdir", ".")).absolute())
     if "output" in given:
-        # Where the job's files are not this computer's, it is among them.
+        # A job that runs in an upload or in another job's directory writes it there, and not here.
         is_remote = (upload or inside) and "workdir" not in given
         folder = "" if is_remote else os.getcwd().replace("%", "%%")
         given["output"] = os.path.join(folder, given["output"])
@@ -139,7 +139,7 @@ def _named(job: object) -> str:
 
 
 def _all_named(given: object) -> list[str]:
-    """One alone is taken for a list of one, and not for its letters."""
+    """A single string or job counts as a list of one."""
     return list(map(_named, given if isinstance(given, list | tuple | set) else [given]))
 
 

@@ -10,7 +10,7 @@ from allotment.client.reports import SUMMARY, Summary
 
 UNFINISHED = ["QUEUED", "STARTING", "RUNNING", "PAUSED"]
 
-_LONGEST_PAUSE_SECONDS = 3
+_LONGEST_INTERVAL_SECONDS = 3
 _OUTAGE_SECONDS = 600
 
 
@@ -18,12 +18,12 @@ def summary_of(connection: Connection, wanted: Mapping[str, Any]) -> Summary:
     return Summary(**connection.ask(f"query($f: JobFilter) {{ jobSummary(filter: $f) {{ {SUMMARY} }} }}", f=wanted))
 
 
-def pauses() -> Iterator[None]:
-    """Goes round for ever: quickly at first, and then every few seconds."""
+def poll_forever() -> Iterator[None]:
+    """Yields when it is time to ask again: often at first, and then every few seconds."""
     began = time.monotonic()
     while True:
         yield
-        time.sleep(min(0.05 + (time.monotonic() - began) / 20, _LONGEST_PAUSE_SECONDS))
+        time.sleep(min(0.05 + (time.monotonic() - began) / 20, _LONGEST_INTERVAL_SECONDS))
 
 
 def wait_for(
@@ -35,9 +35,9 @@ def wait_for(
     """Until no job that matches the filter is unfinished. `on_change` hears how many still are."""
     began = heard_at = time.monotonic()
     query, left = "query($f: JobFilter) { jobs(first: 0, filter: $f) { totalCount } }", None
-    for _ in pauses():
+    for _ in poll_forever():
         try:
-            # This the server knows without asking its database.
+            # The server counts unfinished jobs in memory, so this is cheaper to poll than the summary.
             if left != (left := connection.ask(query, f={**wanted, "states": UNFINISHED})["totalCount"]):
                 on_change(left)
             if not left and not (summary := summary_of(connection, wanted)).unfinished:

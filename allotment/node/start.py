@@ -12,7 +12,7 @@ from typing import NoReturn
 
 from allotment.node.machine import Machine
 from allotment.node.unit import install_unit
-from allotment.private_file import require_roots_alone, write_private
+from allotment.private_file import require_root_only, write_private
 from backends.ray.head_file import Head, head_as_text, head_path, read_head
 from policy.model.errors import Invalid
 
@@ -39,7 +39,7 @@ def start_head(
     machine: Machine, ip: str | None, port: int, dashboard_port: int, run_root: Path, folder: Path, *, as_unit: bool
 ) -> None:
     _prepare(folder, as_unit=as_unit)
-    require_roots_alone(run_root)
+    require_root_only(run_root)
     if head_path(run_root).exists() and head_path(run_root).lstat().st_uid:
         raise Invalid(f"{head_path(run_root)} is not root's, so someone else may know its token. Remove it.")
     ip, known = _checked_ip(ip or _ip_of_host()), read_head(run_root)
@@ -58,7 +58,7 @@ def start_head(
         install_unit(run_root)
         return
     dashboard = "--include-dashboard=true", "--dashboard-host=127.0.0.1", f"--dashboard-port={dashboard_port}"
-    _become_ray(["--head", f"--port={port}", *dashboard, "--disable-usage-stats"], machine, ip, head, folder)
+    _exec_ray(["--head", f"--port={port}", *dashboard, "--disable-usage-stats"], machine, ip, head, folder)
 
 
 def start_member(
@@ -84,7 +84,7 @@ def start_member(
     if as_unit:
         install_unit(run_root)
         return
-    _become_ray([f"--address={head.address}"], machine, _checked_ip(ip or own_ip), head, folder)
+    _exec_ray([f"--address={head.address}"], machine, _checked_ip(ip or own_ip), head, folder)
 
 
 def _prepare(folder: Path, *, as_unit: bool) -> None:
@@ -126,7 +126,7 @@ def _checked_ip(ip: str) -> str:
     return ip
 
 
-def _become_ray(role: list[str], machine: Machine, ip: str, head: Head, folder: Path) -> NoReturn:
+def _exec_ray(role: list[str], machine: Machine, ip: str, head: Head, folder: Path) -> NoReturn:
     env = {name: value for name, value in os.environ.items() if not name.startswith("ALLOT_")} | _RAY_ENVIRONMENT
     # Ray's jobs begin with whichever `python` comes first.
     path = os.pathsep.join([str(Path(sys.executable).parent), env.get("PATH", os.defpath)])

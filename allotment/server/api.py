@@ -47,7 +47,7 @@ class Api:
         self._watch = CredentialWatch(cluster)
         self._web = WebServer(make_app(self._services, scheduler, self._watch, sso))
 
-    def duties(self) -> list[Coroutine[None, None, None]]:
+    def background_loops(self) -> list[Coroutine[None, None, None]]:
         """Each runs until it is cancelled."""
         return [self._services.feeds.run(), self._watch.run()]
 

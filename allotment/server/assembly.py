@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING
 
 import uvloop
 
-from allotment.private_file import require_roots_alone, write_private
+from allotment.private_file import require_root_only, write_private
 from allotment.server.client_wheel import wheel_path
 from allotment.server.on_host import ADDRESS_FILE
 from allotment.server.settings.backend import check_backend, isolation_of, make_backend
@@ -57,7 +57,6 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class ServeOptions:
     environment: Environment
-    data_dir: Path
     host: str
     port: int
     move_host: bool = False
@@ -73,9 +72,9 @@ def serve(options: ServeOptions) -> None:
     check_backend(environment, options.host)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with ExitStack() as stack:
-        stack.enter_context(lock_data_dir(options.data_dir))
+        stack.enter_context(lock_data_dir(environment.data_dir))
         listener = stack.enter_context(_listen(options.host, options.port))
-        postgres = None if environment.database_url else PrivatePostgres(options.data_dir)
+        postgres = None if environment.database_url else PrivatePostgres(environment.data_dir)
         if postgres:
             stack.callback(postgres.stop)
         url = postgres.start() if postgres else environment.database_url or ""
@@ -93,7 +92,7 @@ def _listen(host: str, port: int) -> Iterator[socket.socket]:
     # Connections inherit these. An answer's body must not wait 40 ms for its headers to be acknowledged.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     if hasattr(socket, "TCP_USER_TIMEOUT"):
-        # Without it, one whose client never reads again would wait for ever to be closed.
+        # Without it, a connection whose client has stopped reading would never close.
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, 60_000)
     with listener:
         yield listener
@@ -133,16 +132,16 @@ async def _run(
         sso = single_sign_on()
         # A thread that is busy with a long query gives way to the loop within this time, after each of its calls.
         sys.setswitchinterval(0.0005)
-        # Importing the API takes as long as the database takes to give up a long queue, so the two go together.
+        # Importing the API takes about as long as loading a long queue, so the two run at the same time.
         imported = asyncio.create_task(asyncio.to_thread(import_module, "allotment.server.api"))
         await migrate(database)
         cluster, backend = await _open_cluster(options, pinned, database, listener.getsockname()[1])
-        name = f"{socket.gethostname()}:{options.data_dir}"
+        name = f"{socket.gethostname()}:{options.environment.data_dir}"
         scheduler = Scheduler(
             cluster, backend, _tasks(backend, cluster.site), name, may_move_host=options.move_host or bool(postgres)
         )
         api: Api = (await imported).Api(cluster, scheduler, options.environment.rate_limit, sso)
-        # What exists by now lasts, and need not be looked at again. A request makes thousands of short-lived objects.
+        # The collector need not scan start-up's objects again, nor run often: a request makes thousands of objects.
         gc.freeze()
         gc.set_threshold(20_000)
         gc.enable()
@@ -150,7 +149,7 @@ async def _run(
         async with asyncio.TaskGroup() as group:
             tasks = [
                 group.create_task(cluster.follow(postgres.ensure_running if postgres else None)),
-                *map(group.create_task, api.duties()),
+                *map(group.create_task, api.background_loops()),
                 group.create_task(watch_for_stalls(cluster, lambda: scheduler.problem)),
                 group.create_task(scheduler.run()),
             ]
@@ -161,16 +160,17 @@ async def _run(
         await database.close()
 
 
-async def cancel_until_done(tasks: Collection[asyncio.Task[None]], patience_seconds: float = 15) -> None:
+async def cancel_until_done(tasks: Collection[asyncio.Task[None]], retry_seconds: float = 15) -> None:
     """A cancellation is lost if an error that the task handles comes at the same moment, so it is repeated."""
     while pending := [task for task in tasks if task.cancel()]:
-        await asyncio.wait(pending, timeout=patience_seconds)
+        await asyncio.wait(pending, timeout=retry_seconds)
 
 
 async def _open_cluster(
     options: ServeOptions, pinned: dict[str, str], database: Database, port: int
 ) -> tuple[Cluster, Backend]:
-    environment, own_root = options.environment, options.data_dir / "runs"
+    environment = options.environment
+    own_root = environment.data_dir / "runs"
     run_root = environment.run_root or (
         await shared_run_root(database, own_root) if environment.database_url else own_root
     )
@@ -181,7 +181,7 @@ async def _open_cluster(
         f"[{options.host}]" if ":" in options.host else options.host
     )
     public_url = environment.public_url or f"http://{host}:{port}"
-    (options.data_dir / ADDRESS_FILE).write_text(f"{public_url}\n")
+    (environment.data_dir / ADDRESS_FILE).write_text(f"{public_url}\n")
     log_limit_bytes = environment.job_log_limit_mb * 10**6
     webhook, mail = configured_webhook(), configured_mail()
     site = Site(run_root, type(backend), pinned, public_url, webhook, log_limit_bytes, isolation, mail)
@@ -192,7 +192,7 @@ async def _open_cluster(
     if warning := check_backend(environment, options.host):
         log.warning("%s", warning)
     if not cluster.config.users:
-        token_file = options.data_dir / "admin-token"
+        token_file = environment.data_dir / "admin-token"
         if await set_up(cluster, await _detect(backend), lambda token: write_private(token_file, token)):
             log.info("Made the account admin. Its API token is in %s", token_file)
             if not options.companion:
@@ -220,9 +220,9 @@ def _make_run_root(run_root: Path, *, as_submitter: bool) -> Path:
                 folder.mkdir(exist_ok=True)
                 folder.chmod(mode)
             if as_submitter:
-                require_roots_alone(folder)
+                require_root_only(folder)
         if as_submitter:
-            require_roots_alone(root / "state", 0o077)
+            require_root_only(root / "state", 0o077)
     except OSError as error:
         raise Invalid(f"Cannot use {root} as the run root: {error.strerror}.") from error
     return root

@@ -88,7 +88,7 @@ def file_routes(services: Services) -> list[Route]:
     async def download_files(request: Request) -> Response:
         caller, id = await caller_of(services, request), parse_id(request.path_params["id"])
         chunks = read_files(caller, id, _query(request, ("path",)).get("path") or ".")
-        await anext(chunks)  # A refusal comes now, while it can still be the answer.
+        await anext(chunks)  # Raises any refusal now, before the response's status is sent.
         return _Download(chunks, f"job-{id}.tar", "application/x-tar")
 
     def download_client(request: Request) -> Response:
@@ -117,7 +117,7 @@ def _query(request: Request, known: Collection[str]) -> dict[str, str]:
 
 
 def _as_json(value: object, name: str = "") -> object:
-    """A report as GraphQL would give it, with every field selected. An origin is there only for what is late."""
+    """A report as GraphQL would give it, with every field selected. `origin` appears only for a month that was closed."""
     if is_dataclass(value):
         shown = {name: field for name, field in vars(value).items() if (name, field) != ("origin", None)}
         return {to_camel_case(name): _as_json(field, name) for name, field in shown.items()}

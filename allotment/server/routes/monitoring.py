@@ -22,7 +22,7 @@ from services.hardware.samples import present_use
 from services.operations.health import Figures, read_figures
 from store.database import DatabaseUnavailable
 
-_DATABASE_PATIENCE_SECONDS = 3
+_DATABASE_TIMEOUT_SECONDS = 3
 
 
 class Monitoring:
@@ -57,7 +57,7 @@ class Monitoring:
         """None if the database fails or hangs. Those who ask at the same time share one query."""
         if self._probe is None or self._probe.done():
             self._probe = asyncio.create_task(self._ask_the_database())
-        done, _ = await asyncio.wait([self._probe], timeout=_DATABASE_PATIENCE_SECONDS)
+        done, _ = await asyncio.wait([self._probe], timeout=_DATABASE_TIMEOUT_SECONDS)
         return done.pop().result() if done else None
 
     async def _ask_the_database(self) -> Leadership | None:
@@ -73,7 +73,7 @@ class Monitoring:
         lead = await self._leadership()
         families = [*self._state(lead), *(self._load(await read_figures(self._cluster)) if lead else ())]
         families += await self._use() if lead else ()
-        body = generate_latest(REGISTRY) + generate_latest(_Ready(families))
+        body = generate_latest(REGISTRY) + generate_latest(_Collected(families))
         return Response(body, headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
 
     def _state(self, lead: Leadership | None) -> Iterator[Metric]:
@@ -124,7 +124,7 @@ def _gauge(name: str, about: str, labels: Iterable[str], values: Mapping[Any, fl
     return family
 
 
-class _Ready(Collector):
+class _Collected(Collector):
     """Metrics that have already been collected."""
 
     def __init__(self, families: list[Metric]) -> None:

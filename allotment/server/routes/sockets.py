@@ -40,7 +40,7 @@ MAX_PER_PERSON = 1000
 """Of sockets, and of open operations on all of them."""
 MAX_SUBSCRIBED_TEXT = 1_000_000
 """In the queries and variables of a person's open subscriptions, which stay in memory."""
-PATIENCE_SECONDS = 10
+TIMEOUT_SECONDS = 10
 
 # Clients of graphql-ws connect again after each of these.
 _FORBIDDEN, _TRY_AGAIN_LATER = 4403, 1013
@@ -59,11 +59,11 @@ class _Handler(BaseGraphQLTransportWSHandler[Context, None]):
     async def handle(self) -> None:
         self._admitted: dict[str, _Admitted] = {}
         try:
-            async with asyncio.timeout(None) as self._life:
+            async with asyncio.timeout(None) as self._deadline:
                 await super().handle()
         except TimeoutError:
             with suppress(TimeoutError, WebSocketDisconnected, RuntimeError):
-                await asyncio.wait_for(self._say_why(), 1)
+                await asyncio.wait_for(self._close_with_reason(), 1)
         finally:
             if caller := self.context.signed_in:
                 self.view.watch.discard(self._on_revoked)
@@ -74,12 +74,12 @@ class _Handler(BaseGraphQLTransportWSHandler[Context, None]):
             if caller := self.context.signed_in:
                 log.info("Closing a socket of %s: %s", caller.username, why)
             self._ending = why, list(self.operations)
-            self._life.reschedule(0)
+            self._deadline.reschedule(0)
 
     def _on_revoked(self) -> None:
         self._end(Unauthenticated("This sign-in or token has ended."))
 
-    async def _say_why(self) -> None:
+    async def _close_with_reason(self) -> None:
         assert self._ending
         why, open_ids = self._ending
         for id in open_ids:
@@ -171,10 +171,10 @@ class _Handler(BaseGraphQLTransportWSHandler[Context, None]):
 
     async def send_message(self, message: Message) -> None:
         try:
-            async with asyncio.timeout(PATIENCE_SECONDS):
+            async with asyncio.timeout(TIMEOUT_SECONDS):
                 await self.websocket.send_json(message)
         except TimeoutError:
-            self._end(OverLimit(f"Nothing was read from this socket for {PATIENCE_SECONDS} seconds."))
+            self._end(OverLimit(f"Nothing was read from this socket for {TIMEOUT_SECONDS} seconds."))
             raise WebSocketDisconnected from None
         except RuntimeError:  # It has been closed.
             raise WebSocketDisconnected from None
@@ -195,7 +195,7 @@ class GraphQLSockets(GraphQL[Context, None]):
         super().__init__(
             schema,
             subscription_protocols=[GRAPHQL_TRANSPORT_WS_PROTOCOL],
-            connection_init_wait_timeout=timedelta(seconds=PATIENCE_SECONDS),
+            connection_init_wait_timeout=timedelta(seconds=TIMEOUT_SECONDS),
             max_subscriptions_per_connection=None,
         )
         self._services, self.watch = services, watch
@@ -206,7 +206,7 @@ class GraphQLSockets(GraphQL[Context, None]):
         return Context(self._services)
 
     def _check_websocket_origin(self, request: WebSocket) -> bool:
-        """The guard has, for every route."""
+        """`Guard` has checked it already, as for every route."""
         return True
 
     def encode_json(self, data: object) -> str:

@@ -12,5 +12,5 @@ async def test_a_task_that_loses_a_cancellation_is_still_stopped():
 
     task = asyncio.create_task(stubborn())
     await asyncio.sleep(0)
-    await cancel_until_done([task], patience_seconds=0.01)
+    await cancel_until_done([task], retry_seconds=0.01)
     assert task.cancelled()
