@@ -1,4 +1,4 @@
-"""The upload with which a script's job begins: the script as it is now, its orders, and the runtime."""
+"""The upload with which a script's job begins: the script as it is now, what was submitted with it, and the runtime."""
 
 import json
 from pathlib import Path

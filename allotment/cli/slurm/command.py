@@ -11,7 +11,7 @@ import typer
 from allotment.cli.api import ask, client, connection
 from allotment.cli.output import plain, say
 from allotment.cli.slurm.bundle import COMMAND, send_bundle
-from allotment.cli.slurm.runtime.flags import GO_ON, Fault, Findings, Flag
+from allotment.cli.slurm.runtime.flags import IGNORE_FLAG, Diagnostics, Flag, UsageError
 from allotment.cli.slurm.script import SBATCH, check_steps, directives, read_script
 from allotment.cli.slurm.translation import Site, translate
 from allotment.cli.submit import preview
@@ -44,30 +44,32 @@ def sbatch(
             print(context.get_help())
         else:
             _submit(own, rest)
-    except Fault as error:
+    except UsageError as error:
         raise Invalid(plain(error)) from None
 
 
 def _submit(own: list[Flag], rest: list[str]) -> None:
-    findings = Findings()
+    diagnostics = Diagnostics()
     script, name = _script(own, rest)
-    written = directives(script, findings, ignore_pbs=any(flag.name == "ignore-pbs" for flag in own))
-    given = SBATCH.sort([*written, *_from_variables(findings), *own], findings)
+    written = directives(script, diagnostics, ignore_pbs=any(flag.name == "ignore-pbs" for flag in own))
+    given = SBATCH.honoured([*written, *_from_variables(diagnostics), *own], diagnostics)
     if "wrap" in given and given["wrap"].where:
-        findings.refuse(given["wrap"], "it belongs on the command line")
-    check_steps(script, findings)
+        diagnostics.refuse(given["wrap"], "it belongs on the command line")
+    check_steps(script, diagnostics)
     try:
-        options, orders = translate(given, name, rest[1:], _site(), findings)
+        options, submitted = translate(given, name, rest[1:], _site(), diagnostics)
     finally:
-        for line in findings.notes + findings.refusals:
+        for line in diagnostics.notes + diagnostics.refusals:
             say(line)
-    if findings.refusals and "ignore-unsupported" not in given:
-        raise Fault(f"Nothing was submitted. Change what cannot be honoured, or go on without it with {GO_ON}.")
+    if diagnostics.refusals and "ignore-unsupported" not in given:
+        raise UsageError(
+            f"Nothing was submitted. Change what cannot be honoured, or go on without it with {IGNORE_FLAG}."
+        )
     job = job_input(options) | {"command": COMMAND}
     if "test-only" in given:
         preview([job], as_json=False)
         return
-    job["upload"] = send_bundle(connection(), script, orders, options["nodes"])
+    job["upload"] = send_bundle(connection(), script, submitted, options["nodes"])
     ((sent,),) = send(connection(), [job], _FIELDS)
     if "parsable" in given or "quiet" not in given:
         print(sent["id"] if "parsable" in given else f"Submitted batch job {sent['id']}", flush=True)
@@ -83,17 +85,17 @@ def _script(own: list[Flag], rest: list[str]) -> tuple[str, str]:
     """Its text, and the name that a job has by default."""
     if unknown := [flag for flag in own if flag.name not in SBATCH and not flag.value]:
         # The next word could be its value, or the script.
-        raise Fault(f"{unknown[0]} is no flag that Allotment knows.")
+        raise UsageError(f"{unknown[0]} is no flag that Allotment knows.")
     if wrapped := [flag.value for flag in own if flag.name == "wrap"]:
         if rest:
-            raise Fault("Give either --wrap or a script.")
+            raise UsageError("Give either --wrap or a script.")
         return f"#!/bin/sh\n{wrapped[-1]}\n", "wrap"
     if not rest and sys.stdin.isatty():
-        raise Fault("Give a script, or --wrap COMMAND.")
+        raise UsageError("Give a script, or --wrap COMMAND.")
     return (read_script(rest[0]), plain(os.path.basename(rest[0]))) if rest else (read_script(None), "sbatch")
 
 
-def _from_variables(findings: Findings) -> Iterator[Flag]:
+def _from_variables(diagnostics: Diagnostics) -> Iterator[Flag]:
     """Such as SBATCH_ACCOUNT. As in Slurm, they win over the script, and the command line wins over them."""
     for variable, value in os.environ.items():
         if variable.startswith("SBATCH_"):
@@ -101,7 +103,7 @@ def _from_variables(findings: Findings) -> Iterator[Flag]:
             if (name := _FLAGS_OF_VARIABLES.get(name, name)) in SBATCH:
                 yield Flag(name, value, variable)
             else:
-                findings.notes.append(f"The variable {variable} is not applied: Allotment knows no such flag.")
+                diagnostics.notes.append(f"The variable {variable} is not applied: Allotment knows no such flag.")
 
 
 def _site() -> Site:

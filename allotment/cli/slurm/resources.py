@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from allotment.cli.project_file import NAME
-from allotment.cli.slurm.runtime.flags import Fault, Findings, Flag, count_of, gpus_in, last_of, node_count
-from allotment.cli.slurm.runtime.job import repeats, spread
+from allotment.cli.slurm.runtime.flags import Diagnostics, Flag, UsageError, count_of, gpus_in, last_of, node_count
+from allotment.cli.slurm.runtime.job import compressed_counts, spread
 from allotment.cli.slurm.values import megabytes
 from policy.model.text import first_few
 
@@ -25,15 +25,15 @@ class Size(NamedTuple):
 
 
 def choose_profile(
-    given: Mapping[str, Flag], series_of: Mapping[str, str], default: str | None, findings: Findings
+    given: Mapping[str, Flag], series_of: Mapping[str, str], default: str | None, diagnostics: Diagnostics
 ) -> str:
     """`series_of` has every profile. A type of GPU says more than a partition, which is often just `gpu`."""
     own, partition = given.get("profile"), given.get("partition")
     if own and own.value not in series_of and set(own.value.lower().split(",")) <= _SLURMS_PROFILES:
-        findings.note(own, "Allotment does not record that")
+        diagnostics.note(own, "Allotment does not record that")
         own = None
     known = f"The profiles are {first_few(list(series_of), 12)}" if series_of else "There is no profile yet"
-    typed = [(flag, kind) for flag in map(given.get, _GPU_FLAGS) if flag and (kind := gpus_in(flag, Findings())[1])]
+    typed = [(flag, kind) for flag in map(given.get, _GPU_FLAGS) if flag and (kind := gpus_in(flag, Diagnostics())[1])]
     by_case = {id.lower(): id for id in series_of} | {id: id for id in series_of}
     kinds = [by_case.get(kind) or by_case.get(kind.lower()) for _, kind in typed]
     listed = [name for name in partition.value.split(",") if name in series_of] if partition else []
@@ -41,31 +41,31 @@ def choose_profile(
     if first := next(filter(None, kinds), None):
         offered = [*(name for name in offered if series_of.get(name) == first), first]
     if own and own.value not in series_of:
-        raise Fault(f"{own} is no profile. {known}.")
+        raise UsageError(f"{own} is no profile. {known}.")
     if not (chosen := own.value if own else next(iter(offered), None)):
-        vain = next((f"{flag} names no profile. " for flag in (*(flag for flag, _ in typed), partition) if flag), "")
-        raise Fault(f"{vain}Say where it runs with --profile or --partition, or as profile in {NAME}. {known}.")
+        unknown = next((f"{flag} names no profile. " for flag in (*(flag for flag, _ in typed), partition) if flag), "")
+        raise UsageError(f"{unknown}Say where it runs with --profile or --partition, or as profile in {NAME}. {known}.")
     for (flag, _), profile in zip(typed, kinds, strict=True):
         if not profile or profile not in (chosen, series_of.get(chosen)):
             if own:
-                findings.notes.append(f"{flag}: its type gives way to the profile {chosen}.")
+                diagnostics.notes.append(f"{flag}: its type gives way to the profile {chosen}.")
             else:
-                findings.refuse(flag, f"it would run on {chosen}, which is not of that type. Choose with --profile")
+                diagnostics.refuse(flag, f"it would run on {chosen}, which is not of that type. Choose with --profile")
     if partition and chosen not in listed:
-        findings.note(partition, f"it runs on the profile {chosen}")
+        diagnostics.note(partition, f"it runs on the profile {chosen}")
     return chosen
 
 
-def size_of(given: Mapping[str, Flag], largest_node: Callable[[], int], findings: Findings) -> Size:
+def size_of(given: Mapping[str, Flag], largest_node: Callable[[], int], diagnostics: Diagnostics) -> Size:
     """`largest_node` gives the most GPUs that a node of the series has."""
     nodes, tasks, tasks_per_node = node_count(given), count_of(given, "ntasks"), count_of(given, "ntasks-per-node")
-    counts = {name: gpus_in(given.get(name), findings)[0] for name in _GPU_FLAGS}
+    counts = {name: gpus_in(given.get(name), diagnostics)[0] for name in _GPU_FLAGS}
     stated = last_of(given, *(name for name in ("gres", "gpus-per-node") if counts[name] is not None))
     per_node, per_task, total = stated and counts[stated.name], counts["gpus-per-task"], counts["gpus"]
     if per_task and total and not (tasks or tasks_per_node):
         tasks = max(1, total // per_task)
     if nodes and tasks and tasks < nodes:
-        findings.notes.append(f"{given['nodes']} becomes {tasks}, as in Slurm: there are no more tasks than that.")
+        diagnostics.notes.append(f"{given['nodes']} becomes {tasks}, as in Slurm: there are no more tasks than that.")
         nodes = tasks
     if not nodes and tasks and tasks_per_node:
         nodes = math.ceil(tasks / tasks_per_node)
@@ -82,11 +82,11 @@ def size_of(given: Mapping[str, Flag], largest_node: Callable[[], int], findings
     gpus, most_tasks = (per_node or 0) * nodes if total is None else total, math.ceil((tasks or nodes) / nodes)
     named = "; ".join(str(flag) for flag in given.values() if flag.name in (*_GPU_FLAGS, "nodes", "ntasks"))
     if gpus % nodes or per_node not in (None, gpus // nodes) or (per_task or 0) * most_tasks > gpus // nodes:
-        raise Fault(f"Each of a job's nodes has the same number of GPUs, and these do not come to that: {named}.")
+        raise UsageError(f"Each of a job's nodes has the same number of GPUs, and these do not come to that: {named}.")
     if tasks_per_node and most_tasks > tasks_per_node:
-        raise Fault(f"{given['ntasks-per-node']} is too few for {tasks} tasks on {nodes} nodes.")
+        raise UsageError(f"{given['ntasks-per-node']} is too few for {tasks} tasks on {nodes} nodes.")
     if "exclusive" in given and not 0 < largest_node() <= gpus // nodes:
-        findings.refuse(given["exclusive"], f"a job has a node to itself by asking for its {largest_node()} GPUs")
+        diagnostics.refuse(given["exclusive"], f"a job has a node to itself by asking for its {largest_node()} GPUs")
     cpus = None if gpus or not tasks else most_tasks
     if flag := last_of(given, "cpus-per-task", "cpus-per-gpu"):
         cpus = flag.count() * (most_tasks if flag.name == "cpus-per-task" else gpus // nodes) or None
@@ -96,7 +96,7 @@ def size_of(given: Mapping[str, Flag], largest_node: Callable[[], int], findings
             megabytes(flag) * {"mem": 1, "mem-per-cpu": cpus or most_tasks, "mem-per-gpu": gpus // nodes}[flag.name]
         )
         if not memory:
-            findings.note(flag, "it gets the share of memory that goes with its GPUs, or its CPUs")
+            diagnostics.note(flag, "it gets the share of memory that goes with its GPUs, or its CPUs")
     return Size(nodes, gpus, tasks, cpus, memory or None)
 
 
@@ -108,9 +108,9 @@ def size_variables(given: Mapping[str, Flag], size: Size) -> dict[str, object]:
         "NNODES": size.nodes,
         "NTASKS": size.tasks,
         "NPROCS": size.tasks,
-        "TASKS_PER_NODE": repeats(tasks),
+        "TASKS_PER_NODE": compressed_counts(tasks),
         "CPUS_ON_NODE": size.cpus or tasks[0],
-        "JOB_CPUS_PER_NODE": repeats([size.cpus or tasks[0]] * size.nodes),
+        "JOB_CPUS_PER_NODE": compressed_counts([size.cpus or tasks[0]] * size.nodes),
         "GPUS_ON_NODE": size.gpus // size.nodes or None,
     }
     for name in "ntasks-per-node", "cpus-per-task", "cpus-per-gpu", "gpus", "gpus-per-node", "gpus-per-task":

@@ -13,10 +13,10 @@ from allotment.cli.slurm.runtime.flags import (
     NO_BINDING,
     NO_CONTAINER,
     SRUN,
-    Fault,
-    Findings,
+    Diagnostics,
     Flag,
-    Table,
+    FlagTable,
+    UsageError,
     check_layout,
 )
 from policy.model.text import quoted
@@ -24,7 +24,7 @@ from policy.model.text import quoted
 _MAX_BYTES = 4 << 20
 _OTHER_COMMANDS = r"\s*(sbatch|salloc|sbcast|scancel|squeue|sacct|sinfo|mpirun|mpiexec|scontrol(?! +show +hostname))\s"
 
-SBATCH = Table(
+SBATCH = FlagTable(
     "A:account= p:partition= J:job-name= t:time= N:nodes= n:ntasks= ntasks-per-node= tasks-per-node= c:cpus-per-task="
     " cpus-per-gpu= gres= G:gpus= gpus-per-node= gpus-per-task= gpu-bind= m:distribution= mem= mem-per-cpu="
     " mem-per-gpu= exclusive a:array= d:dependency= b:begin= D:chdir= i:input= o:output= e:error= open-mode= export="
@@ -62,59 +62,59 @@ def read_script(path: str | None) -> str:
         with open(sys.stdin.fileno() if path is None else path, "rb", closefd=path is not None) as file:
             data = file.read(_MAX_BYTES + 1)
     except OSError as error:
-        raise Fault(f"Cannot read {name}: {error.strerror}.") from None
+        raise UsageError(f"Cannot read {name}: {error.strerror}.") from None
     if len(data) > _MAX_BYTES:
-        raise Fault(f"{name} may have {_MAX_BYTES:,} bytes.")
+        raise UsageError(f"{name} may have {_MAX_BYTES:,} bytes.")
     if b"\0" in data:
-        raise Fault(f"{name} is not UTF-8 text. Save it as UTF-8 and try again.")
+        raise UsageError(f"{name} is not UTF-8 text. Save it as UTF-8 and try again.")
     text = data.removeprefix(codecs.BOM_UTF8).decode(errors="surrogateescape").replace("\r\n", "\n")
     if not text.startswith("#!"):
-        raise Fault(f"{name} must begin with a line such as #!/bin/bash.")
+        raise UsageError(f"{name} must begin with a line such as #!/bin/bash.")
     if "\r" in text.partition("\n")[0]:
-        raise Fault(f"{name} has lines that end in a carriage return. Save it with Unix line ends.")
+        raise UsageError(f"{name} has lines that end in a carriage return. Save it with Unix line ends.")
     return text
 
 
-def directives(text: str, findings: Findings, *, ignore_pbs: bool = False) -> Iterator[Flag]:
+def directives(text: str, diagnostics: Diagnostics, *, ignore_pbs: bool = False) -> Iterator[Flag]:
     is_head = True
     for number, line in enumerate(text.split("\n"), 1):
         where = f"line {number}"
         if is_head and line.startswith("#SBATCH"):
-            yield from _flags(line.removeprefix("#SBATCH"), where, findings)
+            yield from _flags(line.removeprefix("#SBATCH"), where, diagnostics)
         elif line.lstrip().upper().startswith("#SBATCH"):
             why = "#SBATCH must begin its line, in capitals" if is_head else "it comes after the first command"
-            findings.notes.append(f"{where}: {quoted(line.strip())} is passed over, as by Slurm: {why}.")
+            diagnostics.notes.append(f"{where}: {quoted(line.strip())} is passed over, as by Slurm: {why}.")
         elif is_head and re.match(r"#SLURM\s+-" if ignore_pbs else r"#(SLURM|PBS|BSUB)\s+-", line):
-            findings.refusals.append(f"{where}: {quoted(line)} cannot be honoured: only #SBATCH lines are read.")
+            diagnostics.refusals.append(f"{where}: {quoted(line)} cannot be honoured: only #SBATCH lines are read.")
         is_head &= line.lstrip()[:1] in ("", "#")
 
 
-def _flags(line: str, where: str, findings: Findings) -> list[Flag]:
+def _flags(line: str, where: str, diagnostics: Diagnostics) -> list[Flag]:
     try:
         flags, rest = SBATCH.read(shlex.split(line, comments=True), where)
     except ValueError:
-        raise Fault(f"{where}: a quotation is not closed, or the line ends in a backslash.") from None
+        raise UsageError(f"{where}: a quotation is not closed, or the line ends in a backslash.") from None
     if rest[:1] in (["hetjob"], ["packjob"]):
-        findings.refusals.append(f"{where}: {rest[0]} cannot be honoured: all of a job's nodes are alike.")
+        diagnostics.refusals.append(f"{where}: {rest[0]} cannot be honoured: all of a job's nodes are alike.")
     elif rest and flags and flags[-1].name not in SBATCH:
-        return flags + _flags(shlex.join(rest[1:]), where, findings)  # The word is the unknown flag's value.
+        return flags + _flags(shlex.join(rest[1:]), where, diagnostics)  # The word is the unknown flag's value.
     elif rest:
-        raise Fault(f"{where}: {quoted(rest[0])} is not a flag such as --time=10.")
+        raise UsageError(f"{where}: {quoted(rest[0])} is not a flag such as --time=10.")
     return flags
 
 
-def check_steps(text: str, findings: Findings) -> None:
+def check_steps(text: str, diagnostics: Diagnostics) -> None:
     """Says now what srun would refuse after the wait in the queue, where a line shows that plainly."""
     for found in re.finditer(r"^[ \t]*(?:(?:time|exec) +)?srun +((?:\\\n|.)*)", text, re.MULTILINE):
-        lexer, words, here = shlex.shlex(found[1].replace("\\\n", " "), posix=True), [], Findings()
+        lexer, words, here = shlex.shlex(found[1].replace("\\\n", " "), posix=True), [], Diagnostics()
         lexer.whitespace_split = True
         with suppress(ValueError):  # a quoted command that goes on in the next line
             for word in lexer:
                 words.append(word)
-        with suppress(Fault):
+        with suppress(UsageError):
             flags = SRUN.read(words, f"line {text.count(chr(10), 0, found.start()) + 1}, srun")[0]
-            check_layout(SRUN.sort((flag for flag in flags if not re.search("[$`]", str(flag))), here), here)
-        findings.refusals += here.refusals
+            check_layout(SRUN.honoured((flag for flag in flags if not re.search("[$`]", str(flag))), here), here)
+        diagnostics.refusals += here.refusals
     for number, line in enumerate(text.split("\n"), 1):
         if found_other := re.match(_OTHER_COMMANDS, line):
-            findings.notes.append(f"line {number}: {found_other[1]} will find no Slurm to talk to in the job.")
+            diagnostics.notes.append(f"line {number}: {found_other[1]} will find no Slurm to talk to in the job.")

@@ -5,7 +5,7 @@ import re
 from contextlib import suppress
 from datetime import datetime, timedelta
 
-from allotment.cli.slurm.runtime.flags import Fault, Findings, Flag
+from allotment.cli.slurm.runtime.flags import Diagnostics, Flag, UsageError
 from allotment.cli.times import read_time
 from policy.model.errors import Invalid
 
@@ -18,7 +18,7 @@ def minutes(flag: Flag) -> int | None:
     if flag.value.lower() in ("-1", "infinite", "unlimited"):
         return None
     if not (found := re.fullmatch(r"(?:([0-9]{1,9})-)?([0-9]{1,9}(?::[0-9]{1,9}){0,2})", flag.value)):
-        raise Fault(f"{flag} is none of MINUTES, MINUTES:SECONDS, H:M:S, DAYS-H, DAYS-H:M and DAYS-H:M:S.")
+        raise UsageError(f"{flag} is none of MINUTES, MINUTES:SECONDS, H:M:S, DAYS-H, DAYS-H:M and DAYS-H:M:S.")
     parts = list(map(int, found[2].split(":")))
     units = (3600, 60, 1) if found[1] or len(parts) == 3 else (60, 1)
     seconds = int(found[1] or 0) * 86400 + sum(part * unit for part, unit in zip(parts, units, strict=False))
@@ -27,7 +27,7 @@ def minutes(flag: Flag) -> int | None:
 
 def megabytes(flag: Flag) -> int:
     if not (found := re.fullmatch("([0-9]{1,12})(?:([KMGT])B?)?", flag.value.upper())):
-        raise Fault(f"{flag} is not a whole amount of memory such as 4000, 500M or 64G.")
+        raise UsageError(f"{flag} is not a whole amount of memory such as 4000, 500M or 64G.")
     return math.ceil(int(found[1]) * _MEGABYTES[found[2] or ""])
 
 
@@ -44,10 +44,10 @@ def moment(flag: Flag) -> datetime:
             return read_time(f"{hour}:{found[2]}", "--begin") + timedelta(seconds=int(found[3] or 0))
         if text == "now" or re.match("[0-9]{4}-", text):
             return read_time(text if text == "now" else flag.value, "--begin")
-    raise Fault(f"{flag} is not a time such as 16:00, tomorrow, now+2hours or 2027-01-31T08:00.")
+    raise UsageError(f"{flag} is not a time such as 16:00, tomorrow, now+2hours or 2027-01-31T08:00.")
 
 
-def dependencies(flag: Flag | None, findings: Findings) -> dict[str, list[str]]:
+def dependencies(flag: Flag | None, diagnostics: Diagnostics) -> dict[str, list[str]]:
     """As the options `after` and `after_any`."""
     found: dict[str, list[str]] = {}
     if flag is None or not flag.value:
@@ -55,9 +55,9 @@ def dependencies(flag: Flag | None, findings: Findings) -> dict[str, list[str]]:
     for part in flag.value.split(","):
         kind, *jobs = ("afterany", part) if part[:1].isdigit() else part.split(":")
         if kind not in ("afterok", "afterany") or "?" in part:
-            findings.refuse(flag, "a job can wait for afterok and afterany, and for all that it names")
+            diagnostics.refuse(flag, "a job can wait for afterok and afterany, and for all that it names")
         elif jobs and all(re.fullmatch("[0-9]+(_[0-9]+)?", job) for job in jobs):
             found.setdefault("after" if kind == "afterok" else "after_any", []).extend(jobs)
         else:
-            raise Fault(f"{flag} does not name jobs, as afterok:41:42 does.")
+            raise UsageError(f"{flag} does not name jobs, as afterok:41:42 does.")
     return found

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 
 import pytest
 
-from allotment.cli.slurm.runtime.flags import Fault, Findings
+from allotment.cli.slurm.runtime.flags import Diagnostics, UsageError
 from allotment.cli.slurm.runtime.job import file_name
 from allotment.cli.slurm.runtime.placement import hostnames
 from allotment.cli.slurm.script import SBATCH, check_steps, directives, read_script
@@ -22,14 +22,14 @@ def _no_project_file(tmp_path, monkeypatch):
 
 
 def read(text, first="-A detector -p h100"):
-    findings = Findings()
-    flags = [*SBATCH.read(first.split())[0], *directives(f"#!/bin/sh\n{text}\ntrue\n", findings)]
-    return *translate(SBATCH.sort(flags, findings), "s.sh", [], SITE, findings), findings
+    diagnostics = Diagnostics()
+    flags = [*SBATCH.read(first.split())[0], *directives(f"#!/bin/sh\n{text}\ntrue\n", diagnostics)]
+    return *translate(SBATCH.honoured(flags, diagnostics), "s.sh", [], SITE, diagnostics), diagnostics
 
 
 def options(flags, **more):
-    found, _, findings = read(f"#SBATCH {flags}", **more)
-    assert not findings.refusals
+    found, _, diagnostics = read(f"#SBATCH {flags}", **more)
+    assert not diagnostics.refusals
     return found
 
 
@@ -79,8 +79,8 @@ def test_times_to_begin_are_slurms():
     ],
 )
 def test_directives_are_read_as_by_slurm(text, slurms_name, is_noted):
-    found, _, findings = read(text)
-    assert (found["name"], bool(findings.notes), findings.refusals) == (slurms_name, is_noted, [])
+    found, _, diagnostics = read(text)
+    assert (found["name"], bool(diagnostics.notes), diagnostics.refusals) == (slurms_name, is_noted, [])
 
 
 @pytest.mark.parametrize(
@@ -173,7 +173,7 @@ def test_what_would_change_the_job_is_refused_with_its_line(line):
     ],
 )
 def test_a_faulty_directive_is_explained(flags, complaint):
-    with pytest.raises(Fault, match=re.escape(complaint)):
+    with pytest.raises(UsageError, match=re.escape(complaint)):
         options(flags)
 
 
@@ -183,7 +183,7 @@ def test_a_faulty_directive_is_explained(flags, complaint):
 )
 def test_a_file_that_is_no_script_is_explained(tmp_path, content, complaint):
     (tmp_path / "s.sh").write_bytes(content)
-    with pytest.raises(Fault, match=complaint):
+    with pytest.raises(UsageError, match=complaint):
         read_script("s.sh")
 
 
@@ -210,6 +210,6 @@ def test_the_scripts_own_slurm_commands_are_checked_before_it_waits():
     script = (
         "srun -l \\\n  --pty bash -c 'open\nsrun --mpi=$MPI a --pty\nscontrol show hostnames\n  scontrol requeue 1\n"
     )
-    check_steps(script, findings := Findings())
-    assert findings.refusals == ["line 1, srun: --pty cannot be honoured: use `allot shell`."]
-    assert findings.notes == ["line 5: scontrol will find no Slurm to talk to in the job."]
+    check_steps(script, diagnostics := Diagnostics())
+    assert diagnostics.refusals == ["line 1, srun: --pty cannot be honoured: use `allot shell`."]
+    assert diagnostics.notes == ["line 5: scontrol will find no Slurm to talk to in the job."]

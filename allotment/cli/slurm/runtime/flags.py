@@ -6,10 +6,10 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-GO_ON = "--ignore-unsupported"
+IGNORE_FLAG = "--ignore-unsupported"
 
 
-class Fault(Exception):
+class UsageError(Exception):
     """Its text is for the user."""
 
 
@@ -26,11 +26,11 @@ class Flag(NamedTuple):
 
     def count(self, least: int = 1) -> int:
         if not re.fullmatch("[0-9]{1,7}", self.value) or int(self.value) < least:
-            raise Fault(f"{self} takes a whole number, from {least}.")
+            raise UsageError(f"{self} takes a whole number, from {least}.")
         return int(self.value)
 
 
-class Findings:
+class Diagnostics:
     """Notes are about what makes no difference to the job's work. Refusals are about what would."""
 
     def __init__(self) -> None:
@@ -44,7 +44,7 @@ class Findings:
         self.refusals.append(f"{flag} cannot be honoured: {why}.")
 
 
-class Table:
+class FlagTable:
     """Flags are written as `N:nodes=`: a letter if there is one, the name, and = if a value must follow."""
 
     def __init__(self, honoured: str, harmless: Mapping[str, str], refused: Mapping[str, str]) -> None:
@@ -83,7 +83,7 @@ class Table:
             name = "ntasks-per-node" if name == "tasks-per-node" else name
             if self._takes_value.get(name) and not attached:
                 if not rest:
-                    raise Fault(f"{Flag(name, '', where)} needs a value.")
+                    raise UsageError(f"{Flag(name, '', where)} needs a value.")
                 value = rest.pop(0)
             flags.append(Flag(name, value, where))
         return flags, rest
@@ -93,17 +93,17 @@ class Table:
         fitting = [each for each in self._takes_value if each.startswith(name)]
         return fitting[0] if len(fitting) == 1 else name
 
-    def sort(self, flags: Iterable[Flag], findings: Findings) -> dict[str, Flag]:
-        """The honoured ones, each as it was last given, and in that order."""
+    def honoured(self, flags: Iterable[Flag], diagnostics: Diagnostics) -> dict[str, Flag]:
+        """Each as it was last given, and in that order. The others go into `diagnostics`."""
         honoured: dict[str, Flag] = {}
         for flag in flags:
             if flag.name in self._honoured:
                 honoured.pop(flag.name, None)
                 honoured[flag.name] = flag
             elif flag.name in self._harmless:
-                findings.note(flag, self._harmless[flag.name])
+                diagnostics.note(flag, self._harmless[flag.name])
             else:
-                findings.refuse(flag, self._refused.get(flag.name, "Allotment knows no such flag"))
+                diagnostics.refuse(flag, self._refused.get(flag.name, "Allotment knows no such flag"))
         return honoured
 
 
@@ -121,7 +121,7 @@ def node_count(given: Mapping[str, Flag]) -> int | None:
     return flag._replace(value=re.sub("-[0-9]+$", "", flag.value)).count() if flag else None
 
 
-def gpus_in(flag: Flag | None, findings: Findings) -> tuple[int | None, str]:
+def gpus_in(flag: Flag | None, diagnostics: Diagnostics) -> tuple[int | None, str]:
     """The number and the type in --gres=gpu:h100:4, or in --gpus=h100:4 and its like."""
     if flag is None:
         return None, ""
@@ -130,12 +130,12 @@ def gpus_in(flag: Flag | None, findings: Findings) -> tuple[int | None, str]:
         named = [re.sub("^gres[:/]", "", part) for part in flag.value.split(",") if part.lower() != "none"]
         parts = [part[4:] or "1" for part in named if part.split(":")[0] == "gpu"]
         if len(parts) < len(named):
-            findings.refuse(flag, "GPUs are the only such resource")
+            diagnostics.refuse(flag, "GPUs are the only such resource")
         if not parts:
             return None, ""
     found = re.fullmatch(r"(?:([^:,$]+):)?([0-9]{1,7})|([A-Za-z][^:,]*)", parts[0])
     if not found or len(parts) > 1:
-        raise Fault(f"{flag} is not a number of GPUs of one type, such as --gres=gpu:4 or --gpus=h100:4.")
+        raise UsageError(f"{flag} is not a number of GPUs of one type, such as --gres=gpu:4 or --gpus=h100:4.")
     return int(found[2] or 1), found[1] or found[3] or ""
 
 
@@ -154,19 +154,19 @@ def exported(flag: Flag | None, environment: Mapping[str, str]) -> dict[str, str
 def appends(given: Mapping[str, Flag]) -> bool:
     flag = given.get("open-mode")
     if flag and flag.value not in ("append", "truncate"):
-        raise Fault(f"{flag} is neither append nor truncate.")
+        raise UsageError(f"{flag} is neither append nor truncate.")
     return bool(flag and flag.value == "append")
 
 
-def check_layout(given: Mapping[str, Flag], findings: Findings) -> None:
-    """Flags of which one value says what happens anyway."""
+def check_layout(given: Mapping[str, Flag], diagnostics: Diagnostics) -> None:
+    """These flags are accepted only with the value that describes what Allotment does anyway."""
     for name, usual, why in (
         ("distribution", "block", "tasks are numbered node by node, as with block"),
         ("gpu-bind", "none", "a task sees all of its node's GPUs, or those of --gpus-per-task"),
         ("mpi", "none", "srun does not set up MPI"),
     ):
         if name in given and given[name].value.split(":")[0] != usual:
-            findings.refuse(given[name], why)
+            diagnostics.refuse(given[name], why)
 
 
 NO_BINDING = "tasks are not bound to cores"
@@ -174,7 +174,7 @@ BY_PROFILE = "Allotment chooses the nodes, from the profile's series"
 NO_CONTAINER = "give `allot sbatch` an --image, on Kubernetes"
 CONTAINER_FLAGS = "container= container-image= container-mounts= container-name= container-workdir="
 
-SRUN = Table(
+SRUN = FlagTable(
     "N:nodes= n:ntasks= ntasks-per-node= tasks-per-node= w:nodelist= x:exclude= r:relative= c:cpus-per-task= gres="
     " G:gpus= gpus-per-node= gpus-per-task= gpu-bind= m:distribution= mpi= l:label o:output= e:error= open-mode="
     " D:chdir= export= K:kill-on-bad-exit W:wait= jobid= overlap exclusive exact whole u:unbuffered Q:quiet",

@@ -11,10 +11,10 @@ from itertools import groupby
 from pathlib import Path
 from typing import BinaryIO, TypedDict
 
-from .flags import Fault
+from .flags import UsageError
 
-TOP = Path(__file__).parents[1]
-GOES_ON = "ALLOT_SBATCH_GOES_ON"
+BUNDLE = Path(__file__).parents[1]
+RESUMED = "ALLOT_SBATCH_RESUMED"
 """Set if the script has run in this run directory before."""
 _NO_INDEX = "4294967294"
 """Slurm's %a outside an array."""
@@ -36,15 +36,15 @@ class Submitted(TypedDict):
 
 
 def submitted() -> Submitted:
-    found: Submitted = json.loads((TOP / "job.json").read_bytes())
+    found: Submitted = json.loads((BUNDLE / "job.json").read_bytes())
     return found
 
 
 def attempt_folder() -> Path:
-    return TOP / f"attempt-{os.environ['ALLOT_JOB_ID']}-{os.environ['ALLOT_ATTEMPT']}"
+    return BUNDLE / f"attempt-{os.environ['ALLOT_JOB_ID']}-{os.environ['ALLOT_ATTEMPT']}"
 
 
-def own_to_node(name: str) -> bool:
+def is_node_variable(name: str) -> bool:
     """Whether a variable must be this node's, whatever a script or srun has passed on."""
     return bool(re.fullmatch("ALLOT_(?!URL$).*|(CUDA|NVIDIA)_VISIBLE_DEVICES|HOSTNAME|SLURMD_NODENAME", name))
 
@@ -58,7 +58,7 @@ def spread(tasks: int, nodes: int) -> list[int]:
     return [tasks // nodes + (node < tasks % nodes) for node in range(nodes)]
 
 
-def repeats(counts: Sequence[int]) -> str:
+def compressed_counts(counts: Sequence[int]) -> str:
     """Such as 4(x2),3."""
     runs = ((count, len(list(same))) for count, same in groupby(counts))
     return ",".join(f"{count}(x{times})" if times > 1 else str(count) for count, times in runs)
@@ -89,13 +89,13 @@ def file_name(pattern: str, env: Mapping[str, str]) -> str:
 
 def open_output(name: str, append: bool) -> BinaryIO:
     """A job that resumes, or is continued, must not wipe what was written before."""
-    keep = append or GOES_ON in os.environ
+    keep = append or RESUMED in os.environ
     try:
         Path(name).parent.mkdir(parents=True, exist_ok=True)
         flags = os.O_WRONLY | os.O_CREAT | os.O_APPEND | (0 if keep else os.O_TRUNC)
         return open(os.open(name, flags, 0o666), "ab")
     except OSError as error:
-        raise Fault(f"Cannot write {os.path.abspath(name)}: {error.strerror}.") from None
+        raise UsageError(f"Cannot write {os.path.abspath(name)}: {error.strerror}.") from None
 
 
 def say(program: str, text: str) -> None:

@@ -11,15 +11,26 @@ from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
-from . import mail
-from .flags import Fault
-from .job import GOES_ON, TOP, Submitted, attempt_folder, devices, file_name, open_output, own_to_node, say, submitted
-from .processes import ERR, EXIT, OUT, Processes, Start, catch
+from . import mailbox
+from .flags import UsageError
+from .job import (
+    BUNDLE,
+    RESUMED,
+    Submitted,
+    attempt_folder,
+    devices,
+    file_name,
+    is_node_variable,
+    open_output,
+    say,
+    submitted,
+)
+from .processes import ERR, EXIT, OUT, Processes, ProcessSpec, catch_signals
 from .steps import RemoteShare
 
 
 def launch() -> int:
-    folder, terminated = attempt_folder(), catch(signal.SIGTERM)
+    folder, terminated = attempt_folder(), catch_signals(signal.SIGTERM)
     # Slurm sets neither, and srun would carry the first node's rank to the others.
     rank, nodes = int(os.environ.pop("NODE_RANK")), int(os.environ.pop("NNODES"))
     os.environ.update(ALLOT_SBATCH_PYTHON=sys.executable, ALLOT_SBATCH_RANK=str(rank))
@@ -27,16 +38,16 @@ def launch() -> int:
     folder.mkdir(exist_ok=True)
     try:
         if rank:
-            mail.write(folder / f"address-{rank}", _own_address())
+            mailbox.write(folder / f"address-{rank}", _own_address())
             return _serve(rank, folder, terminated)
         with suppress(PermissionError):
-            (TOP / "job.json").chmod(0o600)  # it holds the submitter's environment
-        while not {f"address-{other}" for other in range(1, nodes)} <= mail.names(folder):
+            (BUNDLE / "job.json").chmod(0o600)  # it holds the submitter's environment
+        while not {f"address-{other}" for other in range(1, nodes)} <= mailbox.names(folder):
             if terminated:
                 return 128 + signal.SIGTERM
-            time.sleep(mail.POLL_SECONDS)
-        addresses = [os.environ["MASTER_ADDR"], *(mail.take(folder / f"address-{n}") for n in range(1, nodes))]
-        mail.write(folder / "nodes", names := _distinct(addresses))
+            time.sleep(mailbox.POLL_SECONDS)
+        addresses = [os.environ["MASTER_ADDR"], *(mailbox.take(folder / f"address-{n}") for n in range(1, nodes))]
+        mailbox.write(folder / "nodes", names := _distinct(addresses))
         return _run_script(submitted(), names, folder, terminated)
     finally:
         if terminated:
@@ -65,33 +76,32 @@ def _distinct(addresses: list[str]) -> list[str]:
 def _serve(rank: int, folder: Path, terminated: list[int]) -> int:
     shares: list[RemoteShare] = []
     while shares or not terminated:
-        listed = mail.names(folder)
+        listed = mailbox.names(folder)
         # In a pause the script may go first, while the tasks here are still saving.
         if "gone-0" in listed and not (shares and (terminated or "stopping" in listed)):
             break
         if terminated:
             (folder / "stopping").touch()
-        shares += [RemoteShare(rank, mail.take(folder / name)) for name in listed if name.startswith(f"for-{rank}.")]
+        shares += [RemoteShare(rank, mailbox.take(folder / name)) for name in listed if name.startswith(f"for-{rank}.")]
         if not shares:
-            time.sleep(mail.POLL_SECONDS)
-        shares = [share for share in shares if share.carry_on(mail.POLL_SECONDS / len(shares))]
+            time.sleep(mailbox.POLL_SECONDS)
+        shares = [share for share in shares if share.poll(mailbox.POLL_SECONDS / len(shares))]
     return 0
 
 
 def _run_script(job: Submitted, nodes: list[str], folder: Path, terminated: list[int]) -> int:
-    began = TOP / f"began-{os.environ['ALLOT_JOB_ID']}"
-    if any(TOP.glob("began-*")):
-        os.environ[GOES_ON] = "1"
+    began = BUNDLE / f"began-{os.environ['ALLOT_JOB_ID']}"
+    if any(BUNDLE.glob("began-*")):
+        os.environ[RESUMED] = "1"
     env = _environment(job, nodes)
     output, error = (file_name(pattern, env) for pattern in (job["output"], job["error"] or job["output"]))
     files = {OUT: open_output(output, job["append"])}
-    if error != output:
-        files[ERR] = open_output(error, job["append"])
+    files[ERR] = files[OUT] if error == output else open_output(error, job["append"])
     if not job["requeue"] and began.exists():
-        raise Fault("The script was interrupted, and --no-requeue keeps it from running again.")
+        raise UsageError("The script was interrupted, and --no-requeue keeps it from running again.")
     began.touch()
-    command, input = [str(TOP / "script"), *job["arguments"]], file_name(job["input"], env)
-    script, code = Processes([Start(0, command, env, os.getcwd(), input, one_stream=error == output)]), 0
+    command, input = [str(BUNDLE / "script"), *job["arguments"]], file_name(job["input"], env)
+    script, code = Processes([ProcessSpec(0, command, env, os.getcwd(), input, one_stream=error == output)]), 0
     is_stopping = False
     while script:
         if terminated and not is_stopping:
@@ -103,14 +113,14 @@ def _run_script(job: Submitted, nodes: list[str], folder: Path, terminated: list
                 continue
             sys.stdout.buffer.write(data := text.encode("latin-1"))
             sys.stdout.buffer.flush()
-            if file := files.get(kind if error != output else OUT):
+            if file := files.get(kind):
                 try:
                     file.write(data)
                     file.flush()
                 except OSError as failure:
                     files = {each: other for each, other in files.items() if other is not file}
                     say("sbatch", f"The rest of this output is in the job's log alone: {failure.strerror}.")
-    if terminated and (file := files.get(ERR if error != output else OUT)):
+    if terminated and (file := files.get(ERR)):
         id = env["SLURM_JOB_ID"]
         with suppress(OSError):
             file.write(f"sbatch: Job {id} was paused, cancelled or out of time. `allot why {id}` says more.\n".encode())
@@ -120,11 +130,11 @@ def _run_script(job: Submitted, nodes: list[str], folder: Path, terminated: list
 
 def _environment(job: Submitted, nodes: list[str]) -> dict[str, str]:
     here = os.environ
-    env = {**here, **{name: value for name, value in job["environment"].items() if not own_to_node(name)}}
+    env = {**here, **{name: value for name, value in job["environment"].items() if not is_node_variable(name)}}
     # The node's own PATH comes last, for an image whose programs lie where the submitter has none.
-    paths = str(TOP / "bin"), env.get("PATH", ""), here.get("PATH", os.defpath)
+    paths = str(BUNDLE / "bin"), env.get("PATH", ""), here.get("PATH", os.defpath)
     env["PATH"] = ":".join(dict.fromkeys(filter(None, ":".join(paths).split(":"))))
-    env.update(SUBMITTED_BASH_ENV=env.get("BASH_ENV", ""), BASH_ENV=str(TOP / "bash_env"), PWD=os.getcwd())
+    env.update(SUBMITTED_BASH_ENV=env.get("BASH_ENV", ""), BASH_ENV=str(BUNDLE / "bash_env"), PWD=os.getcwd())
     env.update(job["variables"], SLURM_JOB_UID=str(os.getuid()), SLURM_JOB_GID=str(os.getgid()))
     env.update(SLURM_JOB_ID=here["ALLOT_JOB_ID"], SLURM_JOBID=here["ALLOT_JOB_ID"], SLURMD_NODENAME=nodes[0])
     env.update(SLURM_JOB_NODELIST=",".join(nodes), SLURM_NODELIST=",".join(nodes))

@@ -7,8 +7,8 @@ import signal
 import sys
 from pathlib import Path
 
-from .flags import Fault
-from .job import TOP, say
+from .flags import UsageError
+from .job import BUNDLE, say
 from .launcher import launch
 from .placement import hostnames
 from .srun import srun
@@ -18,7 +18,7 @@ _OWN_NAME = "-s", "--short", "-f", "--fqdn", "--long", "-i", "--ip-address", "-I
 
 def scontrol(words: list[str]) -> int:
     if words[:1] != ["show"] or words[1:2] not in (["hostname"], ["hostnames"]):
-        raise Fault("Under Allotment, only `scontrol show hostnames` is offered.")
+        raise UsageError("Under Allotment, only `scontrol show hostnames` is offered.")
     print(*hostnames(",".join(words[2:]) or os.environ["SLURM_JOB_NODELIST"]), sep="\n", flush=True)
     return 0
 
@@ -26,7 +26,7 @@ def scontrol(words: list[str]) -> int:
 def hostname(words: list[str]) -> int:
     """Scripts tell it to their other nodes, which may be unable to look up the name of a pod."""
     if any(word not in _OWN_NAME for word in words):
-        elsewhere = [folder for folder in os.get_exec_path() if Path(folder).resolve() != (TOP / "bin").resolve()]
+        elsewhere = [folder for folder in os.get_exec_path() if Path(folder).resolve() != (BUNDLE / "bin").resolve()]
         os.execvpe("hostname", ["hostname", *words], {**os.environ, "PATH": ":".join(elsewhere)})
     print(os.environ["SLURMD_NODENAME"], flush=True)
     return 0
@@ -40,6 +40,6 @@ def main() -> None:
         )
     except BrokenPipeError:  # as in `srun … | head -1`
         os._exit(128 + signal.SIGPIPE)
-    except (Fault, OSError) as error:
+    except (UsageError, OSError) as error:
         say(name, str(error))
         sys.exit(1)

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from . import mail
+from . import mailbox
 from .job import attempt_folder
 
 OUT, ERR, EXIT = 1, 2, 0
@@ -28,7 +28,7 @@ class Event(NamedTuple):
     """The exit code, or else bytes as Latin-1, which JSON can carry."""
 
 
-class Start(NamedTuple):
+class ProcessSpec(NamedTuple):
     task: int
     command: Sequence[str]
     env: dict[str, str]
@@ -41,10 +41,10 @@ class Start(NamedTuple):
 
 def is_stopping() -> bool:
     """Whether Allotment has sent SIGTERM to all of the job's processes."""
-    return "stopping" in mail.names(attempt_folder())
+    return "stopping" in mailbox.names(attempt_folder())
 
 
-def catch(*numbers: int) -> list[int]:
+def catch_signals(*numbers: int) -> list[int]:
     """A list to which each of these signals is added when it comes."""
     caught: list[int] = []
     for number in numbers:
@@ -53,35 +53,35 @@ def catch(*numbers: int) -> list[int]:
 
 
 class Processes:
-    def __init__(self, starts: Sequence[Start]) -> None:
+    def __init__(self, specs: Sequence[ProcessSpec]) -> None:
         self._running: dict[int, subprocess.Popen[bytes]] = {}
         self._pipes: dict[int, tuple[int, int]] = {}
         self._exited_at: dict[int, float] = {}
         self._early: list[Event] = []
-        for start in starts:
+        for spec in specs:
             try:
-                self._start(start)
+                self._start(spec)
             except OSError as error:
                 code = 127 if isinstance(error, FileNotFoundError) else 126
                 why = f"Cannot start: {error.filename}: {error.strerror}.\n"
                 if code == 127 and os.path.isfile(error.filename):
                     why = f"Cannot start: this node lacks the program in the #! line of {error.filename}.\n"
-                self._early += Event(start.task, ERR, os.fsencode(why).decode("latin-1")), _exit(start.task, code)
+                self._early += Event(spec.task, ERR, os.fsencode(why).decode("latin-1")), _exit(spec.task, code)
 
-    def _start(self, start: Start) -> None:
-        with open(start.input or os.devnull, "rb") as source:
-            process = self._running[start.task] = subprocess.Popen(
-                start.command,
-                env=start.env,
-                cwd=start.cwd,
-                stdin=source if start.input else None,
+    def _start(self, spec: ProcessSpec) -> None:
+        with open(spec.input or os.devnull, "rb") as source:
+            process = self._running[spec.task] = subprocess.Popen(
+                spec.command,
+                env=spec.env,
+                cwd=spec.cwd,
+                stdin=source if spec.input else None,
                 stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT if start.one_stream else subprocess.PIPE,
+                stderr=subprocess.STDOUT if spec.one_stream else subprocess.PIPE,
                 start_new_session=_OWN_GROUPS,
             )
         for kind, pipe in (OUT, process.stdout), (ERR, process.stderr):
             if pipe:
-                self._pipes[pipe.fileno()] = start.task, kind
+                self._pipes[pipe.fileno()] = spec.task, kind
 
     def __bool__(self) -> bool:
         return bool(self._running or self._early)
@@ -90,7 +90,7 @@ class Processes:
         for process in self._running.values():
             _signal(process, number)
 
-    def poll(self, seconds: float = mail.POLL_SECONDS) -> list[Event]:
+    def poll(self, seconds: float = mailbox.POLL_SECONDS) -> list[Event]:
         """A task's exit is its last event."""
         events, self._early = self._early, []
         waiting = select.poll()

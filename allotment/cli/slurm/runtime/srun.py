@@ -1,4 +1,4 @@
-"""`srun` inside a job: it starts a command's tasks on the job's nodes, and passes on their output and their fate."""
+"""`srun` inside a job: it starts a command's tasks on the job's nodes, and passes on their output and exit codes."""
 
 from __future__ import annotations
 
@@ -12,11 +12,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import BinaryIO
 
-from . import mail, steps
-from .flags import GO_ON, SRUN, Fault, Findings, Flag, appends, check_layout, exported
-from .job import attempt_folder, devices, file_name, open_output, repeats, say, submitted
-from .placement import placed, wish
-from .processes import ERR, EXIT, OUT, Event, Processes, catch, is_stopping
+from . import mailbox, steps
+from .flags import IGNORE_FLAG, SRUN, Diagnostics, Flag, UsageError, appends, check_layout, exported
+from .job import attempt_folder, compressed_counts, devices, file_name, open_output, say, submitted
+from .placement import placed, step_request
+from .processes import ERR, EXIT, OUT, Event, Processes, catch_signals, is_stopping
 
 _NOTICE_SECONDS = 1
 """Long enough for the launcher to say that the whole job is being stopped."""
@@ -24,22 +24,22 @@ _LONGEST_LINE = 1 << 16
 
 
 def srun(words: list[str]) -> int:
-    job, findings, nodes = submitted(), Findings(), mail.read(attempt_folder() / "nodes")
+    job, diagnostics, nodes = submitted(), Diagnostics(), mailbox.read(attempt_folder() / "nodes")
     flags, command = SRUN.read(words)
-    given = SRUN.sort(flags, findings)
-    check_layout(given, findings)
+    given = SRUN.honoured(flags, diagnostics)
+    check_layout(given, diagnostics)
     if ":" in command[:-1] and command[command.index(":") + 1].startswith("-"):
-        findings.refusals.append("A lone colon between commands cannot be honoured: a step runs one command.")
+        diagnostics.refusals.append("A lone colon between commands cannot be honoured: a step runs one command.")
     if "jobid" in given and given["jobid"].value != os.environ["ALLOT_JOB_ID"]:
-        findings.refuse(given["jobid"], "srun works in its own job")
-    wanted = wish(given, job["step_defaults"], nodes, findings)
-    for line in findings.notes + findings.refusals:
+        diagnostics.refuse(given["jobid"], "srun works in its own job")
+    wanted = step_request(given, job["step_defaults"], nodes, diagnostics)
+    for line in diagnostics.notes + diagnostics.refusals:
         say("srun", line)
-    if findings.refusals and not job["ignore_unsupported"]:
-        raise Fault(f"The step was not run. To run it regardless, give `allot sbatch` {GO_ON}.")
+    if diagnostics.refusals and not job["ignore_unsupported"]:
+        raise UsageError(f"The step was not run. To run it regardless, give `allot sbatch` {IGNORE_FLAG}.")
     if not command:
-        raise Fault("Give a command to run.")
-    signals = catch(signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2)
+        raise UsageError("Give a command to run.")
+    signals = catch_signals(signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2)
     with placed(wanted, signals) as (number, gpus):
         folder = attempt_folder() / f"step-{number}"
         try:
@@ -64,7 +64,7 @@ def _shares(
         ("STEP_ID STEPID", number),
         ("NTASKS NPROCS STEP_NUM_TASKS", sum(counts)),
         ("NNODES STEP_NUM_NODES", len(counts)),
-        ("TASKS_PER_NODE STEP_TASKS_PER_NODE", repeats(counts)),
+        ("TASKS_PER_NODE STEP_TASKS_PER_NODE", compressed_counts(counts)),
         ("STEP_NODELIST", ",".join(nodes[rank] for rank in gpus)),
         ("LAUNCH_NODE_IPADDR SRUN_COMM_HOST", nodes[_own_rank()]),
     ):
@@ -145,7 +145,7 @@ class _Step:
         self._kill_at = self._terminate_at = math.inf
         self._lines = {rank: steps.lines(folder, rank) for rank in shares if rank != _own_rank()}
         for rank in self._lines:
-            mail.write(attempt_folder() / f"for-{rank}.{folder.name}", shares[rank])
+            mailbox.write(attempt_folder() / f"for-{rank}.{folder.name}", shares[rank])
         self._local = steps.start(shares[_own_rank()]) if _own_rank() in shares else Processes([])
 
     def run(self, signals: list[int]) -> int:
@@ -165,8 +165,8 @@ class _Step:
     def _remote_events(self) -> list[Event]:
         if not self._lines:
             return []
-        # In this order, so that a node's last events are seen if its going is.
-        nodes, listed, events = mail.names(attempt_folder()), mail.names(self._folder), []
+        # In this order, so that a node that is seen to have gone has had its last events seen too.
+        nodes, listed, events = mailbox.names(attempt_folder()), mailbox.names(self._folder), []
         for rank, (_, line) in self._lines.items():
             came = [Event(*event) for message in line.receive(listed) for event in message]
             if f"gone-{rank}" in nodes and not came:

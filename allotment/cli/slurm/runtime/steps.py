@@ -6,9 +6,9 @@ import os
 from pathlib import Path
 from typing import TypedDict
 
-from . import mail
-from .job import devices, own_to_node
-from .processes import Processes, Start
+from . import mailbox
+from .job import devices, is_node_variable
+from .processes import Processes, ProcessSpec
 
 
 class Task(TypedDict):
@@ -29,9 +29,9 @@ class Share(TypedDict):
 
 
 def start(share: Share) -> Processes:
-    env = {name: value for name, value in share["env"].items() if not own_to_node(name)}
-    env.update((name, value) for name, value in os.environ.items() if own_to_node(name))
-    own, starts = devices(), []
+    env = {name: value for name, value in share["env"].items() if not is_node_variable(name)}
+    env.update((name, value) for name, value in os.environ.items() if is_node_variable(name))
+    own, specs = devices(), []
     for task in share["tasks"]:
         gpus = ",".join(own[place] for place in task["gpus"])
         whole = {
@@ -40,25 +40,27 @@ def start(share: Share) -> Processes:
             "CUDA_VISIBLE_DEVICES": gpus,
             **({"SLURM_STEP_GPUS": gpus} if gpus else {}),
         }
-        starts.append(Start(task["id"], share["command"], whole, share["cwd"], share["input"], share["one_stream"]))
-    return Processes(starts)
+        specs.append(
+            ProcessSpec(task["id"], share["command"], whole, share["cwd"], share["input"], share["one_stream"])
+        )
+    return Processes(specs)
 
 
-def lines(folder: Path, rank: int) -> tuple[mail.Line, mail.Line]:
+def lines(folder: Path, rank: int) -> tuple[mailbox.Line, mailbox.Line]:
     """For signals to the node, and for events from it."""
-    return mail.Line(folder, f"signals-{rank}"), mail.Line(folder, f"events-{rank}")
+    return mailbox.Line(folder, f"signals-{rank}"), mailbox.Line(folder, f"events-{rank}")
 
 
 class RemoteShare:
     def __init__(self, rank: int, share: Share) -> None:
         self._folder = Path(share["folder"])
         self._signals, self._events = lines(self._folder, rank)
-        mail.names(self._folder)  # so that NFS shows the input
+        mailbox.names(self._folder)  # so that NFS shows the input
         self._tasks = start(share)
 
-    def carry_on(self, seconds: float) -> bool:
-        """Whether any task is left."""
-        for number in self._signals.receive(mail.names(self._folder)):
+    def poll(self, seconds: float) -> bool:
+        """Passes signals in and events out. Returns whether any task is left."""
+        for number in self._signals.receive(mailbox.names(self._folder)):
             self._tasks.signal(number)
         events = self._tasks.poll(seconds)
         # A file for each line would swamp a file server.
