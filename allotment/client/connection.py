@@ -10,7 +10,7 @@ from urllib.parse import urlencode
 import urllib3
 
 from allotment.client.errors import AllotmentError, Unreachable
-from allotment.client.pools import pool_for, request_timeout
+from allotment.client.pools import may_have_arrived, pool_for, request_timeout
 from allotment.client.saved_login import Login
 
 if TYPE_CHECKING:
@@ -107,7 +107,9 @@ class Connection:
         return _data(result)
 
     def _unexpected_reply(self, reply: urllib3.BaseHTTPResponse) -> Unreachable:
-        return Unreachable(f"{self.url} answered with HTTP {reply.status}, and not as Allotment does.")
+        message = f"{self.url} answered with HTTP {reply.status}, and not as Allotment does."
+        # A proxy in front answers so if the server dies, or is slow, after it has the request.
+        return Unreachable(message, may_have_arrived=reply.status in (502, 504))
 
     def subscribe(self, *operations: str, **variables: object) -> Iterator[tuple[str, Any]]:
         """Each event's field name and value, until the first of the operations completes."""
@@ -141,7 +143,8 @@ class Connection:
         try:
             yield
         except urllib3.exceptions.HTTPError as error:
-            raise Unreachable(f"Cannot reach Allotment at {self.url}: {error.__cause__ or error}") from error
+            message = f"Cannot reach Allotment at {self.url}: {error.__cause__ or error}"
+            raise Unreachable(message, may_have_arrived=may_have_arrived(error)) from error
 
 
 def _data(result: dict[str, Any]) -> dict[str, Any]:

@@ -23,5 +23,6 @@ class AllotmentError(Exception):
 
 
 class Unreachable(AllotmentError):
-    def __init__(self, message: str) -> None:
+    def __init__(self, message: str, *, may_have_arrived: bool = False) -> None:
         super().__init__(message, "UNREACHABLE")
+        self.may_have_arrived = may_have_arrived

@@ -14,7 +14,7 @@ def request_timeout(seconds: float | None, *, sends_much: bool) -> urllib3.Timeo
     return urllib3.Timeout(connect=seconds if sends_much else _CONNECT_SECONDS, read=seconds)
 
 
-def may_have_arrived(error: BaseException | None) -> bool:
+def may_have_arrived(error: urllib3.exceptions.HTTPError) -> bool:
     if isinstance(error, urllib3.exceptions.ProxyError):
         return isinstance(error.original_error, ConnectionResetError)
     return isinstance(error, urllib3.exceptions.ProtocolError | urllib3.exceptions.ReadTimeoutError)

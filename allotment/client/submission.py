@@ -11,7 +11,6 @@ from typing import Any, Literal, TypedDict
 
 from allotment.client.connection import Connection
 from allotment.client.errors import AllotmentError, Unreachable
-from allotment.client.pools import may_have_arrived
 
 MAX_BATCH = 1000
 _BATCH_BYTES = 9_000_000
@@ -128,7 +127,7 @@ def _send_once(connection: Connection, mutation: str, batch: list[dict[str, Any]
         try:
             return connection.ask(mutation, inputs=keyed, **more)
         except Unreachable as error:
-            if not tries and not may_have_arrived(error.__cause__):
+            if not tries and not error.may_have_arrived:
                 raise
             time.sleep(1)
     raise Unreachable("The server went away before it answered. Look in `allot queue` before submitting again.")

@@ -117,7 +117,7 @@ def _query(request: Request, known: Collection[str]) -> dict[str, str]:
 
 
 def _as_json(value: object, name: str = "") -> object:
-    """A report as GraphQL would give it, with every field selected. `origin` appears only for a month that was closed."""
+    """A report as GraphQL would give it, with every field selected. Only a closed month has an `origin`."""
     if is_dataclass(value):
         shown = {name: field for name, field in vars(value).items() if (name, field) != ("origin", None)}
         return {to_camel_case(name): _as_json(field, name) for name, field in shown.items()}

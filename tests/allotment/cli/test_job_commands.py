@@ -86,14 +86,16 @@ def test_retrying_a_label_again_leaves_out_what_has_been_retried(two_teams):
         two_teams.reach(line.split()[1], "FAILED")
 
 
-@pytest.mark.parametrize("is_named_as_proxy", [False, True])
-def test_a_submission_whose_answer_was_lost_is_made_once(two_teams, is_named_as_proxy):
+@pytest.mark.parametrize(("is_named_as_proxy", "status"), [(False, None), (True, None), (False, 502), (False, 504)])
+def test_a_submission_whose_answer_was_lost_is_made_once(two_teams, is_named_as_proxy, status):
     class LosesTheFirstAnswer(BaseHTTPRequestHandler):
         def do_POST(self):
             request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
             answers.append(two_teams.post("ada", request["query"], **request["variables"]))
             if len(answers) > 1:
                 self.wfile.write(b"HTTP/1.0 200 OK\r\nContent-Type: application/json\r\n\r\n" + answers[-1].content)
+            elif status:
+                self.send_error(status)
 
     answers = []
     with HTTPServer(("127.0.0.1", 0), LosesTheFirstAnswer) as proxy, ThreadPoolExecutor() as pool:
