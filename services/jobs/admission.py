@@ -124,7 +124,7 @@ class Admission:
             if (entry := self._by_key.get(key) or by_key.get(key)) is None:
                 with naming(position, batch.requests):
                     ahead[username] += len(request.indexes[1:])
-                    entry = _Entry(self._gate(batch, request, ahead[username]), key[1] or None, request.indexes)
+                    entry = _Entry(self._gate(batch, request, ahead[username], new), key[1] or None, request.indexes)
                 ahead[username] += 1
                 new.append(entry)
                 if request.idempotency_key:
@@ -135,10 +135,11 @@ class Admission:
         self._new += new
         return answer
 
-    def _gate(self, batch: Batch, request: JobRequest, ahead: int) -> JobRecord:
+    def _gate(self, batch: Batch, request: JobRequest, ahead: int, earlier: list[_Entry]) -> JobRecord:
+        """`earlier` are the new jobs before it in its own batch."""
         job = draft_job(batch.submitter(request), request, self._change.now, batch.sender)
         if job.first_try and job.run_dir_of:
-            self._check_alone(job.first_try)
+            self._check_alone(job.first_try, earlier)
         refusals, overlooked = self._gates.admission(
             Job.of(0, job).demand, job.profile, wait_for_quota=job.wait_for_quota, ahead=ahead
         )
@@ -152,9 +153,9 @@ class Admission:
             raise Refused(message, refusals)
         return replace(job, overlooked=[reason_as_json(reason) for reason in overlooked]) if overlooked else job
 
-    def _check_alone(self, first_try: int) -> None:
+    def _check_alone(self, first_try: int, earlier: list[_Entry]) -> None:
         """Two tries in one run directory would overwrite each other's checkpoints."""
-        is_new = any(entry.job.first_try == first_try for entry in self._new)
+        is_new = any(entry.job.first_try == first_try for entry in (*self._new, *earlier))
         if is_new or self._change.snapshot.deferrals.is_unfinished(Dependency(first_try)):
             raise Conflict(f"A try of job {first_try} has yet to end, and has the same run directory.")
 

@@ -159,6 +159,19 @@ async def test_a_broken_pipeline_ends_clearly_and_goes_on_in_its_directory_when_
     assert {(await desk.job(id)).run_dir_id for id in retries} == {prep}
 
 
+async def test_two_tries_of_a_job_cannot_be_continued_in_one_request(desk):
+    first = await submit(desk)
+    await end(desk, *await go(desk), code=2)
+    (second,) = await again(desk, first, keep_run_dir=True)
+    await end(desk, *await go(desk), code=2)
+
+    with pytest.raises(Conflict, match=f"Job 2 of 2: A try of job {first} has yet to end"):
+        await again(desk, first, second, keep_run_dir=True)
+    assert await go(desk) == []
+    (third,) = await again(desk, second, keep_run_dir=True)
+    assert (await desk.job(third)).run_dir_id == first
+
+
 async def test_a_task_retried_before_its_array_ends_dooms_nothing(desk):
     array = await submit(desk, array="0-1")
     last = await submit(desk, after=[str(array)])
