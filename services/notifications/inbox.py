@@ -6,12 +6,13 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, delete, func, select, update
 
+from policy.model.errors import OverLimit
 from policy.model.text import count
 from policy.model.units import DAY, Instant
 from services.core.access import Caller
 from services.core.change import NotificationKind, Topic
 from services.core.cluster import Cluster
-from services.core.paging import MAX_PAGE, Page, check_page_size, newest_first, page_by_id
+from services.core.paging import MAX_PAGE, Page, newest_first, page_by_id
 from store.database import Database
 from store.rows import read_row
 from store.tables import notifications
@@ -76,7 +77,8 @@ async def count_unread(caller: Caller) -> int:
 
 async def mark_read(caller: Caller, ids: Sequence[int] | None) -> int:
     """With no ids, all of them. Returns how many were unread."""
-    check_page_size(len(ids or ()))
+    if len(ids or ()) > MAX_PAGE:
+        raise OverLimit(f"At most {MAX_PAGE} notifications can be named at once.", field="ids")
     unread = update(notifications).where(*_shown_to(caller), _row.read_at.is_(None))
     async with caller.cluster.change(caller.username) as change:
         chosen = unread if ids is None else unread.where(_row.id.in_(ids))

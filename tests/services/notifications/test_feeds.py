@@ -6,6 +6,7 @@ from policy.model.errors import OverLimit
 from services.core.access import Caller
 from services.jobs.queue import JobFilter
 from services.notifications import feed, feeds
+from services.notifications.inbox import mark_read
 from tests.support.server import CHECKPOINTING
 
 UPDATES = "subscription($filter: JobFilter) { jobUpdates(filter: $filter) { id state gateReasons { code } } }"
@@ -53,6 +54,14 @@ def test_missed_notifications_come_first_and_none_comes_twice(two_teams):
     assert two_teams.ask("bo", mark, ids=[last_heard["id"]]) == 1
     two_teams.ask("bo", mark)
     assert two_teams.ask("bo", "{ unreadNotificationCount }") == 0
+
+
+async def test_marking_too_many_notifications_is_refused_as_a_fault_of_the_ids(desk):
+    ada = Caller(desk.cluster, "ada")
+    assert await mark_read(ada, range(500)) == 0
+    with pytest.raises(OverLimit, match="At most 500 notifications") as refused:
+        await mark_read(ada, range(501))
+    assert refused.value.field == "ids"
 
 
 def test_a_syntax_error_on_the_socket_is_reported(two_teams):
