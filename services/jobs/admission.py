@@ -1,6 +1,5 @@
 """The transaction in which batches of jobs meet the personal limits, and get their rows."""
 
-import asyncio
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -21,7 +20,7 @@ from services.core.access import Caller
 from services.core.change import Change, Topic
 from services.core.errors import Conflict, Refused
 from services.core.job_records import JobRecord, load_jobs, program_as_json, reason_as_json
-from services.jobs.arrays import add_tasks, gather
+from services.jobs.arrays import add_tasks, group_as_array
 from services.jobs.requests import JobRequest, draft_job
 from store.tables import jobs
 from store.tables.base import Json, Timestamp
@@ -45,14 +44,13 @@ IdempotencyKey = tuple[str, str]
 class Batch:
     sender: Caller
     requests: Sequence[JobRequest]
-    answer: "asyncio.Future[list[JobRecord]]"
-    begins_sweep: bool
-    is_the_servers: bool = False
-    """It has its sender's rights, although they did not send it."""
+    begins_sweep: bool = False
+    is_automatic: bool = False
+    """The server sends it for `sender`, with their rights."""
 
     @property
     def actor(self) -> str | None:
-        return None if self.is_the_servers else self.sender.username
+        return None if self.is_automatic else self.sender.username
 
     def submitter(self, request: JobRequest) -> Caller:
         return self.sender if request.submitter is None else Caller(self.sender.cluster, request.submitter)
@@ -91,7 +89,7 @@ class Admission:
             await self._insert()
         for batch, new in admitted:
             for together in [new] if batch.begins_sweep else ([entry] for entry in new if entry.indexes):
-                await self._gather(together)
+                await self._group_as_array(together)
             first, last = new[0].job.id, new[-1].job.id
             which = f"job {first}" if len(new) == 1 else f"{len(new):,} jobs, {first} to {last}"
             if tasks := sum(len(entry.indexes) for entry in new):
@@ -100,15 +98,15 @@ class Admission:
         return [each if isinstance(each, Exception) else [entry.job for entry in each] for each in outcomes]
 
     async def _load_repeats(self, batches: list[Batch]) -> None:
-        keys = {
+        keys = [
             (batch.sender.username, request.idempotency_key)
             for batch in batches
             for request in batch.requests
             if request.idempotency_key
-        }
-        for chunk in _chunks(list(keys)):
+        ]
+        for start in range(0, len(keys), MAX_BATCH):
             known = select(jobs.c.id, jobs.c.idempotency_key).where(jobs.c.idempotency_key.is_not(None))
-            same = known.where(tuple_(jobs.c.username, jobs.c.idempotency_key).in_(chunk))
+            same = known.where(tuple_(jobs.c.username, jobs.c.idempotency_key).in_(keys[start : start + MAX_BATCH]))
             key_of = {row.id: row.idempotency_key for row in await self._change.connection.execute(same)}
             for id, job in (await load_jobs(self._change.connection, key_of)).items():
                 self._by_key[job.username, key_of[id]] = _Entry(job, key_of[id])
@@ -122,7 +120,7 @@ class Admission:
             username = batch.submitter(request).user.username
             key = username, request.idempotency_key or ""
             if (entry := self._by_key.get(key) or by_key.get(key)) is None:
-                with naming(position, batch.requests):
+                with with_position(position, batch.requests):
                     ahead[username] += len(request.indexes[1:])
                     entry = _Entry(self._gate(batch, request, ahead[username], new), key[1] or None, request.indexes)
                 ahead[username] += 1
@@ -159,8 +157,8 @@ class Admission:
         if is_new or self._change.snapshot.deferrals.is_unfinished(Dependency(first_try)):
             raise Conflict(f"A try of job {first_try} has yet to end, and has the same run directory.")
 
-    async def _gather(self, entries: list[_Entry]) -> None:
-        await gather(self._change.connection, [entry.job.id for entry in entries])
+    async def _group_as_array(self, entries: list[_Entry]) -> None:
+        await group_as_array(self._change.connection, [entry.job.id for entry in entries])
         for entry in entries:
             entry.job = replace(entry.job, array_id=entries[0].job.id)
         if more := entries[0].indexes[1:]:
@@ -190,14 +188,11 @@ def _row_of(entry: _Entry) -> dict[str, object]:
 
 
 @contextmanager
-def naming(position: int, requests: Sequence[JobRequest]) -> Iterator[None]:
+def with_position(position: int, requests: Sequence[JobRequest]) -> Iterator[None]:
+    """Makes an error say which job of a batch it is about."""
     try:
         yield
     except Expected as error:
         if len(requests) > 1:
             error.args = (f"Job {position} of {len(requests)}: {error} None was submitted.",)
         raise
-
-
-def _chunks(keys: list[tuple[str, str]]) -> list[list[tuple[str, str]]]:
-    return [keys[at : at + MAX_BATCH] for at in range(0, len(keys), MAX_BATCH)]

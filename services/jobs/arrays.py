@@ -25,7 +25,7 @@ _ADD_TASKS = text(
     f"INSERT INTO jobs ({_SAME}, name, array_index) SELECT {_SAME}, task.name, task.index"
     " FROM jobs, unnest(:names, :indexes) AS task (name, index) WHERE id = :first ORDER BY task.index"
 ).bindparams(bindparam("names", type_=ARRAY(Text)), bindparam("indexes", type_=ARRAY(Integer)))
-_GATHER = update(jobs).where(_job.id == _ids).values(array_id=bindparam("first"))
+_SET_ARRAY_ID = update(jobs).where(_job.id == _ids).values(array_id=bindparam("first"))
 _STATES = (
     select(_job.array_id, _job.state, func.count())
     .where(_job.array_id == _ids, is_latest_try())
@@ -33,9 +33,9 @@ _STATES = (
 )
 
 
-async def gather(connection: AsyncConnection, job_ids: Sequence[int]) -> None:
+async def group_as_array(connection: AsyncConnection, job_ids: Sequence[int]) -> None:
     """Makes these new jobs one array or sweep, which has the id of the first."""
-    await connection.execute(_GATHER, {"ids": list(job_ids), "first": job_ids[0]})
+    await connection.execute(_SET_ARRAY_ID, {"ids": list(job_ids), "first": job_ids[0]})
 
 
 async def add_tasks(connection: AsyncConnection, first: JobRecord, indexes: Sequence[int]) -> None:

@@ -1,6 +1,5 @@
 """Jobs that had failed before their node was known to be the cause are frozen, so each is sent again as a new one."""
 
-import asyncio
 from collections.abc import Collection
 from dataclasses import replace
 
@@ -30,9 +29,7 @@ async def send_again(cluster: Cluster, change: Change, ids: Collection[int]) -> 
         Batch(
             Caller(cluster, request.submitter or ""),
             [request._replace(spec=replace(request.spec, wait_for_quota=True))],
-            asyncio.get_running_loop().create_future(),
-            begins_sweep=False,
-            is_the_servers=True,
+            is_automatic=True,
         )
         for request in requests
     ]

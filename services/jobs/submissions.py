@@ -18,7 +18,7 @@ from services.core.cluster import Cluster
 from services.core.errors import NotFound
 from services.core.job_records import JobRecord, load_jobs
 from services.core.turns import as_the_system, breathe, take_large_turn
-from services.jobs.admission import MAX_BATCH, Admission, Batch, naming
+from services.jobs.admission import MAX_BATCH, Admission, Batch, with_position
 from services.jobs.deferred import never_starts, settle_deferred, unsuccessful
 from services.jobs.queue import with_stall
 from services.jobs.references import References
@@ -30,6 +30,9 @@ _SMALL_BATCH = 50
 _NOT_YET_SUBMITTED = 2**62
 _MOST_TIES = 200_000
 """A person's unfinished jobs times what each waits for."""
+
+
+_Answer = asyncio.Future[list[JobRecord]]
 
 
 class JobCheck(NamedTuple):
@@ -67,7 +70,7 @@ class Submissions:
 
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
-        self._waiting: list[Batch] = []
+        self._waiting: dict[_Answer, Batch] = {}
         self._writer: asyncio.Task[None] | None = None
 
     async def submit(
@@ -77,12 +80,12 @@ class Submissions:
         requests = await self._prepare(sender, requests)
         if as_sweep or sweep_id:
             requests = await _in_sweep(sender, requests, sweep_id)
-        batch = Batch(sender, requests, asyncio.get_running_loop().create_future(), as_sweep and not sweep_id)
-        self._waiting.append(batch)
+        answer: _Answer = asyncio.get_running_loop().create_future()
+        self._waiting[answer] = Batch(sender, requests, begins_sweep=as_sweep and not sweep_id)
         if self._writer is None or self._writer.done():
             with as_the_system():
                 self._writer = asyncio.create_task(self._write_all())
-        jobs = await batch.answer
+        jobs = await answer
         # So that the answer says so, if one can never start.
         with suppress(DatabaseUnavailable):
             if any(job.after for job in jobs) and await settle_deferred(self._cluster):
@@ -100,7 +103,7 @@ class Submissions:
             raise too_many_tasks()
         size, references, resolved = 0, References(sender), []
         for position, request in enumerate(requests, 1):
-            with naming(position, requests):
+            with with_position(position, requests):
                 size += check_request(request, self._cluster.site.backend)
                 resolved.append(await references.resolve(request))
             if size > MAX_BATCH_BYTES:
@@ -118,23 +121,23 @@ class Submissions:
 
     async def _write_all(self) -> None:
         while self._waiting:
-            batches: list[Batch] = []
+            batches: dict[_Answer, Batch] = {}
             outcomes: Sequence[list[JobRecord] | Exception]
             try:
                 async with self._cluster.change(None) as change:
-                    batches, self._waiting = self._waiting, []
-                    outcomes = await Admission(change).run(batches)
+                    batches, self._waiting = self._waiting, {}
+                    outcomes = await Admission(change).run(list(batches.values()))
             except Exception as error:
                 if not batches:
-                    batches, self._waiting = self._waiting, []
+                    batches, self._waiting = self._waiting, {}
                 outcomes = [error] * len(batches)
-            for batch, outcome in zip(batches, outcomes, strict=True):
-                if batch.answer.cancelled():
+            for answer, outcome in zip(batches, outcomes, strict=True):
+                if answer.cancelled():
                     continue
                 if isinstance(outcome, Exception):
-                    batch.answer.set_exception(outcome)
+                    answer.set_exception(outcome)
                 else:
-                    batch.answer.set_result(outcome)
+                    answer.set_result(outcome)
 
 
 async def _in_sweep(sender: Caller, requests: Sequence[JobRequest], id: int | None) -> list[JobRequest]:
