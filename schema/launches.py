@@ -6,7 +6,7 @@ from policy.model.specs import LaunchMode
 from schema.base import about, filled_from, object_type, publish_enum
 from services.core.cluster import Cluster
 from services.core.job_records import JobRecord
-from services.jobs.requests import not_applied
+from services.jobs.drafts import not_applied
 
 publish_enum(LaunchMode, "GANG runs the command once on each node; DRIVER runs it once, as a Ray driver.")
 

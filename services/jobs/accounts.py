@@ -1,4 +1,4 @@
-"""The account of one job, and what its submitter needs leave for."""
+"""The Unix account that a job runs as, and who may run one as Ray's."""
 
 import asyncio
 
@@ -20,7 +20,7 @@ def runs_as_ray(cluster: Cluster, program: Program) -> bool:
     return uses_ray and cluster.site.isolation.as_submitter and cluster.site.backend.shares_ray
 
 
-def check_leave(cluster: Cluster, username: str, program: Program) -> None:
+def check_ray_access(cluster: Cluster, username: str, program: Program) -> None:
     if runs_as_ray(cluster, program) and not cluster.config.users[username].ray_access:
         raise Forbidden(
             "Driver mode and runtime environments give a job the run of the whole Ray cluster, so they need an"
@@ -34,7 +34,7 @@ async def account_for(cluster: Cluster, job: JobRecord) -> Account | None:
     isolation = cluster.site.isolation
     if not isolation.as_submitter:
         return None
-    check_leave(cluster, job.username, job)
+    check_ray_access(cluster, job.username, job)
     if unix_user := cluster.config.users[job.username].unix_user:
         return await asyncio.to_thread(named_account, unix_user, isolation)
     known = select(own_ids.c.number).where(own_ids.c.username == job.username)

@@ -21,7 +21,8 @@ from services.core.change import Change, Topic
 from services.core.errors import Conflict, Refused
 from services.core.job_records import JobRecord, load_jobs, program_as_json, reason_as_json
 from services.jobs.arrays import add_tasks, group_as_array
-from services.jobs.requests import JobRequest, draft_job
+from services.jobs.drafts import draft_job
+from services.jobs.requests import JobRequest
 from store.tables import jobs
 from store.tables.base import Json, Timestamp
 

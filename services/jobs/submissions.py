@@ -20,9 +20,10 @@ from services.core.job_records import JobRecord, load_jobs
 from services.core.turns import as_the_system, breathe, take_large_turn
 from services.jobs.admission import MAX_BATCH, Admission, Batch, with_position
 from services.jobs.deferred import never_starts, settle_deferred, unsuccessful
+from services.jobs.drafts import draft_job
 from services.jobs.queue import with_stall
 from services.jobs.references import References
-from services.jobs.requests import MAX_LAUNCH_BYTES, JobRequest, check_request, draft_job
+from services.jobs.requests import MAX_LAUNCH_BYTES, JobRequest, check_request
 from store.database import DatabaseUnavailable
 
 MAX_BATCH_BYTES = 10_000_000

@@ -15,8 +15,8 @@ from services.core.access import Caller
 from services.core.errors import Conflict, Forbidden
 from services.core.job_records import JobRecord
 from services.jobs.control import check_count, controlled
+from services.jobs.drafts import check_time_limit
 from services.jobs.lifecycle import lifecycle
-from services.jobs.requests import check_longest
 from store.tables import approvals
 
 
@@ -24,7 +24,7 @@ async def extend(caller: Caller, ids: Sequence[int], limit_us: int) -> list[JobR
     """To a new total, so that asking twice does no more than asking once."""
     check_count(ids)
     async with caller.cluster.change(caller.username) as change, lifecycle(change, ids) as steps:
-        check_longest(caller, limit_us)
+        check_time_limit(caller, limit_us)
         is_open = approvals.c.state == ApprovalState.PENDING
         asked = set(
             await change.connection.scalars(select(approvals.c.job_id).where(is_open, approvals.c.job_id.in_(ids)))
