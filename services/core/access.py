@@ -22,6 +22,9 @@ class Caller:
 
     @property
     def user(self) -> User:
+        return self.require_enabled()
+
+    def require_enabled(self) -> User:
         user = self.cluster.config.users.get(self.username)
         if user is None or not user.enabled:
             raise Unauthenticated("This account is disabled.")

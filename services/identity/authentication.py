@@ -53,7 +53,9 @@ class Authenticator:
             raise Unauthenticated(refusal)
         id, username, revision = found
         await self._cluster.mirror.catch_up(revision)
-        return Caller(self._cluster, Caller(self._cluster, username).user.username, id)
+        caller = Caller(self._cluster, username, id)
+        caller.require_enabled()
+        return caller
 
     async def _find(self, hash: str, kind: Kind) -> list[Any] | None:
         lookup = self._next

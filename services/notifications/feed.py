@@ -25,7 +25,7 @@ class Feed(Generic[Item]):
         self._latest: dict[Hashable, int] = {}
         self._count = self._dropped_to = 0
         self._trim_at = _AT_A_TIME
-        self._stirred = asyncio.Event()
+        self._woken = asyncio.Event()
 
     def publish(self, key: Hashable, item: Item) -> None:
         if self.readers:
@@ -33,12 +33,12 @@ class Feed(Generic[Item]):
             self._entries.append((self._count, key, item))
             if len(self._entries) >= self._trim_at:
                 self._trim()
-            self.stir()
+            self.wake_readers()
 
-    def stir(self) -> None:
-        """Every reader looks again, at its rights too."""
-        self._stirred.set()
-        self._stirred.clear()
+    def wake_readers(self) -> None:
+        """Also after a change of the configuration, so that a disabled account's reader ends at once."""
+        self._woken.set()
+        self._woken.clear()
 
     @contextmanager
     def subscribed(self, caller: Caller) -> Iterator["Reader[Item]"]:
@@ -51,9 +51,9 @@ class Feed(Generic[Item]):
                 self._trim()
 
     async def after(self, place: int) -> tuple[int, list[Item]]:
-        """The next few, and the place after them. None if the wait for more was only stirred."""
+        """The next few, and the place after them. Empty if it was woken with nothing new."""
         if place == self._count:
-            await self._stirred.wait()
+            await self._woken.wait()
         if place < self._dropped_to:
             raise OverLimit(f"This subscription fell {MAX_BACKLOG:,} events behind. Subscribe again.")
         start = bisect_right(self._entries, place, key=itemgetter(0))
@@ -75,13 +75,15 @@ class Reader(Generic[Item]):
 
     async def take(self) -> list[Item]:
         items: list[Item] = []
-        while self._caller.user and not items:
+        while True:
+            self._caller.require_enabled()
+            if items:
+                return items
             self.place, items = await self._feed.after(self.place)
-        return items
 
     async def __aiter__(self) -> AsyncIterator[Item]:
         while True:
             for item in await self.take():
-                if self._caller.user:
-                    yield item
+                self._caller.require_enabled()
+                yield item
             await asyncio.sleep(0)

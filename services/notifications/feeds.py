@@ -68,15 +68,15 @@ class Feeds:
     async def run(self) -> None:
         self._cluster.mirror.listeners.append(self._on_change)
         async with asyncio.TaskGroup() as group:
-            for duty in self._send_jobs, self._send_notices, self._watch_reasons:
-                group.create_task(_for_ever(duty))
+            for step in self._send_jobs, self._send_notices, self._watch_reasons:
+                group.create_task(_repeat(step))
 
     def _on_change(self, topics: set[Topic], job_ids: Sequence[int]) -> None:
         for topic in topics:
             self._topics.publish(topic, topic)
         if Topic.CONFIG in topics:
-            self._jobs.stir()
-            self._notices.stir()
+            self._jobs.wake_readers()
+            self._notices.wake_readers()
         if Topic.NOTIFICATIONS in topics:
             self._notices_due.set()
         if self._jobs.readers:
@@ -156,10 +156,10 @@ class Feeds:
         return tuple(reason.kind for reason in reasons_for(self._cluster, job.id))
 
 
-async def _for_ever(duty: Callable[[], Awaitable[None]]) -> None:
+async def _repeat(step: Callable[[], Awaitable[None]]) -> None:
     while True:
         try:
-            await duty()
+            await step()
         except Exception as error:
             if not isinstance(error, DatabaseUnavailable):
                 log.exception("Subscribers could not be served")
