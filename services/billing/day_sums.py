@@ -15,6 +15,7 @@ from store.tables import attempts, charge_totals, charges, closed_months, day_su
 from store.tables.base import Timestamp
 
 ZONES_APART_US = 2 * DAY
+"""More than any two time zones differ, and so than a change of zone can move the edge of a month."""
 JOBS_WORTH_SUMMING = 10_000
 """Fewer are read quickly enough one by one."""
 _SETTLED_US = 5 * MINUTE

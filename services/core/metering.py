@@ -47,7 +47,8 @@ async def load_meter(connection: AsyncConnection, config: Config, now: Instant) 
         .group_by(*group)
     )
     meter = Meter()
-    if until := await _add_day_sums(connection, meter, config, now):
+    if until := await _summed_until(connection, config, now):
+        await _add_day_sums(connection, meter, config, now)
         is_later = or_(jobs.c.ended_at >= until, jobs.c.ended_at.is_(None) & (jobs.c.used_us > 0))
         statement = statement.where(is_later)
     for username, path, series, gpus, *totals in await connection.execute(statement):
@@ -69,10 +70,13 @@ async def load_meter(connection: AsyncConnection, config: Config, now: Instant) 
     return meter
 
 
-async def _add_day_sums(connection: AsyncConnection, meter: Meter, config: Config, now: Instant) -> Instant | None:
-    """If they are of exactly the jobs that ran and ended in this month before some instant. Returns that instant."""
-    zone, row = config.settings.zone, day_sums.c
-    month, month_start, today = month_name(now, zone), month_of(now, zone)[0], day_of(now, zone)[0]
+async def _summed_until(connection: AsyncConnection, config: Config, now: Instant) -> Instant | None:
+    """The day sums hold every job that ran, and ended between the month's start and this instant. None if not.
+
+    The bill's check (`billing.day_sums.summed_until`) counts the month's charges, and would not do here: after a change
+    of time zone or clock, a job can end in this month and be on another's bill. A budget must still count it.
+    """
+    month, month_start = month_name(now, config.settings.zone), month_of(now, config.settings.zone)[0]
     ended = select(func.count()).where(
         jobs.c.ended_at >= month_start, jobs.c.ended_at < summed_months.c.until, jobs.c.used_us > 0
     )
@@ -83,14 +87,18 @@ async def _add_day_sums(connection: AsyncConnection, meter: Meter, config: Confi
         summed_months.c.ended_inside == ended.scalar_subquery(),
     )
     until: Instant | None = await connection.scalar(whole)
-    if until:
-        group = row.username, row.team_path, row.series, row.since
-        sums = select(*group, func.sum(row.gpu_us)).where(row.month == month).group_by(*group)
-        for username, path, series, since, gpu_us in await connection.execute(sums):
-            demand, price = Demand(username, path, series, 0), price_at(config.rates.get(series, ()), since) or 0
-            meter.add_cost(month_start, demand, price * int(gpu_us))
-            meter.add_gpu_time(today, demand, int(gpu_us) if since >= today else 0)
     return until
+
+
+async def _add_day_sums(connection: AsyncConnection, meter: Meter, config: Config, now: Instant) -> None:
+    zone, row = config.settings.zone, day_sums.c
+    month_start, today = month_of(now, zone)[0], day_of(now, zone)[0]
+    group = row.username, row.team_path, row.series, row.since
+    sums = select(*group, func.sum(row.gpu_us)).where(row.month == month_name(now, zone)).group_by(*group)
+    for username, path, series, since, gpu_us in await connection.execute(sums):
+        demand, price = Demand(username, path, series, 0), price_at(config.rates.get(series, ()), since) or 0
+        meter.add_cost(month_start, demand, price * int(gpu_us))
+        meter.add_gpu_time(today, demand, int(gpu_us) if since >= today else 0)
 
 
 async def grant_costs(
