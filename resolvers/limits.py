@@ -74,7 +74,7 @@ _remembered: dict[str, Document] = {}
 async def read_document(query: str) -> Document:
     if document := _remembered.pop(query, None):
         return _remembered.setdefault(query, document)
-    document = await _aside(query, lambda: _read(query))
+    document = await _in_thread_if_long(query, lambda: _read(query))
     if len(query) <= _REMEMBERED_LENGTH:
         _remembered[query] = document
         while len(_remembered) > _MOST_REMEMBERED or sum(map(len, _remembered)) > _REMEMBERED_TOGETHER:
@@ -82,7 +82,7 @@ async def read_document(query: str) -> Document:
     return document
 
 
-async def _aside(query: str, work: Callable[[], T]) -> T:
+async def _in_thread_if_long(query: str, work: Callable[[], T]) -> T:
     """Parsing and validating cannot pause, and take seconds for the longest queries. Those go to a thread."""
     if len(query) <= _SHORT_LENGTH and query.count("...") < _FEW_FRAGMENTS:
         return work()
@@ -219,7 +219,7 @@ class Limits(SchemaExtension):
             errors = [GraphQLError(str(error), original_error=error)]
         if not errors and not document.is_valid:
             validate = partial(validate_document, context.schema._schema, document.tree, context.validation_rules)
-            errors = await _aside(context.query or "", validate)
+            errors = await _in_thread_if_long(context.query or "", validate)
             document.is_valid = not errors
         context.pre_execution_errors = errors
         if (

@@ -7,7 +7,7 @@ from sqlalchemy import select, update
 
 from policy.config.validation import MAX_NOTE_LENGTH
 from policy.model.approvals import ApprovalKind, ApprovalState
-from policy.model.config import Config, Quota
+from policy.model.config import Config
 from policy.model.dated import Booking
 from policy.model.text import check_text
 from policy.model.units import Instant
@@ -20,7 +20,6 @@ from services.core.access import Caller
 from services.core.change import AuditSource, Change, Topic
 from services.core.cluster import Cluster
 from services.core.errors import Conflict, Forbidden, NotFound
-from services.core.lookup import find
 from store.tables import approvals, jobs
 
 _row = approvals.c
@@ -76,11 +75,11 @@ async def _waive(change: Change, request: ApprovalRecord) -> None:
 
 
 def config_if_approved(config: Config, request: ApprovalRecord, now: Instant) -> Config:
-    wish = {name: getattr(request, name) for name in ("quota_changes", "budget_micros", "until", "booking")}
-    return granted(config, now, request.kind, request.requester, request.team, **wish)
+    requested = {name: getattr(request, name) for name in ("quota_changes", "budget_micros", "until", "booking")}
+    return with_request_applied(config, now, request.kind, request.requester, request.team, **requested)
 
 
-def granted(
+def with_request_applied(
     config: Config,
     now: Instant,
     kind: ApprovalKind,
@@ -100,12 +99,6 @@ def granted(
     if kind is ApprovalKind.TEAM_BUDGET:
         return set_team_budget(config, team, budget_micros, until)
     return merge_team_quota(config, team, quota_changes, until)
-
-
-def present_quota(config: Config, requester: str, team: str | None) -> Quota | None:
-    if team is None:
-        return find(config.users, requester, "user", "username").quota
-    return find(config.teams, team, "team").quota
 
 
 async def sweep_approvals(cluster: Cluster, term: int | None) -> int:

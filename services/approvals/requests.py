@@ -17,7 +17,7 @@ from policy.model.text import check_text
 from policy.model.units import FOREVER, Instant
 from policy.reports.clashes import ClashCode
 from services.approvals.announcements import announce
-from services.approvals.decisions import close_lapsed, granted, present_quota
+from services.approvals.decisions import close_lapsed, with_request_applied
 from services.approvals.records import IS_OPEN, ApprovalRecord, load_approvals, select_approvals
 from services.config.administration import may_manage
 from services.config.edits.dated import clash_if_added
@@ -60,15 +60,16 @@ async def request_quota(
 ) -> ApprovalRecord:
     """With no team, the caller's own. `changes` is a quota as the cluster file has it; what it omits stays."""
     kind = ApprovalKind.USER_QUOTA if team is None else ApprovalKind.TEAM_QUOTA
-    wanted = to_merge(present_quota(caller.cluster.config, caller.username, team), changes, until)
+    holder = caller.user if team is None else find(caller.cluster.config.teams, team, "team")
+    wanted = to_merge(holder.quota, changes, until)
     return await _request_change(caller, kind, team, reason, {"quota_changes": wanted, "until": until})
 
 
 async def request_budget(
     caller: Caller, team: str, budget_micros: int | None, reason: str, until: Instant | None = None
 ) -> ApprovalRecord:
-    wish = {"budget_micros": budget_micros, "until": until}
-    return await _request_change(caller, ApprovalKind.TEAM_BUDGET, team, reason, wish)
+    requested = {"budget_micros": budget_micros, "until": until}
+    return await _request_change(caller, ApprovalKind.TEAM_BUDGET, team, reason, requested)
 
 
 async def request_booking(caller: Caller, booking: Booking, reason: str) -> ApprovalRecord:
@@ -84,25 +85,25 @@ async def request_booking(caller: Caller, booking: Booking, reason: str) -> Appr
         overlaps = starts_at.cast(BigInteger) < booking.ends_at, ends_at.cast(BigInteger) > booking.starts_at
         asked = {"kind": ApprovalKind.BOOKING, "team": booking.team, "booking": asdict(booking)}
         same = and_(_row.team == booking.team, series == booking.series, *overlaps)
-        return await _open(change, reason, asked, same, useless_from=booking.ends_at)
+        return await _open(change, reason, asked, same, expires_by=booking.ends_at)
 
 
 async def _request_change(
-    caller: Caller, kind: ApprovalKind, team: str | None, reason: str, wish: dict[str, Any]
+    caller: Caller, kind: ApprovalKind, team: str | None, reason: str, requested: dict[str, Any]
 ) -> ApprovalRecord:
     async with caller.cluster.change(caller.username) as change:
         config = change.config
         if team is not None:
             _check_owner(caller, config, team)
-        check_config(new := granted(config, change.now, kind, caller.username, team, **wish))
+        check_config(new := with_request_applied(config, change.now, kind, caller.username, team, **requested))
         check_dated_change(config, new, change.now)
         # To a team, a quota that limits nothing is the same as none.
         if new == config or (team and config.teams[team].quota is None and new.teams[team].quota == Quota()):
             field = "budget" if kind is ApprovalKind.TEAM_BUDGET else "quota"
             raise Invalid(f"{field}: that is what it already is.", field=field)
         whose = _row.requester == caller.username if team is None else _row.team == team
-        asked = {"kind": kind, "team": team, **wish}
-        return await _open(change, reason, asked, (_row.kind == kind) & whose, useless_from=wish["until"])
+        asked = {"kind": kind, "team": team, **requested}
+        return await _open(change, reason, asked, (_row.kind == kind) & whose, expires_by=requested["until"])
 
 
 def _check_owner(caller: Caller, config: Config, team: str) -> None:
@@ -112,13 +113,13 @@ def _check_owner(caller: Caller, config: Config, team: str) -> None:
 
 
 async def _open(
-    change: Change, reason: str, asked: dict[str, Any], same: ColumnElement[bool], useless_from: Instant | None = None
+    change: Change, reason: str, asked: dict[str, Any], same: ColumnElement[bool], expires_by: Instant | None = None
 ) -> ApprovalRecord:
     check_text(reason, "reason", MAX_NOTE_LENGTH, multiline=True)
     await close_lapsed(change)
     if earlier := await change.connection.scalar(select(_row.id).where(IS_OPEN, same)):
         raise Conflict(f"Request {earlier} for this is still open. Wait for its answer, or withdraw it.")
-    expires_at = min(change.now + change.config.settings.approval_ttl_us, useless_from or FOREVER)
+    expires_at = min(change.now + change.config.settings.approval_ttl_us, expires_by or FOREVER)
     times = {"created_at": change.now, "expires_at": expires_at}
     row = {"requester": change.actor, "reason": reason.strip(), **times, **asked}
     id = await change.connection.scalar(insert(approvals).values(row).returning(_row.id))

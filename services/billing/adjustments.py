@@ -54,7 +54,7 @@ class Adjustment:
 
 _row, _reversal = adjustments.c, adjustments.alias("reversal").c
 _REVERSED_BY = select(_reversal.id).where(_reversal.reverses == _row.id)
-STANDS = ~_REVERSED_BY.exists()
+IS_NOT_REVERSED = ~_REVERSED_BY.exists()
 _ADJUSTMENTS = select(
     *(column for column in adjustments.c if column.name in Adjustment.__dataclass_fields__),
     _REVERSED_BY.scalar_subquery().label("reversed_by"),
@@ -87,14 +87,16 @@ async def adjust(
         made = insert(adjustments).values(**row, **payer, kind=AdjustmentKind.MANUAL, amount_micros=amount_micros)
         id, subject = await connection.scalar(made.returning(_row.id)), team or str(job_id)
         summary = f"Adjusted the bill of {'team' if team else 'job'} {subject}"
-        record(change, "adjustment.created", subject, summary, amount_micros, reason, adjustment=id, month=month)
+        audit_adjustment(
+            change, "adjustment.created", subject, summary, amount_micros, reason, adjustment=id, month=month
+        )
         return (await _load(connection, _row.id == id))[0]
 
 
 async def reverse(caller: Caller, id: int, reason: str) -> Adjustment:
     caller.require_admin()
     check_reason(reason)
-    # The reversal of a whole credit may be at this very row.
+    # The history's lock, since the reversal of a whole credit may be reversing this row too.
     async with (
         caller.cluster.history_transaction() as connection,
         caller.cluster.change(caller.username, joining=connection) as change,
@@ -111,7 +113,7 @@ async def reverse(caller: Caller, id: int, reason: str) -> Adjustment:
         await connection.execute(reversals(_row.id == id, change.now, month, caller.username, reason))
         (made,) = await _load(connection, _row.reverses == id)
         details = {"adjustment": made.id, "month": month}
-        record(
+        audit_adjustment(
             change,
             "adjustment.reversed",
             str(id),
@@ -129,29 +131,31 @@ async def check_reversible(connection: AsyncConnection, which: ColumnElement[boo
     rests_on_it = later.job_id == _row.job_id, later.attempt == _row.attempt, later.id > _row.id
     later_stands = ~select(_reversal.id).where(_reversal.reverses == later.id).exists()
     found = select(later.credit).where(
-        which, STANDS, *rests_on_it, later.kind == AdjustmentKind.LOSS_CREDIT, later_stands
+        which, IS_NOT_REVERSED, *rests_on_it, later.kind == AdjustmentKind.LOSS_CREDIT, later_stands
     )
     if number := await connection.scalar(found.limit(1)):
         raise Conflict(f"Credit {number}, for lost attempts, was worked out from this. Reverse that first.")
 
 
 def reversals(which: ColumnElement[bool], now: Instant, month: str, author: str, reason: str) -> Insert:
-    """Of those of these adjustments that stand."""
+    """Reverses each of these adjustments that has not been reversed yet."""
     row: dict[str, Any] = {name: _row[name] for name in ("job_id", *PAYER)}
     row |= {"at": literal(now, Timestamp), "month": literal(month), "kind": literal(AdjustmentKind.REVERSAL.value)}
     row |= {"author": literal(author), "reason": literal(reason)}
     row |= {"amount_micros": -_row.amount_micros, "reverses": _row.id, "origin": _row.month}
-    return insert(adjustments).from_select(list(row), select(*row.values()).where(which, STANDS).order_by(_row.id))
+    return insert(adjustments).from_select(
+        list(row), select(*row.values()).where(which, IS_NOT_REVERSED).order_by(_row.id)
+    )
 
 
 def check_reason(reason: str) -> None:
     check_text(reason, "reason", MAX_NOTE_LENGTH)
 
 
-def record(
+def audit_adjustment(
     change: Change, action: str, subject: str, summary: str, amount_micros: int, reason: str, **details: object
 ) -> None:
-    """In the audit log, and so that budgets count it."""
+    """It also has the mirrors read their meters again, so that budgets count it."""
     amount = f"{format_money(amount_micros)} {change.config.settings.currency}"
     after = {**details, "amount_micros": amount_micros, "reason": reason}
     change.audit(action, subject, f"{summary} by {amount}: {quoted(reason)}", after=after)

@@ -13,13 +13,13 @@ from policy.billing.pricing import priced_spans
 from policy.model.config import Config
 from policy.model.jobs import EndedBy
 from policy.model.units import SECOND, Instant, Span
-from services.billing.adjustments import STANDS
+from services.billing.adjustments import IS_NOT_REVERSED
 from services.core.ledger import PAYER, rounded
 from store.tables import adjustments, attempts, jobs
 from store.tables.base import Timestamp
 
 _attempt, _made = attempts.c, adjustments.c
-_ITS_CREDITS = _made.job_id == _attempt.job_id, _made.attempt == _attempt.number, STANDS
+_ITS_CREDITS = _made.job_id == _attempt.job_id, _made.attempt == _attempt.number, IS_NOT_REVERSED
 
 
 @dataclass(frozen=True, slots=True)

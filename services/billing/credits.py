@@ -17,7 +17,14 @@ from policy.model.config import Config
 from policy.model.errors import Invalid
 from policy.model.text import check_text, count
 from policy.model.units import DAY, MICROS, SECOND, Instant, Span, format_money, to_datetime
-from services.billing.adjustments import AdjustmentKind, billed_in, check_reason, check_reversible, record, reversals
+from services.billing.adjustments import (
+    AdjustmentKind,
+    audit_adjustment,
+    billed_in,
+    check_reason,
+    check_reversible,
+    reversals,
+)
 from services.billing.credited_time import LostAttempts, WrongPrice, owed_for_losses, owed_for_price
 from services.core.access import Caller
 from services.core.errors import Conflict, NotFound
@@ -61,14 +68,14 @@ class Credit:
 async def preview_credit(caller: Caller, cause: Cause) -> Credit:
     caller.require_auditor()
     async with caller.cluster.database.consistent_read() as connection:
-        owed, found = await _survey(connection, caller, cause, caller.cluster.now())
+        owed, found = await _find_owed(connection, caller, cause, caller.cluster.now())
         return replace(found, teams=await _by_team(connection, owed.subquery()))
 
 
 async def give_credit(caller: Caller, cause: Cause, reason: str, expected_micros: int | None) -> Credit:
     """Safe to repeat: a second run finds only what the first left."""
     async with _in_bulk(caller, reason) as (connection, now):
-        owed, found = await _survey(connection, caller, cause, now)
+        owed, found = await _find_owed(connection, caller, cause, now)
         number = await connection.scalar(select(func.coalesce(func.max(adjustments.c.credit), 0) + 1))
         kind = AdjustmentKind.PRICE_CREDIT if isinstance(cause, WrongPrice) else AdjustmentKind.LOSS_CREDIT
         all_owed = owed.cte("owed").prefix_with("MATERIALIZED")
@@ -101,7 +108,7 @@ async def give_credit(caller: Caller, cause: Cause, reason: str, expected_micros
             caller.require_admin()
             summary = f"Adjusted the bills of {count(found.jobs, 'job')} in credit {number}"
             details = {"jobs": found.jobs, "month": found.month, **_audited(cause, found)}
-            record(change, "credit.created", str(number), summary, found.amount_micros, reason, **details)
+            audit_adjustment(change, "credit.created", str(number), summary, found.amount_micros, reason, **details)
     return replace(found, number=number)
 
 
@@ -120,7 +127,7 @@ async def reverse_credit(caller: Caller, number: int, reason: str) -> Credit:
             caller.require_admin()
             details = {"jobs": found.jobs, "month": month}
             summary = f"Reversed credit {number}"
-            record(change, "credit.reversed", str(number), summary, found.amount_micros, reason, **details)
+            audit_adjustment(change, "credit.reversed", str(number), summary, found.amount_micros, reason, **details)
     return found
 
 
@@ -133,7 +140,7 @@ async def _in_bulk(caller: Caller, reason: str) -> AsyncIterator[tuple[AsyncConn
         yield connection, caller.cluster.now()
 
 
-async def _survey(
+async def _find_owed(
     connection: AsyncConnection, caller: Caller, cause: Cause, now: Instant
 ) -> tuple[Select[Any], Credit]:
     """The query for what is owed, and all of the answer but the amounts."""

@@ -26,7 +26,7 @@ def announce_booking(change: Change, config: Config, booking: Booking) -> None:
     change.notify(owners, NotificationKind.BOOKING_CHANGED, message, data | {"done": done, "by": change.actor})
 
 
-def announce_fall(change: Change, holder: User | Team, ended: Sequence[Raise]) -> None:
+def announce_raise_ended(change: Change, holder: User | Team, ended: Sequence[Raise]) -> None:
     config = change.config
     if isinstance(holder, Team):
         kind, name, people = "team", holder.key, enabled_owners(config, holder.key) or enabled_admins(config)

@@ -2,7 +2,7 @@
 
 from policy.config.as_of import as_of
 from policy.model.config import Team, User
-from services.config.announcements import announce_fall
+from services.config.announcements import announce_raise_ended
 from services.config.reconfigure import save_config
 from services.core.cluster import Cluster
 
@@ -16,4 +16,4 @@ async def make_due_changes(cluster: Cluster, term: int | None) -> None:
         await save_config(change, cluster.site, as_of(change.config, change.now))
         for holder in holders:
             if ended := [each for each in holder.raises if each.until <= change.now]:
-                announce_fall(change, holder, ended)
+                announce_raise_ended(change, holder, ended)

@@ -21,7 +21,7 @@ from services.core.config_rows import CLOSURES, KINDS, STORED_SETTINGS
 from services.core.credentials import end_sign_ins
 from services.core.errors import Conflict
 from services.core.job_records import ATTEMPT_COLUMNS, shares_in
-from services.core.ledger import check_adjustments_kept, price_history
+from services.core.ledger import apply_first_price, check_adjustments_kept
 from services.core.unix_accounts import check_unix_users
 from store import tables
 
@@ -133,7 +133,7 @@ async def _write(change: Change, site: Site, new: Config, found: list[Difference
             added = {"effective_at": rate.effective_at, "added_at": change.now, "added_by": change.actor}
             await execute(insert(tables.rates).values(row | added))
         if rates and not known:
-            await price_history(change.connection, series, rates[0].price_micros, change.now, new.settings.zone)
+            await apply_first_price(change.connection, series, rates[0].price_micros, change.now, new.settings.zone)
     stored = await pins.stored_settings(change.connection)
     settings = STORED_SETTINGS.dump_python(pins.without_pins(new, stored, site.pinned_settings), mode="json")
     closures = {name: adapter.dump_python(getattr(new, name), mode="json") for name, adapter in CLOSURES.items()}

@@ -183,7 +183,7 @@ class Cluster:
 
         async with asyncio.TaskGroup() as group:
             group.create_task(self._listen(on_notify, on_outage))
-            group.create_task(self._outlast_frozen_servers())
+            group.create_task(self._end_stalled_writers())
             group.create_task(self.database.watch())
             while True:
                 with suppress(TimeoutError):
@@ -194,7 +194,7 @@ class Cluster:
                 with suppress(DatabaseUnavailable):
                     await (self.mirror.catch_up(revision) if revision else self.mirror.sync())
 
-    async def _outlast_frozen_servers(self) -> None:
+    async def _end_stalled_writers(self) -> None:
         while True:
             await asyncio.sleep(1)
             if self._writing.locked():
@@ -203,14 +203,14 @@ class Cluster:
                         log.warning("Ended the transaction of a server that held the cluster's lock and did nothing")
 
     async def _listen(self, on_notify: Callable[[str], None], on_outage: Callable[[], None] | None) -> None:
-        complaint = None
+        last_error = None
         while True:
             try:
                 if on_outage:
                     await asyncio.to_thread(on_outage)
                 await self.database.listen(_CHANNEL, on_notify)
-                complaint = None
+                last_error = None
             except (Expected, OSError) as error:
-                if complaint != str(error):
-                    log.warning("%s", complaint := str(error))
+                if last_error != str(error):
+                    log.warning("%s", last_error := str(error))
             await asyncio.sleep(_RECONNECT_SECONDS)

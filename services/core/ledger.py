@@ -71,7 +71,7 @@ def cost_at(gpu_us: ColumnElement[int], price_micros: int) -> ColumnElement[Any]
     return rounded(gpu_us.cast(Numeric) * price_micros)
 
 
-async def price_history(
+async def apply_first_price(
     connection: AsyncConnection, series: str, first_price_micros: int, now: Instant, zone: ZoneInfo
 ) -> None:
     """A later price never reaches a finished job, so the first alone prices them all."""

@@ -37,7 +37,7 @@ class _Person:
         self.worked_seconds = 0.0
         """Since their turn began."""
         self._waiting: deque[asyncio.Future[None]] = deque()
-        self._usher: asyncio.Task[None] | None = None
+        self._waker: asyncio.Task[None] | None = None
 
     def limit(self, kind: str, most: int) -> asyncio.Semaphore:
         return self.limits.get(kind) or self.limits.setdefault(kind, asyncio.Semaphore(most))
@@ -47,11 +47,11 @@ class _Person:
         if self.worked_seconds < _SLICE_SECONDS and not self._waiting:
             return None
         self._waiting.append(turn := asyncio.get_running_loop().create_future())
-        if self._usher is None or self._usher.done():
-            self._usher = asyncio.Task(self._call_in_order())
+        if self._waker is None or self._waker.done():
+            self._waker = asyncio.Task(self._wake_in_order())
         return turn
 
-    async def _call_in_order(self) -> None:
+    async def _wake_in_order(self) -> None:
         while self._waiting:
             worked, self.worked_seconds = self.worked_seconds, 0.0
             if worked > _LONG_STEP_SECONDS:

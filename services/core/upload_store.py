@@ -23,7 +23,7 @@ class UploadStore:
     def path(self, username: str, id: str) -> Path:
         return self.folder(username) / f"{id}.zip"
 
-    async def keep(self, username: str, id: str) -> None:
+    async def touch(self, username: str, id: str) -> None:
         """Marks it as just used."""
         try:
             await asyncio.to_thread(os.utime, self.path(username, id))

@@ -20,8 +20,8 @@ from services.core.access import Caller
 from services.core.cluster import Cluster
 from services.core.errors import Conflict, Forbidden, NotFound, Unavailable
 from services.core.job_records import JobRecord, find_job
+from services.interactive.async_relay import AsyncRelay
 from services.interactive.idleness import mark_used
-from services.interactive.line import Line
 from services.interactive.warnings import warn_ahead_us, warnings
 from services.jobs.requests import MAX_LAUNCH_BYTES, UNSTORABLE, is_storable
 
@@ -94,8 +94,8 @@ class _Channel:
     def __init__(self, caller: Caller, job: JobRecord) -> None:
         self.caller, self._cluster, self._job = caller, caller.cluster, job
         self.name, self._attempt = secrets.token_hex(16), AttemptId(job.id, len(job.attempts))
-        self._line = Line(self._cluster.site.run_dir(job.run_dir_id), self._attempt, self.name)
-        self._stirred, self._sending = asyncio.Event(), asyncio.Lock()
+        self._relay = AsyncRelay(self._cluster.site.run_dir(job.run_dir_id), self._attempt, self.name)
+        self._sent, self._sending = asyncio.Event(), asyncio.Lock()
         self._pinged_at = self._busy_at = self._opened_at = time.monotonic()
         self._used_at, self._marked_until = self._cluster.now(), 0
         self._said: set[str] = set()
@@ -103,40 +103,40 @@ class _Channel:
 
     def close(self) -> None:
         self.is_over = True
-        self._line.close()
+        self._relay.close()
 
     async def send(self, kind: bytes, payload: bytes = b"") -> None:
         """Waits while the job is behind with reading."""
         async with self._sending:
             began = time.monotonic()
-            while not self.is_over and not await self._line.use(lambda relay: _offer(relay, kind, payload)):
+            while not self.is_over and not await self._relay.use(lambda relay: _offer(relay, kind, payload)):
                 await asyncio.sleep(pause_after(time.monotonic() - began))
         self._note_use()
-        self._stirred.set()
+        self._sent.set()
 
     async def next_events(self) -> list[ChannelEvent]:
-        self._stirred.clear()
+        self._sent.clear()
         self.caller.refuse_auditor()  # And a disabled account.
-        # Read after learning that the attempt is over, so that its last words are not missed.
+        # Read after learning that the attempt is over, so that the end of its output is not missed.
         running = self._cluster.mirror.open_attempts.get(self._job.id)
-        message = await self._line.use(Relay.receive)
+        message = await self._relay.use(Relay.receive)
         events = [self._event_of(*message)] if message else []
         if not running or running.number != self._attempt.number:
-            return events or [self._last(await self._farewell())]
+            return events or [self._last(await self._end_notice())]
         if not self._is_ready and not events and time.monotonic() - self._opened_at > _ANSWER_SECONDS:
             raise Unavailable(f"Job {self._job.id} does not answer. It may have begun under an earlier version.")
         if self._is_ready and not self.is_over:
             events += self._warnings() + await self._idleness()
         if time.monotonic() - self._pinged_at > messages.PING_SECONDS:
             self._pinged_at = time.monotonic()
-            await self._line.use(lambda relay: _offer(relay, messages.PING, b""))
+            await self._relay.use(lambda relay: _offer(relay, messages.PING, b""))
         if not events:
             with suppress(TimeoutError):
                 async with asyncio.timeout(pause_after(time.monotonic() - self._busy_at)):
-                    await self._stirred.wait()
+                    await self._sent.wait()
         return events
 
-    async def _farewell(self) -> str:
+    async def _end_notice(self) -> str:
         job = await find_job(self._cluster.database, self._job.id)
         return f"Job {job.id} is no longer running: {job.state.lower()}. {job.message or ''}".strip()
 

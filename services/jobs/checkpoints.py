@@ -12,7 +12,7 @@ from policy.model.units import Instant
 from services.core.cluster import Cluster
 from services.jobs.lifecycle import lifecycle
 
-_PATIENCE_SECONDS = 1
+_TIMEOUT_SECONDS = 1
 # Threads of its own, as a file system that hangs keeps each one that asks it.
 _readers = ThreadPoolExecutor(2, "checkpoints")
 
@@ -29,7 +29,7 @@ async def record_checkpoints(cluster: Cluster, term: int) -> int:
 async def last_checkpoints(cluster: Cluster, job_ids: Iterable[int]) -> dict[int, Instant]:
     """Of jobs that have just stopped. Their GPUs must not wait long for the answer."""
     with suppress(TimeoutError):
-        async with asyncio.timeout(_PATIENCE_SECONDS):
+        async with asyncio.timeout(_TIMEOUT_SECONDS):
             return await _new_checkpoints(cluster, list(job_ids))
     return {}
 

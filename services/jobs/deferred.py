@@ -22,12 +22,12 @@ _AT_A_TIME = 1000
 
 _job = jobs.c
 _jobs, _arrays = (any_(bindparam(name, type_=ARRAY(BigInteger))) for name in ("jobs", "arrays"))
-_WENT_WRONG = _job.state.in_([JobState.FAILED, JobState.CANCELLED]), is_latest_try()
+_IS_UNSUCCESSFUL = _job.state.in_([JobState.FAILED, JobState.CANCELLED]), is_latest_try()
 _UNSUCCESSFUL = union(
     select(func.coalesce(_job.first_try, _job.id), literal(False)).where(
-        or_(_job.id == _jobs, _job.first_try == _jobs), *_WENT_WRONG
+        or_(_job.id == _jobs, _job.first_try == _jobs), *_IS_UNSUCCESSFUL
     ),
-    select(_job.array_id, literal(True)).where(_job.array_id == _arrays, *_WENT_WRONG),
+    select(_job.array_id, literal(True)).where(_job.array_id == _arrays, *_IS_UNSUCCESSFUL),
 )
 
 
@@ -40,16 +40,16 @@ async def settle_deferred(cluster: Cluster, term: int | None = None) -> bool:
         unblocked = list(deferrals.unblocked(change.now))
         unknown = [each for each in unblocked if _is_unknown(each)][:_AT_A_TIME]
         failed = await unsuccessful(change.connection, {one for each in unknown for one in each.ties.after})
-        hopeless: dict[int, str] = {}
+        unmet: dict[int, str] = {}
         for each in unknown:
             if reason := never_starts(each.ties.after, failed):
-                hopeless |= dict.fromkeys(each.job_ids, describe(reason, settings))
+                unmet |= dict.fromkeys(each.job_ids, describe(reason, settings))
             each.has_succeeded = reason is None
-        ending = list(hopeless)[:_AT_A_TIME]
+        ending = list(unmet)[:_AT_A_TIME]
         joining = deferrals.due([each for each in unblocked if not _is_unknown(each)], change.now)[:_AT_A_TIME]
         async with lifecycle(change, [*ending, *joining]) as steps:
             for id in ending:
-                steps.apply(id, Stopped(EndedBy.UNMET, hopeless[id]))
+                steps.apply(id, Stopped(EndedBy.UNMET, unmet[id]))
             for id in joining:
                 steps.apply(id, Joined())
     return True

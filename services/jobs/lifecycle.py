@@ -71,7 +71,9 @@ class Lifecycle:
             self._causes[id] = event.cause
         self.jobs[id] = replace(self.jobs[id], **{name: getattr(job, name) for name in _SHOWN_STATUS})
         if run and not isinstance(event, Checkpointed):
-            self._note(id, **{name: value for name, value in run._asdict().items() if name not in _IN_SHARES} | details)
+            self._update_attempt(
+                id, **{name: value for name, value in run._asdict().items() if name not in _IN_SHARES} | details
+            )
         return self.jobs[id]
 
     def start(self, start: Start, shares: tuple[Share, ...]) -> JobRecord:
@@ -96,7 +98,7 @@ class Lifecycle:
         # Text that the database refused would fail this round, and every later one.
         message, before = report.message and UNSTORABLE.sub("\ufffd", report.message), self.jobs[id]
         self._changed.setdefault(id, self._change.snapshot.jobs[id])
-        self._note(id, message=message)
+        self._update_attempt(id, message=message)
         if (began := report.started_at) is not None:
             # By a clock that is ahead of ours it may not have ended yet, and none of its length may be lost for that.
             began -= max(0, (report.ended_at or 0) - self._change.now)
@@ -122,12 +124,12 @@ class Lifecycle:
         if job.attempts[-1].ended_by is EndedBy.LOST:
             notices.lost(self._change, job)
         elif job.attempts[-1].ended_by is EndedBy.NODE_FAULT and job.state is JobState.QUEUED:
-            if faults := _faults_that_follow(job):
+            if faults := _repeated_node_faults(job):
                 notices.suspected(self._change, self.apply(id, Suspected()), faults)
             elif before.attempts[-1].ended_by is None:
                 notices.node_failed(self._change, job)
         elif job.attempts[-1].ended_by is EndedBy.FINISHED and before.attempts[-1].ended_by in FREE_STOPS:
-            self._note(id, reclaimed_for=None, message=message or _ENDED_FIRST)
+            self._update_attempt(id, reclaimed_for=None, message=message or _ENDED_FIRST)
 
     def recover(self, report: Report) -> None:
         """Take in the end of an attempt that began after the backup from which the database was restored."""
@@ -146,7 +148,7 @@ class Lifecycle:
                     self.apply(id, Resumed())
                 self.observe(report)
 
-    def _note(self, id: int, **values: Any) -> None:
+    def _update_attempt(self, id: int, **values: Any) -> None:
         *earlier, last = self.jobs[id].attempts
         self.jobs[id] = replace(self.jobs[id], attempts=(*earlier, last._replace(**values)))
         self._attempts.add((id, last.number))
@@ -168,9 +170,9 @@ class Lifecycle:
                 change.touch(Topic.JOBS)
         if ended:
             await add_charges(change.connection, ended, change.config, change.now)
-        await self._tell_of_ends()
+        await self._notify_ended()
 
-    async def _tell_of_ends(self) -> None:
+    async def _notify_ended(self) -> None:
         """Once their processes are gone, so that what they wrote is whole. An array has one notice."""
         change = self._change
         over = [self.jobs[id] for id, job in self._changed.items() if job.ended_at is not None and not job.run]
@@ -185,15 +187,15 @@ class Lifecycle:
                 notices.array_ended(change, first, states[id], is_unmet=is_unmet)
 
 
-def _faults_that_follow(job: JobRecord) -> int:
-    """0 unless they are too many. The count begins again each time that a person resumes it."""
+def _repeated_node_faults(job: JobRecord) -> int:
+    """How many attempts in a row met one, or 0 unless that is too many. The count restarts when a person resumes it."""
     places: list[tuple[Share, ...]] = []
     is_too_many = False
     for attempt in job.attempts:
         met_one = attempt.ended_by is EndedBy.NODE_FAULT and (attempt.ended_at or 0) - attempt.created_at < HOUR
         places = [*([] if is_too_many else places), attempt.shares] if met_one else []
         is_too_many = len(set(places)) >= _PLACES_IN_A_ROW or len(places) >= _FAULTS_IN_A_ROW
-    return len(places) * is_too_many
+    return len(places) if is_too_many else 0
 
 
 def _signal_in(exit_code: int | None) -> str | None:

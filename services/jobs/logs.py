@@ -30,6 +30,7 @@ class _Reader:
 
     async def next(self, attempts: int) -> bytes:
         """Empty at the present end."""
+        chunk = b""
         while not self._notice:
             start, chunk = await self._store.read(self.attempt, self.offset)
             if start > self.offset:
@@ -39,8 +40,6 @@ class _Reader:
             if chunk or self._notice or self.attempt.number >= attempts:
                 break
             self.attempt, self.offset = self.attempt._replace(number=self.attempt.number + 1), 0
-        else:
-            chunk = b""
         text, self._notice = self._notice + chunk, b""
         self._ends_a_line = text.endswith(b"\n") if text else self._ends_a_line
         return text
@@ -142,7 +141,7 @@ class LogFollowers:
                 is_stale = bool(job.open_attempt) != bool(running) or (running and running.number > len(job.attempts))
                 if not caller.may_read(job) or is_stale or (live is None and not job.is_finished):
                     job = await readable_job(caller, job_id)
-                # Read after learning that the attempt is over, so that its last words are not missed.
+                # Read after learning that the attempt is over, so that the end of its output is not missed.
                 if chunk := await reader.next(len(job.attempts)):
                     yield decode(chunk)
                 elif job.is_finished and not job.open_attempt:

@@ -34,10 +34,10 @@ _OUTCOMES = JobState.SUCCEEDED, JobState.FAILED, JobState.CANCELLED
 
 def paused(change: Change, job: JobRecord, stop: Stop) -> None:
     data: dict[str, object] = {"series": job.series}
-    taker, outlook = stop.taker and stop.taker.id, _STARTS_OVER
+    taker, what_next = stop.taker and stop.taker.id, _STARTS_OVER
     if job.checkpoint_at is not None:
         saved_at = local_time(job.checkpoint_at, change.config.settings)
-        outlook = f"It will run again by itself, and last reported a checkpoint at {saved_at}."
+        what_next = f"It will run again by itself, and last reported a checkpoint at {saved_at}."
         data["checkpointAt"] = to_datetime(job.checkpoint_at).isoformat()
     if stop.reclaimed_for:
         team, kind = change.config.teams[stop.reclaimed_for], NotificationKind.JOB_RECLAIMED
@@ -55,7 +55,7 @@ def paused(change: Change, job: JobRecord, stop: Stop) -> None:
     if job.interactive:
         _tell(change, job, kind, f"is ending. {job.message}", data | {"interactive": True})
     else:
-        _tell(change, job, kind, f"was paused: {_why_paused(change, stop)}. {outlook}", data)
+        _tell(change, job, kind, f"was paused: {_why_paused(change, stop)}. {what_next}", data)
 
 
 def interrupted(change: Change, stop: Stop) -> str:

@@ -80,7 +80,7 @@ class References:
         return job
 
     async def _check_not_retried_elsewhere(self, job: JobRecord) -> None:
-        """The retry's success would let a job loose on the files of the try that failed."""
+        """The retry's success would start the waiting job on the files of the try that failed."""
         later = select(_job.id, _job.run_dir_of).where(_job.first_try == (job.first_try or job.id), _job.id > job.id)
         for id, run_dir_of in await self._caller.cluster.database.rows(later.order_by(_job.id.desc()).limit(1)):
             if run_dir_of != job.run_dir_id:

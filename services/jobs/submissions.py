@@ -117,7 +117,7 @@ class Submissions:
             raise OverLimit("Too many jobs wait for too many others. Have them wait for one that waits for those.")
         for username, id in {(each.submitter or sender.username, each.spec.upload) for each in requests}:
             if id:
-                await self._cluster.site.uploads.keep(username, id)
+                await self._cluster.site.uploads.touch(username, id)
         return resolved
 
     async def _write_all(self) -> None:

@@ -36,9 +36,9 @@ async def extend(caller: Caller, ids: Sequence[int], limit_us: int) -> list[JobR
             old_us = _present_limit(job, limit_us)
             if limit_us > old_us:
                 if not caller.is_admin and (
-                    promise := _promise(job, limit_us, change.snapshot, has_asked=job.id in asked)
+                    why := _why_admin_only(job, limit_us, change.snapshot, has_asked=job.id in asked)
                 ):
-                    raise Forbidden(f"Only an admin may extend job {job.id}: {promise}.")
+                    raise Forbidden(f"Only an admin may extend job {job.id}: {why}.")
                 steps.apply(job.id, Extended(limit_us))
                 before, after = ({"timeLimit": format_duration(us)} for us in (old_us, limit_us))
                 change.audit("job.extended", str(job.id), f"Extended job {job.id}", before=before, after=after)
@@ -56,7 +56,7 @@ def _present_limit(job: Job, wanted_us: int) -> int:
     return job.time_limit_us
 
 
-def _promise(job: Job, limit_us: int, snapshot: Snapshot, *, has_asked: bool) -> str | None:
+def _why_admin_only(job: Job, limit_us: int, snapshot: Snapshot, *, has_asked: bool) -> str | None:
     """What it was given, or may have been, because its limit was short."""
     demand, settings = job.demand, snapshot.config.settings
     if job.waivers or has_asked:

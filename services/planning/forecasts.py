@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 _WORK_SECONDS = 1.0
 """How far a forecast runs, in CPU time."""
 _REST_PER_WORK = 5
-_PATIENCE_SECONDS = 2.0
+_TIMEOUT_SECONDS = 2.0
 _SLOW_SECONDS = 0.1
 """Nobody waits for the renewal of a forecast that took longer: they get the last one."""
 _GOOD_FOR_US = 10 * SECOND
@@ -72,7 +72,7 @@ class Forecasts:
 
     async def _current(self, key: Hashable, extra: Job | None) -> _Made | None:
         revision, now = self._cluster.mirror.revision, self._cluster.now()
-        gives_up_at = time.monotonic() + _PATIENCE_SECONDS
+        gives_up_at = time.monotonic() + _TIMEOUT_SECONDS
         while True:
             made = self._made.get(key)
             if made and made.forecast.made_at + _SHOWN_FOR_US < now:
@@ -82,10 +82,10 @@ class Forecasts:
             if key not in self._making and (key is _LIVE_QUEUE or len(self._making) < _MOST_AT_ONCE):
                 with as_the_system():
                     self._making[key] = asyncio.create_task(self._make(key, extra))
-            patience = gives_up_at - time.monotonic()
-            if key not in self._making or patience <= 0 or (made and made.seconds > _SLOW_SECONDS):
+            seconds_left = gives_up_at - time.monotonic()
+            if key not in self._making or seconds_left <= 0 or (made and made.seconds > _SLOW_SECONDS):
                 return made
-            await asyncio.wait([self._making[key]], timeout=patience)
+            await asyncio.wait([self._making[key]], timeout=seconds_left)
 
     async def _make(self, key: Hashable, extra: Job | None) -> None:
         try:
@@ -100,7 +100,7 @@ class Forecasts:
         except Exception as error:
             if not isinstance(error, DatabaseUnavailable):
                 log.exception("A forecast failed")
-            await asyncio.sleep(_PATIENCE_SECONDS)
+            await asyncio.sleep(_TIMEOUT_SECONDS)
         finally:
             del self._making[key]
 

@@ -1,4 +1,4 @@
-"""A directory from a person's own computer: taking it in, unpacking it, and letting it go once no job needs it."""
+"""A directory from a person's own computer: receiving it, unpacking it, and removing it once no job needs it."""
 
 import asyncio
 import hashlib
@@ -27,12 +27,12 @@ from services.storage import archive
 from store.tables import jobs
 
 _KEPT_SECONDS = 7 * 24 * 3600
-_ON_ITS_WAY_SECONDS = 60
+_AWAITING_JOB_SECONDS = 60
 """Between an upload and its job."""
 _LIMITS_EACH = 10
 """A person's uploads together may take this many times the limit of one."""
 _UNPACKED_AT_ONCE = 4
-_DRAFT = ".unpacking-"
+_UNPACKING_PREFIX = ".unpacking-"
 _INDEX_BYTES = 500 * archive.MAX_FILES
 _NEEDED = select(jobs.c.username, jobs.c.upload).where(jobs.c.ended_at.is_(None), jobs.c.upload.is_not(None)).distinct()
 
@@ -58,13 +58,13 @@ async def receive_upload(caller: Caller, chunks: AsyncIterator[bytes], declared_
                     await asyncio.to_thread(file.write, chunk)
                 await asyncio.to_thread(file.flush)
                 await asyncio.to_thread(os.fsync, file.fileno())
-                if fault := await _fault_of("check", file.name, store.limit_bytes):
+                if fault := await _run_archiver("check", file.name, store.limit_bytes):
                     raise Invalid(fault)
                 with suppress(FileExistsError):
                     await asyncio.to_thread(os.link, file.name, store.path(caller.username, digest.hexdigest()))
         except OSError as error:
             raise Unavailable(f"The server cannot store the upload: {error.strerror}.") from error
-        await store.keep(caller.username, digest.hexdigest())
+        await store.touch(caller.username, digest.hexdigest())
     return digest.hexdigest()
 
 
@@ -94,9 +94,9 @@ async def _unpack(path: Path, run_dir: Path, owner: tuple[int, int] | None) -> s
     """With no owner, it is as writable as its parent, since the jobs' account can write there."""
     parent = await asyncio.to_thread(run_dir.parent.stat)
     owner, shared = owner or (parent.st_uid, parent.st_gid), 0 if owner else parent.st_mode & 0o077
-    draft = await asyncio.to_thread(mkdtemp, prefix=_DRAFT, dir=run_dir.parent)
+    draft = await asyncio.to_thread(mkdtemp, prefix=_UNPACKING_PREFIX, dir=run_dir.parent)
     try:
-        if not (fault := await _fault_of("unpack", str(path), draft, *owner, shared)):
+        if not (fault := await _run_archiver("unpack", str(path), draft, *owner, shared)):
             await asyncio.to_thread(os.rename, draft, run_dir)
         return fault
     finally:
@@ -107,21 +107,22 @@ async def remove_old_uploads(cluster: Cluster) -> str:
     needed = await _needed(cluster)
 
     def remove() -> int:
-        old = [path for path in cluster.site.uploads.root.glob("*/*") if _is_spare(path, needed, _KEPT_SECONDS)]
+        old = [path for path in cluster.site.uploads.root.glob("*/*") if _is_unused(path, needed, _KEPT_SECONDS)]
         for path in old:
             path.unlink(missing_ok=True)
         # What a server that died was unpacking.
-        for draft in cluster.site.run_dirs.glob(f"{_DRAFT}*"):
-            if _is_spare(draft, (), 24 * 3600):
+        for draft in cluster.site.run_dirs.glob(f"{_UNPACKING_PREFIX}*"):
+            if _is_unused(draft, (), 24 * 3600):
                 shutil.rmtree(draft, ignore_errors=True)
         return len(old)
 
     return f"Removed {count(await asyncio.to_thread(remove), 'upload')}."
 
 
-async def _fault_of(*order: object) -> str | None:
+async def _run_archiver(*arguments: object) -> str | None:
+    """Returns what was wrong, if anything."""
     async with side_process(archive.__name__) as worker:
-        worker.input.write(f"{json.dumps(order)}\n".encode())
+        worker.input.write(f"{json.dumps(arguments)}\n".encode())
         fault: str | None = json.loads(await worker.output.readline())
     return fault
 
@@ -134,7 +135,7 @@ async def _make_room(cluster: Cluster, username: str) -> None:
         kept = sorted((path.stat().st_mtime, path.stat().st_size, path) for path in store.folder(username).iterdir())
         total = sum(size for _, size, _ in kept)
         for _, size, path in kept:
-            if total > room_bytes and _is_spare(path, needed, _ON_ITS_WAY_SECONDS):
+            if total > room_bytes and _is_unused(path, needed, _AWAITING_JOB_SECONDS):
                 path.unlink(missing_ok=True)
                 total -= size
         return total
@@ -149,7 +150,7 @@ async def _needed(cluster: Cluster, *where: ColumnElement[bool]) -> set[Path]:
     return {cluster.site.uploads.path(*row) for row in await cluster.database.rows(_NEEDED.where(*where))}
 
 
-def _is_spare(path: Path, needed: Container[Path], unused_seconds: int) -> bool:
+def _is_unused(path: Path, needed: Container[Path], unused_seconds: int) -> bool:
     with suppress(FileNotFoundError):
         return path not in needed and path.stat().st_mtime < time.time() - unused_seconds
     return False

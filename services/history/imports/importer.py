@@ -24,7 +24,7 @@ from services.core.ledger import MonthSums, read_books
 from services.core.lookup import find
 from services.core.side_process import side_process
 from services.history.imports.known import drop_known
-from services.history.imports.staging import STAGED_COLUMNS, STAGED_FILE, ImportOptions, StagingOrder
+from services.history.imports.staging import STAGED_COLUMNS, STAGED_FILE, ImportOptions, StagingRequest
 from services.history.jobs_file import JobsFile, LeftOut, check_size
 from services.history.jobs_file.names import near_matches
 
@@ -109,13 +109,13 @@ async def import_jobs(caller: Caller, content: AsyncIterable[bytes], options: Im
             # One import runs at a time, and with the usual 4 MB its sorts and sums would go through the disk.
             await connection.execute(text("SET LOCAL work_mem = '256MB'"))
             await caller.cluster.mirror.sync()
-            order = StagingOrder(Path(upload.name), caller.cluster.config, caller.cluster.now(), options)
-            report = await _survey(connection, await _stage(connection, order), order)
-            check_config(_with_new_names(order.config, report))
+            request = StagingRequest(Path(upload.name), caller.cluster.config, caller.cluster.now(), options)
+            report = await _report_on_staged(connection, await _stage(connection, request), request)
+            check_config(_with_new_names(request.config, report))
             if report.jobs and not options.dry_run:
                 if report.similar_names and not options.accept_similar_names:
-                    raise _similar(report.similar_names)
-                await _commit(caller, connection, order, report)
+                    raise _similar_names_error(report.similar_names)
+                await _commit(caller, connection, request, report)
     return report
 
 
@@ -130,17 +130,17 @@ def _check_options(options: ImportOptions, config: Config) -> None:
         find(config.series, series, "series", "series_for")
 
 
-def _similar(names: list[SimilarName]) -> Invalid:
+def _similar_names_error(names: list[SimilarName]) -> Invalid:
     pairs = "; ".join(f"the {kind} {quoted(name)} is like {quoted(known)}" for kind, name, known in names[:10])
     more = f"; and {len(names) - 10:,} more" * (len(names) > 10)
     remedy = "Correct the file or, if they really are others, add --accept-similar-names."
     return Invalid(f"Nothing was imported, because {pairs}{more}. {remedy}", field="acceptSimilarNames")
 
 
-async def _stage(connection: AsyncConnection, order: StagingOrder) -> JobsFile:
+async def _stage(connection: AsyncConnection, request: StagingRequest) -> JobsFile:
     """Fills the temporary table `staged`."""
     async with side_process("services.history.imports") as reader:
-        reader.input.write(pickle.dumps(order))
+        reader.input.write(pickle.dumps(request))
         outcome: JobsFile | Expected = pickle.loads(await reader.output.read())
         if isinstance(outcome, Expected):
             raise outcome
@@ -152,9 +152,9 @@ async def _stage(connection: AsyncConnection, order: StagingOrder) -> JobsFile:
     return outcome
 
 
-async def _survey(connection: AsyncConnection, found: JobsFile, order: StagingOrder) -> ImportReport:
-    known, config = await drop_known(connection, ids_repeat=found.ids_repeat), order.config
-    if (books := await read_books(connection, order.now, config.settings.zone)).closed:
+async def _report_on_staged(connection: AsyncConnection, found: JobsFile, request: StagingRequest) -> ImportReport:
+    known, config = await drop_known(connection, ids_repeat=found.ids_repeat), request.config
+    if (books := await read_books(connection, request.now, config.settings.zone)).closed:
         await connection.execute(_BOOK_LATE, {"open": books.open_month, "closed": list(books.closed)})
     months = [
         MonthSums(month, jobs, int(gpu_us), int(amount), origin)
@@ -174,16 +174,16 @@ async def _survey(connection: AsyncConnection, found: JobsFile, order: StagingOr
         for kind, new, old in (("user", users, people), ("project", projects, in_use))
         for pair in (await asyncio.to_thread(near_matches, new, old)).items()
     ]
-    return ImportReport(order.options.dry_run, months, *known, found.left_out, users, projects, unpriced, similar)
+    return ImportReport(request.options.dry_run, months, *known, found.left_out, users, projects, unpriced, similar)
 
 
-async def _commit(caller: Caller, connection: AsyncConnection, order: StagingOrder, report: ImportReport) -> None:
+async def _commit(caller: Caller, connection: AsyncConnection, request: StagingRequest, report: ImportReport) -> None:
     await connection.execute(_INSERT)
     if report.jobs >= _ANALYZE_FROM_JOBS:
         await connection.execute(text("ANALYZE jobs, attempts, charges"))
     async with caller.cluster.change(caller.username, joining=connection) as change:
         caller.require_admin()
-        if not _bills_alike(order.config, change.config):
+        if not _bills_alike(request.config, change.config):
             raise Conflict(
                 "Prices, teams, projects or the time zone changed meanwhile. Nothing was imported: try again."
             )
@@ -191,7 +191,7 @@ async def _commit(caller: Caller, connection: AsyncConnection, order: StagingOrd
             change, caller.cluster.site, _with_new_names(change.config, report), source=AuditSource.IMPORT
         )
         months = sorted({month.month for month in report.months})
-        amount_micros, name = sum(month.amount_micros for month in report.months), order.options.file_name
+        amount_micros, name = sum(month.amount_micros for month in report.months), request.options.file_name
         amount = f"{format_cents(amount_micros)} {change.config.settings.currency}"
         summary = f"Imported {count(report.jobs, 'job')}, adding {amount} to the bills of {', '.join(months)}"
         after = {"file": name, "jobs": report.jobs, "amount_micros": amount_micros, "months": months}

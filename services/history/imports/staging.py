@@ -34,22 +34,22 @@ class ImportOptions:
 
 
 @dataclass(frozen=True)
-class StagingOrder:
+class StagingRequest:
     source: Path
     config: Config
     now: Instant
     options: ImportOptions
 
 
-def stage(file: BinaryIO, order: StagingOrder, target: Path) -> JobsFile:
+def stage(file: BinaryIO, request: StagingRequest, target: Path) -> JobsFile:
     """Returns what it found, less the jobs."""
-    config = order.config
-    found = read_jobs_file(file, config.settings.zone, order.options.series)
-    check_jobs(found.jobs, config, now=order.now)
+    config = request.config
+    found = read_jobs_file(file, config.settings.zone, request.options.series)
+    check_jobs(found.jobs, config, now=request.now)
     # A key may be spelt "null", which in an array needs quotes.
     paths = {key: "{" + ",".join(f'"{each}"' for each in config.path(key)) + "}" for key in (None, *config.teams)}
     with target.open("w", encoding="utf-8", newline="") as output:
-        csv.writer(output).writerows(_row(job, config, paths, order.options.id_prefix or "") for job in found.jobs)
+        csv.writer(output).writerows(_row(job, config, paths, request.options.id_prefix or "") for job in found.jobs)
     return replace(found, jobs=[])
 
 

@@ -53,7 +53,7 @@ def read_jobs_csv(table: Table, zone: ZoneInfo, series_names: SeriesNames) -> Jo
             ended_at = _read_end(started_at, seconds, ended, zone, point_may_group)
             jobs[id] = PastJob(id, line, id, *payer, series, gpu_count, node_count, submitted_at, started_at, ended_at)
             if any(more):
-                _add_choices(jobs[id], more, point_may_group)
+                _add_simulated_fields(jobs[id], more, point_may_group)
         except Invalid as error:
             raise at_line(line, error) from None
     result.jobs = list(jobs.values())
@@ -67,7 +67,7 @@ def _read_nodes(text: str, gpus: int) -> int:
     return nodes
 
 
-def _add_choices(job: PastJob, cells: list[str], point_may_group: bool) -> None:
+def _add_simulated_fields(job: PastJob, cells: list[str], point_may_group: bool) -> None:
     cpus, memory_gb, resumable, no_borrow, limit = cells
     job.cpus = read_size(cpus, "cpus", point_may_group=point_may_group)
     job.memory_gb = read_size(memory_gb, "memory_gb", point_may_group=point_may_group)

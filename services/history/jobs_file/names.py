@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Iterator
 from policy.model.errors import Invalid
 from policy.model.text import quoted
 
-_SHORTEST_WITH_A_SLIP = 5
+_MIN_LENGTH_FOR_TYPOS = 5
 
 
 class Spellings(dict[str, str]):
@@ -30,7 +30,7 @@ class Spellings(dict[str, str]):
 
 
 def near_matches(new: Iterable[str], known: Iterable[str]) -> dict[str, str]:
-    """For each new name that may be a slip, the known one: alike but for marks, a mail domain, or one letter."""
+    """For each new name that may be a typo, the known one: alike but for marks, a mail domain, or one letter."""
     by_form = {form: name for name in sorted(known, reverse=True) for form in _near_forms(name)}
     found = {name: next((by_form[form] for form in _near_forms(name) if form in by_form), None) for name in new}
     return {name: match for name, match in found.items() if match}
@@ -44,5 +44,5 @@ def _near_forms(name: str) -> Iterator[str]:
     bare = "".join(filter(str.isalnum, unicodedata.normalize("NFKD", _folded(name).partition("@")[0])))
     yield bare or name
     # Names with digits, such as user12 and user13, are meant to differ by one character.
-    if len(bare) >= _SHORTEST_WITH_A_SLIP and bare.isalpha():
+    if len(bare) >= _MIN_LENGTH_FOR_TYPOS and bare.isalpha():
         yield from (bare[:at] + bare[at + 1 :] for at in range(len(bare)))

@@ -69,14 +69,14 @@ class _Columns:
         places = groupby(range(self.width), lambda at: self._names[at] in _FREE_TEXT)
         self._stretches = [list(stretch) for is_free, stretch in places if not is_free]
         self._billed = [self._names.index(plain(name)) for name in SACCT.required]
-        self._telling = [
+        self._quick_checks = [
             each for each in self._checks if self._names[each[0]] in ("jobid", "state", "alloctres", "start")
         ]
         self._allocation = self._names.index("alloctres")
 
     def is_plain(self, cells: Sequence[str]) -> bool:
         is_whole = len(cells) == self.width and bool(cells[self._allocation])
-        return is_whole and all(check(cells[at]) for at, check in self._telling)
+        return is_whole and all(check(cells[at]) for at, check in self._quick_checks)
 
     def may_span_lines(self, row: Sequence[str]) -> bool:
         """Not if its free text may have swallowed another row, or a name at its end may be the rest of such text."""
@@ -163,8 +163,8 @@ def _leftover(lines: list[str], number: int, columns: _Columns, *, may_end_a_row
 
 
 def _is_only_text(lines: Iterable[str], columns: _Columns) -> bool:
-    return all(line.count("|") < columns.width // 2 and not _is_slurms(line) for line in lines)
+    return all(line.count("|") < columns.width // 2 and not _has_slurm_cells(line) for line in lines)
 
 
-def _is_slurms(line: str) -> bool:
+def _has_slurm_cells(line: str) -> bool:
     return bool(_PRINTED_TIME.search(line) or _PRINTED_GPUS.search(line))

@@ -33,7 +33,7 @@ async def sign_in_by_sso(cluster: Cluster, settings: SsoSettings, claims: Mappin
         known = select(_identity.username).where(_identity.issuer == issuer, _identity.subject == subject)
         username: str | None = await change.connection.scalar(known)
         if username is None:
-            user = await _account_for_newcomer(change, settings, claims)
+            user = await _account_for_first_sign_in(change, settings, claims)
             username = user.username
             await save_config(
                 change, cluster.site, replace(change.config, users={**change.config.users, username: user})
@@ -63,14 +63,14 @@ async def unlink_identity(caller: Caller, username: str) -> bool:
         return gone is not None
 
 
-async def _account_for_newcomer(change: Change, settings: SsoSettings, claims: Mapping[str, Any]) -> User:
+async def _account_for_first_sign_in(change: Change, settings: SsoSettings, claims: Mapping[str, Any]) -> User:
     name = _as_name(claims.get(settings.username_claim))
     if name is None:
         raise SignInFailed(Refusal.SSO_BAD_NAME, f"the claim {settings.username_claim} is missing or unfit for a name")
     # Anyone can type another's address into their profile.
     if settings.username_claim == "email" and claims.get("email_verified") in (False, "false"):
         raise SignInFailed(Refusal.SSO_BAD_NAME, f"the address {quoted(name)} is not verified")
-    user = _namesake(change.config, name)
+    user = _user_named(change.config, name)
     if user is None:
         fresh = admitted_user(change.config, name)
         return replace(fresh, role=settings.default_role, display_name=_as_name(claims.get("name")), sso=True)
@@ -89,7 +89,7 @@ def _as_name(claim: object) -> str | None:
     return claim.strip()
 
 
-def _namesake(config: Config, name: str) -> User | None:
+def _user_named(config: Config, name: str) -> User | None:
     """`Admin` must not stand beside `admin`. Only ASCII case is ignored, so that no look-alike gets an account."""
     alike = (user for user in config.users.values() if user.username.encode().lower() == name.encode().lower())
     return config.users.get(name) or next(alike, None)

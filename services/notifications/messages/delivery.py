@@ -14,7 +14,7 @@ from policy.model.text import count, first_few
 from policy.model.units import DAY, MINUTE
 from services.core.cluster import Cluster
 from services.core.routing import Route
-from services.notifications.messages.destinations import locate
+from services.notifications.messages.destinations import destination_of
 from services.notifications.messages.transport import send
 from services.notifications.messages.wording import MOST_LISTED, compose
 from services.notifications.retries import Backlog, after_failure
@@ -85,7 +85,7 @@ class Courier:
         is_full = sum(other == route for other, _ in self._sending) >= _AT_ONCE[route]
         if is_full or key in self._sending or (batch.next_try_at or 0) > cluster.now():
             return
-        if (destination := await locate(cluster, route, batch.recipient)) is None:
+        if (destination := await destination_of(cluster, route, batch.recipient)) is None:
             async with cluster.database.transaction() as connection:
                 await connection.execute(delete(message_outbox).where(_rows_of(batch)))
             return

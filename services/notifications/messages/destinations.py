@@ -45,7 +45,7 @@ async def load_chats(cluster: Cluster, teams: Sequence[str]) -> list[Chat | None
     return [chats.get(team) for team in teams]
 
 
-async def locate(cluster: Cluster, route: Route, recipient: str) -> Destination | None:
+async def destination_of(cluster: Cluster, route: Route, recipient: str) -> Destination | None:
     """Where the recipient's messages go at present, if anywhere."""
     if route is Route.CHAT:
         url = await cluster.database.scalar(select(team_chats.c.url).filter_by(team=recipient))
@@ -81,7 +81,7 @@ async def set_chat(caller: Caller, team: str, url: str | None, kinds: Collection
         check_name(url, "url", _MAX_URL_LENGTH)
         given |= {"url": url, "service": await chat_service(url)}
     async with caller.cluster.change(caller.username) as change:
-        before = await _take_chat(change, team)
+        before = await _delete_chat(change, team)
         if before is None and url is None:
             raise Invalid(f"url: team {team} has no chat yet, so give its URL.", field="url")
         after = (before or {"team": team, "kinds": _CHAT_KINDS}) | given
@@ -94,12 +94,12 @@ async def set_chat(caller: Caller, team: str, url: str | None, kinds: Collection
 async def remove_chat(caller: Caller, team: str) -> None:
     caller.require_admin()
     async with caller.cluster.change(caller.username) as change:
-        if before := await _take_chat(change, team):
+        if before := await _delete_chat(change, team):
             change.audit("team.chat_removed", team, f"Removed the chat of team {team}", before=_public(before))
             await _end_back_off(change, Route.CHAT, team)
 
 
-async def _take_chat(change: Change, team: str) -> dict[str, object] | None:
+async def _delete_chat(change: Change, team: str) -> dict[str, object] | None:
     find(change.config.teams, team, "team")
     row = (await change.connection.execute(delete(team_chats).filter_by(team=team).returning(team_chats))).first()
     return row._asdict() if row else None
@@ -125,7 +125,7 @@ async def send_test(caller: Caller, route: Route, recipient: str) -> None:
         lacking = "A disabled account gets no mail."
     else:
         lacking = f"{recipient} has no mail address." if cluster.site.mail else "The server has no ALLOT_MAIL_URL."
-    if (destination := await locate(cluster, route, recipient)) is None:
+    if (destination := await destination_of(cluster, route, recipient)) is None:
         raise Conflict(lacking)
     if error := await send(
         destination, "Allotment: a test", f"Notifications will arrive here from {cluster.site.public_url}"

@@ -31,17 +31,17 @@ class Destination:
     """For mail."""
 
 
-_heard = ContextVar[list[str]]("heard")
+_logged = ContextVar[list[str]]("logged")
 
 
-def _overhear(record: logging.LogRecord) -> bool:
+def _capture_log(record: logging.LogRecord) -> bool:
     """Apprise says why it failed only in its log, along with URLs and tokens. That goes no further than the sender."""
     if record.levelno >= logging.WARNING or str(record.msg).startswith("Socket Exception"):
-        _heard.get([]).append(record.getMessage())
+        _logged.get([]).append(record.getMessage())
     return False
 
 
-logging.getLogger("apprise").addFilter(_overhear)
+logging.getLogger("apprise").addFilter(_capture_log)
 logging.getLogger("apprise").setLevel(logging.DEBUG)
 
 
@@ -90,7 +90,7 @@ async def send(destination: Destination, title: str, body: str) -> str | None:
 
 
 def _send(destination: Destination, title: str, body: str) -> str | None:
-    _heard.set([])
+    _logged.set([])
     try:
         plugin = _plugin(destination.url, _MAIL_SCHEMES if destination.address else _CHAT_SCHEMES)
         if plugin is None:
@@ -99,21 +99,21 @@ def _send(destination: Destination, title: str, body: str) -> str | None:
             plugin.targets = [(False, destination.address)]
         # A chat's text holds no markup, and Apprise's escapes for Markdown would break its links.
         form = "markdown" if plugin.resolve_format("text") == "markdown" and not destination.address else "text"
-        return None if plugin.notify(body=body, title=title, body_format=form) else _why(" ".join(_heard.get()))
+        return None if plugin.notify(body=body, title=title, body_format=form) else _cause_in(" ".join(_logged.get()))
     except Exception as error:
         return f"Apprise failed with {type(error).__name__}"
 
 
-def _why(transcript: str) -> str:
-    if status := re.search(r"error=(\d{3})\b", transcript):
+def _cause_in(log_text: str) -> str:
+    if status := re.search(r"error=(\d{3})\b", log_text):
         return f"the receiver answered HTTP {status[1]}"
-    if status := re.search(r"\(([45]\d\d), b", transcript):
+    if status := re.search(r"\(([45]\d\d), b", log_text):
         return f"the mail server answered {status[1]}"
-    if "timed out" in transcript:
+    if "timed out" in log_text:
         return "the receiver did not answer in time"
-    if re.search("SSL|TLS", transcript):
+    if re.search("SSL|TLS", log_text):
         return "TLS failed, or the receiver's certificate is not trusted"
-    if number := re.search(r"\[Errno (-?\d{1,3})]", transcript):
+    if number := re.search(r"\[Errno (-?\d{1,3})]", log_text):
         cause = "no such host" if int(number[1]) < 0 else os.strerror(int(number[1]))
         return f"the receiver could not be reached ({cause})"
     return "the receiver did not take the message"

@@ -93,7 +93,7 @@ def proposed_config(config: Config, changes: str) -> Config:
 
 
 def _refuse_unknown_names(today: Config, proposed: Config) -> None:
-    """No past job belongs to something new, so it is a slip of the pen, unless a new team takes over what has jobs."""
+    """No past job belongs to something new, so its name is a typo, unless it is a team that takes over projects."""
     in_use = {key for project in proposed.projects.values() for key in proposed.path(project.team)}
     new = {
         "team": (today.teams, proposed.teams.keys() - in_use),

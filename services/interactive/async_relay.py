@@ -22,7 +22,7 @@ T = TypeVar("T")
 _threads = ThreadPoolExecutor(4, "relays")
 
 
-class Line:
+class AsyncRelay:
     def __init__(self, run_dir: Path, attempt: AttemptId, name: str) -> None:
         self._run_dir, self._attempt, self._name = run_dir, attempt, name
         self._lock, self._open = threading.Lock(), ExitStack()
