@@ -1,5 +1,6 @@
 """What the scheduler asks of a place where jobs run, and what it hears back."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -25,6 +26,11 @@ class AttemptId(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.job_id}-{self.number}"
+
+    @classmethod
+    def parse(cls, text: str) -> "AttemptId | None":
+        found = re.fullmatch("([0-9]{1,18})-([0-9]{1,9})", text)
+        return cls(int(found[1]), int(found[2])) if found else None
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,6 +89,10 @@ class Phase(StrEnum):
     """Its processes are gone and its GPUs free. With no `started_at`, it never ran."""
     LOST = "lost"
     """It vanished, and its GPUs are free. `ended_at` is when it was last seen."""
+
+    @property
+    def is_over(self) -> bool:
+        return self in (Phase.ENDED, Phase.LOST)
 
 
 @dataclass(frozen=True, slots=True)

@@ -23,11 +23,11 @@ class Reporter:
         return attempt in self._forgotten
 
     def report(self, report: Report) -> None:
-        """An attempt's first end is its last word."""
+        """Reports that follow an attempt's end are dropped."""
         attempt = report.attempt
         if attempt in self._over or attempt in self._forgotten or self.live.get(attempt) == report:
             return
-        if report.phase in (Phase.ENDED, Phase.LOST):
+        if report.phase.is_over:
             self.live.pop(attempt, None)
             self._over[attempt] = report
         else:

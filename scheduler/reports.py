@@ -4,7 +4,7 @@ import logging
 import time
 from collections.abc import Awaitable, Callable
 
-from backends.interface import AttemptId, Phase, Report
+from backends.interface import AttemptId, Report
 from scheduler.applier import is_open, record_reports
 from scheduler.clock import ClockWasSet, ClockWatch
 from scheduler.dispatcher import Dispatcher
@@ -18,7 +18,6 @@ from store.database import DatabaseUnavailable
 log = logging.getLogger(__name__)
 
 NO_FAULT_OF_A_JOB = LeadershipLost, DatabaseUnavailable, ClockWasSet
-_OVER = Phase.ENDED, Phase.LOST
 _RETRY_SECONDS = 60
 
 
@@ -40,7 +39,7 @@ class Reports:
 
     def add(self, report: Report) -> None:
         known = self.waiting.get(report.attempt)
-        if known is None or known.phase not in _OVER:
+        if known is None or not known.phase.is_over:
             self.waiting[report.attempt] = report
 
     async def record(self) -> None:
@@ -72,7 +71,7 @@ class Reports:
             self._retry_at.pop(report.attempt, None)
             if self.waiting.get(report.attempt) is (in_place_of or report):
                 del self.waiting[report.attempt]
-            if report.phase in _OVER:
+            if report.phase.is_over:
                 self.unknown.discard(report.attempt)
                 self._dispatcher.forget(report.attempt)
         return True
@@ -82,7 +81,7 @@ class Reports:
         cluster, attempt = self._cluster, report.attempt
         job = (await load_jobs(cluster.database, [attempt.job_id])).get(attempt.job_id)
         is_closed = job is not None and attempt.number <= len(job.attempts)
-        if report.phase in _OVER:
+        if report.phase.is_over:
             if job and not is_closed:
                 async with cluster.change(None, term=self._term) as change, lifecycle(change, [job.id]) as steps:
                     steps.recover(report)

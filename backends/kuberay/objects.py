@@ -1,6 +1,5 @@
 """The little that the backend needs to know of a Node, a Pod and a RayJob."""
 
-import re
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -154,12 +153,7 @@ def read_rayjob(body: Json, installation: str) -> RayJob | None:
 
 def _attempt(metadata: Json, installation: str) -> AttemptId | None:
     labels = metadata.get("labels", {})
-    return parse_attempt(labels.get(ATTEMPT_LABEL, "")) if labels.get(INSTALLATION_LABEL) == installation else None
-
-
-def parse_attempt(text: str) -> AttemptId | None:
-    found = re.fullmatch(r"([0-9]{1,18})-([0-9]{1,9})", text)
-    return AttemptId(int(found[1]), int(found[2])) if found else None
+    return AttemptId.parse(labels.get(ATTEMPT_LABEL, "")) if labels.get(INSTALLATION_LABEL) == installation else None
 
 
 def _extended(resources: Mapping[str, str]) -> Counter[str]:

@@ -8,7 +8,6 @@ from pathlib import Path
 from pydantic import BaseModel, Field, ValidationError
 
 from backends.interface import AttemptId, Launch, Report
-from backends.kuberay.objects import parse_attempt
 from backends.kuberay.site import Site
 from backends.log_file import DEFAULT_LIMIT_BYTES
 from policy.model.units import Instant
@@ -39,7 +38,7 @@ def transcript_path(site: Site, attempt: AttemptId) -> Path:
 
 def attempts(site: Site) -> list[AttemptId]:
     _make_passable(site.records)
-    return sorted(filter(None, map(parse_attempt, os.listdir(site.records))))
+    return sorted(filter(None, map(AttemptId.parse, os.listdir(site.records))))
 
 
 def load(site: Site, attempt: AttemptId) -> Record | None:

@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import os
-import re
 import socket
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -25,7 +24,6 @@ from policy.model.config import Series
 
 log = logging.getLogger(__name__)
 
-_NAME = re.compile(r"([0-9]+)-([0-9]+)")
 _HINTS_READ = 1 << 16
 _SWEEP_SECONDS = 2
 _SWEEP_BATCH = 200
@@ -177,7 +175,7 @@ class LocalBackend(Backend):
 
     async def _adopt(self) -> None:
         for count, name in enumerate(os.listdir(record.records_dir(self._state_dir)), 1):
-            if attempt := _parse(name):
+            if attempt := AttemptId.parse(name):
                 with Record(self._state_dir, name) as found:
                     if not found.status() and found.try_lock() and not found.status():
                         found.remove()  # it never ran, and the scheduler will say whether it still should
@@ -199,7 +197,8 @@ class LocalBackend(Backend):
     def _read_hints(self, hints: int) -> None:
         with suppress(BlockingIOError):
             for name in dict.fromkeys(os.read(hints, _HINTS_READ).decode().split()):
-                if (attempt := _parse(name)) and (attempt in self._reporter.live or not self._reporter.knows(attempt)):
+                attempt = AttemptId.parse(name)
+                if attempt and (attempt in self._reporter.live or not self._reporter.knows(attempt)):
                     self._refresh(attempt)
 
     def _refresh(self, attempt: AttemptId) -> None:
@@ -270,11 +269,6 @@ class LocalBackend(Backend):
         with suppress(OSError, ValueError), Record(self._state_dir, str(attempt)) as found:
             return found.devices()
         return []
-
-
-def _parse(name: str) -> AttemptId | None:
-    found = _NAME.fullmatch(name)
-    return AttemptId(int(found[1]), int(found[2])) if found else None
 
 
 def _report(attempt: AttemptId, status: Status) -> Report:

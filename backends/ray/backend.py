@@ -3,7 +3,6 @@
 import asyncio
 import json
 import logging
-import re
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from contextlib import suppress
@@ -184,8 +183,9 @@ class RayBackend(Backend):
                 await self._api.delete(submission.id)
 
     def _attempt_of(self, submission: Submission | None) -> AttemptId | None:
-        found = submission and re.fullmatch(f"{re.escape(self._prefix)}([0-9]+)-([0-9]+)", submission.id)
-        return AttemptId(int(found[1]), int(found[2])) if found else None
+        if submission is None or not submission.id.startswith(self._prefix):
+            return None
+        return AttemptId.parse(submission.id.removeprefix(self._prefix))
 
     async def _holdings(self, api: RayJobsApi) -> tuple[list[inventory.Holding], list[inventory.Tenant], bool]:
         followers = dict(self._followers)  # with those that end while Ray is being asked
