@@ -117,6 +117,8 @@ def save_after_a_change_with_one_answer_late(server, browsers, late, prompt, gpu
         return any(int(data.get("revision") or data["sessionRevision"]) > before for data in answers)
 
     until("the prompt answer has come", has_the_change)
+    if prompt == "OneTeam":
+        expect(page.get_by_text(f"0 of {gpus}").first).to_be_visible()  # An answer is shown a moment after it comes.
     button(page, "Edit quota").click()
     field(page, "GPUs at once").fill(str(gpus + 10))
     button(page, "Save").click()

@@ -24,10 +24,12 @@ def describe(command, path):
     for each in command.params:
         is_argument = each.param_type_name == "argument"
         arguments += is_argument
-        for name in [f"<{arguments}>"] if is_argument else each.opts + each.secondary_opts:
+        names = [f"<{arguments}>"] if is_argument else each.opts + each.secondary_opts
+        for name in names:
             members = getattr(each.type_descriptor.annotation, "__members__", {})
             yield f"{path} {name}", {
                 "required": each.required,
+                "aliases": [f"{path} {alias}" for alias in names],
                 "default": str(each.default),
                 "form": [each.nargs, each.multiple, getattr(each, "is_flag", False)],
                 "choices": [choice.value for choice in members.values()],
@@ -53,7 +55,7 @@ def breaks(old, new):
             if not was["required"] and (now["required"] or now["default"] != was["default"]):
                 yield f"{name} has another default"
     for name, now in new.items():
-        if now.get("required") and name not in old and name.rpartition(" ")[0] in old:
+        if now.get("required") and old.keys().isdisjoint(now["aliases"]) and name.rpartition(" ")[0] in old:
             yield f"{name} is new and required"
 
 
@@ -63,7 +65,9 @@ def test_no_command_flag_or_default_has_changed(release):
 
 def test_each_kind_of_break_in_the_commands_is_noticed():
     old = commands([sys.executable])
-    new = old | {"allot queue --owner": old["allot extend --time-limit"]}
+    required = old["allot extend --time-limit"]
+    new = old | {"allot queue --owner": required | {"aliases": ["allot queue --owner"]}}
+    new["allot extend --limit"] = required | {"aliases": ["allot extend --limit", "allot extend --time-limit"]}
     new["allot serve --port"] = old["allot serve --port"] | {"default": "80"}
     new["allot submit --mode"] = old["allot submit --mode"] | {"choices": ["gang"]}
     del new["allot submit --gpus"]
