@@ -15,7 +15,7 @@ import threading
 from pathlib import Path
 
 STEP_SECONDS = 0.5
-STEPS_PER_CHECKPOINT = 20
+STEPS_PER_CHECKPOINT = 6
 
 
 def save(checkpoint: Path, state: dict[str, float]) -> None:

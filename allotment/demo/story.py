@@ -15,7 +15,7 @@ from policy.model.config import Role
 from policy.model.errors import Expected
 from policy.model.jobs import JobState
 from policy.model.specs import JobSpec
-from policy.model.units import HOUR, MICROS, MINUTE, SECOND, format_money
+from policy.model.units import HOUR, MINUTE, SECOND, format_money
 from schema.context import Services
 from services.approvals.requests import request_exception, request_quota
 from services.config.cluster_file import merge_cluster_file
@@ -54,7 +54,7 @@ class Story:
             await self._plan_ahead()
             await self._raise_requests()
             await self._invite()
-            await self._lend_and_reclaim()
+            await asyncio.gather(self._print_notices("bo"), self._print_notices("dara"), self._lend_and_reclaim())
         finally:
             await self._end_all_jobs()
 
@@ -93,11 +93,10 @@ class Story:
         """)
 
     async def _raise_requests(self) -> None:
-        # Whatever the day of the month, the team has just passed its budget.
+        # Whatever the day of the month, the team has just passed its budget: two figures, and whole cents.
         spent = self._cluster.snapshot.spent_micros("robotics", self._cluster.now())
-        await self._apply(
-            f'teams: [{{key: robotics, monthly_budget: "{format_money(spent - spent % (100 * MICROS))}"}}]'
-        )
+        budget = spent - spent % 10 ** max(4, len(str(spent)) - 2)
+        await self._apply(f'teams: [{{key: robotics, monthly_budget: "{format_money(budget)}"}}]')
         urgent = await self._submit("kai", "grasping", "grasp-eval", "h100", 2, 20 * MINUTE)
         await request_exception(Caller(self._cluster, "kai"), urgent, "The last evaluation before Friday's deadline.")
         wish = {"max_concurrent_gpus": 8}
@@ -116,15 +115,21 @@ class Story:
         ]
         print(*lines, sep="\n", flush=True)
 
+    async def _print_notices(self, username: str) -> None:
+        """So that the terminal shows the story too. A visitor may disable the account."""
+        with suppress(Expected):
+            async for notice in self._services.feeds.notices(Caller(self._cluster, username), None):
+                print(f"\n  {username} is told: {notice.message}\n", flush=True)
+
     async def _lend_and_reclaim(self) -> None:
         while True:
             await self._submit_again("bo", "asr", "conformer-sweep", "h100", 8, 4 * HOUR)
             await self._submit_again("dara", "tts", "vocoder-search", "a100", 4, 4 * HOUR, resumable=True)
             await asyncio.sleep(5)
             await self._submit_again("dara", "tts", "vocoder-check", "a100", 4, 8 * SECOND, resumable=True)
-            await asyncio.sleep(20)
+            await asyncio.sleep(7)
             await self._submit_again("ada", "detector", "detector-eval", "h100", 8, 12 * SECOND)
-            await asyncio.sleep(35)
+            await asyncio.sleep(48)
 
     async def _submit_again(
         self, user: str, project: str, name: str, series: str, gpus: int, work_us: int, *, resumable: bool = False

@@ -36,6 +36,7 @@ def test_the_demo_shows_a_borrow_a_reclaim_a_turn_an_approval_and_an_idle_job_an
             until("a resume", lambda: "Resumed from" in str(ask("bo", told)), 120)
             notices = until("bo hears of it", lambda: len(found := ask("bo", told)["nodes"]) > 1 and found)
             assert [notice["kind"] for notice in notices][-2:] == ["JOB_RESUMED", "JOB_RECLAIMED"]
+            until("the terminal shows it", lambda: re.search("bo is told: .*vision", output.read_text()))
             turns = '{ jobs(filter: {search: "vocoder-search"}) { nodes { checkpointAt attempts { endedBy } } } }'
             until("a turn", lambda: "YIELDED" in str(ask("vera", turns)), 120)
             idle = "{ usage { idleJobs { name gpuUse { idleAmount } } } }"
