@@ -1,7 +1,7 @@
 """Bookings, raises, grants and owners' commands against a real server, on the real clock."""
 
 import json
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -89,7 +89,7 @@ def test_an_owner_caps_a_member_and_puts_a_job_first(server):
 
 
 def test_a_planned_drain_is_called_off_by_its_minute(server):
-    day = f"{datetime.now(UTC).year + 2}-01-06"
+    day = datetime.now(UTC).date() + timedelta(days=30)
     for start, end in ("08:00:30", "09:00"), ("10:00", "11:00"):
         server.cli("admin", "drain", "--reason", "Power", "--from", f"{day}T{start}Z", "--to", f"{day}T{end}Z")
     assert "Called off the drain" in server.cli("admin", "undrain", "--at", f"{day}T08:00Z").stdout
