@@ -44,14 +44,24 @@ def submit(server, user="ada", gpus=1, **more):
 
 
 def stream(server, folder, label, break_it):
-    """Forty jobs of two people, each of which crashes if the file of its GPU appears. Returns them once over."""
-    work = f'for step in 1 2 3; do [ -e "{folder}/$CUDA_VISIBLE_DEVICES" ] && exit 1; sleep 0.05; done'
+    """Forty jobs of two people, and the node `left` breaks under the first. Returns them once over.
+
+    The two on `right` stay until there is a cordon, so the queue goes to `left` in its order. Otherwise timing could
+    send only one person's jobs there, whose failures cordon nothing.
+    """
+    broken = '[ -e "$CUDA_VISIBLE_DEVICES" ]'
+    work = f'cd "{folder}"; until {broken} || [ -e finish ]; do sleep 0.05; done; ! {broken}'
+    ids = []
     for number in range(40):
-        submit(server, ("ada", "bo")[number % 2], command=["sh", "-c", work], labels=[label])
-        if number == 10:
+        ids.append(submit(server, ("ada", "bo")[number % 2], command=["sh", "-c", work], labels=[label]))
+        if len(ids) == 4:
+            for id in ids:
+                server.reach(id, "RUNNING")
             break_it()
             for index in 0, 1:
                 (folder / str(index)).touch()
+    until("there is a cordon", lambda: server.ask("admin", "{ cordons { node } }"))
+    (folder / "finish").touch()
 
     def over():
         jobs = server.ask("admin", f"query($label: String) {ENDS}", label=label)["nodes"]
