@@ -92,10 +92,10 @@ async def find_culprits(cluster: Cluster, term: int) -> dict[int, Exception]:
             *((id, [], {id: nodes}, []) for id, nodes in plan.holds.items()),
             *((start.job.id, [], {}, [start]) for start in plan.starts),
         ]
-        for id, *part in parts:
+        for id, stops, holds, starts in parts:
             trial = await change.connection.begin_nested()
             try:
-                await _carry_out(cluster, change, *part)  # type: ignore[arg-type]
+                await _carry_out(cluster, change, stops, holds, starts)
             except Exception as error:
                 found[id] = error
             await trial.rollback()
@@ -112,8 +112,8 @@ async def _carry_out(
             steps.stop(stop)
         for id, nodes in holds.items():
             steps.apply(id, Held(nodes))
-        gpus = _Gpus(cluster)
-        return [steps.start(start, gpus.give(start)) for start in starts]
+        gpus = _GpuAllocator(cluster)
+        return [steps.start(start, gpus.allocate(start)) for start in starts]
 
 
 def _log_decisions(plan: Plan) -> None:
@@ -130,14 +130,14 @@ def _log_decisions(plan: Plan) -> None:
         log.info("Starting job %d with %d GPUs on %s", start.job.id, start.job.demand.gpus, ", ".join(start.nodes))
 
 
-class _Gpus:
-    """The plan counts GPUs; this names them."""
+class _GpuAllocator:
+    """A plan says how many GPUs a job gets on each node. This picks their indexes."""
 
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
         self._taken: dict[tuple[str, str], set[int]] = {}
 
-    def give(self, start: Start) -> tuple[Share, ...]:
+    def allocate(self, start: Start) -> tuple[Share, ...]:
         demand, shares = start.job.demand, []
         pool = self._cluster.snapshot.pools[demand.series]
         for name, size in zip(start.nodes, start.sizes or repeat(Size()), strict=False):

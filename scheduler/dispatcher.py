@@ -52,7 +52,7 @@ class Dispatcher:
 
     def reconcile(self, job_ids: Iterable[int], loaded: Iterable[JobRecord] = ()) -> None:
         """Start or stop these jobs' open attempts, where the backend has not been told yet."""
-        cluster, unlaunched = self._cluster, {}
+        cluster, records = self._cluster, {record.id: record for record in loaded}
         for id in job_ids:
             job, known = cluster.snapshot.jobs.get(id), cluster.mirror.open_attempts.get(id)
             if job is None or job.run is None or known is None:
@@ -64,13 +64,10 @@ class Dispatcher:
                 self.stop(attempt, grace_us, job.run.stopped_at + before_us if is_warned and before_us else 0)
             elif job.run.started_at is None:
                 if attempt not in self.launched:
-                    unlaunched[attempt] = job
+                    self._start(attempt, job, records.get(id))
             elif job.is_extended and job.time_left_us and self._extended.get(attempt) != job.time_left_us:
                 self._extended[attempt] = job.time_left_us
                 self._call(attempt, partial(self._extend, attempt, cluster.mirror.listings[id].run_dir_of or id))
-        records = {record.id: record for record in loaded}
-        for attempt, job in unlaunched.items():
-            self._start(attempt, job, records.get(job.id))
 
     def stop(self, attempt: AttemptId, grace_us: int, not_before: Instant = 0) -> None:
         async def stop_in_time() -> None:
@@ -88,9 +85,9 @@ class Dispatcher:
         self._extended.pop(attempt, None)
         self._call(attempt, lambda: self._backend.forget(attempt))
 
-    async def close(self, patience_seconds: float) -> None:
+    async def close(self, timeout_seconds: float) -> None:
         if self._tasks:
-            await asyncio.wait(self._tasks, timeout=patience_seconds)
+            await asyncio.wait(self._tasks, timeout=timeout_seconds)
         for task in self._tasks:
             task.cancel()
 
@@ -125,7 +122,7 @@ class Dispatcher:
             log.warning("Attempt %s cannot be told of its longer time limit: %s", attempt, error)
 
     def _grace_of(self, job: Job) -> tuple[int, int]:
-        """After SIGTERM, and before it."""
+        """The time from SIGTERM to SIGKILL, and the warning that an interactive job gets before SIGTERM."""
         grace_us = job.grace_under(self._cluster.config.settings)
         before_us = warning_us(grace_us) if job.interactive else 0
         return grace_us - before_us, before_us
@@ -141,7 +138,7 @@ class Dispatcher:
     ) -> None:
         if earlier:
             await earlier
-        complaint, faults = None, 0
+        last_logged, faults = None, 0
         while True:
             try:
                 # A leader that was frozen may have been replaced, and the attempt closed, without knowing it yet.
@@ -151,11 +148,13 @@ class Dispatcher:
             except Exception as error:
                 BACKEND_ERRORS.inc()
                 expected = isinstance(error, BackendUnavailable | DatabaseUnavailable)
-                if complaint != str(error):
-                    complaint = str(error)
+                if last_logged != str(error):
+                    last_logged = str(error)
                     log.warning("The backend failed on attempt %s: %s", attempt, error, exc_info=not expected)
-                if (faults := faults + (not expected)) == _TRIES_AFTER_A_FAULT and not expected:
-                    self._on_fault(attempt.job_id, error)
+                if not expected:
+                    faults += 1
+                    if faults == _TRIES_AFTER_A_FAULT:
+                        self._on_fault(attempt.job_id, error)
                 # A start gives up once its job is set aside. A stop cannot, as the GPUs may be in use.
                 await asyncio.sleep(_SLOW_RETRY_SECONDS if faults > 3 * _TRIES_AFTER_A_FAULT else _RETRY_SECONDS)
         if self._calls[attempt] is asyncio.current_task():
@@ -164,20 +163,20 @@ class Dispatcher:
     def _launch(self, attempt: AttemptId, job: Job, record: JobRecord, account: Account | None) -> Launch:
         site = self._cluster.site
         return Launch(
-            attempt,
-            self._cluster.config.series[record.series],
-            record.attempts[attempt.number - 1].shares,
-            site.run_dir(record.run_dir_id),
-            site.logs.path(attempt),
-            self._grace_of(job)[0],
-            record.username,
-            job.time_left_us,
-            site.logs.limit_bytes,
-            record.cpus,
-            record.memory_gb,
-            account,
-            record.name,
-            None if record.array_index is None else (record.array_id or record.id, record.array_index),
-            record.run_dir_of,
+            attempt=attempt,
+            series=self._cluster.config.series[record.series],
+            shares=record.attempts[attempt.number - 1].shares,
+            run_dir=site.run_dir(record.run_dir_id),
+            log_path=site.logs.path(attempt),
+            grace_us=self._grace_of(job)[0],
+            username=record.username,
+            time_left_us=job.time_left_us,
+            log_limit_bytes=site.logs.limit_bytes,
+            cpus=record.cpus,
+            memory_gb=record.memory_gb,
+            account=account,
+            name=record.name,
+            task=None if record.array_index is None else (record.array_id or record.id, record.array_index),
+            run_dir_of=record.run_dir_of,
             **part_of(record, Program),
         )

@@ -25,9 +25,9 @@ class Lease:
             await asyncio.sleep(0.1)
 
     async def keep(self, problems: Callable[[], tuple[str | None, str | None]]) -> None:
-        """Renew until deposed. While the database is down nobody else can lead either, so that ends nothing.
+        """Renew until leadership is lost. While the database is down nobody else can lead either, so the term goes on.
 
-        `problems` gives that of the backend and that of scheduling.
+        `problems` returns the backend's problem and the loop's, which are stored with each renewal.
         """
         announced: object = None, None
         while True:

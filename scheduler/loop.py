@@ -13,7 +13,7 @@ from scheduler.clock import ClockWasSet, ClockWatch
 from scheduler.dispatcher import Dispatcher
 from scheduler.lease import Lease
 from scheduler.metrics import FAILED_ROUNDS, PASS_SECONDS, SET_ASIDE
-from scheduler.reports import NO_FAULT_OF_A_JOB, Reports
+from scheduler.reports import SYSTEM_ERRORS, Reports
 from services.config.due import make_due_changes
 from services.core.change import Topic
 from services.core.cluster import Cluster
@@ -26,10 +26,10 @@ from store.database import DatabaseUnavailable
 log = logging.getLogger(__name__)
 
 # Hours and money run out between events, which can lift a reservation.
-_UNPROMPTED_SECONDS = 10
+_MAX_SLEEP_SECONDS = 10
 _CLOCK_SECONDS = 1
 _RETRY_SECONDS = 0.5
-_FAILURES_TO_TELL = 3
+_FAILURES_BEFORE_REPORTING = 3
 
 
 class Loop:
@@ -48,7 +48,7 @@ class Loop:
     @property
     def problem(self) -> str | None:
         """Why rounds start nothing."""
-        if len(self._failures) >= _FAILURES_TO_TELL:
+        if len(self._failures) >= _FAILURES_BEFORE_REPORTING:
             return f"Scheduling keeps failing. {self._failures[-1]}"
         return "Jobs that the restored database does not know are being stopped." if self._reports.unknown else None
 
@@ -73,7 +73,7 @@ class Loop:
             self._cluster.mirror.listeners.remove(self._on_change)
             # A job that was cancelled just before the server stops should still get its signal.
             self._dispatcher.reconcile(self._changed_jobs)
-            await self._dispatcher.close(patience_seconds=2)
+            await self._dispatcher.close(timeout_seconds=2)
 
     def _on_report(self, report: Report) -> None:
         self._reports.add(report)
@@ -90,8 +90,8 @@ class Loop:
             self._woken.set()
 
     async def _sleep_until(self, instant: Instant | None) -> None:
-        seconds = _UNPROMPTED_SECONDS if instant is None else (instant - self._cluster.now()) / SECOND
-        left = min(max(seconds, 0.001), _UNPROMPTED_SECONDS)
+        seconds = _MAX_SLEEP_SECONDS if instant is None else (instant - self._cluster.now()) / SECOND
+        left = min(max(seconds, 0.001), _MAX_SLEEP_SECONDS)
         while left > 0 and not (self._woken.is_set() or self._clock.has_stepped):
             with suppress(TimeoutError):
                 async with asyncio.timeout(min(left, _CLOCK_SECONDS)):
@@ -112,7 +112,7 @@ class Loop:
             why = str(error) if is_outage else f"The server's log says more of this {type(error).__name__}."
             if not is_outage and why not in self._failures:
                 log.exception("A round of scheduling failed")
-            self._failures = [*self._failures, why][-_FAILURES_TO_TELL:]
+            self._failures = [*self._failures, why][-_FAILURES_BEFORE_REPORTING:]
             await asyncio.sleep(_RETRY_SECONDS)
             self._woken.set()
             return None
@@ -149,7 +149,7 @@ class Loop:
         try:
             if await step:
                 self._woken.set()
-        except NO_FAULT_OF_A_JOB:
+        except SYSTEM_ERRORS:
             raise
         except Exception:
             FAILED_ROUNDS.inc()
@@ -158,7 +158,7 @@ class Loop:
     async def _apply_plan(self) -> list[JobRecord]:
         try:
             return await apply_plan(self._cluster, self._term, self._clock.check)
-        except NO_FAULT_OF_A_JOB:
+        except SYSTEM_ERRORS:
             raise
         except Exception:
             self._faults |= await find_culprits(self._cluster, self._term)

@@ -17,7 +17,8 @@ from store.database import DatabaseUnavailable
 
 log = logging.getLogger(__name__)
 
-NO_FAULT_OF_A_JOB = LeadershipLost, DatabaseUnavailable, ClockWasSet
+SYSTEM_ERRORS = LeadershipLost, DatabaseUnavailable, ClockWasSet
+"""No job causes these, so none is set aside for them."""
 _RETRY_SECONDS = 60
 
 
@@ -61,7 +62,7 @@ class Reports:
             await record_reports(self._cluster, self._term, reports, self._health, self._clock.check)
             for report in strays:
                 await self._settle_stray(report)
-        except NO_FAULT_OF_A_JOB:
+        except SYSTEM_ERRORS:
             raise
         except Exception as error:
             if blame:

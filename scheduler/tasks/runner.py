@@ -1,4 +1,4 @@
-"""Background tasks, which the leader runs beside the scheduling loop."""
+"""Runs a background task on its interval, after changes that concern it, and when an admin asks."""
 
 import asyncio
 import logging
@@ -15,12 +15,12 @@ from store.database import DatabaseUnavailable
 
 log = logging.getLogger(__name__)
 
-_LEAST_GAP_SECONDS = 0.4
+_MIN_GAP_SECONDS = 0.4
 
 
 @dataclass(frozen=True)
 class TaskContext:
-    """What a task works with. Its changes pass `term`, so that a deposed leader's commit nothing."""
+    """What a task works with. Its changes pass `term`, so that they fail once leadership is lost."""
 
     cluster: Cluster
     backend: Backend
@@ -61,18 +61,18 @@ async def keep_running(task: BackgroundTask, context: TaskContext) -> None:
 
     cluster.mirror.listeners.append(on_change)
     try:
-        requested, was_well = False, True
+        requested, last_succeeded = False, True
         while True:
             revision, started_at = cluster.mirror.revision, cluster.now()
-            is_well, outcome = await _run_once(task, context)
+            succeeded, outcome = await _run_once(task, context)
             with suppress(DatabaseUnavailable):
-                await record_run(cluster, task.name, revision, TaskRun(started_at, cluster.now(), is_well, outcome))
-                if requested or is_well != was_well:
+                await record_run(cluster, task.name, revision, TaskRun(started_at, cluster.now(), succeeded, outcome))
+                if requested or succeeded != last_succeeded:
                     async with cluster.change(None, term=context.term) as change:
                         change.touch(Topic.TASKS)
-            requested, was_well = await wait(), is_well
+            requested, last_succeeded = await wait(), succeeded
             # The change that woke it has woken the scheduler too, which goes first.
-            await asyncio.sleep(_LEAST_GAP_SECONDS)
+            await asyncio.sleep(_MIN_GAP_SECONDS)
     finally:
         cluster.mirror.listeners.remove(on_change)
 

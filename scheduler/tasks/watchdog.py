@@ -53,7 +53,8 @@ class Watchdog:
     async def run(self, context: TaskContext) -> str:
         cluster, mode = context.cluster, context.cluster.config.settings.watchdog
         # Checks are in a row only if this server made both, with no failed one between them.
-        before, self._before = self._before if context.term == self._term else {}, {}
+        before = self._before if context.term == self._term else {}
+        self._before = {}  # It stays empty if this check fails.
         uses = None if mode is WatchdogMode.OFF else await context.backend.gpu_use(list(cluster.config.series.values()))
         known = await recent_findings(cluster)
         self._before, self._term = before, context.term
