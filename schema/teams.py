@@ -8,6 +8,7 @@ from policy.model import config
 from policy.model.dated import BUDGET
 from policy.model.reasons import Remedy
 from policy.reports.spending import budget_run_rate
+from policy.scheduling import metered
 from policy.scheduling.limits import Limits
 from schema.base import Micros, PageInfo, about, arg, filled_from, input_type, object_type, publish_enum, resolver
 from schema.chats import TeamChat
@@ -144,7 +145,7 @@ class Team:
         cluster = info.context.cluster
         if self.record.key not in cluster.config.teams or not info.context.caller.may_see_spending(self.record.key):
             return None
-        return Micros(cluster.snapshot.spent_micros(self.record.key, cluster.now()))
+        return Micros(metered.spent_micros(cluster.snapshot, self.record.key, cluster.now()))
 
     @resolver
     def budget_raise(self, info: Info) -> BudgetRaise | None:

@@ -16,6 +16,7 @@ from policy.model.errors import Expected
 from policy.model.jobs import JobState
 from policy.model.specs import JobSpec
 from policy.model.units import HOUR, MINUTE, SECOND, format_money
+from policy.scheduling import metered
 from schema.context import Services
 from services.approvals.requests import request_exception, request_quota
 from services.config.cluster_file import merge_cluster_file
@@ -94,7 +95,7 @@ class Story:
 
     async def _raise_requests(self) -> None:
         # Whatever the day of the month, the team has just passed its budget: two figures, and whole cents.
-        spent = self._cluster.snapshot.spent_micros("robotics", self._cluster.now())
+        spent = metered.spent_micros(self._cluster.snapshot, "robotics", self._cluster.now())
         budget = spent - spent % 10 ** max(4, len(str(spent)) - 2)
         await self._apply(f'teams: [{{key: robotics, monthly_budget: "{format_money(budget)}"}}]')
         urgent = await self._submit("kai", "grasping", "grasp-eval", "h100", 2, 20 * MINUTE)

@@ -6,7 +6,7 @@ from itertools import pairwise, product
 from policy.config.complaints import about, check_known, check_number, invalid
 from policy.model.config import Config, Team, User
 from policy.model.dated import Booking, Grant
-from policy.model.text import check_name, check_text, quoted
+from policy.model.text import MAX_NAME_LENGTH, MAX_NOTE_LENGTH, check_name, check_text, quoted
 from policy.model.units import DAY, HOUR, MAX_MICROS, MICROS, Instant
 
 # These catch a mistyped year.
@@ -55,7 +55,7 @@ def check_dated_change(old: Config, new: Config, now: Instant) -> None:
 
 
 def _check_grant(config: Config, grant: Grant) -> None:
-    check_name(grant.name, "name", 128)
+    check_name(grant.name, "name", MAX_NAME_LENGTH)
     if (grant.team is None) == (grant.project is None):
         raise invalid("team", "a grant is for a team or for a project. Name one of them.")
     check_known(grant.team, config.teams, "team", "team")
@@ -73,7 +73,7 @@ def _check_booking(booking: Booking) -> None:
     if not 0 < booking.ends_at - booking.starts_at <= _LONGEST_BOOKING_DAYS * DAY:
         raise invalid("to", f"must be after its start, and within {_LONGEST_BOOKING_DAYS} days of it.")
     if booking.note is not None:
-        check_text(booking.note, "note", 1000, multiline=True)
+        check_text(booking.note, "note", MAX_NOTE_LENGTH, multiline=True)
 
 
 def _check_changed_booking(was: Booking | None, booking: Booking, now: Instant) -> None:

@@ -7,14 +7,13 @@ from itertools import pairwise
 from policy.config.complaints import about, check_known, check_number, invalid
 from policy.config.dated_checks import check_dated
 from policy.config.raises import lowered
-from policy.model.calendar import Window
+from policy.config.spans import END_OF_TIME
+from policy.model.calendar import DAY_MINUTES, Window
 from policy.model.config import Config, Drain, Profile, Quota, Rate, Series, Settings, Team, User
-from policy.model.text import check_name, check_text, quoted
-from policy.model.units import DAY, MAX_MICROS, MICROS, format_duration, format_instant
+from policy.model.text import MAX_NAME_LENGTH, MAX_NOTE_LENGTH, check_name, check_text, quoted
+from policy.model.units import MAX_MICROS, MICROS, format_duration, format_instant
 
-MAX_NAME_LENGTH = 128
 MAX_USERNAME_LENGTH = 254
-MAX_NOTE_LENGTH = 1000
 MAX_TEAM_DEPTH = 64
 MAX_COUNT = 1_000_000
 MAX_QUANTITY = 10**9
@@ -22,8 +21,6 @@ MAX_NODES = 10_000
 MAX_GPUS_PER_NODE = 1024
 MAX_PRICE_MICROS = 10**6 * MICROS
 
-_DAY_MINUTES = 24 * 60
-_LAST_INSTANT = 1000 * 365 * DAY
 _TEAM_KEY = "[a-z0-9_-]{1,64}", "1 to 64 of a-z, 0-9, _ and -"
 _HARDWARE_ID = "[A-Za-z0-9][A-Za-z0-9_.-]{0,63}", "1 to 64 letters, digits, _, . and -, starting with a letter or digit"
 _UNIX_USER = (
@@ -150,7 +147,7 @@ def _check_series(series: Series) -> None:
 
 
 def _check_window(window: Window) -> None:
-    if not (0 <= window.opens_minute < _DAY_MINUTES and 0 <= window.closes_minute <= _DAY_MINUTES):
+    if not (0 <= window.opens_minute < DAY_MINUTES and 0 <= window.closes_minute <= DAY_MINUTES):
         raise invalid("windows", "a window opens from 00:00 to 23:59 and closes from 00:00 to 24:00.")
     if not window.days or not set(window.days) <= set(range(7)):
         raise invalid("windows", "a window needs at least one day, from mon to sun.")
@@ -230,7 +227,7 @@ def _check_rates(rates: Sequence[Rate]) -> None:
     for rate in rates:
         if not 0 <= rate.price_micros <= MAX_PRICE_MICROS:
             raise invalid("price", f"must be from 0 to {MAX_PRICE_MICROS // MICROS:,} a GPU-hour.")
-        if not 0 <= (rate.effective_at or 0) <= _LAST_INSTANT:
+        if not 0 <= (rate.effective_at or 0) <= END_OF_TIME:
             raise invalid("effective_from", "must lie between 1970 and the year 2969.")
     for earlier, later in pairwise(rates):
         if later.effective_at is None:

@@ -3,12 +3,11 @@
 import re
 
 from policy.config.values import InputValue
-from policy.model.calendar import WEEKDAYS, Window
+from policy.model.calendar import DAY_MINUTES, WEEKDAYS, Window
 from policy.model.text import quoted
 
 _FULL_NAMES = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _DAYS = {name: day for names in (WEEKDAYS, _FULL_NAMES) for day, name in enumerate(names)}
-_MIDNIGHT = 24 * 60
 
 
 def read_windows(given: InputValue) -> tuple[Window, ...]:
@@ -32,7 +31,7 @@ def clock_text(minute: int) -> str:
 
 def _window(given: InputValue) -> Window:
     entries = given.keys(("from", "to", "days"), required=("from", "to"))
-    opens, closes = _minute(entries["from"], _MIDNIGHT - 1), _minute(entries["to"], _MIDNIGHT)
+    opens, closes = _minute(entries["from"], DAY_MINUTES - 1), _minute(entries["to"], DAY_MINUTES)
     return Window(opens, closes, read_days(entries["days"])) if "days" in entries else Window(opens, closes)
 
 

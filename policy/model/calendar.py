@@ -12,6 +12,7 @@ from policy.model.text import quoted
 from policy.model.units import HOUR, MINUTE, Instant, Span, to_datetime, to_instant
 
 WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
+DAY_MINUTES = 24 * 60
 
 
 @dataclass(frozen=True, slots=True)

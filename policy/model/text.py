@@ -9,6 +9,8 @@ from policy.model.errors import Invalid
 # Control characters, line separators, marks that reorder text, and what UTF-8 or a spreadsheet cannot hold.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 _QUOTED_LENGTH = 80
+MAX_NAME_LENGTH = 128
+MAX_NOTE_LENGTH = 1000
 
 
 def check_text(value: str, field: str, max_length: int, *, multiline: bool = False) -> None:

@@ -93,7 +93,7 @@ class Gates:
             limits += self._limits.of_quota(team.key, team.quota, [demand.series], jobs, hours=is_new)
         if is_new and team.monthly_budget_micros is not None:
             limits.append(self._limits.budget(team))
-        if team.member_gpus and team.key == demand.path[-1]:
+        if team.member_gpus and team.key == demand.team:
             limits.append(self._limits.member(team, demand.user))
         for limit in limits:
             if (reason := limit.against(demand.gpus, Remedy.REQUEST_EXCEPTION)) is None:

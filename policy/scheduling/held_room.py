@@ -135,7 +135,7 @@ class HeldRoom:
         return [*own, *(t for t in teams if not is_waived(job, t, GateCode.CONCURRENT_GPUS))]
 
     def _cap(self, job: Job) -> int | None:
-        team = self._state.snapshot.config.teams.get(job.demand.path[-1]) if job.demand.path else None
+        team = self._state.snapshot.config.teams.get(job.demand.team or "")
         return team.cap_of(job.demand.user) if team and not is_waived(job, team.key, GateCode.MEMBER_GPUS) else None
 
     def _limits(self, holder: Job, scope: Scope) -> Iterator[tuple[TallyKey, int]]:

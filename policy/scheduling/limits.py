@@ -8,6 +8,7 @@ from policy.model.config import Quota, Role, SeriesLimit, Team, User
 from policy.model.dated import Grant
 from policy.model.reasons import GateCode, Reason, Remedy
 from policy.model.units import GB, HOUR, Instant
+from policy.scheduling import metered
 from policy.scheduling.snapshot import Snapshot
 from policy.scheduling.tally import Scope, Tally, TallyKey, member_scope, user_scope
 
@@ -58,7 +59,7 @@ class Limits:
         for id, part in parts.items():
             if hours and (part.daily_gpu_hours or (totals and id is None)):
                 if (scope, id) not in self._gpu_us_today:
-                    self._gpu_us_today[scope, id] = self._snapshot.gpu_us_today((scope, id), self._now)
+                    self._gpu_us_today[scope, id] = metered.gpu_us_today(self._snapshot, (scope, id), self._now)
                 used, midnight = self._gpu_us_today[scope, id] / HOUR, day_of(self._now, self._zone)[1]
                 yield Limit(GateCode.DAILY_GPU_HOURS, part.daily_gpu_hours or None, used, id, midnight)
 
@@ -69,7 +70,7 @@ class Limits:
     def budget(self, team: Team) -> Limit:
         turn = month_of(self._now, self._zone)[1] if team.monthly_budget_micros else None
         if team.key not in self._spent_micros:
-            self._spent_micros[team.key] = self._snapshot.spent_micros(team.key, self._now)
+            self._spent_micros[team.key] = metered.spent_micros(self._snapshot, team.key, self._now)
         return Limit(GateCode.MONTHLY_BUDGET, team.monthly_budget_micros, self._spent_micros[team.key], clears_at=turn)
 
     def grant(self, grant: Grant) -> Limit | None:
@@ -78,7 +79,7 @@ class Limits:
             start, end = grant.span(self._zone)
             self._grants[grant.name] = None
             if start <= self._now < end:
-                spent = self._snapshot.spent_of(grant, self._now)
+                spent = metered.spent_of(self._snapshot, grant, self._now)
                 self._grants[grant.name] = Limit(GateCode.GRANT, grant.amount_micros, spent, None, end, grant.name)
         return self._grants[grant.name]
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from policy.model.config import TeamPath
 from policy.model.jobs import Job, Place
 from policy.model.units import Instant
+from policy.scheduling import metered
 from policy.scheduling.job_classes import class_of, place_number
 from policy.scheduling.recent_use import NO_TEAM
 from policy.scheduling.snapshot import Snapshot
@@ -93,7 +94,7 @@ class Order:
     def standing(self, scope: Scope) -> Standing:
         if scope not in self._standings:
             snapshot = self._snapshot
-            used = snapshot.recent_gpu_seconds(scope, self._now)
+            used = metered.recent_gpu_seconds(snapshot, scope, self._now)
             self._standings[scope] = Standing(used, max(1, snapshot.config.shares.get(scope, 0)))
         return self._standings[scope]
 
@@ -129,7 +130,7 @@ class Order:
         """
         snapshot, wanted, found = self._snapshot, {id: position for position, id in enumerate(ids)}, dict[int, Place]()
         for series in {snapshot.jobs[id].demand.series for id in ids}:
-            own = (jobs for jobs in snapshot.queued(series) if jobs[0].demand.path[-1:] == (team,))
+            own = (jobs for jobs in snapshot.queued(series) if jobs[0].demand.team == team)
             before = sorted(chain.from_iterable(own), key=self.key_of_place)
             after = sorted(before, key=lambda job: ((job.id in wanted) == last, wanted.get(job.id, 0)))
             found |= {job.id: other.queued_as for job, other in zip(after, before, strict=True) if job is not other}

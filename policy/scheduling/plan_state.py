@@ -45,7 +45,7 @@ class Stop(NamedTuple):
     @property
     def reclaimed_for(self) -> str | None:
         """The team that gets its guarantee back."""
-        return self.taker.demand.path[-1] if self.taker and self.ended_by is EndedBy.RECLAIMED else None
+        return self.taker.demand.team if self.taker and self.ended_by is EndedBy.RECLAIMED else None
 
 
 class Reservation(NamedTuple):

@@ -5,10 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import Any, NamedTuple, TypeVar
 
-from policy.billing.pricing import exact_cost, round_cost
-from policy.model.calendar import day_of, month_of, window_state
+from policy.model.calendar import window_state
 from policy.model.config import Config, QueuePolicy, TeamPath
-from policy.model.dated import Grant
 from policy.model.jobs import FINISHED_STATES, Demand, Job, JobState, Run
 from policy.model.observed import Observed
 from policy.model.units import FOREVER, Instant
@@ -19,7 +17,7 @@ from policy.scheduling.job_classes import ClassGroup, JobClass, class_of, group_
 from policy.scheduling.meter import Meter
 from policy.scheduling.placement import Shape, pools_around, pools_of
 from policy.scheduling.recent_use import RecentUse
-from policy.scheduling.tally import Scope, Tally, TallyKey, grant_scope, scopes_of
+from policy.scheduling.tally import Scope, Tally, scopes_of
 from policy.scheduling.turns import turn_us
 
 STILL_STARTING = FOREVER
@@ -73,7 +71,7 @@ class Snapshot:
         self.resumable: Counter[str] = Counter()
         """By series, how many of the placed jobs are."""
         self.queued_without_gpus: Counter[str] = Counter()
-        self._open_use = RecentUse()
+        self.open_use = RecentUse()
         self.nearest_guarantees: defaultdict[str, dict[str, Guarantee]] = defaultdict(dict)
         """By series and team, every guarantee that a job in `running` is or was under."""
         self.placements_changed = 0
@@ -111,7 +109,7 @@ class Snapshot:
         self.failed_searches, self._windows, self._guarantees = {}, {}, {}
         self.running.clear()
         self.nearest_guarantees.clear()
-        self._open_use = RecentUse()
+        self.open_use = RecentUse()
         for jobs in self.placed.values():
             for job in jobs.values():
                 if job.run:
@@ -223,7 +221,7 @@ class Snapshot:
 
     def _index_use(self, demand: Demand, run: Run, sign: int) -> None:
         if (half_life_us := self.config.settings.half_life_us) and run.started_at is not None:
-            self._open_use.add(demand, run.started_at, run.ended_at, half_life_us, sign)
+            self.open_use.add(demand, run.started_at, run.ended_at, half_life_us, sign)
 
     def _take_gpus(self, job: Job, sign: int) -> None:
         for pool in pools_around(self.pools, job.demand.series):
@@ -317,42 +315,6 @@ class Snapshot:
         if key not in self._guarantees:
             self._guarantees[key] = guarantees_on(self.config, path, series)
         return self._guarantees[key]
-
-    def gpu_us_today(self, key: TallyKey, now: Instant) -> int:
-        since = day_of(now, self.config.settings.zone)[0]
-        closed = self.meter.day_gpu_us[key] if self.meter.day_start == since else 0
-        spans = self._open_spans(key[0], since, now)
-        return closed + sum(
-            j.demand.gpus * (end - start) for j, start, end in spans if key[1] in (None, j.demand.series)
-        )
-
-    def spent_micros(self, team: str, now: Instant) -> int:
-        """What the subtree's seconds inside this month cost."""
-        since = month_of(now, self.config.settings.zone)[0]
-        exact = self.meter.month_exact_cost[team] if self.meter.month_start == since else 0
-        return round_cost(exact + self._open_cost(team, since, now))
-
-    def spent_of(self, grant: Grant, now: Instant) -> int:
-        """What the seconds between its dates cost, while it is not over."""
-        since, scope = grant.span(self.config.settings.zone)[0], grant_scope(grant)
-        return round_cost(self.meter.grant_exact_cost[grant.name] + self._open_cost(scope, since, now))
-
-    def _open_cost(self, scope: Scope, since: Instant, now: Instant) -> int:
-        spans, rates = self._open_spans(scope, since, now), self.config.rates
-        return sum(exact_cost(rates.get(job.demand.series, ()), job.demand.gpus, *span) for job, *span in spans)
-
-    def recent_gpu_seconds(self, scope: Scope, now: Instant) -> int:
-        """Whole, so that equal use is a tie whatever the order in which it was added up."""
-        half_life_us = self.config.settings.fair_share_half_life_us
-        closed = self.meter.recent_use.gpu_seconds(scope, now, half_life_us)
-        return round(closed + self._open_use.gpu_seconds(scope, now, half_life_us))
-
-    def _open_spans(self, scope: Scope, since: Instant, now: Instant) -> Iterator[tuple[Job, Instant, Instant]]:
-        for job in self.placed_in.get(scope, {}).values():
-            if job.run and job.run.started_at is not None:
-                start, end = max(since, job.run.started_at), now if job.run.ended_at is None else job.run.ended_at
-                if start < end:
-                    yield job, start, end
 
 
 def _hardware_in(config: Config) -> object:

@@ -5,11 +5,10 @@ from typing import Any
 
 from sqlalchemy import select, update
 
-from policy.config.validation import MAX_NOTE_LENGTH
 from policy.model.approvals import ApprovalKind, ApprovalState
 from policy.model.config import Config
 from policy.model.dated import Booking
-from policy.model.text import check_text
+from policy.model.text import MAX_NOTE_LENGTH, check_text
 from policy.model.units import Instant
 from services.approvals.announcements import announce
 from services.approvals.records import IS_OPEN, ApprovalRecord, load_approvals, select_approvals, state_at

@@ -6,14 +6,14 @@ from typing import Any
 from sqlalchemy import BigInteger, ColumnElement, and_, insert, select
 
 from policy.config.dated_checks import check_dated_change
-from policy.config.validation import MAX_NOTE_LENGTH, check_config
+from policy.config.validation import check_config
 from policy.model.approvals import ApprovalKind
 from policy.model.config import Config, Quota
 from policy.model.dated import Booking
 from policy.model.errors import Invalid
 from policy.model.jobs import JobState
 from policy.model.reasons import GateCode
-from policy.model.text import check_text
+from policy.model.text import MAX_NOTE_LENGTH, check_text
 from policy.model.units import FOREVER, Instant
 from policy.reports.clashes import ClashCode
 from services.approvals.announcements import announce

@@ -7,9 +7,8 @@ from typing import Any
 from sqlalchemy import ColumnElement, Insert, Select, insert, literal, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from policy.config.validation import MAX_NAME_LENGTH, MAX_NOTE_LENGTH
 from policy.model.errors import Invalid
-from policy.model.text import check_text, quoted
+from policy.model.text import MAX_NAME_LENGTH, MAX_NOTE_LENGTH, check_text, quoted
 from policy.model.units import Instant, format_money
 from services.billing.drill_down import LineKey, check_line, on_line
 from services.billing.statements import Statement

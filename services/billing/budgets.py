@@ -10,6 +10,7 @@ from sqlalchemy.dialects.postgresql import ARRAY
 from policy.billing.pricing import round_cost
 from policy.model.calendar import wall_clock
 from policy.model.units import HOUR
+from policy.scheduling import metered
 from services.billing.days import metered_days
 from services.billing.selection import Selection
 from store.tables import adjustments, jobs
@@ -25,7 +26,7 @@ class BurnDay(NamedTuple):
 
 async def spent_micros(selection: Selection, team: str) -> int:
     if selection.is_current and selection.caller.may_see_spending(team):
-        return selection.caller.cluster.snapshot.spent_micros(team, selection.now)
+        return metered.spent_micros(selection.caller.cluster.snapshot, team, selection.now)
     return sum(day.amount_micros for day in await budget_burn(selection))
 
 

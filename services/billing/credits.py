@@ -12,10 +12,10 @@ from sqlalchemy import FromClause, Select, func, insert, literal, select, text
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from policy.billing.pricing import price_at
-from policy.config.validation import MAX_NAME_LENGTH, MAX_PRICE_MICROS
+from policy.config.validation import MAX_PRICE_MICROS
 from policy.model.config import Config
 from policy.model.errors import Invalid
-from policy.model.text import check_text, count
+from policy.model.text import MAX_NAME_LENGTH, check_text, count
 from policy.model.units import DAY, MICROS, SECOND, Instant, Span, format_money, to_datetime
 from services.billing.adjustments import (
     AdjustmentKind,

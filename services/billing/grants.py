@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from policy.billing.pricing import round_cost
 from policy.model.config import Config
 from policy.model.dated import Grant
+from policy.scheduling import metered
 from services.core.access import Caller
 from services.core.cluster import Cluster
 from services.core.lookup import find
@@ -36,7 +37,7 @@ async def spent_of(cluster: Cluster, grants: Sequence[Grant]) -> list[int]:
     """The mirror meters only those that are not over."""
     config, now = cluster.config, cluster.now()
     over = [each for each in grants if each.span(config.settings.zone)[1] <= now]
-    spent = {each.name: cluster.snapshot.spent_of(each, now) for each in grants if each not in over}
+    spent = {each.name: metered.spent_of(cluster.snapshot, each, now) for each in grants if each not in over}
     if over:
         async with cluster.database.consistent_read() as connection:
             costs = await grant_costs(connection, config, over, now)

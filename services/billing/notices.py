@@ -10,6 +10,7 @@ from policy.model.approvals import enabled_admins, enabled_owners
 from policy.model.calendar import month_name, month_of
 from policy.model.units import Instant, format_cents
 from policy.model.wording import local_time
+from policy.scheduling import metered
 from policy.scheduling.limits import Limits
 from policy.scheduling.snapshot import Snapshot
 from services.billing.grants import team_behind
@@ -68,7 +69,7 @@ def _spendings(snapshot: Snapshot, now: Instant) -> dict[_Key, _Spending]:
     for team in config.teams.values():
         if (budget := team.monthly_budget_micros) is not None:
             found[month_name(now, config.settings.zone), team.key] = _Spending(
-                snapshot.spent_micros(team.key, now), budget
+                metered.spent_micros(snapshot, team.key, now), budget
             )
     for grant in config.grants.values():
         if limit := limits.grant(grant):

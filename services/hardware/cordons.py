@@ -4,13 +4,12 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from backends.interface import Fault
-from policy.config.validation import MAX_NOTE_LENGTH
 from policy.model.approvals import enabled_admins
 from policy.model.config import Config, Cordon
 from policy.model.errors import Invalid
 from policy.model.health import FaultKind
 from policy.model.observed import NodeState
-from policy.model.text import first_few, on_one_line
+from policy.model.text import MAX_NOTE_LENGTH, first_few, on_one_line
 from policy.model.units import MINUTE, format_duration
 from policy.scheduling.placement import Pool
 from policy.scheduling.snapshot import Snapshot

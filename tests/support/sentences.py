@@ -11,7 +11,7 @@ _MORE = "allotment/server/routes/files.py", "allotment/server/routes/errors.py",
 _NOT_SHOWN = re.compile(
     r"wording|notices|notes|announcements|billing/(budgets|export|workbook)|findings|sso/|webhook|sign_in_errors"
     r"|first_start|restor|pins|jobs/logs|log_store|side_process|notifications/feed\.py|resolvers/(limits|what_if)"
-    r"|schema/(inputs|what_if)|interactive/(channels|line|warnings)|storage/(archive|uploads)"
+    r"|schema/(inputs|what_if)|interactive/(channels|warnings)|storage/(archive|uploads)"
 )
 _ONLY_FOR_SCRIPTS = re.compile(
     r"first may |ALLOT_DATABASE_URL|The {} backend {}|upload is not an id|The upload was cut short\."

@@ -7,9 +7,9 @@ from decimal import Decimal
 from functools import lru_cache
 from zoneinfo import ZoneInfo
 
-from policy.config.validation import MAX_COUNT, MAX_NAME_LENGTH
+from policy.config.validation import MAX_COUNT
 from policy.model.errors import Invalid
-from policy.model.text import check_text, quoted
+from policy.model.text import MAX_NAME_LENGTH, check_text, quoted
 from policy.model.units import MAX_DURATION_US, SECOND, Instant, to_instant
 
 NOT_TEXT = re.compile("[\0\udc80-\udcff]")

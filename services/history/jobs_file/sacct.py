@@ -8,9 +8,8 @@ from operator import attrgetter
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
-from policy.config.validation import MAX_NAME_LENGTH
 from policy.model.errors import Invalid
-from policy.model.text import on_one_line, quoted
+from policy.model.text import MAX_NAME_LENGTH, on_one_line, quoted
 from policy.model.units import DAY, HOUR, MAX_DURATION_US, MINUTE, SECOND, Span
 from services.history.jobs_file.cells import NOT_TEXT, read_count, read_id, read_name, refuse_totals, time_readings
 from services.history.jobs_file.model import FinalState, JobsFile, LeftOut, PastJob, SeriesNames, at_line

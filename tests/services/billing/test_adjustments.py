@@ -3,6 +3,7 @@ from decimal import Decimal
 
 from backends.interface import Phase
 from policy.model.units import DAY, HOUR
+from policy.scheduling import metered
 from services.billing.adjustments import adjust
 from services.billing.selection import GroupBy
 from tests.support.books import ADJUST, HEADER, REVERSE
@@ -68,7 +69,7 @@ async def test_a_budget_counts_this_months_adjustments_even_below_zero(books):
     assert await desk.schedule() == [job]
     spend = await books.ask("dean", query)
     assert [spend["spent"], *(day["spent"] for day in spend["days"][-2:])] == ["-3000000", "0", "-3000000"]
-    assert (await desk.another_server()).snapshot.spent_micros("research", desk.now) == -3_000_000
+    assert metered.spent_micros((await desk.another_server()).snapshot, "research", desk.now) == -3_000_000
     desk.now += DAY
     assert (await books.ask("dean", query))["spent"] == "0"
 

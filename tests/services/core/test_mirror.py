@@ -6,6 +6,7 @@ import pytest
 from backends.interface import Phase
 from policy.model.jobs import JobState
 from policy.model.units import MINUTE
+from policy.scheduling import metered
 from services.billing import day_sums
 from services.core.errors import Conflict, Refused
 from services.core.pacing import Pace, copy_of_queue
@@ -26,8 +27,8 @@ def seen_by(cluster, now):
         "attempts": mirror.open_attempts,
         "devices": {node: gpus for node, gpus in mirror.taken_devices.items() if gpus},
         "free": snapshot.pools["test"].free,
-        "hours": [snapshot.gpu_us_today((scope, None), now) for scope in ("@ada", "@bo", "vision", "speech")],
-        "spent": [snapshot.spent_micros(team, now) for team in ("vision", "speech")],
+        "hours": [metered.gpu_us_today(snapshot, (scope, None), now) for scope in ("@ada", "@bo", "vision", "speech")],
+        "spent": [metered.spent_micros(snapshot, team, now) for team in ("vision", "speech")],
     }
 
 

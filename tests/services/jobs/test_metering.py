@@ -10,6 +10,7 @@ from backends.interface import Phase
 from policy.model.jobs import JobState
 from policy.model.reasons import GateCode
 from policy.model.units import DAY, HOUR, MINUTE, SECOND
+from policy.scheduling import metered
 from scheduler.clock import ClockWatch
 from services.core.errors import Conflict
 from services.jobs.control import JobAction
@@ -48,7 +49,7 @@ async def test_no_order_of_a_members_own_actions_gives_free_time_or_more_gpus(de
         desk.now += 7 * SECOND
         held_us += len(alive) * 7 * SECOND
         # A GPU-second costs one unit, so a microsecond costs a micro.
-        assert desk.cluster.snapshot.spent_micros("vision", desk.now) == held_us
+        assert metered.spent_micros(desk.cluster.snapshot, "vision", desk.now) == held_us
     assert sum([(await desk.job(id)).gpu_us(desk.now) for id in ids]) == held_us > 0
 
 
@@ -106,5 +107,7 @@ async def test_a_step_of_the_clock_changes_no_length_and_no_meter(desk, step_us,
     desk.now += 10 * MINUTE
     await desk.report(id, Phase.ENDED, started_at=began + step_us, ended_at=desk.now + step_us, exit_code=0)
     assert (
-        (await desk.job(id)).gpu_us(desk.now) == desk.cluster.snapshot.spent_micros("vision", desk.now) == 10 * MINUTE
+        (await desk.job(id)).gpu_us(desk.now)
+        == metered.spent_micros(desk.cluster.snapshot, "vision", desk.now)
+        == 10 * MINUTE
     )

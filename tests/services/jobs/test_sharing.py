@@ -8,6 +8,7 @@ from backends.environment import CHECKPOINT_FILE
 from backends.interface import Phase
 from policy.model.jobs import EndedBy, JobState
 from policy.model.units import DAY, HOUR, MINUTE, SECOND
+from policy.scheduling import metered
 from policy.scheduling.preemption.cost import time_at_risk_us
 from services.jobs.checkpoints import record_checkpoints
 from services.jobs.control import JobAction
@@ -89,7 +90,7 @@ async def test_a_move_keeps_both_places_across_a_restart_and_frees_one_if_the_jo
 
 async def test_recent_use_is_the_same_read_from_the_ledger_as_added_up_and_halves_in_its_half_life(desk):
     def uses(cluster):
-        return [cluster.snapshot.recent_gpu_seconds(team, desk.now) for team in ("vision", "speech")]
+        return [metered.recent_gpu_seconds(cluster.snapshot, team, desk.now) for team in ("vision", "speech")]
 
     first = await desk.run(gpus=2)
     desk.now += HOUR
