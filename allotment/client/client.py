@@ -64,7 +64,7 @@ class Client:
         self,
         period: str | None = None,
         *,
-        by: Literal["team", "project", "user"] = "team",
+        by: Literal["team", "project", "user", "cost-centre"] = "team",
         team: str | None = None,
         project: str | None = None,
         user: str | None = None,
@@ -72,7 +72,8 @@ class Client:
         """For a month such as 2026-09, by default the present one."""
         query = f"""query($period: String, $by: GroupBy!, $team: String, $project: String, $user: String) {{
             bill(period: $period, groupBy: $by, team: $team, project: $project, user: $user) {{ {BILL} }} }}"""
-        return Bill.of(self.connection.ask(query, period=period, by=by.upper(), team=team, project=project, user=user))
+        group = by.upper().replace("-", "_")
+        return Bill.of(self.connection.ask(query, period=period, by=group, team=team, project=project, user=user))
 
     def graphql(self, operation: str, /, **variables: object) -> dict[str, Any]:
         """The data of any query or mutation."""

@@ -40,6 +40,7 @@ def test_jobs_are_submitted_awaited_read_cancelled_and_billed(client, two_teams,
     micros = int(two_teams.ask("ada", "{ bill { total } }")["total"])
     bill = client.bill(by="project")
     assert bill.total == Decimal(micros) / 10**6 == sum(line.amount for line in bill.lines) > 0
+    assert client.bill(by="cost-centre").total == bill.total
 
 
 def test_errors_carry_their_codes(client, two_teams, monkeypatch, tmp_path):
