@@ -116,9 +116,11 @@ class Cluster:
             if revision == self.mirror.revision and now < expires_at:
                 return known
         made = plan(self.snapshot, now)
+        # From when it is ready, or one that takes a second would be made anew for each job of a list.
+        soon = self.now() + SECOND
         # One that asks for the next at once means once it has been carried out, which makes a new revision.
-        good_until = made.wake_at if made.wake_at and (made.wake_at > now or made.is_empty) else now + SECOND
-        self._plan = self.mirror.revision, min(now + SECOND, good_until), made
+        good_until = made.wake_at if made.wake_at and (made.wake_at > now or made.is_empty) else soon
+        self._plan = self.mirror.revision, min(soon, good_until), made
         return made
 
     def occupancy(self) -> Occupancy:
