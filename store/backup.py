@@ -20,7 +20,7 @@ from store.restore_script import OWN_TABLE, Target, fit_script
 # pg_restore reads no archive of a later format. This is the last version to write what 14, our oldest, reads.
 _LAST_PORTABLE_VERSION = 15
 _SQL_COPY = "backup.sql"
-_PLAINLY = ("--no-owner", "--no-privileges", "--no-tablespaces", "--no-security-labels", "--no-publications")
+_PORTABLE_OPTIONS = ("--no-owner", "--no-privileges", "--no-tablespaces", "--no-security-labels", "--no-publications")
 # Where the tables are, or else where they would be made: `public`, unless the role's search path says otherwise.
 _SCHEMA = text(f"""
     SELECT nspname, quote_ident(nspname) FROM pg_namespace WHERE oid = coalesce(
@@ -50,7 +50,7 @@ async def dump(database: Database, file: Path) -> None:
             draft, script = Path(folder, "dump"), Path(folder, _SQL_COPY)
             draft.touch(0o600)
             only_ours = '--schema="{}"'.format(schema.replace('"', '""'))
-            run_client(pg_dump, ["--format=custom", *_PLAINLY, only_ours, f"--file={draft}"], database.url)
+            run_client(pg_dump, ["--format=custom", *_PORTABLE_OPTIONS, only_ours, f"--file={draft}"], database.url)
             if major_version(pg_dump) > _LAST_PORTABLE_VERSION:
                 # The same as SQL, for a host with older programs. pg_restore ignores what follows its archive.
                 _write_script(draft, schema, script)
@@ -126,7 +126,7 @@ def _schema_in(archive: Path) -> str | None:
 
 def _write_script(archive: Path, schema: str, script: Path) -> None:
     # An archive of a whole database also has extensions and the schema itself, which only their owners may make.
-    options = [*_PLAINLY, f"--schema={schema}", f"--file={script}"]
+    options = [*_PORTABLE_OPTIONS, f"--schema={schema}", f"--file={script}"]
     run_client(newest_program("pg_restore"), [*options, "--", str(archive)])
 
 

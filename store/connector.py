@@ -10,7 +10,7 @@ import asyncpg
 from policy.model.errors import Invalid
 from store.database_url import DatabaseUrl
 
-_PATIENCE_SECONDS = 5
+_CONNECT_TIMEOUT_SECONDS = 5
 _SETTINGS = {
     # A frozen server must not keep the cluster's lock from the others. Long work lifts this with SET LOCAL.
     "idle_in_transaction_session_timeout": "8s",
@@ -21,9 +21,9 @@ _SETTINGS = {
 class Connector:
     def __init__(self, url: DatabaseUrl) -> None:
         self._dsn = url.for_asyncpg()
-        self._timeout = int(url.options.get("connect_timeout", _PATIENCE_SECONDS)) or None
+        self._timeout = int(url.options.get("connect_timeout", _CONNECT_TIMEOUT_SECONDS)) or None
         self._command_timeout = float(url.options.get("command_timeout", 0)) or None
-        self.patience_seconds = self._timeout or _PATIENCE_SECONDS
+        self.probe_timeout_seconds = self._timeout or _CONNECT_TIMEOUT_SECONDS
         theirs = re.findall(r"(?:-c ?|--)(\w+)=", url.options.get("options", "").lower())
         # Set afterwards, because a pooler refuses or drops them as start-up parameters.
         self._set_up = "".join(f"SET {name} = '{value}';" for name, value in _SETTINGS.items() if name not in theirs)
@@ -31,7 +31,7 @@ class Connector:
 
     async def open(self) -> Any:
         async with asyncio.timeout(self._timeout):
-            connection = await self._dial()
+            connection = await self._connect()
             try:
                 if not self._keeps_sessions:
                     await self._require_own_session(connection)
@@ -46,13 +46,13 @@ class Connector:
     async def times_out(self) -> bool:
         """Whether a new connection gets no answer at all. A refusal is an answer."""
         try:
-            async with asyncio.timeout(self.patience_seconds):
+            async with asyncio.timeout(self.probe_timeout_seconds):
                 (await self.open()).terminate()
         except Exception as error:
             return isinstance(error, TimeoutError)
         return False
 
-    async def _dial(self) -> Any:
+    async def _connect(self) -> Any:
         try:
             return await asyncpg.connect(self._dsn, timeout=None, command_timeout=self._command_timeout)
         except (asyncpg.PostgresError, asyncpg.InterfaceError, asyncpg.InternalClientError, UnicodeError) as error:
@@ -69,7 +69,7 @@ class Connector:
         if pid == connection.get_server_pid():
             return  # A pooler would have made up the id that it gave at the start.
         # In transaction mode, either two clients get the same idle session, or one client gets several.
-        other = await self._dial()
+        other = await self._connect()
         try:
             for _ in range(3):
                 if await _backend_pid(connection) != pid or await _backend_pid(other) == pid:

@@ -145,7 +145,7 @@ class Database:
 
     def _unavailable(self, cause: BaseException) -> DatabaseUnavailable:
         if isinstance(cause, TimeoutError):
-            seconds = self._connector.patience_seconds
+            seconds = self._connector.probe_timeout_seconds
             return DatabaseUnavailable(f"The database is unavailable: it has not answered for {seconds} seconds.")
         detail = str(cause).partition("\n")[0] or type(cause).__name__
         return DatabaseUnavailable(f"The database is unavailable: {detail}")

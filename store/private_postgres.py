@@ -26,7 +26,7 @@ _SOCKET = ".s.PGSQL.5432"
 _FIT_FOR_A_SOCKET = re.compile(r"[A-Za-z0-9_./-]{1,88}")
 # Never `nobody`, which is a likely account for jobs.
 _ACCOUNTS_FOR_ROOT = ("postgres", "_postgres", "daemon")
-_PATIENCE_SECONDS = 120
+_START_TIMEOUT_SECONDS = 120
 _TUNING = """
 max_connections = 200
 shared_buffers = 128MB
@@ -51,11 +51,11 @@ class PrivatePostgres:
         self._url = f"postgresql+asyncpg://allot@/postgres?host={self._socket_dir}"
         self._child: subprocess.Popen[bytes] | None = None
         self._stopped = False
-        self._turn = threading.Lock()
+        self._lock = threading.Lock()
 
     def start(self) -> str:
         """Create the database if it is new, start it or adopt one that outlived its server, and return its URL."""
-        with self._turn:
+        with self._lock:
             self._stopped = False
             try:
                 if not (self._files / "PG_VERSION").exists():
@@ -73,12 +73,12 @@ class PrivatePostgres:
 
     def ensure_running(self) -> None:
         """Start it again if it has died. After `stop`, this does nothing."""
-        with self._turn:
+        with self._lock:
             if not self._stopped and not self._listening():
                 self._bring_up()
 
     def stop(self) -> None:
-        with self._turn:
+        with self._lock:
             self._stopped = True
             self._shut_down()
 
@@ -103,11 +103,11 @@ class PrivatePostgres:
         draft.rename(self._files)
 
     def _bring_up(self) -> None:
-        deadline = time.monotonic() + _PATIENCE_SECONDS
+        deadline = time.monotonic() + _START_TIMEOUT_SECONDS
         launched = False
         while not (self._pid_file()[7:8] == ["ready"] and self._listening()):
             if time.monotonic() > deadline:
-                raise Invalid(f"PostgreSQL did not start within {_PATIENCE_SECONDS} seconds. See {self._log}.")
+                raise Invalid(f"PostgreSQL did not start within {_START_TIMEOUT_SECONDS} seconds. See {self._log}.")
             if not self._listening() and (self._child is None or self._child.poll() is not None):
                 if launched:
                     # The workers of a killed PostgreSQL take a moment to notice, and hold its memory until then.

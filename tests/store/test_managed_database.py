@@ -163,7 +163,7 @@ async def test_a_pooler_in_transaction_mode_is_refused(managed, in_turn):
     with managed.pooler("transaction", f"server_round_robin = {in_turn}") as port:
         async with opened(managed.url("postgres", port=port)) as database:
             # Two open transactions leave the pooler with two sessions to choose from.
-            clients = [await database._connector._dial() for _ in range(2)]
+            clients = [await database._connector._connect() for _ in range(2)]
             for statement in "BEGIN", "COMMIT":
                 for client in clients:
                     await client.execute(statement)
@@ -181,7 +181,7 @@ async def test_a_frozen_database_is_noticed_behind_a_pooler_that_still_answers(m
             await database.rows(SETTINGS)
             sessions = f"SELECT array_agg(pid) FROM pg_stat_activity WHERE datname = '{name}'"
             pids = [postmaster, *await managed.sql("postgres", sessions)]
-            database._connector.patience_seconds = 0.2
+            database._connector.probe_timeout_seconds = 0.2
             watching = asyncio.create_task(database.watch())
             try:
                 for pid in pids:
