@@ -58,10 +58,10 @@ def look(nvml: Any, indexes: Iterable[int] | None = None, *, processes: bool = F
                 nvml.nvmlShutdown()
     except nvml.NVMLError as error:
         no_driver = error.value in (_NO_LIBRARY, _DRIVER_NOT_LOADED)
-        return {"gpus": [], "error": _said(error), "no_driver": no_driver, "no_library": error.value == _NO_LIBRARY}
+        return {"gpus": [], "error": _describe(error), "no_driver": no_driver, "no_library": error.value == _NO_LIBRARY}
 
 
-def _said(error: Exception) -> str:
+def _describe(error: Exception) -> str:
     return f"NVML: {error}".rstrip(".")
 
 
@@ -73,9 +73,9 @@ def _gpu(nvml: Any, index: int, processes: bool) -> Gpu:
             return question(*arguments)
         except nvml.NVMLError as error:
             if error.value in gone:
-                gpu["silent"] = _said(error)
+                gpu["silent"] = _describe(error)
             elif error.value not in _CANNOT_TELL:
-                gpu["error"] = _said(error)
+                gpu["error"] = _describe(error)
         except nvml.NVMLLibraryMismatchError:  # a driver too old for the question
             pass
         return None

@@ -21,7 +21,7 @@ _TIMEOUT_S = 15
 _WATCH_S = 60
 _PAGE = "500"
 # The request may be fine, and succeed later. 401 is among them because tokens are rotated.
-_PASSING = {HTTPStatus.UNAUTHORIZED, HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS}
+_TRANSIENT = {HTTPStatus.UNAUTHORIZED, HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS}
 _UNKNOWN_CALLER = {HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN}
 
 
@@ -119,6 +119,6 @@ class KubernetesApi:
 async def _failure(response: aiohttp.ClientResponse) -> Exception:
     text = await response.text()
     message = json.loads(text)["message"] if response.content_type == "application/json" else text.strip()
-    if response.status >= HTTPStatus.INTERNAL_SERVER_ERROR or response.status in _PASSING:
+    if response.status >= HTTPStatus.INTERNAL_SERVER_ERROR or response.status in _TRANSIENT:
         return BackendUnavailable(f"The Kubernetes API server answered {response.status}: {message}")
     return Rejected(response.status, message)

@@ -12,7 +12,7 @@ from backends.kuberay.record import Record
 from backends.kuberay.site import Site
 from backends.kuberay.tracker import Tracker
 from backends.local.record import now_us
-from backends.ray.gpu_news import survey_of
+from backends.ray.gpu_status import survey_of
 from backends.reporter import Reporter
 from policy.model.config import Node, Series
 
@@ -104,7 +104,7 @@ class KubeRayBackend(Backend):
         return capacity.gpu_use(series, cluster.nodes.items, cluster.pods.items, resources)
 
     async def survey(self, series: Sequence[Series]) -> Survey:
-        return survey_of((each.gpu_news for each in self._trackers.values() if not each.record.verdict), now_us())
+        return survey_of((each.gpu_status for each in self._trackers.values() if not each.record.verdict), now_us())
 
     async def diagnose(self, run_root: Path, series: Sequence[Series]) -> list[Diagnosis]:
         return await diagnosis.diagnose(self._site, series)

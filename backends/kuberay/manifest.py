@@ -18,7 +18,7 @@ from policy.model.units import GB, SECOND, Instant
 
 _VOLUME = "runs"
 _SHUTDOWN_S = 30
-_OPERATOR_PATIENCE_S = 60
+_OPERATOR_MARGIN_S = 60
 _RANK_LABEL = "allotment/rank"
 _RAYS_MEMORY_ON_HEAD = 2 * GB
 _RAYS_MEMORY_ON_WORKER = GB // 2
@@ -63,7 +63,7 @@ def manifests(site: Site, launch: Launch, token: str, start_by: Instant) -> tupl
             "backoffLimit": 0,
             # These two give the GPUs back while no server is running.
             "shutdownAfterJobFinishes": True,
-            "preRunningDeadlineSeconds": math.ceil(site.start_timeout_us / SECOND) + _OPERATOR_PATIENCE_S,
+            "preRunningDeadlineSeconds": math.ceil(site.start_timeout_us / SECOND) + _OPERATOR_MARGIN_S,
             "rayClusterSpec": {
                 "rayVersion": site.ray_version,
                 "authOptions": {"mode": "token", "secretName": name},
@@ -104,8 +104,8 @@ def _resources(launch: Launch, rank: int) -> Json:
     return {"requests": requests, "limits": limits}
 
 
-def _variables(launch: Launch, share: Share, sites: list[Json]) -> list[Json]:
-    """The site's override our defaults, and not what we fix. The API server refuses a name that comes twice."""
+def _variables(launch: Launch, share: Share, from_site: list[Json]) -> list[Json]:
+    """The site's variables override `defaults`, and not `fixed`. The API server refuses a name that comes twice."""
     defaults = {
         # Ray would start an idle worker for each CPU, which with no limit means each of the host's.
         "RAY_enable_worker_prestart": "0",
@@ -117,7 +117,7 @@ def _variables(launch: Launch, share: Share, sites: list[Json]) -> list[Json]:
     if launch.mode is LaunchMode.GANG:  # or Ray sets 1, since a rank's actor reserves no CPU
         defaults["OMP_NUM_THREADS"] = str(max(1, int(launch.cpus or share.size.cpus or 1)))
     # The image's own home is another user's, and the submitter's is not mounted.
-    homeless = replace(launch, account=launch.account and launch.account._replace(home=None, shell="/bin/sh"))
+    without_home = replace(launch, account=launch.account and launch.account._replace(home=None, shell="/bin/sh"))
     fixed = {
         "RAY_USAGE_STATS_ENABLED": "0",
         # Ray would kill a job near its memory limit before the kernel did, and it would look lost and run again.
@@ -125,27 +125,27 @@ def _variables(launch: Launch, share: Share, sites: list[Json]) -> list[Json]:
         "ALLOT_RUN_DIR": str(launch.run_dir),
         # CUDA's images ask for all of a node's GPUs, which only a pod's own request overrides.
         **({} if share.devices else {"NVIDIA_VISIBLE_DEVICES": "void"}),
-        **account_environment(homeless),
+        **account_environment(without_home),
     }
-    kept = [each for each in sites if each.get("name") not in fixed]
+    kept = [each for each in from_site if each.get("name") not in fixed]
     taken = {each.get("name") for each in kept}
     ours = (defaults | fixed).items()
     return kept + [{"name": name, "value": value.replace("$", "$$")} for name, value in ours if name not in taken]
 
 
-def _head_ports(sites: list[Json]) -> list[Json]:
+def _head_ports(from_site: list[Json]) -> list[Json]:
     """Any ports on the head's container replace all of its Service's, by which KubeRay and the workers reach it."""
     kept = [
         each
-        for each in sites
+        for each in from_site
         if each.get("name") not in _HEAD_PORTS and each.get("containerPort") not in _HEAD_PORTS.values()
     ]
     return kept + [{"name": name, "containerPort": port} for name, port in _HEAD_PORTS.items()]
 
 
-def _container(site: Site, launch: Launch, rank: int, sites: Json) -> Json:
+def _container(site: Site, launch: Launch, rank: int, from_site: Json) -> Json:
     container: Json = _merged(
-        sites,
+        from_site,
         {
             "name": "ray",
             "image": launch.image or site.image,
@@ -155,10 +155,10 @@ def _container(site: Site, launch: Launch, rank: int, sites: Json) -> Json:
             "lifecycle": {"preStop": {"exec": {"command": ["ray", "job", "stop", site.name(launch.attempt)]}}},
         },
     )
-    container["env"] = _variables(launch, launch.shares[rank], sites.get("env") or [])
-    if rank == 0 and sites.get("ports"):
-        container["ports"] = _head_ports(sites["ports"])
-    if not (launch.account or sites.get("command") or sites.get("args")):
+    container["env"] = _variables(launch, launch.shares[rank], from_site.get("env") or [])
+    if rank == 0 and from_site.get("ports"):
+        container["ports"] = _head_ports(from_site["ports"])
+    if not (launch.account or from_site.get("command") or from_site.get("args")):
         container["command"] = [_FIND_A_HOME]
     return container
 

@@ -16,7 +16,7 @@ from backends.kuberay.objects import WHOLE_GPU, Pod, resource_of
 from backends.kuberay.record import Record
 from backends.kuberay.verdict import Evidence, judge, why_pending
 from backends.local.record import now_us
-from backends.ray.gpu_news import GpuNews
+from backends.ray.gpu_status import GpuStatus
 from backends.ray.transcript import Transcript
 from backends.ray_jobs_api import RayJobsApi
 from policy.model.errors import Invalid
@@ -58,11 +58,11 @@ class Tracker:
         return self._over.is_set()
 
     @property
-    def gpu_news(self) -> GpuNews:
+    def gpu_status(self) -> GpuStatus:
         pods, resource = self._cluster.by_attempt.get(self._attempt, Objects()).pods, self.record.resource
         held = {pod.node: pod.gpus.get(resource, 0) for pod in pods}
         shares = {node: held.get(node, 0) for node in self.record.nodes}
-        return GpuNews(self._attempt, shares, self._transcript.gpus, has_whole_gpus=resource == WHOLE_GPU)
+        return GpuStatus(self._attempt, shares, self._transcript.gpus, has_whole_gpus=resource == WHOLE_GPU)
 
     async def wait_over(self) -> None:
         await self._over.wait()
@@ -115,11 +115,8 @@ class Tracker:
         if self._cluster.problem:
             raise BackendUnavailable(self._cluster.problem)
         site, record = self._site, self.record
-        record.log_path, record.log_limit_bytes, record.grace_us = (
-            launch.log_path,
-            launch.log_limit_bytes,
-            launch.grace_us,
-        )
+        record.log_path, record.log_limit_bytes = launch.log_path, launch.log_limit_bytes
+        record.grace_us = launch.grace_us
         record.resource, record.nodes = resource_of(launch.series), tuple(share.node for share in launch.shares)
         record.start_by = record.start_by or now_us() + site.start_timeout_us
         self._transcript = Transcript(record.log_path, record.log_limit_bytes)

@@ -9,7 +9,7 @@ from backends.kuberay.blame import IMAGE_NEEDS, Blame, Culprit, blame, is_stuck_
 from backends.kuberay.objects import KubeNode, Pod, RayJob
 from backends.kuberay.record import Record
 from backends.kuberay.site import Site
-from backends.ray.gpu_news import faults_in, unfit_in
+from backends.ray.gpu_status import faults_in, unfit_in
 from backends.ray.remote.protocol import Event
 from backends.ray_jobs_api import last_line
 from policy.model.health import FaultKind
@@ -19,7 +19,7 @@ _STOP_MARGIN_US = 20 * SECOND
 """Added to the grace, for the signal to arrive and the runner to write its final state."""
 
 _OVER = {"Complete", "Failed", "ValidationFailed", "Suspended"}
-_HOPELESS_IMAGE = re.compile(
+_UNPULLABLE_IMAGE = re.compile(
     "InvalidImageName|ErrImageNeverPull|(ErrImagePull|ImagePullBackOff).*(not found|manifest unknown|access denied)",
     re.DOTALL,
 )
@@ -114,7 +114,7 @@ def _cut_short(evidence: Evidence) -> Report | None:
         if node not in served:
             return _vanished(evidence, seen_at, f"Its pod on {node} is gone.")
     if evidence.rayjob and evidence.rayjob.deployment_status in _OVER:
-        return _vanished(evidence, seen_at, _operators_word(evidence.rayjob))
+        return _vanished(evidence, seen_at, _operator_message(evidence.rayjob))
     return None
 
 
@@ -132,14 +132,14 @@ def _never_started(evidence: Evidence) -> Report | None:
         message = f"Its pod exited with code {casualty.exit_code} before the job began ({casualty.trouble})."
         advice = "Ask for more memory." if _out_of_memory(casualty) else IMAGE_NEEDS
         return _report(evidence, Phase.ENDED, f"{message} {advice}")
-    if any(_HOPELESS_IMAGE.match(pod.trouble or "") for pod in evidence.pods):
+    if any(_UNPULLABLE_IMAGE.match(pod.trouble or "") for pod in evidence.pods):
         return _report(evidence, Phase.ENDED, why_pending(evidence))
     if dead := next((node for node in record.nodes if evidence.dead(node)), None):
         return _report(evidence, Phase.LOST, f"Node {dead} is down.")
     if rayjob.deployment_status in _OVER and rayjob.reason != "PreRunningDeadlineExceeded":
         if casualty or rayjob.deployment_status == "Suspended":
-            return _vanished(evidence, evidence.now, _operators_word(rayjob))
-        return _report(evidence, Phase.ENDED, f"It could not start. {evidence.remark or _operators_word(rayjob)}")
+            return _vanished(evidence, evidence.now, _operator_message(rayjob))
+        return _report(evidence, Phase.ENDED, f"It could not start. {evidence.remark or _operator_message(rayjob)}")
     if casualty and not casualty.deleted:
         return _vanished(evidence, evidence.now, None)
     if record.start_by is not None and evidence.now > record.start_by:
@@ -201,7 +201,7 @@ def _vanished(evidence: Evidence, at: Instant, fallback: str | None) -> Report:
     return _report(evidence, Phase.LOST, fallback, at=at)
 
 
-def _operators_word(rayjob: RayJob) -> str:
+def _operator_message(rayjob: RayJob) -> str:
     said = last_line(rayjob.message or rayjob.reason or "").rstrip(".")
     return f"KubeRay says {rayjob.deployment_status}{': ' if said else ''}{said}."
 

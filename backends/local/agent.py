@@ -11,25 +11,25 @@ from contextlib import suppress
 from backends.local import process_tree, units
 from backends.local.channel import serve
 from backends.local.record import Order
-from backends.local.spawn import close_the_rest, reset_signals, take_account
+from backends.local.spawn import reset_signals, take_account
 from backends.run_dir import attempt_of, opened, relays_of
 
-BELL_SECONDS = 1.0
+POLL_SECONDS = 1.0
 _BUSY_SECONDS, _QUIET_SECONDS = 0.02, 0.25
 
 
-class Doorbell:
-    """For the process that watches over the job's first node."""
+class AgentStarter:
+    """Forks the agent once the server has made the relays' folder. The first node's supervisor or keeper polls this."""
 
     def __init__(self, order: Order) -> None:
         self._order = order
         self._agent: set[int] = set()
-        self.due_at = time.monotonic() + BELL_SECONDS
+        self.due_at = time.monotonic() + POLL_SECONDS
 
-    def answer(self) -> None:
+    def poll(self) -> None:
         if (now := time.monotonic()) < self.due_at:
             return
-        self.due_at, order = now + BELL_SECONDS, self._order
+        self.due_at, order = now + POLL_SECONDS, self._order
         if process_tree.signal_groups(self._agent, 0):
             return
         with suppress(OSError):
@@ -51,7 +51,7 @@ def _become_agent(order: Order) -> None:
     nothing = os.open(os.devnull, os.O_RDWR)
     for number in range(3):
         os.dup2(nothing, number)
-    close_the_rest()
+    os.closerange(3, max(map(int, os.listdir("/dev/fd"))) + 1)  # There is no exec here to close them.
     env, refusal = order["env"] | order["rank_envs"][0], None
     if "limits" in order and units.can_limit():
         try:

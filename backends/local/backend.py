@@ -72,8 +72,8 @@ class LocalBackend(Backend):
             await self.close()
             raise
         asyncio.get_running_loop().add_reader(self._hints, self._read_hints, self._hints)
-        duties = self._launcher.keep_alive(), self._sweep(), self._keep_reaping(), self._failures.keep_examining()
-        self._tasks = [asyncio.create_task(duty) for duty in duties]
+        loops = self._launcher.keep_alive(), self._sweep(), self._keep_reaping(), self._failures.keep_examining()
+        self._tasks = [asyncio.create_task(loop) for loop in loops]
 
     async def close(self) -> None:
         was_open = self._hints is not None
@@ -90,7 +90,7 @@ class LocalBackend(Backend):
 
     async def start(self, launch: Launch) -> None:
         attempt, devices = launch.attempt, [gpu for share in launch.shares for gpu in share.devices]
-        await self._health.put_to_use(devices)
+        await self._health.resume_watching(devices)
         if self._reporter.knows(attempt):
             return
         health, status = self._health, Status()

@@ -20,11 +20,11 @@ from backends.relay import Relay, pause_after
 from backends.run_dir import attempt_of, opened, relays_of
 
 _SILENCE_SECONDS = 6 * messages.PING_SECONDS
-_NOT_FOR_PEOPLE = "sh", "nologin", "false"
+_REPLACED_BY_BASH = "sh", "nologin", "false"
 
 
-class _End:
-    """Of a process or a connection."""
+class _Endpoint:
+    """What a channel leads to: a process or a connection."""
 
     reader: int
     writer: int
@@ -35,12 +35,12 @@ class _End:
 
     def hang_up(self) -> None: ...
 
-    def outcome(self, is_silent: bool) -> dict[str, object] | None:
-        """None while it goes on. `is_silent` once its output has been closed."""
-        return {} if is_silent else None
+    def outcome(self, at_eof: bool) -> dict[str, object] | None:
+        """None while it goes on. `at_eof` once its output has been closed."""
+        return {} if at_eof else None
 
 
-class _Connection(_End):
+class _Connection(_Endpoint):
     def __init__(self, port: int) -> None:
         for family, address in (socket.AF_INET, "127.0.0.1"), (socket.AF_INET6, "::1"):
             with suppress(OSError):
@@ -54,7 +54,7 @@ class _Connection(_End):
         self._socket.shutdown(socket.SHUT_WR)
 
 
-class _Process(_End):
+class _Process(_Endpoint):
     def __init__(self, request: dict[str, Any], workdir: str, env: dict[str, str]) -> None:
         command, self._terminal = request["command"] or [_shell(env)], request["terminal"]
         if self._terminal:
@@ -89,7 +89,7 @@ class _Process(_End):
         if self._process.poll() is None:
             os.killpg(self._process.pid, signal.SIGHUP)
 
-    def outcome(self, is_silent: bool) -> dict[str, object] | None:
+    def outcome(self, at_eof: bool) -> dict[str, object] | None:
         code = self._process.poll()
         return None if code is None else {"exit_code": code if code >= 0 else 128 - code}
 
@@ -121,7 +121,7 @@ def serve(relays: int, name: str, workdir: str, env: dict[str, str], refusal: st
 
 def _open(
     relay: Relay, kind: bytes, request: dict[str, Any], workdir: str, env: dict[str, str], refusal: str | None
-) -> _End | None:
+) -> _Endpoint | None:
     outcome: dict[str, object] = {"message": refusal}
     try:
         if not refusal:
@@ -137,18 +137,18 @@ def _open(
 
 
 class _Pump:
-    def __init__(self, relay: Relay, end: _End) -> None:
+    def __init__(self, relay: Relay, end: _Endpoint) -> None:
         self._relay, self._end = relay, end
-        self._unwritten, self._is_silent = b"", False
+        self._unwritten, self._at_eof = b"", False
         self.heard_at = self._busy_at = time.monotonic()
 
     def step(self) -> bool:
         """Whether there is more to come."""
         end, now = self._end, time.monotonic()
         self._take_input(now)
-        # Before the last look at its output, so that its last words are not missed.
-        outcome, has_room = end.outcome(self._is_silent), self._relay.has_room()
-        readers = [end.reader] if has_room and not self._is_silent else []
+        # Before the last look at its output, so that the end of that is not missed.
+        outcome, has_room = end.outcome(self._at_eof), self._relay.has_room()
+        readers = [end.reader] if has_room and not self._at_eof else []
         writers = [end.writer] if self._unwritten else []
         readable, writable, _ = select.select(readers, writers, [], pause_after(now - self._busy_at))
         if writable:
@@ -188,13 +188,13 @@ class _Pump:
             return
         except OSError:
             output = b""  # as a terminal says that it has been closed
-        self._is_silent, self._busy_at = not output, time.monotonic()
+        self._at_eof, self._busy_at = not output, time.monotonic()
         if output:
             self._relay.send(messages.DATA, output)
 
 
 def _shell(env: dict[str, str]) -> str:
     own = env.get("SHELL", "sh")
-    if os.path.basename(own) not in _NOT_FOR_PEOPLE and os.access(own, os.X_OK):
+    if os.path.basename(own) not in _REPLACED_BY_BASH and os.access(own, os.X_OK):
         return own
     return shutil.which("bash", path=os.defpath) or "/bin/sh"

@@ -14,13 +14,13 @@ class Failures:
     def __init__(self, health: Health, reporter: Reporter, devices_of: Callable[[AttemptId], Sequence[int]]) -> None:
         self._health, self._reporter, self._devices_of = health, reporter, devices_of
         self._held: dict[AttemptId, tuple[Report, Sequence[int]]] = {}
-        self._some = asyncio.Event()
+        self._has_held = asyncio.Event()
 
     def __contains__(self, attempt: AttemptId) -> bool:
         return attempt in self._held
 
     def report(self, report: Report) -> None:
-        """Any other is passed on at once."""
+        """Holds back a failure on real GPUs, and passes on any other report at once."""
         attempt, ran = report.attempt, report.started_at is not None
         failed = report.phase is Phase.LOST or (
             ran and report.exit_code and not report.stopped and not report.timed_out
@@ -28,7 +28,7 @@ class Failures:
         if failed and not self._health.cards.nominal and (devices := self._devices_of(attempt)):
             self._held[attempt] = report, devices
             self._reporter.report(Report(attempt, Phase.RUNNING if ran else Phase.PENDING, report.started_at))
-            self._some.set()
+            self._has_held.set()
         else:
             self._reporter.report(report)
 
@@ -41,6 +41,6 @@ class Failures:
                 self._reporter.report(replace(report, faults=faults))
 
     async def keep_examining(self) -> None:
-        while await self._some.wait():
-            self._some.clear()
+        while await self._has_held.wait():
+            self._has_held.clear()
             await self.examine()

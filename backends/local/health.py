@@ -41,14 +41,15 @@ class Health:
             await self._link.close()
 
     async def look(self) -> Cards:
-        """One that began after this call. Those who ask together share it."""
+        """Asks NVML afresh. Concurrent callers share one look, if it began after their calls."""
         asked_at = time.monotonic()
         async with self._lock:
             if self._looked_at < asked_at - (_NOMINAL_SECONDS if self.cards.nominal else 0):
                 began_at = time.monotonic()
                 look, xids = await self._link.look(self._to_be_reset)
                 self._looked_at = began_at
-                if look.get("error") != gpu_probe.HUNG or not self.cards.nominal:  # there, it is only a busy host
+                # On a host that has no GPUs, a time-out shows only that the host is busy.
+                if look.get("error") != gpu_probe.HUNG or not self.cards.nominal:
                     self.cards = number_cards(look, self.cards.pins)
                 if "error" not in look:
                     self.indexes = self.cards.indexes
@@ -58,7 +59,7 @@ class Health:
         return self.cards
 
     async def try_look(self) -> None:
-        """For those who must go on with the last one."""
+        """If this fails, `cards` stays as of the last look."""
         try:
             await self.look()
         except BackendUnavailable as error:
@@ -72,8 +73,8 @@ class Health:
             except OSError as error:
                 log.warning("The GPUs' numbers cannot be saved at present: %s", error)
 
-    async def put_to_use(self, numbers: Iterable[int]) -> None:
-        """Listens again to those that were left alone."""
+    async def resume_watching(self, numbers: Iterable[int]) -> None:
+        """A GPU that gets a job after an Xid has presumably been reset, so its Xids are listened for again."""
         if uuids := self._to_be_reset.intersection(map(self.cards.pins.get, numbers)):
             self._to_be_reset -= uuids
             await self.try_look()

@@ -21,7 +21,7 @@ from backends.interface import BackendUnavailable
 
 log = logging.getLogger(__name__)
 
-PATIENCE_SECONDS = 20
+TIMEOUT_SECONDS = 20
 
 _PACKAGES = Path(__file__).resolve().parents[2]
 _LONGEST_LINE = 1 << 22
@@ -32,11 +32,14 @@ class NvmlLink:
         self._listening: asyncio.subprocess.Process | None = None
         self._stuck: asyncio.subprocess.Process | None = None
 
-    async def look(self, leave_alone: Iterable[str] = ()) -> tuple[Look, list[tuple[str, int]]]:
-        """Also the UUID and number of each fatal Xid since the last look. One call at a time."""
+    async def look(self, unwatched: Iterable[str] = ()) -> tuple[Look, list[tuple[str, int]]]:
+        """Also the UUID and number of each fatal Xid since the last look. One call at a time.
+
+        The GPUs whose UUIDs are in `unwatched` are not held open until the next look, so that they can be reset.
+        """
         if self._stuck and self._stuck.returncode is None:
             return Look(gpus=[], error=HUNG), []  # not even a kill ends it, and more would pile up
-        process = await _start(leave_alone)
+        process = await _start(unwatched)
         try:
             look: Look = await _read(process)
         except BaseException as error:
@@ -47,9 +50,9 @@ class NvmlLink:
             if isinstance(error, ValueError):
                 raise BackendUnavailable("The process that asks NVML ended without an answer.") from None
             raise
-        # Only now, so that there is no moment at which nobody listens.
+        # The old process ends only once the new one listens, so that no Xid is missed between them.
         previous, self._listening = self._listening, process
-        xids = await _last_words(previous) if previous else []
+        xids = await _collect_xids(previous) if previous else []
         if not look["gpus"]:
             await self.close()
         return look, xids
@@ -86,11 +89,11 @@ async def _start(arguments: Iterable[str]) -> asyncio.subprocess.Process:
 
 async def _read(process: asyncio.subprocess.Process) -> Any:
     assert process.stdout
-    async with asyncio.timeout(PATIENCE_SECONDS):
+    async with asyncio.timeout(TIMEOUT_SECONDS):
         return json.loads(await process.stdout.readline())
 
 
-async def _last_words(process: asyncio.subprocess.Process) -> list[tuple[str, int]]:
+async def _collect_xids(process: asyncio.subprocess.Process) -> list[tuple[str, int]]:
     assert process.stdin
     process.stdin.close()
     try:

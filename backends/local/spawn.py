@@ -2,7 +2,6 @@
 
 import os
 import signal
-from contextlib import suppress
 from typing import NoReturn
 
 from backends.local import units
@@ -54,22 +53,12 @@ def spawn(order: Order, rank: int, output: int) -> int:
             _become_command(order, rank, output, writer)
     finally:
         os.close(writer)
-    complaint = os.read(reader, 4096)  # nothing, once exec has closed the other end
+    failure = os.read(reader, 4096)  # nothing, once exec has closed the other end
     os.close(reader)
-    if complaint:
+    if failure:
         os.waitpid(pid, 0)
-        raise CannotStart(complaint[1:].decode(errors="replace"), complaint[0])
+        raise CannotStart(failure[1:].decode(errors="replace"), failure[0])
     return pid
-
-
-def ran_out_of_memory(order: Order) -> bool:
-    return units.can_limit() and any(map(units.ran_out_of_memory, order.get("limits", ())))
-
-
-def close_scopes(order: Order) -> str | None:
-    """Why the job was killed, if that was for memory."""
-    verdicts = [units.close_scope(limits) for limits in order.get("limits", ())] if units.can_limit() else []
-    return next(filter(None, verdicts), None)
 
 
 def take_account(order: Order) -> None:
@@ -79,15 +68,7 @@ def take_account(order: Order) -> None:
         os.setuid(account["uid"])
 
 
-def close_the_rest() -> None:
-    """All descriptors but the standard three, in a process that was forked and will not be replaced."""
-    for name in os.listdir("/dev/fd"):
-        if int(name) > 2:
-            with suppress(OSError):
-                os.close(int(name))
-
-
-def _become_command(order: Order, rank: int, output: int, complaints: int) -> NoReturn:
+def _become_command(order: Order, rank: int, output: int, error_pipe: int) -> NoReturn:
     program, step, code = order["command"][0], "The job cannot be held to its share", NOT_RUNNABLE
     env = order["env"] | order["rank_envs"][rank]
     try:
@@ -112,13 +93,13 @@ def _become_command(order: Order, rank: int, output: int, complaints: int) -> No
         os.execve(path, order["command"], env)
     except (OSError, ValueError) as error:
         reason = error.strerror if isinstance(error, OSError) else error
-        os.write(complaints, bytes([code]) + f"{step}: {reason}.".encode(errors="replace")[:2000])
+        os.write(error_pipe, bytes([code]) + f"{step}: {reason}.".encode(errors="replace")[:2000])
     finally:
         os._exit(code)
 
 
 def _copy_output_to(path: str) -> None:
-    """Through a `tee` that outlasts SIGTERM, for the job's last words. It ends when they do."""
+    """Through a `tee` that ignores SIGTERM, so that it copies all that the job writes as it stops."""
     if (tee := _find("tee", os.defpath)) is None:
         raise ValueError("this node has no tee")
     os.makedirs(os.path.dirname(path) or ".", exist_ok=True)

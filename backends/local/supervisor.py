@@ -7,10 +7,11 @@ import signal
 import time
 
 from backends.local import process_tree
-from backends.local.agent import Doorbell
+from backends.local.agent import AgentStarter
 from backends.local.mixer import Mixer
 from backends.local.record import Record, Status, hint, now_since_start_us, now_us
-from backends.local.spawn import KILLED, CannotStart, close_scopes, make_run_dir, spawn
+from backends.local.spawn import KILLED, CannotStart, make_run_dir, spawn
+from backends.local.units import close_scopes
 from backends.log_file import CHUNK_BYTES, LogWriter
 from backends.run_dir import extended_time_us
 
@@ -109,7 +110,7 @@ class _Supervisor:
 
     def _watch(self) -> None:
         heartbeat_at = time.monotonic() + _HEARTBEAT_SECONDS
-        received, doorbell = b"", Doorbell(self._order)
+        received, agent = b"", AgentStarter(self._order)
         # Exits are collected before anything is sent, so a job that had already finished never counts as stopped.
         while self._collect_exits():
             now = time.monotonic()
@@ -125,10 +126,10 @@ class _Supervisor:
                 self._status["timed_out"] = True
                 self._end(self._order["grace_us"])
             if not self._ending:
-                doorbell.answer()
+                agent.poll()
             if now >= self._kill_at:
                 self._signal(signal.SIGKILL)
-            due = heartbeat_at, self._limit_at, self._mixer.due_at, doorbell.due_at
+            due = heartbeat_at, self._limit_at, self._mixer.due_at, agent.due_at
             wake_at = now + _RECHECK_SECONDS if self._ending else min(due)
             received = self._wait(wake_at - now)
             if signal.SIGTERM in received and not self._ending:

@@ -3,7 +3,7 @@
 import os
 import subprocess
 
-from backends.local.record import Limits
+from backends.local.record import Limits, Order
 
 _GPUS = "/proc/driver/nvidia/gpus"
 _NVIDIA_MAJOR = 195
@@ -12,7 +12,7 @@ _ALWAYS_OPEN = "/dev/nvidiactl", "/dev/nvidia-modeset"
 _OTHER_DRIVERS = "block-*", *(f"char-{major}" for major in range(1, 512) if major != _NVIDIA_MAJOR)
 """Files' permissions still guard these. By number, since one such as nvidia-uvm may be loaded only on first use."""
 _MANAGER = "org.freedesktop.systemd1", "/org/freedesktop/systemd1", "org.freedesktop.systemd1.Manager"
-_PATIENCE_SECONDS = 30
+_TIMEOUT_SECONDS = 30
 
 
 def can_limit() -> bool:
@@ -46,15 +46,20 @@ def join_scope(limits: Limits, gpus: str) -> dict[str, str]:
     return _renumbered(_own_gpu_files(gpus))
 
 
-def ran_out_of_memory(limits: Limits) -> bool:
+def ran_out_of_memory(order: Order) -> bool:
     try:
-        return _property(limits, "Result") == "oom-kill"
+        return can_limit() and any(_property(limits, "Result") == "oom-kill" for limits in order.get("limits", ()))
     except OSError:
         return False
 
 
-def close_scope(limits: Limits) -> str | None:
-    """Once its processes are gone. Returns what to tell the submitter, if the kernel killed one for memory."""
+def close_scopes(order: Order) -> str | None:
+    """Once the job's processes are gone. Returns what to tell the submitter, if the kernel killed one for memory."""
+    messages = [_close_scope(limits) for limits in order.get("limits", ())] if can_limit() else []
+    return next(filter(None, messages), None)
+
+
+def _close_scope(limits: Limits) -> str | None:
     try:
         if _property(limits, "ActiveState") == "inactive":
             return None
@@ -100,7 +105,7 @@ def _run(*command: str) -> str:
     """With none of the job's variables, since this is root."""
     try:
         done = subprocess.run(
-            command, env={"PATH": os.defpath}, cwd="/", capture_output=True, text=True, timeout=_PATIENCE_SECONDS
+            command, env={"PATH": os.defpath}, cwd="/", capture_output=True, text=True, timeout=_TIMEOUT_SECONDS
         )
     except subprocess.TimeoutExpired:
         raise OSError(0, "systemd does not answer") from None

@@ -13,7 +13,7 @@ from backends.interface import AttemptId, Backend, BackendUnavailable, Diagnosis
 from backends.local.record import now_us
 from backends.ray import bundle, diagnosis, inventory
 from backends.ray.follower import LOG_KEY, LOG_LIMIT_KEY, SHARES_KEY, Follower, NodeGone
-from backends.ray.gpu_news import survey_of
+from backends.ray.gpu_status import survey_of
 from backends.ray.remote.protocol import NODE_ID_LABEL
 from backends.ray_jobs_api import RayJobsApi, Submission
 from backends.reporter import Reporter
@@ -103,7 +103,7 @@ class RayBackend(Backend):
             return inventory.gpu_use(series, await _nodes(api), *await self._holdings(api))
 
     async def survey(self, series: Sequence[Series]) -> Survey:
-        return survey_of((follower.gpu_news for follower in self._followers.values() if follower.running), now_us())
+        return survey_of((follower.gpu_status for follower in self._followers.values() if follower.running), now_us())
 
     async def diagnose(self, run_root: Path, series: Sequence[Series]) -> list[Diagnosis]:
         async with self._connect() as api:
@@ -143,7 +143,7 @@ class RayBackend(Backend):
         runtime_env = bundle.runtime_env(launch, id, labels, now_us() + self._start_timeout_us)
         metadata = {LOG_KEY: str(launch.log_path), SHARES_KEY: json.dumps(_shares(launch)), "user": launch.username}
         metadata[LOG_LIMIT_KEY] = str(launch.log_limit_bytes)
-        entrypoint = bundle.out_of_sight(runtime_env, metadata) if launch.account else bundle.ENTRYPOINT
+        entrypoint = bundle.move_to_metadata(runtime_env, metadata) if launch.account else bundle.ENTRYPOINT
         await self._api.submit(id, entrypoint, runtime_env, metadata)
 
     async def _delete(self, attempt: AttemptId) -> None:

@@ -112,7 +112,7 @@ def runtime_env(
     return own
 
 
-def out_of_sight(runtime_env: Json, metadata: dict[str, str]) -> str:
+def move_to_metadata(runtime_env: Json, metadata: dict[str, str]) -> str:
     """Moves the job into the metadata, since any account can read a worker's arguments. Returns the entrypoint."""
     metadata[_VARIABLE] = runtime_env["env_vars"].pop(_VARIABLE)
     return _ENTRYPOINT.format(_SAFE_PATH, _IN_METADATA)

@@ -12,7 +12,7 @@ from pathlib import Path
 from backends.interface import AttemptId, BackendUnavailable, Phase, Report
 from backends.local.record import now_us
 from backends.log_file import DEFAULT_LIMIT_BYTES
-from backends.ray.gpu_news import GpuNews, faults_in, unfit_in
+from backends.ray.gpu_status import GpuStatus, faults_in, unfit_in
 from backends.ray.remote.protocol import HEARTBEAT_SECONDS, ORPHAN_SECONDS
 from backends.ray.transcript import Transcript
 from backends.ray_jobs_api import JobStatus, RayJobsApi, RayRefusal, Submission, last_line
@@ -67,8 +67,8 @@ class Follower:
         return "started_at" in self._transcript.state and not self.over and not self.vanished
 
     @property
-    def gpu_news(self) -> GpuNews:
-        return GpuNews(self._attempt, self.shares, self._transcript.gpus)
+    def gpu_status(self) -> GpuStatus:
+        return GpuStatus(self._attempt, self.shares, self._transcript.gpus)
 
     def stop(self) -> None:
         self._stop_asked = True
@@ -141,7 +141,7 @@ class Follower:
         if submission.status is JobStatus.PENDING:
             if now_us() - submission.submitted_at > self._timeout_us:
                 await self._api.stop(self._id)
-                # Otherwise nothing of the job's can be why. A head that restarted with its state leaves it so.
+                # Only its runtime environment can be the job's own fault. A restarted head also leaves jobs PENDING.
                 phase = Phase.ENDED if submission.has_runtime_env else Phase.LOST
                 self._end(phase, f"Ray had not set the job up after {format_duration(self._timeout_us)}.")
         elif reading:
@@ -167,10 +167,8 @@ class Follower:
 
     def _note(self, submission: Submission) -> None:
         if not self._known_to_ray:
-            log_path, limit = (
-                submission.metadata.get(LOG_KEY),
-                submission.metadata.get(LOG_LIMIT_KEY, DEFAULT_LIMIT_BYTES),
-            )
+            log_path = submission.metadata.get(LOG_KEY)
+            limit = submission.metadata.get(LOG_LIMIT_KEY, DEFAULT_LIMIT_BYTES)
             self._transcript = Transcript(Path(log_path) if log_path else None, int(limit))
             self.shares = json.loads(submission.metadata.get(SHARES_KEY, "{}"))
         self._known_to_ray, self._ray_ended_at = True, submission.ended_at
@@ -254,7 +252,7 @@ class Follower:
         )
 
     def _end(self, phase: Phase, message: str | None) -> None:
-        """For an attempt whose runner has not had the last word."""
+        """For an attempt whose runner wrote no final event."""
         state = self._transcript.state
         started_at = state.get("started_at")
         last_seen = max(state["seen_at"], started_at) if started_at else self._ray_ended_at or now_us()

@@ -11,7 +11,7 @@ from policy.model.text import on_one_line
 
 _TYPES = {name: get_origin(hint) or hint for name, hint in get_type_hints(Event).items()}
 _LAST_INSTANT = 1 << 55
-_OF_GPUS = {"read_at", "readings", "faults"}
+_GPU_EVENT_KEYS = {"read_at", "readings", "faults"}
 _SEEN_ON_NODES = [kind.value for kind in FaultKind if kind is not FaultKind.FAILED_STARTS]
 _LARGEST = (1 << 31) - 1
 _MOST_FAULTS = 64
@@ -27,7 +27,7 @@ class Transcript:
         self._position = 0
         self.state: Event = {}
         self.gpus: Event = {}
-        """The last news of them."""
+        """The last event with readings."""
         self.trouble: str | None = None
         """Why the file lacks some of the output read since the last rewind."""
         self.last_remark = ""
@@ -73,7 +73,7 @@ def _event(line: str) -> Event:
     in_range = all(0 <= value < _LAST_INSTANT for value in found.values() if type(value) is int)
     whole = "output" in event or ("seen_at" in event and ("stopped" not in event or "signalled_at" in event))
     if event.keys() & {"read_at", "readings"}:
-        whole = event.keys() == _OF_GPUS and all(map(_are_readings, event["readings"]))
+        whole = event.keys() == _GPU_EVENT_KEYS and all(map(_are_readings, event["readings"]))
     in_range &= all(map(_is_fault, event.get("faults", ()))) and all(map(_is_count, event.get("unfit_ranks", ())))
     if not in_range or not whole or event.get("exit_code", 0) > 255 or {"output", "sequence"} <= event.keys():
         raise ValueError("not an event")

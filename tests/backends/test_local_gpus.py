@@ -100,15 +100,15 @@ async def test_a_broken_driver_is_a_fault_and_not_a_host_without_gpus(bench, nvm
 async def test_a_hung_driver_holds_a_failure_back_only_until_the_time_out(bench, nvml, monkeypatch):
     good, bad = await running(bench, 0), await running(bench, 1)
     nvml.driver("hung")
-    monkeypatch.setattr(nvml_link, "PATIENCE_SECONDS", 1000)
+    monkeypatch.setattr(nvml_link, "TIMEOUT_SECONDS", 1000)
     assert (await exits(bench, good, 0)).faults == ()
-    monkeypatch.setattr(nvml_link, "PATIENCE_SECONDS", 0.3)
+    monkeypatch.setattr(nvml_link, "TIMEOUT_SECONDS", 0.3)
     assert (await exits(bench, bad, 1)).faults == (Fault(FaultKind.DRIVER, "NVML does not answer"),)
 
 
 async def test_a_slow_look_is_no_fault_on_a_host_that_never_had_gpus(bench, nvml, monkeypatch):
     nvml.driver("hung")
-    monkeypatch.setattr(nvml_link, "PATIENCE_SECONDS", 0.1)
+    monkeypatch.setattr(nvml_link, "TIMEOUT_SECONDS", 0.1)
     (bench.folder / "state" / "gpus.json").unlink()
     await restart(bench)
     assert await bench.backend.survey(ALL) == Survey()

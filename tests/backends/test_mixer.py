@@ -1,6 +1,6 @@
 import math
 
-from backends.local.mixer import PATIENCE_SECONDS, Mixer
+from backends.local.mixer import HOLD_SECONDS, Mixer
 
 
 def test_half_lines_wait_for_their_ends():
@@ -14,7 +14,7 @@ def test_half_lines_wait_for_their_ends():
 def test_a_progress_bar_shows_though_it_never_ends_its_line_and_others_begin_below_it():
     mixer = Mixer(2)
     assert mixer.add(0, b"\r1%", 10) + mixer.add(0, b"\r2%", 11) + mixer.due(11) == b""
-    assert mixer.due_at == 10 + PATIENCE_SECONDS
+    assert mixer.due_at == 10 + HOLD_SECONDS
     assert mixer.due(mixer.due_at) == b"\r1%\r2%"
     assert mixer.add(0, b"\r3%", 20) + mixer.due() == b"\r3%"
     assert mixer.add(1, b"loss 0.3\n", 30) == b"\nloss 0.3\n"

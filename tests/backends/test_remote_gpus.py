@@ -10,7 +10,7 @@ import pytest
 
 from backends.interface import AttemptId, Fault, Phase, Reading, Survey
 from backends.ray import bundle
-from backends.ray.gpu_news import GpuNews, survey_of
+from backends.ray.gpu_status import GpuStatus, survey_of
 from backends.ray.remote.writer import Writer
 from backends.ray.transcript import Transcript
 from policy.model.health import FaultKind
@@ -99,13 +99,13 @@ def watch(tmp_path, monkeypatch):
     monkeypatch.delenv("CUDA_DEVICE_ORDER", raising=False)
     monkeypatch.setattr(gpu_watch.ray, "get_runtime_context", object)
     program = bundle._program(bundle._SAMPLER) + "main()"
-    return nvml, lambda *ids, in_pod=False, patience=60: gpu_watch.GpuWatch(program, ids, in_pod, patience)
+    return nvml, lambda *ids, in_pod=False, timeout=60: gpu_watch.GpuWatch(program, ids, in_pod, timeout)
 
 
 def test_a_hung_nvml_keeps_a_rank_waiting_only_so_long(watch):
     nvml, start = watch
     nvml.driver("hung")
-    gpus = start("0", patience=0.2)
+    gpus = start("0", timeout=0.2)
     assert (gpus.sample(0.2), gpus.examine()) == (None, [(None, "DRIVER", "NVML does not answer")])
 
 
@@ -130,7 +130,7 @@ def test_news_counts_only_while_fresh_and_for_the_attempts_own_nodes_and_gpus():
     attempt, transcript = AttemptId(7, 1), Transcript(None)
     faults = [[0, 5, "XID", "Xid\n79"], [1, None, "DRIVER", "elsewhere"]]
     transcript.feed(f"@allotment {json.dumps({'read_at': 0, 'readings': [[[50, 1, 2], None]], 'faults': faults})}\n")
-    news, own = GpuNews(attempt, {"a": 2}, transcript.gpus), (Fault(FaultKind.XID, "Xid 79", 5, "a", attempt),)
+    news, own = GpuStatus(attempt, {"a": 2}, transcript.gpus), (Fault(FaultKind.XID, "Xid 79", 5, "a", attempt),)
     assert survey_of([news], SECOND) == Survey({attempt: [Reading(0.5, 1, 2), None]}, own)
     assert survey_of([news], 30 * SECOND) == survey_of([news._replace(event={})], 0) == Survey({}, ())
     for changed in news._replace(shares={"a": 1}), news._replace(has_whole_gpus=False):
@@ -141,5 +141,5 @@ async def test_a_transcript_on_the_run_root_is_synced_after_each_heartbeat(tmp_p
     path, synced = tmp_path / "transcript", []
     monkeypatch.setattr(os, "fsync", lambda _: synced.append(path.read_text()))
     with path.open("ab") as log:
-        Writer(log.fileno(), is_shared=True).say({"sequence": 1})
+        Writer(log.fileno(), is_shared=True).write({"sequence": 1})
         assert await until("it is synced", lambda: synced) == ['@allotment {"sequence": 1}\n']

@@ -7,10 +7,10 @@ from typing import Any
 import ray
 
 Call = Callable[..., Any]
-"""Calls a method of one Rank, near or far, and waits for the answer."""
+"""Calls a method of one Rank, an actor or a local object, and waits for the answer."""
 
 
-def far(actor: Any) -> Call:
+def actor_call(actor: Any) -> Call:
     def call(method: str, *arguments: object) -> Any:
         while True:
             try:
@@ -23,5 +23,5 @@ def far(actor: Any) -> Call:
     return call
 
 
-def near(local: object) -> Call:
+def local_call(local: object) -> Call:
     return lambda method, *arguments: getattr(local, method)(*arguments)

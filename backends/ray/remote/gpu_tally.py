@@ -7,13 +7,13 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
-from backends.ray.remote.protocol import NVML_PATIENCE_SECONDS, READINGS_SECONDS, Event, Sample
+from backends.ray.remote.protocol import NVML_TIMEOUT_SECONDS, READINGS_SECONDS, Event, Sample
 
 _MARGIN_SECONDS = 5
 
 
 def with_ranks(faults: Sequence[Sequence[Any]]) -> list[list[Any]]:
-    """From each rank's list."""
+    """One list from each rank's own, with the rank put first in each fault."""
     return [[rank, *fault] for rank, own in enumerate(faults) for fault in own]
 
 
@@ -21,10 +21,10 @@ class GpuTally:
     def __init__(self, gpus: Sequence[int]) -> None:
         self._blank = [Sample(readings=[None] * count, faults=[]) for count in gpus]
         self._samples: dict[int, tuple[float, Sample]] = {}
-        self._said_at = -math.inf
-        self._said_faults: list[list[Any]] = []
+        self._reported_at = -math.inf
+        self._reported_faults: list[list[Any]] = []
 
-    def hear(self, rank: int, sample: Sample | None) -> None:
+    def add(self, rank: int, sample: Sample | None) -> None:
         if sample:
             self._samples[rank] = time.monotonic(), sample
 
@@ -34,14 +34,14 @@ class GpuTally:
         fresh = {rank: sample for rank, (at, sample) in self._samples.items() if at > now - _MARGIN_SECONDS}
         samples = [fresh.get(rank, blank) for rank, blank in enumerate(self._blank)]
         faults = with_ranks([sample["faults"] for sample in samples])
-        if not fresh or (now < self._said_at + READINGS_SECONDS and faults == self._said_faults):
+        if not fresh or (now < self._reported_at + READINGS_SECONDS and faults == self._reported_faults):
             return None
-        self._said_at, self._said_faults = now, faults
+        self._reported_at, self._reported_faults = now, faults
         return {"read_at": now_us, "readings": [sample["readings"] for sample in samples], "faults": faults}
 
 
-def examine(ranks: Sequence[Callable[[str], Any]], beat: Callable[[], None]) -> list[list[Any]]:
-    """Of every rank, since the first to fail is often one that has only lost touch with the sick one."""
+def examine(ranks: Sequence[Callable[[str], Any]], heartbeat: Callable[[], None]) -> list[list[Any]]:
+    """The faults of all ranks, since the first to fail has often only lost touch with the faulty one."""
     found: list[list[Any]] = [[] for _ in ranks]
 
     def ask(index: int) -> None:
@@ -49,11 +49,11 @@ def examine(ranks: Sequence[Callable[[str], Any]], beat: Callable[[], None]) -> 
             found[index] = ranks[index]("examine")
 
     threads = [threading.Thread(target=ask, args=(index,), daemon=True) for index in range(len(ranks))]
-    deadline = time.monotonic() + NVML_PATIENCE_SECONDS + _MARGIN_SECONDS
+    deadline = time.monotonic() + NVML_TIMEOUT_SECONDS + _MARGIN_SECONDS
     for thread in threads:
         thread.start()
     for thread in threads:
         while thread.is_alive() and time.monotonic() < deadline:
             thread.join(0.5)
-            beat()
+            heartbeat()
     return with_ranks(found)

@@ -17,10 +17,10 @@ _CHUNK = 1 << 20
 
 
 class GpuWatch:
-    """`patience` is how long NVML may be silent before it counts as hung."""
+    """`timeout` is how long NVML may be silent before it counts as hung."""
 
-    def __init__(self, program: str, ids: list[str], in_pod: bool, patience: float) -> None:
-        self._program, self._patience = program, patience
+    def __init__(self, program: str, ids: list[str], in_pod: bool, timeout: float) -> None:
+        self._program, self._timeout = program, timeout
         labels = {}
         with suppress(AttributeError):  # an older Ray
             labels = ray.get_runtime_context().get_node_labels()
@@ -37,7 +37,7 @@ class GpuWatch:
         sampler = self._sampler
         sampler.read(time.monotonic() + wait, to_the_end=False)
         age = time.monotonic() - sampler.heard_at
-        if sampler.running and age > _FRESH_SECONDS + self._patience:
+        if sampler.running and age > _FRESH_SECONDS + self._timeout:
             return {"readings": [None] * len(self._task["ids"]), "faults": [_HUNG]}
         return sampler.latest if age < _FRESH_SECONDS else None
 
@@ -48,7 +48,7 @@ class GpuWatch:
             samplers.append(_Sampler(self._program, self._task | {"had_gpus": True}))
         for sampler in samplers:
             sampler.ask_to_end()
-        deadline = time.monotonic() + self._patience
+        deadline = time.monotonic() + self._timeout
         faults: list[Any] = []
         for sampler in samplers:
             sampler.read(deadline, to_the_end=True)

@@ -14,17 +14,10 @@ import time
 from contextlib import suppress
 
 from backends.local import process_tree
-from backends.local.agent import BELL_SECONDS, Doorbell
+from backends.local.agent import POLL_SECONDS, AgentStarter
 from backends.local.record import Order
-from backends.local.spawn import (
-    KILLED,
-    CannotStart,
-    close_scopes,
-    make_run_dir,
-    ran_out_of_memory,
-    reset_signals,
-    spawn,
-)
+from backends.local.spawn import KILLED, CannotStart, make_run_dir, reset_signals, spawn
+from backends.local.units import close_scopes, ran_out_of_memory
 
 _WORKER = 0
 _RECHECK_SECONDS = 0.05
@@ -42,7 +35,7 @@ def main() -> None:
     with open(_WORKER, "rb", closefd=False) as worker:
         sent = json.loads(worker.readline())
     order: Order = sent
-    node_is_fit, own_ray = False, _name_rays_folder(order["env"]) if sent.get("gang") else None
+    node_is_fit, ray_tmpdir = False, _set_ray_tmpdir(order["env"]) if sent.get("gang") else None
     try:
         # Creating the run root here would put the job's checkpoints on this node's own disk.
         if not os.path.isdir(os.path.dirname(order["run_dir"])):
@@ -54,13 +47,13 @@ def main() -> None:
         _keep(spawn(order, 0, 1), signals, order)
     except CannotStart as refusal:
         _tell(exit_code=refusal.exit_code, message=str(refusal), unfit=not node_is_fit)
-    if own_ray:
+    if ray_tmpdir:
         with suppress(RecursionError):
-            shutil.rmtree(own_ray, ignore_errors=True)
+            shutil.rmtree(ray_tmpdir, ignore_errors=True)
     _tell(gone=True, verdict=close_scopes(order))
 
 
-def _name_rays_folder(env: dict[str, str]) -> str:
+def _set_ray_tmpdir(env: dict[str, str]) -> str:
     """`ray.init()` joins the cluster that is named in this folder, and with none there it starts one.
 
     RAY_ADDRESS=local would also keep a job from the cluster that it has made itself with `ray start`.
@@ -79,7 +72,7 @@ def _tell(**news: object) -> None:
 def _keep(command: int, signals: int, order: Order) -> None:
     _tell(started=command)
     groups, sources, kill_at, asked, exited = {command}, [signals, _WORKER], math.inf, False, False
-    doorbell, is_first = Doorbell(order), order["env"].get("NODE_RANK", "0") == "0"
+    agent, is_first = AgentStarter(order), order["env"].get("NODE_RANK", "0") == "0"
     while True:
         exits, children_left = process_tree.reap()
         for pid, code in exits:
@@ -99,8 +92,8 @@ def _keep(command: int, signals: int, order: Order) -> None:
             process_tree.signal_groups(reached, signal.SIGCONT)
         is_ending = asked or exited
         if is_first and not is_ending:
-            doorbell.answer()
-        ready = select.select(sources, [], [], _RECHECK_SECONDS if is_ending else BELL_SECONDS)[0]
+            agent.poll()
+        ready = select.select(sources, [], [], _RECHECK_SECONDS if is_ending else POLL_SECONDS)[0]
         if signals in ready and signal.SIGTERM in os.read(signals, 256):
             # The node's service is stopping, which does not reach the job's scope. It is as if the worker had died.
             os.dup2(os.open(os.devnull, os.O_RDWR), _WORKER)

@@ -10,7 +10,7 @@ ORPHAN_SECONDS = 60
 """A rank whose runner has been silent for this long kills its command, since Ray does not if the head has died."""
 SAMPLE_SECONDS = 5
 READINGS_SECONDS = 10
-NVML_PATIENCE_SECONDS = 20
+NVML_TIMEOUT_SECONDS = 20
 NODE_ID_LABEL = "ray.io/node-id"
 
 

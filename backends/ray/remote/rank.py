@@ -37,10 +37,10 @@ class Rank:
         with socket.create_server((address, 0), family=socket.AF_INET6 if ":" in address else socket.AF_INET) as probe:
             return ",".join(map(str, ray.get_gpu_ids())), address, probe.getsockname()[1]
 
-    def check(self, sampler_program: str, in_pod: bool, patience: float) -> list[Any]:
+    def check(self, sampler_program: str, in_pod: bool, timeout: float) -> list[Any]:
         """Begins to watch its GPUs, and returns their faults."""
         if ids := list(map(str, ray.get_gpu_ids())):
-            self._gpus = self._gpus or GpuWatch(sampler_program, ids, in_pod, patience)
+            self._gpus = self._gpus or GpuWatch(sampler_program, ids, in_pod, timeout)
         sample = self._gpus and self._gpus.sample(_CHECK_SECONDS)
         return sample["faults"] if sample else []
 
@@ -65,12 +65,12 @@ class Rank:
         os.close(writer)
         order = order | {"env": env, "rank_envs": [{}], "workdir": workdir}
         self._keeper.sendall(json.dumps(order).encode() + b"\n")
-        if patience := order.get("orphan_seconds"):
-            threading.Thread(target=self._outlive_no_runner, args=(patience,), daemon=True).start()
+        if timeout := order.get("orphan_seconds"):
+            threading.Thread(target=self._end_if_orphaned, args=(timeout,), daemon=True).start()
 
-    def _outlive_no_runner(self, patience: int) -> None:
+    def _end_if_orphaned(self, timeout: int) -> None:
         """Counts sleeps, so that a machine that was frozen does not take that for silence."""
-        while self._unpolled_seconds < patience:
+        while self._unpolled_seconds < timeout:
             time.sleep(1)
             self._unpolled_seconds += 1
         if not self._news.get("gone"):

@@ -17,13 +17,13 @@ from ray.util.scheduling_strategies import PlacementGroupSchedulingStrategy
 
 from backends.local.mixer import Mixer
 from backends.ray.remote import gpu_watch, rank
-from backends.ray.remote.calls import Call, far, near
+from backends.ray.remote.calls import Call, actor_call, local_call
 from backends.ray.remote.gpu_tally import GpuTally, examine, with_ranks
 from backends.ray.remote.leftovers import release_leftovers
 from backends.ray.remote.protocol import (
     HEARTBEAT_SECONDS,
     NODE_ID_LABEL,
-    NVML_PATIENCE_SECONDS,
+    NVML_TIMEOUT_SECONDS,
     ORPHAN_SECONDS,
     Event,
     Order,
@@ -55,7 +55,7 @@ class _Runner:
         self._log = Writer(1, is_shared=order["in_pods"])
         self._tally = GpuTally([int(bundle["resources"].get("GPU", 0)) for bundle in order["bundles"]])
         self._state: Event = {}
-        self._said_at = -math.inf
+        self._reported_at = -math.inf
         self._ranks: list[Call] = []
         self._heard_at: dict[int, int] = {}
         """When each rank that still has processes last answered."""
@@ -85,7 +85,7 @@ class _Runner:
         self._release(group)
         self._state["ended_at"] = self._last_heard_at or _now()
         self._report()
-        self._log.hurry()
+        self._log.flush()
         self._log.sync()
         return 1 if self._state.get("lost") else self._state.get("exit_code", 1)
 
@@ -95,11 +95,11 @@ class _Runner:
     def _report(self) -> None:
         self._state["seen_at"] = min(self._heard_at.values(), default=_now())
         self._state["sequence"] = self._state.get("sequence", 0) + 1
-        self._said_at = time.monotonic()
-        self._log.say(self._state.copy())
+        self._reported_at = time.monotonic()
+        self._log.write(self._state.copy())
 
-    def _beat(self) -> None:
-        if time.monotonic() - self._said_at >= HEARTBEAT_SECONDS:
+    def _heartbeat(self) -> None:
+        if time.monotonic() - self._reported_at >= HEARTBEAT_SECONDS:
             self._report()
 
     def _wait_to_start(self, ready: Callable[[], object], unfit_if_late: Iterable[int] = ()) -> None:
@@ -115,7 +115,7 @@ class _Runner:
                 self._state.update({"lost": True, "message": "One of its nodes died before the job could start."})
                 raise _NeverStarted
             self._state["message"] = "Waiting for Ray to give it its GPUs on the chosen nodes."
-            self._beat()
+            self._heartbeat()
         self._state.pop("message", None)
         self._state["stopped"] = True
         raise _NeverStarted
@@ -139,12 +139,12 @@ class _Runner:
             ).remote()
             for index, bundle in enumerate(self._order["bundles"])
         ]
-        watch = self._sampler_program, self._order["in_pods"], NVML_PATIENCE_SECONDS
+        watch = self._sampler_program, self._order["in_pods"], NVML_TIMEOUT_SECONDS
         if faults := with_ranks(self._gather([actor.check.remote(*watch) for actor in actors])):
             self._state.update({"lost": True, "faults": faults, "message": "Its GPUs failed the check before a start."})
             raise _NeverStarted
         places = self._gather([actor.locate.remote() for actor in actors])
-        self._ranks = [far(actor) for actor in actors]
+        self._ranks = [actor_call(actor) for actor in actors]
         master = {"MASTER_ADDR": places[0][1], "MASTER_PORT": str(places[0][2])}
         return [
             master | {"NODE_RANK": str(index), "CUDA_VISIBLE_DEVICES": place[0]} for index, place in enumerate(places)
@@ -161,7 +161,7 @@ class _Runner:
         ray.util.remove_placement_group(group)
         config = json.loads(os.environ[_JOB_CONFIG])
         config["runtime_env"]["env_vars"] = self._order["env"]  # for the driver's actors and tasks
-        self._ranks = [near(rank.Rank())]
+        self._ranks = [local_call(rank.Rank())]
         rays_own = {name: value for name, value in os.environ.items() if name.startswith("RAY_")}
         return [rays_own | {_JOB_CONFIG: json.dumps(config), "CUDA_VISIBLE_DEVICES": ""}]
 
@@ -197,22 +197,22 @@ class _Runner:
                 else:
                     output, news = answer
                     self._hear(index, news)
-                    self._log.say_output(mixer.add(index, output, time.monotonic()))
-            self._log.say_output(mixer.due(time.monotonic() if self._heard_at else math.inf))
+                    self._log.write_output(mixer.add(index, output, time.monotonic()))
+            self._log.write_output(mixer.due(time.monotonic() if self._heard_at else math.inf))
             if self._out_of_time():
                 self._state["timed_out"] = self._ending = True
             if self._ending or "signalled_at" in self._state:
                 for index in self._started - told:  # each in a thread, so that a dead node delays no other
                     threading.Thread(target=self._stop, args=(index,), daemon=True).start()
                 told |= self._started
-            if len(self._started) == len(envs) and (news_of_gpus := self._tally.due(_now())):
-                self._log.say(news_of_gpus)
-            self._beat()
+            if len(self._started) == len(envs) and (readings := self._tally.due(_now())):
+                self._log.write(readings)
+            self._heartbeat()
 
     def _examine(self) -> None:
         state = self._state
         failed = "started_at" in state and state.get("exit_code") and not (state.get("stopped") or "timed_out" in state)
-        if (failed or state.get("lost")) and (faults := examine(self._ranks, self._beat)):
+        if (failed or state.get("lost")) and (faults := examine(self._ranks, self._heartbeat)):
             state["faults"] = faults
 
     def _stop(self, index: int) -> None:
@@ -221,13 +221,13 @@ class _Runner:
 
     def _hear(self, index: int, news: dict[str, Any]) -> None:
         self._heard_at[index] = self._last_heard_at = _now()
-        self._tally.hear(index, news["sample"])
+        self._tally.add(index, news["sample"])
         if news.get("started") and index not in self._started:
             self._started.add(index)
             if len(self._started) == len(self._ranks):
                 self._state["started_at"] = self._heard_at[index]
                 self._report()
-                self._log.hurry()
+                self._log.flush()
         if "exit_code" in news and index not in self._exited:
             self._exited.add(index)
             self._note_exit(index, news, last=len(self._exited) == len(self._ranks))
@@ -263,9 +263,8 @@ class _Runner:
         if left is None or "started_at" not in state or self._ending or "signalled_at" in state:
             return False
         if (ran_us := _now() - state["started_at"]) >= left:
-            left = self._order["time_left_us"] = extended_time_us(
-                self._order["run_dir"], attempt_of(self._order["env"])
-            )
+            left = extended_time_us(self._order["run_dir"], attempt_of(self._order["env"]))
+            self._order["time_left_us"] = left
         return ran_us >= left
 
     def _release(self, group: Any) -> None:

@@ -17,16 +17,16 @@ class Writer:
         if is_shared:  # in a thread, so that a slow disk delays no stop
             threading.Thread(target=self._keep_syncing, daemon=True).start()
 
-    def say(self, event: Event) -> None:
+    def write(self, event: Event) -> None:
         os.write(self._log, f"{PREFIX}{json.dumps(event)}\n".encode())
         if "sequence" in event:
             self._unsynced.set()
 
-    def say_output(self, output: bytes) -> None:
+    def write_output(self, output: bytes) -> None:
         if output:
-            self.say({"output": output.decode(errors="surrogateescape")})
+            self.write({"output": output.decode(errors="surrogateescape")})
 
-    def hurry(self) -> None:
+    def flush(self) -> None:
         os.write(self._log, _FLUSH)
 
     def sync(self) -> None:

@@ -12,7 +12,7 @@ _FRESH_US = (READINGS_SECONDS + 5) * SECOND
 """With the time that a reading may have spent on its node, that is half a minute."""
 
 
-class GpuNews(NamedTuple):
+class GpuStatus(NamedTuple):
     attempt: AttemptId
     shares: Mapping[str, int]
     """Its GPUs on each node, in rank order."""
@@ -35,7 +35,7 @@ def unfit_in(event: Event, nodes: Iterable[str]) -> tuple[str, ...]:
     return tuple(node for rank, node in enumerate(nodes) if rank in event.get("unfit_ranks", ()))
 
 
-def survey_of(running: Iterable[GpuNews], now: Instant) -> Survey:
+def survey_of(running: Iterable[GpuStatus], now: Instant) -> Survey:
     readings: dict[AttemptId, list[Reading | None]] = {}
     faults: list[Fault] = []
     for attempt, shares, event, has_whole_gpus in running:
