@@ -12,9 +12,9 @@ from policy.model.errors import Invalid
 from policy.model.jobs import SYSTEM_PAUSES, Job
 from policy.model.specs import Program, part_of
 from policy.model.units import SECOND, Instant
-from scheduler.applier import is_open
 from scheduler.lease import Lease
 from scheduler.metrics import BACKEND_ERRORS
+from scheduler.recorder import is_open
 from services.core.cluster import Cluster
 from services.core.errors import Forbidden
 from services.core.job_records import JobRecord, load_jobs

@@ -5,9 +5,9 @@ import time
 from collections.abc import Awaitable, Callable
 
 from backends.interface import AttemptId, Report
-from scheduler.applier import is_open, record_reports
 from scheduler.clock import ClockWasSet, ClockWatch
 from scheduler.dispatcher import Dispatcher
+from scheduler.recorder import is_open, record_reports
 from services.core.cluster import Cluster
 from services.core.errors import LeadershipLost
 from services.core.job_records import load_jobs

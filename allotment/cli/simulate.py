@@ -19,7 +19,7 @@ from policy.model.units import format_cents, parse_duration
 
 if TYPE_CHECKING:
     from policy.model.config import Config
-    from scheduler.simulation.simulator import Simulation, Summary
+    from scheduler.simulation.results import Simulation, Summary
 
 
 commands = typer.Typer()
@@ -41,7 +41,7 @@ def simulate(
 ) -> None:
     """Run a file of jobs through the scheduler on a virtual clock, with no server."""
     # Imported here, so that every other command starts without them.
-    from scheduler.simulation import simulator
+    from scheduler.simulation import results, simulator
     from services.history.jobs_file import SeriesNames, check_jobs, read_jobs_file
 
     every_us = None if checkpoint_every is None else parse_duration(checkpoint_every, "--checkpoint-every")
@@ -65,9 +65,9 @@ def simulate(
         submissions = simulator.workloads_of(past.jobs, config)
         simulation = simulator.simulate(config, submissions, checkpoint_every_us=every_us, report=report)
     if as_json:
-        typer.echo(json.dumps(simulator.as_json(simulation)))
+        typer.echo(json.dumps(results.as_json(simulation)))
     else:
-        _print_table(simulation, simulator.summarize(simulation.jobs))
+        _print_table(simulation, results.summarize(simulation.jobs))
 
 
 def _read_config(path: Path, overrides: list[str]) -> "Config":

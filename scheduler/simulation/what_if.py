@@ -12,7 +12,8 @@ from types import EllipsisType
 from typing import NamedTuple
 
 from policy.model.units import Span, to_cents
-from scheduler.simulation.simulator import Outcome, SimulatedJob, Summary, Workload, simulate, summarize, team_order
+from scheduler.simulation.results import Outcome, SimulatedJob, Summary, summarize, team_order
+from scheduler.simulation.simulator import Workload, simulate
 from services.planning.what_if.question import Question, RanJob
 
 _POINTS = 120

@@ -39,7 +39,7 @@ class NodeHealth:
     ) -> set[AttemptId]:
         """Those whose failures are not their own. This is done with their ends, before a plan sends others there."""
         failed, suspects, unwell, self._once_committed = [], set[str](), _unwell(change), []
-        for report in (each for each in reports if each.phase in (Phase.ENDED, Phase.LOST)):
+        for report in (each for each in reports if each.phase.is_over):
             suspects.update(self._note(change, records[report.attempt.job_id], report, unwell))
             if _has_failed(report):
                 failed.append(report)

@@ -10,7 +10,8 @@ from backends.interface import AttemptId, Phase, Report
 from backends.local.backend import LocalBackend
 from policy.model.specs import JobSpec
 from policy.model.units import to_instant
-from scheduler.applier import apply_plan, record_reports
+from scheduler.applier import apply_plan
+from scheduler.recorder import record_reports
 from services.config.cluster_file import merge_cluster_file
 from services.config.reconfigure import reconfigure
 from services.core.access import Caller

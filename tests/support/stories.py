@@ -22,7 +22,8 @@ from policy.model.jobs import EndedBy, Job, JobState, Run
 from policy.model.specs import Submission
 from policy.model.units import MINUTE, format_instant, to_instant
 from policy.scheduling.snapshot import Snapshot
-from scheduler.simulation.simulator import Outcome, Workload, simulate
+from scheduler.simulation.results import Outcome
+from scheduler.simulation.simulator import Workload, simulate
 from services.config.cluster_file import merge_cluster_file
 
 ZERO = to_instant(datetime.fromisoformat("2027-05-03T00:00:00Z"))

@@ -9,7 +9,7 @@ from sqlalchemy import select
 from backends.interface import AttemptId, Phase, Report
 from policy.model.config import Node
 from policy.model.units import MINUTE
-from scheduler.applier import record_reports
+from scheduler.recorder import record_reports
 from scheduler.tasks.discovery import Discovery
 from scheduler.tasks.runner import TaskContext
 from store.tables import audit_log
