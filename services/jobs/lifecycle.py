@@ -129,7 +129,7 @@ class Lifecycle:
             elif before.attempts[-1].ended_by is None:
                 notices.node_failed(self._change, job)
         elif job.attempts[-1].ended_by is EndedBy.FINISHED and before.attempts[-1].ended_by in FREE_STOPS:
-            self._update_attempt(id, reclaimed_for=None, message=message or _ENDED_FIRST)
+            self._update_attempt(id, reclaimed_for=None, message=" ".join(filter(None, [message, _ENDED_FIRST])))
 
     def recover(self, report: Report) -> None:
         """Take in the end of an attempt that began after the backup from which the database was restored."""

@@ -16,7 +16,7 @@ def evidence():
 
 
 def test_nothing_is_lost_doubled_or_misbilled_under_faults(evidence):
-    assert evidence.findings() == []
+    assert not (findings := evidence.findings()), "\n".join(findings)
     assert evidence.endings()["FINISHED"] > 10
 
 

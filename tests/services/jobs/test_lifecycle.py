@@ -23,11 +23,11 @@ async def test_a_job_that_had_exited_before_the_signal_has_simply_finished(desk)
     desk.now += 8 * SECOND
     await desk.apply("series: [{id: test, windows: [{from: '01:00', to: '02:00'}]}]")
     await desk.schedule()
-    await desk.report(id, Phase.ENDED, ended_at=exited_at, exit_code=0)
+    await desk.report(id, Phase.ENDED, ended_at=exited_at, exit_code=0, message="The backend's note.")
     job = await desk.job(id)
     assert (job.state, job.ended_at, job.attempts[0].ended_by) == (JobState.SUCCEEDED, exited_at, EndedBy.FINISHED)
     assert (await charge_of(desk, id)).amount_micros == 10_000_000
-    assert "before the pause reached it" in job.attempts[0].message
+    assert job.attempts[0].message.startswith("The backend's note. It ended by itself before the pause reached it")
 
 
 async def test_a_cancel_during_a_pause_wins_and_is_charged_once(desk):
