@@ -34,6 +34,13 @@ def pytest_collection_finish():
     gc.set_threshold(20_000)
 
 
+@pytest.fixture
+def new_server():
+    """For a test that counts from zero, or changes what others would rest on."""
+    with Server() as server:
+        yield server
+
+
 @pytest.fixture(scope="session")
 def _two_teams_server():
     with Server() as server:

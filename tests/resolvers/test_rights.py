@@ -31,6 +31,12 @@ def scene():
         yield scene
 
 
+@pytest.fixture(scope="module")
+def changing_scene():
+    with company() as scene:
+        yield scene
+
+
 def operation(kind, call, ids):
     is_leaf = is_leaf_type(get_named_type(root_of(kind).fields[name_of(call)].type))
     return spelt_out(kind, call, ids, "" if is_leaf else "{ __typename }")
@@ -118,9 +124,9 @@ def test_a_change_of_role_reaches_an_open_socket(scene):
 
 
 @pytest.mark.parametrize(("kind", "call", "allowed"), CALLS)
-def test_those_who_have_the_right_are_not_turned_away(scene, kind, call, allowed):
-    """Last, since these do change things. A repeat may well conflict, but only once its caller has been let in."""
-    server, ids = scene
+def test_those_who_have_the_right_are_not_turned_away(changing_scene, kind, call, allowed):
+    """A repeat may well conflict, but only once its caller has been let in."""
+    server, ids = changing_scene
     query = operation(kind, call, ids)
     for user in [*sorted(allowed - ADMINS), *allowed & ADMINS]:
         if kind == "subscription":

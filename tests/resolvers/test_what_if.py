@@ -199,8 +199,8 @@ def test_a_replay_that_dies_is_reported(server):
 
 
 @pytest.mark.timeout(900)
-def test_on_the_venus_trace_a_what_if_agrees_with_the_simulator_and_lending_cuts_the_wait(server, tmp_path):
-    cluster_file, whole = venus_trace()
+def test_on_the_venus_trace_a_what_if_agrees_with_the_simulator_and_lending_cuts_the_wait(new_server, tmp_path):
+    (cluster_file, whole), server = venus_trace(), new_server
     files = cluster_file, tmp_path / "first-days.csv"
     files[1].write_text("".join(whole.read_text().splitlines(keepends=True)[: 1 + 5_000]))
     server.apply(files[0].read_text())

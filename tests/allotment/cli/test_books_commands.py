@@ -6,16 +6,14 @@ import json
 import pytest
 
 from tests.support.books import DEPARTMENT, HEADER
-from tests.support.server import Server
 
 NOVEMBER = HEADER + "1,ada,detector,test,2,2020-11-02,36000\n2,bo,asr,old,1,2020-11-03,1800\n"
 
 
-@pytest.fixture(scope="module")
-def server():
-    with Server() as running:
-        running.apply(DEPARTMENT)
-        yield running
+@pytest.fixture
+def server(new_server):
+    new_server.apply(DEPARTMENT)
+    return new_server
 
 
 def said(server, line, *more, **options):

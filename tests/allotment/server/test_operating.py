@@ -43,7 +43,9 @@ def doctor(server, **env):
     return failures
 
 
-def test_metrics_follow_the_queue_the_gpus_reclaims_and_refusals(server):
+def test_metrics_follow_the_queue_the_gpus_reclaims_and_refusals(new_server):
+    server = new_server
+    server.apply(ORGANISATION)
     borrower = server.submit("ada", "detector", 4, CHECKPOINTING)
     server.await_output(borrower, "ready")
     server.reach(server.submit("ada", "asr", 2), "RUNNING")
@@ -65,7 +67,6 @@ def test_metrics_follow_the_queue_the_gpus_reclaims_and_refusals(server):
     }
     assert {key: found[key] for key in expected} == expected
     assert found["allot_longest_wait_seconds", "test"] > 0 < found["allot_scheduler_pass_seconds_count",]
-    server.cancel_all()
 
 
 @pytest.mark.parametrize("header", [{"X-Forwarded-For": "127.0.0.2"}, {"Host": "allotment.test"}])
