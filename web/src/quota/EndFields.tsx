@@ -1,7 +1,7 @@
-import { Checkbox, Stack, TextInput, type TextInputProps } from "@mantine/core";
+import { Checkbox, Stack, type TextInputProps } from "@mantine/core";
 import { useSession } from "@/api/session";
-import { DATE_RANGE } from "@/format/zone";
 import type { FormState } from "@/ui/Form";
+import { TimeInput } from "@/ui/Inputs";
 import type { EndDraft } from "./change";
 import { keyOf, useRaiseWording, type Raise } from "./raises";
 import { useRaiseTexts } from "./raiseTexts";
@@ -9,16 +9,7 @@ import { useRaiseTexts } from "./raiseTexts";
 export function UntilInput(props: TextInputProps) {
   const t = useRaiseTexts();
   const { timezone } = useSession().settings;
-  return (
-    <TextInput
-      type="datetime-local"
-      min={`${DATE_RANGE.min}T00:00`}
-      max={`${DATE_RANGE.max}T00:00`}
-      label={t("until", { zone: timezone })}
-      description={t("untilHelp")}
-      {...props}
-    />
-  );
+  return <TimeInput label={t("until", { zone: timezone })} description={t("untilHelp")} {...props} />;
 }
 
 interface EndFieldsProps {

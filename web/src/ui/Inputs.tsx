@@ -3,6 +3,7 @@ import type { NativeSelectProps, TextInputProps } from "@mantine/core";
 import { Problem } from "@/api/problem";
 import { useSession } from "@/api/session";
 import { parseMoney } from "@/format/money";
+import { DATE_RANGE } from "@/format/zone";
 import { useCommon } from "@/i18n/common";
 
 /** What a `QuantityInput` holds: the number that it began with, or the very text typed. */
@@ -40,6 +41,11 @@ export function QuantityInput({ allowDecimal, onChange, error, ...props }: Quant
       {...props}
     />
   );
+}
+
+/** A time on the service's clock, which `instantOf` reads. */
+export function TimeInput(props: TextInputProps) {
+  return <TextInput type="datetime-local" min={`${DATE_RANGE.min}T00:00`} max={`${DATE_RANGE.max}T00:00`} {...props} />;
 }
 
 export function MoneyInput(props: TextInputProps) {

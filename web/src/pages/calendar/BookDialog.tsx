@@ -6,13 +6,13 @@ import { useLiveQuery } from "@/api/live";
 import { Problem } from "@/api/problem";
 import { useSession } from "@/api/session";
 import { secondsBetween, useFormat } from "@/format";
-import { addDays, DATE_RANGE, instantOf, isInRange } from "@/format/zone";
+import { addDays, instantOf, isInRange } from "@/format/zone";
 import { graphql } from "@/gql";
 import type { BookingInput, CalendarSeriesFragment } from "@/gql/graphql";
 import { useCommon } from "@/i18n/common";
 import { Callout } from "@/ui/Callout";
 import { FormDialog, useForm } from "@/ui/Form";
-import { QuantityInput, toNumber, type Quantity } from "@/ui/Inputs";
+import { QuantityInput, TimeInput, toNumber, type Quantity } from "@/ui/Inputs";
 import { useProblemText } from "@/ui/Loaded";
 import { useToast } from "@/ui/toast";
 import { useClashWording } from "./clash";
@@ -82,17 +82,7 @@ export function BookDialog({ teams, series, earliest, onBooked, onClose }: BookD
     toast({ message: t(isAdmin ? "booked" : "asked") });
     onClose();
   });
-  const time = (name: "from" | "to") => (
-    <TextInput
-      type="datetime-local"
-      min={`${DATE_RANGE.min}T00:00`}
-      max={`${DATE_RANGE.max}T00:00`}
-      label={t(name)}
-      description={zone}
-      required
-      {...form.field(name)}
-    />
-  );
+  const time = (name: "from" | "to") => <TimeInput label={t(name)} description={zone} required {...form.field(name)} />;
   const wanted = wantedOf(form.values, zone);
   const fit = (gpus: number) => form.set({ gpus });
 

@@ -1,7 +1,7 @@
 import { SimpleGrid, TextInput } from "@mantine/core";
 import { useSession } from "@/api/session";
-import { DATE_RANGE } from "@/format/zone";
 import type { FormState } from "@/ui/Form";
+import { TimeInput } from "@/ui/Inputs";
 import type { Draft } from "./draft";
 import { useTexts } from "./texts";
 
@@ -12,14 +12,7 @@ export function Scheduling({ form }: { form: FormState<Draft> }) {
   return (
     <SimpleGrid cols={{ base: 1, sm: 2 }}>
       <TextInput label={t("array")} description={t("arrayHelp")} {...form.field("array")} />
-      <TextInput
-        type="datetime-local"
-        min={`${DATE_RANGE.min}T00:00`}
-        max={`${DATE_RANGE.max}T00:00`}
-        label={t("beginAt")}
-        description={t("beginAtHelp", { zone: timezone })}
-        {...form.field("beginAt")}
-      />
+      <TimeInput label={t("beginAt")} description={t("beginAtHelp", { zone: timezone })} {...form.field("beginAt")} />
       <TextInput label={t("after")} description={t("afterHelp")} {...form.field("after")} />
       <TextInput label={t("afterAny")} description={t("afterAnyHelp")} {...form.field("afterAny")} />
     </SimpleGrid>

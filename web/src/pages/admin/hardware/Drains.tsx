@@ -3,7 +3,7 @@ import { Link } from "react-router";
 import { request } from "@/api/client";
 import { useSession } from "@/api/session";
 import { useFormat } from "@/format";
-import { DATE_RANGE, instantOf, isInRange } from "@/format/zone";
+import { instantOf, isInRange } from "@/format/zone";
 import { graphql } from "@/gql";
 import type { DrainPlace, ListedDrainFragment } from "@/gql/graphql";
 import { useCommon } from "@/i18n/common";
@@ -11,6 +11,7 @@ import { QueuePreview } from "@/previews/QueuePreview";
 import { Dim, Noted } from "@/ui/Cells";
 import { DataTable } from "@/ui/DataTable";
 import { ConfirmDialog, FormDialog, useForm } from "@/ui/Form";
+import { TimeInput } from "@/ui/Inputs";
 import { Panel } from "@/ui/Page";
 import { Pill } from "@/ui/Pill";
 import { Time, useNow } from "@/ui/Time";
@@ -131,14 +132,7 @@ export function DrainDialog({ place, onClose }: { place: DrainPlace; onClose: ()
   const { at } = form.values;
   const isNow = !at || (isInRange(at.slice(0, 10)) && Date.parse(instant(at)!) <= now);
   const time = (name: "at" | "until", label: "from" | "until") => (
-    <TextInput
-      type="datetime-local"
-      min={`${DATE_RANGE.min}T00:00`}
-      max={`${DATE_RANGE.max}T00:00`}
-      label={t(label)}
-      description={t(`${label}Help`)}
-      {...form.field(name)}
-    />
+    <TimeInput label={t(label)} description={t(`${label}Help`)} {...form.field(name)} />
   );
   const name = place.node ?? place.series;
   return (

@@ -1,18 +1,18 @@
-import { Stack, Text, TextInput } from "@mantine/core";
+import { Stack, Text } from "@mantine/core";
 import { useDebouncedValue } from "@mantine/hooks";
 import { request } from "@/api/client";
 import { useLiveQuery } from "@/api/live";
 import { useSession } from "@/api/session";
 import { useFormat } from "@/format";
 import { parsePrice } from "@/format/money";
-import { DATE_RANGE, instantOf, isInRange } from "@/format/zone";
+import { instantOf, isInRange } from "@/format/zone";
 import { graphql } from "@/gql";
 import type { PreviewPriceQuery } from "@/gql/graphql";
 import { BillChanges } from "@/previews/BillChanges";
 import { PreviewBox } from "@/previews/PreviewBox";
 import { Dim } from "@/ui/Cells";
 import { FormDialog, useForm } from "@/ui/Form";
-import { MoneyInput, useMoneyReader } from "@/ui/Inputs";
+import { MoneyInput, TimeInput, useMoneyReader } from "@/ui/Inputs";
 import { useProblemText } from "@/ui/Loaded";
 import { useTexts } from "./texts";
 
@@ -66,10 +66,7 @@ export function PriceDialog({ series, isFirst, onClose }: { series: string; isFi
     <FormDialog title={`${t("add")}: ${series}`} form={form} submitLabel={t("addForGood")} onClose={onClose}>
       <MoneyInput label={t("price")} required data-autofocus {...form.field("price")} />
       {!isFirst && (
-        <TextInput
-          type="datetime-local"
-          min={`${DATE_RANGE.min}T00:00`}
-          max={`${DATE_RANGE.max}T00:00`}
+        <TimeInput
           label={t("fromLabel", { zone: timezone })}
           description={t("fromHelp")}
           {...form.field("effectiveFrom")}
