@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 import pytest
 from playwright.sync_api import expect
 
+from tests.console.lost_answers import press_unanswered
 from tests.support.browser import PHONE, assert_accessible, await_loaded
 from tests.support.console_cluster import two_teams
 from tests.support.pages import button, field, row, send_dialog, visit
@@ -56,6 +57,27 @@ def fill_booking(page, gpus, start, end):
 
 def track(page, series):
     return page.get_by_role("region", name=series, exact=True)
+
+
+def test_a_booking_or_a_retry_whose_answer_was_lost_is_not_made_twice_unawares(server, browsers):
+    page, start = browsers.open(server, "admin", "/calendar"), next_years_monday()
+    dialog = fill_booking(page, 1, start, start + timedelta(hours=2))
+    field(dialog, "Team").select_option("vision")
+    press_unanswered(browsers, page, "Book")
+    button(dialog, "Book").click()
+    expect(dialog).to_contain_text(re.compile("has booking 1 .*may have been done already"))
+    assert server.ask("admin", "{ bookings { totalCount } }")["totalCount"] == 1
+    button(dialog, "Cancel").click()
+
+    id = server.submit("ana", "detector", command=["false"], name="broken")
+    visit(page, f"/jobs/{id}", "broken")
+    button(page, "Continue").click()
+    press_unanswered(browsers, page, "Continue")
+    button(dialog, "Continue").click()
+    expect(dialog).to_contain_text(f"Job {id} has been retried already.")
+    assert server.ask("admin", "{ jobs { totalCount } }")["totalCount"] == 2
+    send_dialog(page, "Continue")
+    assert server.ask("admin", "{ jobs { totalCount } }")["totalCount"] == 3
 
 
 def test_a_booking_from_the_request_to_its_cancelling(server, browsers):

@@ -5,6 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
+from tests.console.lost_answers import answers_lost
 from tests.support.browser import PHONE
 from tests.support.console_cluster import two_teams
 from tests.support.pages import button, choose, field, row, send_dialog, visit
@@ -119,6 +120,9 @@ def save_after_a_change_with_one_answer_late(server, browsers, late, prompt, gpu
     until("the prompt answer has come", has_the_change)
     if prompt == "OneTeam":
         expect(page.get_by_text(f"0 of {gpus}").first).to_be_visible()  # An answer is shown a moment after it comes.
+        # The grants are asked for apart, and a change rests on the oldest answer that is on the page.
+        server.apply('grants: [{name: later, team: speech, amount: "1", from: 2099-01-01, to: 2099-01-02}]')
+        expect(page.get_by_role("table", name="Grants")).to_contain_text("later")
     button(page, "Edit quota").click()
     field(page, "GPUs at once").fill(str(gpus + 10))
     button(page, "Save").click()
@@ -157,7 +161,6 @@ def test_an_owner_is_warned_and_a_team_mate_is_told(server, browsers):
 
 
 def test_a_form_outlasts_its_page_and_an_edit_after_a_lost_answer_is_a_new_job(server, browsers):
-    browsers.allow_error("ERR_FAILED")
     original = server.submit("ana", "old", command=["true"], waitForQuota=True)
     server.apply("teams: [{key: vision, projects: [{name: old, archived: true}]}]")
     page = browsers.open(server, "ana", f"/submit?from={original}")
@@ -174,16 +177,9 @@ def test_a_form_outlasts_its_page_and_an_edit_after_a_lost_answer_is_a_new_job(s
     expect(field(page, "Environment variables")).to_have_accessible_description(re.compile("also set TOKEN"))
     assert "secret" not in page.evaluate("JSON.stringify(localStorage)")
 
-    def lose_the_answer(route):
-        if "submitJob" not in route.request.post_data:
-            return route.fallback()
-        route.fetch()
-        return route.abort()
-
-    page.route("**/graphql", lose_the_answer)
-    button(page, "Submit").click()
-    expect(page.get_by_text("An answer was lost")).to_be_visible()
-    page.unroute("**/graphql")
+    with answers_lost(browsers, page):
+        button(page, "Submit").click()
+        expect(page.get_by_text("An answer was lost")).to_be_visible()
     field(page, "Name").fill("second try")
     button(page, "Submit").click()
     expect(page.get_by_role("heading", level=1)).to_have_text("second try")

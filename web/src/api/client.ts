@@ -51,7 +51,7 @@ export async function request<Data, Variables extends AnyVariables>(
   const { data, error } = await (isMutation
     ? client.mutation(text, variables, { fetchOptions: { headers: seenHeaders() } })
     : client.query(text, variables));
-  if (error) throw Problem.of(error);
+  if (error) throw Problem.of(error, isMutation);
   return data as Data;
 }
 

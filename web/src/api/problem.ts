@@ -5,6 +5,8 @@ export interface ProblemDetails {
   /** The server's `extensions.code`, or NETWORK where no answer came. */
   code?: string;
   field?: string;
+  /** It was a mutation that got no answer, so the server may have carried it out. */
+  mayBeDone?: boolean;
   reasons?: ReasonFragment[];
   /** What someone else has changed since the person looked. */
   changed?: { before: object; after: object; revision: string };
@@ -21,9 +23,9 @@ export class Problem extends Error {
     super(message);
   }
 
-  static of(error: CombinedError): Problem {
+  static of(error: CombinedError, isMutation: boolean): Problem {
     const [first] = error.graphQLErrors;
-    if (!first) return new Problem(error.message, { code: "NETWORK" });
+    if (!first) return new Problem(error.message, { code: "NETWORK", mayBeDone: isMutation });
     const field = BAD_VARIABLE.exec(first.message)?.findLast(Boolean);
     return field
       ? new Problem(`${field}: is not a valid value, or is too large.`, { code: "INVALID", field })

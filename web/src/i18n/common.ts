@@ -23,6 +23,10 @@ export const useCommon = defineTexts("common", {
   couldNotLoad: ["This could not be loaded", "无法加载"],
   didNotWork: ["That did not work", "操作未成功"],
   unreachable: ["The server is not answering.", "服务器没有响应。"],
+  answerLost: [
+    "The server did not answer, so this may have been done already. The page will show whether it was.",
+    "服务器没有响应，此操作可能已经生效，请以页面稍后的显示为准。",
+  ],
   fileChanged: ["The file has changed since you chose it. Choose it again.", "文件在你选择之后已被修改，请重新选择。"],
   saveAgain: ["This is what they did. Send it again to overwrite that.", "以下是对方的修改。再次提交将覆盖它。"],
   notWhole: ["Give a whole number.", "请输入整数。"],

@@ -23,6 +23,7 @@ export function useForm<Values extends object>(
   const [values, setValues] = useState(initial);
   const [problem, setProblem] = useState<Problem>();
   const [isBusy, setBusy] = useState(false);
+  const [mayBeDone, setMayBeDone] = useState(false);
   const seen = useRef(shownRevision());
   const explain = useProblemText();
 
@@ -46,6 +47,8 @@ export function useForm<Values extends object>(
     problem,
     clearProblem: () => setProblem(undefined),
     isBusy,
+    /** Since an answer was lost. It outlasts later refusals, which may be of doing the thing twice. */
+    mayBeDone,
     errorOf,
     /** Props for any input with a `value`. */
     field: <Name extends keyof Values & string>(name: Name) => ({
@@ -70,10 +73,12 @@ export function useForm<Values extends object>(
       try {
         await restingOn(seen.current, () => send(values, reset));
         seen.current = undefined;
+        setMayBeDone(false);
         refreshAll();
       } catch (error) {
         const found = expectProblem(error);
         seen.current = found.details.changed?.revision ?? seen.current;
+        if (found.details.mayBeDone) setMayBeDone(true);
         setProblem(found);
       } finally {
         setBusy(false);
@@ -83,7 +88,7 @@ export function useForm<Values extends object>(
 }
 
 export type FormState<Values extends object> = ReturnType<typeof useForm<Values>>;
-type AnyForm = Pick<FormState<object>, "problem" | "isBusy" | "submit">;
+type AnyForm = Pick<FormState<object>, "problem" | "isBusy" | "mayBeDone" | "submit">;
 
 interface FormProps {
   form: AnyForm;
@@ -91,23 +96,31 @@ interface FormProps {
   submitLabel?: string;
   cancelLabel?: string;
   danger?: boolean;
+  /** What to say once an answer has been lost, if there is more to say than usual. */
+  lostNote?: string;
   onCancel?: () => void;
   children?: ReactNode;
 }
 
 /** A problem goes beside its field, which takes the focus. One with no field on the screen goes above the buttons. */
-export function Form({ form, submitLabel, cancelLabel, danger, onCancel, children }: FormProps) {
+export function Form({ form, submitLabel, cancelLabel, danger, lostNote, onCancel, children }: FormProps) {
   const t = useCommon();
   const explain = useProblemText();
   const element = useRef<HTMLFormElement>(null);
+  const messages = useRef<HTMLDivElement>(null);
   const [placed, setPlaced] = useState<Problem>();
   const { problem } = form;
+  const unplaced = problem && problem !== placed && !problem.details.mayBeDone;
 
   useLayoutEffect(() => {
     const field = problem?.details.field && element.current?.querySelector<HTMLElement>("[aria-invalid=true]");
-    if (!field) return;
-    field.focus();
-    setPlaced(problem);
+    if (field) {
+      field.focus();
+      setPlaced(problem);
+    } else if (problem && document.activeElement?.matches("body, [type=submit]")) {
+      // The button loses the focus while it is busy, and Tab would then leave the dialog.
+      messages.current?.focus();
+    }
   }, [problem]);
 
   return (
@@ -121,11 +134,21 @@ export function Form({ form, submitLabel, cancelLabel, danger, onCancel, childre
     >
       <Stack gap="md">
         {children}
-        {problem && problem !== placed && (
-          <Callout tone="bad" role="alert">
-            {explain(problem)} {problem.details.changed && t("saveAgain")}
-            <Suspense>{problem.details.changed && <Changes {...problem.details.changed} />}</Suspense>
-          </Callout>
+        {(unplaced || form.mayBeDone) && (
+          <Stack ref={messages} gap="md" tabIndex={0}>
+            {" "}
+            {unplaced && (
+              <Callout tone="bad" role="alert">
+                {explain(problem)} {problem.details.changed && t("saveAgain")}
+                <Suspense>{problem.details.changed && <Changes {...problem.details.changed} />}</Suspense>
+              </Callout>
+            )}
+            {form.mayBeDone && (
+              <Callout tone="warn" role="alert">
+                {lostNote ?? t("answerLost")}
+              </Callout>
+            )}
+          </Stack>
         )}
         {submitLabel && (
           <Group justify="flex-end" gap="xs">
@@ -171,7 +194,7 @@ export function Dialog({ title, onClose, size, children }: DialogProps) {
       closeOnClickOutside={false}
       closeButtonProps={{ "aria-label": t("close") }}
       overlayProps={{ backgroundOpacity: 0.45 }}
-      styles={{ title: { fontWeight: 620, fontSize: "1rem", minWidth: 0 } }}
+      styles={{ title: { fontWeight: 620, fontSize: "1rem", lineHeight: 1.3, minWidth: 0, paddingRight: 8 } }}
     >
       {children}
     </Modal>

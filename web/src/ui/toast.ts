@@ -29,7 +29,11 @@ export function useAction() {
       refreshAll();
       if (typeof message === "string") toast({ message });
     } catch (error) {
-      toast({ color: "red", title: t("didNotWork"), message: explain(expectProblem(error)), autoClose: 12_000 });
+      const problem = expectProblem(error);
+      const notice = problem.details.mayBeDone
+        ? { color: "yellow", message: t("answerLost") }
+        : { color: "red", title: t("didNotWork"), message: explain(problem) };
+      toast({ ...notice, autoClose: 12_000 });
     } finally {
       setBusy(false);
     }

@@ -5,6 +5,7 @@ import { useFormat } from "@/format";
 import { graphql } from "@/gql";
 import type { JobDetailFragment } from "@/gql/graphql";
 import { useCommon } from "@/i18n/common";
+import { useRetryGuard } from "@/jobs/retryGuard";
 import { secondsRun } from "@/jobs/row";
 import { typedDuration, useTimeLimits } from "@/jobs/timeLimits";
 import { FormDialog, useForm } from "@/ui/Form";
@@ -60,8 +61,10 @@ export function ContinueDialog({ job, onClose }: Props) {
   const t = useTexts();
   const common = useCommon();
   const navigate = useNavigate();
+  const guardRetry = useRetryGuard();
   const { byDefault, atMost } = useTimeLimits();
   const form = useForm({ timeLimit: "" }, async ({ timeLimit }) => {
+    await guardRetry(job.id);
     const { retryJob } = await request(ContinueJob, { id: job.id, timeLimit: timeLimit.trim() || null });
     onClose();
     await navigate(`/jobs/${retryJob.id}`);

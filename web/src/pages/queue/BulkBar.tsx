@@ -4,6 +4,7 @@ import { useSession } from "@/api/session";
 import type { JobAction, JobFilter } from "@/gql/graphql";
 import { useCommon } from "@/i18n/common";
 import { ACTIONS, controlJobs } from "@/jobs/control";
+import { useRetryGuard } from "@/jobs/retryGuard";
 import { useJobTexts } from "@/jobs/texts";
 import { Callout } from "@/ui/Callout";
 import { ConfirmDialog } from "@/ui/Form";
@@ -104,12 +105,15 @@ function BulkDialog({ action, jobs, onDone, onClose }: BulkDialogProps) {
   const common = useCommon();
   const toast = useToast();
   const { me } = useSession();
+  const guardRetry = useRetryGuard();
   const counted = ({ length: count }: unknown[]) => ({ jobs: common("jobCount", { count }) });
   const others = jobs.filter(({ user }) => user.username !== me.username);
   const people = [...Map.groupBy(others, ({ user }) => user.username)];
   const names = people.slice(0, MOST_NAMED).map(([name, { length }]) => `${name} (${length})`);
 
   async function carryOut() {
+    // The first is in the first batch, so it tells of an earlier try that got anywhere.
+    if (action === "RETRY") await guardRetry(jobs[0]!.id);
     const changed = await controlJobs(
       action,
       jobs.map(({ id }) => id),

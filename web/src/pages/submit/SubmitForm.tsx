@@ -59,7 +59,6 @@ export function SubmitForm({ choices, original }: { choices: SubmitChoicesQuery;
   const [restored, setRestored] = useState(original ? null : draft.kept);
   // The same job sent again after a lost answer keeps its key, and so is not made twice.
   const keys = useRef(new Map<string, string>());
-  const [mayExist, setMayExist] = useState(false);
   const [isUnfolded, setUnfolded] = useState(original != null || restored != null);
 
   // The verdict has to be seen before the button is reached.
@@ -76,8 +75,7 @@ export function SubmitForm({ choices, original }: { choices: SubmitChoicesQuery;
       await navigate(input.array ? arrayPath(submitJob.id) : `/jobs/${submitJob.id}`);
     } catch (error) {
       const problem = expectProblem(error);
-      const { reasons, code } = problem.details;
-      if (code === "NETWORK") setMayExist(true);
+      const { reasons } = problem.details;
       if (FOLDED.some((name) => isAbout(problem, name))) setUnfolded(true);
       if (!reasons) throw problem;
       throw new Problem([t("refused"), ...reasons.map((each) => word(each).sentence)].join(" "), { reasons });
@@ -114,7 +112,7 @@ export function SubmitForm({ choices, original }: { choices: SubmitChoicesQuery;
   return (
     <Columns side={hasSide && verdict}>
       <Panel>
-        <Form form={form}>
+        <Form form={form} lostNote={t("mayExist")}>
           {restored && (
             <Callout
               action={
@@ -242,7 +240,6 @@ export function SubmitForm({ choices, original }: { choices: SubmitChoicesQuery;
             </>
           )}
           {!hasSide && verdict}
-          {mayExist && <Callout tone="warn">{t("mayExist")}</Callout>}
           <Group justify="space-between">
             <Button
               variant="subtle"
