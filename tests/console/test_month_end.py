@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
+from tests.console.lost_answers import answers_lost, press_unanswered
 from tests.support.books import DEPARTMENT, HEADER
 from tests.support.browser import PHONE, assert_accessible
 from tests.support.pages import button, choose, field, row, send_dialog, visit
@@ -37,7 +38,9 @@ def test_a_month_is_closed_and_what_comes_later_is_put_right_on_the_open_one(ser
     load(server, "c,bo,asr,test,1,2020-11-04,36000")
     button(dialog, "Close it for good").click()
     expect(dialog).to_contain_text(re.compile(r"\$250\.00.*Nothing was closed"))
-    send_dialog(page, "Close it for good")
+    expect(dialog.locator(":focus")).to_contain_text("Nothing was closed")
+    with answers_lost(browsers, page):
+        send_dialog(page, "Close it for good")
     expect(page.get_by_text("Statement 1.")).to_be_visible()
 
     load(server, "d,bo,asr,test,8,2020-11-05,1803600")
@@ -45,6 +48,7 @@ def test_a_month_is_closed_and_what_comes_later_is_put_right_on_the_open_one(ser
     field(dialog, "Team").select_option("vision")
     field(dialog, "Amount").fill("12.50")
     field(dialog, "Reason").fill("=The outage")
+    press_unanswered(browsers, page, "Make the adjustment")
     send_dialog(page, "Make the adjustment")
     expect(row(adjustments, "=The outage")).to_contain_text("-$12.50")
     expect(row(page.get_by_role("table", name="For months that were closed"), "November 2020")).to_contain_text(
@@ -56,7 +60,7 @@ def test_a_month_is_closed_and_what_comes_later_is_put_right_on_the_open_one(ser
     field(dialog, "Wrong price").select_option(label="test: $1.00, its first price")
     field(dialog, "Right price per GPU-hour").fill("0.50")
     field(dialog, "Reason").fill("Mistyped")
-    expect(dialog).to_contain_text(re.compile(r"-\$2,129\.00 · 3 jobs.*not in force yet"))
+    expect(dialog).to_contain_text(re.compile(r"-\$2,129\.003 jobs.*not in force yet"))
     assert_accessible(page)
     send_dialog(page, "Make the credit")
     expect(row(adjustments, "Mistyped")).to_have_count(3)
@@ -84,6 +88,15 @@ def test_a_month_is_closed_and_what_comes_later_is_put_right_on_the_open_one(ser
     expect(member.get_by_role("table", name="Adjustments").get_by_role("row")).to_have_count(4)
     expect(button(member, "Adjust a bill")).to_have_count(0)
     assert_accessible(member)
+
+
+def test_a_long_name_in_a_charts_legend_fits_a_phone(server, browsers):
+    name = "Speech_" * 12
+    server.apply(f"teams: [{{key: speech, display_name: {name}}}]")
+    load(server, "e,bo,asr,test,1,2019-05-04,3600")
+    page = browsers.open(server, "admin", "/billing?period=2019-05", viewport=PHONE)
+    expect(page.get_by_role("figure")).to_contain_text(name)
+    assert_accessible(page)
 
 
 def test_a_mistyped_year_is_withdrawn_and_the_fiscal_year_is_set(server, browsers):

@@ -26,7 +26,12 @@ export function useScales(): Record<"money" | "count", Scale> {
   const { currency } = useSession().settings;
   const short = { notation: "compact", maximumSignificantDigits: 3 } as const;
   const number = new Intl.NumberFormat(locale, short).format;
-  const money = new Intl.NumberFormat(locale, { ...short, style: "currency", currency }).format;
+  const money = new Intl.NumberFormat(locale, {
+    ...short,
+    style: "currency",
+    currency,
+    currencyDisplay: "narrowSymbol",
+  }).format;
   return {
     money: { exact: (micros) => format.money(BigInt(Math.round(micros))), tick: (micros) => money(micros / 1e6) },
     count: { exact: format.number, tick: number },
@@ -65,7 +70,9 @@ export function chartProps<Series extends ChartSeries>(
             .map(({ name, label: words, color }) => (
               <Group key={name} gap={7} wrap="nowrap" fz="xs">
                 <Swatch colour={color} />
-                <Box flex={1}>{words}</Box>
+                <Box flex={1} maw="min(20rem, 40vw)">
+                  {words}
+                </Box>
                 <span className="figures">{scale.exact(row[name]!)}</span>
               </Group>
             ))}
@@ -101,9 +108,9 @@ export function Figure({ label, series, children }: { label: string; series: Cha
       {children}
       <Group component="figcaption" gap="4px 16px" justify="center" mt="xs" fz="xs">
         {series.map(({ name, label: words, color }) => (
-          <Group key={name} gap={6} wrap="nowrap">
+          <Group key={name} gap={6} wrap="nowrap" maw="100%">
             <Swatch colour={color} />
-            {words}
+            <Box miw={0}>{words}</Box>
           </Group>
         ))}
       </Group>

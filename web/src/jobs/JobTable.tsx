@@ -87,7 +87,16 @@ export function JobTable({
         </Box>
       ),
     },
-    !narrow && { header: common("team"), from: "lg", width: "14%", cell: (job) => <TeamLabel team={job.team?.key} /> },
+    !narrow && {
+      header: common("team"),
+      from: "lg",
+      width: "14%",
+      cell: (job) => (
+        <Box maw="12vw">
+          <TeamLabel team={job.team?.key} />
+        </Box>
+      ),
+    },
     {
       header: common("gpus"),
       from: "sm",

@@ -76,7 +76,14 @@ export function AdjustDialog(handlers: Handlers) {
         { value: "job", label: t("toJob") },
       ])}
       {form.values.target === "team" ? (
-        <TeamSelect label={common("team")} nothing={t("chooseTeam")} withArchived required {...form.field("team")} />
+        <TeamSelect
+          label={common("team")}
+          nothing={t("chooseTeam")}
+          withArchived
+          required
+          data-autofocus
+          {...form.field("team")}
+        />
       ) : (
         <TextInput label={t("jobNumber")} required autoComplete="off" {...form.field("jobId")} />
       )}

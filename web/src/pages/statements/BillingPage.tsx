@@ -15,7 +15,8 @@ import { Page } from "@/ui/Page";
 import { useAction } from "@/ui/toast";
 import { useDialog } from "@/ui/useDialog";
 import { Breakdown } from "./Breakdown";
-import { Adjustments, LateLines } from "./Corrections";
+import { Adjustments } from "./Adjustments";
+import { LateLines } from "./LateLines";
 import { Filters } from "./Filters";
 import { MonthEnd } from "./MonthEnd";
 import { usePeriodName } from "./periods";
@@ -118,7 +119,7 @@ export default function BillingPage() {
       <Loaded query={query}>
         {({ bill }) => (
           <>
-            <MonthEnd bill={bill} open={open} />
+            <MonthEnd bill={bill} />
             <Summary bill={bill} />
             <Breakdown statement={bill} selection={selection} />
             <LateLines bill={bill} selection={selection} />

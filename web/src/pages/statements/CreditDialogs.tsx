@@ -1,21 +1,21 @@
-import { NativeSelect, Text, TextInput, type TextInputProps } from "@mantine/core";
+import { Box, NativeSelect, Text, TextInput, type TextInputProps } from "@mantine/core";
 import { useDebouncedValue } from "@mantine/hooks";
-import { useState, type ChangeEvent } from "react";
+import { useState, type ChangeEvent, type ReactNode } from "react";
 import { request } from "@/api/client";
 import { useLiveQuery, type LiveQuery } from "@/api/live";
 import { useSession } from "@/api/session";
 import { useFormat } from "@/format";
 import { parsePrice } from "@/format/money";
-import { DATE_RANGE, instantOf, isInRange } from "@/format/zone";
+import { instantOf, isInRange } from "@/format/zone";
 import { graphql } from "@/gql";
 import type { CreditPreviewFragment } from "@/gql/graphql";
 import { useCommon } from "@/i18n/common";
 import { PreviewBox } from "@/previews/PreviewBox";
 import { Callout } from "@/ui/Callout";
-import { Dim } from "@/ui/Cells";
+import { Dim, Noted } from "@/ui/Cells";
 import { Facts } from "@/ui/Figures";
 import { FormDialog, useForm } from "@/ui/Form";
-import { MoneyInput } from "@/ui/Inputs";
+import { MoneyInput, TimeInput } from "@/ui/Inputs";
 import { useProblemText } from "@/ui/Loaded";
 import { useNow } from "@/ui/Time";
 import { finish, type Handlers } from "./AdjustDialogs";
@@ -72,13 +72,14 @@ export function PriceCreditDialog(handlers: Handlers) {
     >
       <NativeSelect
         label={t("wrongPrice")}
+        data-autofocus
         required
         data={[{ value: "", label: t("choosePrice") }, ...options]}
         {...field("wrong")}
       />
       <MoneyInput label={t("rightPrice")} required {...field("price")} />
-      <TimeInput name="from" description={t("wholePrice")} {...field("from")} />
-      <TimeInput name="to" {...field("to")} />
+      <SpanEnd name="from" description={t("wholePrice")} {...field("from")} />
+      <SpanEnd name="to" {...field("to")} />
       <TextInput label={t("reason")} description={t("reasonHelp")} required {...form.field("reason")} />
       <Outcome preview={preview} isBusy={isBusy} />
     </FormDialog>
@@ -105,8 +106,8 @@ export function LossCreditDialog(handlers: Handlers) {
       onClose={handlers.onClose}
     >
       <Text size="sm">{t("lossesBody")}</Text>
-      <TimeInput name="from" required {...field("from")} />
-      <TimeInput name="to" description={t("untilNow")} {...field("to")} />
+      <SpanEnd name="from" required data-autofocus {...field("from")} />
+      <SpanEnd name="to" description={t("untilNow")} {...field("to")} />
       <TextInput label={t("node")} description={t("anyNode")} autoComplete="off" {...field("node")} />
       <TextInput label={t("reason")} description={t("reasonHelp")} required {...form.field("reason")} />
       <Outcome preview={preview} isBusy={isBusy} />
@@ -141,11 +142,10 @@ function useInstant() {
   return (wall: string) => (isInRange(wall.slice(0, 10)) ? instantOf(wall, timezone) : null);
 }
 
-function TimeInput({ name, ...props }: TextInputProps & { name: "from" | "to" }) {
+function SpanEnd({ name, ...props }: TextInputProps & { name: "from" | "to" }) {
   const t = useBooksTexts();
   const { timezone } = useSession().settings;
-  const range = { min: `${DATE_RANGE.min}T00:00`, max: `${DATE_RANGE.max}T00:00` };
-  return <TextInput type="datetime-local" label={t(name, { zone: timezone })} {...range} {...props} />;
+  return <TimeInput label={t(name, { zone: timezone })} {...props} />;
 }
 
 function Outcome({ preview, isBusy }: { preview: Preview; isBusy: boolean }) {
@@ -155,15 +155,23 @@ function Outcome({ preview, isBusy }: { preview: Preview; isBusy: boolean }) {
   const explain = useProblemText();
   const { teamName } = useSession();
   const credit = preview.data?.credit;
-  const sum = ({ amount, jobCount }: { amount: string; jobCount: number }) =>
-    `${format.money(amount)} · ${common("jobCount", { count: jobCount })}`;
+  const sum = ({ amount, jobCount }: { amount: string; jobCount: number }) => (
+    <Noted note={common("jobCount", { count: jobCount })}>
+      <span style={{ whiteSpace: "nowrap" }}>{format.money(amount)}</span>
+    </Noted>
+  );
   return (
     <PreviewBox title={t("preview")} isBusy={isBusy}>
       {credit?.jobCount ? (
         <Facts
           facts={[
-            [t("billOf", { month: format.month(credit.period) }), <strong key="total">{sum(credit)}</strong>],
-            ...credit.teams.map((team): [string, string] => [
+            [
+              t("billOf", { month: format.month(credit.period) }),
+              <Box key="total" fw={700}>
+                {sum(credit)}
+              </Box>,
+            ],
+            ...credit.teams.map((team): [string, ReactNode] => [
               team.teamKey ? teamName(team.teamKey) : common("noTeam"),
               sum(team),
             ]),

@@ -13,7 +13,7 @@ import { Facts } from "@/ui/Figures";
 import { FormDialog, useForm } from "@/ui/Form";
 import { Loaded } from "@/ui/Loaded";
 import { useNow } from "@/ui/Time";
-import type { OpenDialog } from "@/ui/useDialog";
+import { useDialog } from "@/ui/useDialog";
 import { useBooksTexts } from "./booksTexts";
 import { useTexts } from "./texts";
 
@@ -45,10 +45,10 @@ const CloseMonth = graphql(`
 `);
 
 /** Whether the bill can still change, and the way to close it. */
-export function MonthEnd({ bill, open }: MonthBillQuery & { open: OpenDialog }) {
+export function MonthEnd({ bill }: MonthBillQuery) {
   const t = useBooksTexts();
   const format = useFormat();
-  const { me, isAdmin, settings } = useSession();
+  const { me, settings } = useSession();
   const now = useNow(60_000);
   const { months, closedMonths } = bill;
   const month = months[0]!;
@@ -70,6 +70,15 @@ export function MonthEnd({ bill, open }: MonthBillQuery & { open: OpenDialog }) 
     );
   }
   if (me.role === "OPERATOR" || month >= wallTime(now, settings.timezone).slice(0, 7)) return null;
+  return <StillOpen key={month} month={month} />;
+}
+
+/** Its dialog goes with it once the month is closed, whoever has closed it. */
+function StillOpen({ month }: { month: string }) {
+  const t = useBooksTexts();
+  const format = useFormat();
+  const { isAdmin } = useSession();
+  const { dialog, open } = useDialog();
   const close = (
     <Button
       size="compact-sm"
@@ -82,6 +91,7 @@ export function MonthEnd({ bill, open }: MonthBillQuery & { open: OpenDialog }) 
   return (
     <Callout title={t("stillOpen", { month: format.month(month) })} action={close}>
       {t("stillOpenBody")}
+      {dialog}
     </Callout>
   );
 }

@@ -64,7 +64,7 @@ export const useBooksTexts = defineTexts("books", {
   from: ["From ({{zone}})", "开始（{{zone}}）"],
   to: ["To ({{zone}})", "结束（{{zone}}）"],
   wholePrice: ["Leave both times empty for as long as the price was in force.", "两个时间都留空，表示该价格生效的全部时段。"],
-  untilNow: ["Leave it empty for now.", "留空表示至今。"],
+  untilNow: ["Left empty, it runs to the present.", "留空表示至今。"],
   lossesBody: ["Each attempt whose node or process vanished in this time is credited in full.", "在此期间因节点或进程消失而丢失的每次运行，都将全额退费。"],
   node: ["Node", "节点"],
   anyNode: ["Leave it empty for all nodes.", "留空表示所有节点。"],

@@ -1,4 +1,4 @@
-import { Anchor, Button, Text } from "@mantine/core";
+import { Anchor, Box, Button, Text } from "@mantine/core";
 import { Link } from "react-router";
 import { useLiveQuery } from "@/api/live";
 import { useSession } from "@/api/session";
@@ -58,36 +58,8 @@ const BillAdjustments = graphql(`
 `);
 
 type Adjustment = BillAdjustmentsQuery["bill"]["adjustments"]["nodes"][number];
-type Props = MonthBillQuery & { selection: Selection };
 
-/** What the bill holds for months that had been closed. */
-export function LateLines({ bill, selection }: Props) {
-  const t = useBooksTexts();
-  const words = useTexts();
-  const common = useCommon();
-  const format = useFormat();
-  if (bill.lateLines.length === 0) return null;
-  const nameOf = (key?: string | null) =>
-    bill.lines.find((line) => line.key === key)?.displayName ?? key ?? words(`none.${selection.by}`);
-  return (
-    <Panel title={t("late")} description={t("lateBody")} flush>
-      <DataTable
-        label={t("late")}
-        rows={bill.lateLines}
-        rowKey={({ origin, key }) => `${origin} ${key}`}
-        columns={[
-          { header: t("origin"), cell: ({ origin }) => format.month(origin) },
-          { header: words(`column.${selection.by}`), cell: ({ key }) => nameOf(key) },
-          { header: words("jobs"), align: "right", from: "xs", cell: ({ jobCount }) => format.number(jobCount) },
-          { header: common("gpuHours"), align: "right", from: "sm", cell: (late) => format.hours(late.gpuSeconds) },
-          { header: words("amount"), align: "right", cell: ({ amount }) => format.money(amount) },
-        ]}
-      />
-    </Panel>
-  );
-}
-
-export function Adjustments({ bill, selection, open }: Props & { open: OpenDialog }) {
+export function Adjustments({ bill, selection, open }: MonthBillQuery & { selection: Selection; open: OpenDialog }) {
   const t = useBooksTexts();
   const words = useTexts();
   const common = useCommon();
@@ -142,6 +114,17 @@ export function Adjustments({ bill, selection, open }: Props & { open: OpenDialo
         {common("job")} #{jobId}
       </Anchor>
     );
+  const payer = (made: Adjustment) => (
+    <Noted note={job(made)}>{made.teamKey ? teamName(made.teamKey) : common("noTeam")}</Noted>
+  );
+  const reason = (made: Adjustment) => (
+    <>
+      <Noted note={history(made)}>{made.reason}</Noted>
+      <Box hiddenFrom="xs" mt={4}>
+        {payer(made)}
+      </Box>
+    </>
+  );
 
   return (
     <Panel title={t("adjustments")} description={t("adjustmentsBody")} actions={isAdmin && actions} flush>
@@ -159,13 +142,12 @@ export function Adjustments({ bill, selection, open }: Props & { open: OpenDialo
                 rowKey={({ id }) => id}
                 columns={[
                   { header: "#", from: "sm", cell: ({ id }) => <Dim>{id}</Dim> },
-                  { header: t("reason"), cell: (made) => <Noted note={history(made)}>{made.reason}</Noted> },
+                  { header: t("reason"), cell: reason },
                   {
                     header: common("team"),
                     width: "28%",
-                    cell: (made) => (
-                      <Noted note={job(made)}>{made.teamKey ? teamName(made.teamKey) : common("noTeam")}</Noted>
-                    ),
+                    from: "xs",
+                    cell: payer,
                   },
                   {
                     header: t("madeBy"),
