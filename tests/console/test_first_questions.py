@@ -70,6 +70,21 @@ def test_an_owner_learns_what_runs_out_and_the_most_pressing_question_comes_firs
     server.cancel_all()
 
 
+def test_a_researcher_learns_of_a_spent_grant_and_is_not_alarmed_by_jobs_that_wait_for_quota(server, browsers):
+    today = datetime.now(UTC).date()
+    dates = f"from: {today}, to: {today + timedelta(days=30)}"
+    server.apply(f'grants: [{{name: theirs, project: asr, amount: "0", {dates}}}]')
+    server.apply("users: [{username: bo, quota: {max_concurrent_gpus: 8, max_concurrent_jobs: 2}}]")
+    server.submit("bo", "asr", name="scan", array="0-4", waitForQuota=True)
+    page = browsers.open(server, "bo")
+    expect(answer(page, "Are my jobs all right?")).to_contain_text("5 jobs wait because a budget or grant is spent")
+    quota = page.get_by_role("region", name="My quota")
+    expect(quota).to_contain_text("Unfinished jobs5Up to 2 run at once, and the rest wait.")
+    expect(quota.get_by_role("meter", name="Unfinished jobs")).to_have_count(0)
+    server.cancel_all()
+    server.ask("admin", 'mutation { deleteGrant(name: "theirs") }')
+
+
 def test_finance_learns_what_stands_before_the_close_and_an_admin_is_led_to_it(server, browsers):
     last = datetime.now(UTC).date().replace(day=1) - timedelta(days=10)
     rows = f"a,ada,detector,test,8,2025-11-02,3600\nb,bo,asr,old,1,{last},10800"

@@ -1,9 +1,10 @@
-import { Button, Group, Stack, Text } from "@mantine/core";
+import { Button, Stack, Text } from "@mantine/core";
 import { lazy, Suspense, useState } from "react";
 import { useLiveQuery } from "@/api/live";
 import { useSession } from "@/api/session";
 import { useFormat } from "@/format";
 import { graphql } from "@/gql";
+import { Reading } from "@/ui/Figures";
 import { Loaded } from "@/ui/Loaded";
 import { Panel } from "@/ui/Page";
 import { QuotaMeters } from "./QuotaMeters";
@@ -67,19 +68,7 @@ export function MyQuota() {
                 {t(isAdmin ? "exempt" : settings.enforce ? "noQuota" : "noQuotaSoft")}
               </Text>
             )}
-            {standing && (
-              <div>
-                <Group justify="space-between" gap="xs" wrap="nowrap">
-                  <Text size="sm">{t("recent")}</Text>
-                  <Text size="sm" c="dimmed" className="figures">
-                    {format.number(standing.gpuHours)}
-                  </Text>
-                </Group>
-                <Text size="xs" c="dimmed">
-                  {t("recentHelp")}
-                </Text>
-              </div>
-            )}
+            {standing && <Reading label={t("recent")} text={format.number(standing.gpuHours)} note={t("recentHelp")} />}
           </Stack>
         )}
       </Loaded>

@@ -1,9 +1,9 @@
-import { Group, Stack, Text } from "@mantine/core";
+import { Stack } from "@mantine/core";
 import { useSession } from "@/api/session";
 import { useFormat } from "@/format";
 import type { MyMetersQuery } from "@/gql/graphql";
 import { useCommon } from "@/i18n/common";
-import { Meter } from "@/ui/Figures";
+import { Meter, Reading } from "@/ui/Figures";
 import { RaiseNote, RaiseNotes } from "./RaiseNote";
 import { keyOf, useRaiseWording, type Raise } from "./raises";
 import { useQuotaTexts } from "./texts";
@@ -49,19 +49,13 @@ function Use({ code, series, used, limit, isTeam }: QuotaMeter & { isTeam?: bool
   const t = useQuotaTexts();
   const common = useCommon();
   const format = useFormat();
-  const { isLending } = useSession();
+  const { isLending, settings } = useSession();
   const name = isTeam && code === "CONCURRENT_JOBS" ? "runningJobs" : (code as Parameters<typeof t>[0]);
   const label = [t(name), series].filter(Boolean).join(" · ");
-  if (limit == null) {
-    return (
-      <Group justify="space-between" fz="sm">
-        {label}
-        <Text inherit c="dimmed" className="figures">
-          {t("unlimited", { used: format.number(used) })}
-        </Text>
-      </Group>
-    );
-  }
+  if (limit == null) return <Reading label={label} text={t("unlimited", { used: format.number(used) })} />;
+  // Jobs that wait for quota are let in beyond the limit, which then holds for those that run.
+  if (name === "CONCURRENT_JOBS" && used > limit && settings.enforce)
+    return <Reading label={label} text={format.number(used)} note={t("overflow", { limit: format.number(limit) })} />;
   const text = common("usedOf", { used: format.number(used), limit: format.number(limit) });
   // A guarantee is there to be used, and may be exceeded.
   const isGuarantee = isTeam && isLending && code === "CONCURRENT_GPUS";

@@ -5,6 +5,7 @@ export const useQuotaTexts = defineTexts("my-quota", {
   title: ["My quota", "我的配额"],
   CONCURRENT_GPUS: ["GPUs at once", "同时使用的卡数"],
   CONCURRENT_JOBS: ["Unfinished jobs", "未完成的作业"],
+  overflow: ["Up to {{limit}} run at once, and the rest wait. Another is refused unless it waits for quota.", "最多同时运行 {{limit}} 个，其余排队。再提交的作业须选择等待配额，否则会被拒绝。"],
   runningJobs: ["Running jobs", "运行中的作业"],
   DAILY_GPU_HOURS: ["GPU-hours today", "今日卡时"],
   STORAGE: ["Storage, GB", "存储（GB）"],

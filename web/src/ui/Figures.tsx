@@ -54,6 +54,25 @@ export function Meter({ label, share, text, colour, bare }: MeterProps) {
   );
 }
 
+/** Stands among meters, for a number that has no limit to be drawn against. */
+export function Reading({ label, text, note }: { label: string; text: string; note?: string }) {
+  return (
+    <div>
+      <Group justify="space-between" gap="0 10px" fz="sm">
+        {label}
+        <Text inherit c="dimmed" className="figures">
+          {text}
+        </Text>
+      </Group>
+      {note && (
+        <Text size="xs" c="dimmed">
+          {note}
+        </Text>
+      )}
+    </div>
+  );
+}
+
 /** Labelled values. Those that are null, undefined or false are left out. */
 export function Facts({ facts }: { facts: [label: string, value: ReactNode][] }) {
   return (

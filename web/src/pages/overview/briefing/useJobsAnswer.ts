@@ -68,7 +68,7 @@ const isStuck = ({ gateReasons, forecast }: MyWaitingJobFragment) =>
 
 /** It clears by itself, but perhaps only in weeks. */
 const lacksMoney = ({ gateReasons }: MyWaitingJobFragment) =>
-  gateReasons.some(({ code }) => code === "MONTHLY_BUDGET" || code === "GRANT");
+  gateReasons.some(({ code, inner }) => ["MONTHLY_BUDGET", "GRANT"].includes(inner?.code ?? code));
 
 /** Are my jobs all right? With `isAlwaysAsked` off, only for a person who has jobs to speak of. */
 export function useJobsAnswer(isAlwaysAsked: boolean): Answer | null {
