@@ -5,7 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.browser import assert_accessible
+from tests.support.browser import PATIENCE_MS, assert_accessible
 from tests.support.console_cluster import two_teams
 from tests.support.pages import button, field, row
 from tests.support.server import CHECKPOINTING, FOREVER
@@ -194,8 +194,10 @@ def test_ten_thousand_jobs_are_paged_filtered_through_the_address_and_acted_on_t
     page.reload()
     field(page, "Select the jobs on this page").check()
     button(page, "Select all 1,000").click()
-    expect(page.get_by_text("1,000 selected")).to_be_visible()
+    # A thousand jobs take the server far longer than a page does, and on a busy machine it makes such work give way.
+    bulk_ms = 4 * PATIENCE_MS
+    expect(page.get_by_text("1,000 selected")).to_be_visible(timeout=bulk_ms)
     button(page, "Cancel").click()
     button(page, "Cancel 1,000 jobs").click()
-    expect(page.get_by_text("No job matches")).to_be_visible()
+    expect(page.get_by_text("No job matches")).to_be_visible(timeout=bulk_ms)
     assert server.ask("admin", "{ jobs(filter: {states: [QUEUED]}) { totalCount } }")["totalCount"] == 9_000

@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 from tests.support.browser import PHONE, assert_accessible
 from tests.support.console_cluster import two_teams
 from tests.support.pages import button, choose, field, row, send_dialog, visit
+from tests.support.server import until
 
 SAVING = ["sh", "-c", """trap 'touch "$ALLOT_CHECKPOINT_FILE"; exit' TERM; echo ready; sleep 600 & wait"""]
 USUAL = (
@@ -46,6 +47,12 @@ def test_an_admin_asks_what_turns_would_have_done_and_turns_them_on(server, brow
     expect(page.get_by_text("Give a percentage from 0 to 100.")).to_be_visible()
     share.fill("100")
     button(page, "Replay").click()
+    # The replay is a process of its own, which gives way to all else on a busy machine.
+    (ended,) = until(
+        "the replay has ended",
+        lambda: [run for run in server.ask("admin", "{ whatIfs { state error } }") if run["state"] != "RUNNING"],
+    )
+    assert ended["error"] is None
     together = page.get_by_role("table", name="Side by side")
     expect(row(together, "give way").get_by_role("cell")).to_have_text(["Pauses to give way", "0", "1", "+1"])
     expect(row(together, "Longest wait")).to_contain_text("9h 30m")
