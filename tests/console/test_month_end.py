@@ -17,7 +17,7 @@ from tests.support.server import Server
 IMPORT = "mutation($text: String!) { importJobs(text: $text) { jobCount } }"
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def server():
     with Server(ALLOT_WATCHDOG="off") as server:
         server.apply(DEPARTMENT)
