@@ -129,7 +129,7 @@ class Story:
             await asyncio.sleep(5)
             await self._submit_again("dara", "tts", "vocoder-check", "a100", 4, 8 * SECOND, resumable=True)
             await asyncio.sleep(7)
-            await self._submit_again("ada", "detector", "detector-eval", "h100", 8, 12 * SECOND)
+            await self._submit_again("ada", "detector", "detector-eval", "h100", 8, 8 * SECOND)
             await asyncio.sleep(48)
 
     async def _submit_again(
