@@ -6,6 +6,9 @@ WORKERS ?= 4
 KEEPER = $(VENV)/bin/python -m tests.support.keeper
 SIDE_BY_SIDE = $(MAKE) --no-print-directory --jobs 2
 
+# Compile only the modules that are used, and each of them once: the tests start hundreds of Pythons.
+unexport PYTHONDONTWRITEBYTECODE
+export PIP_COMPILE = false
 export PYTHON VENV
 export PATH := $(abspath $(VENV))/bin:$(CURDIR)/.tools/node/bin:$(PATH):$(CURDIR)/.tools/compose/bin
 

@@ -24,8 +24,8 @@ def _group(item):
 def pytest_collection_modifyitems(items):
     for item in items:
         item.add_marker(pytest.mark.xdist_group(_group(item)))
-    # The clusters' groups take longest, so they go first.
-    items.sort(key=lambda item: _group(item) not in CLUSTERS)
+    # These groups wait longest, and at the end would leave the cores idle.
+    items.sort(key=lambda item: not _group(item).startswith((*CLUSTERS, "soak/", "store/")))
 
 
 def pytest_collection_finish():
