@@ -43,19 +43,26 @@ def reap() -> tuple[list[tuple[int, int]], bool]:
         exited.append((pid, code if code >= 0 else 128 - code))
 
 
-def descendant_groups(sparing: Iterable[int] = ()) -> set[int]:
-    """The process groups below this process, but for those of the spared children. Empty outside Linux."""
+def descendant_groups(sparing: Iterable[int] = ()) -> list[int]:
+    """The process groups below this process, parents first, but for the spared children's. Empty outside Linux."""
     children = _listed_children if _KERNEL_LISTS_CHILDREN else _scan_children().get
-    groups = set()
+    groups = []
     pending = list(set(children(os.getpid()) or ()).difference(sparing))
     while pending:
         pid = pending.pop()
         try:
-            groups.add(os.getpgid(pid))
+            groups.append(os.getpgid(pid))
         except ProcessLookupError:
             continue
         pending += children(pid) or ()
-    return groups - {os.getpgrp()}
+    return [group for group in dict.fromkeys(groups) if group != os.getpgrp()]
+
+
+def signal_tree(groups: Iterable[int], *numbers: int) -> None:
+    """These groups and all below this process. Parents go first, so that none sees a child die before it is told."""
+    in_order = dict.fromkeys([*groups, *descendant_groups()])
+    for number in numbers:
+        signal_groups(in_order, number)
 
 
 def signal_groups(groups: Iterable[int], number: int) -> set[int]:

@@ -128,7 +128,7 @@ class _Supervisor:
             if not self._ending:
                 agent.poll()
             if now >= self._kill_at:
-                self._signal(signal.SIGKILL)
+                process_tree.signal_tree(self._groups, signal.SIGKILL)
             due = heartbeat_at, self._limit_at, self._mixer.due_at, agent.due_at
             wake_at = now + _RECHECK_SECONDS if self._ending else min(due)
             received = self._wait(wake_at - now)
@@ -170,12 +170,7 @@ class _Supervisor:
         self._kill_at = min(self._kill_at, time.monotonic() + grace_us / 1e6)
         if not self._ending:
             self._ending = True
-            self._signal(signal.SIGTERM, signal.SIGCONT)
-
-    def _signal(self, *numbers: int) -> None:
-        groups = self._groups | process_tree.descendant_groups()
-        for number in numbers:
-            process_tree.signal_groups(groups, number)
+            process_tree.signal_tree(self._groups, signal.SIGTERM, signal.SIGCONT)
 
     def _copy_output(self, ready: list[int]) -> None:
         now = time.monotonic()

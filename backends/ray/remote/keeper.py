@@ -85,11 +85,10 @@ def _keep(command: int, signals: int, order: Order) -> None:
         if not children_left and not groups:
             return
         if _WORKER not in sources or time.monotonic() >= kill_at:
-            process_tree.signal_groups(groups | process_tree.descendant_groups(), signal.SIGKILL)
+            process_tree.signal_tree(groups, signal.SIGKILL)
         elif (asked or exited) and kill_at == math.inf:
             kill_at = time.monotonic() + order["grace_us"] / 1e6
-            reached = process_tree.signal_groups(groups | process_tree.descendant_groups(), signal.SIGTERM)
-            process_tree.signal_groups(reached, signal.SIGCONT)
+            process_tree.signal_tree(groups, signal.SIGTERM, signal.SIGCONT)
         is_ending = asked or exited
         if is_first and not is_ending:
             agent.poll()
