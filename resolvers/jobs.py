@@ -28,6 +28,7 @@ JobId = Annotated[strawberry.ID, arg("The job's id.")]
 JobIds = Annotated[list[strawberry.ID], arg("Up to 1,000 jobs.")]
 KeepRunDir = Annotated[bool, arg("For a retry: go on in the same run directory.")]
 NewLimit = Annotated[str | None, arg("For a retry: its time limit, such as 6h, in place of the old one.")]
+Once = Annotated[bool, arg("For a retry: not of a job that has a later try. It is then safe to send again.")]
 Filter = Annotated[JobFilter | None, arg("Which jobs. By default all.")]
 Submission = Annotated[SubmitJobInput, arg("The job.")]
 
@@ -85,6 +86,7 @@ async def _act(
     ids: list[strawberry.ID],
     keep_run_dir: bool = False,
     time_limit: str | None = None,
+    once: bool = False,
     *,
     skip_others: bool = False,
 ) -> list[Job]:
@@ -93,10 +95,16 @@ async def _act(
         limit_us = None if time_limit is None else parse_duration(time_limit, "timeLimit")
         submissions = info.context.services.submissions
         jobs = await control.retry(
-            caller, submissions, numbers, skip_others=skip_others, keep_run_dir=keep_run_dir, time_limit_us=limit_us
+            caller,
+            submissions,
+            numbers,
+            skip_others=skip_others,
+            once=once,
+            keep_run_dir=keep_run_dir,
+            time_limit_us=limit_us,
         )
-    elif keep_run_dir or time_limit is not None:
-        raise Invalid("keepRunDir and timeLimit go with RETRY alone.")
+    elif keep_run_dir or time_limit is not None or once:
+        raise Invalid("keepRunDir, timeLimit and once go with RETRY alone.")
     else:
         jobs = await control.control(caller, action, numbers, skip_others=skip_others)
     return [Job.of(job) for job in jobs]
@@ -137,10 +145,10 @@ class JobMutations:
 
     @resolver
     async def retry_job(
-        self, info: Info, id: JobId, keep_run_dir: KeepRunDir = False, time_limit: NewLimit = None
+        self, info: Info, id: JobId, keep_run_dir: KeepRunDir = False, time_limit: NewLimit = None, once: Once = False
     ) -> Job:
         """Submit a finished job again, as a new job of the same submitter, and return the new one."""
-        return (await _act(info, JobAction.RETRY, [id], keep_run_dir, time_limit))[0]
+        return (await _act(info, JobAction.RETRY, [id], keep_run_dir, time_limit, once))[0]
 
     @resolver
     async def move_jobs(
@@ -176,9 +184,10 @@ class JobMutations:
         ids: JobIds,
         keep_run_dir: KeepRunDir = False,
         time_limit: NewLimit = None,
+        once: Once = False,
     ) -> list[Job]:
         """Act on many jobs, passing over those whose state rules it out. Returns the changed jobs, or the retries."""
-        return await _act(info, action, ids, keep_run_dir, time_limit, skip_others=True)
+        return await _act(info, action, ids, keep_run_dir, time_limit, once, skip_others=True)
 
 
 @object_type

@@ -20,8 +20,8 @@ Label = Annotated[str | None, typer.Option(help="Every job with this label on wh
 _LOOKUP_BATCH = 100
 _JOBS = """query($filter: JobFilter, $after: String) { jobs(filter: $filter, first: 500, after: $after) {
     nodes { id actions } pageInfo { hasNextPage endCursor } } }"""
-_RETRY = """mutation($id: ID!, $keepRunDir: Boolean!, $timeLimit: String) {
-    retryJob(id: $id, keepRunDir: $keepRunDir, timeLimit: $timeLimit) { id state retryOf } }"""
+_RETRY = """mutation($id: ID!, $keepRunDir: Boolean!, $timeLimit: String, $once: Boolean!) {
+    retryJob(id: $id, keepRunDir: $keepRunDir, timeLimit: $timeLimit, once: $once) { id state retryOf } }"""
 
 
 def _chosen(verb: str, names: list[str] | None, label: str | None) -> tuple[list[str], list[str]]:
@@ -100,9 +100,10 @@ def retry(
         bool, typer.Option("--continue", help="In the same run directory, from its checkpoint.")
     ] = False,
     time_limit: Annotated[str | None, typer.Option(help="Such as 6h, for the retry alone.")] = None,
+    once: Annotated[bool, typer.Option("--once", help="Not a job that has been retried already.")] = False,
 ) -> None:
     """Submit finished jobs again. Of an array or a label, those that failed or were cancelled."""
-    _act("retry", jobs, label, keepRunDir=keep_run_dir, timeLimit=time_limit)
+    _act("retry", jobs, label, keepRunDir=keep_run_dir, timeLimit=time_limit, once=once)
 
 
 @commands.command()

@@ -6,8 +6,10 @@ from typing import Any
 from allotment.client.connection import Connection
 from allotment.client.submission import MAX_BATCH
 
-_CONTROL = """mutation($action: JobAction!, $ids: [ID!]!, $keepRunDir: Boolean! = false, $timeLimit: String) {
-    controlJobs(action: $action, ids: $ids, keepRunDir: $keepRunDir, timeLimit: $timeLimit) { id state retryOf } }"""
+_CONTROL = """mutation(
+    $action: JobAction!, $ids: [ID!]!, $keepRunDir: Boolean! = false, $timeLimit: String, $once: Boolean! = false
+) { controlJobs(action: $action, ids: $ids, keepRunDir: $keepRunDir, timeLimit: $timeLimit, once: $once) {
+    id state retryOf } }"""
 
 
 def control(connection: Connection, action: str, ids: Sequence[str], **retry_options: object) -> Iterator[Any]:

@@ -97,9 +97,10 @@ def _refuse_overlap(one: Booking, other: Booking) -> None:
     if earlier.overlaps(booking.starts_at, booking.until):
         with about("booking"):
             id, series, other_team = earlier.id, earlier.series, booking.team
-            problem = f"team {earlier.team} has booking {id} of {series} while team {other_team} would have one."
             if other_team == earlier.team:
                 problem = f"team {other_team} already has booking {id} of {series} in that time."
+            else:
+                problem = f"team {earlier.team} has booking {id} of {series} while team {other_team} would have one."
             advice = "A job can be under only one, so cancel it or book around it."
             raise invalid("from", f"{problem} {advice}")
 

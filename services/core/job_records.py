@@ -1,6 +1,6 @@
 """A job and its attempts, whole, as the database has them."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from itertools import groupby
 from operator import attrgetter
@@ -105,6 +105,12 @@ _WITH_PROGRAMS = _BY_IDS.add_columns(PROGRAM)
 def is_latest_try(table: FromClause = jobs) -> ColumnElement[bool]:
     job, retry = table.c, jobs.alias().c
     return ~select(retry.id).where(retry.first_try == func.coalesce(job.first_try, job.id), retry.id > job.id).exists()
+
+
+async def latest_retries(source: Database | AsyncConnection, first_tries: Collection[int]) -> dict[int, int]:
+    """By first try, for those that have been retried."""
+    latest = select(jobs.c.first_try, func.max(jobs.c.id)).where(jobs.c.first_try.in_(first_tries))
+    return {row[0]: row[1] for row in await rows_from(source, latest.group_by(jobs.c.first_try))} if first_tries else {}
 
 
 async def load_jobs(

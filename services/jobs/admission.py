@@ -19,7 +19,7 @@ from policy.scheduling.gates import Gates
 from services.core.access import Caller
 from services.core.change import Change, Topic
 from services.core.errors import Conflict, Refused
-from services.core.job_records import JobRecord, load_jobs, program_as_json, reason_as_json
+from services.core.job_records import JobRecord, latest_retries, load_jobs, program_as_json, reason_as_json
 from services.jobs.arrays import add_tasks, group_as_array
 from services.jobs.drafts import draft_job
 from services.jobs.requests import JobRequest
@@ -73,9 +73,12 @@ class Admission:
         self._ahead: Counter[str] = Counter()
         self._by_key: dict[IdempotencyKey, _Entry] = {}
         self._new: list[_Entry] = []
+        self._latest_retries: dict[int, int] = {}
 
     async def run(self, batches: list[Batch]) -> list[list[JobRecord] | Exception]:
         await self._load_repeats(batches)
+        guarded = {each.first_try for batch in batches for each in batch.requests if each.once and each.first_try}
+        self._latest_retries = await latest_retries(self._change.connection, guarded)
         outcomes: list[list[_Entry] | Exception] = []
         admitted = []
         for batch in batches:
@@ -137,8 +140,12 @@ class Admission:
     def _gate(self, batch: Batch, request: JobRequest, ahead: int, earlier: list[_Entry]) -> JobRecord:
         """`earlier` are the new jobs before it in its own batch."""
         job = draft_job(batch.submitter(request), request, self._change.now, batch.sender)
-        if job.first_try and job.run_dir_of:
-            self._check_alone(job.first_try, earlier)
+        if job.first_try and job.retry_of and (request.once or job.run_dir_of):
+            is_doubled = any(entry.job.first_try == job.first_try for entry in (*self._new, *earlier))
+            if request.once:
+                self._check_latest(job.retry_of, job.first_try, is_doubled)
+            if job.run_dir_of:
+                self._check_alone(job.first_try, is_doubled)
         refusals, overlooked = self._gates.admission(
             Job.of(0, job).demand, job.profile, wait_for_quota=job.wait_for_quota, ahead=ahead
         )
@@ -152,10 +159,15 @@ class Admission:
             raise Refused(message, refusals)
         return replace(job, overlooked=[reason_as_json(reason) for reason in overlooked]) if overlooked else job
 
-    def _check_alone(self, first_try: int, earlier: list[_Entry]) -> None:
+    def _check_latest(self, id: int, first_try: int, is_doubled: bool) -> None:
+        if (latest := self._latest_retries.get(first_try, id)) > id:
+            raise Conflict(f"Job {id} has been retried already, as job {latest}.")
+        if is_doubled:
+            raise Conflict(f"Job {id} is being retried already.")
+
+    def _check_alone(self, first_try: int, is_doubled: bool) -> None:
         """Two tries in one run directory would overwrite each other's checkpoints."""
-        is_new = any(entry.job.first_try == first_try for entry in (*self._new, *earlier))
-        if is_new or self._change.snapshot.deferrals.is_unfinished(Dependency(first_try)):
+        if is_doubled or self._change.snapshot.deferrals.is_unfinished(Dependency(first_try)):
             raise Conflict(f"A try of job {first_try} has yet to end, and has the same run directory.")
 
     async def _group_as_array(self, entries: list[_Entry]) -> None:

@@ -15,7 +15,7 @@ from services.core.access import Caller
 from services.core.change import Change
 from services.core.cluster import Cluster
 from services.core.errors import Conflict, Forbidden, NotFound
-from services.core.job_records import PROGRAM, JobRecord, load_jobs
+from services.core.job_records import PROGRAM, JobRecord, latest_retries, load_jobs
 from services.core.turns import take_large_turn
 from services.jobs import notices
 from services.jobs.admission import MAX_BATCH
@@ -103,6 +103,7 @@ async def retry(
     ids: Sequence[int],
     *,
     skip_others: bool,
+    once: bool = False,
     keep_run_dir: bool = False,
     time_limit_us: int | None = None,
 ) -> list[JobRecord]:
@@ -110,6 +111,9 @@ async def retry(
     check_count(ids)
     database = caller.cluster.database
     chosen = _choose(caller, JobAction.RETRY, ids, await load_jobs(database, ids), skip_others)
+    if once and skip_others:
+        latest = await latest_retries(database, {job.first_try or job.id for job in chosen})
+        chosen = [job for job in chosen if latest.get(job.first_try or job.id, job.id) == job.id]
     for job in chosen:
         submitter = caller.cluster.config.users[job.username]
         if not submitter.enabled:
@@ -123,7 +127,7 @@ async def retry(
     if (await database.scalar(_PROGRAMS_SIZE.where(jobs.c.id.in_(wanted))) or 0) > 2 * MAX_BATCH_BYTES:
         raise too_large_a_batch()
     requests = await retry_requests(database, wanted, keep_run_dir=keep_run_dir, time_limit_us=time_limit_us)
-    return await submissions.submit(caller, requests)
+    return await submissions.submit(caller, [request._replace(once=once) for request in requests])
 
 
 async def retry_requests(

@@ -106,7 +106,7 @@ class Lifecycle:
                 began = before.attempts[-1].created_at  # The clock has been set back since, so it did not begin now.
             if self.apply(id, Began(began)).state is not before.state:
                 notices.resumed_if_paused(self._change, before)
-        if report.phase not in (Phase.ENDED, Phase.LOST):
+        if not report.phase.is_over:
             return
         event = Released(
             report.ended_at,

@@ -34,6 +34,8 @@ class JobRequest(NamedTuple):
     after: tuple[tuple[str, bool], ...] = ()
     """Jobs, arrays and labels as they were named, each with whether it must succeed."""
     run_dir_of: str | None = None
+    once: bool = False
+    """A retry that is refused if the job has a later try."""
 
 
 def check_request(request: JobRequest, backend: type[Backend]) -> int:

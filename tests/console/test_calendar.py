@@ -59,7 +59,7 @@ def track(page, series):
     return page.get_by_role("region", name=series, exact=True)
 
 
-def test_a_booking_or_a_retry_whose_answer_was_lost_is_not_made_twice_unawares(server, browsers):
+def test_a_booking_or_a_retry_whose_answer_was_lost_is_not_made_twice(server, browsers):
     page, start = browsers.open(server, "admin", "/calendar"), next_years_monday()
     dialog = fill_booking(page, 1, start, start + timedelta(hours=2))
     field(dialog, "Team").select_option("vision")
@@ -74,9 +74,17 @@ def test_a_booking_or_a_retry_whose_answer_was_lost_is_not_made_twice_unawares(s
     button(page, "Continue").click()
     press_unanswered(browsers, page, "Continue")
     button(dialog, "Continue").click()
-    expect(dialog).to_contain_text(f"Job {id} has been retried already.")
+    expect(dialog).to_contain_text(f"Job {id} has been retried already, as job {int(id) + 1}.")
     assert server.ask("admin", "{ jobs { totalCount } }")["totalCount"] == 2
-    send_dialog(page, "Continue")
+    button(dialog, "Cancel").click()
+
+    server.reach(int(id) + 1, "FAILED")
+    visit(page, "/queue?show=failed", "Queue")
+    field(page, "Select the jobs on this page").check()
+    button(page, "Retry").click()
+    press_unanswered(browsers, page, "Retry 2 jobs")
+    send_dialog(page, "Retry 2 jobs")
+    expect(page.get_by_text("2 jobs had been retried already.")).to_be_visible()
     assert server.ask("admin", "{ jobs { totalCount } }")["totalCount"] == 3
 
 

@@ -11,8 +11,6 @@ from tests.support.browser import PHONE, assert_accessible
 from tests.support.pages import button, send_dialog
 from tests.support.server import Server
 
-IMPORT = "mutation($text: String!) { importJobs(text: $text) { jobCount } }"
-
 
 @pytest.fixture(scope="module")
 def server():
@@ -88,7 +86,7 @@ def test_a_researcher_learns_of_a_spent_grant_and_is_not_alarmed_by_jobs_that_wa
 def test_finance_learns_what_stands_before_the_close_and_an_admin_is_led_to_it(server, browsers):
     last = datetime.now(UTC).date().replace(day=1) - timedelta(days=10)
     rows = f"a,ada,detector,test,8,2025-11-02,3600\nb,bo,asr,old,1,{last},10800"
-    server.ask("admin", IMPORT, text=HEADER + rows)
+    server.import_jobs(HEADER + rows)
     server.apply("users: [{username: vera, role: auditor}]")
     close = answer(browsers.open(server, "vera"), "Can last month be closed?")
     expect(close).to_contain_text(re.compile("still open: November 2025.*3 GPU-hours of old have no price"))

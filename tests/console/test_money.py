@@ -41,7 +41,7 @@ d,ana,detector,old,1,2020-03-05T00:00:00,10800
 def server():
     with Server(ALLOT_WATCHDOG="off") as server:
         server.apply(CLUSTER)
-        server.ask("admin", "mutation($text: String!) { importJobs(text: $text) { jobCount } }", text=HISTORY)
+        server.import_jobs(HISTORY)
         yield server
 
 

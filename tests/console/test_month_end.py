@@ -14,8 +14,6 @@ from tests.support.browser import PHONE, assert_accessible
 from tests.support.pages import button, choose, field, row, send_dialog, visit
 from tests.support.server import Server
 
-IMPORT = "mutation($text: String!) { importJobs(text: $text) { jobCount } }"
-
 
 @pytest.fixture
 def server():
@@ -25,7 +23,7 @@ def server():
 
 
 def load(server, *rows):
-    server.ask("admin", IMPORT, text=HEADER + "\n".join(rows))
+    server.import_jobs(HEADER + "\n".join(rows))
 
 
 def test_a_month_is_closed_and_what_comes_later_is_put_right_on_the_open_one(server, browsers):

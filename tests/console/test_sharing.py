@@ -36,7 +36,7 @@ def server(shared_server):
 
 
 def test_an_admin_asks_what_turns_would_have_done_and_turns_them_on(server, browsers):
-    server.ask("admin", "mutation($text: String!) { importJobs(text: $text) { jobCount } }", text=HISTORY)
+    server.import_jobs(HISTORY)
     page = browsers.open(server, "admin", "/admin/what-if")
     button(page, "Try turns and fair share").click()
     field(page, "First day").fill("2020-03-02")

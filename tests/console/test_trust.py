@@ -29,7 +29,7 @@ ASK = 'mutation($gpus: Int) { requestQuota(quota: {maxConcurrentGpus: $gpus}, re
 def shared_server():
     with two_teams() as server:
         server.apply(MORE)
-        server.ask("admin", "mutation($text: String!) { importJobs(text: $text) { jobCount } }", text=HISTORY)
+        server.import_jobs(HISTORY)
         yield server
 
 

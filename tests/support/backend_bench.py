@@ -93,7 +93,7 @@ class Bench:
         def found() -> Report | None:
             heard = self.heard(launch)
             report = next((report for report in heard if report.phase in phases), None)
-            assert report or not any(report.phase in (Phase.ENDED, Phase.LOST) for report in heard), heard
+            assert report or not any(report.phase.is_over for report in heard), heard
             return report
 
         return await until(f"{launch.attempt} is {' or '.join(phases)}", found)
@@ -118,7 +118,7 @@ class Bench:
 
     def _hear(self, report: Report) -> None:
         self.reports.append(report)
-        if report.phase in (Phase.ENDED, Phase.LOST):
+        if report.phase.is_over:
             self._unfinished.discard(report.attempt)
         else:
             self._unfinished.add(report.attempt)

@@ -147,6 +147,9 @@ class Server:
         text = cluster_file if isinstance(cluster_file, str) else yaml.safe_dump(cluster_file)
         self.ask("admin", "mutation($text: String!) { applyClusterFile(text: $text) { __typename } }", text=text)
 
+    def import_jobs(self, text):
+        self.ask("admin", "mutation($text: String!) { importJobs(text: $text) { __typename } }", text=text)
+
     def submit(self, user, project, gpus=1, command=FOREVER, profile="test", **more):
         job = {"project": project, "profile": profile, "gpus": gpus, "command": command} | more
         return self.ask(user, "mutation($job: SubmitJobInput!) { submitJob(input: $job) { id } }", job=job)["id"]

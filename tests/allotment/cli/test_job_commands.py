@@ -86,6 +86,18 @@ def test_retrying_a_label_again_leaves_out_what_has_been_retried(two_teams):
         two_teams.reach(line.split()[1], "FAILED")
 
 
+def test_a_job_is_retried_a_second_time_unless_once_is_asked_for(two_teams):
+    first, other = (two_teams.submit("ada", "detector", 1, ["false"]) for _ in range(2))
+    for id in first, other:
+        two_teams.reach(id, "FAILED")
+    second = two_teams.cli("retry", first, "--once", user="ada").stdout.split()[1]
+    refused = two_teams.cli("retry", first, "--once", user="ada", check=False)
+    assert f"Job {first} has been retried already, as job {second}." in refused.stderr
+    both = two_teams.cli("retry", first, other, "--once", user="ada", check=False)
+    assert (both.returncode, both.stdout.count("retry"), both.stdout.split()[-1]) == (1, 1, f"{other}.")
+    assert two_teams.act("ada", "retry", first)["id"] != second
+
+
 @pytest.mark.parametrize(("is_named_as_proxy", "status"), [(False, None), (True, None), (False, 502), (False, 504)])
 def test_a_submission_whose_answer_was_lost_is_made_once(two_teams, is_named_as_proxy, status):
     class LosesTheFirstAnswer(BaseHTTPRequestHandler):

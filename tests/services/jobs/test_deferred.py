@@ -1,5 +1,6 @@
 """Arrays, and jobs that wait for others or for a time."""
 
+import asyncio
 import os
 
 import pytest
@@ -170,6 +171,18 @@ async def test_two_tries_of_a_job_cannot_be_continued_in_one_request(desk):
     assert await go(desk) == []
     (third,) = await again(desk, second, keep_run_dir=True)
     assert (await desk.job(third)).run_dir_id == first
+
+
+@pytest.mark.parametrize("is_one_server", [True, False])
+async def test_of_two_retries_at_once_that_ask_for_only_one_one_wins(desk, is_one_server):
+    first = await submit(desk)
+    await end(desk, *await go(desk), code=2)
+    one = Submissions(desk.cluster)
+    both = one, one if is_one_server else Submissions(await desk.another_server())
+    tries = (retry(Caller(desk.cluster, "ada"), each, [first], skip_others=False, once=True) for each in both)
+    outcomes = await asyncio.gather(*tries, return_exceptions=True)
+    assert {type(each) for each in outcomes} == {list, Conflict}
+    assert len(await go(desk)) == 1
 
 
 async def test_a_task_retried_before_its_array_ends_dooms_nothing(desk):

@@ -51,5 +51,4 @@ export const useJobTexts = defineTexts("jobs", {
   "action.RESUME": ["Resume", "恢复"],
   "action.RETRY": ["Retry", "重试"],
   "action.CANCEL": ["Cancel", "取消"],
-  retriedAlready: ["Job {{id}} has been retried already. Press again only if you want it to run once more.", "作业 {{id}} 已经重试过。如确需再运行一次，请再按一次。"],
 });

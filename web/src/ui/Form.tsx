@@ -136,7 +136,6 @@ export function Form({ form, submitLabel, cancelLabel, danger, lostNote, onCance
         {children}
         {(unplaced || form.mayBeDone) && (
           <Stack ref={messages} gap="md" tabIndex={0}>
-            {" "}
             {unplaced && (
               <Callout tone="bad" role="alert">
                 {explain(problem)} {problem.details.changed && t("saveAgain")}

@@ -1,5 +1,7 @@
 import { useEffect, useState } from "react";
+import { useSession } from "@/api/session";
 import { useFormat } from "@/format";
+import { wallTime } from "@/format/zone";
 
 /** The present, renewed this often. */
 export function useNow(everyMs: number): number {
@@ -9,6 +11,12 @@ export function useNow(everyMs: number): number {
     return () => clearInterval(timer);
   }, [everyMs]);
   return now;
+}
+
+/** As 2026-09, in the service's zone. */
+export function useCurrentMonth(): string {
+  const { settings } = useSession();
+  return wallTime(useNow(60_000), settings.timezone).slice(0, 7);
 }
 
 /** A date and time in the service's zone. */

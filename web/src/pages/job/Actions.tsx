@@ -5,8 +5,7 @@ import { Link, useNavigate } from "react-router";
 import { useFormat } from "@/format";
 import type { JobAction, JobDetailFragment } from "@/gql/graphql";
 import { useCommon } from "@/i18n/common";
-import { ACTIONS, controlJobs } from "@/jobs/control";
-import { useRetryGuard } from "@/jobs/retryGuard";
+import { ACTIONS, controlJobs, retryJob } from "@/jobs/control";
 import { hasRun } from "@/jobs/row";
 import { useJobTexts } from "@/jobs/texts";
 import { ConfirmDialog } from "@/ui/Form";
@@ -21,16 +20,14 @@ export function Actions({ job }: { job: JobDetailFragment }) {
   const format = useFormat();
   const navigate = useNavigate();
   const { act, isBusy } = useAction();
-  const guardRetry = useRetryGuard();
   const [dialog, setDialog] = useState<"cancel" | "extend" | "continue">();
   const close = () => setDialog(undefined);
   const canExtend = job.actions.includes("CANCEL") && job.timeLimitSeconds != null;
   const canContinue = job.actions.includes("RETRY") && job.state !== "SUCCEEDED" && hasRun(job);
 
   async function carryOut(action: JobAction) {
-    if (action === "RETRY") await guardRetry(job.id);
-    const [id] = await controlJobs(action, [job.id]);
-    if (action === "RETRY" && id) await navigate(`/jobs/${id}`);
+    if (action === "RETRY") await navigate(`/jobs/${await retryJob({ id: job.id })}`);
+    else await controlJobs(action, [job.id]);
   }
 
   return (

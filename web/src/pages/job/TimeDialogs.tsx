@@ -5,7 +5,7 @@ import { useFormat } from "@/format";
 import { graphql } from "@/gql";
 import type { JobDetailFragment } from "@/gql/graphql";
 import { useCommon } from "@/i18n/common";
-import { useRetryGuard } from "@/jobs/retryGuard";
+import { retryJob } from "@/jobs/control";
 import { secondsRun } from "@/jobs/row";
 import { typedDuration, useTimeLimits } from "@/jobs/timeLimits";
 import { FormDialog, useForm } from "@/ui/Form";
@@ -15,14 +15,6 @@ import { useTexts } from "./texts";
 const ExtendJob = graphql(`
   mutation ExtendJob($id: ID!, $timeLimit: String!) {
     extendJobs(ids: [$id], timeLimit: $timeLimit) {
-      id
-    }
-  }
-`);
-
-const ContinueJob = graphql(`
-  mutation ContinueJob($id: ID!, $timeLimit: String) {
-    retryJob(id: $id, keepRunDir: true, timeLimit: $timeLimit) {
       id
     }
   }
@@ -61,13 +53,11 @@ export function ContinueDialog({ job, onClose }: Props) {
   const t = useTexts();
   const common = useCommon();
   const navigate = useNavigate();
-  const guardRetry = useRetryGuard();
   const { byDefault, atMost } = useTimeLimits();
   const form = useForm({ timeLimit: "" }, async ({ timeLimit }) => {
-    await guardRetry(job.id);
-    const { retryJob } = await request(ContinueJob, { id: job.id, timeLimit: timeLimit.trim() || null });
+    const id = await retryJob({ id: job.id, keepRunDir: true, timeLimit: timeLimit.trim() || null });
     onClose();
-    await navigate(`/jobs/${retryJob.id}`);
+    await navigate(`/jobs/${id}`);
   });
   return (
     <FormDialog title={t("continueTitle")} submitLabel={t("continue")} form={form} onClose={onClose}>

@@ -6,15 +6,14 @@ import type { JobArrayFragment, JobRowFragment } from "@/gql/graphql";
 import { useCommon } from "@/i18n/common";
 import { ArrayCounts } from "@/jobs/ArrayCounts";
 import { arrayPath } from "@/jobs/arrays";
-import { controlJobs } from "@/jobs/control";
 import { useJobTexts } from "@/jobs/texts";
 import { Callout } from "@/ui/Callout";
 import { ConfirmDialog } from "@/ui/Form";
 import { Panel } from "@/ui/Page";
 import { UNFINISHED } from "@/ui/Pill";
-import { useToast } from "@/ui/toast";
 import { controllableJobs } from "./selection";
 import { useTexts } from "./texts";
+import { useControlMany } from "./useControlMany";
 
 interface ArrayPanelProps {
   array: JobArrayFragment;
@@ -28,7 +27,7 @@ export function ArrayPanel({ array, member, withLink }: ArrayPanelProps) {
   const t = useTexts();
   const jobTexts = useJobTexts();
   const common = useCommon();
-  const toast = useToast();
+  const controlMany = useControlMany();
   const { me } = useSession();
   const [asked, setAsked] = useState<"CANCEL" | "RETRY">();
   const { id, summary, throttle } = array;
@@ -37,10 +36,9 @@ export function ArrayPanel({ array, member, withLink }: ArrayPanelProps) {
   const counted = (count: number) => ({ jobs: common("jobCount", { count }) });
 
   async function carryOut(action: "CANCEL" | "RETRY") {
-    // Looked up anew each time, so that nothing is retried twice after a failure halfway.
     const states = action === "CANCEL" ? UNFINISHED : ["FAILED" as const];
     const jobs = await controllableJobs({ array: id, states, latestTries: true });
-    toast({ message: t(`done.${action}`, counted((await controlJobs(action, [...jobs.keys()])).length)) });
+    await controlMany(action, [...jobs.keys()]);
   }
 
   const size = [jobTexts(`size.${kind}`, { count: summary.total }), throttle && t("throttle", { count: throttle })];

@@ -3,17 +3,17 @@ import { IconArrowBarToDown, IconArrowBarToUp } from "@tabler/icons-react";
 import { useSession } from "@/api/session";
 import type { JobAction, JobFilter } from "@/gql/graphql";
 import { useCommon } from "@/i18n/common";
-import { ACTIONS, controlJobs } from "@/jobs/control";
-import { useRetryGuard } from "@/jobs/retryGuard";
+import { ACTIONS } from "@/jobs/control";
 import { useJobTexts } from "@/jobs/texts";
 import { Callout } from "@/ui/Callout";
 import { ConfirmDialog } from "@/ui/Form";
-import { useAction, useToast } from "@/ui/toast";
+import { useAction } from "@/ui/toast";
 import { useDialog } from "@/ui/useDialog";
 import { MoveDialog } from "./MoveDialog";
 import { canMove, ENDS, type End } from "./order";
 import { controllableJobs, type Selected, type Selection } from "./selection";
 import { useTexts } from "./texts";
+import { useControlMany } from "./useControlMany";
 
 /** As many as one person can have unfinished. */
 const MOST_AT_ONCE = 20_000;
@@ -103,29 +103,23 @@ interface BulkDialogProps {
 function BulkDialog({ action, jobs, onDone, onClose }: BulkDialogProps) {
   const t = useTexts();
   const common = useCommon();
-  const toast = useToast();
   const { me } = useSession();
-  const guardRetry = useRetryGuard();
-  const counted = ({ length: count }: unknown[]) => ({ jobs: common("jobCount", { count }) });
+  const controlMany = useControlMany();
+  const title = t(`confirm.${action}`, { jobs: common("jobCount", { count: jobs.length }) });
   const others = jobs.filter(({ user }) => user.username !== me.username);
   const people = [...Map.groupBy(others, ({ user }) => user.username)];
   const names = people.slice(0, MOST_NAMED).map(([name, { length }]) => `${name} (${length})`);
 
   async function carryOut() {
-    // The first is in the first batch, so it tells of an earlier try that got anywhere.
-    if (action === "RETRY") await guardRetry(jobs[0]!.id);
-    const changed = await controlJobs(
-      action,
-      jobs.map(({ id }) => id),
-    );
-    toast({ message: t(`done.${action}`, counted(changed)) });
+    const ids = jobs.map(({ id }) => id);
+    await controlMany(action, ids);
     onDone();
   }
 
   return (
     <ConfirmDialog
-      title={t(`confirm.${action}`, counted(jobs))}
-      confirmLabel={t(`confirm.${action}`, counted(jobs))}
+      title={title}
+      confirmLabel={title}
       cancelLabel={common("goBack")}
       danger={action === "CANCEL"}
       onConfirm={carryOut}

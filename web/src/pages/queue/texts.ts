@@ -55,6 +55,8 @@ export const useTexts = defineTexts("queue", {
   "done.PAUSE": ["Paused {{jobs}}.", "已暂停 {{jobs}}。"],
   "done.RESUME": ["Resumed {{jobs}}.", "已恢复 {{jobs}}。"],
   "done.RETRY": ["Submitted {{jobs}} again.", "已重新提交 {{jobs}}。"],
+  "left.retried": ["{{jobs}} had been retried already.", "{{jobs}}此前已重试过。"],
+  "left.changed": ["Passed over {{jobs}} that had changed meanwhile.", "已跳过其间状态已变化的 {{jobs}}。"],
 
   "put.first": ["Put first", "排到最前"],
   "put.last": ["Put last", "排到最后"],

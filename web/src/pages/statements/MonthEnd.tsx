@@ -4,7 +4,6 @@ import { request } from "@/api/client";
 import { useLiveQuery } from "@/api/live";
 import { useSession } from "@/api/session";
 import { useFormat } from "@/format";
-import { wallTime } from "@/format/zone";
 import { graphql } from "@/gql";
 import type { MonthBillQuery, PreviewCloseQuery } from "@/gql/graphql";
 import { useCommon } from "@/i18n/common";
@@ -12,7 +11,7 @@ import { Callout } from "@/ui/Callout";
 import { Facts } from "@/ui/Figures";
 import { FormDialog, useForm } from "@/ui/Form";
 import { Loaded } from "@/ui/Loaded";
-import { useNow } from "@/ui/Time";
+import { useCurrentMonth } from "@/ui/Time";
 import { useDialog } from "@/ui/useDialog";
 import { useBooksTexts } from "./booksTexts";
 import { useTexts } from "./texts";
@@ -48,8 +47,8 @@ const CloseMonth = graphql(`
 export function MonthEnd({ bill }: MonthBillQuery) {
   const t = useBooksTexts();
   const format = useFormat();
-  const { me, settings } = useSession();
-  const now = useNow(60_000);
+  const { me } = useSession();
+  const currentMonth = useCurrentMonth();
   const { months, closedMonths } = bill;
   const month = months[0]!;
   if (months.length > 1) {
@@ -69,7 +68,7 @@ export function MonthEnd({ bill }: MonthBillQuery) {
       </Callout>
     );
   }
-  if (me.role === "OPERATOR" || month >= wallTime(now, settings.timezone).slice(0, 7)) return null;
+  if (me.role === "OPERATOR" || month >= currentMonth) return null;
   return <StillOpen key={month} month={month} />;
 }
 

@@ -1,8 +1,7 @@
 import { useLiveQuery } from "@/api/live";
 import { useSession } from "@/api/session";
-import { wallTime } from "@/format/zone";
 import { graphql } from "@/gql";
-import { useNow } from "@/ui/Time";
+import { useCurrentMonth } from "@/ui/Time";
 
 const LastBill = graphql(`
   query LastBill($period: String!) {
@@ -45,8 +44,8 @@ export const billPage = (month: string) => `/billing?period=${month}`;
 
 /** Last month's bill, and the months before it that are still open, earliest first. For admins and auditors. */
 export function useBooks(skip: boolean) {
-  const { me, settings } = useSession();
-  const month = monthsBefore(wallTime(useNow(60_000), settings.timezone).slice(0, 7), 1);
+  const { me } = useSession();
+  const month = monthsBefore(useCurrentMonth(), 1);
   const first = monthsBefore(month, MOST_MONTHS - 1);
   const last = useLiveQuery(LastBill, { period: month }, ["CONFIG", "HISTORY"], { skip });
   const closed = useLiveQuery(ClosedMonths, { period: `${first}..${month}`, me: me.username }, ["HISTORY"], { skip });
