@@ -19,7 +19,8 @@ import asyncpg
 import psutil
 
 from store.private_postgres import PrivatePostgres
-from tests.support.server import ALLOT, Server, until
+from tests.support.server import ALLOT, Server
+from tests.support.waiting import until
 
 MONTH = "2020-09"
 TEAMS, USERS = 15, 120

@@ -1,12 +1,9 @@
 import gc
-import shutil
-import tempfile
-from pathlib import Path
 
 import pytest
 
-from store.private_postgres import PrivatePostgres
-from tests.support.desk import empty_database, open_desk
+from tests.support.desk import open_desk
+from tests.support.postgres import new_database, shared_postgres
 from tests.support.server import Server
 from tests.support.two_teams import TWO_TEAMS
 
@@ -57,17 +54,11 @@ def two_teams(_two_teams_server):
 
 @pytest.fixture(scope="session")
 def postgres_url():
-    folder = Path(tempfile.mkdtemp(prefix="allot-test-"))
-    folder.chmod(0o711)
-    postgres = PrivatePostgres(folder)
-    try:
-        yield postgres.start()
-    finally:
-        postgres.stop()
-        shutil.rmtree(folder)
+    with shared_postgres() as url:
+        yield url
 
 
 @pytest.fixture
 async def desk(postgres_url, tmp_path):
-    async with empty_database(postgres_url) as database:
+    async with new_database(postgres_url) as database:
         yield await open_desk(database, tmp_path, TWO_TEAMS)

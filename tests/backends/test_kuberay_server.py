@@ -14,8 +14,9 @@ from tests.support.pages import button, choose, field, send_dialog
 from tests.support.relay import Relay
 from tests.support.researcher import upload_reach_and_copy_back
 from tests.support.sbatch import check_two_node_script
-from tests.support.server import CHECKPOINTING, JOB, Server, until
+from tests.support.server import CHECKPOINTING, JOB, Server
 from tests.support.turns import take_a_turn
+from tests.support.waiting import until
 
 CLUSTER = f"""
 settings: {{enforce: true, preemption: true, min_runtime: 0s, watchdog: stop}}

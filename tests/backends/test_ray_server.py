@@ -14,8 +14,9 @@ from tests.support.ray_cluster import LABELS
 from tests.support.relay import Relay
 from tests.support.researcher import upload_reach_and_copy_back
 from tests.support.sbatch import check_two_node_script
-from tests.support.server import Server, until
+from tests.support.server import Server
 from tests.support.turns import take_a_turn
+from tests.support.waiting import until
 
 ORGANISATION = {
     "settings": {"enforce": True, "preemption": True, "min_runtime": "1s", "grace_period": "60s"},

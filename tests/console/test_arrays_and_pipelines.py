@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 from tests.support.browser import PHONE, assert_accessible
 from tests.support.console_cluster import two_teams
 from tests.support.pages import button, field, row, send_dialog, visit
-from tests.support.server import until
+from tests.support.waiting import until
 
 SECOND_FAILS = ["sh", "-c", '[ "$ALLOT_ARRAY_INDEX" = 1 ] && exit 3; exec sleep 600']
 HELD = {"beginAt": "2100-01-01T00:00:00Z"}

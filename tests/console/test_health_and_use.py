@@ -10,7 +10,8 @@ from playwright.sync_api import expect
 from tests.support.browser import PHONE, assert_accessible
 from tests.support.nvml import FakeNvml
 from tests.support.pages import button, field, row, send_dialog, visit
-from tests.support.server import Server, until
+from tests.support.server import Server
+from tests.support.waiting import until
 
 ZONE = ZoneInfo("Asia/Shanghai")
 # The series is the one that the server finds. At a dollar a GPU-second, a moment costs whole cents.

@@ -7,7 +7,8 @@ from tests.support.chat import SECRET, ChatRoom
 from tests.support.console_cluster import CLUSTER
 from tests.support.mail import Mailbox
 from tests.support.pages import button, choose, field, send_dialog, visit
-from tests.support.server import Server, until
+from tests.support.server import Server
+from tests.support.waiting import until
 
 
 def test_an_admin_sets_destinations_and_a_person_chooses_what_is_mailed(browsers):

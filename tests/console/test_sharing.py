@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 from tests.support.browser import PHONE, assert_accessible
 from tests.support.console_cluster import two_teams
 from tests.support.pages import button, choose, field, row, send_dialog, visit
-from tests.support.server import until
+from tests.support.waiting import until
 
 SAVING = ["sh", "-c", """trap 'touch "$ALLOT_CHECKPOINT_FILE"; exit' TERM; echo ready; sleep 600 & wait"""]
 USUAL = (

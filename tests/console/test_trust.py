@@ -9,7 +9,7 @@ from tests.console.lost_answers import answers_lost
 from tests.support.browser import PHONE
 from tests.support.console_cluster import two_teams
 from tests.support.pages import button, choose, field, row, send_dialog, visit
-from tests.support.server import until
+from tests.support.waiting import until
 
 MORE = """
 teams:

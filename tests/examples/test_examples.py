@@ -7,7 +7,7 @@ from select import select
 from policy.config.validation import check_config
 from policy.model.config import Config
 from services.config.cluster_file import merge_cluster_file
-from tests.support.server import until
+from tests.support.waiting import until
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 

@@ -7,7 +7,7 @@ import time
 from datetime import datetime
 from pathlib import Path
 
-from tests.support.server import until
+from tests.support.waiting import until
 
 MINORS = 1, 0
 """Of the stand-in GPUs, in their order on the bus. As on real machines, that need not be the order of the indexes."""

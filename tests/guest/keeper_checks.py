@@ -8,7 +8,7 @@ from pathlib import Path
 
 from backends.ray import bundle
 from tests.guest.checks import FILL, FOR_MEMORY, scopes
-from tests.support.server import until
+from tests.support.waiting import until
 
 _numbers = count()
 

@@ -16,7 +16,8 @@ import httpx
 from tests.guest import checks, keeper_checks
 from tests.guest.checks import shell
 from tests.support.ports import listening
-from tests.support.server import ALLOT, Server, until
+from tests.support.server import ALLOT, Server
+from tests.support.waiting import until
 
 PEOPLE = "users: [{username: ada, quota: {max_concurrent_gpus: 8}}]"
 NODE = "series: [{id: gpu, nodes: 1, gpus_per_node: 2, cpus_per_node: 2, memory_gb_per_node: 2}]"

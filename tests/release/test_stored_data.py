@@ -7,9 +7,10 @@ import yaml
 
 from policy.config.settings import settings_as_text
 from policy.model.config import Settings
-from tests.support.server import ALLOT, CHECKPOINTING, JOB, Server, until
+from tests.support.server import ALLOT, CHECKPOINTING, JOB, Server
 from tests.support.slurm_history import as_sacct, gpu_seconds, overlapping_exports, random_runs
 from tests.support.two_teams import TWO_TEAMS
+from tests.support.waiting import until
 
 HISTORY = """id,user,project,series,gpus,submitted_at,duration_seconds
 old-1,ada,detector,test,2,2020-09-01T00:00:00Z,5400

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.support.company import SECRETS, company
-from tests.support.server import until
+from tests.support.waiting import until
 
 JOB = "actions launch { command } logs logPath filesPath message attempts { message }"
 

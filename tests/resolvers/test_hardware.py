@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.support.server import Server, until
+from tests.support.server import Server
+from tests.support.waiting import until
 
 
 @pytest.fixture

@@ -4,7 +4,8 @@ from datetime import datetime, timedelta
 
 import pytest
 
-from tests.support.server import Server, until
+from tests.support.server import Server
+from tests.support.waiting import until
 
 CLUSTER = """
 settings: {enforce: true, preemption: false, min_runtime: 0s, grace_period: 5s}

@@ -12,7 +12,8 @@ from services.planning.what_if.runs import MAX_JOBS
 from store.database import Database
 from store.private_postgres import PrivatePostgres
 from tests.support.require import venus_trace
-from tests.support.server import ALLOT, Server, until
+from tests.support.server import ALLOT, Server
+from tests.support.waiting import until
 
 CLUSTER = """
 settings: {enforce: true, preemption: false, grace_period: 0s, timezone: Asia/Tokyo}

@@ -5,9 +5,10 @@ from contextlib import contextmanager
 import psutil
 import pytest
 
-from tests.support.server import Server, until
+from tests.support.server import Server
 from tests.support.two_teams import TWO_TEAMS
 from tests.support.visitor import sql
+from tests.support.waiting import until
 
 
 @pytest.fixture(scope="module")

@@ -8,8 +8,9 @@ import pytest
 import yaml
 
 from tests.support.require import venus_trace
-from tests.support.server import Server, until
+from tests.support.server import Server
 from tests.support.two_teams import SUBMIT_MANY
+from tests.support.waiting import until
 
 FINISHED = """{ jobs(first: 500, filter: {states: [SUCCEEDED]}) {
     nodes { gpus gpuSeconds team { key } attempts { startedAt endedAt } } } }"""

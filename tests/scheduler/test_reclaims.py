@@ -4,9 +4,10 @@ from datetime import UTC, datetime, timedelta
 
 import psutil
 
-from tests.support.server import CHECKPOINTING, Server, until
+from tests.support.server import CHECKPOINTING, Server
 from tests.support.turns import take_a_turn
 from tests.support.two_teams import TWO_TEAMS
+from tests.support.waiting import until
 
 # It stops only when the test lets it, by making the file `go` in its run directory.
 SLOW_TO_STOP = [

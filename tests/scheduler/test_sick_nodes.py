@@ -5,7 +5,8 @@ import json
 import pytest
 
 from tests.support.nvml import FakeNvml
-from tests.support.server import Server, until
+from tests.support.server import Server
+from tests.support.waiting import until
 
 CLUSTER = """
 settings: {grace_period: 2s}

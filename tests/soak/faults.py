@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import psutil
 
-from tests.support.server import until
+from tests.support.waiting import until
 
 
 def kill_server(server, workload, chance):

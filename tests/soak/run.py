@@ -15,7 +15,7 @@ from tests.soak.clock import ServerWithAClock
 from tests.soak.faults import FAULTS
 from tests.soak.workload import BORROW_LIMIT, CHEAT, CLUSTER, FIRST_LIMIT, GRACE_SECONDS, TEAMS, Workload
 from tests.support.nvml import H100, Card
-from tests.support.server import until
+from tests.support.waiting import until
 
 ALL_JOBS = """query($after: String) { jobs(first: 500, after: $after) { pageInfo { hasNextPage endCursor } nodes {
     id name state gpus submittedAt endedAt retryOf array { id } user { username } team { key }

@@ -6,8 +6,9 @@ from contextlib import suppress
 import pytest
 
 from tests.support.require import require
-from tests.support.server import Server, until
+from tests.support.server import Server
 from tests.support.two_teams import SUBMIT_MANY, TWO_TEAMS, never_starting
+from tests.support.waiting import until
 
 
 @pytest.fixture

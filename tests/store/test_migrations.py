@@ -12,7 +12,8 @@ from policy.model.observed import NodeState
 from policy.model.units import SECOND
 from store.migrate import migrate, upgrade
 from store.tables import metadata
-from tests.support.desk import Desk, copy_of
+from tests.support.desk import Desk
+from tests.support.postgres import new_database
 
 
 async def test_the_migrations_yield_the_declared_tables(desk):
@@ -47,7 +48,7 @@ async def test_what_was_observed_of_nodes_moves_out_of_their_registration(postgr
         {"name": "c", "gpus": 8, "unavailable": 8, "devices": [], "resting_until": 99},
     ]
     add = text("INSERT INTO series (id, nodes, windows, node_labels) VALUES (:id, :nodes, '[]', '{}')")
-    async with copy_of(postgres_url, "template1") as database:
+    async with new_database(postgres_url, migrated=False) as database:
         async with database.transaction() as connection:
             await connection.run_sync(upgrade, "0001")
             await connection.execute(add, [{"id": "g", "nodes": json.dumps(nodes)}, {"id": "none", "nodes": "[]"}])
@@ -61,7 +62,7 @@ async def test_what_was_observed_of_nodes_moves_out_of_their_registration(postgr
 async def test_a_jobs_cpus_and_memory_move_out_of_its_program(postgres_url, tmp_path):
     add = """INSERT INTO jobs (name, username, project, team_path, series, profile, gpus, submitted_at, state, launch)
         VALUES ('n', 'ada', 'p', '{}', 'g', 'g', 1, now(), 'QUEUED', :launch)"""
-    async with copy_of(postgres_url, "template1") as database:
+    async with new_database(postgres_url, migrated=False) as database:
         async with database.transaction() as connection:
             await connection.run_sync(upgrade, "0001")
             await connection.execute(text(add), {"launch": json.dumps({"command": ["true"], "cpus": 2.5})})
@@ -73,7 +74,7 @@ async def test_a_jobs_cpus_and_memory_move_out_of_its_program(postgres_url, tmp_
 async def test_old_retries_learn_of_their_first_try(postgres_url, tmp_path):
     add = """INSERT INTO jobs (name, username, project, team_path, series, profile, gpus, submitted_at, state, retry_of)
         VALUES ('n', 'ada', 'p', '{}', 'g', 'g', 1, now(), 'QUEUED', :retry_of)"""
-    async with copy_of(postgres_url, "template1") as database:
+    async with new_database(postgres_url, migrated=False) as database:
         async with database.transaction() as connection:
             await connection.run_sync(upgrade, "0001")
             await connection.execute(text(add), [{"retry_of": id} for id in (None, 1, None, 2, 3)])

@@ -15,7 +15,8 @@ from services.billing.selection import GroupBy, select_jobs
 from services.core.access import Caller
 from services.history.imports.importer import import_jobs
 from services.history.imports.staging import ImportOptions
-from tests.support.desk import empty_database, open_desk
+from tests.support.desk import open_desk
+from tests.support.postgres import new_database
 
 HEADER = "id,user,project,series,gpus,submitted_at,duration_seconds\n"
 ADJUST = """mutation($team: String, $job: ID, $amount: SignedMicros!, $reason: String!, $key: String) {
@@ -104,5 +105,5 @@ class Books:
 @asynccontextmanager
 async def open_books(postgres_url, folder, cluster_file=DEPARTMENT):
     """The clock starts at 20:00 UTC on 31 March 2026."""
-    async with empty_database(postgres_url) as database:
+    async with new_database(postgres_url) as database:
         yield Books(await open_desk(database, folder, cluster_file))

@@ -3,7 +3,8 @@
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 
-from tests.support.server import Server, until
+from tests.support.server import Server
+from tests.support.waiting import until
 
 SECRETS = {"command": "secret-command", "output": "secret-output", "variable": "secret-variable", "budget": "37.654321"}
 PEOPLE = {

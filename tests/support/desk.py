@@ -1,10 +1,6 @@
 """Services and the applier in this process, on real PostgreSQL. The clock is faked; the test plays the backend."""
 
-from contextlib import asynccontextmanager
 from datetime import UTC, datetime
-from uuid import uuid4
-
-from sqlalchemy import make_url
 
 from backends.interface import AttemptId, Phase, Report
 from backends.local.backend import LocalBackend
@@ -23,10 +19,6 @@ from services.identity.first_start import set_up
 from services.jobs.control import control
 from services.jobs.requests import JobRequest
 from services.jobs.submissions import Submissions
-from store.database import Database
-from store.migrate import migrate
-
-_migrated = {}
 
 
 class Desk:
@@ -67,30 +59,6 @@ class Desk:
 
     async def job(self, id):
         return (await load_jobs(self.database, [id], programs=True))[id]
-
-
-@asynccontextmanager
-async def empty_database(postgres_url):
-    """A copy of one that is migrated once, which is much quicker than migrating each."""
-    if postgres_url not in _migrated:
-        async with copy_of(postgres_url, "template1") as first:
-            await migrate(first)
-        _migrated[postgres_url] = first.url.options["dbname"]
-    async with copy_of(postgres_url, _migrated[postgres_url]) as database:
-        yield database
-
-
-@asynccontextmanager
-async def copy_of(postgres_url, template):
-    server, name = Database(postgres_url), f"test_{uuid4().hex}"
-    async with server._readers.connect() as connection:
-        await connection.exec_driver_sql(f"CREATE DATABASE {name} TEMPLATE {template}")
-    await server.close()
-    database = Database(make_url(postgres_url).set(database=name).render_as_string(hide_password=False))
-    try:
-        yield database
-    finally:
-        await database.close()
 
 
 async def open_desk(database, run_root, cluster_file):

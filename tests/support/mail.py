@@ -5,7 +5,7 @@ from email import message_from_bytes, policy
 from aiosmtpd.controller import Controller
 
 from tests.support.ports import free_port
-from tests.support.server import until
+from tests.support.waiting import until
 
 
 class Mailbox:

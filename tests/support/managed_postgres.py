@@ -20,8 +20,8 @@ from cryptography.hazmat.primitives.asymmetric import ec
 
 from store.postgres_programs import find_program
 from tests.support.ports import free_port, listening
+from tests.support.postgres import running, running_postgres
 from tests.support.require import require
-from tests.support.server import until
 
 PASSWORD = "p@ss/w:rd#?&%+ 'é"
 KEY_PASSWORD = "key's pass"
@@ -71,7 +71,7 @@ class ManagedPostgres:
         settings.write_text("\n".join(lines) + "\n")
         for file in users, settings:
             _hand_over(file)
-        with _running([program, settings], lambda: listening(port), signal.SIGKILL):
+        with running([program, settings], settings, lambda: listening(port), signal.SIGKILL):
             yield port
 
 
@@ -98,24 +98,11 @@ def managed_postgres():
             "ssl_cert_file": folder / "localhost.crt",
             "ssl_key_file": folder / "localhost.key",
         }
-        command = [find_program("postgres"), "-D", data, *(f"--{name}={value}" for name, value in settings.items())]
-        pid_file = data / "postmaster.pid"
-        with _running(command, lambda: pid_file.exists() and "ready" in pid_file.read_text(), signal.SIGQUIT):
+        with running_postgres(data, **settings):
             for role in "tenant", "certified":
                 asyncio.run(postgres.sql("postgres", f"CREATE ROLE {role} LOGIN PASSWORD $${PASSWORD}$$"))
             asyncio.run(postgres.sql("template1", "GRANT CREATE ON SCHEMA public TO tenant, certified"))
             yield postgres
-
-
-@contextmanager
-def _running(command, is_ready, stop_signal):
-    with subprocess.Popen(command, cwd="/", stdin=subprocess.DEVNULL, **_account()) as process:
-        try:
-            until(f"{command[0]} is ready", lambda: process.poll() is not None or is_ready())
-            assert process.poll() is None
-            yield
-        finally:
-            process.send_signal(stop_signal)
 
 
 def _account():

@@ -16,7 +16,7 @@ import httpx
 import psutil
 
 from tests.support.ports import free_port, listening
-from tests.support.server import until
+from tests.support.waiting import until
 
 GPUS_PER_NODE = 4
 NODES = ("ray-1", "ray-2")

@@ -9,7 +9,7 @@ from pathlib import Path
 import httpx
 
 from tests.support.ports import free_port
-from tests.support.server import until
+from tests.support.waiting import until
 
 
 class Researcher:

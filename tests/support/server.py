@@ -6,7 +6,6 @@ import shutil
 import subprocess
 import sys
 import tempfile
-import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -14,7 +13,10 @@ import httpx
 import yaml
 from websockets.sync.client import connect
 
+from store.private_postgres import PrivatePostgres
 from tests.support.ports import free_port
+from tests.support.postgres import copy_migrated
+from tests.support.waiting import until
 
 ALLOT = [sys.executable, "-m", "allotment"]
 FOREVER = ["sleep", "600"]
@@ -27,16 +29,6 @@ UNFINISHED = ["QUEUED", "STARTING", "RUNNING", "PAUSED"]
 JOB = """id name state gpus gpuSeconds logs message exitCode pausedBy autoResume reclaimableFrom team { key }
     attempts { number startedAt endedAt releasedAt endedBy exitCode message reclaimedFor shares { node cards } }
     gateReasons { code message detail teamKey clearsAt inner { code } }"""
-
-
-def until(what, probe, seconds=180):
-    began = time.monotonic()
-    while not (value := probe()):
-        waited = time.monotonic() - began
-        assert waited < seconds, f"Not within {seconds} s: {what}"
-        # Each probe takes time from the very thing that it waits for.
-        time.sleep(min(0.03 + waited / 8, 0.5))
-    return value
 
 
 class Server:
@@ -55,6 +47,9 @@ class Server:
         self.process = None
 
     def __enter__(self):
+        # Copies have one installation id, which must differ between servers that share a Ray or Kubernetes cluster.
+        if self.allot is ALLOT and not {"ALLOT_DATABASE_URL", "ALLOT_BACKEND"} & self.env.keys():
+            copy_migrated(self.data_dir)
         try:
             self.start()
         except BaseException:
@@ -70,8 +65,6 @@ class Server:
         finally:
             self.stop()
             self.http.close()
-            from store.private_postgres import PrivatePostgres
-
             if "ALLOT_DATABASE_URL" not in self.env:
                 PrivatePostgres(self.data_dir).stop()
             print(self.log()[-5000:])

@@ -7,7 +7,7 @@ import struct
 import subprocess
 import termios
 
-from tests.support.server import until
+from tests.support.waiting import until
 
 
 class Terminal:

@@ -1,6 +1,7 @@
 """A turn, taken on a real server with any backend."""
 
-from tests.support.server import JOB, until
+from tests.support.server import JOB
+from tests.support.waiting import until
 
 # The shell reports a checkpoint as it starts, and another when it is told to stop.
 REPORTING = [

@@ -5,8 +5,9 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from tests.support.server import Server, until
+from tests.support.server import Server
 from tests.support.two_teams import TWO_TEAMS
+from tests.support.waiting import until
 
 
 @pytest.fixture(scope="module")

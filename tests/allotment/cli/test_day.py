@@ -5,8 +5,9 @@ from pathlib import Path
 
 from tests.support.mail import Mailbox
 from tests.support.researcher import Researcher, with_this_python
-from tests.support.server import Server, until
+from tests.support.server import Server
 from tests.support.terminal import Terminal
+from tests.support.waiting import until
 
 MANUAL = Path(__file__).parents[3] / "docs/jobs.md"
 CLUSTER = """

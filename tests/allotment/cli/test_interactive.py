@@ -4,8 +4,8 @@ import pytest
 
 from tests.support.ports import free_port
 from tests.support.researcher import Researcher, upload_reach_and_copy_back
-from tests.support.server import until
 from tests.support.terminal import Terminal
+from tests.support.waiting import until
 
 NEW = "--project", "detector", "--profile", "test"
 SHELL = "subscription($id: ID!) { jobShell(id: $id) { channel } }"

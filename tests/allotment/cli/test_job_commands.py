@@ -4,7 +4,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from tests.support.server import CHECKPOINTING, until
+from tests.support.server import CHECKPOINTING
+from tests.support.waiting import until
 
 SUBMIT = "submit", "--project", "detector", "--profile", "test"
 

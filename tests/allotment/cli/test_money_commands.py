@@ -14,7 +14,8 @@ from allotment.server.settings.webhook import configured_webhook
 from policy.model.errors import Invalid
 from tests.support.books import DEPARTMENT, HEADER
 from tests.support.require import require
-from tests.support.server import Server, until
+from tests.support.server import Server
+from tests.support.waiting import until
 
 SECRET = "whsec_" + "dGVzdCBvbmx5" * 3
 

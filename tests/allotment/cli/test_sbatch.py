@@ -5,7 +5,8 @@ from functools import partial
 import pytest
 
 from tests.support.sbatch import check_two_node_script, sbatch
-from tests.support.server import Server, until
+from tests.support.server import Server
+from tests.support.waiting import until
 
 CLUSTER = """
 settings: {enforce: true, min_runtime: 0s, grace_period: 60s}

@@ -6,7 +6,8 @@ from pathlib import Path
 import httpx
 import psutil
 
-from tests.support.server import ALLOT, until
+from tests.support.server import ALLOT
+from tests.support.waiting import until
 
 
 def test_the_demo_shows_a_borrow_a_reclaim_a_turn_an_approval_and_an_idle_job_and_leaves_nothing_behind(tmp_path):

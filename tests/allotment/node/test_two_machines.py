@@ -19,8 +19,9 @@ from tests.support.namespaces import ADDRESSES, on_machine, two_machines
 from tests.support.ports import listening
 from tests.support.ray_cluster import ray_installed
 from tests.support.require import require
-from tests.support.server import ALLOT, Server, until
+from tests.support.server import ALLOT, Server
 from tests.support.unix_accounts import start_victim, unix_accounts, what_a_spy_can_do
+from tests.support.waiting import until
 
 PEOPLE = "users: [{username: ada, quota: {max_concurrent_gpus: 8}}, {username: bo, quota: {max_concurrent_gpus: 8}}]"
 SIZE = "--series", "h100", "--gpus", "4", "--cpus", "2", "--memory-gb", "4"

@@ -10,8 +10,9 @@ from allotment.server.routes.graphql import MAX_BODY_BYTES
 from allotment.server.routes.sockets import MAX_OPERATIONS_PER_SOCKET, MAX_PER_PERSON
 from allotment.server.web_server import MAX_HEADER_BYTES
 from resolvers import limits
-from tests.support.server import Server, until
+from tests.support.server import Server
 from tests.support.visitor import open_socket
+from tests.support.waiting import until
 
 ME = "{ me { username } }"
 MEMBERS = [f"person{number}" for number in range(250)]

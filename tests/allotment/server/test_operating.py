@@ -8,8 +8,9 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.support.ports import free_port
-from tests.support.server import CHECKPOINTING, Server, until
+from tests.support.server import CHECKPOINTING, Server
 from tests.support.visitor import Visitor, sql
+from tests.support.waiting import until
 
 ORGANISATION = """
 settings: {enforce: true, preemption: true, min_runtime: 0s, grace_period: 5s}

@@ -14,8 +14,9 @@ from services.core.errors import LeadershipLost
 from services.core.leadership import LEASE_SECONDS
 from store.database import Database
 from store.private_postgres import PrivatePostgres
-from tests.support.server import Server, until
+from tests.support.server import Server
 from tests.support.visitor import sql
+from tests.support.waiting import until
 
 ORGANISATION = {"series": [{"id": "test", "nodes": 1, "gpus_per_node": 4}], "users": [{"username": "ada"}]}
 UPDATES = "subscription { jobUpdates { id state } }"

@@ -13,7 +13,8 @@ from scheduler.recorder import record_reports
 from scheduler.tasks.discovery import Discovery
 from scheduler.tasks.runner import TaskContext
 from store.tables import audit_log
-from tests.support.desk import empty_database, open_desk
+from tests.support.desk import open_desk
+from tests.support.postgres import new_database
 
 CLUSTER = """
 series: [{id: test, nodes: [{name: a, gpus: 4}, {name: b, gpus: 4}]}]
@@ -25,7 +26,7 @@ A, B = Node("a", 4), Node("b", 4)
 
 @pytest.fixture
 async def desk(postgres_url, tmp_path):
-    async with empty_database(postgres_url) as database:
+    async with new_database(postgres_url) as database:
         yield await open_desk(database, tmp_path, CLUSTER)
 
 

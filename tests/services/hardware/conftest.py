@@ -1,6 +1,7 @@
 import pytest
 
-from tests.support.desk import empty_database, open_desk
+from tests.support.desk import open_desk
+from tests.support.postgres import new_database
 
 FOUR_NODES = """
 settings: {grace_period: 0s}
@@ -15,5 +16,5 @@ users: [{username: ada}, {username: bo}, {username: cy}]
 
 @pytest.fixture
 async def desk(postgres_url, tmp_path):
-    async with empty_database(postgres_url) as database:
+    async with new_database(postgres_url) as database:
         yield await open_desk(database, tmp_path, FOUR_NODES)

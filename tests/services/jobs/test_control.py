@@ -1,6 +1,7 @@
 import pytest
 
-from tests.support.server import CHECKPOINTING, until
+from tests.support.server import CHECKPOINTING
+from tests.support.waiting import until
 
 
 def test_a_paused_job_resumes_from_its_checkpoint_when_told_to(two_teams):

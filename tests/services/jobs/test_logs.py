@@ -4,8 +4,9 @@ import re
 
 import pytest
 
-from tests.support.server import Server, until
+from tests.support.server import Server
 from tests.support.two_teams import TWO_TEAMS
+from tests.support.waiting import until
 
 CLEAN = "mutation($ids: [ID!]!) { removeRunDirectories(jobIds: $ids) { freedBytes } }"
 

@@ -2,7 +2,8 @@ from backends.interface import AttemptId
 from services.core.access import Caller
 from services.hardware.findings import FindingKind, Sighting, list_findings, record_findings
 from services.notifications.inbox import count_unread, list_notices, notices_after
-from tests.support.desk import empty_database, open_desk
+from tests.support.desk import open_desk
+from tests.support.postgres import new_database
 
 CLUSTER = """
 series: [{id: test, nodes: 1, gpus_per_node: 4}]
@@ -21,7 +22,7 @@ async def test_what_the_watchdog_says_of_their_programs_is_kept_from_an_auditor(
         findings = await list_findings(ada, None, 10, None, open_only=False)
         return len(notices.items), await count_unread(ada), len(findings.items)
 
-    async with empty_database(postgres_url) as database:
+    async with new_database(postgres_url) as database:
         desk = await open_desk(database, tmp_path, CLUSTER)
         ada, job = Caller(desk.cluster, "ada"), await desk.run()
         await find(FindingKind.OVERUSE)

@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 
 from store.private_postgres import PrivatePostgres
-from tests.support.server import Server, until
+from tests.support.server import Server
+from tests.support.waiting import until
 
 CLUSTER = """
 settings: {enforce: true}
