@@ -12,9 +12,11 @@ CLUSTERS = "kuberay", "ray"
 
 def _group(item):
     """The cluster that a test runs on, or else its file. One worker runs a group, so each cluster starts once."""
-    rig = item.callspec.params.get("rig", "") if hasattr(item, "callspec") else ""
-    names = rig.removesuffix("_rig"), item.path.stem.removeprefix("test_").removesuffix("_server")
-    return next((name for name in names if name in CLUSTERS), f"{item.path.parent.name}/{item.path.stem}")
+    rig = item.callspec.params.get("rig") if hasattr(item, "callspec") else None
+    used = {rig, *item.fixturenames}
+    return next(
+        (name for name in CLUSTERS if {name, f"{name}_rig"} & used), f"{item.path.parent.name}/{item.path.stem}"
+    )
 
 
 @pytest.hookimpl(tryfirst=True)

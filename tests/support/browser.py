@@ -26,6 +26,8 @@ OFFLINE_FLAGS = [
     "--disable-component-update",
     "--disable-sync",
 ]
+# Pages live too briefly to repay the optimising compilers.
+NO_OPTIMISING = "--js-flags=--no-opt --no-maglev"
 DESKTOP = {"width": 1440, "height": 900}
 PHONE = {"width": 375, "height": 740}
 PATIENCE_MS = 45_000
@@ -49,7 +51,9 @@ def launch_chromium():
     build_console_if_stale()
     expect.set_options(timeout=PATIENCE_MS)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=CHROMIUM, args=OFFLINE_FLAGS, slow_mo=STEP_PAUSE_MS)
+        yield playwright.chromium.launch(
+            executable_path=CHROMIUM, args=[*OFFLINE_FLAGS, NO_OPTIMISING], slow_mo=STEP_PAUSE_MS
+        )
 
 
 class Browsers:

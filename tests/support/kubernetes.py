@@ -132,6 +132,7 @@ class ControlPlane:
             f"--listen-peer-urls={peer}",
             f"--initial-advertise-peer-urls={peer}",
             f"--initial-cluster=default={peer}",
+            "--unsafe-no-fsync",
         )
         key, tokens = self.folder / "accounts.key", self.folder / "tokens.csv"
         key.write_bytes(
@@ -176,7 +177,8 @@ class ControlPlane:
     def _spawn(self, name, *arguments):
         with (self.folder / f"{name}.log").open("ab") as log:
             command = [find_program(name), *arguments]
-            self._processes[name] = subprocess.Popen(command, stdout=log, stderr=log, cwd=self.folder)
+            env = os.environ | {"GOGC": "400"}  # Less collecting of garbage, for more memory.
+            self._processes[name] = subprocess.Popen(command, stdout=log, stderr=log, cwd=self.folder, env=env)
 
     def _write_kubeconfig(self, name, token, port):
         cluster = {"server": f"https://127.0.0.1:{port}", "certificate-authority": str(self._certificate)}

@@ -22,6 +22,8 @@ GPUS_PER_NODE = 4
 NODES = ("ray-1", "ray-2")
 LABELS = {"ray.io/accelerator-type": "H100"}
 _AGENT_PORTS = ("dashboard_agent_listen_port", "runtime_env_agent_port", "metrics_agent_port")
+# Each job starts several Pythons that import Ray and soon exit. Collecting garbage is a fifth of their work.
+_LESS_COLLECTING = "import atexit, gc; gc.set_threshold(200_000); atexit.register(gc.freeze)"
 
 
 def ray_installed() -> bool:
@@ -29,12 +31,14 @@ def ray_installed() -> bool:
 
 
 def loopback_environment(home: Path) -> dict[str, str]:
-    """Without every one of these, Ray contacts addresses outside the machine."""
+    """Without HOME and every RAY_ variable here, Ray contacts addresses outside the machine."""
     home.mkdir(exist_ok=True)
     (home / "ray_bootstrap_config.yaml").write_text("{}")
+    (home / "sitecustomize.py").write_text(_LESS_COLLECTING)
     return {
         "HOME": str(home),
         "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.defpath}",
+        "PYTHONPATH": str(home),
         "RAY_USAGE_STATS_ENABLED": "0",
         "RAY_USAGE_STATS_REPORT_URL": "",
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
