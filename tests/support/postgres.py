@@ -64,8 +64,7 @@ def running(command, owner_of, is_ready, stop_signal):
 
 
 def running_postgres(files, **settings):
-    """For tests that never crash it, so nothing need reach the disk."""
-    options = [f"--{name}={value}" for name, value in (settings | {"fsync": "off", "full_page_writes": "off"}).items()]
+    options = [f"--{name}={value}" for name, value in settings.items()]
     pid_file = files / "postmaster.pid"
     command = [find_program("postgres"), "-D", files, *options]
     return running(command, files, lambda: pid_file.exists() and "ready" in pid_file.read_text(), signal.SIGQUIT)
@@ -77,7 +76,9 @@ def shared_postgres():
     with tempfile.TemporaryDirectory(prefix="allot-test-") as folder:
         copy_migrated(Path(folder))
         files = Path(folder, "postgres")
-        with running_postgres(files, listen_addresses="", unix_socket_directories=files, max_wal_size="64MB"):
+        # No test crashes it, so nothing need reach the disk.
+        unsynced = {"fsync": "off", "full_page_writes": "off", "max_wal_size": "64MB"}
+        with running_postgres(files, listen_addresses="", unix_socket_directories=files, **unsynced):
             yield f"postgresql+asyncpg://allot@/postgres?host={files}"
 
 
