@@ -30,7 +30,7 @@ def pytest_collection_modifyitems(items):
 def pytest_collection_finish():
     # As in a server: the modules and the tests last, and the collector need not walk them again and again.
     gc.freeze()
-    gc.set_threshold(20_000)
+    gc.set_threshold(200_000)
 
 
 @pytest.fixture

@@ -35,7 +35,7 @@ Team = Annotated[str | None, typer.Option(help="Only this team's jobs, and those
 Project = Annotated[str | None, typer.Option(help="Only this project's jobs.")]
 User = Annotated[str | None, typer.Option(help="Only this submitter's jobs.")]
 Series = Annotated[str | None, typer.Option(help="Only this series' jobs.")]
-Days = Annotated[bool, typer.Option("--days", help="List the days in place of the lines.")]
+Days = Annotated[bool, typer.Option("--daily", "--days", help="List the days in place of the lines.")]
 Jobs = Annotated[int | None, typer.Option(min=1, max=500, metavar="N", help="List N jobs: unfinished, then largest.")]
 
 _QUERY = """query($period: String, $by: GroupBy!, $team: String, $project: String, $user: String, $series: String) {

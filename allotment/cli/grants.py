@@ -20,8 +20,8 @@ _LIST = f"""query($team: String, $all: Boolean!) {{ settings {{ currency enforce
     teams {{ key monthlyBudget spentThisMonth budgetRaise {{ usual until }} {_RATE} }}
     grants(team: $team, includePast: $all) {{ {_GRANT} }} }}"""
 _AMOUNT = typer.Option(help="For the whole time, such as 20000.00.")
-_FIRST_DAY = typer.Option("--from", metavar="DATE", help="Its first day, such as 2027-01-01.")
-_LAST_DAY = typer.Option(metavar="DATE", help="Its last day.")
+_FIRST_DAY = typer.Option("--first-day", "--from", metavar="DATE", help="Its first day, such as 2027-01-01.")
+_LAST_DAY = typer.Option("--last-day", "--to", metavar="DATE", help="Its last day, which is included.")
 
 
 @commands.command()
@@ -106,8 +106,8 @@ def grant_delete(name: str) -> None:
 def _terms(amount: str | None, since: str | None, to: str | None) -> dict[str, str]:
     flags = (
         ("amount", "--amount", amount, InputValue.money),
-        ("firstDay", "--from", since, InputValue.day),
-        ("lastDay", "--to", to, InputValue.day),
+        ("firstDay", "--first-day", since, InputValue.day),
+        ("lastDay", "--last-day", to, InputValue.day),
     )
     return {name: str(read(InputValue(Raw(text), flag))) for name, flag, text, read in flags if text is not None}
 

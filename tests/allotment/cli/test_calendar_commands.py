@@ -65,7 +65,7 @@ def test_grants_and_budgets_say_when_they_run_out(server):
     year = datetime.now(UTC).year
     dates = "--from", f"{year + 1}-01-01", "--to", f"{year + 2}-12-31"
     server.cli("admin", "grant-add", "eu", "--project", "detector", "--amount", "1000", *dates)
-    server.cli("admin", "grant-set", "eu", "--from", f"{year - 1}-01-01", "--amount", "360000")
+    server.cli("admin", "grant-set", "eu", "--first-day", f"{year - 1}-01-01", "--amount", "360000")
     server.cli("admin", "set-budget", "vision", "1000000")
     assert "falls back to 1000000.00" in server.cli("admin", "set-budget", "vision", "2000000", "--until", "+1h").stdout
     server.reach(server.submit("ada", "detector", 1), "RUNNING")

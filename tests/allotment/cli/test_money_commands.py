@@ -63,6 +63,8 @@ def test_a_quarter_is_imported_priced_and_exported(server, tmp_path):
     rows = [line.split() for line in server.cli("usage", "--period", "2020-03", "--by", "user").stdout.splitlines()]
     assert rows[3:] == [["ada", "1", "2.00", "0.00"], ["eve", "1", "0.50", "0.00"], ["Total", "2", "2.50", "0.00"]]
     assert "Held and idle: not measured." in server.cli("usage", "--period", "2020-03").stderr
+    days = json.loads(server.cli("bill", "--period", "2020-03", "--daily", "--json").stdout)["days"]
+    assert sum(int(day["amount"]) for day in days) == 4_000_000
     server.cli("bill", "--period", "2020-03", "--by", "project", "--xlsx", workbook)
     sheets = load_workbook(workbook)
     assert sheets.sheetnames == ["Bill 2020-03", "Jobs", "Prices"]
