@@ -1,4 +1,6 @@
 import gc
+import os
+from random import Random
 
 import pytest
 
@@ -23,6 +25,9 @@ def _group(item):
 def pytest_collection_modifyitems(items):
     for item in items:
         item.add_marker(pytest.mark.xdist_group(_group(item)))
+    if seed := os.environ.get("ALLOT_TEST_SHUFFLE"):
+        # A file's tests stay together, since they share its fixtures.
+        items.sort(key=lambda item: [Random(f"{seed} {part}").random() for part in item.nodeid.split("::")])
     # These groups wait longest, and at the end would leave the cores idle.
     items.sort(key=lambda item: not _group(item).startswith((*CLUSTERS, "soak/", "store/")))
 

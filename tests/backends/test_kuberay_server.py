@@ -45,7 +45,7 @@ def relay(kuberay):
 
 
 @pytest.fixture(scope="module")
-def server(kuberay, relay, tmp_path_factory):
+def shared_server(kuberay, relay, tmp_path_factory):
     settings = {
         "ALLOT_BACKEND": "kuberay",
         "ALLOT_RUN_ROOT": str(tmp_path_factory.mktemp("runs")),
@@ -55,6 +55,16 @@ def server(kuberay, relay, tmp_path_factory):
         started.apply(CLUSTER)
         until("the nodes are discovered", lambda: all(each["nodes"] for each in started.ask("ada", NODES)))
         yield started
+
+
+@pytest.fixture
+def server(shared_server, relay):
+    yield shared_server
+    relay.mend()
+    shared_server.cancel_all()
+    shared_server.apply("series: [{id: slice, windows: []}]")
+    for id in {each["id"] for each in shared_server.ask("admin", NODES)} - {"h100", "slice"}:
+        shared_server.ask("admin", "mutation($id: String!) { deleteSeries(id: $id) }", id=id)
 
 
 def metered_us(attempt):
@@ -70,7 +80,6 @@ def pod_of(kuberay, server, id):
 
 def test_an_upload_is_reached_by_a_shell_and_a_port_and_copied_back(server, tmp_path):
     upload_reach_and_copy_back(server, "ada", "detector", "h100", tmp_path)
-    server.cancel_all()
 
 
 def test_a_slurm_script_runs_unchanged_on_two_nodes(server):

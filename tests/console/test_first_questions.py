@@ -12,7 +12,7 @@ from tests.support.pages import button, send_dialog
 from tests.support.server import Server
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def server():
     with Server(ALLOT_WATCHDOG="off") as server:
         server.apply(DEPARTMENT)
@@ -45,7 +45,6 @@ def test_a_researcher_learns_what_failed_is_paused_or_will_never_start(server, b
     assert_accessible(page)
     lines.first.get_by_role("link").press("Enter")
     expect(page).to_have_url(f"/jobs/{failed}")
-    server.cancel_all()
 
 
 def test_an_owner_learns_what_runs_out_and_the_most_pressing_question_comes_first(server, browsers):
@@ -65,7 +64,6 @@ def test_an_owner_learns_what_runs_out_and_the_most_pressing_question_comes_firs
     expect(questions).to_have_text(["Are we within our means?", "Are my jobs all right?"])
     server.submit("olga", "detector", command=["false"])
     expect(questions).to_have_text(["Are my jobs all right?", "Are we within our means?"])
-    server.cancel_all()
 
 
 def test_a_researcher_learns_of_a_spent_grant_and_is_not_alarmed_by_jobs_that_wait_for_quota(server, browsers):
@@ -79,8 +77,6 @@ def test_a_researcher_learns_of_a_spent_grant_and_is_not_alarmed_by_jobs_that_wa
     quota = page.get_by_role("region", name="My quota")
     expect(quota).to_contain_text("Unfinished jobs5Up to 2 run at once, and the rest wait.")
     expect(quota.get_by_role("meter", name="Unfinished jobs")).to_have_count(0)
-    server.cancel_all()
-    server.ask("admin", 'mutation { deleteGrant(name: "theirs") }')
 
 
 def test_finance_learns_what_stands_before_the_close_and_an_admin_is_led_to_it(server, browsers):

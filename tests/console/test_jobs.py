@@ -24,6 +24,7 @@ def shared_server():
 
 @pytest.fixture
 def server(shared_server):
+    shared_server.ask("ana", "mutation { markNotificationsRead }")
     yield shared_server
     shared_server.cancel_all()
 

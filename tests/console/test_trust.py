@@ -80,6 +80,7 @@ def test_the_explorer_runs_the_operation_under_the_cursor_and_keeps_its_text(ser
 
 
 def test_numbers_stay_as_typed_and_another_admins_change_is_shown_before_it_is_overwritten(server, browsers):
+    server.apply("teams: [{key: speech, quota: {max_concurrent_gpus: 4}}]")
     page = browsers.open(server, "admin", "/teams/speech")
     button(page, "Edit quota").click()
     gpus = field(page, "GPUs at once")

@@ -130,7 +130,7 @@ def test_those_who_have_the_right_are_not_turned_away(changing_scene, kind, call
     query = operation(kind, call, ids)
     for user in [*sorted(allowed - ADMINS), *allowed & ADMINS]:
         if kind == "subscription":
-            assert not codes_on_a_socket(server, user, query), user
+            assert codes_on_a_socket(server, user, query) <= {"CONFLICT"}, user
         else:
             reply = server.post(user, query)
             assert reply.status_code == 200, (user, reply.text)

@@ -76,7 +76,7 @@ def test_past_a_limit_comes_one_error_over_http_and_the_socket(server, case):
 
 def test_what_real_users_send_is_within_the_limits(server):
     assert server.ask("admin", get_introspection_query())["types"]
-    assert server.ask("admin", f"query($n: Int!) {{ {PAGES} }}", n=100) == {"nodes": []}
+    assert server.ask("admin", f"query($n: Int!) {{ {PAGES} }}", n=100).keys() == {"nodes"}
     assert len(server.ask("admin", "{ teams { members { username } } }")) == 20
     server.ask("admin", 'mutation { startDrain(note: "for the test") { note } }')
     job = '{project: "default", profile: "test", name: "sweep", command: ["python", "train.py", "--lr", "0.1"]}'

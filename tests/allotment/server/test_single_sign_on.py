@@ -101,8 +101,8 @@ def test_an_account_made_in_advance_goes_to_one_identity_until_it_is_unlinked(se
 
 
 def test_a_claim_sets_the_unix_account_unless_it_is_roots_or_anothers(server, sign_in):
-    sign_in("id-di", "di", uid_number=54321)
-    for name, claim, kept in ("di", 0, "54321"), ("ed", 54321, None):
+    sign_in("id-fay", "fay", uid_number=54321)
+    for name, claim, kept in ("fay", 0, "54321"), ("gil", 54321, None):
         assert sign_in(f"id-{name}", name, uid_number=claim)[0].name() == name
         assert last_audit_entry(server)["action"] == "user.unix_user_refused"
         assert server.ask("admin", PERSON % "unixUser", name=name) == {"unixUser": kept}
