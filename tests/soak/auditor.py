@@ -56,8 +56,8 @@ def ties_held(jobs, ties, restores):
         if job["array"]:
             in_array[job["array"]["id"]].append((spans[0][0], spans[-1][1]) if spans else (0, 0))
         if spans and job["name"] in ties and not touches(restores, seconds(job["submittedAt"]), spans[0][0]):
-            awaited = by_id[ties[job["name"]]]
-            if spans[0][0] < seconds(awaited["endedAt"]):
+            awaited = by_id.get(ties[job["name"]])  # One that is gone is a finding of its own.
+            if awaited and spans[0][0] < seconds(awaited["endedAt"]):
                 yield f"job {job['id']} began before job {awaited['id']} had ended"
     for id, spans in in_array.items():
         if len(spans) != 3:

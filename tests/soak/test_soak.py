@@ -21,7 +21,9 @@ def test_nothing_is_lost_doubled_or_misbilled_under_faults(evidence):
 
 
 def lose_a_job(evidence):
-    evidence.jobs[:] = [job for job in evidence.jobs if job["id"] != min(evidence.promises.submitted.values())]
+    lost = min(evidence.promises.submitted.values())
+    evidence.promises.ties.update({job["name"]: lost for job in evidence.jobs})
+    evidence.jobs[:] = [job for job in evidence.jobs if job["id"] != lost]
 
 
 def run_an_attempt_twice(evidence):
