@@ -10,6 +10,8 @@ from tests.support.server import Server
 from tests.support.two_teams import TWO_TEAMS
 
 CLUSTERS = "kuberay", "ray"
+# Here and not in the benchmarks, which measure a server as it is really started.
+Server.forks = True
 
 
 def _group(item):

@@ -59,6 +59,7 @@ class RayCluster:
             "RAY_AUTH_MODE": "token",
             "RAY_AUTH_TOKEN": self.token,
             "RAY_TMPDIR": str(folder),
+            "TMPDIR": str(folder),
             "RAY_worker_niceness": "0",  # at Ray's 15, a busy machine starves them
             "RAY_memory_monitor_refresh_ms": "0",
             # Spare workers, metrics and the log monitor would take much of a small machine, and no test reads them.

@@ -14,6 +14,7 @@ import yaml
 from websockets.sync.client import connect
 
 from store.private_postgres import PrivatePostgres
+from tests.support.forked import ForkedAllot
 from tests.support.ports import free_port
 from tests.support.postgres import copy_migrated
 from tests.support.waiting import until
@@ -34,6 +35,9 @@ JOB = """id name state gpus gpuSeconds logs message exitCode pausedBy autoResume
 class Server:
     """`env` adds to the server's environment. Use it in a `with`, which starts it and cleans up after it."""
 
+    forks = False
+    """Whether `with` may start it as a fork. `start` always runs the command itself."""
+
     def __init__(self, allot=ALLOT, **env):
         self.allot = allot
         self.folder = Path(tempfile.mkdtemp(prefix="allot-test-"))
@@ -48,10 +52,13 @@ class Server:
 
     def __enter__(self):
         # Copies have one installation id, which must differ between servers that share a Ray or Kubernetes cluster.
-        if self.allot is ALLOT and not {"ALLOT_DATABASE_URL", "ALLOT_BACKEND"} & self.env.keys():
+        if is_plain := self.allot is ALLOT and not {"ALLOT_DATABASE_URL", "ALLOT_BACKEND"} & self.env.keys():
             copy_migrated(self.data_dir)
+        # Other variables, such as LD_PRELOAD, are read before a fork could set them.
+        adds_only_settings = all(name.startswith("ALLOT_") for name, _ in self.env.items() - os.environ.items())
         try:
-            self.start()
+            self.launch(fork=self.forks and is_plain and adds_only_settings)
+            self.wait_until_ready()
         except BaseException:
             self.__exit__()
             raise
@@ -70,9 +77,14 @@ class Server:
             print(self.log()[-5000:])
             shutil.rmtree(self.folder, ignore_errors=True)
 
-    def launch(self):
-        command = [*self.allot, "serve", "--data-dir", self.data_dir, "--port", str(self.port)]
+    def launch(self, fork=False):
+        words = ["serve", "--data-dir", self.data_dir, "--port", str(self.port)]
+        if fork:
+            self.log_path.touch()
+            self.process = ForkedAllot(words, self.env, self.log_path)
+            return
         with self.log_path.open("a") as log:
+            command = [*self.allot, *words]
             self.process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, env=self.env)
 
     def start(self):
