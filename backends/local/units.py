@@ -20,14 +20,14 @@ def can_limit() -> bool:
 
 
 def enter_scope(limits: Limits, gpus: str) -> dict[str, str]:
-    """Moves this process. `gpus` lists the host's indexes. Returns the variables that are then different."""
+    """Moves this process. `gpus` lists the host's indexes or UUIDs. Returns the variables that are then different."""
     # By default a shutdown would stop the scope first, and the job would seem to have ended by itself.
     properties = [["PIDs", "au", "1", str(os.getpid())], ["DefaultDependencies", "b", "false"]]
     if limits["millicpus"]:
         properties.append(["CPUQuotaPerSecUSec", "t", str(max(10, limits["millicpus"]) * 1000)])
     if limits["memory_mb"]:
         properties += [["MemoryMax", "t", str(limits["memory_mb"] * 10**6)], ["MemorySwapMax", "t", "0"]]
-    if (own := _own_gpu_files(gpus)) is not None:
+    if (own := own_gpu_files(gpus)) is not None:
         allowed = [*own, *_ALWAYS_OPEN, *_OTHER_DRIVERS]
         entries = (word for device in allowed for word in (device, "rw"))
         properties += [["DevicePolicy", "s", "closed"], ["DeviceAllow", "a(ss)", str(len(allowed)), *entries]]
@@ -43,7 +43,7 @@ def join_scope(limits: Limits, gpus: str) -> dict[str, str]:
         raise OSError(0, "its scope has ended")
     with open(f"/sys/fs/cgroup{group}/cgroup.procs", "r+b", buffering=0) as members:
         members.write(str(os.getpid()).encode())
-    return _renumbered(_own_gpu_files(gpus))
+    return _renumbered(own_gpu_files(gpus))
 
 
 def ran_out_of_memory(order: Order) -> bool:
@@ -82,19 +82,25 @@ def _renumbered(own: list[str] | None) -> dict[str, str]:
     return {} if own is None else {"CUDA_VISIBLE_DEVICES": ",".join(map(str, range(len(own))))}
 
 
-def _own_gpu_files(gpus: str) -> list[str] | None:
-    """None on a node with no driver."""
-    files = _gpu_files()
-    return [files[int(index)] for index in gpus.split(",") if index and int(index) < len(files)] if files else None
+def own_gpu_files(gpus: str) -> list[str] | None:
+    """None on a node with no driver. An index past the last card is a GPU that was only declared, and has no file."""
+    if not (files := _gpu_files()):
+        return None
+    ids = [id for id in gpus.split(",") if id]
+    if unknown := [id for id in ids if id not in files and not id.isdecimal()]:
+        raise OSError(0, f"{unknown[0]} is neither the index nor the whole UUID of a GPU on its node")
+    return [files[id] for id in ids if id in files]
 
 
-def _gpu_files() -> list[str]:
-    """In the order of their places on the bus, as NVML numbers them."""
-    found = []
+def _gpu_files() -> dict[str, str]:
+    """By UUID and by index, which NVML gives in the order of their places on the bus."""
+    cards = []
     for place in sorted(os.listdir(_GPUS)) if os.path.isdir(_GPUS) else ():
-        with open(f"{_GPUS}/{place}/information") as facts:
-            found += [f"/dev/nvidia{line.split()[-1]}" for line in facts if line.startswith("Device Minor:")]
-    return found
+        with open(f"{_GPUS}/{place}/information") as lines:
+            facts = {name: value.strip() for name, _, value in (line.partition(":") for line in lines)}
+        if "Device Minor" in facts:
+            cards.append((facts.get("GPU UUID"), f"/dev/nvidia{facts['Device Minor']}"))
+    return {id: file for index, (uuid, file) in enumerate(cards) for id in (str(index), uuid) if id}
 
 
 def _property(limits: Limits, name: str) -> str:
