@@ -52,12 +52,16 @@ class Server:
 
     def __enter__(self):
         # Copies have one installation id, which must differ between servers that share a Ray or Kubernetes cluster.
-        if is_plain := self.allot is ALLOT and not {"ALLOT_DATABASE_URL", "ALLOT_BACKEND"} & self.env.keys():
+        is_plain = self.allot is ALLOT and not {"ALLOT_DATABASE_URL", "ALLOT_BACKEND"} & self.env.keys()
+        if is_plain:
             copy_migrated(self.data_dir)
         # Other variables, such as LD_PRELOAD, are read before a fork could set them.
         adds_only_settings = all(name.startswith("ALLOT_") for name, _ in self.env.items() - os.environ.items())
         try:
-            self.launch(fork=self.forks and is_plain and adds_only_settings)
+            if self.forks and is_plain and adds_only_settings:
+                self._fork()
+            else:
+                self.launch()
             self.wait_until_ready()
         except BaseException:
             self.__exit__()
@@ -77,14 +81,16 @@ class Server:
             print(self.log()[-5000:])
             shutil.rmtree(self.folder, ignore_errors=True)
 
-    def launch(self, fork=False):
-        words = ["serve", "--data-dir", self.data_dir, "--port", str(self.port)]
-        if fork:
-            self.log_path.touch()
-            self.process = ForkedAllot(words, self.env, self.log_path)
-            return
+    def _serve_words(self):
+        return ["serve", "--data-dir", self.data_dir, "--port", str(self.port)]
+
+    def _fork(self):
+        self.log_path.touch()
+        self.process = ForkedAllot(self._serve_words(), self.env, self.log_path)
+
+    def launch(self):
+        command = [*self.allot, *self._serve_words()]
         with self.log_path.open("a") as log:
-            command = [*self.allot, *words]
             self.process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, env=self.env)
 
     def start(self):
